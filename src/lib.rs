@@ -1,0 +1,23 @@
+//! The inside of the `regminer` binary.
+//!
+//! This library exists for the binary, its tests and its benchmarks. It is internal: any of it may
+//! change in any release. Scripts should rely on the command line, the HTTP API and `schema/`.
+//!
+//! Modules are declared in layers, and each imports only from layers above it in this file.
+
+#![doc(hidden)]
+
+pub mod model;
+
+// Layer: the outside world.
+pub mod git;
+
+// Layer: tools.
+
+// Layer: the probe.
+
+// Layer: the product's jobs.
+
+// Layer: use cases.
+
+// Layer: front ends.

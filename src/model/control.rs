@@ -1,0 +1,92 @@
+//! How long work talks to whoever asked for it. The library itself prints nothing.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{MiningProgress, RegressionId};
+
+/// What an error means for the caller. Front ends turn it into an exit code or a status.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    BadInput,
+    NotFound,
+    Environment,
+    Cancelled,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    /// One sentence for the user.
+    Note {
+        text: String,
+    },
+    /// What the compiler or a test printed.
+    Console {
+        text: String,
+    },
+    /// A download or a clone. It is over when `done` reaches `total`.
+    Transfer {
+        what: String,
+        done: u64,
+        total: u64,
+    },
+    Mining {
+        progress: MiningProgress,
+    },
+    Found {
+        id: RegressionId,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("stopped on request")]
+pub struct Cancelled;
+
+/// Carries events out of a piece of work, and the wish to stop into it.
+#[derive(Clone)]
+pub struct Control {
+    cancelled: Arc<AtomicBool>,
+    parent: Option<Arc<Control>>,
+    listener: Arc<dyn Fn(Event) + Send + Sync>,
+}
+
+impl Control {
+    pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { cancelled: Arc::default(), parent: None, listener: Arc::new(listener) }
+    }
+
+    pub fn silent() -> Self {
+        Self::new(|_| {})
+    }
+
+    /// A control that stops with this one, and can also be stopped by itself.
+    pub fn child(&self) -> Self {
+        Self { cancelled: Arc::default(), parent: Some(Arc::new(self.clone())), listener: self.listener.clone() }
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.listener)(event);
+    }
+
+    pub fn note(&self, text: impl Into<String>) {
+        self.emit(Event::Note { text: text.into() });
+    }
+
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<(), Cancelled> {
+        if self.cancelled.load(Ordering::Relaxed) {
+            return Err(Cancelled);
+        }
+        self.parent.as_ref().map_or(Ok(()), |parent| parent.check())
+    }
+}

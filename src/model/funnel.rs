@@ -1,0 +1,142 @@
+//! What became of the commits that mining looked at.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{CommitId, RegressionId, TestId};
+
+/// Why a test gave no regression, from the earliest stage to the latest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum DropReason {
+    NoTest,
+    FixUnbuildable,
+    UnfitAtFix,
+    NotRunAtFix,
+    FailsAtFix,
+    OrderDependent,
+    ParentUnbuildable,
+    UnfitAtParent,
+    PassesAtParent,
+    NeverWorked,
+    HistoryUnbuildable,
+    NotConfirmed,
+    Duplicate,
+}
+
+impl DropReason {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::NoTest => "no test goes with the commit",
+            Self::FixUnbuildable => "the project does not build at the commit",
+            Self::UnfitAtFix => "the test does not compile at the commit",
+            Self::NotRunAtFix => "the test is skipped at the commit",
+            Self::FailsAtFix => "the test does not pass at the commit",
+            Self::OrderDependent => "the test passes only after a sibling has run",
+            Self::ParentUnbuildable => "the project does not build at the parent",
+            Self::UnfitAtParent => "the test cannot run at the parent, as with a new feature",
+            Self::PassesAtParent => "the test already passes at the parent",
+            Self::NeverWorked => "the test passes at no earlier commit",
+            Self::HistoryUnbuildable => "the test fails back to where the project stops building",
+            Self::NotConfirmed => "fresh JVMs did not bear out what the sweep saw",
+            Self::Duplicate => "an older commit holds the same fix",
+        }
+    }
+
+    /// Whether the test was seen to fail at the parent and pass at the commit.
+    pub fn is_real_fix(self) -> bool {
+        self >= Self::NeverWorked
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(tag = "fate", rename_all = "kebab-case")]
+pub enum TestFate {
+    Regression { id: RegressionId, ric: CommitId },
+    Dropped { reason: DropReason, detail: String },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct TestReport {
+    pub test: TestId,
+    #[serde(flatten)]
+    pub fate: TestFate,
+}
+
+/// What became of one candidate fix. Once this is stored, the commit is not mined again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct CandidateReport {
+    pub commit: CommitId,
+    pub tests: Vec<TestReport>,
+    /// From 0 to 1, how likely a regression seemed before the history was searched.
+    pub potential: f64,
+}
+
+impl CandidateReport {
+    /// The ids of its regressions, once for each test that shows one.
+    pub fn regressions(&self) -> impl Iterator<Item = RegressionId> {
+        self.tests.iter().filter_map(|report| match report.fate {
+            TestFate::Regression { id, .. } => Some(id),
+            TestFate::Dropped { .. } => None,
+        })
+    }
+
+    /// Why it gave no regression: the reason of the test that got furthest.
+    pub fn drop_reason(&self) -> Option<DropReason> {
+        self.tests.iter().try_fold(DropReason::NoTest, |furthest, report| match report.fate {
+            TestFate::Regression { .. } => None,
+            TestFate::Dropped { reason, .. } => Some(furthest.max(reason)),
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Funnel {
+    pub commits: u64,
+    /// Commits that change production code and have a test to go with it.
+    pub candidates: u64,
+    /// Candidates that were not reached, because the budget ran out or mining was stopped.
+    pub pending: u64,
+    /// Candidates with a test that fails at the parent and passes at the commit.
+    pub real_fixes: u64,
+    pub regressions: u64,
+    /// Candidates that gave no regression, by reason.
+    pub dropped: BTreeMap<DropReason, u64>,
+}
+
+impl Funnel {
+    /// Moves one candidate from `pending` to where it ended.
+    pub fn count(&mut self, report: &CandidateReport) {
+        self.pending = self.pending.saturating_sub(1);
+        let reason = report.drop_reason();
+        self.real_fixes += u64::from(reason.is_none_or(DropReason::is_real_fix));
+        self.regressions += report.regressions().collect::<std::collections::BTreeSet<_>>().len() as u64;
+        if let Some(reason) = reason {
+            *self.dropped.entry(reason).or_default() += 1;
+        }
+    }
+
+    pub fn add(&mut self, other: &Funnel) {
+        self.commits += other.commits;
+        self.candidates += other.candidates;
+        self.pending += other.pending;
+        self.real_fixes += other.real_fixes;
+        self.regressions += other.regressions;
+        for (reason, count) in &other.dropped {
+            *self.dropped.entry(*reason).or_default() += count;
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct MiningProgress {
+    pub project: String,
+    pub funnel: Funnel,
+    /// Verdicts reached in this run, probed or inferred.
+    pub probes: u64,
+    pub seconds_spent: u64,
+    pub seconds_left: Option<u64>,
+}

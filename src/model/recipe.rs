@@ -1,0 +1,138 @@
+//! How to compile and run tests on a source tree with a JDK alone.
+//!
+//! Paths are relative to the root of the tree, with `/` between folders; the root is `""`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Digest;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Recipe {
+    /// The major version of the JDK.
+    pub jdk: u32,
+    /// What the tests need compiled before them, in order.
+    pub prerequisites: Vec<SourceSet>,
+    /// The module's tests. Its class path, after its own output, is the one they run on.
+    pub tests: SourceSet,
+    /// The sources of `tests` that the regression's tests need. The others may not compile.
+    pub test_files: Vec<String>,
+    pub framework: Framework,
+    pub launch: Launch,
+}
+
+impl Recipe {
+    pub fn source_sets(&self) -> impl Iterator<Item = &SourceSet> {
+        self.prerequisites.iter().chain([&self.tests])
+    }
+
+    /// Every jar named, some more than once.
+    pub fn jars(&self) -> impl Iterator<Item = &Jar> {
+        self.source_sets().flat_map(SourceSet::jars)
+    }
+}
+
+/// Sources that one call of javac compiles, and the resources that go beside their classes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SourceSet {
+    pub sources: Vec<FileSet>,
+    pub resources: Vec<ResourceSet>,
+    /// The folder for classes and resources. Files that the tree already has there stay.
+    pub output: String,
+    /// The language level: 6 for Java 1.6, 17 for Java 17.
+    pub level: u32,
+    pub encoding: String,
+    /// Further arguments for javac, such as `-parameters`.
+    pub compiler_args: Vec<String>,
+    pub classpath: Vec<ClasspathEntry>,
+    /// Where annotation processors are looked for. If empty, none runs.
+    pub processor_path: Vec<ClasspathEntry>,
+    /// Programs that rewrite the output after javac, in order.
+    pub weaves: Vec<Weave>,
+}
+
+impl SourceSet {
+    pub fn jars(&self) -> impl Iterator<Item = &Jar> {
+        self.classpath.iter().chain(&self.processor_path).filter_map(ClasspathEntry::jar)
+    }
+}
+
+/// The files under `dir` that match an include (any, if there are none) and no exclude.
+/// Patterns are Ant's, relative to `dir`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct FileSet {
+    pub dir: String,
+    pub includes: Vec<String>,
+    pub excludes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ResourceSet {
+    pub files: FileSet,
+    /// The folder, within the output, that they are copied to.
+    pub target: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ClasspathEntry {
+    /// The output folder of another source set.
+    Output(String),
+    Jar(Jar),
+    /// A jar that is part of the tree.
+    File(String),
+}
+
+impl ClasspathEntry {
+    pub fn jar(&self) -> Option<&Jar> {
+        match self {
+            Self::Jar(jar) => Some(jar),
+            Self::Output(_) | Self::File(_) => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Jar {
+    /// `group:name`, or `group:name:classifier`.
+    pub artifact: String,
+    pub version: String,
+    pub sha256: Digest,
+}
+
+/// A main class of the project, run on its source set's output and class path.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Weave {
+    pub main_class: String,
+    pub args: Vec<String>,
+    pub working_dir: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Framework {
+    /// JUnit 3.8 itself. Where JUnit 4 is on the class path, that runs tests of this style.
+    Junit3,
+    Junit4,
+    /// The JUnit Platform.
+    Junit5,
+    TestNg,
+}
+
+/// How the test JVM is started. In arguments and values, `${root}` stands for the tree's folder.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Launch {
+    pub working_dir: String,
+    /// The pinned time zone, locale and encoding, then what the build asks for.
+    pub jvm_args: Vec<String>,
+    /// The whole environment, but for `PATH`, `HOME` and `JAVA_HOME`.
+    pub environment: BTreeMap<String, String>,
+    /// A test that takes longer is a `hang`.
+    pub timeout_ms: u64,
+}
+
+impl Launch {
+    pub const ROOT: &str = "${root}";
+}

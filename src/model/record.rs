@@ -1,0 +1,163 @@
+//! The record of one regression: the facts that search, `show` and every export give.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{CommitId, RegressionId, TestId, Verdict, Version, Versions};
+
+/// A regression: tests that pass at `wc`, fail from `ric` to `buggy`, and pass again at `rfc`.
+///
+/// Readers must expect new fields, and new values of any enumeration.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Record {
+    pub id: RegressionId,
+    /// `owner/name` where a remote tells it, else the name of the repository's folder.
+    pub project: String,
+    /// Where the project can be cloned from, if a remote tells it.
+    pub repository: Option<String>,
+    /// The name of the project's licence, if its build declares one.
+    pub license: Option<String>,
+    /// The folder of the build module that holds the tests at `rfc`; empty for the root.
+    pub module: String,
+    pub tests: Vec<TestId>,
+    /// The regression-fixing commit.
+    pub rfc: CommitId,
+    /// The parent of `rfc`.
+    pub buggy: CommitId,
+    /// The regression-inducing commit; if it is not exact, the oldest commit seen to fail.
+    pub ric: CommitId,
+    /// The working commit: a parent of `ric`, or its nearest ancestor where the tests can run.
+    pub wc: CommitId,
+    /// False where commits on which the tests cannot run hide the culprit.
+    pub ric_exact: bool,
+    /// Every commit that may be the culprit, newest first; `ric` alone if it is exact.
+    pub ric_candidates: Vec<CommitId>,
+    /// Committer dates, in RFC 3339.
+    #[schemars(with = "Versions<String>")]
+    #[schema(value_type = Versions<String>)]
+    pub dates: Versions<Timestamp>,
+    /// The change from `wc` to `ric`.
+    pub inducing: Change,
+    /// The change from `buggy` to `rfc`.
+    pub fixing: Change,
+    /// What the tests did at each version when the regression was confirmed.
+    pub verdicts: Versions<Verdict>,
+    /// How many runs it takes to tell a pass from a failure: 1, or more for a race.
+    pub runs_needed: u32,
+    /// The major version of the JDK that each version was confirmed under.
+    pub jdk: Versions<u32>,
+    pub engine: EngineKind,
+    pub marks: Vec<Mark>,
+    /// What was done to make the project build, at any of the four versions.
+    pub repairs: Vec<Repair>,
+    /// What was done to the tests to carry them to `wc`, `ric` and `buggy`.
+    pub migrations: Vec<Migration>,
+    /// Lower-case kinds, such as `concurrency`, `io` and `socket`.
+    pub tags: Vec<String>,
+    pub status: Status,
+    /// Why verification failed, if `status` is `broken`.
+    pub status_reason: Option<String>,
+}
+
+impl Record {
+    pub fn commit(&self, version: Version) -> CommitId {
+        match version {
+            Version::Wc => self.wc,
+            Version::Ric => self.ric,
+            Version::Buggy => self.buggy,
+            Version::Rfc => self.rfc,
+        }
+    }
+
+    /// Whether a rerun of `version` agrees with this record: it passes, or shows a bug, as recorded.
+    pub fn agrees(&self, version: Version, verdict: &Verdict) -> bool {
+        if version.has_bug() { verdict.shows_bug() } else { verdict.is_pass() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Change {
+    /// The commit message. Catalogues carry none.
+    pub message: Option<String>,
+    /// The files that differ.
+    pub paths: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// Replayed here; its package is in the store.
+    Verified,
+    /// Imported as a package, and not yet replayed.
+    Packaged,
+    /// Known from a catalogue. Its first use clones the project and verifies it.
+    Catalogued,
+    /// Verification failed here.
+    Broken,
+}
+
+/// What compiled and ran the tests.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EngineKind {
+    /// javac and the test framework, called directly from a build plan.
+    Resident,
+    /// The project's own Maven or Gradle.
+    BuildTool,
+}
+
+/// Something that a user of the regression may want to filter by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mark {
+    /// The tests fail only on some runs at `ric` or `buggy`.
+    Flaky,
+    /// `wc` and `ric` could not be confirmed under one JDK, repair and migration.
+    Confounded,
+    /// The tests fail at `ric` in another way than at `buggy`.
+    DifferentSignature,
+    /// The fix only takes back lines that `ric` changed.
+    Revert,
+    /// The fix changed what an existing test expects, and nothing else in it.
+    ExpectationChanged,
+    /// The tests come from a commit next to the fix.
+    NeighbouringTest,
+    /// The tests were there, failing, before the fix.
+    ExistingTest,
+}
+
+/// A departure from the build as the project declares it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Repair {
+    /// The JDK no longer takes the declared language level, or the code needs a later one.
+    LanguageLevel { declared: u32, used: u32 },
+    /// An artifact that cannot be had was replaced by its nearest release.
+    NearestRelease { artifact: String, wanted: String, used: String },
+    /// A dependency that cannot be had was left out.
+    DependencyDropped { artifact: String },
+    /// A plugin that may have shaped the sources failed, and was left out.
+    PluginSkipped { plugin: String },
+    /// A file whose content the clone lacks, or a submodule, was left out.
+    FileMissing { path: String },
+}
+
+/// One step of carrying a test to an older version.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Migration {
+    /// A helper, base class or resource was carried back.
+    Carried { path: String },
+    /// The older version's own helper was used, as the newer one does not compile there.
+    OlderHelper { path: String },
+    /// A member of a helper, which the test never names, was removed because it does not compile.
+    MemberRemoved { path: String, member: String },
+    /// A class, package or method was given the name it had then.
+    Renamed { from: String, to: String },
+    /// The test's methods were allowed to throw a checked exception.
+    ThrowsAdded,
+    /// A test library was carried back.
+    Library { artifact: String },
+}

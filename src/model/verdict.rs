@@ -1,0 +1,139 @@
+//! What one test did on one source tree.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(tag = "verdict", rename_all = "kebab-case")]
+pub enum Verdict {
+    Pass,
+    Fail {
+        signature: Signature,
+    },
+    /// The test did not end within its time limit.
+    Hang,
+    /// The JVM ended without a result, as on `System.exit`, or ran out of memory.
+    Crash {
+        reason: String,
+    },
+    /// The test passed on some runs and showed a bug on others.
+    Flaky {
+        failures: u32,
+        runs: u32,
+        signature: Option<Signature>,
+    },
+    /// The project does not build.
+    Unbuildable {
+        reason: String,
+    },
+    /// The project builds, but the test cannot be made to compile against it.
+    Unfit {
+        reason: String,
+    },
+    /// The framework skipped the test, or no test matched its name.
+    NotRun {
+        reason: String,
+    },
+}
+
+/// How a test failed, in a form that is the same from run to run.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Signature {
+    /// The class of what was thrown.
+    pub exception: String,
+    /// Its message, with addresses, ports and scratch paths masked.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The innermost method of the project or its tests on the stack, as `pkg.Class.method`.
+    pub frame: Option<String>,
+}
+
+impl Verdict {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail { .. } => "fail",
+            Self::Hang => "hang",
+            Self::Crash { .. } => "crash",
+            Self::Flaky { .. } => "flaky",
+            Self::Unbuildable { .. } => "unbuildable",
+            Self::Unfit { .. } => "unfit",
+            Self::NotRun { .. } => "not-run",
+        }
+    }
+
+    pub fn is_pass(&self) -> bool {
+        *self == Self::Pass
+    }
+
+    /// Whether the test ran and did not pass. A verdict that is neither this nor a pass says
+    /// nothing about the bug.
+    pub fn shows_bug(&self) -> bool {
+        matches!(self, Self::Fail { .. } | Self::Hang | Self::Crash { .. } | Self::Flaky { .. })
+    }
+
+    pub fn signature(&self) -> Option<&Signature> {
+        match self {
+            Self::Fail { signature } => Some(signature),
+            Self::Flaky { signature, .. } => signature.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The verdict of several runs of one test on one tree.
+    pub fn of_runs(runs: &[Verdict]) -> Verdict {
+        if let Some(silent) = runs.iter().find(|run| !run.is_pass() && !run.shows_bug()) {
+            return silent.clone();
+        }
+        let failures = runs.iter().filter(|run| run.shows_bug()).count();
+        match runs.first() {
+            None => Self::NotRun { reason: "no run was made".into() },
+            Some(first) if failures == 0 || failures == runs.len() => first.clone(),
+            Some(_) => Self::Flaky {
+                failures: failures as u32,
+                runs: runs.len() as u32,
+                signature: runs.iter().find_map(Verdict::signature).cloned(),
+            },
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())?;
+        match self {
+            Self::Pass | Self::Hang => Ok(()),
+            Self::Fail { signature } => write!(f, " ({signature})"),
+            Self::Flaky { failures, runs, .. } => write!(f, " ({failures} failures in {runs} runs)"),
+            Self::Crash { reason }
+            | Self::Unbuildable { reason }
+            | Self::Unfit { reason }
+            | Self::NotRun { reason } => write!(f, " ({reason})"),
+        }
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.exception)?;
+        self.message.lines().next().map_or(Ok(()), |line| write!(f, ": {line}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_that_disagree_are_flaky_and_a_skipped_run_is_never_a_pass() {
+        use Verdict::{Flaky, Hang, NotRun, Pass};
+        assert_eq!(Verdict::of_runs(&[Pass, Pass]), Pass);
+        assert_eq!(Verdict::of_runs(&[Hang, Hang]), Hang);
+        assert_eq!(Verdict::of_runs(&[Pass, Hang, Pass]), Flaky { failures: 1, runs: 3, signature: None });
+        let skipped = NotRun { reason: "ignored".into() };
+        assert_eq!(Verdict::of_runs(&[Pass, skipped.clone()]), skipped);
+    }
+}
