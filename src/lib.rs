@@ -11,8 +11,11 @@ pub mod model;
 
 // Layer: the outside world.
 pub mod git;
+pub mod sandbox;
 
 // Layer: tools.
+
+pub mod jvm;
 
 // Layer: the probe.
 

@@ -1,1 +1,3 @@
-fn main() {}
+fn main() -> std::process::ExitCode {
+    regminer::sandbox::enter_if_asked().unwrap_or_default()
+}

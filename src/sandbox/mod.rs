@@ -1,0 +1,202 @@
+//! How is a stranger's program run? Every child process starts here, under bubblewrap.
+
+mod bubblewrap;
+mod enter;
+mod folder;
+mod process;
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    fs, io,
+    net::{Ipv4Addr, TcpListener},
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub use enter::enter_if_asked;
+pub use folder::Folder;
+pub use process::{Exit, Log, Output, Process};
+
+use crate::model::{Cancelled, Control, ErrorKind};
+
+#[derive(Debug, thiserror::Error)]
+pub enum SandboxError {
+    #[error(
+        "the sandbox does not work here ({0}); install bubblewrap and allow user namespaces, \
+         or pass --no-sandbox to run the project's code unconfined"
+    )]
+    Unavailable(String),
+    #[error("cannot {doing}: {source}")]
+    Io { doing: String, source: io::Error },
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+impl SandboxError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Cancelled(_) => ErrorKind::Cancelled,
+            Self::Unavailable(_) | Self::Io { .. } => ErrorKind::Environment,
+        }
+    }
+
+    fn io(doing: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { doing: doing.into(), source }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Isolation {
+    Bubblewrap,
+    /// Limits still apply, but the program sees what the user sees.
+    None,
+}
+
+/// What to run. Paths are the same inside the sandbox as outside it.
+pub struct Spec<'a> {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    /// The whole environment, but for defaults for `PATH`, `HOME` and `TMPDIR`.
+    pub env: BTreeMap<String, String>,
+    /// The work folder, which is writable, and supplies the home and temporary folders.
+    pub folder: &'a Folder,
+    pub working_dir: PathBuf,
+    /// Visible besides `/usr` and the system's libraries.
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<&'a Folder>,
+    pub relay: Option<Relay>,
+}
+
+impl<'a> Spec<'a> {
+    pub fn new(program: impl Into<PathBuf>, folder: &'a Folder) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            folder,
+            working_dir: folder.path().to_owned(),
+            readable: Vec::new(),
+            writable: Vec::new(),
+            relay: None,
+        }
+    }
+
+    pub fn args(&mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> &mut Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+}
+
+/// A port on the program's loopback that leads to a Unix socket outside: its only way out.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub struct Relay {
+    pub port: u16,
+    pub socket: PathBuf,
+}
+
+impl Relay {
+    pub fn to(socket: &Path) -> Result<Self, SandboxError> {
+        // Any port is free in a sandbox; without one, it must be free on the host.
+        let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+        Ok(Self { port: free.map_err(SandboxError::io("find a free port"))?.port(), socket: socket.to_owned() })
+    }
+}
+
+/// How a run ended, and the end of what it printed.
+#[derive(Debug)]
+pub struct Finished {
+    pub exit: Exit,
+    pub log: String,
+}
+
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
+    isolation: Isolation,
+    launcher: PathBuf,
+    scratch: tempfile::TempDir,
+    /// Held while this process lives, so that others can tell a scratch folder that was left behind.
+    _alive: fs::File,
+    /// The id that programs run under when we are root, which is exempt from process limits.
+    drop_to: Option<u32>,
+}
+
+impl Sandbox {
+    /// Checks that programs can be run. `launcher` is the `regminer` binary.
+    pub fn new(cache: &Path, isolation: Isolation, launcher: &Path) -> Result<Self, SandboxError> {
+        let drop_to = (isolation == Isolation::Bubblewrap && rustix::process::geteuid().is_root())
+            .then(|| 62_000 + std::process::id() % 2_000);
+        if drop_to.is_some() {
+            // That id has to read the toolchains and jars that we go on to write.
+            rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+        }
+        let parent = cache.join("scratch");
+        let (scratch, alive) =
+            folder::claim_scratch(&parent).map_err(SandboxError::io(format!("write to {}", parent.display())))?;
+        let sandbox =
+            Self(Arc::new(Shared { isolation, launcher: launcher.to_owned(), scratch, _alive: alive, drop_to }));
+
+        let folder = sandbox.folder()?;
+        let mut spec = Spec::new("/bin/sh", &folder);
+        spec.args(["-c", ": > writable"]);
+        match sandbox.run(&spec, Duration::from_secs(60), &Control::silent(), |_| {}) {
+            Ok(Finished { exit: Exit::Code(0), .. }) => Ok(sandbox),
+            Ok(Finished { exit, log }) => Err(SandboxError::Unavailable(format!("{exit}: {}", log.trim()))),
+            Err(error) => Err(SandboxError::Unavailable(error.to_string())),
+        }
+    }
+
+    /// A new, empty work folder. It is deleted when dropped.
+    pub fn folder(&self) -> Result<Folder, SandboxError> {
+        Folder::create(self.clone()).map_err(SandboxError::io("create a work folder"))
+    }
+
+    /// Starts a program that takes requests on its standard input. It is killed when dropped.
+    pub fn spawn(&self, spec: &Spec) -> Result<Process, SandboxError> {
+        let mut command = match self.0.isolation {
+            Isolation::Bubblewrap => bubblewrap::command(&self.0.launcher, spec, self.0.drop_to)
+                .map_err(SandboxError::io("set up the sandbox"))?,
+            Isolation::None => {
+                let mut command = Command::new(&self.0.launcher);
+                command.args(enter::arguments(None, spec.relay.clone())).current_dir(&spec.working_dir);
+                command
+            }
+        };
+        command.arg(&spec.program).args(&spec.args).env_clear();
+        command
+            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+            .env("HOME", spec.folder.home())
+            .env("TMPDIR", spec.folder.tmp());
+        // The launcher hands these on once it is confined: `LD_PRELOAD` must not reach it or bubblewrap.
+        command.envs(spec.env.iter().map(|(name, value)| (format!("{}{name}", enter::ENV_PREFIX), value)));
+        let name = command.get_program().display().to_string();
+        Process::start(command).map_err(SandboxError::io(format!("start {name}")))
+    }
+
+    /// Runs a program to its end, handing each line that it prints to `on_line`.
+    pub fn run(
+        &self,
+        spec: &Spec,
+        limit: Duration,
+        control: &Control,
+        mut on_line: impl FnMut(&str),
+    ) -> Result<Finished, SandboxError> {
+        let deadline = Instant::now() + limit;
+        let mut process = self.spawn(spec)?;
+        process.close_input();
+        let mut log = Log::default();
+        loop {
+            match process.next(deadline, control)? {
+                Output::Line(line) => {
+                    on_line(&line);
+                    log.push(&line);
+                }
+                Output::Ended(exit) => return Ok(Finished { exit, log: log.into_text() }),
+            }
+        }
+    }
+}

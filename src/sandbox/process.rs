@@ -1,0 +1,167 @@
+//! A running child: its own process group, output by lines, and a deadline on every wait.
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    io::{self, BufRead, BufReader, PipeReader, Read, Write},
+    os::unix::process::CommandExt,
+    process::{ChildStdin, Command, Stdio},
+    sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+
+use crate::model::{Cancelled, Control};
+
+/// A longer line is handed on in pieces.
+const MAX_LINE_BYTES: u64 = 8 << 20;
+const MAX_LOG_BYTES: usize = 64 << 10;
+const CANCEL_POLL: Duration = Duration::from_millis(50);
+/// How long output is awaited from grandchildren that outlive the child and hold its pipe.
+const PIPE_GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exit code {code}"),
+            Self::Signal(signal) => write!(f, "signal {signal}"),
+            Self::TimedOut => f.write_str("time limit"),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Output {
+    /// A line of standard output or standard error, without its end.
+    Line(String),
+    Ended(Exit),
+}
+
+pub struct Process {
+    input: Option<ChildStdin>,
+    output: Receiver<Output>,
+    group: Pid,
+    /// Dropping this lets the keeper reap the child. Until then its id cannot be reused.
+    release: Option<SyncSender<()>>,
+    keeper: Option<JoinHandle<()>>,
+}
+
+impl Process {
+    pub(super) fn start(mut command: Command) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
+        let (lines, output) = mpsc::sync_channel(16);
+        let (started, start) = mpsc::channel();
+        let (release, released) = mpsc::sync_channel::<()>(0);
+        // A child is told to die when the *thread* that started it ends, so each gets a thread that outlives it.
+        let keeper = thread::spawn(move || {
+            let spawned = command.spawn();
+            drop(command);
+            let mut child = match spawned {
+                Ok(child) => child,
+                Err(error) => return drop(started.send(Err(error))),
+            };
+            let group = Pid::from_child(&child);
+            let _ = started.send(Ok((group, child.stdin.take())));
+            let drained = forward_lines(reader, lines.clone());
+            let status = rustix::process::waitid(WaitId::Pid(group), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+            let _ = rustix::process::kill_process_group(group, Signal::KILL);
+            let _ = drained.recv_timeout(PIPE_GRACE);
+            let status = status.ok().flatten();
+            let exit = match status.and_then(|status| status.exit_status()) {
+                Some(code) => Exit::Code(code),
+                None => Exit::Signal(status.and_then(|status| status.terminating_signal()).unwrap_or(0)),
+            };
+            let _ = lines.send(Output::Ended(exit));
+            let _ = released.recv();
+            let _ = child.wait();
+        });
+        let (group, input) = start.recv().map_err(io::Error::other)??;
+        Ok(Self { input, output, group, release: Some(release), keeper: Some(keeper) })
+    }
+
+    /// Writes to its standard input. If it has ended, the next wait says so.
+    pub fn send(&mut self, bytes: &[u8]) {
+        if let Some(input) = &mut self.input {
+            let _ = input.write_all(bytes);
+        }
+    }
+
+    pub(super) fn close_input(&mut self) {
+        self.input = None;
+    }
+
+    pub fn next(&mut self, deadline: Instant, control: &Control) -> Result<Output, Cancelled> {
+        loop {
+            control.check()?;
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                return Ok(Output::Ended(Exit::TimedOut));
+            };
+            match self.output.recv_timeout(left.min(CANCEL_POLL)) {
+                Ok(output) => return Ok(output),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Ok(Output::Ended(Exit::Signal(0))),
+            }
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // No grace period: nothing that these programs could tidy up is kept.
+        let _ = rustix::process::kill_process_group(self.group, Signal::KILL);
+        self.output = mpsc::channel().1;
+        self.release = None;
+        if let Some(keeper) = self.keeper.take() {
+            let _ = keeper.join();
+        }
+    }
+}
+
+/// Sends on each line of the pipe. The receiver returned is closed once the pipe has ended.
+fn forward_lines(pipe: PipeReader, lines: SyncSender<Output>) -> Receiver<()> {
+    let (open, drained) = mpsc::channel();
+    thread::spawn(move || {
+        let _open = open;
+        let mut pipe = BufReader::new(pipe);
+        let mut line = Vec::new();
+        while pipe.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
+            let text = String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line)).into_owned();
+            // Read on when nobody listens, so that the pipe's end still tells when every writer has gone.
+            let _ = lines.send(Output::Line(text));
+            line.clear();
+        }
+    });
+    drained
+}
+
+/// The last lines of some output, in bounded memory.
+#[derive(Debug, Default)]
+pub struct Log {
+    lines: VecDeque<String>,
+    bytes: usize,
+}
+
+impl Log {
+    pub fn push(&mut self, line: &str) {
+        let line = &line[..line.floor_char_boundary(MAX_LOG_BYTES / 4)];
+        self.bytes += line.len() + 1;
+        self.lines.push_back(format!("{line}\n"));
+        while self.bytes > MAX_LOG_BYTES {
+            self.bytes -= self.lines.pop_front().map_or(0, |line| line.len());
+        }
+    }
+
+    pub fn into_text(self) -> String {
+        self.lines.into_iter().collect()
+    }
+}
