@@ -12,6 +12,7 @@ pub mod model;
 // Layer: the outside world.
 pub mod git;
 pub mod sandbox;
+pub mod store;
 
 // Layer: tools.
 

@@ -12,7 +12,8 @@ use utoipa::ToSchema;
 use super::{MiningProgress, RegressionId};
 
 /// What an error means for the caller. Front ends turn it into an exit code or a status.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum ErrorKind {
     BadInput,
     NotFound,

@@ -19,3 +19,8 @@ pub use record::{Change, EngineKind, Mark, Migration, Record, Repair, Status};
 pub use timeline::{Basis, Phase, Point, Timeline};
 pub use verdict::{Signature, Verdict};
 pub use version::{Version, Versions};
+
+/// How JSON spells a variant without fields, such as a [`Status`] or a [`Mark`].
+pub fn spelling(variant: &impl serde::Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|json| json.as_str().map(str::to_owned)).unwrap_or_default()
+}

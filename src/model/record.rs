@@ -71,6 +71,11 @@ impl Record {
         }
     }
 
+    /// The whole days from `ric` to `rfc`.
+    pub fn days_lived(&self) -> i64 {
+        (self.dates.rfc.as_second() - self.dates.ric.as_second()).max(0) / 86_400
+    }
+
     /// Whether a rerun of `version` agrees with this record: it passes, or shows a bug, as recorded.
     pub fn agrees(&self, version: Version, verdict: &Verdict) -> bool {
         if version.has_bug() { verdict.shows_bug() } else { verdict.is_pass() }

@@ -1,0 +1,72 @@
+//! What can go wrong with a data folder.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use super::{IdPrefix, search::QueryError};
+use crate::model::{Digest, ErrorKind, RegressionId};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot use {}: {source}; check its permissions and free space, or name another folder with --data", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("cannot read what was to be stored: {0}")]
+    Source(io::Error),
+    #[error("the store's database failed: {0}; check the data folder's permissions and free space")]
+    Database(#[from] sled::Error),
+    #[error("the search index failed: {0}; check the data folder's permissions and free space")]
+    Index(#[from] tantivy::TantivyError),
+    #[error("{what} has format {found}, and this regminer reads up to {known}; upgrade regminer")]
+    Newer { what: String, found: u32, known: u32 },
+    #[error("{what} is damaged ({source}); restore the data folder from a backup")]
+    Unreadable { what: String, source: serde_json::Error },
+    #[error("the blob {0} is missing from the store; import or mine its regression again")]
+    MissingBlob(Digest),
+    #[error("the blob {0} is damaged; import or mine its regression again")]
+    DamagedBlob(Digest),
+    #[error("another regminer holds {} and does not answer ({source}); resume or end that process", dir.display())]
+    Unanswered { dir: PathBuf, source: io::Error },
+    #[error("{0:?} is not a regression id, which is up to 16 hexadecimal digits; `regminer search` lists them")]
+    MalformedId(String),
+    #[error("no regression has the id {0}; `regminer search` lists them")]
+    UnknownId(IdPrefix),
+    #[error("both {first} and {second} start with {prefix}; give more digits of the id")]
+    AmbiguousId { prefix: IdPrefix, first: RegressionId, second: RegressionId },
+    #[error(transparent)]
+    Query(#[from] QueryError),
+    /// One of the above, in the process that holds the store.
+    #[error("{message}")]
+    Remote { kind: ErrorKind, message: String },
+}
+
+impl StoreError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::MalformedId(_) | Self::AmbiguousId { .. } | Self::Query(_) => ErrorKind::BadInput,
+            Self::UnknownId(_) => ErrorKind::NotFound,
+            Self::Remote { kind, .. } => *kind,
+            Self::Io { .. }
+            | Self::Source(_)
+            | Self::Database(_)
+            | Self::Index(_)
+            | Self::Newer { .. }
+            | Self::Unreadable { .. }
+            | Self::MissingBlob(_)
+            | Self::DamagedBlob(_)
+            | Self::Unanswered { .. } => ErrorKind::Environment,
+        }
+    }
+}
+
+/// Names the path that an I/O error is about.
+pub(super) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, StoreError>;
+}
+
+impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, StoreError> {
+        self.map_err(|source| StoreError::Io { path: path.as_ref().to_owned(), source: source.into() })
+    }
+}

@@ -1,0 +1,25 @@
+//! Mining progress: what became of each candidate fix. A commit is the same in any clone or fork.
+
+use super::{Store, StoreError, Table};
+use crate::model::{CandidateReport, CommitId};
+
+const REPORTS: Table<CandidateReport> = Table::new("reports", 1);
+
+impl Store {
+    pub fn report(&self, commit: CommitId) -> Result<Option<CandidateReport>, StoreError> {
+        self.get(&REPORTS, commit)
+    }
+
+    /// The reports of those commits that have one.
+    pub fn reports(&self, commits: impl IntoIterator<Item = CommitId>) -> Result<Vec<CandidateReport>, StoreError> {
+        self.get_many(&REPORTS, commits)
+    }
+
+    /// Store a report after its regressions: it says that the commit needs no more work.
+    pub fn put_reports(&self, reports: &[CandidateReport]) -> Result<(), StoreError> {
+        self.transact(|batch| {
+            reports.iter().for_each(|report| batch.put(&REPORTS, report.commit, report));
+            Ok(())
+        })
+    }
+}

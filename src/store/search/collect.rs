@@ -1,0 +1,117 @@
+//! One pass over the matches that counts them, orders them and tallies their facets.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use tantivy::{
+    DocId, Score, SegmentOrdinal, SegmentReader,
+    collector::{Collector, SegmentCollector},
+    columnar::{Column, StrColumn},
+};
+
+use super::{
+    FacetCount, Facets, Matches, Selection, Sort,
+    document::{Fields, Number},
+};
+use crate::model::RegressionId;
+
+const FACET_VALUES: usize = 30;
+
+/// The smallest comes first: the chosen order, the newest fix, the id.
+type Rank = (i64, i64, RegressionId);
+
+pub(super) struct Tally<'a>(pub &'a Selection);
+
+impl Collector for Tally<'_> {
+    type Fruit = Matches;
+    type Child = SegmentTally;
+
+    fn for_segment(&self, _: SegmentOrdinal, segment: &SegmentReader) -> tantivy::Result<SegmentTally> {
+        let column = |number: Number| segment.fast_fields().i64(number.name());
+        let facets = segment.fast_fields().str(Fields::FACETS)?;
+        Ok(SegmentTally {
+            sort: self.0.sort,
+            id: column(Number::Id)?,
+            fixed: column(Number::Fixed)?,
+            introduced: column(Number::Introduced)?,
+            counts: vec![0; facets.as_ref().map_or(0, |facets| facets.num_terms())],
+            facets,
+            ranks: Vec::new(),
+        })
+    }
+
+    fn requires_scoring(&self) -> bool {
+        self.0.sort == Sort::Relevance
+    }
+
+    fn merge_fruits(&self, segments: Vec<SegmentTally>) -> tantivy::Result<Matches> {
+        let (mut ranks, mut counts) = (Vec::new(), BTreeMap::<String, u64>::new());
+        for mut segment in segments {
+            ranks.append(&mut segment.ranks);
+            let Some(facets) = &segment.facets else { continue };
+            let mut labels = facets.dictionary().stream()?;
+            while labels.advance() {
+                if let Some(count @ 1..) = segment.counts.get(labels.term_ord() as usize) {
+                    *counts.entry(String::from_utf8_lossy(labels.key()).into_owned()).or_default() += count;
+                }
+            }
+        }
+        let (total, end) = (ranks.len(), self.0.offset.saturating_add(self.0.limit));
+        if end < total {
+            ranks.select_nth_unstable(end);
+            ranks.truncate(end);
+        }
+        ranks.sort_unstable();
+        let ids = ranks.into_iter().skip(self.0.offset).map(|(_, _, id)| id).collect();
+        Ok(Matches { total, ids, facets: commonest(counts) })
+    }
+}
+
+fn commonest(counts: BTreeMap<String, u64>) -> Facets {
+    let mut facets = Facets::new();
+    for (label, count) in counts {
+        if let Some((name, value)) = label.split_once(':') {
+            facets.entry(name.to_owned()).or_default().push(FacetCount { value: value.to_owned(), count });
+        }
+    }
+    for values in facets.values_mut() {
+        values.sort_by_key(|value| Reverse(value.count));
+        values.truncate(FACET_VALUES);
+    }
+    facets
+}
+
+pub(super) struct SegmentTally {
+    sort: Sort,
+    id: Column<i64>,
+    fixed: Column<i64>,
+    introduced: Column<i64>,
+    facets: Option<StrColumn>,
+    /// By a facet's place in this segment's dictionary.
+    counts: Vec<u64>,
+    ranks: Vec<Rank>,
+}
+
+impl SegmentCollector for SegmentTally {
+    type Fruit = Self;
+
+    fn collect(&mut self, doc: DocId, score: Score) {
+        let value = |column: &Column<i64>| column.first(doc).unwrap_or_default();
+        let fixed = value(&self.fixed);
+        let first = match self.sort {
+            // Rounded, as the last bits of a sum depend on the segment that it was made in.
+            Sort::Relevance => (score * -1000.0) as i64,
+            Sort::Newest => 0,
+            Sort::Oldest => fixed,
+            Sort::LongestLived => value(&self.introduced) - fixed,
+            Sort::ShortestLived => fixed - value(&self.introduced),
+        };
+        self.ranks.push((first, -fixed, RegressionId(value(&self.id).to_be_bytes())));
+        for ordinal in self.facets.iter().flat_map(|facets| facets.term_ords(doc)) {
+            self.counts[ordinal as usize] += 1;
+        }
+    }
+
+    fn harvest(self) -> Self {
+        self
+    }
+}

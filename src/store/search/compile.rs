@@ -1,0 +1,155 @@
+//! Turns a parsed query into tantivy's.
+
+use std::{collections::BTreeSet, ops::Bound};
+
+use tantivy::{
+    Searcher, Term,
+    query::{
+        AllQuery, BooleanQuery, BoostQuery, ConstScoreQuery, EmptyQuery, Occur, PhraseQuery, Query, RangeQuery,
+        TermQuery,
+    },
+    schema::IndexRecordOption,
+};
+
+use super::{
+    document::{Fields, Text},
+    filter::{Filter, HASHES},
+    query::Node,
+    words::{compound, stems},
+};
+use crate::store::{Blobs, IdPrefix, StoreError, StoredRegression};
+
+/// Words that also find the regressions with a tag.
+const SYNONYMS: [(&str, &str); 8] = [
+    ("concurrency", "race deadlock livelock thread multithreaded threadsafe synchronized synchronised parallel"),
+    ("io", "file filesystem disk"),
+    ("socket", "network tcp udp"),
+    ("time", "date clock timezone calendar"),
+    ("encoding", "charset unicode"),
+    ("reflection", "introspection"),
+    ("serialisation", "serialization deserialization deserialisation"),
+    ("arithmetic", "math rounding"),
+];
+/// Shorter than Git's abbreviations, ordinary words such as "face" would match hashes by chance.
+const HASH_DIGITS: usize = 7;
+const SIMILAR_TERMS: usize = 25;
+
+type Boxed = Box<dyn Query>;
+
+pub(super) struct Compiler<'a> {
+    pub fields: &'a Fields,
+    pub searcher: &'a Searcher,
+    pub blobs: &'a Blobs,
+    pub regression: &'a dyn Fn(&IdPrefix) -> Result<StoredRegression, StoreError>,
+}
+
+impl Compiler<'_> {
+    pub fn compile(&self, node: &Node) -> Result<Boxed, StoreError> {
+        let each = |nodes: &[Node]| nodes.iter().map(|node| self.compile(node)).collect::<Result<Vec<_>, _>>();
+        Ok(match node {
+            Node::All(nodes) => Box::new(BooleanQuery::intersection(each(nodes)?)),
+            Node::Any(nodes) => any(each(nodes)?),
+            Node::Not(node) => without(unscored(AllQuery), self.compile(node)?),
+            Node::Word(word) => self.word(word),
+            Node::Phrase(Some(field), text) => self.phrase(&[*field], &stems(text)),
+            Node::Phrase(None, text) => self.phrase(&Text::ALL, &stems(text)),
+            Node::Filter(Filter::Value(name, value)) => unscored(term(self.fields.label(name, value))),
+            Node::Filter(Filter::Prefix(names, digits)) => unscored(self.hash(names, digits)),
+            Node::Filter(Filter::Range(number, range)) => {
+                let bound = |value: &i64| Bound::Included(self.fields.number(*number, *value));
+                unscored(RangeQuery::new(bound(range.start()), bound(range.end())))
+            }
+            Node::Filter(Filter::Similar(id)) => self.similar(&(self.regression)(id)?)?,
+        })
+    }
+
+    fn word(&self, word: &str) -> Boxed {
+        let parts = stems(word);
+        let mut ways = vec![self.phrase(&Text::ALL, &parts)];
+        let whole = compound(word);
+        if parts.len() > 1 {
+            ways.push(self.phrase(&Text::ALL, whole.as_slice()));
+        }
+        for tag in whole.iter().flat_map(|stem| tags_for(stem)) {
+            ways.push(self.phrase(&[Text::Tag], &stems(tag)));
+        }
+        // The class of `Foo#bar()` may be among the paths, and its method in a diff.
+        if let Some((class, method)) = member(word) {
+            let both = [class, method].map(|name| self.phrase(&Text::ALL, &stems(name)));
+            ways.push(Box::new(BooleanQuery::intersection(both.into())));
+        }
+        if word.len() >= HASH_DIGITS && word.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            ways.push(Box::new(ConstScoreQuery::new(self.hash(HASHES, &word.to_lowercase()), 100.0)));
+        }
+        any(ways)
+    }
+
+    fn phrase(&self, texts: &[Text], stems: &[String]) -> Boxed {
+        any(texts.iter().map(|text| {
+            let mut terms: Vec<Term> = stems.iter().map(|stem| self.fields.word(*text, stem)).collect();
+            let query: Boxed = match terms.len() {
+                0 => Box::new(EmptyQuery),
+                1 => term(terms.remove(0)),
+                _ => Box::new(PhraseQuery::new(terms)),
+            };
+            Box::new(BoostQuery::new(query, text.weight())) as Boxed
+        }))
+    }
+
+    fn hash(&self, names: &[&str], digits: &str) -> Boxed {
+        any(names.iter().map(|name| {
+            let (first, beyond) = (self.fields.label(name, digits), self.fields.label(name, &format!("{digits}g")));
+            Box::new(RangeQuery::new(Bound::Included(first), Bound::Excluded(beyond))) as Boxed
+        }))
+    }
+
+    /// Others that share its rarest words. A word that most regressions hold says nothing.
+    fn similar(&self, stored: &StoredRegression) -> Result<Boxed, StoreError> {
+        let mut terms = BTreeSet::from([self.fields.label("ric", &stored.record.ric.to_string())]);
+        for text in [Text::Message, Text::Test, Text::Failure, Text::Path, Text::Tag] {
+            let words = text.values(stored, self.blobs).into_iter().flat_map(|value| stems(&value));
+            terms.extend(words.filter(|stem| stem.len() > 1).map(|stem| self.fields.word(text, &stem)));
+        }
+        let mut shared = Vec::new();
+        for word in terms {
+            let holders = self.searcher.doc_freq(&word)?;
+            if (2..=(self.searcher.num_docs() / 2).max(2)).contains(&holders) {
+                shared.push((holders, word));
+            }
+        }
+        shared.sort();
+        let rarest = shared.into_iter().take(SIMILAR_TERMS).map(|(_, word)| term(word));
+        Ok(without(any(rarest), term(self.fields.id(stored.record.id))))
+    }
+}
+
+/// The tags that a word stands for.
+pub(super) fn tags_for(stem: &str) -> impl Iterator<Item = &'static str> {
+    static STEMS: std::sync::LazyLock<[Vec<String>; SYNONYMS.len()]> =
+        std::sync::LazyLock::new(|| SYNONYMS.map(|(_, words)| stems(words)));
+    SYNONYMS.iter().zip(&*STEMS).filter(move |(_, stems)| stems.iter().any(|s| s == stem)).map(|((tag, _), _)| *tag)
+}
+
+/// The simple class name and the method of `a.Foo#bar`, `Foo::bar` or `Foo.bar(x)`.
+fn member(word: &str) -> Option<(&str, &str)> {
+    let name = word.split('(').next()?;
+    let called = || name.rsplit_once('.').filter(|_| name != word);
+    let (class, method) = name.split_once('#').or_else(|| name.split_once("::")).or_else(called)?;
+    Some((class.rsplit('.').next()?, method))
+}
+
+fn term(term: Term) -> Boxed {
+    Box::new(TermQuery::new(term, IndexRecordOption::WithFreqs))
+}
+
+fn any(queries: impl IntoIterator<Item = Boxed>) -> Boxed {
+    Box::new(BooleanQuery::union(queries.into_iter().collect()))
+}
+
+fn without(wanted: Boxed, unwanted: Boxed) -> Boxed {
+    Box::new(BooleanQuery::new(vec![(Occur::Must, wanted), (Occur::MustNot, unwanted)]))
+}
+
+fn unscored(query: impl Query) -> Boxed {
+    Box::new(ConstScoreQuery::new(Box::new(query), 0.0))
+}

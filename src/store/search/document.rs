@@ -1,0 +1,218 @@
+//! What the index holds of a regression. Any change here needs a new [`LAYOUT`].
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use tantivy::{
+    TantivyDocument, Term,
+    schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions},
+};
+
+use crate::{
+    model::{Digest, Record, RegressionId, Verdict, Version, spelling},
+    store::{Blobs, StoredRegression},
+};
+
+/// An index of another layout is rebuilt.
+pub(super) const LAYOUT: u32 = 1;
+pub(super) const TOKENIZER: &str = "words";
+/// How much of each diff is searchable.
+const DIFF_BYTES: u64 = 128 * 1024;
+
+/// The fields that words are looked for in, in the order that a snippet prefers them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Text {
+    Message,
+    Test,
+    Failure,
+    Path,
+    Tag,
+    Project,
+    Diff,
+}
+
+impl Text {
+    pub const ALL: [Self; 7] =
+        [Self::Message, Self::Test, Self::Failure, Self::Path, Self::Tag, Self::Project, Self::Diff];
+
+    pub fn name(self) -> &'static str {
+        ["message", "test", "failure", "path", "tag", "project", "diff"][self as usize]
+    }
+
+    pub fn weight(self) -> f32 {
+        match self {
+            Self::Tag => 3.0,
+            Self::Message | Self::Test => 2.0,
+            Self::Failure | Self::Path | Self::Project => 1.5,
+            Self::Diff => 0.5,
+        }
+    }
+
+    pub fn values(self, stored: &StoredRegression, blobs: &Blobs) -> Vec<String> {
+        let record = &stored.record;
+        let changes = [&record.fixing, &record.inducing].into_iter();
+        match self {
+            Self::Message => changes.filter_map(|change| change.message.clone()).collect(),
+            Self::Test => record.tests.iter().map(ToString::to_string).collect(),
+            Self::Failure => failures(record).map(failure_text).collect(),
+            Self::Path => changes.flat_map(|change| change.paths.clone()).collect(),
+            Self::Tag => record.tags.clone(),
+            Self::Project => vec![record.project.clone()],
+            Self::Diff => diffs(stored, blobs),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Number {
+    /// The bytes of the id.
+    Id,
+    /// Seconds since 1970.
+    Fixed,
+    Introduced,
+    /// From ric to rfc.
+    Days,
+    /// At buggy.
+    Jdk,
+}
+
+impl Number {
+    const ALL: [Self; 5] = [Self::Id, Self::Fixed, Self::Introduced, Self::Days, Self::Jdk];
+
+    pub fn name(self) -> &'static str {
+        ["id", "fixed", "introduced", "days", "jdk"][self as usize]
+    }
+
+    fn value(self, record: &Record) -> i64 {
+        match self {
+            Self::Id => i64::from_be_bytes(record.id.0),
+            Self::Fixed => record.dates.rfc.as_second(),
+            Self::Introduced => record.dates.ric.as_second(),
+            Self::Days => record.days_lived(),
+            Self::Jdk => record.jdk.buggy.into(),
+        }
+    }
+}
+
+pub(super) struct Fields {
+    pub schema: Schema,
+    texts: [Field; Text::ALL.len()],
+    numbers: [Field; Number::ALL.len()],
+    /// `name:value` in lower case, to filter by.
+    labels: Field,
+    /// `name:value` as shown, to count.
+    facets: Field,
+}
+
+impl Fields {
+    pub const FACETS: &str = "facets";
+
+    pub fn new() -> Self {
+        let indexing = |tokenizer, option| {
+            let indexing = TextFieldIndexing::default().set_tokenizer(tokenizer).set_index_option(option);
+            TextOptions::default().set_indexing_options(indexing)
+        };
+        let mut schema = Schema::builder();
+        let words = indexing(TOKENIZER, IndexRecordOption::WithFreqsAndPositions);
+        Self {
+            texts: Text::ALL.map(|text| schema.add_text_field(text.name(), words.clone())),
+            numbers: Number::ALL.map(|number| schema.add_i64_field(number.name(), INDEXED | FAST)),
+            labels: schema.add_text_field("labels", indexing("raw", IndexRecordOption::Basic)),
+            facets: schema.add_text_field(Self::FACETS, FAST),
+            schema: schema.build(),
+        }
+    }
+
+    pub fn word(&self, text: Text, stem: &str) -> Term {
+        Term::from_field_text(self.texts[text as usize], stem)
+    }
+
+    pub fn number(&self, number: Number, value: i64) -> Term {
+        Term::from_field_i64(self.numbers[number as usize], value)
+    }
+
+    pub fn label(&self, name: &str, value: &str) -> Term {
+        Term::from_field_text(self.labels, &format!("{name}:{value}"))
+    }
+
+    pub fn id(&self, id: RegressionId) -> Term {
+        self.number(Number::Id, i64::from_be_bytes(id.0))
+    }
+
+    pub fn document(&self, stored: &StoredRegression, blobs: &Blobs) -> TantivyDocument {
+        let mut document = TantivyDocument::new();
+        for text in Text::ALL {
+            text.values(stored, blobs).iter().for_each(|value| document.add_text(self.texts[text as usize], value));
+        }
+        for number in Number::ALL {
+            document.add_i64(self.numbers[number as usize], number.value(&stored.record));
+        }
+        let facets = facets(&stored.record);
+        for (name, value) in &facets {
+            document.add_text(self.facets, format!("{name}:{value}"));
+        }
+        for (name, value) in facets.into_iter().chain(other_labels(stored)) {
+            document.add_text(self.labels, format!("{name}:{}", value.to_lowercase()));
+        }
+        document
+    }
+}
+
+/// Each name is also a filter that selects exactly what was counted.
+fn facets(record: &Record) -> BTreeSet<(&'static str, String)> {
+    let mut facets = BTreeSet::from([
+        ("project", record.project.clone()),
+        ("status", spelling(&record.status)),
+        ("jdk", record.jdk.buggy.to_string()),
+        ("year", record.dates.rfc.strftime("%Y").to_string()),
+    ]);
+    facets.extend(record.tags.iter().map(|tag| ("tag", tag.clone())));
+    facets.extend(record.marks.iter().map(|mark| ("mark", spelling(mark))));
+    facets.extend(exceptions(record).map(|name| ("exception", name.rsplit(['.', '$']).take(1).collect())));
+    facets
+}
+
+fn other_labels(stored: &StoredRegression) -> Vec<(&'static str, String)> {
+    let record = &stored.record;
+    let mut labels = vec![("project", record.project.rsplit('/').take(1).collect())];
+    labels.extend(record.ric_exact.then(|| ("exact", "yes".into())));
+    labels.extend(exceptions(record).map(|name| ("exception", name.to_owned())));
+    labels.extend(failures(record).map(|verdict| ("verdict", verdict.name().to_owned())));
+    labels.extend(stored.former_ids.iter().chain([&record.id]).map(|id| ("id", id.to_string())));
+    labels.extend(Version::ALL.map(|version| (version.name(), record.commit(version).to_string())));
+    labels.extend(record.ric_candidates.iter().map(|commit| ("ric", commit.to_string())));
+    labels
+}
+
+fn failures(record: &Record) -> impl Iterator<Item = &Verdict> {
+    let at_ric = Some(&record.verdicts.ric).filter(|ric| **ric != record.verdicts.buggy);
+    [&record.verdicts.buggy].into_iter().chain(at_ric)
+}
+
+fn exceptions(record: &Record) -> impl Iterator<Item = &str> {
+    failures(record).filter_map(Verdict::signature).map(|signature| signature.exception.as_str())
+}
+
+fn failure_text(verdict: &Verdict) -> String {
+    let Some(signature) = verdict.signature() else { return verdict.to_string() };
+    let frame = signature.frame.as_ref().map(|frame| format!(" at {frame}")).unwrap_or_default();
+    format!("{}: {}{frame}", signature.exception, signature.message)
+}
+
+/// The changed lines and hunk headings of both diffs. A damaged blob costs only its own words.
+fn diffs(stored: &StoredRegression, blobs: &Blobs) -> Vec<String> {
+    /// Spares building a bundle's listings of thousands of files.
+    #[derive(Deserialize)]
+    struct Diffs {
+        fixing_diff: Digest,
+        inducing_diff: Digest,
+    }
+    let diffs = stored.bundle.and_then(|bundle| blobs.get_json::<Diffs>(bundle).ok());
+    let digests = diffs.into_iter().flat_map(|diffs| [diffs.fixing_diff, diffs.inducing_diff]);
+    let changed = |diff: String| {
+        let lines = diff.lines().filter(|line| !line.starts_with("+++ ") && !line.starts_with("--- "));
+        let heading = |line| str::strip_prefix(line, "@@").and_then(|rest| Some(rest.split_once("@@")?.1));
+        lines.filter_map(|line| line.strip_prefix(['+', '-']).or(heading(line))).collect::<Vec<_>>().join("\n")
+    };
+    digests.filter_map(|digest| blobs.head(digest, DIFF_BYTES).ok()).map(changed).collect()
+}

@@ -1,0 +1,142 @@
+//! The `name:value` terms of a query.
+
+use std::ops::RangeInclusive;
+
+use jiff::{Span, civil::Date, tz::TimeZone};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use super::{
+    document::{Number, Text},
+    query::Node,
+};
+use crate::{
+    model::{Mark, Status},
+    store::IdPrefix,
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Filter {
+    /// One of the document's labels, in lower case.
+    Value(&'static str, String),
+    /// The start of a label under any of these names.
+    Prefix(&'static [&'static str], String),
+    Range(Number, RangeInclusive<i64>),
+    Similar(IdPrefix),
+}
+
+pub(super) const HASHES: &[&str] = &["id", "wc", "ric", "buggy", "rfc"];
+
+/// An error says what the value should have been.
+type Parsed = Result<Node, String>;
+
+/// `None` if there is no such filter, as with the `http:` of a pasted address.
+pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
+    Some(match name {
+        "project" => |value| label("project", value),
+        "tag" => |value| label("tag", if value.eq_ignore_ascii_case("i/o") { "io" } else { value }),
+        "exception" => |value| label("exception", value),
+        "verdict" => |value| label("verdict", value),
+        "status" => |value| variant::<Status>("status", value),
+        "mark" => |value| variant::<Mark>("mark", value),
+        "flaky" => |value| yes_or_no(label("mark", "flaky")?, value),
+        "exact" => |value| yes_or_no(label("exact", "yes")?, value),
+        "date" | "fixed" | "year" => |value| dates(Number::Fixed, value),
+        "introduced" => |value| dates(Number::Introduced, value),
+        "jdk" => |value| numbers(Number::Jdk, value),
+        "days" => |value| numbers(Number::Days, value),
+        "id" => |value| hash(&["id"], value),
+        "wc" => |value| hash(&["wc"], value),
+        "ric" => |value| hash(&["ric"], value),
+        "buggy" => |value| hash(&["buggy"], value),
+        "rfc" => |value| hash(&["rfc"], value),
+        "commit" => |value| hash(&HASHES[1..], value),
+        "similar" => |value| Ok(Node::Filter(Filter::Similar(value.parse().map_err(|_| "a regression's id")?))),
+        "message" => |value| phrase(Text::Message, value),
+        "test" => |value| phrase(Text::Test, value),
+        "path" => |value| phrase(Text::Path, value),
+        "diff" => |value| phrase(Text::Diff, value),
+        "failure" => |value| phrase(Text::Failure, value),
+        _ => return None,
+    })
+}
+
+fn filled(value: &str) -> Result<&str, String> {
+    if value.is_empty() { Err("a value".into()) } else { Ok(value) }
+}
+
+fn label(name: &'static str, value: &str) -> Parsed {
+    Ok(Node::Filter(Filter::Value(name, filled(value)?.to_lowercase())))
+}
+
+fn phrase(field: Text, value: &str) -> Parsed {
+    Ok(Node::Phrase(Some(field), filled(value)?.to_owned()))
+}
+
+fn variant<T: DeserializeOwned>(name: &'static str, value: &str) -> Parsed {
+    match T::deserialize(value.to_lowercase().into_deserializer()) {
+        Ok(_) => label(name, value),
+        // serde's message ends with the variants, which keeps the list true as they grow.
+        Err::<_, value::Error>(error) => Err(error.to_string().rsplit("expected ").take(1).collect()),
+    }
+}
+
+fn yes_or_no(node: Node, value: &str) -> Parsed {
+    match value.to_lowercase().as_str() {
+        "yes" | "true" => Ok(node),
+        "no" | "false" => Ok(Node::Not(Box::new(node))),
+        _ => Err("yes or no".into()),
+    }
+}
+
+fn hash(names: &'static [&'static str], value: &str) -> Parsed {
+    if !(1..=40).contains(&value.len()) || !value.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err("the start of a hash, in hexadecimal".into());
+    }
+    Ok(Node::Filter(Filter::Prefix(names, value.to_lowercase())))
+}
+
+fn numbers(field: Number, value: &str) -> Parsed {
+    let one = |text: &str| {
+        let text = if field == Number::Jdk { text.strip_prefix("1.").unwrap_or(text) } else { text };
+        text.parse::<u32>().ok().map(|number| number.into()..=number.into())
+    };
+    let range = range(value, one).ok_or("a number or a range, such as 8, >=11 or 8..17")?;
+    Ok(Node::Filter(Filter::Range(field, range)))
+}
+
+fn dates(field: Number, value: &str) -> Parsed {
+    let range = range(value, seconds).ok_or("a date or a range, such as 2021, >=2021-06 or 2019..2021-06-30")?;
+    Ok(Node::Filter(Filter::Range(field, range)))
+}
+
+/// The seconds of a year, a month or a day, in UTC.
+fn seconds(text: &str) -> Option<RangeInclusive<i64>> {
+    let (year, month, day, length) = match text.split('-').collect::<Vec<_>>()[..] {
+        [year] => (year, "1", "1", Span::new().years(1)),
+        [year, month] => (year, month, "1", Span::new().months(1)),
+        [year, month, day] => (year, month, day, Span::new().days(1)),
+        _ => return None,
+    };
+    let first =
+        Date::new(year.parse().ok().filter(|_| year.len() == 4)?, month.parse().ok()?, day.parse().ok()?).ok()?;
+    let second = |date: Date| Some(date.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp().as_second());
+    Some(second(first)?..=second(first.checked_add(length).ok()?)? - 1)
+}
+
+/// `one` gives the stretch that a single value covers, so that `>2020` starts with 2021.
+fn range(text: &str, one: impl Fn(&str) -> Option<RangeInclusive<i64>>) -> Option<RangeInclusive<i64>> {
+    let (least, most) = (i64::MIN, i64::MAX);
+    Some(match text.split_at_checked(text.find(|c| !"<>=".contains(c))?)? {
+        (">=", value) => *one(value)?.start()..=most,
+        (">", value) => one(value)?.end() + 1..=most,
+        ("<=", value) => least..=*one(value)?.end(),
+        ("<", value) => least..=one(value)?.start() - 1,
+        ("", value) => match value.split_once("..") {
+            Some((from, "")) => *one(from)?.start()..=most,
+            Some(("", to)) => least..=*one(to)?.end(),
+            Some((from, to)) => Some(*one(from)?.start()..=*one(to)?.end()).filter(|range| !range.is_empty())?,
+            None => one(value)?,
+        },
+        _ => return None,
+    })
+}

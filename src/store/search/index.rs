@@ -1,0 +1,143 @@
+//! Keeps the index in step with the store. It is only ever a copy: when in doubt, it is rebuilt.
+//!
+//! A write leaves a mark for each regression it touches, and the next search indexes the marked
+//! ones. Each commit of the index has a stamp that the store keeps too; if the two differ, the
+//! index belongs to another state of the store.
+
+use std::{
+    fs, io,
+    path::PathBuf,
+    sync::{Mutex, PoisonError},
+};
+
+use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Searcher, query::AllQuery};
+
+use super::{
+    Matches, Selection,
+    collect::Tally,
+    compile::Compiler,
+    document::{Fields, LAYOUT, TOKENIZER},
+    words,
+};
+use crate::store::{At, Blobs, IdPrefix, REGRESSIONS, StoreError, StoredRegression, regressions::IDS, unique_name};
+
+/// Followed by an id.
+pub(in crate::store) const STALE: &str = "index/stale/";
+const STAMP: &str = "index/stamp";
+const WRITER_BYTES: usize = 64 << 20;
+
+pub(in crate::store) struct Index {
+    dir: PathBuf,
+    db: sled::Db,
+    blobs: Blobs,
+    fields: Fields,
+    /// Opened by the first search, which most commands never make.
+    open: Mutex<Option<Open>>,
+}
+
+struct Open {
+    index: tantivy::Index,
+    reader: IndexReader,
+}
+
+impl Open {
+    fn new(index: tantivy::Index) -> tantivy::Result<Self> {
+        index.tokenizers().register(TOKENIZER, words::indexing());
+        Ok(Self { reader: index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?, index })
+    }
+}
+
+type Marks = Vec<(sled::IVec, sled::IVec)>;
+
+impl Index {
+    pub fn new(dir: PathBuf, db: sled::Db, blobs: Blobs) -> Self {
+        Self { dir, db, blobs, fields: Fields::new(), open: Mutex::default() }
+    }
+
+    pub fn search(&self, selection: &Selection) -> Result<Matches, StoreError> {
+        let searcher = self.searcher()?;
+        let regression = &|id: &IdPrefix| self.regression(id);
+        let compiler = Compiler { fields: &self.fields, searcher: &searcher, blobs: &self.blobs, regression };
+        let query = match &selection.query.root {
+            Some(root) => compiler.compile(root)?,
+            None => Box::new(AllQuery),
+        };
+        Ok(searcher.search(&query, &Tally(selection))?)
+    }
+
+    fn regression(&self, prefix: &IdPrefix) -> Result<StoredRegression, StoreError> {
+        let rows = self.db.scan_prefix(IDS.key(prefix)).values().take(100);
+        let ids = rows.map(|json| IDS.decode(&IDS.key(prefix), &json?)).collect::<Result<Vec<_>, _>>()?;
+        self.read(&REGRESSIONS.key(prefix.choose(ids)?))?.ok_or_else(|| StoreError::UnknownId(prefix.clone()))
+    }
+
+    fn read(&self, key: &str) -> Result<Option<StoredRegression>, StoreError> {
+        self.db.get(key)?.map(|json| REGRESSIONS.decode(key, &json)).transpose()
+    }
+
+    fn searcher(&self) -> Result<Searcher, StoreError> {
+        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let marks: Marks = self.db.scan_prefix(STALE).collect::<Result<_, _>>()?;
+        let current = slot.take().or_else(|| self.reopen()).filter(|open| self.catch_up(open, &marks).is_ok());
+        let open = current.map_or_else(|| self.rebuild(&marks), Ok)?;
+        Ok(slot.insert(open).reader.searcher())
+    }
+
+    /// `None` if the index is missing, damaged, or not this store's.
+    fn reopen(&self) -> Option<Open> {
+        let index = tantivy::Index::open_in_dir(&self.dir).ok()?;
+        let stamp = index.load_metas().ok()?.payload?;
+        let fits = index.schema() == self.fields.schema
+            && stamp.starts_with(&format!("{LAYOUT}:"))
+            && self.db.get(STAMP).ok()?? == stamp.as_bytes();
+        // tantivy trusts its files, and may panic on damaged ones.
+        (fits && index.validate_checksum().ok()?.is_empty()).then(|| Open::new(index).ok())?
+    }
+
+    fn catch_up(&self, open: &Open, marks: &Marks) -> Result<(), StoreError> {
+        if marks.is_empty() {
+            return Ok(());
+        }
+        let writer = open.index.writer_with_num_threads(1, WRITER_BYTES)?;
+        for (mark, _) in marks {
+            let Ok(id) = String::from_utf8_lossy(&mark[STALE.len()..]).parse() else { continue };
+            writer.delete_term(self.fields.id(id));
+            if let Some(stored) = self.read(&REGRESSIONS.key(id))? {
+                writer.add_document(self.fields.document(&stored, &self.blobs))?;
+            }
+        }
+        self.commit(open, writer, marks)
+    }
+
+    fn rebuild(&self, marks: &Marks) -> Result<Open, StoreError> {
+        match fs::remove_dir_all(&self.dir) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            removed => removed.at(&self.dir)?,
+        }
+        fs::create_dir_all(&self.dir).at(&self.dir)?;
+        let open = Open::new(tantivy::Index::create_in_dir(&self.dir, self.fields.schema.clone())?)?;
+        let writer = open.index.writer_with_num_threads(1, WRITER_BYTES)?;
+        for row in self.db.scan_prefix(REGRESSIONS.key("")) {
+            let (key, json) = row?;
+            let stored = REGRESSIONS.decode(&String::from_utf8_lossy(&key), &json)?;
+            writer.add_document(self.fields.document(&stored, &self.blobs))?;
+        }
+        self.commit(&open, writer, marks)?;
+        Ok(open)
+    }
+
+    fn commit(&self, open: &Open, mut writer: IndexWriter, marks: &Marks) -> Result<(), StoreError> {
+        let stamp = format!("{LAYOUT}:{}", unique_name());
+        let mut commit = writer.prepare_commit()?;
+        commit.set_payload(&stamp);
+        commit.commit()?;
+        self.db.insert(STAMP, stamp.as_str())?;
+        for (mark, seen) in marks {
+            // A mark that was renewed meanwhile stays for the next search.
+            self.db.compare_and_swap(mark, Some(seen), None::<&[u8]>)?.ok();
+        }
+        self.db.flush()?;
+        writer.wait_merging_threads()?;
+        Ok(open.reader.reload()?)
+    }
+}

@@ -1,0 +1,313 @@
+//! Parses queries. People paste anything, so stray quotes, brackets and operators are mended; only
+//! a filter with a wrong value or a query past the limits is refused.
+
+use std::{iter::Peekable, str::FromStr, vec};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    document::Text,
+    filter::{self, Filter},
+    words::stems,
+};
+
+const MAX_BYTES: usize = 4096;
+const MAX_DEPTH: usize = 32;
+const FILLERS: [&str; 14] = ["a", "an", "and", "at", "by", "for", "in", "is", "of", "on", "the", "to", "when", "with"];
+/// Frames of the JDK, test frameworks and build tools are in every trace, and tell none apart.
+const COMMON_FRAMES: [&str; 8] =
+    ["java.", "javax.", "jdk.", "sun.", "junit.", "org.junit.", "org.testng.", "org.apache.maven.surefire."];
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum QueryError {
+    #[error("the query is {0} bytes long and the limit is {MAX_BYTES}; of a stack trace, the first lines are enough")]
+    TooLong(usize),
+    #[error("the query nests more than {MAX_DEPTH} levels deep; remove some brackets or NOTs")]
+    TooDeep,
+    #[error("the filter {name}: takes {expected}, not {value:?}")]
+    BadValue { name: String, value: String, expected: String },
+}
+
+/// A query that parses. It travels as its text.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Query {
+    text: String,
+    /// `None` matches everything.
+    pub(super) root: Option<Node>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Node {
+    All(Vec<Node>),
+    Any(Vec<Node>),
+    Not(Box<Node>),
+    /// Also matches as a compound, a tag's synonym or the start of a hash.
+    Word(String),
+    /// These words in this order, in one field or in any.
+    Phrase(Option<Text>, String),
+    Filter(Filter),
+}
+
+impl FromStr for Query {
+    type Err = QueryError;
+    fn from_str(text: &str) -> Result<Self, QueryError> {
+        if text.len() > MAX_BYTES {
+            return Err(QueryError::TooLong(text.len()));
+        }
+        let root = match stack_trace(text) {
+            Some(trace) => Some(trace),
+            None => alternatives(&mut lex(text)?.into_iter().peekable(), 0)?,
+        };
+        Ok(Self { text: text.to_owned(), root })
+    }
+}
+
+impl TryFrom<String> for Query {
+    type Error = QueryError;
+    fn try_from(text: String) -> Result<Self, QueryError> {
+        text.parse()
+    }
+}
+
+impl From<Query> for String {
+    fn from(query: Query) -> String {
+        query.text
+    }
+}
+
+impl Query {
+    /// `name:value`, written so that it parses as that filter whatever the value holds.
+    pub fn filter(name: &str, value: &str) -> String {
+        if value.contains(|c: char| c.is_whitespace() || "()\\".contains(c) || is_quote(c)) {
+            let escaped: String =
+                value.chars().flat_map(|c| (c == '\\' || is_quote(c)).then_some('\\').into_iter().chain([c])).collect();
+            return format!("{name}:\"{escaped}\"");
+        }
+        format!("{name}:{value}")
+    }
+
+    /// The text of a query for those matches of this one that also pass `filter`.
+    pub fn narrowed(&self, filter: &str) -> String {
+        let with = |text: &str| format!("{filter} {text}").trim().to_owned();
+        match (&self.root, self.text.contains("OR")) {
+            (Some(Node::Any(_)), true) => with(&format!("({})", self.text.trim())),
+            // In front, an unclosed quote or bracket cannot swallow it.
+            _ => with(&self.text),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+enum Token {
+    Open,
+    Close,
+    Or,
+    Not,
+    Leaf(Node),
+}
+
+/// Word processors and chat programs curl quotes.
+fn is_quote(c: char) -> bool {
+    matches!(c, '"' | '“' | '”')
+}
+
+fn lex(text: &str) -> Result<Vec<Token>, QueryError> {
+    let mut tokens = Vec::new();
+    let mut rest = text.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let after = &rest[first.len_utf8()..];
+        let negates = first == '-' && after.starts_with(|c: char| c.is_alphabetic() || c == '(' || is_quote(c));
+        let (token, left) = match first {
+            '(' => (Some(Token::Open), after),
+            ')' => (Some(Token::Close), after),
+            _ if negates => (Some(Token::Not), after),
+            _ if is_quote(first) => {
+                let (phrase, left) = quoted(after);
+                (Some(Token::Leaf(Node::Phrase(None, phrase))), left)
+            }
+            _ => word(rest)?,
+        };
+        tokens.extend(token);
+        rest = left.trim_start();
+    }
+    Ok(tokens)
+}
+
+/// Up to the closing quote, or else the end.
+fn quoted(text: &str) -> (String, &str) {
+    let (mut content, mut chars) = (String::new(), text.chars());
+    while let Some(c) = chars.next().filter(|c| !is_quote(*c)) {
+        let escapes = c == '\\' && chars.as_str().starts_with(|next| next == '\\' || is_quote(next));
+        content.extend(if escapes { chars.next() } else { Some(c) });
+    }
+    (content, chars.as_str())
+}
+
+/// Brackets that open inside a word, as in `read(buffer)`, belong to it.
+fn split_word(text: &str) -> (&str, &str) {
+    let mut open = 0;
+    let end = text.find(|c: char| {
+        open += i32::from(c == '(') - i32::from(c == ')');
+        c.is_whitespace() || is_quote(c) || open < 0
+    });
+    text.split_at(end.unwrap_or(text.len()))
+}
+
+fn word(text: &str) -> Result<(Option<Token>, &str), QueryError> {
+    for (operator, token) in [("AND", None), ("OR", Some(Token::Or)), ("NOT", Some(Token::Not))] {
+        let ends =
+            |left: &&str| left.chars().next().is_none_or(|c| c.is_whitespace() || "()".contains(c) || is_quote(c));
+        if let Some(left) = text.strip_prefix(operator).filter(ends) {
+            return Ok((token, left));
+        }
+    }
+    let (word, left) = split_word(text);
+    if let Some((name, value)) = word.split_once(':').filter(|(_, value)| !value.starts_with(':'))
+        && let Some(parse) = filter::parser(&name.to_lowercase())
+    {
+        // "tag: io" means "tag:io".
+        let after = if value.is_empty() { left.trim_start() } else { &text[name.len() + 1..] };
+        let (value, left) = after.strip_prefix(is_quote).map(quoted).unwrap_or_else(|| {
+            let (value, left) = split_word(after);
+            (value.to_owned(), left)
+        });
+        let node = parse(&value).map_err(|expected| QueryError::BadValue { name: name.into(), value, expected })?;
+        return Ok((Some(Token::Leaf(node)), left));
+    }
+    Ok((Some(Token::Leaf(Node::Word(word.to_owned()))), left))
+}
+
+type Tokens = Peekable<vec::IntoIter<Token>>;
+
+/// Reads to the bracket that closes this level. AND, which need not be written, binds tighter than OR.
+fn alternatives(tokens: &mut Tokens, depth: usize) -> Result<Option<Node>, QueryError> {
+    let (mut any, mut all) = (Vec::new(), Vec::new());
+    while let Some(token) = tokens.next() {
+        match token {
+            Token::Close if depth > 0 => break,
+            Token::Or => any.extend(conjunction(std::mem::take(&mut all))),
+            token => all.extend(operand(token, tokens, depth)?),
+        }
+    }
+    any.extend(conjunction(all));
+    Ok(join(any, Node::Any))
+}
+
+fn operand(token: Token, tokens: &mut Tokens, depth: usize) -> Result<Option<Node>, QueryError> {
+    match token {
+        Token::Open | Token::Not if depth == MAX_DEPTH => Err(QueryError::TooDeep),
+        Token::Open => alternatives(tokens, depth + 1),
+        Token::Not => match tokens.next_if(|next| !matches!(next, Token::Close | Token::Or)) {
+            Some(next) => Ok(operand(next, tokens, depth + 1)?.map(|node| Node::Not(Box::new(node)))),
+            None => Ok(None),
+        },
+        Token::Leaf(node) => Ok(Some(node)),
+        Token::Close | Token::Or => Ok(None),
+    }
+}
+
+/// Beside other terms, mere punctuation and words such as "the" are not asked for.
+fn conjunction(mut nodes: Vec<Node>) -> Option<Node> {
+    let tells = |node: &Node| match node {
+        Node::Word(word) => !FILLERS.contains(&word.to_lowercase().as_str()) && !stems(word).is_empty(),
+        Node::Phrase(_, phrase) => !stems(phrase).is_empty(),
+        _ => true,
+    };
+    if nodes.iter().any(tells) {
+        nodes.retain(tells);
+    }
+    join(nodes, Node::All)
+}
+
+fn join(mut nodes: Vec<Node>, group: fn(Vec<Node>) -> Node) -> Option<Node> {
+    if nodes.len() > 1 { Some(group(nodes)) } else { nodes.pop() }
+}
+
+/// No regression holds every word of a trace, so a trace asks for any of its exceptions, classes
+/// and methods, and the best match holds the most. Filters in front of it still apply.
+fn stack_trace(text: &str) -> Option<Node> {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let mut clues = Vec::new();
+    let mut has_frame = false;
+    for (at, word) in words.iter().enumerate() {
+        // A one-line input box drops the line ends, which can glue "at" to what came before.
+        let after_at = at > 0 && words[at - 1].ends_with("at");
+        let call = word.split_once('(').filter(|(_, place)| {
+            after_at && [".java", ".kt", ".groovy", ".scala", "Native", "Unknown"].iter().any(|end| place.contains(end))
+        });
+        if let Some((class, method)) = call.and_then(|(name, _)| name.rsplit('/').next()?.rsplit_once('.')) {
+            has_frame = true;
+            if !COMMON_FRAMES.iter().any(|package| class.starts_with(package)) {
+                let class = class.rsplit('.').next()?.split('$').next()?;
+                clues.extend([class.to_owned(), format!("{class}.{method}")]);
+            }
+        } else if let Some((_, name)) = word.trim_end_matches(':').rsplit_once('.')
+            && ["Exception", "Error", "Failure"].iter().any(|end| name.ends_with(end))
+        {
+            clues.push(name.to_owned());
+        }
+    }
+    if !has_frame {
+        return None;
+    }
+    clues.sort();
+    clues.dedup();
+    let (mut all, mut rest) = (Vec::new(), text.trim_start());
+    while let Ok((Some(Token::Leaf(filter @ Node::Filter(_))), left)) = word(rest) {
+        all.push(filter);
+        rest = left.trim_start();
+    }
+    all.push(Node::Any(clues.into_iter().map(|clue| Node::Phrase(None, clue)).collect()));
+    Some(Node::All(all))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tree(text: &str) -> Option<Node> {
+        text.parse::<Query>().unwrap().root
+    }
+
+    #[test]
+    fn untidy_queries_mean_what_tidy_ones_do() {
+        for (untidy, tidy) in [
+            ("x y OR z", "(x AND y) OR z"),
+            ("\"x y", "\"x y\""),
+            ("“x y”", "\"x y\""),
+            ("(x OR y", "x OR y"),
+            ("x) y", "x y"),
+            ("OR x AND", "x"),
+            ("x NOT", "x"),
+            ("x -y", "x NOT(y)"),
+            ("race in the pool ->", "race pool"),
+            ("Tag: IO", "tag:io"),
+            ("()", ""),
+        ] {
+            assert_eq!(tree(untidy), tree(tidy), "{untidy}");
+        }
+        assert_ne!(tree("x (y OR z)"), tree("x y OR z"));
+        assert_eq!(tree("(Foo#bar())"), Some(Node::Word("Foo#bar()".into())));
+        assert_eq!(tree("-1"), Some(Node::Word("-1".into())));
+    }
+
+    #[test]
+    fn the_limits_admit_their_value_and_refuse_the_next() {
+        let error = |text: String| text.parse::<Query>().err();
+        assert_eq!(error("x".repeat(4096)), None);
+        assert_eq!(error("x".repeat(4097)), Some(QueryError::TooLong(4097)));
+        for level in ["(", "NOT "] {
+            assert_eq!(error(level.repeat(32) + "x"), None);
+            assert_eq!(error(level.repeat(33) + "x"), Some(QueryError::TooDeep));
+        }
+    }
+
+    #[test]
+    fn a_written_filter_parses_back_to_its_value_and_narrows_every_alternative() {
+        let value = "my \"old\" (2) c:\\copy\\";
+        let filter = Node::Filter(Filter::Value("project", value.into()));
+        assert_eq!(tree(&Query::filter("project", value)), Some(filter));
+        assert_eq!(tree(&"x OR y".parse::<Query>().unwrap().narrowed("tag:io")), tree("tag:io (x OR y)"));
+    }
+}

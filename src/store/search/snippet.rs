@@ -1,0 +1,98 @@
+//! The passage of a regression that shows why it matched.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use serde::{Deserialize, Serialize};
+use tantivy::snippet::collapse_overlapped_ranges;
+use utoipa::ToSchema;
+
+use super::{
+    Query,
+    compile::tags_for,
+    document::Text,
+    query::Node,
+    words::{self, compound, stems},
+};
+use crate::store::{Store, StoredRegression};
+
+/// In bytes, from the first match on, and before it.
+const LENGTH: usize = 140;
+const LEAD: usize = 60;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Snippet {
+    /// Where it is from: `message`, `test`, `failure`, `path`, `tag`, `project` or `diff`.
+    pub field: String,
+    /// Plain text, never markup.
+    pub parts: Vec<SnippetPart>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct SnippetPart {
+    pub text: String,
+    pub matched: bool,
+}
+
+impl Store {
+    /// The passage with the most of the query's words. `None` if the query has no words.
+    pub fn snippet(&self, query: &Query, stored: &StoredRegression) -> Option<Snippet> {
+        let mut best: Option<(usize, Snippet)> = None;
+        for text in Text::ALL {
+            let mut wanted = BTreeSet::new();
+            gather(query.root.as_ref()?, text, &mut wanted);
+            // Diffs are dear to read, and the last resort.
+            if wanted.is_empty() || text == Text::Diff && best.is_some() {
+                continue;
+            }
+            for value in text.values(stored, &self.blobs) {
+                if let Some((distinct, parts)) = passage(&value, &wanted)
+                    && best.as_ref().is_none_or(|(most, _)| distinct > *most)
+                {
+                    best = Some((distinct, Snippet { field: text.name().into(), parts }));
+                }
+            }
+        }
+        best.map(|(_, snippet)| snippet)
+    }
+}
+
+fn gather(node: &Node, text: Text, wanted: &mut BTreeSet<String>) {
+    let found: Vec<String> = match node {
+        Node::All(nodes) | Node::Any(nodes) => return nodes.iter().for_each(|node| gather(node, text, wanted)),
+        Node::Word(word) => {
+            let whole = compound(word);
+            let tags = whole.iter().filter(|_| text == Text::Tag).flat_map(|stem| tags_for(stem)).flat_map(stems);
+            tags.chain(stems(word)).chain(whole.clone()).collect()
+        }
+        Node::Phrase(field, phrase) if field.is_none_or(|field| field == text) => stems(phrase),
+        Node::Phrase(..) | Node::Not(_) | Node::Filter(_) => return,
+    };
+    wanted.extend(found);
+}
+
+/// The stretch with the most different wanted words, and their number. tantivy's own generator
+/// cuts wrongly where tokens overlap, as compounds do.
+fn passage(value: &str, wanted: &BTreeSet<String>) -> Option<(usize, Vec<SnippetPart>)> {
+    let text = value.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut hits: Vec<(Range<usize>, &String)> = Vec::new();
+    words::indexing().token_stream(&text).process(&mut |token| {
+        hits.extend(wanted.get(&token.text).map(|stem| (token.offset_from..token.offset_to, stem)));
+    });
+    let from = |first: usize| {
+        let end = hits[first].0.start + LENGTH;
+        hits[first..].iter().take_while(move |(range, _)| range.start < end)
+    };
+    let distinct = |first| from(first).map(|(_, stem)| stem).collect::<BTreeSet<_>>().len();
+    let first = (0..hits.len()).rev().max_by_key(|first| distinct(*first))?;
+    let marked = collapse_overlapped_ranges(&from(first).map(|(range, _)| range.clone()).collect::<Vec<_>>());
+    let start = text.floor_char_boundary(marked.first()?.start.saturating_sub(LEAD));
+    let end = text.ceil_char_boundary(marked.last()?.end.max(marked.first()?.start + LENGTH));
+    let inner = marked.iter().flat_map(|range| [range.start, range.end]);
+    let edges: Vec<usize> = [start].into_iter().chain(inner).chain([end]).collect();
+    let cut = |is_cut: bool| is_cut.then_some(("…", false));
+    let stretches = edges.windows(2).enumerate().map(|(at, edge)| (&text[edge[0]..edge[1]], at % 2 == 1));
+    let parts = cut(start > 0).into_iter().chain(stretches).chain(cut(end < text.len()));
+    let parts =
+        parts.filter(|(text, _)| !text.is_empty()).map(|(text, matched)| SnippetPart { text: text.into(), matched });
+    Some((distinct(first), parts.collect()))
+}
