@@ -15,6 +15,7 @@ pub mod sandbox;
 pub mod store;
 
 // Layer: tools.
+pub mod toolchain;
 
 pub mod jvm;
 

@@ -1,0 +1,131 @@
+//! The one way to Maven repositories. It alone holds the user's credentials and writes the download cache.
+//!
+//! Only the repositories of the user's own settings are contacted, never those that a mined build names.
+
+mod error;
+mod layout;
+mod serve;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod upstream;
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+pub use error::GatewayError;
+use layout::RepoPath;
+pub use serve::Guard;
+use settings::Settings;
+use sha2::{Digest, Sha256};
+use upstream::{Answer, Upstreams};
+
+use super::version::nearest;
+use crate::model::{Control, Repair};
+
+/// How long metadata, snapshots and the absence of a file are believed.
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fetched {
+    pub file: PathBuf,
+    /// Set if `file` belongs to another version than the one asked for.
+    pub replaced: Option<Repair>,
+}
+
+#[derive(Clone)]
+pub struct Gateway {
+    files: PathBuf,
+    misses: PathBuf,
+    upstreams: Arc<Upstreams>,
+}
+
+impl Gateway {
+    /// A gateway to the repositories of `REGMINER_MAVEN_SETTINGS` or `~/.m2/settings.xml`, else to Maven Central.
+    pub fn new(cache: &Path) -> Result<Self, GatewayError> {
+        let named = env::var_os("REGMINER_MAVEN_SETTINGS").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let usual = || dirs::home_dir().map(|home| home.join(".m2/settings.xml")).filter(|path| path.exists());
+        Self::with_settings(cache, named.or_else(usual).as_deref())
+    }
+
+    pub fn with_settings(cache: &Path, settings: Option<&Path>) -> Result<Self, GatewayError> {
+        let settings = Settings::load(settings)?;
+        let cache = std::path::absolute(cache).map_err(GatewayError::cache(cache))?;
+        // What some repositories lack, others may have: a change of settings forgets the misses.
+        let urls: Vec<_> = settings.repositories.iter().map(|repository| repository.url.as_str()).collect();
+        let misses = cache.join("maven-misses").join(hex::encode(&Sha256::digest(urls.join(" "))[..8]));
+        Ok(Self { files: cache.join("maven"), misses, upstreams: Arc::new(Upstreams::new(settings)) })
+    }
+
+    /// The file at a path of the Maven layout, such as `junit/junit/4.12/junit-4.12.jar`, or `None` if no
+    /// repository has it. A vanished snapshot is answered with the nearest release.
+    pub fn fetch(&self, maven_path: &str, control: &Control) -> Result<Option<Fetched>, GatewayError> {
+        let path = RepoPath::parse(maven_path)?;
+        if let Some(file) = self.exact(&path, control)? {
+            return Ok(Some(Fetched { file, replaced: None }));
+        }
+        let Some(wanted) = path.artifact().filter(|wanted| wanted.is_replaceable()) else { return Ok(None) };
+        let Some(used) = self.nearest_release(&wanted.group, wanted.name, wanted.version, control)? else {
+            return Ok(None);
+        };
+        let file = self.exact(&wanted.at_version(&used)?, control)?;
+        let artifact = format!("{}:{}", wanted.group, wanted.name);
+        let replaced = Some(Repair::NearestRelease { artifact, wanted: wanted.version.to_owned(), used });
+        Ok(file.map(|file| Fetched { file, replaced }))
+    }
+
+    /// The released version that best stands in for `version`, which is itself if it was released.
+    pub fn nearest_release(
+        &self,
+        group: &str,
+        artifact: &str,
+        version: &str,
+        control: &Control,
+    ) -> Result<Option<String>, GatewayError> {
+        let Some(file) = self.exact(&RepoPath::metadata(group, artifact)?, control)? else { return Ok(None) };
+        let bytes = fs::read(&file).map_err(GatewayError::cache(&file))?;
+        let text = String::from_utf8_lossy(&bytes);
+        let Ok(metadata) = roxmltree::Document::parse(&text) else { return Ok(None) };
+        let lists = metadata.descendants().filter(|node| node.has_tag_name("versions"));
+        let versions = lists.flat_map(|list| list.children()).filter(|node| node.has_tag_name("version"));
+        Ok(nearest(version, versions.filter_map(|node| node.text()).map(str::trim)).map(str::to_owned))
+    }
+
+    /// Serves the Maven layout over HTTP, from `/`, on a Unix socket that anyone who sees it may use.
+    pub fn serve(&self, socket: &Path, control: &Control) -> Result<Guard, GatewayError> {
+        Guard::start(self.clone(), socket, control)
+            .map_err(|source| GatewayError::Serve { socket: socket.into(), source })
+    }
+
+    fn exact(&self, path: &RepoPath, control: &Control) -> Result<Option<PathBuf>, GatewayError> {
+        control.check()?;
+        let file = self.files.join(path.as_str());
+        let miss = self.misses.join(hex::encode(Sha256::digest(path.as_str())));
+        let cached = file.is_file().then(|| file.clone());
+        if (cached.is_some() && (!path.changes() || is_fresh(&file))) || is_fresh(&miss) {
+            return Ok(cached);
+        }
+        match self.upstreams.download(path, &file, control) {
+            Ok(Answer::Stored) => Ok(Some(file)),
+            Ok(Answer::Absent) => {
+                fs::create_dir_all(&self.misses)
+                    .and_then(|()| fs::write(&miss, path.as_str()))
+                    .map_err(GatewayError::cache(miss))?;
+                Ok(cached)
+            }
+            Ok(Answer::Unknown) => Ok(cached),
+            // Offline, yesterday's answer is better than none.
+            Err(GatewayError::Network { .. }) if cached.is_some() || miss.exists() => Ok(cached),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn is_fresh(file: &Path) -> bool {
+    let modified = fs::metadata(file).and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|modified| modified.elapsed().unwrap_or_default() < DAY)
+}

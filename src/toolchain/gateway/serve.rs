@@ -1,0 +1,156 @@
+//! Shows the gateway to a sandboxed build as a Maven repository on a Unix socket.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File, Permissions},
+    io,
+    os::{
+        fd::AsRawFd,
+        unix::{fs::PermissionsExt, net::UnixListener},
+    },
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread::{self, JoinHandle},
+};
+
+use axum::{
+    Router,
+    extract::{self, State},
+    http::StatusCode,
+    routing::get,
+};
+use sha1::{Digest, Sha1};
+use tokio::sync::oneshot;
+
+use super::{Fetched, Gateway, GatewayError};
+use crate::model::{Control, Repair};
+
+/// Requests beyond this many wait, so that a build cannot flood the repositories through us.
+const PARALLEL_REQUESTS: usize = 8;
+
+/// Keeps the server running, and tells what became of the build's requests.
+pub struct Guard {
+    session: Arc<Session>,
+    socket: PathBuf,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+struct Session {
+    gateway: Gateway,
+    control: Control,
+    log: Mutex<Log>,
+}
+
+#[derive(Default)]
+struct Log {
+    failure: Option<String>,
+    repairs: Vec<Repair>,
+    missing: BTreeSet<String>,
+}
+
+impl Guard {
+    pub(super) fn start(gateway: Gateway, socket: &Path, control: &Control) -> io::Result<Self> {
+        let listener = bind(socket)?;
+        let session = Arc::new(Session { gateway, control: control.child(), log: Mutex::default() });
+        let mut guard = Self { session: session.clone(), socket: socket.to_owned(), running: None };
+        fs::set_permissions(socket, Permissions::from_mode(0o666))?;
+        listener.set_nonblocking(true)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .max_blocking_threads(PARALLEL_REQUESTS)
+            .enable_all()
+            .build()?;
+        let listener = {
+            let _context = runtime.enter();
+            tokio::net::UnixListener::from_std(listener)?
+        };
+        let (stop, stopped) = oneshot::channel();
+        let thread = thread::Builder::new().name("gateway".to_owned()).spawn(move || {
+            let router = Router::new().route("/{*path}", get(respond)).with_state(session);
+            runtime.spawn(axum::serve(listener, router).into_future());
+            let _ = runtime.block_on(stopped);
+            runtime.shutdown_background();
+        })?;
+        guard.running = Some((stop, thread));
+        Ok(guard)
+    }
+
+    /// Why a request could not be answered, if one could not. A build that failed then says nothing
+    /// about the project, and its failure must not be remembered.
+    pub fn network_failure(&self) -> Option<String> {
+        self.session.log().failure.clone()
+    }
+
+    /// The vanished snapshots for which a release was served.
+    pub fn repairs(&self) -> Vec<Repair> {
+        self.session.log().repairs.clone()
+    }
+
+    /// The paths that were asked for and that no repository has.
+    pub fn missing(&self) -> Vec<String> {
+        self.session.log().missing.iter().cloned().collect()
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.session.control.cancel();
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+        let _ = fs::remove_file(&self.socket);
+    }
+}
+
+impl Session {
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn answer(&self, path: &str) -> Result<Vec<u8>, StatusCode> {
+        // Checksums are of what we serve, which may be a stand-in. Clients make do with SHA-1.
+        let content = match path.rsplit_once('.') {
+            Some((file, "sha1")) => self.content(file).map(|file| file.map(|b| hex::encode(Sha1::digest(b)).into())),
+            Some((_, "md5" | "sha256" | "sha512")) => Ok(None),
+            _ => self.content(path),
+        };
+        match content {
+            Ok(Some(bytes)) => Ok(bytes),
+            Ok(None) | Err(GatewayError::BadPath(_)) => Err(StatusCode::NOT_FOUND),
+            Err(error) => {
+                self.log().failure.get_or_insert(error.to_string());
+                Err(StatusCode::BAD_GATEWAY)
+            }
+        }
+    }
+
+    fn content(&self, path: &str) -> Result<Option<Vec<u8>>, GatewayError> {
+        let Some(Fetched { file, replaced }) = self.gateway.fetch(path, &self.control)? else {
+            self.log().missing.insert(path.to_owned());
+            return Ok(None);
+        };
+        let bytes = fs::read(&file).map_err(GatewayError::cache(file))?;
+        let mut log = self.log();
+        let new = replaced.filter(|repair| !log.repairs.contains(repair));
+        log.repairs.extend(new);
+        Ok(Some(bytes))
+    }
+}
+
+async fn respond(
+    State(session): State<Arc<Session>>,
+    extract::Path(path): extract::Path<String>,
+) -> Result<Vec<u8>, StatusCode> {
+    tokio::task::spawn_blocking(move || session.answer(&path)).await.unwrap_or(Err(StatusCode::INTERNAL_SERVER_ERROR))
+}
+
+fn bind(socket: &Path) -> io::Result<UnixListener> {
+    match (UnixListener::bind(socket), socket.parent(), socket.file_name()) {
+        // A socket's address holds about 100 bytes. A longer path is reached through its open folder.
+        (Err(error), Some(folder), Some(name)) if error.kind() == io::ErrorKind::InvalidInput => {
+            let folder = File::open(folder)?;
+            UnixListener::bind(Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
+        }
+        (bound, ..) => bound,
+    }
+}

@@ -1,0 +1,233 @@
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpListener,
+    os::unix::{fs::PermissionsExt, net::UnixStream},
+    sync::Mutex,
+    thread,
+    time::SystemTime,
+};
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::model::ErrorKind;
+
+const JAR: &str = "org/acme/lib/1.0/lib-1.0.jar";
+const SNAPSHOT: &str = "org/acme/lib/1.0-SNAPSHOT/lib-1.0-SNAPSHOT.jar";
+const METADATA: &str = "org/acme/lib/maven-metadata.xml";
+const VERSIONS: &str = "<metadata><versioning><versions><version>1.0</version></versions></versioning></metadata>";
+const SHA1_OF_ABC: &str = "a9993e364706816aba3e25717850c26c9cd0d89d";
+
+type Reply = (u16, &'static str);
+
+/// A gateway whose only upstream is a mock on the loopback interface.
+struct World {
+    dir: TempDir,
+    gateway: Gateway,
+    /// Each request uses up a reply of its path, but for the last. Status 0 drops the connection.
+    replies: Arc<Mutex<HashMap<String, Vec<Reply>>>>,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl World {
+    fn new() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let dir = tempfile::tempdir().unwrap();
+        let settings = dir.path().join("settings.xml");
+        let xml = format!(
+            "<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>http://{}/</url></mirror></mirrors>
+             <servers><server><id>m</id><username>u</username><password>p</password></server></servers></settings>",
+            listener.local_addr().unwrap()
+        );
+        fs::write(&settings, xml).unwrap();
+        let gateway = Gateway::with_settings(dir.path(), Some(&settings)).unwrap();
+        let world = Self { dir, gateway, replies: Arc::default(), requests: Arc::default() };
+        let (replies, requests) = (world.replies.clone(), world.requests.clone());
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+                let (status, body) = match replies.lock().unwrap().get_mut(&head.split(' ').nth(1).unwrap()[1..]) {
+                    Some(queue) if queue.len() > 1 => queue.remove(0),
+                    Some(queue) => queue[0],
+                    None => (404, ""),
+                };
+                requests.lock().unwrap().push(head);
+                if status != 0 {
+                    let length = body.len();
+                    write!(
+                        stream,
+                        "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}"
+                    )
+                    .unwrap();
+                }
+            }
+        });
+        world
+    }
+
+    fn reply(&self, path: &str, replies: &[Reply]) {
+        self.replies.lock().unwrap().insert(path.to_owned(), replies.to_vec());
+    }
+
+    fn requests(&self) -> usize {
+        self.requests.lock().unwrap().len()
+    }
+
+    fn fetch(&self, path: &str) -> Result<Option<String>, GatewayError> {
+        Ok(self.gateway.fetch(path, &Control::silent())?.map(|fetched| fs::read_to_string(fetched.file).unwrap()))
+    }
+
+    fn let_a_day_pass(&self) {
+        for entry in walkdir::WalkDir::new(self.dir.path()) {
+            File::open(entry.unwrap().path()).unwrap().set_modified(SystemTime::now() - DAY).unwrap();
+        }
+    }
+}
+
+/// The status and the body.
+fn request(socket: &Path, method: &str, target: &str) -> (u16, String) {
+    let mut stream = UnixStream::connect(socket).unwrap();
+    write!(stream, "{method} {target} HTTP/1.1\r\nhost: gateway\r\nconnection: close\r\n\r\n").unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
+}
+
+#[test]
+fn a_release_is_downloaded_once_with_the_users_credentials() {
+    let world = World::new();
+    world.reply(JAR, &[(200, "abc")]);
+    world.reply(&format!("{JAR}.sha1"), &[(200, "A9993E364706816ABA3E25717850C26C9CD0D89D  lib-1.0.jar\n")]);
+    assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
+    world.let_a_day_pass();
+    assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
+    assert_eq!(world.requests(), 2);
+    assert!(world.requests.lock().unwrap()[0].contains("Basic dTpw"));
+}
+
+#[test]
+fn a_corrupt_download_is_never_cached() {
+    let world = World::new();
+    world.reply(JAR, &[(200, "abd")]);
+    world.reply(&format!("{JAR}.sha1"), &[(200, SHA1_OF_ABC)]);
+    assert!(world.fetch(JAR).unwrap_err().to_string().contains("SHA-1"));
+    assert_eq!(fs::read_dir(world.dir.path().join("maven/org/acme/lib/1.0")).unwrap().count(), 0);
+}
+
+#[test]
+fn passing_failures_are_retried() {
+    let world = World::new();
+    world.reply(JAR, &[(429, ""), (503, ""), (0, ""), (200, "abc")]);
+    assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
+}
+
+#[test]
+fn a_failure_is_not_remembered_as_a_miss() {
+    for status in [0, 401, 500] {
+        let world = World::new();
+        world.reply(JAR, &[(status, "")]);
+        assert_eq!(world.fetch(JAR).unwrap_err().kind(), ErrorKind::Environment);
+        world.reply(JAR, &[(200, "abc")]);
+        assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
+    }
+}
+
+#[test]
+fn a_miss_is_remembered_for_a_day() {
+    let world = World::new();
+    assert_eq!(world.fetch(JAR).unwrap(), None);
+    world.reply(JAR, &[(200, "abc")]);
+    assert_eq!(world.fetch(JAR).unwrap(), None);
+    world.let_a_day_pass();
+    assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
+}
+
+#[test]
+fn metadata_is_refreshed_daily_and_kept_when_offline() {
+    let world = World::new();
+    world.reply(METADATA, &[(200, "monday"), (200, "tuesday"), (0, "")]);
+    for expected in ["monday", "tuesday", "tuesday"] {
+        assert_eq!(world.fetch(METADATA).unwrap().unwrap(), expected);
+        assert_eq!(world.fetch(METADATA).unwrap().unwrap(), expected);
+        world.let_a_day_pass();
+    }
+}
+
+#[test]
+fn only_snapshots_are_replaced_and_every_fetch_says_so() {
+    let world = World::new();
+    world.reply(METADATA, &[(200, VERSIONS)]);
+    world.reply(JAR, &[(200, "abc")]);
+    let replaced =
+        Repair::NearestRelease { artifact: "org.acme:lib".into(), wanted: "1.0-SNAPSHOT".into(), used: "1.0".into() };
+    let expected = Fetched { file: world.dir.path().join("maven").join(JAR), replaced: Some(replaced) };
+    for _ in 0..2 {
+        assert_eq!(world.gateway.fetch(SNAPSHOT, &Control::silent()).unwrap().unwrap(), expected);
+    }
+    assert_eq!(world.fetch("org/acme/lib/0.9/lib-0.9.jar").unwrap(), None);
+    assert_eq!(world.gateway.nearest_release("org.acme", "lib", "0.9", &Control::silent()).unwrap().unwrap(), "1.0");
+}
+
+#[test]
+fn the_socket_serves_files_and_their_checksums_until_the_guard_drops() {
+    let world = World::new();
+    world.reply(METADATA, &[(200, VERSIONS)]);
+    world.reply(JAR, &[(200, "abc")]);
+    world.reply("a/down/1/down-1.pom", &[(503, "")]);
+    let socket = world.dir.path().join("socket");
+    let guard = world.gateway.serve(&socket, &Control::silent()).unwrap();
+    assert_eq!(fs::metadata(&socket).unwrap().permissions().mode() & 0o777, 0o666);
+    assert_eq!(request(&socket, "GET", &format!("/{SNAPSHOT}")), (200, "abc".into()));
+    assert_eq!(request(&socket, "GET", &format!("/{SNAPSHOT}.sha1")), (200, SHA1_OF_ABC.into()));
+    assert_eq!(request(&socket, "HEAD", &format!("/{JAR}")), (200, String::new()));
+    assert_eq!(request(&socket, "GET", "/a/gone/1/gone-1.pom").0, 404);
+    assert_eq!((guard.repairs().len(), guard.missing()), (1, vec!["a/gone/1/gone-1.pom".to_owned()]));
+    assert_eq!(guard.network_failure(), None);
+    assert_eq!(request(&socket, "GET", "/a/down/1/down-1.pom").0, 502);
+    assert!(guard.network_failure().unwrap().contains("503"));
+    drop(guard);
+    assert!(!socket.exists());
+}
+
+#[test]
+fn the_socket_refuses_what_is_no_repository_path() {
+    let world = World::new();
+    let socket = world.dir.path().join("socket");
+    let _guard = world.gateway.serve(&socket, &Control::silent()).unwrap();
+    for target in ["/", "/../settings.xml", "/%2e%2e/a/1/a-1.jar", "//g/a/1/a-1.jar", "/g/a/1/", "/g/a/1/a-1.jar%3Fx"] {
+        assert_eq!(request(&socket, "GET", target).0, 404, "{target}");
+    }
+    assert_eq!(request(&socket, "PUT", &format!("/{JAR}")).0, 405);
+    assert_eq!(world.requests(), 0);
+}
+
+#[test]
+fn a_socket_may_lie_in_a_deep_folder() {
+    let world = World::new();
+    let deep = world.dir.path().join("d".repeat(120));
+    fs::create_dir(&deep).unwrap();
+    let _guard = world.gateway.serve(&deep.join("socket"), &Control::silent()).unwrap();
+    std::os::unix::fs::symlink(&deep, world.dir.path().join("short")).unwrap();
+    assert_eq!(request(&world.dir.path().join("short/socket"), "GET", "/").0, 404);
+}
+
+#[test]
+fn broken_settings_are_named() {
+    let dir = tempfile::tempdir().unwrap();
+    let settings = dir.path().join("settings.xml");
+    fs::write(&settings, "<settings><mirrors></settings>").unwrap();
+    let error = Gateway::with_settings(dir.path(), Some(&settings)).err().unwrap();
+    assert_eq!(error.kind(), ErrorKind::BadInput);
+    assert!(error.to_string().contains(settings.to_str().unwrap()));
+}
+
+#[tokio::test]
+async fn a_used_gateway_can_be_dropped_in_an_async_runtime() {
+    let world = World::new();
+    world.reply(JAR, &[(200, "abc")]);
+    let world = tokio::task::spawn_blocking(move || world.fetch(JAR).map(|_| world)).await.unwrap().unwrap();
+    assert_eq!(world.requests(), 2);
+}

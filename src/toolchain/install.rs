@@ -1,0 +1,181 @@
+//! Hands out the machine's tools, and installs into the cache those it lacks.
+
+use std::{
+    cmp::Reverse,
+    collections::HashSet,
+    env,
+    fs::{self, File, Permissions, TryLockError},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+    thread,
+    time::Duration,
+};
+
+use walkdir::WalkDir;
+
+use super::{
+    Jdk, Tool, ToolchainError,
+    conda::Conda,
+    machine::{self, children},
+    version::{nearest, numbers},
+};
+use crate::model::Control;
+
+/// Written last, so a prefix without it is the remains of an interrupted installation.
+const COMPLETE: &str = ".complete";
+
+#[derive(Debug, Clone)]
+pub struct Toolchains {
+    dir: PathBuf,
+    channel: String,
+    machine_jdks: Arc<OnceLock<Vec<Jdk>>>,
+    machine_maven: Arc<OnceLock<Option<Tool>>>,
+}
+
+impl Toolchains {
+    pub fn new(cache: &Path) -> Self {
+        let channel = env::var("REGMINER_CONDA_CHANNEL").ok().filter(|channel| !channel.is_empty());
+        Self {
+            // Conda writes the prefix into the files it installs, so it must not be relative.
+            dir: std::path::absolute(cache).unwrap_or_else(|_| cache.to_owned()).join("toolchains"),
+            channel: channel.unwrap_or_else(|| "conda-forge".to_owned()),
+            machine_jdks: Arc::default(),
+            machine_maven: Arc::default(),
+        }
+    }
+
+    /// Every JDK that needs no download: the machine's, the user's default first, then those in the cache.
+    pub fn installed_jdks(&self) -> Vec<Jdk> {
+        let cached = self.installed("jdk-").filter_map(|prefix| find_in(&prefix, Jdk::at));
+        let mut homes = HashSet::new();
+        self.machine_jdks().iter().cloned().chain(cached).filter(|jdk| homes.insert(jdk.home.clone())).collect()
+    }
+
+    pub fn jdk(&self, major: u32, control: &Control) -> Result<Jdk, ToolchainError> {
+        if let Some(jdk) = self.machine_jdks().iter().find(|jdk| jdk.major == major) {
+            return Ok(jdk.clone());
+        }
+        let conda = self.conda(format!("JDK {major}"), control);
+        self.ensure(&format!("jdk-{major}"), &conda, Jdk::at, |prefix| {
+            conda.install(conda.with_dependencies(&format!("openjdk {major}.*"))?, prefix)
+        })
+    }
+
+    pub fn maven(&self, control: &Control) -> Result<Tool, ToolchainError> {
+        match self.machine_maven.get_or_init(machine::maven) {
+            Some(maven) => Ok(maven.clone()),
+            None => self.cached_maven(control),
+        }
+    }
+
+    /// The Gradle nearest to the wanted version, or else the newest. The choice is remembered, so
+    /// that it does not drift with the channel and needs no network next time.
+    pub fn gradle(&self, wanted_version: Option<&str>, control: &Control) -> Result<Tool, ToolchainError> {
+        let parts: Vec<_> = numbers(wanted_version.unwrap_or_default()).iter().take(3).map(u64::to_string).collect();
+        let wanted = if parts.is_empty() { "any".to_owned() } else { parts.join(".") };
+        let choice = self.dir.join(format!("choice-gradle-{wanted}"));
+        let version = match fs::read_to_string(&choice) {
+            Ok(version) if !version.is_empty() => version,
+            _ => self.choose_gradle((!parts.is_empty()).then_some(&wanted), control)?,
+        };
+        let conda = self.conda(format!("Gradle {version}"), control);
+        let gradle = self.ensure(&format!("gradle-{version}"), &conda, Tool::gradle_at, |prefix| {
+            conda.install(conda.alone(&format!("gradle =={version}"))?, prefix)
+        })?;
+        fs::write(&choice, version).map_err(ToolchainError::cache(choice))?;
+        Ok(gradle)
+    }
+
+    fn cached_maven(&self, control: &Control) -> Result<Tool, ToolchainError> {
+        let conda = self.conda("Maven 3.9".to_owned(), control);
+        self.ensure("maven-3.9", &conda, Tool::maven_at, |prefix| conda.install(conda.alone("maven 3.9.*")?, prefix))
+    }
+
+    fn choose_gradle(&self, wanted: Option<&str>, control: &Control) -> Result<String, ToolchainError> {
+        let conda = self.conda("Gradle".to_owned(), control);
+        let versions = conda.versions("gradle")?;
+        let versions = versions.iter().map(String::as_str);
+        let chosen = match wanted {
+            Some(wanted) => nearest(wanted, versions),
+            None => versions.min_by_key(|version| Reverse(numbers(version))),
+        };
+        chosen.map(str::to_owned).ok_or_else(|| conda.unavailable())
+    }
+
+    fn machine_jdks(&self) -> &[Jdk] {
+        self.machine_jdks.get_or_init(|| machine::jdk_homes().iter().filter_map(|home| Jdk::at(home)).collect())
+    }
+
+    fn installed(&self, kind: &'static str) -> impl Iterator<Item = PathBuf> {
+        let named =
+            move |prefix: &PathBuf| prefix.file_name().is_some_and(|name| name.to_string_lossy().starts_with(kind));
+        children(&self.dir).into_iter().filter(named).filter(|prefix| prefix.join(COMPLETE).exists())
+    }
+
+    fn conda<'a>(&'a self, what: String, control: &'a Control) -> Conda<'a> {
+        Conda { channel: &self.channel, dir: &self.dir, what, control }
+    }
+
+    /// The tool in the prefix `name`, which one thread of one process fills if it is not complete.
+    fn ensure<T>(
+        &self,
+        name: &str,
+        conda: &Conda,
+        recognise: fn(&Path) -> Option<T>,
+        fill: impl FnOnce(&Path) -> Result<(), ToolchainError>,
+    ) -> Result<T, ToolchainError> {
+        let prefix = self.dir.join(name);
+        let complete = prefix.join(COMPLETE);
+        if !complete.exists() {
+            let _lock = self.lock(name, conda.control)?;
+            if !complete.exists() {
+                conda.control.note(format!("Installing {} into {}.", conda.what, prefix.display()));
+                if prefix.exists() {
+                    fs::remove_dir_all(&prefix).map_err(ToolchainError::cache(&prefix))?;
+                }
+                fill(&prefix)?;
+                share(&prefix).and_then(|()| fs::write(&complete, "")).map_err(ToolchainError::cache(&prefix))?;
+            }
+        }
+        find_in(&prefix, recognise).ok_or_else(|| ToolchainError::Damaged { what: conda.what.clone(), prefix })
+    }
+
+    fn lock(&self, name: &str, control: &Control) -> Result<File, ToolchainError> {
+        let path = self.dir.join(format!("{name}.lock"));
+        let file =
+            fs::create_dir_all(&self.dir).and_then(|()| File::create(&path)).map_err(ToolchainError::cache(&path))?;
+        loop {
+            control.check()?;
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(100)),
+                Err(TryLockError::Error(source)) => return Err(ToolchainError::Cache { path, source }),
+            }
+        }
+    }
+}
+
+/// Packages differ in where they put a tool's home: the prefix itself, `lib/jvm`, `opt/maven` and so on.
+fn find_in<T>(prefix: &Path, recognise: fn(&Path) -> Option<T>) -> Option<T> {
+    WalkDir::new(prefix)
+        .max_depth(2)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .find_map(|entry| recognise(entry.path()))
+}
+
+/// Lets everyone read and run what the owner can, whatever the umask: the sandbox runs as another user.
+fn share(prefix: &Path) -> io::Result<()> {
+    for entry in WalkDir::new(prefix) {
+        let entry = entry?;
+        if !entry.path_is_symlink() {
+            let owner = fs::metadata(entry.path())?.permissions().mode() & 0o700;
+            let others = owner & 0o500;
+            fs::set_permissions(entry.path(), Permissions::from_mode(owner | others >> 3 | others >> 6))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,17 @@
+//! Where do JDKs, build tools and dependencies come from? The machine, conda-forge and Maven repositories.
+//!
+//! Every call that takes a `Control` may block on the network: make it from a plain thread.
+
+mod conda;
+mod error;
+mod gateway;
+mod gradle;
+mod install;
+mod machine;
+mod version;
+
+pub use error::ToolchainError;
+pub use gateway::{Fetched, Gateway, GatewayError, Guard};
+pub use gradle::gradle_jdks;
+pub use install::Toolchains;
+pub use machine::{Jdk, Tool};
