@@ -1,0 +1,95 @@
+//! Runs the `regminer` binary as a user would.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// The cache that all tests share, so that toolchains and dependencies are downloaded once.
+pub fn cache() -> PathBuf {
+    let fallback = || Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
+    let cache = env::var_os("REGMINER_CACHE").map_or_else(fallback, PathBuf::from);
+    fs::create_dir_all(&cache).unwrap();
+    cache
+}
+
+/// An installation with a data folder of its own, which is deleted with it.
+pub struct Regminer {
+    dir: TempDir,
+}
+
+impl Regminer {
+    pub fn new() -> Self {
+        Self { dir: tempfile::tempdir().unwrap() }
+    }
+
+    /// The data folder. It does not exist until a command makes it.
+    pub fn data(&self) -> PathBuf {
+        self.dir.path().join("data")
+    }
+
+    /// A path in the folder where commands run, for files that they read or write.
+    pub fn path(&self, name: &str) -> String {
+        self.dir.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    /// For a test that sets variables, or lets the command run in the background.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_regminer"));
+        command.args(args).current_dir(self.dir.path()).stdin(Stdio::null());
+        command.env("REGMINER_DATA", self.data()).env("REGMINER_CACHE", cache());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args))
+    }
+
+    /// What a command that must succeed prints with `--json`.
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        self.run(&[&["--json"], args].concat()).exits(0).json()
+    }
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub struct Run {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that stderr holds these words.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.stderr.contains(words), "stderr lacks {words:?}:\n{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        match serde_json::from_str(&self.stdout) {
+            Ok(value) => value,
+            Err(error) => panic!("stdout is not one JSON value ({error}):\n{}", self.stdout),
+        }
+    }
+}
