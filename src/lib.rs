@@ -22,6 +22,7 @@ pub mod jvm;
 // Layer: the probe.
 
 // Layer: the product's jobs.
+pub mod mine;
 
 // Layer: use cases.
 

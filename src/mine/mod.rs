@@ -1,0 +1,3 @@
+//! Which regressions does a history hold?
+
+pub mod sample;
