@@ -19,6 +19,8 @@ pub mod toolchain;
 
 pub mod jvm;
 
+pub mod build;
+
 // Layer: the probe.
 
 // Layer: the product's jobs.

@@ -1,0 +1,130 @@
+//! Which of a build's arguments for javac and for the test JVM are kept?
+
+use super::report;
+use crate::model::Launch;
+
+const PINS: [&str; 5] =
+    ["-Duser.timezone=UTC", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8", "-ea"];
+const TIMEOUT_MS: u64 = 60_000;
+
+/// Options of the module system that also make sense on a class path.
+const MODULE_OPTIONS: [&str; 3] = ["--add-exports", "--add-opens", "--add-modules"];
+/// Options whose value is the next argument.
+const WITH_VALUE: [&str; 6] =
+    ["--add-reads", "--patch-module", "--module-path", "--limit-modules", "-processor", "-classpath"];
+
+/// Pairs each option with its value, in whichever way the two were written.
+fn options(args: &[String]) -> Vec<(&str, Option<&str>)> {
+    let mut args = args.iter().map(|arg| arg.trim());
+    let mut options = Vec::new();
+    while let Some(arg) = args.next() {
+        let takes_value = |name: &str| MODULE_OPTIONS.contains(&name) || WITH_VALUE.contains(&name);
+        options.push(match arg.split_once(['=', ' ']) {
+            Some((name, value)) if takes_value(name) => (name, Some(value.trim())),
+            _ => (arg, takes_value(arg).then(|| args.next()).flatten()),
+        });
+    }
+    options
+}
+
+/// The project's own modules do not exist on a class path, and naming one would stop the JVM.
+fn module_option(name: &str, value: &str) -> Option<String> {
+    let of_jdk = |module: &&str| ["java.", "jdk.", "ALL-"].iter().any(|start| module.starts_with(start));
+    let value = match value.split_once('=') {
+        Some((package, _)) => of_jdk(&package).then(|| format!("{package}=ALL-UNNAMED"))?,
+        None => value.split(',').filter(of_jdk).collect::<Vec<_>>().join(","),
+    };
+    (MODULE_OPTIONS.contains(&name) && !value.is_empty()).then(|| format!("{name}={value}"))
+}
+
+/// Keeps what changes the classes, or whether they compile. Lint and plugins only find fault.
+pub(super) fn for_javac(args: &[String], level: u32) -> Vec<String> {
+    let mut kept = Vec::new();
+    for option in options(args) {
+        match option {
+            ("-processor", Some(names)) => kept.extend(["-processor".into(), names.into()]),
+            (name, Some(value)) if level > 8 && name != "--add-opens" => kept.extend(module_option(name, value)),
+            (arg @ ("-parameters" | "--enable-preview" | "-XDignore.symbol.file"), _) => kept.push(arg.into()),
+            (arg, None) if arg.starts_with("-A") => kept.push(arg.into()),
+            _ => {}
+        }
+    }
+    kept.dedup();
+    kept
+}
+
+/// `portable` turns the work folder into `${root}`, and refuses text that names other folders of ours.
+pub(super) fn launch(
+    reported: &report::Launch,
+    working_dir: String,
+    jdk: u32,
+    portable: impl Fn(&str) -> Option<String>,
+) -> Launch {
+    let words = shlex::split(&reported.arg_line).unwrap_or_default();
+    let properties = reported.properties.iter().map(|(name, value)| format!("-D{name}={value}"));
+    let is_resolved = |arg: &String| !arg.replace(Launch::ROOT, "").contains("${") && !arg.contains("@{");
+    let args = words.into_iter().chain(reported.args.iter().cloned()).chain(properties);
+    let args: Vec<_> = args.filter_map(|arg| portable(&arg)).filter(is_resolved).collect();
+
+    let mut jvm_args = PINS.map(String::from).to_vec();
+    for option in options(&args) {
+        match option {
+            (name, Some(value)) if jdk > 8 => jvm_args.extend(module_option(name, value)),
+            (arg, None) if suits_jvm(arg, jdk) => jvm_args.push(arg.into()),
+            _ => {}
+        }
+    }
+    let pins = [("TZ", "UTC"), ("LC_ALL", "C.UTF-8")].map(|(name, value)| (name.to_owned(), value.to_owned()));
+    let is_own = |name: &str| !matches!(name, "" | "PATH" | "HOME" | "JAVA_HOME") && !name.contains('=');
+    let asked = reported.environment.iter().filter(|(name, _)| is_own(name));
+    let environment = pins.into_iter().chain(asked.filter_map(|(name, value)| Some((name.clone(), portable(value)?))));
+    Launch { working_dir, jvm_args, environment: environment.collect(), timeout_ms: TIMEOUT_MS }
+}
+
+/// Agents, logs and the tuning of collectors are left out: they come and go with JDKs, and no verdict needs them.
+fn suits_jvm(arg: &str, jdk: u32) -> bool {
+    let anywhere = [
+        "-D",
+        "-Xmx",
+        "-Xss",
+        "-ea",
+        "-da",
+        "-enableassertions",
+        "-disableassertions",
+        "-esa",
+        "-noverify",
+        "-Xverify",
+        "-XX:MaxDirectMemorySize=",
+        "-XX:-OmitStackTraceInFastThrow",
+    ];
+    match arg {
+        "-Djava.security.manager=allow" => (12..24).contains(&jdk),
+        "--enable-preview" => jdk >= 12,
+        "-XX:+EnableDynamicAgentLoading" => jdk >= 11,
+        _ if arg.starts_with("--illegal-access=") => (9..17).contains(&jdk),
+        _ => anywhere.iter().any(|start| arg.starts_with(start)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn javac_keeps_what_shapes_classes() {
+        let args = "-Werror -Xlint:all -parameters -Akey=1 --add-exports java.base/sun.nio.ch=my.app -Xplugin:Nag";
+        let args = shlex::split(args).unwrap();
+        assert_eq!(for_javac(&args, 8), ["-parameters", "-Akey=1"]);
+        assert_eq!(for_javac(&args, 11)[2..], ["--add-exports=java.base/sun.nio.ch=ALL-UNNAMED"]);
+    }
+
+    #[test]
+    fn the_jvm_gets_only_what_its_jdk_understands() {
+        let arg_line = "@{argLine} -javaagent:x.jar -XX:MaxPermSize=1g -Xmx1g '-Dname=a b' -Dx=${unset} \
+                        --add-opens java.base/java.lang=ALL-UNNAMED --add-modules my.app";
+        let reported = report::Launch { arg_line: arg_line.into(), ..Default::default() };
+        let on = |jdk| launch(&reported, String::new(), jdk, |text| Some(text.into())).jvm_args.split_off(PINS.len());
+        assert_eq!(on(8), ["-Xmx1g", "-Dname=a b"]);
+        assert_eq!(on(17), ["-Xmx1g", "-Dname=a b", "--add-opens=java.base/java.lang=ALL-UNNAMED"]);
+    }
+}

@@ -1,0 +1,319 @@
+//! Makes a plan of a report, believing no path in it.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Definition, Module, Plan, PlanError, arguments,
+    cache::Outcome,
+    inputs::{self, Inputs, Placeholders},
+    jdk,
+    libraries::{self, Libraries, PROCESSOR_SERVICE},
+    report::{self, Entry, Report},
+};
+use crate::{
+    git::{self, File, Tree},
+    model::{ClasspathEntry, Control, FileSet, Launch, Repair, ResourceSet, SourceSet, Weave},
+    sandbox::Folder,
+};
+
+/// Languages by the word in their plugins' names, with the ending of their sources.
+const LANGUAGES: [(&str, &str, &str); 4] = [
+    ("kotlin", "Kotlin", ".kt"),
+    ("groovy", "Groovy", ".groovy"),
+    ("gmaven", "Groovy", ".groovy"),
+    ("scala", "Scala", ".scala"),
+];
+
+pub(super) struct Assembly<'a> {
+    pub tree: &'a Tree,
+    pub definition: &'a Definition,
+    /// Where the build tool ran.
+    pub folder: &'a Folder,
+    pub jdk: u32,
+    pub libraries: &'a Libraries,
+    pub placeholders: &'a Placeholders,
+    pub control: &'a Control,
+}
+
+/// What is gathered across modules.
+#[derive(Default)]
+struct Gathered {
+    inputs: Inputs,
+    repairs: BTreeSet<Repair>,
+    generated: Tree,
+    /// Outputs that declare an annotation processor.
+    processors: BTreeSet<String>,
+}
+
+impl Assembly<'_> {
+    pub fn of(&self, report: Report) -> Result<(Inputs, Outcome), PlanError> {
+        let mut all = Gathered { repairs: report.repairs.into_iter().collect(), ..Gathered::default() };
+        all.inputs.version = report.uses_version;
+        all.inputs.reads = report.reads.iter().filter_map(|path| self.inside(path)).collect();
+        all.inputs.probes = report.probes.iter().filter_map(|path| self.inside(path)).collect();
+
+        let sets = report.modules.iter().flat_map(|module| [&module.main, &module.tests]);
+        let level = sets.map(|set| set.level.unwrap_or(jdk::DEFAULT_LEVEL)).max().unwrap_or(jdk::DEFAULT_LEVEL);
+        if level > self.jdk {
+            return Ok((all.inputs, Outcome::Above { level }));
+        }
+        for path in &report.snapshots {
+            all.repairs.extend(self.libraries.fetch(path, self.control)?.and_then(|fetched| fetched.replaced));
+        }
+        let written = self.folder.written(|path| !path.split('/').any(|name| name == ".gradle"))?;
+        let (mut modules, mut needs_build_tool) = (Vec::new(), None);
+        for reported in &report.modules {
+            let Some(module) = self.module(reported, &written, &mut all)? else {
+                return Ok((all.inputs, Outcome::Unbuildable("the build has folders outside the repository".into())));
+            };
+            needs_build_tool = needs_build_tool.or(self.other_language(reported, &module, &mut all.inputs));
+            modules.push(module);
+        }
+        if modules.is_empty() {
+            return Ok((all.inputs, Outcome::Unbuildable("the build has no Java module".into())));
+        }
+
+        let Gathered { mut inputs, repairs, generated, .. } = all;
+        let license = report.license.map(|name| name.split_whitespace().collect::<Vec<_>>().join(" "));
+        let repairs = repairs.into_iter().collect();
+        let plan = Plan { jdk: self.jdk, modules, generated, repairs, license, needs_build_tool };
+        inputs.version |= self.embeds_version(&plan);
+        Ok((inputs, Outcome::Plan { plan: plan.into(), level }))
+    }
+
+    fn module(
+        &self,
+        reported: &report::Module,
+        written: &Tree,
+        all: &mut Gathered,
+    ) -> Result<Option<Module>, PlanError> {
+        let Some(dir) = self.inside(&reported.dir) else { return Ok(None) };
+        let Some(main) = self.set(&reported.main, &dir, None, written, all)? else { return Ok(None) };
+        let Some(tests) = self.set(&reported.tests, &dir, Some(&main), written, all)? else { return Ok(None) };
+        let working_dir = self.inside(&reported.launch.working_dir).unwrap_or_else(|| dir.clone());
+        let arg_line = reported.launch.arg_line.replace(&self.root(), Launch::ROOT);
+        let launch = report::Launch { arg_line, ..reported.launch.clone() };
+        let mut launch = arguments::launch(&launch, working_dir, self.jdk, |text| self.portable(text));
+        let preview = "--enable-preview".to_owned();
+        if tests.compiler_args.contains(&preview) && !launch.jvm_args.contains(&preview) {
+            launch.jvm_args.push(preview);
+        }
+        Ok(Some(Module { dir, main, tests, launch }))
+    }
+
+    /// `main` is given for a module's tests.
+    fn set(
+        &self,
+        reported: &report::Set,
+        module: &str,
+        main: Option<&SourceSet>,
+        written: &Tree,
+        all: &mut Gathered,
+    ) -> Result<Option<SourceSet>, PlanError> {
+        let Some(output) = self.inside(&reported.output).filter(|output| !output.is_empty()) else { return Ok(None) };
+        let declared = reported.level.unwrap_or(jdk::DEFAULT_LEVEL);
+        let previews = reported.args.iter().any(|arg| arg == "--enable-preview");
+        let level = if previews { self.jdk } else { declared.max(jdk::lowest_level(self.jdk)) };
+        all.repairs.extend((level != declared).then_some(Repair::LanguageLevel { declared, used: level }));
+        let args: Vec<_> =
+            reported.args.iter().filter(|arg| self.portable(arg).as_ref() == Some(arg)).cloned().collect();
+        let is_charset = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+
+        let mut set = SourceSet {
+            output,
+            level,
+            encoding: reported.encoding.clone().filter(is_charset).unwrap_or_else(|| "UTF-8".into()),
+            compiler_args: arguments::for_javac(&args, level),
+            classpath: main.map(|main| ClasspathEntry::Output(main.output.clone())).into_iter().collect(),
+            weaves: reported.weaves.iter().filter_map(|weave| self.weave(weave)).collect(),
+            ..SourceSet::default()
+        };
+        self.extend(&mut set.classpath, &reported.classpath, all)?;
+        if main.is_some() {
+            let additions: Vec<_> = libraries::platform_additions(&set.classpath).into_iter().map(Entry::Jar).collect();
+            self.extend(&mut set.classpath, &additions, all)?;
+        }
+        match &reported.processors {
+            _ if args.iter().any(|arg| arg == "-proc:none") => {}
+            Some(processors) => self.extend(&mut set.processor_path, processors, all)?,
+            None if args.iter().any(|arg| arg == "-processor") || self.has_processor(&set.classpath, all) => {
+                set.processor_path = set.classpath.clone();
+            }
+            None => {}
+        }
+
+        for mut files in reported.sources.iter().filter_map(|files| self.files(files)) {
+            files.excludes.push("**/module-info.java".into());
+            if set.sources.iter().all(|known| known.dir != files.dir) {
+                set.sources.push(files);
+            }
+        }
+        self.take_sources(&set, written, all);
+        self.take_resources(reported, &mut set, module, written, all)?;
+        Ok(Some(set))
+    }
+
+    fn take_sources(&self, set: &SourceSet, written: &Tree, all: &mut Gathered) {
+        for FileSet { dir, .. } in &set.sources {
+            all.inputs.source_roots.extend(self.tree.under(dir).next().map(|_| dir.clone()));
+            for (path, file) in written.under(dir).filter(|(path, _)| path.ends_with(".java")) {
+                let package = git::split(git::relative(dir, path).unwrap_or(path)).0;
+                let beside =
+                    set.sources.iter().map(|root| git::join(&root.dir, package).trim_end_matches('/').to_owned());
+                all.inputs.listed.extend(beside);
+                // It may be a file of the tree, edited in place.
+                all.inputs.reads.extend(self.tree.contains(path).then(|| path.to_string()));
+                all.generated.insert(path.clone(), file.clone());
+            }
+        }
+    }
+
+    fn take_resources(
+        &self,
+        reported: &report::Set,
+        set: &mut SourceSet,
+        module: &str,
+        written: &Tree,
+        all: &mut Gathered,
+    ) -> Result<(), PlanError> {
+        let mut made: Tree = written.under(&set.output).map(|(path, file)| (path.clone(), file.clone())).collect();
+        for resources in &reported.resources {
+            let Some(mut files) = self.files(&resources.files) else { continue };
+            let target = resources.target.as_deref().unwrap_or_default();
+            let target = self.inside(target).or_else(|| normalise(&git::join(&set.output, target)));
+            let Some(target) =
+                target.and_then(|path| Some(git::relative(&set.output, &format!("{path}/"))?.to_owned()))
+            else {
+                continue;
+            };
+            // A folder as wide as the module also holds whatever else the build tool wrote.
+            if git::relative(&files.dir, &set.output).is_none() {
+                written.under(&files.dir).for_each(|(path, file)| all.generated.insert(path.clone(), file.clone()));
+            }
+            if resources.filtered {
+                all.inputs.filtered.insert(files.dir.clone());
+                for (path, file) in self.tree.under(&files.dir) {
+                    let name = git::relative(&files.dir, path).unwrap_or(path);
+                    let copy = format!("{}/{target}{name}", set.output);
+                    if !self.placeholders.are_in(path, file)? {
+                        made.remove(&copy);
+                    } else if made.contains(&copy) {
+                        files.excludes.push(name.to_owned());
+                    }
+                }
+            }
+            let service = PROCESSOR_SERVICE.strip_prefix(&target).map(|name| git::join(&files.dir, name));
+            all.processors.extend(service.as_ref().filter(|path| self.tree.contains(path)).map(|_| set.output.clone()));
+            all.inputs.probes.extend(service);
+            set.resources.push(ResourceSet { files, target: target.trim_end_matches('/').to_owned() });
+        }
+        for (path, file) in made.iter() {
+            all.generated.insert(path.clone(), self.relocated(file, module));
+        }
+        Ok(())
+    }
+
+    /// Filtering may have put in the path of the work folder. Tests run in their module, so a relative one serves.
+    fn relocated(&self, file: &File, module: &str) -> File {
+        let Some(text) = file.read().ok().and_then(|bytes| String::from_utf8(bytes).ok()) else { return file.clone() };
+        let up = if module.is_empty() { ".".to_owned() } else { vec![".."; module.split('/').count()].join("/") };
+        File::of(text.replace(&self.root(), &up))
+    }
+
+    fn extend(&self, path: &mut Vec<ClasspathEntry>, entries: &[Entry], all: &mut Gathered) -> Result<(), PlanError> {
+        for entry in entries {
+            let entry = match entry {
+                Entry::Output(dir) => self.inside(dir).map(ClasspathEntry::Output),
+                Entry::File(file) => {
+                    self.inside(file).filter(|file| self.tree.contains(file)).map(ClasspathEntry::File)
+                }
+                Entry::Jar(jar) => {
+                    let (jar, repair) = self.libraries.jar(jar, self.control)?;
+                    all.repairs.extend(repair);
+                    jar.map(ClasspathEntry::Jar)
+                }
+            };
+            if let Some(entry) = entry.filter(|entry| !path.contains(entry)) {
+                path.push(entry);
+            }
+        }
+        Ok(())
+    }
+
+    fn has_processor(&self, classpath: &[ClasspathEntry], all: &Gathered) -> bool {
+        classpath.iter().any(|entry| match entry {
+            ClasspathEntry::Output(output) => all.processors.contains(output),
+            ClasspathEntry::Jar(jar) => self.libraries.declares_processor(jar),
+            ClasspathEntry::File(path) => (self.tree.get(path).and_then(|file| file.read().ok()))
+                .is_some_and(|bytes| libraries::declares_processor(std::io::Cursor::new(bytes))),
+        })
+    }
+
+    /// Tests in another language are passed over, so only main sources count.
+    fn other_language(&self, reported: &report::Module, module: &Module, inputs: &mut Inputs) -> Option<String> {
+        let uses = |word: &str| reported.languages.iter().any(|language| language == word);
+        let mut dirs: Vec<_> = module.main.sources.iter().map(|files| files.dir.clone()).collect();
+        dirs.push(git::join(&module.dir, "src/main"));
+        let mut found = uses("aspectj").then(|| "its classes are woven by AspectJ".to_owned());
+        for (_, name, ending) in LANGUAGES.into_iter().filter(|(word, ..)| uses(word)) {
+            inputs.endings.extend(dirs.iter().map(|dir| (dir.clone(), ending.to_owned())));
+            if dirs.iter().any(|dir| inputs::has_ending(self.tree, dir, ending)) {
+                found = Some(format!("part of it is written in {name}"));
+            }
+        }
+        found
+    }
+
+    fn embeds_version(&self, plan: &Plan) -> bool {
+        let mut texts = vec![serde_json::to_string(&plan.repairs).unwrap_or_default()];
+        for module in &plan.modules {
+            let Module { main, tests, launch, .. } = module;
+            texts.push(serde_json::to_string(&(launch, &main.compiler_args, &main.weaves)).unwrap_or_default());
+            texts.push(format!("{} {}", main.output, tests.output));
+        }
+        let files = plan.generated.iter().filter_map(|(_, file)| file.read().ok());
+        texts.extend(files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+        self.definition.versions.iter().any(|version| texts.iter().any(|text| text.contains(version)))
+    }
+
+    fn weave(&self, weave: &Weave) -> Option<Weave> {
+        let working_dir = self.inside(&weave.working_dir)?;
+        let own = format!("{}/", self.folder.path().join(&working_dir).components().as_path().display());
+        let args = weave.args.iter().map(|arg| arg.replace(&own, "./").replace(own.trim_end_matches('/'), "."));
+        let is_class = weave.main_class.starts_with(char::is_alphabetic);
+        is_class.then(|| Weave { main_class: weave.main_class.clone(), args: args.collect(), working_dir })
+    }
+
+    fn files(&self, files: &FileSet) -> Option<FileSet> {
+        Some(FileSet { dir: self.inside(&files.dir)?, ..files.clone() })
+    }
+
+    fn root(&self) -> String {
+        self.folder.path().display().to_string()
+    }
+
+    /// The tree's path for an absolute one.
+    fn inside(&self, path: &str) -> Option<String> {
+        normalise(path.strip_prefix(&self.root()).filter(|rest| rest.is_empty() || rest.starts_with('/'))?)
+    }
+
+    /// Puts `${root}` for the work folder. Text that names another scratch folder would not work elsewhere.
+    fn portable(&self, text: &str) -> Option<String> {
+        let scratch = self.folder.path().ancestors().nth(2)?.display().to_string();
+        Some(text.replace(&self.root(), Launch::ROOT)).filter(|text| !text.contains(&scratch) && !text.contains('\0'))
+    }
+}
+
+/// Resolves `.` and `..` in a path below the root, unless it leads out.
+pub(super) fn normalise(path: &str) -> Option<String> {
+    let mut names = Vec::new();
+    for name in path.split(['/', '\\']) {
+        match name {
+            "" | "." => {}
+            ".." => _ = names.pop()?,
+            _ if name.contains('\0') => return None,
+            _ => names.push(name),
+        }
+    }
+    Some(names.join("/"))
+}

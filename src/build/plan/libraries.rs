@@ -1,0 +1,82 @@
+//! Turns the repository paths that a build reports into jars of our own download.
+
+use std::{fs, io};
+
+use super::{PlanError, memo::Memo};
+use crate::{
+    jvm::Jars,
+    model::{ClasspathEntry, Control, Jar, Repair},
+    toolchain::{Fetched, Gateway, GatewayError},
+};
+
+pub(super) const PROCESSOR_SERVICE: &str = "META-INF/services/javax.annotation.processing.Processor";
+
+pub(super) struct Libraries {
+    gateway: Gateway,
+    jars: Jars,
+    known: Memo<String, (Option<Jar>, Option<Repair>)>,
+}
+
+impl Libraries {
+    pub fn new(gateway: Gateway, jars: Jars) -> Self {
+        Self { gateway, jars, known: Memo::default() }
+    }
+
+    pub fn fetch(&self, path: &str, control: &Control) -> Result<Option<Fetched>, PlanError> {
+        match self.gateway.fetch(path, control) {
+            Err(GatewayError::BadPath(_)) => Ok(None),
+            fetched => Ok(fetched?),
+        }
+    }
+
+    /// The jar if it can be had, and the repair that this took.
+    pub fn jar(&self, path: &str, control: &Control) -> Result<(Option<Jar>, Option<Repair>), PlanError> {
+        self.known.get_or(path.to_owned(), || {
+            let (artifact, version) = coordinates(path).unwrap_or((path.to_owned(), ""));
+            let Some(Fetched { file, replaced }) = self.fetch(path, control)? else {
+                return Ok((None, Some(Repair::DependencyDropped { artifact })));
+            };
+            let version = match &replaced {
+                Some(Repair::NearestRelease { used, .. }) => used,
+                _ => version,
+            };
+            let jar = self.jars.add(&artifact, version, &file).map_err(PlanError::io(format!("keep {path}")))?;
+            Ok((Some(jar), replaced))
+        })
+    }
+
+    pub fn declares_processor(&self, jar: &Jar) -> bool {
+        fs::File::open(self.jars.path(jar)).is_ok_and(|file| declares_processor(io::BufReader::new(file)))
+    }
+}
+
+pub(super) fn declares_processor(jar: impl io::Read + io::Seek) -> bool {
+    zip::ZipArchive::new(jar).is_ok_and(|archive| archive.index_for_name(PROCESSOR_SERVICE).is_some())
+}
+
+/// `group:name` or `group:name:classifier`, and the version.
+fn coordinates(path: &str) -> Option<(String, &str)> {
+    let [file, version, name, group] = path.rsplitn(4, '/').collect::<Vec<_>>()[..] else { return None };
+    let classifier = file.strip_prefix(&format!("{name}-{version}-")).and_then(|rest| rest.strip_suffix(".jar"));
+    let classifier = classifier.map(|classifier| format!(":{classifier}")).unwrap_or_default();
+    Some((format!("{}:{name}{classifier}", group.replace('/', ".")), version))
+}
+
+/// The repository paths of what a build tool adds by itself to run the JUnit Platform.
+pub(super) fn platform_additions(classpath: &[ClasspathEntry]) -> Vec<String> {
+    let jars = || classpath.iter().filter_map(ClasspathEntry::jar);
+    let version = |artifact: &str| jars().find(|jar| jar.artifact == artifact).map(|jar| &jar.version);
+    let platform = version("org.junit.platform:junit-platform-commons");
+    let jupiter = version("org.junit.jupiter:junit-jupiter-api");
+    [
+        ("org.junit.jupiter", "junit-jupiter-engine", jupiter),
+        ("org.junit.platform", "junit-platform-engine", platform),
+        ("org.junit.platform", "junit-platform-launcher", platform),
+    ]
+    .into_iter()
+    .filter(|(group, name, _)| version(&format!("{group}:{name}")).is_none())
+    .filter_map(|(group, name, version)| {
+        Some(format!("{}/{name}/{1}/{name}-{1}.jar", group.replace('.', "/"), version?))
+    })
+    .collect()
+}

@@ -1,0 +1,81 @@
+//! Compiles our extension against the Maven that is to load it, once.
+
+use std::{
+    io::{Cursor, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
+
+use crate::{
+    build::plan::{PlanError, cache::take_turn, workshop::QUICK_JVM},
+    git::{File, Tree},
+    jvm::write_shared,
+    model::{Control, Digest},
+    sandbox::{Exit, Sandbox, Spec},
+    toolchain::{Jdk, Tool},
+};
+
+macro_rules! sources {
+    ($($name:literal),*) => { [$((concat!($name, ".java"), include_str!(concat!("extension/", $name, ".java")))),*] };
+}
+
+const SOURCES: [(&str, &str); 10] = sources![
+    "DefaultPomReader",
+    "Dependencies",
+    "Findings",
+    "Generators",
+    "Javac",
+    "Json",
+    "Releases",
+    "Reporter",
+    "Settings",
+    "Surefire"
+];
+const DESCRIPTORS: [(&str, &str); 2] = [
+    ("META-INF/plexus/components.xml", include_str!("extension/components.xml")),
+    ("META-INF/sisu/javax.inject.Named", "regminer.plan.DefaultPomReader\n"),
+];
+
+pub(super) fn jar(
+    dir: &Path,
+    sandbox: &Sandbox,
+    jdk: &Jdk,
+    maven: &Tool,
+    control: &Control,
+) -> Result<PathBuf, PlanError> {
+    let dir = dir.join("extensions");
+    let jar = dir.join(format!("{}.jar", Digest::of_json(&(SOURCES, DESCRIPTORS, &maven.version))));
+    let _turn = take_turn(&dir, control)?;
+    if jar.exists() {
+        return Ok(jar);
+    }
+    let mut folder = sandbox.folder()?;
+    folder.sync(&SOURCES.into_iter().map(|(name, text)| (name, File::of(text))).collect())?;
+    let mut spec = Spec::new(jdk.home.join("bin/javac"), &folder);
+    spec.readable.extend(jdk.mounts.iter().chain(&maven.mounts).cloned());
+    spec.args(QUICK_JVM.map(|option| format!("-J{option}")));
+    spec.args(["-source", "8", "-target", "8", "-encoding", "UTF-8", "-proc:none", "-nowarn", "-d", ".", "-cp"]);
+    spec.args([format!("{0}/lib/*:{0}/boot/*", maven.home.display())]).args(SOURCES.map(|(name, _)| name));
+    let finished = sandbox.run(&spec, Duration::from_secs(300), control, |_| {})?;
+    if finished.exit != Exit::Code(0) {
+        let cause = format!("our extension does not compile against it ({}); use Maven 3.9", finished.log.trim());
+        return Err(PlanError::Tool { tool: format!("Maven {}", maven.version), cause });
+    }
+    let mut files = folder.written(|path| path.ends_with(".class"))?;
+    DESCRIPTORS.into_iter().for_each(|(path, text)| files.insert(path, File::of(text)));
+    pack(&files)
+        .and_then(|bytes| write_shared(&jar, &bytes))
+        .map_err(PlanError::io(format!("write {}", jar.display())))?;
+    Ok(jar)
+}
+
+fn pack(files: &Tree) -> std::io::Result<Vec<u8>> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for (path, file) in files.iter() {
+        zip.start_file(&**path, SimpleFileOptions::default().compression_method(CompressionMethod::Stored))?;
+        zip.write_all(&file.read()?)?;
+    }
+    Ok(zip.finish()?.into_inner())
+}

@@ -1,0 +1,105 @@
+package regminer.plan;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import org.apache.maven.model.Dependency;
+import org.apache.maven.model.Plugin;
+import org.apache.maven.model.PluginExecution;
+import org.apache.maven.project.MavenProject;
+
+/** What the compiler plugin would tell javac for a module's main or test sources. */
+final class Javac {
+  private final MavenProject project;
+  private final boolean tests;
+  private final Settings settings;
+
+  Javac(MavenProject project, boolean tests) {
+    this.project = project;
+    this.tests = tests;
+    Plugin plugin = project.getPlugin("org.apache.maven.plugins:maven-compiler-plugin");
+    List<Settings> candidates = new ArrayList<>();
+    for (PluginExecution execution : plugin.getExecutions()) {
+      Settings each = new Settings(project, execution.getConfiguration());
+      if (execution.getGoals().contains(tests ? "testCompile" : "compile") && !"none".equals(execution.getPhase())
+          && !isAside(each)) {
+        candidates.add(each);
+      }
+    }
+    // Where sources are compiled twice, the higher level is there for `module-info.java`.
+    settings = candidates.stream()
+        .min(Comparator.comparing(this::level, Comparator.nullsLast(Comparator.naturalOrder())))
+        .orElse(new Settings(project, plugin.getConfiguration()));
+  }
+
+  private static boolean isAside(Settings execution) {
+    List<String> includes = execution.list("includes");
+    return "true".equals(execution.get("multiReleaseOutput"))
+        || String.valueOf(execution.get("outputDirectory")).contains("META-INF/versions")
+        || "only".equals(execution.get("proc"))
+        || !includes.isEmpty() && includes.stream().allMatch(include -> include.endsWith("module-info.java"));
+  }
+
+  private Integer level(Settings execution) {
+    List<String> names = tests
+        ? Arrays.asList("testRelease", "release", "testSource", "source", "testTarget", "target")
+        : Arrays.asList("release", "source", "target");
+    for (String name : names) {
+      String value = execution.get(name, "maven.compiler." + name);
+      if (value != null && value.matches("(1\\.)?\\d{1,2}(\\.0)?")) {
+        return Integer.valueOf(value.replaceFirst("^1\\.|\\.0$", ""));
+      }
+    }
+    return null;
+  }
+
+  Map<String, Object> describe(Dependencies dependencies, List<String> roots) {
+    List<String> dirs = new ArrayList<>(settings.list("compileSourceRoots"));
+    List<Object> sources = new ArrayList<>();
+    for (String dir : dirs.isEmpty() ? roots : dirs) {
+      sources.add(Json.object("dir", Reporter.resolve(project, dir), "includes",
+          settings.list(tests ? "testIncludes" : "includes"), "excludes",
+          settings.list(tests ? "testExcludes" : "excludes")));
+    }
+    List<Dependency> processors = new ArrayList<>();
+    for (Settings path : settings.child("annotationProcessorPaths").children()) {
+      Dependency processor = new Dependency();
+      processor.setGroupId(path.get("groupId"));
+      processor.setArtifactId(path.get("artifactId"));
+      processor.setVersion(path.get("version"));
+      processor.setClassifier(path.get("classifier"));
+      processors.add(processor);
+    }
+    String encoding = settings.get("encoding", "encoding");
+    return Json.object("sources", sources, "level", level(settings), "args", arguments(), "encoding",
+        encoding != null ? encoding : Settings.known(settings.property("project.build.sourceEncoding")), "processors",
+        processors.isEmpty() ? null : dependencies.ofProcessors(processors));
+  }
+
+  private List<String> arguments() {
+    List<String> arguments = settings.list("compilerArgs");
+    String line = settings.get(tests && settings.get("testCompilerArgument") != null
+        ? "testCompilerArgument" : "compilerArgument");
+    if (line != null) {
+      arguments.addAll(Arrays.asList(line.split("\\s+")));
+    }
+    for (Settings argument : settings.child("compilerArguments").children()) {
+      arguments.add("-" + argument.name() + (argument.text().isEmpty() ? "" : "=" + argument.text()));
+    }
+    if ("true".equals(settings.get("parameters", "maven.compiler.parameters"))) {
+      arguments.add("-parameters");
+    }
+    if ("true".equals(settings.get("enablePreview", "maven.compiler.enablePreview"))) {
+      arguments.add("--enable-preview");
+    }
+    if ("none".equals(settings.get("proc", "maven.compiler.proc"))) {
+      arguments.add("-proc:none");
+    }
+    if (!settings.list("annotationProcessors").isEmpty()) {
+      arguments.addAll(Arrays.asList("-processor", String.join(",", settings.list("annotationProcessors"))));
+    }
+    return arguments;
+  }
+}

@@ -1,0 +1,96 @@
+package regminer.plan;
+
+import java.io.File;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.apache.maven.AbstractMavenLifecycleParticipant;
+import org.apache.maven.MavenExecutionException;
+import org.apache.maven.execution.MavenSession;
+import org.apache.maven.model.Resource;
+import org.apache.maven.project.MavenProject;
+import org.codehaus.plexus.PlexusContainer;
+
+/** Takes over once Maven has read the POMs: resolves, generates, writes the report and ends the JVM. */
+public final class Reporter extends AbstractMavenLifecycleParticipant {
+  static final Path ROOT = Paths.get(System.getProperty("regminer.root"));
+
+  private final Findings findings = new Findings();
+
+  public Reporter() {}
+
+  @Override
+  public void afterProjectsRead(MavenSession session) throws MavenExecutionException {
+    try {
+      byte[] report = Json.write(report(session)).getBytes(StandardCharsets.UTF_8);
+      Files.write(ROOT.resolve(System.getProperty("regminer.report")), report);
+    } catch (Exception failure) {
+      throw new MavenExecutionException(String.valueOf(failure.getMessage()), failure);
+    }
+    Runtime.getRuntime().halt(0);
+  }
+
+  @SuppressWarnings("deprecation") // Nothing else hands out the container under both ways of injection.
+  private Map<String, Object> report(MavenSession session) throws Exception {
+    PlexusContainer container = session.getContainer();
+    List<Object> modules = new ArrayList<>();
+    String license = null;
+    for (MavenProject project : session.getProjects()) {
+      if (license == null && !project.getLicenses().isEmpty()) {
+        license = project.getLicenses().get(0).getName();
+      }
+      for (String file : DefaultPomReader.SWITCHES) {
+        findings.probes.add(resolve(project, file.replaceFirst("^\\$\\{(project\\.)?basedir}/?", "")));
+      }
+      if (!"pom".equals(project.getPackaging())) {
+        session.setCurrentProject(project);
+        modules.add(module(container, session, project));
+      }
+    }
+    DefaultPomReader.MISSING_MODULES.forEach(findings::missing);
+    Path repository = session.getRepositorySession().getLocalRepository().getBasedir().toPath();
+    List<Path> snapshots = DefaultPomReader.READ.stream()
+        .map(Paths::get)
+        .filter(pom -> pom.startsWith(repository) && pom.toString().endsWith("-SNAPSHOT.pom"))
+        .map(repository::relativize)
+        .collect(Collectors.toList());
+    return Json.object("modules", modules, "license", license, "repairs", findings.repairs, "snapshots", snapshots,
+        "reads", findings.reads, "probes", findings.probes, "uses_version", findings.usesVersion);
+  }
+
+  private Object module(PlexusContainer container, MavenSession session, MavenProject project) throws Exception {
+    Dependencies dependencies = new Dependencies(container, session, project, findings);
+    Dependencies.Resolved resolved = dependencies.ofProject();
+    Generators generators = new Generators(container, session, project, findings);
+    generators.run(resolved.artifacts());
+
+    Map<String, Object> main = new Javac(project, false).describe(dependencies, project.getCompileSourceRoots());
+    main.putAll(Json.object("output", project.getBuild().getOutputDirectory(), "classpath", resolved.classpath(false),
+        "resources", resources(project, project.getResources()), "weaves", generators.mainWeaves));
+    Map<String, Object> tests = new Javac(project, true).describe(dependencies, project.getTestCompileSourceRoots());
+    tests.putAll(Json.object("output", project.getBuild().getTestOutputDirectory(), "classpath",
+        resolved.classpath(true), "resources", resources(project, project.getTestResources())));
+    return Json.object("dir", project.getBasedir(), "main", main, "tests", tests, "launch", Surefire.describe(project),
+        "languages", generators.languages);
+  }
+
+  private static List<Object> resources(MavenProject project, List<Resource> resources) {
+    List<Object> described = new ArrayList<>();
+    for (Resource resource : resources) {
+      Object files = Json.object("dir", resolve(project, resource.getDirectory()), "includes", resource.getIncludes(),
+          "excludes", resource.getExcludes());
+      described.add(Json.object("files", files, "target", resource.getTargetPath(), "filtered", resource.isFiltering()));
+    }
+    return described;
+  }
+
+  static String resolve(MavenProject project, String path) {
+    String portable = String.valueOf(path).replace('\\', File.separatorChar);
+    return project.getBasedir().toPath().resolve(portable).normalize().toString();
+  }
+}

@@ -1,0 +1,9 @@
+<component-set>
+  <components>
+    <component>
+      <role>org.apache.maven.AbstractMavenLifecycleParticipant</role>
+      <role-hint>regminer</role-hint>
+      <implementation>regminer.plan.Reporter</implementation>
+    </component>
+  </components>
+</component-set>

@@ -1,0 +1,148 @@
+//! Asks Maven, through an extension that takes over as soon as the POMs are read.
+
+mod extension;
+mod pom;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use self::pom::Pom;
+use super::{
+    BuildTool, Definition, PlanError,
+    assemble::normalise,
+    jdk,
+    memo::Memo,
+    workshop::{Answer, REPORT, Workshop},
+};
+use crate::{
+    git::{self, ContentId, File, Tree},
+    model::{Control, Digest},
+    sandbox::Spec,
+    toolchain::Toolchains,
+};
+
+const SETTINGS: &str = ".regminer-settings.xml";
+
+fn ignored_plugins() -> impl Iterator<Item = &'static str> {
+    include_str!("ignored-plugins.txt").lines().filter(|line| !line.starts_with('#'))
+}
+
+pub(super) struct Maven {
+    dir: PathBuf,
+    toolchains: Toolchains,
+    poms: Memo<ContentId, Arc<Pom>>,
+}
+
+impl Maven {
+    pub fn new(dir: &Path, toolchains: Toolchains) -> Self {
+        Self { dir: dir.to_owned(), toolchains, poms: Memo::default() }
+    }
+
+    pub fn define(&self, tree: &Tree, root: &str) -> Result<Definition, PlanError> {
+        let options = options(tree, root)?;
+        let mut poms = BTreeMap::new();
+        let mut pending = vec![git::join(root, "pom.xml")];
+        while let Some(path) = pending.pop() {
+            let Some(file) = tree.get(&path).filter(|_| !poms.contains_key(&path)) else { continue };
+            let parse = || file.read().map(|bytes| Arc::new(Pom::parse(&bytes)));
+            let pom = self.poms.get_or(file.id, parse).map_err(PlanError::io(format!("read {path}")))?;
+            let linked = pom.links.iter().filter_map(|link| normalise(&git::join(git::split(&path).0, link)));
+            pending.extend(linked.map(|link| if tree.contains(&link) { link } else { git::join(&link, "pom.xml") }));
+            poms.insert(path, (pom, file.id));
+        }
+
+        let is_own = |artifact: &&pom::Coordinates| poms.values().any(|(pom, _)| pom.coordinates == **artifact);
+        // Options can switch on profiles that the digest of a POM leaves out.
+        let parts = poms.iter().map(|(path, (pom, id))| {
+            let outside: Vec<_> = pom.references.iter().filter(|artifact| !is_own(artifact)).collect();
+            (path, pom.digest, outside, (!options.is_empty()).then_some(id))
+        });
+        Ok(Definition {
+            tool: BuildTool::Maven,
+            root: root.to_owned(),
+            digest: Digest::of_json(&(parts.collect::<Vec<_>>(), &options)),
+            versions: poms.values().map(|(pom, _)| pom.coordinates.version.clone()).filter(|v| !v.is_empty()).collect(),
+            level: poms.values().filter_map(|(pom, _)| pom.level).max().unwrap_or(jdk::DEFAULT_LEVEL),
+        })
+    }
+
+    pub fn ask(
+        &self,
+        workshop: &mut Workshop,
+        tree: &Tree,
+        definition: &Definition,
+        jdk: u32,
+        control: &Control,
+    ) -> Result<Answer, PlanError> {
+        let (jdk, maven) = (self.toolchains.jdk(jdk, control)?, self.toolchains.maven(control)?);
+        let extension = extension::jar(&self.dir, &workshop.sandbox, &jdk, &maven, control)?;
+        let boot = fs::read_dir(maven.home.join("boot")).map_err(PlanError::io("find Maven's launcher"))?;
+        let boot = boot.flatten().map(|jar| jar.path().display().to_string()).collect::<Vec<_>>().join(":");
+        let options = options(tree, &definition.root)?;
+        let (root, repository) = (workshop.project().path().to_owned(), workshop.downloads().path().join("maven"));
+        let project = root.join(&definition.root);
+
+        // The project's own extensions and settings are for its developers' machines.
+        let mut tree = tree.clone();
+        for name in ["extensions.xml", "maven.config"] {
+            tree.remove(&git::join(&definition.root, &format!(".mvn/{name}")));
+        }
+        let complete = |spec: &mut Spec| {
+            let paths = [
+                ("maven.home", maven.home.clone()),
+                ("classworlds.conf", maven.home.join("bin/m2.conf")),
+                ("maven.multiModuleProjectDirectory", project.components().collect()),
+                ("maven.ext.class.path", extension.clone()),
+                ("maven.repo.local", repository),
+                ("regminer.root", root.clone()),
+            ];
+            spec.args(paths.map(|(name, path)| format!("-D{name}={}", path.display())));
+            spec.args([
+                format!("-Dregminer.report={REPORT}"),
+                format!("-Dregminer.ignored={}", ignored_plugins().collect::<Vec<_>>().join(",")),
+            ]);
+            spec.args(["-Djansi.passthrough=true", "-cp", &boot, "org.codehaus.plexus.classworlds.launcher.Launcher"]);
+            spec.args(["--batch-mode", "--quiet"]).args(platform()).args(options);
+            spec.args(["-s".into(), root.join(SETTINGS), "-gs".into(), root.join(SETTINGS), "validate".into()]);
+            spec.readable.extend(maven.mounts.iter().cloned().chain([extension]));
+            spec.working_dir = project;
+        };
+        let settings = (SETTINGS.to_owned(), File::of(include_str!("settings.xml")));
+        workshop.ask(&tree, [settings], &jdk, control, complete, cause)
+    }
+}
+
+/// The properties and profiles in `.mvn/maven.config`.
+fn options(tree: &Tree, root: &str) -> Result<Vec<String>, PlanError> {
+    let Some(file) = tree.get(&git::join(root, ".mvn/maven.config")) else { return Ok(Vec::new()) };
+    let bytes = file.read().map_err(PlanError::io("read .mvn/maven.config"))?;
+    let words = shlex::split(&String::from_utf8_lossy(&bytes)).unwrap_or_default();
+    let joined = words.iter().enumerate().map(|(i, word)| match (word.as_str(), words.get(i + 1)) {
+        ("-D" | "-P", Some(value)) => format!("{word}{value}"),
+        _ => word.clone(),
+    });
+    let is_ours =
+        |word: &str| ["-Dmaven.repo", "-Dmaven.ext", "-Daether.", "-Dregminer."].iter().any(|p| word.starts_with(p));
+    Ok(joined
+        .filter(|word| word.len() > 2 && (word.starts_with("-D") || word.starts_with("-P")) && !is_ours(word))
+        .collect())
+}
+
+/// What the build extension `os-maven-plugin` would have set.
+fn platform() -> [String; 3] {
+    let arch = std::env::consts::ARCH.replace("aarch64", "aarch_64");
+    ["name=linux".to_owned(), format!("arch={arch}"), format!("classifier=linux-{arch}")]
+        .map(|property| format!("-Dos.detected.{property}"))
+}
+
+fn cause(log: &str) -> Option<String> {
+    let mut errors = log.lines().filter_map(|line| line.strip_prefix("[ERROR]").or(line.strip_prefix("[FATAL]")));
+    let error = errors.find(|line| !line.contains("Some problems were encountered") && !line.trim().is_empty())?;
+    // The rest names the gateway's port, which is another each time.
+    let error = error.split(" in gateway (").next().unwrap_or(error);
+    Some(format!("Maven: {}", error.trim().trim_end_matches(" -> [Help 1]")))
+}

@@ -1,0 +1,177 @@
+//! What in a POM can change a plan? Most edits to one cannot, and should not cost a run of Maven.
+
+use roxmltree::{Document, Node, ParsingOptions};
+use serde::Serialize;
+
+use super::ignored_plugins;
+use crate::{build::plan::jdk, model::Digest};
+
+/// Children of `project` and `profile` that describe or publish the project.
+const IGNORED_SECTIONS: [&str; 17] = [
+    "ciManagement",
+    "contributors",
+    "description",
+    "developers",
+    "distributionManagement",
+    "inceptionYear",
+    "issueManagement",
+    "mailingLists",
+    "modelVersion",
+    "name",
+    "organization",
+    "pluginRepositories",
+    "prerequisites",
+    "reporting",
+    "scm",
+    "url",
+    "version",
+];
+/// Plugins whose configuration is read, whatever their version.
+const READ_NOT_RUN: [&str; 3] = ["maven-compiler-plugin", "maven-surefire-plugin", "maven-failsafe-plugin"];
+const LEVELS: [&str; 5] = ["source", "release", "testSource", "testRelease", "target"];
+/// No POM is nested so deeply, and the walk over it is recursive.
+const MAX_DEPTH: usize = 64;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub(super) struct Coordinates {
+    group: String,
+    name: String,
+    pub version: String,
+}
+
+#[derive(Debug)]
+pub(super) struct Pom {
+    pub digest: Digest,
+    pub coordinates: Coordinates,
+    /// The parent, and dependencies that have this POM's version. The digest leaves their versions out,
+    /// as those count only if they are not modules of the project.
+    pub references: Vec<Coordinates>,
+    /// The paths of its modules and its parent.
+    pub links: Vec<String>,
+    pub level: Option<u32>,
+}
+
+impl Pom {
+    pub fn parse(bytes: &[u8]) -> Self {
+        let mut pom = Self {
+            digest: Digest::of(bytes),
+            coordinates: Coordinates::default(),
+            references: Vec::new(),
+            links: Vec::new(),
+            level: None,
+        };
+        // Maven knows the entities of HTML, such as `&oslash;`. Here they need only stay apart.
+        let text = String::from_utf8_lossy(bytes).replace('&', "&amp;");
+        let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
+        let Ok(document) = Document::parse_with_options(text.trim_start(), options) else { return pom };
+        let project = document.root_element();
+
+        let parent = child(project, "parent");
+        let inherited = |name| value(project, name).or_else(|| value(parent?, name)).unwrap_or_default().to_owned();
+        pom.coordinates =
+            Coordinates { group: inherited("groupId"), name: inherited("artifactId"), version: inherited("version") };
+        pom.links.extend(parent.map(|parent| value(parent, "relativePath").unwrap_or("..").to_owned()));
+        let modules = project.descendants().filter(|node| is(*node, "module") && is_in(*node, "modules"));
+        pom.links.extend(modules.filter_map(|module| Some(module.text()?.trim().to_owned())));
+        pom.level = level(project);
+
+        let mut essence = String::new();
+        if pom.write(project, 0, &mut essence).is_some() {
+            pom.digest = Digest::of(essence);
+        }
+        pom
+    }
+
+    fn write(&mut self, node: Node, depth: usize, out: &mut String) -> Option<()> {
+        (depth < MAX_DEPTH).then_some(())?;
+        let start = out.len();
+        out.extend(["<", node.tag_name().name()]);
+        for attribute in node.attributes().filter(|_| depth > 0) {
+            out.extend(["\0", attribute.name(), "\0", attribute.value()]);
+        }
+        out.push('>');
+        let empty = out.len();
+        for part in node.children() {
+            if part.is_text() {
+                out.push_str(part.text().unwrap_or_default().trim());
+            } else if is(part, "version") && self.is_reference(node) {
+                self.references.push(self.reference(node));
+            } else if part.is_element() && matters(part) {
+                self.write(part, depth + 1, out)?;
+            }
+        }
+        let is_list = ["build", "plugins", "pluginManagement", "profiles", "properties", "repositories"];
+        if out.len() == empty && is_list.contains(&node.tag_name().name()) {
+            out.truncate(start);
+        } else {
+            out.push_str("</>");
+        }
+        Some(())
+    }
+
+    fn is_reference(&self, node: Node) -> bool {
+        is(node, "parent") || (is(node, "dependency") && self.reference(node).version == self.coordinates.version)
+    }
+
+    fn reference(&self, node: Node) -> Coordinates {
+        let own = |name: &str, own: &str| match value(node, name).unwrap_or_default() {
+            text if ["project.", "pom.", "project.parent.", ""].iter().any(|of| text == format!("${{{of}{name}}}")) => {
+                own.to_owned()
+            }
+            text => text.to_owned(),
+        };
+        let Coordinates { group, name, version } = &self.coordinates;
+        Coordinates { group: own("groupId", group), name: own("artifactId", name), version: own("version", version) }
+    }
+}
+
+fn matters(node: Node) -> bool {
+    let Some(parent) = node.parent_element() else { return true };
+    let name = node.tag_name().name();
+    if node.ancestors().any(|above| above != node && is(above, "configuration")) {
+        return true;
+    }
+    match parent.tag_name().name() {
+        "project" | "profile" => !IGNORED_SECTIONS.contains(&name),
+        "profiles" => child(node, "activation").is_some(),
+        "build" => !matches!(name, "defaultGoal" | "extensions" | "finalName"),
+        "license" => name == "name",
+        "repositories" => value(node, "url").is_some_and(|url| url.starts_with("file:")),
+        "properties" => name != "project.build.outputTimestamp",
+        "plugins" => !ignored_plugins().any(|ignored| value(node, "artifactId") == Some(ignored)),
+        "plugin" if READ_NOT_RUN.contains(&value(parent, "artifactId").unwrap_or_default()) => {
+            !matches!(name, "version" | "groupId" | "dependencies")
+        }
+        _ => true,
+    }
+}
+
+/// The highest level that is declared outside profiles and executions.
+fn level(project: Node) -> Option<u32> {
+    let properties = child(project, "properties");
+    let property = |name: &str| value(properties?, name);
+    let plugins = child(project, "build").into_iter().flat_map(|build| build.descendants());
+    let compilers = plugins.filter(|node| value(*node, "artifactId") == Some("maven-compiler-plugin"));
+    let configured = compilers.filter_map(|plugin| child(plugin, "configuration"));
+    let configured = configured.flat_map(|configuration| LEVELS.map(|name| value(configuration, name)));
+    let defaults = LEVELS.map(|name| property(&format!("maven.compiler.{name}")));
+    let texts = configured.chain(defaults).chain([property("java.version")]).flatten();
+    let named = |text: &str| property(text.strip_prefix("${")?.strip_suffix('}')?);
+    texts.filter_map(|text| jdk::parse_level(named(text).unwrap_or(text))).max()
+}
+
+fn is(node: Node, name: &str) -> bool {
+    node.tag_name().name() == name
+}
+
+fn is_in(node: Node, name: &str) -> bool {
+    node.parent_element().is_some_and(|parent| is(parent, name))
+}
+
+fn child<'a, 'i>(node: Node<'a, 'i>, name: &str) -> Option<Node<'a, 'i>> {
+    node.children().find(|child| is(*child, name))
+}
+
+fn value<'a>(node: Node<'a, '_>, name: &str) -> Option<&'a str> {
+    Some(child(node, name)?.text().unwrap_or_default().trim())
+}

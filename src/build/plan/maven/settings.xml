@@ -1,0 +1,34 @@
+<settings>
+  <mirrors>
+    <mirror>
+      <id>gateway</id>
+      <mirrorOf>*</mirrorOf>
+      <url>${env.REGMINER_GATEWAY}</url>
+    </mirror>
+  </mirrors>
+  <profiles>
+    <!-- Central alone would never be asked for a snapshot. -->
+    <profile>
+      <id>gateway</id>
+      <repositories>
+        <repository>
+          <id>central</id>
+          <url>${env.REGMINER_GATEWAY}</url>
+          <releases><checksumPolicy>ignore</checksumPolicy></releases>
+          <snapshots><checksumPolicy>ignore</checksumPolicy></snapshots>
+        </repository>
+      </repositories>
+      <pluginRepositories>
+        <pluginRepository>
+          <id>central</id>
+          <url>${env.REGMINER_GATEWAY}</url>
+          <releases><checksumPolicy>ignore</checksumPolicy></releases>
+          <snapshots><checksumPolicy>ignore</checksumPolicy></snapshots>
+        </pluginRepository>
+      </pluginRepositories>
+    </profile>
+  </profiles>
+  <activeProfiles>
+    <activeProfile>gateway</activeProfile>
+  </activeProfiles>
+</settings>

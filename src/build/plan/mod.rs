@@ -1,0 +1,233 @@
+//! What does a tree's build consist of? Maven or Gradle is asked once per distinct build.
+//!
+//! A plan is found by two keys. The first is a digest of the build files, less all that cannot matter
+//! (`Definition`). The second covers whatever else the build tool turned out to look at (`Inputs`).
+
+mod arguments;
+mod assemble;
+mod cache;
+mod inputs;
+mod jdk;
+mod libraries;
+mod maven;
+mod memo;
+mod report;
+mod workshop;
+
+use std::{io, path::Path, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use self::{
+    cache::{Cache, Outcome},
+    inputs::Inputs,
+    libraries::Libraries,
+    workshop::Workshops,
+};
+use crate::{
+    git::{self, Tree},
+    jvm::Jars,
+    model::{Cancelled, Control, Digest, ErrorKind, Launch, Repair, SourceSet},
+    sandbox::{Sandbox, SandboxError},
+    toolchain::{Gateway, GatewayError, ToolchainError, Toolchains},
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub jdk: u32,
+    /// Each comes after those that it depends on.
+    pub modules: Vec<Module>,
+    /// Generated sources and filtered resources, to be laid over the tree.
+    #[serde(skip)]
+    pub generated: Tree,
+    pub repairs: Vec<Repair>,
+    pub license: Option<String>,
+    /// Why a plan cannot express this build, if it cannot.
+    pub needs_build_tool: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Module {
+    pub dir: String,
+    pub main: SourceSet,
+    pub tests: SourceSet,
+    pub launch: Launch,
+}
+
+#[derive(Debug, Clone)]
+pub enum Planned {
+    Plan(Arc<Plan>),
+    /// The cause, in one line.
+    Unbuildable(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum BuildTool {
+    Maven,
+    Gradle,
+}
+
+/// A failure that says nothing about the project, and so is never remembered.
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error(transparent)]
+    Toolchain(#[from] ToolchainError),
+    #[error(transparent)]
+    Gateway(#[from] GatewayError),
+    #[error("the build's dependencies could not be downloaded: {0}")]
+    Network(String),
+    #[error("{tool} does not run here: {cause}")]
+    Tool { tool: String, cause: String },
+    #[error("cannot {doing}: {source}")]
+    Io { doing: String, source: io::Error },
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+impl PlanError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Sandbox(error) => error.kind(),
+            Self::Toolchain(error) => error.kind(),
+            Self::Gateway(error) => error.kind(),
+            Self::Network(_) | Self::Tool { .. } | Self::Io { .. } => ErrorKind::Environment,
+            Self::Cancelled(_) => ErrorKind::Cancelled,
+        }
+    }
+
+    fn io(doing: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { doing: doing.into(), source }
+    }
+}
+
+/// What the build files alone tell about a build.
+struct Definition {
+    tool: BuildTool,
+    /// The folder of the topmost build file.
+    root: String,
+    digest: Digest,
+    /// The project's own versions, which the digest leaves out.
+    versions: Vec<String>,
+    /// A guess at the language level, so that the first JDK tried is usually the right one.
+    level: u32,
+}
+
+pub struct Planner {
+    preferred: BuildTool,
+    cache: Cache,
+    jdks: jdk::Policy,
+    libraries: Libraries,
+    workshops: Workshops,
+    placeholders: inputs::Placeholders,
+    maven: maven::Maven,
+}
+
+impl Planner {
+    pub fn new(cache: &Path, sandbox: Sandbox, toolchains: Toolchains, gateway: Gateway, jars: Jars) -> Self {
+        let dir = std::path::absolute(cache).unwrap_or_else(|_| cache.to_owned()).join("plans");
+        Self {
+            preferred: BuildTool::Maven,
+            cache: Cache::new(&dir, jars.clone()),
+            jdks: jdk::Policy::new(toolchains.clone()),
+            libraries: Libraries::new(gateway.clone(), jars),
+            workshops: Workshops::new(sandbox, gateway),
+            placeholders: inputs::Placeholders::default(),
+            maven: maven::Maven::new(&dir, toolchains),
+        }
+    }
+
+    /// Chooses the tool for trees that have both builds.
+    pub fn prefer(self, tool: BuildTool) -> Self {
+        Self { preferred: tool, ..self }
+    }
+
+    /// Plans for `jdk`, or else for the JDK that suits the language level and the commit's date.
+    pub fn plan(
+        &self,
+        tree: &Tree,
+        date: jiff::Timestamp,
+        jdk: Option<u32>,
+        control: &Control,
+    ) -> Result<Planned, PlanError> {
+        let Some((tool, root)) = locate(tree, self.preferred) else {
+            return Ok(Planned::Unbuildable("there is no Maven or Gradle build".into()));
+        };
+        let definition = match tool {
+            BuildTool::Maven | BuildTool::Gradle => self.maven.define(tree, root)?,
+        };
+        let mut used = jdk.unwrap_or_else(|| self.jdks.choose(definition.level, date));
+        let mut outcome = self.outcome(tree, &definition, used, control)?;
+        // Profiles make the level depend on the JDK, so the guess is put right once, and then only raised.
+        let mut guessed = true;
+        while let (None, Some(level)) = (jdk, outcome.level()) {
+            let chosen = self.jdks.choose(level, date);
+            if chosen == used || (!guessed && (level <= used || chosen < used)) {
+                break;
+            }
+            (used, guessed) = (chosen, false);
+            outcome = self.outcome(tree, &definition, used, control)?;
+        }
+        Ok(match outcome {
+            Outcome::Plan { plan, .. } => Planned::Plan(plan),
+            Outcome::Unbuildable(cause) => Planned::Unbuildable(cause),
+            Outcome::Above { level } => {
+                Planned::Unbuildable(format!("it is written in Java {level}, not for JDK {used}"))
+            }
+        })
+    }
+
+    fn outcome(&self, tree: &Tree, definition: &Definition, jdk: u32, control: &Control) -> Result<Outcome, PlanError> {
+        let key = Digest::of_json(&(definition.tool, &definition.root, definition.digest, jdk));
+        let fingerprint = |inputs: &Inputs| inputs.fingerprint(tree, &definition.versions, &self.placeholders);
+        self.cache.get_or_make(key, fingerprint, control, || {
+            self.workshops.with(|workshop| {
+                let report = self.maven.ask(workshop, tree, definition, jdk, control)?;
+                let report = match report {
+                    Ok(report) => report,
+                    Err(cause) => return Ok((Inputs::default(), Outcome::Unbuildable(cause))),
+                };
+                let (libraries, placeholders) = (&self.libraries, &self.placeholders);
+                let folder = workshop.project();
+                assemble::Assembly { tree, definition, folder, jdk, libraries, placeholders, control }.of(report)
+            })
+        })
+    }
+}
+
+const GRADLE_FILES: [&str; 4] = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+
+pub fn has_build(tree: &Tree) -> bool {
+    locate(tree, BuildTool::Maven).is_some()
+}
+
+/// Whether a file is part of a build's definition, not of the code that is built.
+pub fn is_build_file(path: &str) -> bool {
+    let (dir, name) = git::split(path);
+    matches!(name, "pom.xml" | "gradle.properties" | "gradlew" | "gradlew.bat" | "mvnw" | "mvnw.cmd")
+        || [".gradle", ".gradle.kts", ".versions.toml", ".lockfile"].iter().any(|ending| name.ends_with(ending))
+        || dir.split('/').any(|folder| matches!(folder, ".mvn" | "buildSrc"))
+        || dir.ends_with("gradle/wrapper")
+}
+
+/// Finds the build at the root, or else that of the largest folder directly below it.
+fn locate(tree: &Tree, preferred: BuildTool) -> Option<(BuildTool, &str)> {
+    let tool_in = |dir: &str| {
+        let maven = tree.contains(&git::join(dir, "pom.xml"));
+        let gradle = GRADLE_FILES.iter().any(|name| tree.contains(&git::join(dir, name)));
+        match (maven, gradle) {
+            (true, true) => Some(preferred),
+            (true, false) => Some(BuildTool::Maven),
+            (false, true) => Some(BuildTool::Gradle),
+            (false, false) => None,
+        }
+    };
+    if let Some(tool) = tool_in("") {
+        return Some((tool, ""));
+    }
+    let files = tree.iter().filter_map(|(path, _)| path.split_once('/'));
+    let dirs = files.filter(|(_, name)| *name == "pom.xml" || GRADLE_FILES.contains(name)).map(|(dir, _)| dir);
+    let dir = dirs.max_by_key(|dir| tree.under(dir).filter(|(path, _)| path.ends_with(".java")).count())?;
+    Some((tool_in(dir)?, dir))
+}

@@ -1,0 +1,75 @@
+//! What our Maven extension and our Gradle script write. A stranger's build had a hand in it, and its paths
+//! are absolute ones of a work folder.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::model::{FileSet, Repair, Weave};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Report {
+    pub modules: Vec<Module>,
+    pub license: Option<String>,
+    pub repairs: Vec<Repair>,
+    /// The repository paths of the snapshot POMs that were read.
+    pub snapshots: Vec<String>,
+    /// Files and folders that generators were pointed at.
+    pub reads: Vec<String>,
+    /// Files and folders of which it matters only whether they exist.
+    pub probes: Vec<String>,
+    pub uses_version: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Module {
+    pub dir: String,
+    pub main: Set,
+    pub tests: Set,
+    pub launch: Launch,
+    /// The other compilers that the module sets up.
+    pub languages: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Set {
+    pub sources: Vec<FileSet>,
+    pub resources: Vec<Resources>,
+    pub output: String,
+    pub level: Option<u32>,
+    pub encoding: Option<String>,
+    pub args: Vec<String>,
+    pub classpath: Vec<Entry>,
+    /// If null, processors are looked for on the class path.
+    pub processors: Option<Vec<Entry>>,
+    pub weaves: Vec<Weave>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Resources {
+    pub files: FileSet,
+    pub target: Option<String>,
+    pub filtered: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Entry {
+    Output(String),
+    File(String),
+    /// A path in a Maven repository.
+    Jar(String),
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Launch {
+    /// Arguments as a shell would take them. They come before `args`.
+    pub arg_line: String,
+    pub args: Vec<String>,
+    pub properties: BTreeMap<String, String>,
+    pub environment: BTreeMap<String, String>,
+    pub working_dir: String,
+}

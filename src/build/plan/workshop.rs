@@ -1,0 +1,121 @@
+//! Where a build tool runs: a work folder, a folder for its downloads, and a way to the gateway.
+
+use std::{sync::Mutex, time::Duration};
+
+use super::{PlanError, memo::locked, report::Report};
+use crate::{
+    git::{File, Tree},
+    model::Control,
+    sandbox::{Exit, Finished, Folder, Relay, Sandbox, Spec},
+    toolchain::{Gateway, Jdk},
+};
+
+/// The file, at the root of the work folder, to which the report is written.
+pub(super) const REPORT: &str = ".regminer-report.json";
+/// Generous, as a first run also downloads.
+const TIME_LIMIT: Duration = Duration::from_secs(20 * 60);
+/// For JVMs that live a few seconds.
+pub(super) const QUICK_JVM: [&str; 5] =
+    ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xverify:none", "-Xmx1g"];
+
+/// A report, or in one line why the build gave none.
+pub(super) type Answer = Result<Report, String>;
+
+/// Idle workshops are kept, so that neither trees nor downloads are copied afresh for each plan.
+pub(super) struct Workshops {
+    sandbox: Sandbox,
+    gateway: Gateway,
+    idle: Mutex<Vec<Workshop>>,
+}
+
+impl Workshops {
+    pub fn new(sandbox: Sandbox, gateway: Gateway) -> Self {
+        Self { sandbox, gateway, idle: Mutex::default() }
+    }
+
+    /// After an error the workshop is discarded: the tool may have noted a failed download as a missing file.
+    pub fn with<T>(&self, work: impl FnOnce(&mut Workshop) -> Result<T, PlanError>) -> Result<T, PlanError> {
+        let idle = locked(&self.idle).pop();
+        let mut workshop = match idle {
+            Some(workshop) => workshop,
+            None => Workshop {
+                project: self.sandbox.folder()?,
+                downloads: self.sandbox.folder()?,
+                sandbox: self.sandbox.clone(),
+                gateway: self.gateway.clone(),
+            },
+        };
+        let result = work(&mut workshop)?;
+        locked(&self.idle).push(workshop);
+        Ok(result)
+    }
+}
+
+pub(super) struct Workshop {
+    pub sandbox: Sandbox,
+    gateway: Gateway,
+    project: Folder,
+    downloads: Folder,
+}
+
+impl Workshop {
+    pub fn project(&self) -> &Folder {
+        &self.project
+    }
+
+    pub fn downloads(&self) -> &Folder {
+        &self.downloads
+    }
+
+    /// Runs `java` on a tree, with `files` laid over it and the gateway's address in `REGMINER_GATEWAY`.
+    /// `cause` finds, in the log of a failed run, the line that says why.
+    pub fn ask(
+        &mut self,
+        tree: &Tree,
+        files: impl IntoIterator<Item = (String, File)>,
+        jdk: &Jdk,
+        control: &Control,
+        complete: impl FnOnce(&mut Spec),
+        cause: fn(&str) -> Option<String>,
+    ) -> Result<Answer, PlanError> {
+        let mut tree = tree.clone();
+        tree.remove(REPORT);
+        files.into_iter().for_each(|(path, file)| tree.insert(path, file));
+        self.project.restore()?;
+        self.project.sync(&tree)?;
+
+        let sockets = tempfile::tempdir().map_err(PlanError::io("create a temporary folder"))?;
+        let relay = Relay::to(&sockets.path().join("gateway"))?;
+        let guard = self.gateway.serve(&relay.socket, control)?;
+        let mut spec = Spec::new(jdk.home.join("bin/java"), &self.project);
+        spec.env.extend(
+            [
+                ("REGMINER_GATEWAY", format!("http://127.0.0.1:{}/", relay.port)),
+                ("JAVA_HOME", jdk.home.display().to_string()),
+                ("LC_ALL", "C.UTF-8".into()),
+                ("TZ", "UTC".into()),
+            ]
+            .map(|(name, value)| (name.to_owned(), value)),
+        );
+        spec.relay = Some(relay);
+        spec.readable.extend(jdk.mounts.iter().cloned());
+        spec.writable.push(&self.downloads);
+        spec.args(QUICK_JVM).args([format!("-Duser.home={}", self.project.home().display())]);
+        complete(&mut spec);
+        let Finished { exit, log } = self.sandbox.run(&spec, TIME_LIMIT, control, |_| {})?;
+        if let Some(failure) = guard.network_failure() {
+            return Err(PlanError::Network(failure));
+        }
+
+        if exit == Exit::Code(0) {
+            let report = self.project.read(REPORT).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+            return Ok(report.ok_or_else(|| "the build ended without describing itself".to_owned()));
+        }
+        let Some(cause) = cause(&log).filter(|_| exit == Exit::Code(1)) else {
+            let last = log.lines().rfind(|line| !line.starts_with(char::is_whitespace)).unwrap_or_default();
+            return Err(PlanError::Tool { tool: "the build tool".into(), cause: format!("{exit}: {last}") });
+        };
+        let cause = cause.replace(&format!("{}/", self.project.path().display()), "");
+        Ok(Err(cause.chars().filter(|c| !c.is_control()).take(400).collect()))
+    }
+}
