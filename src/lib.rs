@@ -27,5 +27,9 @@ pub mod build;
 pub mod mine;
 
 // Layer: use cases.
+pub mod service;
 
 // Layer: front ends.
+pub mod server;
+
+pub mod cli;

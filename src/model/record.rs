@@ -1,5 +1,7 @@
 //! The record of one regression: the facts that search, `show` and every export give.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -71,6 +73,11 @@ impl Record {
         }
     }
 
+    /// The subject of the fix, or else the name of the test.
+    pub fn title(&self) -> &str {
+        self.fixing.subject().or(self.tests.first().map(TestId::as_str)).unwrap_or(&self.project)
+    }
+
     /// The whole days from `ric` to `rfc`.
     pub fn days_lived(&self) -> i64 {
         (self.dates.rfc.as_second() - self.dates.ric.as_second()).max(0) / 86_400
@@ -88,6 +95,13 @@ pub struct Change {
     pub message: Option<String>,
     /// The files that differ.
     pub paths: Vec<String>,
+}
+
+impl Change {
+    /// The first line of the message.
+    pub fn subject(&self) -> Option<&str> {
+        self.message.as_deref()?.trim().lines().next()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -133,6 +147,20 @@ pub enum Mark {
     ExistingTest,
 }
 
+impl Mark {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Flaky => "The tests fail only on some runs.",
+            Self::Confounded => "wc and ric needed different JDKs, repairs or migrations.",
+            Self::DifferentSignature => "The tests fail in another way at ric than at buggy.",
+            Self::Revert => "The fix only takes back lines that ric changed.",
+            Self::ExpectationChanged => "The fix changed what an existing test expects.",
+            Self::NeighbouringTest => "The tests come from a commit next to the fix.",
+            Self::ExistingTest => "The tests were there, failing, before the fix.",
+        }
+    }
+}
+
 /// A departure from the build as the project declares it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -147,6 +175,18 @@ pub enum Repair {
     PluginSkipped { plugin: String },
     /// A file whose content the clone lacks, or a submodule, was left out.
     FileMissing { path: String },
+}
+
+impl fmt::Display for Repair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LanguageLevel { declared, used } => write!(f, "Compiled as Java {used} instead of {declared}"),
+            Self::NearestRelease { artifact, wanted, used } => write!(f, "Used {artifact} {used} instead of {wanted}"),
+            Self::DependencyDropped { artifact } => write!(f, "Left out the dependency {artifact}"),
+            Self::PluginSkipped { plugin } => write!(f, "Skipped the plugin {plugin}"),
+            Self::FileMissing { path } => write!(f, "Left out the missing file {path}"),
+        }
+    }
 }
 
 /// One step of carrying a test to an older version.
@@ -165,4 +205,17 @@ pub enum Migration {
     ThrowsAdded,
     /// A test library was carried back.
     Library { artifact: String },
+}
+
+impl fmt::Display for Migration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Carried { path } => write!(f, "Carried back {path}"),
+            Self::OlderHelper { path } => write!(f, "Used the older {path}"),
+            Self::MemberRemoved { path, member } => write!(f, "Removed the unused {member} from {path}"),
+            Self::Renamed { from, to } => write!(f, "Renamed {from} to {to}"),
+            Self::ThrowsAdded => f.write_str("Let the test throw checked exceptions"),
+            Self::Library { artifact } => write!(f, "Carried back the library {artifact}"),
+        }
+    }
 }

@@ -36,10 +36,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn open(dir: PathBuf, blobs: Blobs) -> Result<Self, StoreError> {
-        let link = Self { dir, blobs, host: OnceLock::new(), idle: Mutex::default() };
-        link.call(Request::Get(Vec::new()))?;
-        Ok(link)
+    pub fn new(dir: PathBuf, blobs: Blobs) -> Self {
+        Self { dir, blobs, host: OnceLock::new(), idle: Mutex::default() }
     }
 
     pub fn call(&self, mut request: Request) -> Result<Response, StoreError> {

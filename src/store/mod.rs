@@ -52,12 +52,19 @@ impl Store {
         let dir = std::path::absolute(&dir).at(&dir)?;
         check_format(&dir)?;
         let blobs = Blobs::open(dir.join("blobs"))?;
-        Ok(Self { link: Arc::new(Link::open(dir, blobs.clone())?), blobs })
+        let store = Self { link: Arc::new(Link::new(dir, blobs.clone())), blobs };
+        store.ping()?;
+        Ok(store)
     }
 
     /// Whether `dir` surely holds no store. Where that cannot be told, opening it says why.
     pub fn is_absent(dir: &Path) -> bool {
         matches!(dir.join(FORMAT_FILE).try_exists(), Ok(false))
+    }
+
+    /// Fails if the holder of the store cannot be reached.
+    pub fn ping(&self) -> Result<(), StoreError> {
+        self.link.call(protocol::Request::Get(Vec::new())).map(drop)
     }
 
     pub fn blobs(&self) -> &Blobs {

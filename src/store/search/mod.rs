@@ -39,6 +39,14 @@ pub enum Sort {
     ShortestLived,
 }
 
+impl Sort {
+    pub const ALL: [Self; 5] = [Self::Relevance, Self::Newest, Self::Oldest, Self::LongestLived, Self::ShortestLived];
+
+    pub fn name(self) -> &'static str {
+        ["relevance", "newest", "oldest", "longest-lived", "shortest-lived"][self as usize]
+    }
+}
+
 /// A stretch of a query's matches.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Selection {

@@ -96,6 +96,19 @@ impl Query {
             _ => with(&self.text),
         }
     }
+
+    /// The text of this query without `filter`, if all its matches must pass that.
+    pub fn widened(&self, filter: &str) -> Option<String> {
+        let wanted = filter.parse::<Self>().ok()?.root?;
+        let is_required = match self.root.as_ref()? {
+            Node::All(nodes) => nodes.contains(&wanted),
+            root => *root == wanted,
+        };
+        let padded = format!(" {} ", self.text);
+        let at =
+            padded.to_ascii_lowercase().find(&format!(" {} ", filter.to_ascii_lowercase())).filter(|_| is_required)?;
+        Some(format!("{}{}", &padded[..at], &padded[at + 1 + filter.len()..]).trim().to_owned())
+    }
 }
 
 #[derive(Debug, PartialEq)]

@@ -1,0 +1,98 @@
+//! What every command is given: the service, a control wired to stderr and Ctrl-C, and stdout.
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    sync::Arc,
+    thread,
+};
+
+use serde::Serialize;
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    iterator::Signals,
+};
+
+use super::{CliError, Options, error::INTERRUPTED, progress::Progress};
+use crate::{
+    model::Control,
+    sandbox::Isolation,
+    service::{Service, Settings},
+};
+
+pub struct Context {
+    pub service: Service,
+    pub control: Control,
+    pub json: bool,
+    progress: Arc<Progress>,
+}
+
+impl Context {
+    pub fn new(options: Options) -> Result<Self, CliError> {
+        let service = Service::new(Settings {
+            data: folder("data", options.data, dirs::data_dir())?,
+            cache: folder("cache", options.cache, dirs::cache_dir())?,
+            isolation: if options.no_sandbox { Isolation::None } else { Isolation::Bubblewrap },
+            launcher: std::env::current_exe().map_err(|error| CliError::Io("find the regminer binary", error))?,
+        });
+        let progress = Arc::new(Progress::new());
+        let renderer = progress.clone();
+        let control = Control::new(move |event| renderer.show(event));
+        cancel_on_signal(control.clone()).map_err(|error| CliError::Io("listen for Ctrl-C", error))?;
+        Ok(Self { service, control, json: options.json, progress })
+    }
+
+    /// Prints a command's result: `value` with `--json`, else the lines that `text` gives.
+    pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<(), CliError> {
+        self.write(|out| {
+            if self.json {
+                serde_json::to_writer_pretty(&mut *out, value)?;
+                return writeln!(out);
+            }
+            printable(&text()).lines().try_for_each(|line| writeln!(out, "{line}"))
+        })
+    }
+
+    /// Writes to stdout. A reader that leaves early, as `head` does, has what it wanted.
+    pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), CliError> {
+        self.progress.clear();
+        let mut out = io::BufWriter::new(io::stdout().lock());
+        match write(&mut out).and_then(|()| out.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(CliError::Io("write the output", error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.progress.clear();
+    }
+}
+
+fn folder(option: &'static str, given: Option<PathBuf>, platform: Option<PathBuf>) -> Result<PathBuf, CliError> {
+    let path = given.or(platform.map(|base| base.join("regminer"))).ok_or(CliError::NoFolder(option))?;
+    if path.is_file() {
+        return Err(CliError::NotAFolder { option, path });
+    }
+    std::path::absolute(path).map_err(|error| CliError::Io("find the current folder", error))
+}
+
+fn cancel_on_signal(control: Control) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    thread::Builder::new().name("signals".into()).spawn(move || {
+        let mut signals = signals.forever();
+        signals.next();
+        control.cancel();
+        control.note("Stopping. Press Ctrl-C again to quit at once.");
+        signals.next();
+        std::process::exit(INTERRUPTED.into());
+    })?;
+    Ok(())
+}
+
+/// Commit messages and logs are strangers' text, and must not steer the terminal.
+pub fn printable(text: &str) -> String {
+    let shown = |c: char| if c.is_control() && c != '\n' && c != '\t' { '\u{fffd}' } else { c };
+    text.chars().filter(|c| *c != '\r').map(shown).collect()
+}

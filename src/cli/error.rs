@@ -1,0 +1,64 @@
+//! How a command ends.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use super::context::printable;
+use crate::{model::ErrorKind, server::ServerError, service::ServiceError};
+
+pub const INTERRUPTED: u8 = 130;
+
+/// `No` is exit code 1: the command worked, and a version or a patch did not behave as hoped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    Yes,
+    No,
+}
+
+impl From<bool> for Answer {
+    fn from(yes: bool) -> Self {
+        if yes { Self::Yes } else { Self::No }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CliError {
+    #[error(transparent)]
+    Service(ServiceError),
+    #[error(transparent)]
+    Server(#[from] ServerError),
+    #[error("this account has no home folder; name a folder with --{0}")]
+    NoFolder(&'static str),
+    #[error("{} is a file, and --{option} takes a folder", path.display())]
+    NotAFolder { option: &'static str, path: std::path::PathBuf },
+    #[error("cannot {0}: {1}")]
+    Io(&'static str, io::Error),
+}
+
+impl<E: Into<ServiceError>> From<E> for CliError {
+    fn from(error: E) -> Self {
+        Self::Service(error.into())
+    }
+}
+
+impl CliError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Service(error) => error.kind(),
+            Self::Server(error) => error.kind(),
+            Self::NotAFolder { .. } => ErrorKind::BadInput,
+            Self::NoFolder(_) | Self::Io(..) => ErrorKind::Environment,
+        }
+    }
+
+    pub fn report(&self) -> ExitCode {
+        writeln!(io::stderr(), "error: {}", printable(&self.to_string())).ok();
+        ExitCode::from(match self.kind() {
+            ErrorKind::BadInput | ErrorKind::NotFound => 2,
+            ErrorKind::Environment => 3,
+            ErrorKind::Cancelled => INTERRUPTED,
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! The command line. A command is a file with its arguments and a `run` method, and a line here.
+
+mod context;
+mod error;
+mod progress;
+mod search;
+mod serve;
+mod show;
+mod token;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Args, Parser, Subcommand};
+
+use context::Context;
+use error::{Answer, CliError};
+
+macro_rules! commands {
+    ($($name:ident($arguments:ty),)*) => {
+        #[derive(Subcommand)]
+        enum Command {
+            $($name($arguments),)*
+        }
+
+        impl Command {
+            fn run(self, context: &Context) -> Result<Answer, CliError> {
+                match self {
+                    $(Self::$name(command) => command.run(context),)*
+                }
+            }
+        }
+    };
+}
+
+// In the order of `--help`.
+commands! {
+    Serve(serve::Serve),
+    Search(search::Search),
+    Show(show::Show),
+    Token(token::Token),
+}
+
+/// Mines replicable regressions from the Git histories of Java projects
+#[derive(Parser)]
+#[command(name = "regminer", version, max_term_width = 120)]
+#[command(after_help = "Example:\n  regminer serve\n\n\
+    Exit codes: 0 done; 1 the answer is no; 2 bad usage or input; 3 the environment failed; 130 interrupted.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Options {
+    /// The folder for regressions and jobs [default: regminer in the platform's data folder]
+    #[arg(long, global = true, env = "REGMINER_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The folder for toolchains and downloads [default: regminer in the platform's cache folder]
+    #[arg(long, global = true, env = "REGMINER_CACHE", value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Print one JSON value on stdout, and nothing else
+    #[arg(long, global = true)]
+    json: bool,
+    /// Run mined code unconfined, with your rights
+    #[arg(long, global = true)]
+    no_sandbox: bool,
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, options } = Cli::parse();
+    // The context goes first, and takes its progress bars with it.
+    match Context::new(options).and_then(|context| command.run(&context)) {
+        Ok(Answer::Yes) => ExitCode::SUCCESS,
+        Ok(Answer::No) => ExitCode::from(1),
+        Err(error) => error.report(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_help_has_an_example() {
+        Cli::command().debug_assert();
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(help.contains("Example") && help.contains("regminer "), "{} has no example", command.get_name());
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+}

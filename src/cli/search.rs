@@ -1,0 +1,80 @@
+//! `regminer search`
+
+use std::io::{self, IsTerminal};
+
+use clap::{Args, builder::PossibleValuesParser, builder::TypedValueParser};
+
+use super::{Answer, CliError, Context};
+use crate::{
+    model::{Record, spelling},
+    service::regressions::{SearchResults, parse_query},
+    store::search::{Selection, Snippet, Sort},
+};
+
+const SCREENFUL: usize = 20;
+
+/// Find regressions by words and filters
+#[derive(Args)]
+#[command(after_help = "Examples:
+  regminer search input reader
+  regminer search 'tag:io date:>=2020 NOT mark:flaky' --sort oldest --json
+  regminer search \"$(head -20 trace.txt)\"
+
+Filters: project: tag: exception: verdict: status: mark: flaky: exact: date: introduced: days: jdk:
+         id: commit: wc: ric: buggy: rfc: similar: message: test: path: diff: failure:")]
+pub struct Search {
+    /// Words, "phrases", AND, OR, NOT, filters, a hash or a stack trace; none lists all
+    query: Vec<String>,
+    /// The most hits to print [default: 20 as text on a terminal, else all]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// How many hits to skip
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    offset: usize,
+    /// The order of the hits
+    #[arg(long, value_name = "ORDER", default_value = "relevance", value_parser = sorts())]
+    sort: Sort,
+}
+
+fn sorts() -> impl TypedValueParser<Value = Sort> {
+    PossibleValuesParser::new(Sort::ALL.map(Sort::name))
+        .map(|name| Sort::ALL.into_iter().find(|sort| sort.name() == name).unwrap_or_default())
+}
+
+impl Search {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let is_read = !context.json && io::stdout().is_terminal();
+        let limit = self.limit.unwrap_or(if is_read { SCREENFUL } else { usize::MAX });
+        let query = parse_query(&self.query.join(" "))?;
+        let results = context.service.search(&Selection { query, sort: self.sort, offset: self.offset, limit })?;
+        context.print(&results, || {
+            results.hits.iter().map(|hit| describe(hit, results.snippets.get(&hit.id))).collect()
+        })?;
+        if !context.json {
+            context.control.note(self.summary(&results));
+        }
+        Ok(Answer::Yes)
+    }
+
+    fn summary(&self, results: &SearchResults) -> String {
+        let (total, shown) = (results.total, results.hits.len());
+        match total {
+            0 if self.query.is_empty() => "There are no regressions yet. `regminer mine REPOSITORY` finds some.".into(),
+            0 => "No regression matches. Try fewer words, or OR between them.".into(),
+            1 if shown == 1 => "1 regression.".into(),
+            _ if shown == total => format!("{total} regressions."),
+            _ => format!("{shown} of {total} regressions. --limit and --offset give the others."),
+        }
+    }
+}
+
+fn describe(record: &Record, snippet: Option<&Snippet>) -> String {
+    let labels: Vec<String> = record.tags.iter().cloned().chain(record.marks.iter().map(spelling)).collect();
+    let labels = if labels.is_empty() { String::new() } else { format!("  [{}]", labels.join(", ")) };
+    let date = record.dates.rfc.strftime("%F");
+    let mut text = format!("{}  {date}  {}  {}{labels}\n", record.id, record.project, record.title());
+    if let Some(Snippet { field, parts }) = snippet {
+        text += &format!("    {field}: {}\n", parts.iter().map(|part| part.text.as_str()).collect::<String>());
+    }
+    text
+}

@@ -1,0 +1,74 @@
+//! `regminer show`
+
+use clap::Args;
+
+use super::{Answer, CliError, Context};
+use crate::model::{Record, Timeline, Version, spelling};
+
+/// Print a regression's record
+#[derive(Args)]
+#[command(after_help = "Examples:\n  regminer show 3fa9\n  regminer show 3fa9 --timeline --json")]
+pub struct Show {
+    /// The regression's id, or a unique start of it
+    id: String,
+    /// Print the probes that found it instead
+    #[arg(long)]
+    timeline: bool,
+}
+
+impl Show {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        if self.timeline {
+            let timeline = context.service.timeline(&self.id)?;
+            context.print(&timeline, || probes(&timeline))?;
+        } else {
+            let record = context.service.regression(&self.id)?.record;
+            context.print(&record, || describe(&record))?;
+        }
+        Ok(Answer::Yes)
+    }
+}
+
+fn describe(record: &Record) -> String {
+    let mut text = format!("{}  {}\n\n", record.id, record.title());
+    let mut rows = |name: &str, values: Vec<String>| {
+        for (at, value) in values.iter().filter(|value| !value.is_empty()).enumerate() {
+            text += &format!("{:<12}{value}\n", if at == 0 { name } else { "" });
+        }
+    };
+    rows("project", vec![record.project.clone()]);
+    rows("module", vec![record.module.clone()]);
+    rows("status", [spelling(&record.status)].into_iter().chain(record.status_reason.clone()).collect());
+    rows("tests", strings(&record.tests));
+    for version in Version::ALL {
+        let (commit, date) = (record.commit(version).short(), record.dates[version].strftime("%F"));
+        rows(
+            version.name(),
+            vec![format!("{commit}  {date}  JDK {}  {}", record.jdk[version], record.verdicts[version])],
+        );
+    }
+    if !record.ric_exact {
+        rows("ric may be", record.ric_candidates.iter().map(|commit| commit.short()).collect());
+    }
+    for (name, change) in [("broken by", &record.inducing), ("fixed by", &record.fixing)] {
+        rows(name, change.subject().map(str::to_owned).into_iter().chain(change.paths.clone()).collect());
+    }
+    rows("tags", vec![record.tags.join(", ")]);
+    rows("marks", vec![record.marks.iter().map(spelling).collect::<Vec<_>>().join(", ")]);
+    rows("repairs", strings(&record.repairs));
+    rows("migrations", strings(&record.migrations));
+    text + &format!("\nTo rerun it: regminer run {}", record.id)
+}
+
+fn strings(values: &[impl ToString]) -> Vec<String> {
+    values.iter().map(ToString::to_string).collect()
+}
+
+fn probes(timeline: &Timeline) -> String {
+    let lines = timeline.points.iter().map(|point| {
+        let (commit, date, verdict) = (point.commit.short(), point.date.strftime("%F"), point.outcome.name());
+        let (phase, basis) = (spelling(&point.phase), spelling(&point.basis));
+        format!("{commit}  {date}  {phase:<8}  {basis:<8}  {verdict:<11}  {}\n", point.subject)
+    });
+    format!("{}\n{}", timeline.test, lines.collect::<String>())
+}

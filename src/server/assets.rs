@@ -1,0 +1,27 @@
+//! The styles and scripts of `web/assets`, embedded in the binary.
+
+use axum::{
+    extract::Path,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+
+macro_rules! assets {
+    ($($name:literal => $media_type:expr,)*) => {
+        &[$(($name, $media_type, include_str!(concat!("../../web/assets/", $name))),)*]
+    };
+}
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const ASSETS: &[(&str, &str, &str)] = assets! {
+    "api.js" => SCRIPT,
+    "icon.svg" => "image/svg+xml",
+    "regression.js" => SCRIPT,
+    "search.js" => SCRIPT,
+    "style.css" => "text/css; charset=utf-8",
+};
+
+pub async fn asset(Path(wanted): Path<String>) -> Result<Response, StatusCode> {
+    let (_, media_type, content) = ASSETS.iter().find(|(name, ..)| *name == wanted).ok_or(StatusCode::NOT_FOUND)?;
+    Ok(([(header::CONTENT_TYPE, *media_type), (header::CACHE_CONTROL, "no-cache")], *content).into_response())
+}

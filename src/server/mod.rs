@@ -1,0 +1,160 @@
+//! The web app and the API. A group of routes is a file with a `routes` function, and a line in [`api`].
+
+mod assets;
+mod diff;
+mod guard;
+mod health;
+mod jobs;
+mod problem;
+mod regression_page;
+mod regressions;
+mod search_page;
+mod specification;
+
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs},
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{Router, middleware, routing::get};
+use utoipa_axum::router::OpenApiRouter;
+
+pub use guard::Access;
+use problem::Problem;
+pub use specification::specification;
+
+use crate::{
+    model::{Control, ErrorKind},
+    service::{Service, ServiceError, jobs::Jobs},
+};
+
+/// How long requests under way may take once the server is told to stop.
+const GRACE: Duration = Duration::from_secs(5);
+
+fn api() -> OpenApiRouter<App> {
+    let routes = OpenApiRouter::new()
+        .merge(health::routes())
+        .merge(jobs::routes())
+        .merge(regressions::routes())
+        .merge(specification::routes());
+    OpenApiRouter::new().nest("/api/v1", routes)
+}
+
+fn router(app: App) -> Router {
+    Router::from(api())
+        .route("/", get(search_page::page))
+        .route("/regressions/{id}", get(regression_page::page))
+        .route("/assets/{name}", get(assets::asset))
+        .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
+        .layer(middleware::from_fn(problem::explain))
+        .layer(middleware::map_response(guard::protect))
+        .with_state(app)
+}
+
+/// What every handler is given.
+#[derive(Clone)]
+struct App {
+    service: Service,
+    jobs: Arc<Jobs>,
+    access: Access,
+}
+
+impl App {
+    /// The service blocks, so it is called on a thread that may.
+    async fn call<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&App) -> Result<T, ServiceError> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let app = self.clone();
+        Ok(tokio::task::spawn_blocking(move || work(&app)).await.map_err(Problem::fault)??)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServerError {
+    #[error("{0:?} is not an address with a port; write it as 127.0.0.1:8080")]
+    BadAddress(String),
+    #[error("{0} is already in use; stop what listens there, or choose another port with --listen")]
+    Busy(SocketAddr),
+    #[error("cannot listen on {0}: {1}; choose another address with --listen")]
+    Unavailable(SocketAddr, io::Error),
+}
+
+impl ServerError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::BadAddress(_) => ErrorKind::BadInput,
+            Self::Busy(_) | Self::Unavailable(..) => ErrorKind::Environment,
+        }
+    }
+}
+
+/// A port that is taken, and not yet served.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    access: Access,
+}
+
+impl Server {
+    /// `address` is `host:port`, or a port alone for loopback.
+    pub fn bind(address: &str) -> Result<Self, ServerError> {
+        let wanted = match address.parse::<u16>() {
+            Ok(port) => Some((Ipv4Addr::LOCALHOST, port).into()),
+            Err(_) => address.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6)),
+        };
+        let wanted = wanted.ok_or_else(|| ServerError::BadAddress(address.to_owned()))?;
+        let failed = |error: io::Error| match error.kind() {
+            io::ErrorKind::AddrInUse => ServerError::Busy(wanted),
+            _ => ServerError::Unavailable(wanted, error),
+        };
+        let listener = TcpListener::bind(wanted).map_err(failed)?;
+        Ok(Self { address: listener.local_addr().map_err(failed)?, access: Access::on(wanted.ip()), listener })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn access(&self) -> Access {
+        self.access
+    }
+
+    /// Asks for tokens whatever the address, as is needed behind a proxy.
+    pub fn public(self) -> Self {
+        Self { access: Access::Public, ..self }
+    }
+
+    /// Serves until `control` is cancelled. Unfinished jobs are left for the next start.
+    pub fn run(self, service: Service, jobs: Jobs, control: &Control) -> Result<(), ServerError> {
+        let Self { listener, address, access } = self;
+        let failed = |error| ServerError::Unavailable(address, error);
+        let app = App { service, jobs: Arc::new(jobs), access };
+        let (jobs, stop) = (app.jobs.clone(), control.clone());
+        // Stopping the jobs ends their event streams, which would else hold the server open.
+        let shutdown = async move {
+            cancelled(&stop).await;
+            jobs.stop();
+        };
+        let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(64).enable_all().build();
+        let runtime = runtime.map_err(failed)?;
+        let served = runtime.block_on(async {
+            listener.set_nonblocking(true)?;
+            let serving = axum::serve(tokio::net::TcpListener::from_std(listener)?, router(app.clone()));
+            tokio::select! {
+                served = serving.with_graceful_shutdown(shutdown) => served,
+                () = async { cancelled(control).await; tokio::time::sleep(GRACE).await } => Ok(()),
+            }
+        });
+        runtime.shutdown_timeout(GRACE);
+        served.map_err(failed)
+    }
+}
+
+async fn cancelled(control: &Control) {
+    while control.check().is_ok() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}

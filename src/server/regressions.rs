@@ -1,0 +1,77 @@
+//! Routes that find and read regressions.
+
+use axum::{
+    Json,
+    extract::{Path, Query, State},
+    http::StatusCode,
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, Problem};
+use crate::{
+    model::{Record, Timeline},
+    service::regressions::{SearchResults, parse_query},
+    store::search::{Selection, Sort},
+};
+
+pub const PAGE: usize = 20;
+const MAX_LIMIT: usize = 1000;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(search_regressions))
+        .routes(routes!(get_regression))
+        .routes(routes!(get_timeline))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SearchParameters {
+    /// Words, phrases, AND, OR, NOT and filters, up to 4096 bytes. None lists all.
+    q: Option<String>,
+    #[param(default = 20, maximum = 1000)]
+    limit: Option<usize>,
+    #[param(default = 0)]
+    offset: Option<usize>,
+    sort: Option<Sort>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct RegressionPath {
+    /// The regression's id, or a unique start of it.
+    pub id: String,
+}
+
+/// Search regressions
+#[utoipa::path(get, path = "/regressions", tag = "regressions", params(SearchParameters),
+    responses((status = OK, description = "A page of matches", body = SearchResults)))]
+async fn search_regressions(
+    State(app): State<App>,
+    Query(SearchParameters { q, limit, offset, sort }): Query<SearchParameters>,
+) -> Result<Json<SearchResults>, Problem> {
+    let limit = limit.unwrap_or(PAGE);
+    if limit > MAX_LIMIT {
+        let detail = format!("limit is at most {MAX_LIMIT}; fetch the rest with offset");
+        return Err(Problem::new(StatusCode::BAD_REQUEST, detail));
+    }
+    let query = parse_query(&q.unwrap_or_default())?;
+    let selection = Selection { query, sort: sort.unwrap_or_default(), offset: offset.unwrap_or(0), limit };
+    app.call(move |app| app.service.search(&selection)).await.map(Json)
+}
+
+/// A regression's record
+#[utoipa::path(get, path = "/regressions/{id}", tag = "regressions", params(RegressionPath),
+    responses((status = OK, description = "The record", body = Record)))]
+async fn get_regression(State(app): State<App>, Path(path): Path<RegressionPath>) -> Result<Json<Record>, Problem> {
+    app.call(move |app| Ok(app.service.regression(&path.id)?.record)).await.map(Json)
+}
+
+/// The probes that found a regression
+#[utoipa::path(get, path = "/regressions/{id}/timeline", tag = "regressions", params(RegressionPath),
+    responses((status = OK, description = "The timeline", body = Timeline)))]
+async fn get_timeline(State(app): State<App>, Path(path): Path<RegressionPath>) -> Result<Json<Timeline>, Problem> {
+    app.call(move |app| app.service.timeline(&path.id)).await.map(Json)
+}

@@ -1,0 +1,138 @@
+//! The search page. Its whole state is in its address.
+
+use askama::Template;
+use axum::{
+    extract::{Query as UrlQuery, State},
+    http::StatusCode,
+    response::Html,
+};
+use serde::Deserialize;
+
+use super::{App, Problem, problem::render, regressions::PAGE};
+use crate::{
+    model::{ErrorKind, spelling},
+    service::regressions::{SearchResults, parse_query},
+    store::search::{Query, Selection, Sort},
+};
+
+/// In the order shown.
+const FACETS: [(&str, &str); 7] = [
+    ("tag", "Tag"),
+    ("project", "Project"),
+    ("exception", "Exception"),
+    ("mark", "Mark"),
+    ("year", "Fixed in"),
+    ("jdk", "JDK"),
+    ("status", "Status"),
+];
+const EXAMPLES: [&str; 6] =
+    ["concurrency", "file OR socket", "exception:NullPointerException", "verdict:hang", "days:>365", "NOT mark:flaky"];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Address {
+    q: String,
+    sort: Sort,
+    /// From 1.
+    page: u32,
+}
+
+impl Address {
+    fn link(&self, q: &str, page: u32) -> String {
+        let mut pairs = url::form_urlencoded::Serializer::new(String::new());
+        pairs.extend_pairs((!q.is_empty()).then_some(("q", q)));
+        pairs.extend_pairs((self.sort != Sort::default()).then_some(("sort", self.sort.name())));
+        pairs.extend_pairs((page > 1).then(|| ("page", page.to_string())));
+        format!("/?{}", pairs.finish())
+    }
+}
+
+/// The address of a search for one filter.
+pub fn filter_link(name: &str, value: &str) -> String {
+    Address::default().link(&Query::filter(name, value), 1)
+}
+
+#[derive(Template)]
+#[template(path = "search.html")]
+struct SearchPage {
+    address: Address,
+    results: SearchResults,
+    /// Why the query was refused.
+    refusal: Option<String>,
+    facets: Vec<(&'static str, Vec<Choice>)>,
+}
+
+/// A facet's value. Its link adds the filter, or takes it away if it is chosen.
+struct Choice {
+    value: String,
+    count: u64,
+    link: String,
+    is_chosen: bool,
+}
+
+impl SearchPage {
+    fn pages(&self) -> u32 {
+        self.results.total.div_ceil(PAGE).try_into().unwrap_or(u32::MAX)
+    }
+
+    fn previous(&self) -> Option<String> {
+        let Address { q, page, .. } = &self.address;
+        (*page > 1).then(|| self.address.link(q, (page - 1).min(self.pages())))
+    }
+
+    fn next(&self) -> Option<String> {
+        let Address { q, page, .. } = &self.address;
+        (*page < self.pages()).then(|| self.address.link(q, page + 1))
+    }
+
+    fn examples(&self) -> [(&str, String); EXAMPLES.len()] {
+        EXAMPLES.map(|query| (query, self.address.link(query, 1)))
+    }
+}
+
+pub async fn page(
+    State(app): State<App>,
+    UrlQuery(mut address): UrlQuery<Address>,
+) -> Result<(StatusCode, Html<String>), Problem> {
+    address.page = address.page.max(1);
+    let (text, sort, offset) = (address.q.clone(), address.sort, (address.page as usize - 1).saturating_mul(PAGE));
+    let found = app.call(move |app| {
+        Ok(parse_query(&text).and_then(|query| {
+            let selection = Selection { query, sort, offset, limit: PAGE };
+            Ok((app.service.search(&selection)?, selection.query))
+        }))
+    });
+    let mut page = SearchPage { address, results: SearchResults::default(), refusal: None, facets: Vec::new() };
+    match found.await? {
+        Ok((results, query)) => (page.facets, page.results) = (facets(&page.address, &query, &results), results),
+        // Shown under the box, where it can be mended.
+        Err(error) if error.kind() != ErrorKind::Environment => page.refusal = Some(error.to_string()),
+        Err(error) => return Err(error.into()),
+    }
+    Ok((if page.refusal.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK }, render(&page)?))
+}
+
+fn facets(address: &Address, query: &Query, results: &SearchResults) -> Vec<(&'static str, Vec<Choice>)> {
+    let facet = |(name, title): (&str, &'static str)| {
+        let choices = results.facets.get(name)?.iter().map(|counted| {
+            let filter = Query::filter(name, &counted.value);
+            let without = query.widened(&filter);
+            let is_chosen = without.is_some();
+            let link = address.link(&without.unwrap_or_else(|| query.narrowed(&filter)), 1);
+            Choice { value: counted.value.clone(), count: counted.count, link, is_chosen }
+        });
+        Some((title, choices.collect()))
+    };
+    FACETS.into_iter().filter_map(facet).collect()
+}
+
+/// A number of days, as one would say it.
+pub fn lifetime(days: i64) -> String {
+    match days {
+        ..=0 => "less than a day".into(),
+        1 => "1 day".into(),
+        2..=60 => format!("{days} days"),
+        61..=729 => format!("{} months", days * 12 / 365),
+        _ => format!("{:.1} years", days as f64 / 365.25),
+    }
+}

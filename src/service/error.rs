@@ -1,0 +1,32 @@
+//! The errors of the modules that use cases call, under one type for the front ends.
+
+use crate::model::{Cancelled, ErrorKind};
+
+/// Each line wraps an error that is defined beside its module and has a `kind` method.
+macro_rules! service_errors {
+    ($($variant:ident($error:ty),)*) => {
+        #[derive(Debug, thiserror::Error)]
+        pub enum ServiceError {
+            #[error(transparent)]
+            Cancelled(#[from] Cancelled),
+            $(#[error(transparent)] $variant(#[from] $error),)*
+        }
+
+        impl ServiceError {
+            pub fn kind(&self) -> ErrorKind {
+                match self {
+                    Self::Cancelled(_) => ErrorKind::Cancelled,
+                    $(Self::$variant(error) => error.kind(),)*
+                }
+            }
+        }
+    };
+}
+
+service_errors! {
+    Job(super::jobs::JobError),
+    Lookup(super::regressions::LookupError),
+    Sandbox(crate::sandbox::SandboxError),
+    Store(crate::store::StoreError),
+    Token(super::tokens::TokenError),
+}
