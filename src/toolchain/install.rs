@@ -179,3 +179,6 @@ fn share(prefix: &Path) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

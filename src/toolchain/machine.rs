@@ -35,10 +35,10 @@ impl Jdk {
         let home = home.canonicalize().ok().filter(|home| home.join("bin/javac").is_file())?;
         let version = match fs::read_to_string(home.join("release")) {
             Ok(release) => property(&release, "JAVA_VERSION=")?,
-            // Some builds of JDK 8 and older, conda-forge's among them, have no such file.
-            Err(_) => {
-                property(&jar_text(&home.join("jre/lib/jsse.jar"), "META-INF/MANIFEST.MF")?, "Implementation-Version:")?
-            }
+            // conda-forge's JDKs, and Debian's JDK 8, have no such file.
+            Err(_) => ["lib/jrt-fs.jar", "jre/lib/jsse.jar"].iter().find_map(|jar| {
+                property(&jar_text(&home.join(jar), "META-INF/MANIFEST.MF")?, "Implementation-Version:")
+            })?,
         };
         let major = match numbers(&version)[..] {
             [1, major, ..] | [major, ..] => u32::try_from(major).ok()?,
@@ -134,6 +134,8 @@ fn mounts(home: &Path) -> Vec<PathBuf> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use super::*;
 
     fn fake_jdk(home: &Path, version: &str) {
@@ -150,6 +152,24 @@ mod tests {
             fake_jdk(dir.path(), version);
             let jdk = Jdk::at(dir.path()).unwrap();
             assert_eq!((jdk.major, jdk.version.as_str()), (major, version));
+        }
+    }
+
+    #[test]
+    fn without_a_release_file_a_jar_of_the_runtime_tells_the_version() {
+        for (jar, version, major) in [("jre/lib/jsse.jar", "1.8.0_472", 8), ("lib/jrt-fs.jar", "11.0.30-internal", 11)]
+        {
+            let dir = tempfile::tempdir().unwrap();
+            fake_jdk(dir.path(), version);
+            fs::remove_file(dir.path().join("release")).unwrap();
+            fs::create_dir_all(dir.path().join(jar).parent().unwrap()).unwrap();
+            let mut jar = zip::ZipWriter::new(fs::File::create(dir.path().join(jar)).unwrap());
+            let deflated =
+                zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Deflated);
+            jar.start_file("META-INF/MANIFEST.MF", deflated).unwrap();
+            write!(jar, "Manifest-Version: 1.0\r\nImplementation-Version: {version}\r\n").unwrap();
+            jar.finish().unwrap();
+            assert_eq!(Jdk::at(dir.path()).unwrap().major, major);
         }
     }
 

@@ -1,0 +1,130 @@
+use std::{io::Write, sync::Mutex};
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+use super::*;
+use crate::model::{ErrorKind, Event};
+
+/// A machine with no tools, and a conda channel in a folder.
+struct World {
+    dir: TempDir,
+    index: Value,
+}
+
+impl World {
+    fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir_all(dir.path().join("channel/noarch")).unwrap();
+        Self { dir, index: json!({"packages": {}, "packages.conda": {}}) }
+    }
+
+    fn with_jdk() -> Self {
+        let mut world = Self::new();
+        world.publish("zlib", "1.3", &[], &[("lib/libz.so", "")]);
+        let files = [
+            ("lib/jvm/bin/javac", ""),
+            ("lib/jvm/release", "JAVA_VERSION=\"21.0.2\""),
+            ("bin/.openjdk-post-link.sh", "touch $PREFIX/script-ran"),
+        ];
+        world.publish("openjdk", "21.0.2", &["zlib"], &files);
+        world
+    }
+
+    fn publish(&mut self, name: &str, version: &str, depends: &[&str], files: &[(&str, &str)]) {
+        let mut record = json!({
+            "name": name, "version": version, "build": "0", "build_number": 0, "subdir": "noarch", "depends": depends,
+        });
+        let paths = Vec::from_iter(files.iter().map(|(path, _)| json!({"_path": path, "path_type": "hardlink"})));
+        let (index, paths) = (record.to_string(), json!({"paths_version": 1, "paths": paths}).to_string());
+        let mut package = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+        for (part, files) in
+            [("info", &[("info/index.json", &*index), ("info/paths.json", &*paths)][..]), ("pkg", files)]
+        {
+            let mut archive = tar::Builder::new(Vec::new());
+            for (path, content) in files {
+                let mut header = tar::Header::new_gnu();
+                header.set_mode(0o700);
+                header.set_size(content.len() as u64);
+                archive.append_data(&mut header, path, content.as_bytes()).unwrap();
+            }
+            let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+            package.start_file(format!("{part}-{name}-{version}-0.tar.zst"), stored).unwrap();
+            package.write_all(&zstd::encode_all(&*archive.into_inner().unwrap(), 1).unwrap()).unwrap();
+        }
+        let (file, bytes) = (format!("{name}-{version}-0.conda"), package.finish().unwrap().into_inner());
+        record["sha256"] = hex::encode(Sha256::digest(&bytes)).into();
+        record["size"] = bytes.len().into();
+        self.index["packages.conda"][&file] = record;
+        fs::write(self.path("channel/noarch").join(file), bytes).unwrap();
+        fs::write(self.path("channel/noarch/repodata.json"), self.index.to_string()).unwrap();
+    }
+
+    fn toolchains(&self) -> Toolchains {
+        Toolchains {
+            dir: self.path("toolchains"),
+            channel: self.path("channel").to_str().unwrap().to_owned(),
+            machine_jdks: Arc::new(Vec::new().into()),
+            machine_maven: Arc::new(None.into()),
+        }
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        self.dir.path().canonicalize().unwrap().join(path)
+    }
+}
+
+#[test]
+fn a_jdk_is_installed_once_for_all_who_ask() {
+    let world = World::with_jdk();
+    let events = Arc::new(Mutex::new(Vec::new()));
+    let heard = events.clone();
+    let control = Control::new(move |event| heard.lock().unwrap().push(event));
+    let jdks = thread::scope(|scope| {
+        [(); 3].map(|()| scope.spawn(|| world.toolchains().jdk(21, &control).unwrap())).map(|ask| ask.join().unwrap())
+    });
+
+    let prefix = world.path("toolchains/jdk-21");
+    let expected =
+        Jdk { major: 21, version: "21.0.2".into(), home: prefix.join("lib/jvm"), mounts: vec![prefix.clone()] };
+    assert!(jdks.iter().all(|jdk| *jdk == expected), "{jdks:?}");
+    assert_eq!(world.toolchains().installed_jdks(), [expected]);
+    let finished = |event: &&Event| matches!(event, Event::Transfer { done, total, .. } if done == total);
+    assert_eq!(events.lock().unwrap().iter().filter(finished).count(), 1);
+    assert_eq!(fs::metadata(prefix.join("lib/libz.so")).unwrap().permissions().mode() & 0o777, 0o755);
+    assert!(!prefix.join("script-ran").exists());
+}
+
+#[test]
+fn an_interrupted_installation_is_not_used() {
+    let world = World::with_jdk();
+    let jdk = world.toolchains().jdk(21, &Control::silent()).unwrap();
+    fs::remove_file(jdk.mounts[0].join(COMPLETE)).unwrap();
+    fs::remove_file(jdk.mounts[0].join("lib/libz.so")).unwrap();
+    assert_eq!(world.toolchains().installed_jdks(), []);
+    world.toolchains().jdk(21, &Control::silent()).unwrap();
+    assert!(jdk.mounts[0].join("lib/libz.so").exists());
+}
+
+#[test]
+fn a_jdk_that_cannot_be_had_is_named() {
+    let error = World::with_jdk().toolchains().jdk(6, &Control::silent()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Environment);
+    assert!(error.to_string().starts_with("JDK 6 is neither"), "{error}");
+}
+
+#[test]
+fn the_nearest_gradle_comes_without_a_jdk_and_is_remembered() {
+    let mut world = World::with_jdk();
+    for (version, depends) in [("7.4.2", "openjdk"), ("7.6.0", "__win"), ("8.9.0", "openjdk")] {
+        let launcher = format!("libexec/gradle/lib/gradle-launcher-{version}.jar");
+        world.publish("gradle", version, &[depends], &[("libexec/gradle/bin/gradle", ""), (&launcher, "")]);
+    }
+    let gradle = |wanted| world.toolchains().gradle(wanted, &Control::silent()).unwrap();
+    assert_eq!(gradle(None).version, "8.9.0");
+    assert_eq!(gradle(Some("7.6")).version, "7.4.2");
+    assert!(!world.path("toolchains/gradle-7.4.2/lib/jvm").exists());
+    fs::remove_dir_all(world.path("channel")).unwrap();
+    assert_eq!(gradle(Some("7.6")).home, world.path("toolchains/gradle-7.4.2/libexec/gradle"));
+}
