@@ -79,7 +79,8 @@ final class Generators {
   private boolean isToRun(Plugin plugin, PluginExecution execution) {
     String phase = execution.getPhase();
     Settings settings = new Settings(project, execution.getConfiguration());
-    if (execution.getGoals().isEmpty() || phase != null && !PHASES.contains(phase) || "true".equals(settings.get("skip"))) {
+    if (execution.getGoals().isEmpty() || phase != null && !PHASES.contains(phase)
+        || "true".equals(settings.get("skip"))) {
       return false;
     }
     String name = plugin.getArtifactId();

@@ -81,7 +81,8 @@ final class Releases {
 
   private boolean loads(Artifact artifact) {
     try {
-      File jar = system.resolveArtifact(session, new ArtifactRequest(artifact, repositories, null)).getArtifact().getFile();
+      File jar =
+          system.resolveArtifact(session, new ArtifactRequest(artifact, repositories, null)).getArtifact().getFile();
       return classVersion(jar) <= Double.parseDouble(System.getProperty("java.class.version"));
     } catch (ArtifactResolutionException | IOException failure) {
       return false;

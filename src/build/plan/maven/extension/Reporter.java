@@ -84,7 +84,8 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
     for (Resource resource : resources) {
       Object files = Json.object("dir", resolve(project, resource.getDirectory()), "includes", resource.getIncludes(),
           "excludes", resource.getExcludes());
-      described.add(Json.object("files", files, "target", resource.getTargetPath(), "filtered", resource.isFiltering()));
+      described.add(
+          Json.object("files", files, "target", resource.getTargetPath(), "filtered", resource.isFiltering()));
     }
     return described;
   }
