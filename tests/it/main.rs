@@ -1,4 +1,10 @@
 //! The integration tests, as one crate so that they are linked once.
 
+mod cli;
+mod jobs;
 mod layers;
+mod schema;
+mod search;
+mod server;
+mod store;
 mod support;

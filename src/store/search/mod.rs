@@ -7,6 +7,7 @@ mod filter;
 mod index;
 mod query;
 mod snippet;
+mod trace;
 mod words;
 
 use std::collections::BTreeMap;

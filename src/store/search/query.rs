@@ -8,15 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::{
     document::Text,
     filter::{self, Filter},
+    trace,
     words::stems,
 };
 
 const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: usize = 32;
-const FILLERS: [&str; 14] = ["a", "an", "and", "at", "by", "for", "in", "is", "of", "on", "the", "to", "when", "with"];
-/// Frames of the JDK, test frameworks and build tools are in every trace, and tell none apart.
-const COMMON_FRAMES: [&str; 8] =
-    ["java.", "javax.", "jdk.", "sun.", "junit.", "org.junit.", "org.testng.", "org.apache.maven.surefire."];
+const FILLERS: [&str; 13] = ["a", "an", "at", "by", "for", "in", "is", "of", "on", "the", "to", "when", "with"];
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum QueryError {
@@ -57,7 +55,10 @@ impl FromStr for Query {
         }
         let root = match stack_trace(text) {
             Some(trace) => Some(trace),
-            None => alternatives(&mut lex(text)?.into_iter().peekable(), 0)?,
+            None => {
+                let tokens: Vec<Token> = lex(text)?.into_iter().map(|(_, token)| token).collect();
+                alternatives(&mut tokens.into_iter().peekable(), 0)?
+            }
         };
         Ok(Self { text: text.to_owned(), root })
     }
@@ -89,12 +90,21 @@ impl Query {
 
     /// The text of a query for those matches of this one that also pass `filter`.
     pub fn narrowed(&self, filter: &str) -> String {
-        let with = |text: &str| format!("{filter} {text}").trim().to_owned();
-        match (&self.root, self.text.contains("OR")) {
-            (Some(Node::Any(_)), true) => with(&format!("({})", self.text.trim())),
-            // In front, an unclosed quote or bracket cannot swallow it.
-            _ => with(&self.text),
+        let tokens = if stack_trace(&self.text).is_some() { Vec::new() } else { lex(&self.text).unwrap_or_default() };
+        let (mut text, mut depth, mut has_alternatives) = (self.text.clone(), 0, false);
+        for (at, token) in tokens {
+            match token {
+                Token::Open => depth += 1,
+                Token::Close if depth > 0 => depth -= 1,
+                // A stray bracket would close ours.
+                Token::Close => text.replace_range(at..=at, " "),
+                Token::Or => has_alternatives |= depth == 0,
+                Token::Not | Token::Leaf(_) => {}
+            }
         }
+        // In front, an unclosed quote or bracket cannot swallow the filter.
+        let text = text.trim();
+        if has_alternatives { format!("{filter} ({text})") } else { format!("{filter} {text}").trim_end().to_owned() }
     }
 
     /// The text of this query without `filter`, if all its matches must pass that.
@@ -125,7 +135,8 @@ fn is_quote(c: char) -> bool {
     matches!(c, '"' | '“' | '”')
 }
 
-fn lex(text: &str) -> Result<Vec<Token>, QueryError> {
+/// Each token comes with its offset.
+fn lex(text: &str) -> Result<Vec<(usize, Token)>, QueryError> {
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
@@ -137,11 +148,11 @@ fn lex(text: &str) -> Result<Vec<Token>, QueryError> {
             _ if negates => (Some(Token::Not), after),
             _ if is_quote(first) => {
                 let (phrase, left) = quoted(after);
-                (Some(Token::Leaf(Node::Phrase(None, phrase))), left)
+                ((!stems(&phrase).is_empty()).then_some(Token::Leaf(Node::Phrase(None, phrase))), left)
             }
             _ => word(rest)?,
         };
-        tokens.extend(token);
+        tokens.extend(token.map(|token| (text.len() - rest.len(), token)));
         rest = left.trim_start();
     }
     Ok(tokens)
@@ -168,7 +179,9 @@ fn split_word(text: &str) -> (&str, &str) {
 }
 
 fn word(text: &str) -> Result<(Option<Token>, &str), QueryError> {
-    for (operator, token) in [("AND", None), ("OR", Some(Token::Or)), ("NOT", Some(Token::Not))] {
+    // A small "not" is a word, as in so many failure messages.
+    let operators = [("AND", None), ("and", None), ("OR", Some(Token::Or)), ("or", Some(Token::Or))];
+    for (operator, token) in operators.into_iter().chain([("NOT", Some(Token::Not))]) {
         let ends =
             |left: &&str| left.chars().next().is_none_or(|c| c.is_whitespace() || "()".contains(c) || is_quote(c));
         if let Some(left) = text.strip_prefix(operator).filter(ends) {
@@ -220,15 +233,11 @@ fn operand(token: Token, tokens: &mut Tokens, depth: usize) -> Result<Option<Nod
     }
 }
 
-/// Beside other terms, mere punctuation and words such as "the" are not asked for.
+/// Beside other words, mere punctuation and words such as "the" are not asked for.
 fn conjunction(mut nodes: Vec<Node>) -> Option<Node> {
-    let tells = |node: &Node| match node {
-        Node::Word(word) => !FILLERS.contains(&word.to_lowercase().as_str()) && !stems(word).is_empty(),
-        Node::Phrase(_, phrase) => !stems(phrase).is_empty(),
-        _ => true,
-    };
-    if nodes.iter().any(tells) {
-        nodes.retain(tells);
+    let is_filler = |node: &Node| matches!(node, Node::Word(word) if FILLERS.contains(&word.to_lowercase().as_str()) || stems(word).is_empty());
+    if nodes.iter().any(|node| matches!(node, Node::Word(_) | Node::Phrase(..)) && !is_filler(node)) {
+        nodes.retain(|node| !is_filler(node));
     }
     join(nodes, Node::All)
 }
@@ -237,38 +246,12 @@ fn join(mut nodes: Vec<Node>, group: fn(Vec<Node>) -> Node) -> Option<Node> {
     if nodes.len() > 1 { Some(group(nodes)) } else { nodes.pop() }
 }
 
-/// No regression holds every word of a trace, so a trace asks for any of its exceptions, classes
-/// and methods, and the best match holds the most. Filters in front of it still apply.
+/// A pasted stack trace. Filters in front of it still apply.
 fn stack_trace(text: &str) -> Option<Node> {
-    let words: Vec<&str> = text.split_whitespace().collect();
-    let mut clues = Vec::new();
-    let mut has_frame = false;
-    for (at, word) in words.iter().enumerate() {
-        // A one-line input box drops the line ends, which can glue "at" to what came before.
-        let after_at = at > 0 && words[at - 1].ends_with("at");
-        let call = word.split_once('(').filter(|(_, place)| {
-            after_at && [".java", ".kt", ".groovy", ".scala", "Native", "Unknown"].iter().any(|end| place.contains(end))
-        });
-        if let Some((class, method)) = call.and_then(|(name, _)| name.rsplit('/').next()?.rsplit_once('.')) {
-            has_frame = true;
-            if !COMMON_FRAMES.iter().any(|package| class.starts_with(package)) {
-                let class = class.rsplit('.').next()?.split('$').next()?;
-                clues.extend([class.to_owned(), format!("{class}.{method}")]);
-            }
-        } else if let Some((_, name)) = word.trim_end_matches(':').rsplit_once('.')
-            && ["Exception", "Error", "Failure"].iter().any(|end| name.ends_with(end))
-        {
-            clues.push(name.to_owned());
-        }
-    }
-    if !has_frame {
-        return None;
-    }
-    clues.sort();
-    clues.dedup();
+    let clues = trace::clues(text)?;
     let (mut all, mut rest) = (Vec::new(), text.trim_start());
-    while let Ok((Some(Token::Leaf(filter @ Node::Filter(_))), left)) = word(rest) {
-        all.push(filter);
+    while let Ok((Some(Token::Leaf(filter @ Node::Filter(_))), left)) = word(rest.strip_prefix('-').unwrap_or(rest)) {
+        all.push(if rest.starts_with('-') { Node::Not(Box::new(filter)) } else { filter });
         rest = left.trim_start();
     }
     all.push(Node::Any(clues.into_iter().map(|clue| Node::Phrase(None, clue)).collect()));
@@ -287,6 +270,7 @@ mod tests {
     fn untidy_queries_mean_what_tidy_ones_do() {
         for (untidy, tidy) in [
             ("x y OR z", "(x AND y) OR z"),
+            ("x and y or z", "(x AND y) OR z"),
             ("\"x y", "\"x y\""),
             ("“x y”", "\"x y\""),
             ("(x OR y", "x OR y"),

@@ -5,6 +5,10 @@
 
 mod binary;
 mod project;
+mod records;
+mod served;
 
 pub use binary::{Regminer, Run, cache};
 pub use project::{Pom, Project};
+pub use records::{bundle_adding, commit, failure, put_records, record};
+pub use served::{Served, json_of, loopback_client};
