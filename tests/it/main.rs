@@ -1,5 +1,6 @@
 //! The integration tests, as one crate so that they are linked once.
 
+mod browser;
 mod cli;
 mod jobs;
 mod layers;

@@ -207,13 +207,51 @@ fn a_snippet_marks_the_words_that_matched() {
     assert_eq!(snippet("tag:io -pool"), None);
 }
 
+fn seeded() -> TestRunner {
+    TestRunner::new(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })
+}
+
+#[test]
+fn nested_operators_agree_with_arithmetic_on_sets() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Store::open(&dir).unwrap();
+    // Every message of three of these words. A set of them is the bits of a number.
+    let word = |at: usize| ["red", "green", "blue", "grey"][at % 4];
+    let records: Vec<_> = (0..64).map(|n| record(&[n, n / 4, n / 16].map(word).join(" "))).collect();
+    for segment in records.chunks(40) {
+        put_records(&store, segment.to_vec());
+        store.search(&Selection::all(Query::default())).unwrap();
+    }
+    let set = |holds: &dyn Fn(&Record) -> bool| (0..64).map(|n| u64::from(holds(&records[n])) << n).sum::<u64>();
+    let phrases = (0..4).map(|n| word(n).to_owned()).chain((0..16).map(|n| [n, n / 4].map(word).join(" ")));
+    let mut leaves = vec![("jdk:8".to_owned(), u64::MAX), ("tag:none".to_owned(), 0)];
+    for phrase in phrases {
+        let holders = set(&|record| record.title().contains(&phrase));
+        leaves.extend([(phrase.replace(' ', "_"), holders), (format!("message:\"{phrase}\""), holders)]);
+    }
+    let queries = prop::sample::select(leaves).prop_recursive(4, 12, 2, |inner| {
+        (inner.clone(), inner, 0..3).prop_map(|((a, of_a), (b, of_b), operator)| match operator {
+            0 => (format!("({a} {b})"), of_a & of_b),
+            1 => (format!("({a} OR {b})"), of_a | of_b),
+            _ => (format!("NOT {a}"), !of_a),
+        })
+    });
+    let outcome = seeded().run(&queries, |(text, expected)| {
+        for sort in [Sort::Relevance, Sort::Newest] {
+            let ids = store.search(&Selection { sort, ..Selection::all(text.parse().unwrap()) }).unwrap().ids;
+            prop_assert_eq!(set(&|record| ids.contains(&record.id)), expected);
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
 #[test]
 fn any_text_is_refused_or_gives_results_that_a_filter_splits_in_two() {
     let corpus = corpus();
     let pieces = "(line|pool|Reader| | |OR|NOT|AND|\\(|\\)|\"|“|-|\\\\|:|#|\\.\\.|>=|tag:|date:|jdk:|test:|9999|é|I/O|\
                   at a\\.B\\.c\\(B\\.java|\\PC){0,12}";
-    let config = Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
-    let outcome = TestRunner::new(config).run(&pieces, |text| {
+    let outcome = seeded().run(&pieces, |text| {
         if let Ok(query) = text.parse::<Query>() {
             for stored in corpus.store.regressions(&corpus.select(&text, Sort::Relevance).ids).unwrap() {
                 let parts = corpus.store.snippet(&query, &stored).map(|snippet| snippet.parts);

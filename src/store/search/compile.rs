@@ -14,6 +14,7 @@ use tantivy::{
 use super::{
     document::{Fields, Text},
     filter::{Filter, HASHES},
+    phrase::Forward,
     query::Node,
     words::{compound, stems},
 };
@@ -90,7 +91,7 @@ impl Compiler<'_> {
             let query: Boxed = match terms.len() {
                 0 => Box::new(EmptyQuery),
                 1 => term(terms.remove(0)),
-                _ => Box::new(PhraseQuery::new(terms)),
+                _ => Box::new(Forward(PhraseQuery::new(terms))),
             };
             Box::new(BoostQuery::new(query, text.weight())) as Boxed
         }))

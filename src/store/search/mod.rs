@@ -5,6 +5,7 @@ mod compile;
 mod document;
 mod filter;
 mod index;
+mod phrase;
 mod query;
 mod snippet;
 mod trace;

@@ -56,7 +56,7 @@ impl FromStr for Query {
         let root = match stack_trace(text) {
             Some(trace) => Some(trace),
             None => {
-                let tokens: Vec<Token> = lex(text)?.into_iter().map(|(_, token)| token).collect();
+                let tokens: Vec<_> = lex(text)?.into_iter().filter(|token| !matches!(token, Token::Stray(_))).collect();
                 alternatives(&mut tokens.into_iter().peekable(), 0)?
             }
         };
@@ -92,19 +92,23 @@ impl Query {
     pub fn narrowed(&self, filter: &str) -> String {
         let tokens = if stack_trace(&self.text).is_some() { Vec::new() } else { lex(&self.text).unwrap_or_default() };
         let (mut text, mut depth, mut has_alternatives) = (self.text.clone(), 0, false);
-        for (at, token) in tokens {
+        for token in tokens {
             match token {
                 Token::Open => depth += 1,
-                Token::Close if depth > 0 => depth -= 1,
-                // A stray bracket would close ours.
-                Token::Close => text.replace_range(at..=at, " "),
+                Token::Close => depth -= 1,
+                // It would close our bracket.
+                Token::Stray(at) => text.replace_range(at..=at, " "),
                 Token::Or => has_alternatives |= depth == 0,
                 Token::Not | Token::Leaf(_) => {}
             }
         }
         // In front, an unclosed quote or bracket cannot swallow the filter.
         let text = text.trim();
-        if has_alternatives { format!("{filter} ({text})") } else { format!("{filter} {text}").trim_end().to_owned() }
+        if !has_alternatives {
+            return format!("{filter} {text}").trim_end().to_owned();
+        }
+        let can_close = format!("({text})").parse::<Self>().is_ok_and(|closed| closed.root == self.root);
+        format!("{filter} ({text}{}", if can_close { ")" } else { "" })
     }
 
     /// The text of this query without `filter`, if all its matches must pass that.
@@ -125,6 +129,8 @@ impl Query {
 enum Token {
     Open,
     Close,
+    /// A closing bracket that closes nothing, and its offset.
+    Stray(usize),
     Or,
     Not,
     Leaf(Node),
@@ -135,15 +141,15 @@ fn is_quote(c: char) -> bool {
     matches!(c, '"' | '“' | '”')
 }
 
-/// Each token comes with its offset.
-fn lex(text: &str) -> Result<Vec<(usize, Token)>, QueryError> {
-    let mut tokens = Vec::new();
+fn lex(text: &str) -> Result<Vec<Token>, QueryError> {
+    let (mut tokens, mut open) = (Vec::new(), 0);
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
         let after = &rest[first.len_utf8()..];
         let negates = first == '-' && after.starts_with(|c: char| c.is_alphabetic() || c == '(' || is_quote(c));
         let (token, left) = match first {
             '(' => (Some(Token::Open), after),
+            ')' if open == 0 => (Some(Token::Stray(text.len() - rest.len())), after),
             ')' => (Some(Token::Close), after),
             _ if negates => (Some(Token::Not), after),
             _ if is_quote(first) => {
@@ -152,7 +158,8 @@ fn lex(text: &str) -> Result<Vec<(usize, Token)>, QueryError> {
             }
             _ => word(rest)?,
         };
-        tokens.extend(token.map(|token| (text.len() - rest.len(), token)));
+        open += i32::from(token == Some(Token::Open)) - i32::from(token == Some(Token::Close));
+        tokens.extend(token);
         rest = left.trim_start();
     }
     Ok(tokens)
@@ -211,7 +218,7 @@ fn alternatives(tokens: &mut Tokens, depth: usize) -> Result<Option<Node>, Query
     let (mut any, mut all) = (Vec::new(), Vec::new());
     while let Some(token) = tokens.next() {
         match token {
-            Token::Close if depth > 0 => break,
+            Token::Close => break,
             Token::Or => any.extend(conjunction(std::mem::take(&mut all))),
             token => all.extend(operand(token, tokens, depth)?),
         }
@@ -229,7 +236,7 @@ fn operand(token: Token, tokens: &mut Tokens, depth: usize) -> Result<Option<Nod
             None => Ok(None),
         },
         Token::Leaf(node) => Ok(Some(node)),
-        Token::Close | Token::Or => Ok(None),
+        Token::Close | Token::Stray(_) | Token::Or => Ok(None),
     }
 }
 
@@ -277,6 +284,7 @@ mod tests {
             ("x) y", "x y"),
             ("OR x AND", "x"),
             ("x NOT", "x"),
+            ("NOT) x", "NOT x"),
             ("x -y", "x NOT(y)"),
             ("race in the pool ->", "race pool"),
             ("Tag: IO", "tag:io"),

@@ -4,11 +4,13 @@
 #![allow(dead_code, unused_imports)]
 
 mod binary;
+mod browser;
 mod project;
 mod records;
 mod served;
 
 pub use binary::{Regminer, Run, cache};
+pub use browser::Browser;
 pub use project::{Pom, Project};
 pub use records::{bundle_adding, commit, failure, put_records, record};
 pub use served::{Served, json_of, loopback_client};

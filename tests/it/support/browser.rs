@@ -1,0 +1,106 @@
+//! Headless Chromium, driven over WebDriver. It needs `chromium` and `chromedriver`.
+
+use std::{
+    io::{self, BufRead, BufReader},
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+    thread,
+};
+
+use reqwest::blocking::Client;
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{json_of, loopback_client};
+
+/// How long to wait for an element, in milliseconds. One may take a whole run of Java tests to appear.
+const PATIENCE: u32 = 300_000;
+
+pub struct Browser {
+    driver: Child,
+    client: Client,
+    session: String,
+    _scratch: TempDir,
+}
+
+impl Browser {
+    pub const ENTER: &str = "\u{e007}";
+
+    pub fn start() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let mut command = Command::new("chromedriver");
+        command.arg("--port=0").env("TMPDIR", scratch.path()).stdout(Stdio::piped()).process_group(0);
+        let mut driver = command.spawn().expect("install chromium and chromium-driver");
+        let mut output = BufReader::new(driver.stdout.take().unwrap());
+        let started = |line: String| Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned());
+        let port = (&mut output).lines().map_while(Result::ok).find_map(started).expect("chromedriver names its port");
+        thread::spawn(move || io::copy(&mut output, &mut io::sink()));
+
+        let session = format!("http://127.0.0.1:{port}/session");
+        let mut browser = Self { driver, client: loopback_client(), session, _scratch: scratch };
+        // Chromium's own sandbox refuses root, as in containers. It reaches nothing but our server.
+        let args = [
+            "--headless",
+            "--no-sandbox",
+            "--no-proxy-server",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ];
+        let wanted = json!({
+            "goog:chromeOptions": { "args": args },
+            "goog:loggingPrefs": { "browser": "SEVERE" },
+            "timeouts": { "implicit": PATIENCE },
+        });
+        let created = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
+        browser.session += &format!("/{}", created["sessionId"].as_str().unwrap());
+        browser
+    }
+
+    #[track_caller]
+    fn post(&self, path: &str, body: Value) -> Value {
+        let response = self.client.post(format!("{}{path}", self.session)).body(body.to_string()).send().unwrap();
+        let (status, mut answer) = (response.status(), json_of(response));
+        assert!(status.is_success(), "{path} with {body}: {}", answer["value"]["message"]);
+        answer["value"].take()
+    }
+
+    pub fn open(&self, url: &str) {
+        self.post("/url", json!({ "url": url }));
+    }
+
+    /// Waits until an element matches `xpath`, and gives its path in the session.
+    #[track_caller]
+    pub fn wait_for(&self, xpath: &str) -> String {
+        let found = self.post("/element", json!({ "using": "xpath", "value": xpath }));
+        format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+    }
+
+    #[track_caller]
+    pub fn click(&self, xpath: &str) {
+        self.post(&format!("{}/click", self.wait_for(xpath)), json!({}));
+    }
+
+    #[track_caller]
+    pub fn press(&self, xpath: &str, keys: &str) {
+        self.post(&format!("{}/value", self.wait_for(xpath)), json!({ "text": keys }));
+    }
+
+    /// The text of each element that matches a CSS selector now.
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let script = "return [...document.querySelectorAll(arguments[0])].map((found) => found.textContent.trim())";
+        serde_json::from_value(self.post("/execute/sync", json!({ "script": script, "args": [selector] }))).unwrap()
+    }
+
+    /// Script errors, failed loads and breaches of the content policy since the last call.
+    pub fn errors(&self) -> Vec<Value> {
+        serde_json::from_value(self.post("/se/log", json!({ "type": "browser" }))).unwrap()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        self.client.delete(&self.session).send().ok();
+        kill_process_group(Pid::from_child(&self.driver), Signal::KILL).ok();
+        self.driver.wait().ok();
+    }
+}
