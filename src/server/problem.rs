@@ -96,3 +96,15 @@ pub async fn explain(request: Request, next: Next) -> Response {
     parts.headers.extend(own.headers);
     Response::from_parts(parts, body)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_queue_asks_the_client_to_come_back() {
+        let response = Problem::from(ServiceError::from(JobError::Busy(64))).into_response();
+        assert_eq!(response.status(), 429);
+        assert_eq!(response.headers()[header::RETRY_AFTER], "10");
+    }
+}

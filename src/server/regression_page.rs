@@ -60,7 +60,7 @@ impl RegressionPage {
         [
             format!("regminer run {id}"),
             format!("regminer checkout {id} --at buggy -w bug"),
-            format!("regminer pack {id} -o {id}.tar.zst"),
+            format!("regminer pack {id} -o bug.tar.zst"),
         ]
     }
 }

@@ -111,10 +111,12 @@ impl Compiler<'_> {
             let words = text.values(stored, self.blobs).into_iter().flat_map(|value| stems(&value));
             terms.extend(words.filter(|stem| stem.len() > 1).map(|stem| self.fields.word(text, &stem)));
         }
+        // Replaced documents count in both figures until their segment is merged.
+        let documents: u64 = self.searcher.segment_readers().iter().map(|segment| u64::from(segment.max_doc())).sum();
         let mut shared = Vec::new();
         for word in terms {
             let holders = self.searcher.doc_freq(&word)?;
-            if (2..=(self.searcher.num_docs() / 2).max(2)).contains(&holders) {
+            if (2..=(documents / 2).max(2)).contains(&holders) {
                 shared.push((holders, word));
             }
         }

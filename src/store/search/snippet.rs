@@ -87,6 +87,10 @@ fn passage(value: &str, wanted: &BTreeSet<String>) -> Option<(usize, Vec<Snippet
     let marked = collapse_overlapped_ranges(&from(first).map(|(range, _)| range.clone()).collect::<Vec<_>>());
     let start = text.floor_char_boundary(marked.first()?.start.saturating_sub(LEAD));
     let end = text.ceil_char_boundary(marked.last()?.end.max(marked.first()?.start + LENGTH));
+    // Cut between words, where there is a space to cut at.
+    let (before, after) = (marked.first()?.start, marked.last()?.end);
+    let start = text[start..before].find(' ').filter(|_| start > 0).map_or(start, |space| start + space + 1);
+    let end = text[after..end].rfind(' ').filter(|_| end < text.len()).map_or(end, |space| after + space);
     let inner = marked.iter().flat_map(|range| [range.start, range.end]);
     let edges: Vec<usize> = [start].into_iter().chain(inner).chain([end]).collect();
     let cut = |is_cut: bool| is_cut.then_some(("…", false));
@@ -95,4 +99,20 @@ fn passage(value: &str, wanted: &BTreeSet<String>) -> Option<(usize, Vec<Snippet
     let parts =
         parts.filter(|(text, _)| !text.is_empty()).map(|(text, matched)| SnippetPart { text: text.into(), matched });
     Some((distinct(first), parts.collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_text_is_cut_between_words_around_its_densest_matches() {
+        let filler = "übrigens ".repeat(40);
+        let text = format!("pool {filler}closes\nthe pool {filler}");
+        let (distinct, parts) = passage(&text, &["close".into(), "pool".into()].into()).unwrap();
+        let shown: String = parts.iter().map(|part| part.text.as_str()).collect();
+        assert_eq!(distinct, 2);
+        assert!(shown.starts_with("…übrigens ") && shown.ends_with(" übrigens…"), "{shown}");
+        assert!(shown.contains(" closes the pool ") && shown.len() <= LEAD + LENGTH + 2 * "…".len(), "{shown}");
+    }
 }
