@@ -76,7 +76,7 @@ impl Assembly<'_> {
         let Gathered { mut inputs, repairs, generated, .. } = all;
         let license = report.license.map(|name| name.split_whitespace().collect::<Vec<_>>().join(" "));
         let repairs = repairs.into_iter().collect();
-        let plan = Plan { jdk: self.jdk, modules, generated, repairs, license, needs_build_tool };
+        let plan = Plan { jdk: self.jdk, modules: in_order(modules), generated, repairs, license, needs_build_tool };
         inputs.version |= self.embeds_version(&plan);
         Ok((inputs, Outcome::Plan { plan: plan.into(), level }))
     }
@@ -136,10 +136,10 @@ impl Assembly<'_> {
         match &reported.processors {
             _ if args.iter().any(|arg| arg == "-proc:none") => {}
             Some(processors) => self.extend(&mut set.processor_path, processors, all)?,
-            None if args.iter().any(|arg| arg == "-processor") || self.has_processor(&set.classpath, all) => {
-                set.processor_path = set.classpath.clone();
-            }
-            None => {}
+            None => set.processor_path = set.classpath.clone(),
+        }
+        if !args.iter().any(|arg| arg == "-processor") && !self.has_processor(&set.processor_path, all) {
+            set.processor_path.clear();
         }
 
         for mut files in reported.sources.iter().filter_map(|files| self.files(files)) {
@@ -302,6 +302,25 @@ impl Assembly<'_> {
         let scratch = self.folder.path().ancestors().nth(2)?.display().to_string();
         Some(text.replace(&self.root(), Launch::ROOT)).filter(|text| !text.contains(&scratch) && !text.contains('\0'))
     }
+}
+
+/// Puts dependencies first. In Gradle a module's tests may use a module that uses it; then main sources decide.
+fn in_order(mut waiting: Vec<Module>) -> Vec<Module> {
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let is_ready = |module: &Module, set: &SourceSet| {
+            let others = waiting.iter().filter(|other| other.dir != module.dir);
+            let mut outputs = others.flat_map(|other| [&other.main.output, &other.tests.output]);
+            outputs.all(|output| {
+                let entry = ClasspathEntry::Output(output.clone());
+                !set.classpath.contains(&entry) && !set.processor_path.contains(&entry)
+            })
+        };
+        let next = waiting.iter().position(|module| is_ready(module, &module.main) && is_ready(module, &module.tests));
+        let next = next.or_else(|| waiting.iter().position(|module| is_ready(module, &module.main)));
+        ordered.push(waiting.remove(next.unwrap_or(0)));
+    }
+    ordered
 }
 
 /// Resolves `.` and `..` in a path below the root, unless it leads out.

@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Raise it when the same build would be planned differently, or stored differently.
-const FORMAT: &str = "v1";
+const FORMAT: &str = "v2";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::toolchain::Toolchains;
 
-const LONG_TERM: [u32; 5] = [8, 11, 17, 21, 25];
+pub(super) const LONG_TERM: [u32; 5] = [8, 11, 17, 21, 25];
 /// The level of a build that declares none.
 pub(super) const DEFAULT_LEVEL: u32 = 8;
 

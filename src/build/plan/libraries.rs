@@ -33,7 +33,11 @@ impl Libraries {
     pub fn jar(&self, path: &str, control: &Control) -> Result<(Option<Jar>, Option<Repair>), PlanError> {
         self.known.get_or(path.to_owned(), || {
             let (artifact, version) = coordinates(path).unwrap_or((path.to_owned(), ""));
-            let Some(Fetched { file, replaced }) = self.fetch(path, control)? else {
+            let fetched = match self.fetch(path, control)? {
+                None => self.nearest(path, control)?,
+                found => found,
+            };
+            let Some(Fetched { file, replaced }) = fetched else {
                 return Ok((None, Some(Repair::DependencyDropped { artifact })));
             };
             let version = match &replaced {
@@ -43,6 +47,20 @@ impl Libraries {
             let jar = self.jars.add(&artifact, version, &file).map_err(PlanError::io(format!("keep {path}")))?;
             Ok((Some(jar), replaced))
         })
+    }
+
+    fn nearest(&self, path: &str, control: &Control) -> Result<Option<Fetched>, PlanError> {
+        let Some((artifact, wanted)) = coordinates(path) else { return Ok(None) };
+        let [group, name, ..] = artifact.split(':').collect::<Vec<_>>()[..] else { return Ok(None) };
+        let used = match self.gateway.nearest_release(group, name, wanted, control) {
+            Ok(Some(used)) => used,
+            Ok(None) | Err(GatewayError::BadPath(_)) => return Ok(None),
+            Err(error) => return Err(error.into()),
+        };
+        let path = path.replace(&format!("/{wanted}/{name}-{wanted}"), &format!("/{used}/{name}-{used}"));
+        let replaced =
+            Some(Repair::NearestRelease { artifact: format!("{group}:{name}"), wanted: wanted.into(), used });
+        Ok(self.fetch(&path, control)?.map(|fetched| Fetched { replaced, ..fetched }))
     }
 
     pub fn declares_processor(&self, jar: &Jar) -> bool {

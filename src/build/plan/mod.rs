@@ -6,6 +6,7 @@
 mod arguments;
 mod assemble;
 mod cache;
+mod gradle;
 mod inputs;
 mod jdk;
 mod libraries;
@@ -61,7 +62,7 @@ pub enum Planned {
     Unbuildable(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BuildTool {
     Maven,
     Gradle,
@@ -102,9 +103,15 @@ impl PlanError {
     }
 }
 
+#[derive(Serialize)]
+enum Tool {
+    Maven,
+    Gradle { version: String },
+}
+
 /// What the build files alone tell about a build.
 struct Definition {
-    tool: BuildTool,
+    tool: Tool,
     /// The folder of the topmost build file.
     root: String,
     digest: Digest,
@@ -122,6 +129,7 @@ pub struct Planner {
     workshops: Workshops,
     placeholders: inputs::Placeholders,
     maven: maven::Maven,
+    gradle: gradle::Gradle,
 }
 
 impl Planner {
@@ -134,7 +142,8 @@ impl Planner {
             libraries: Libraries::new(gateway.clone(), jars),
             workshops: Workshops::new(sandbox, gateway),
             placeholders: inputs::Placeholders::default(),
-            maven: maven::Maven::new(&dir, toolchains),
+            maven: maven::Maven::new(&dir, toolchains.clone()),
+            gradle: gradle::Gradle::new(toolchains),
         }
     }
 
@@ -155,7 +164,8 @@ impl Planner {
             return Ok(Planned::Unbuildable("there is no Maven or Gradle build".into()));
         };
         let definition = match tool {
-            BuildTool::Maven | BuildTool::Gradle => self.maven.define(tree, root)?,
+            BuildTool::Maven => self.maven.define(tree, root)?,
+            BuildTool::Gradle => self.gradle.define(tree, root, date)?,
         };
         let mut used = jdk.unwrap_or_else(|| self.jdks.choose(definition.level, date));
         let mut outcome = self.outcome(tree, &definition, used, control)?;
@@ -179,12 +189,17 @@ impl Planner {
     }
 
     fn outcome(&self, tree: &Tree, definition: &Definition, jdk: u32, control: &Control) -> Result<Outcome, PlanError> {
-        let key = Digest::of_json(&(definition.tool, &definition.root, definition.digest, jdk));
+        let key = Digest::of_json(&(&definition.tool, &definition.root, definition.digest, jdk));
         let fingerprint = |inputs: &Inputs| inputs.fingerprint(tree, &definition.versions, &self.placeholders);
         self.cache.get_or_make(key, fingerprint, control, || {
             self.workshops.with(|workshop| {
-                let report = self.maven.ask(workshop, tree, definition, jdk, control)?;
-                let report = match report {
+                let answer = match &definition.tool {
+                    Tool::Maven => self.maven.ask(workshop, tree, definition, jdk, control)?,
+                    Tool::Gradle { version } => {
+                        self.gradle.ask(workshop, tree, (&definition.root, version), jdk, &self.libraries, control)?
+                    }
+                };
+                let report = match answer {
                     Ok(report) => report,
                     Err(cause) => return Ok((Inputs::default(), Outcome::Unbuildable(cause))),
                 };

@@ -76,7 +76,7 @@ impl Workshop {
         jdk: &Jdk,
         control: &Control,
         complete: impl FnOnce(&mut Spec),
-        cause: fn(&str) -> Option<String>,
+        cause: impl FnOnce(&str) -> Option<String>,
     ) -> Result<Answer, PlanError> {
         let mut tree = tree.clone();
         tree.remove(REPORT);
@@ -107,8 +107,9 @@ impl Workshop {
             return Err(PlanError::Network(failure));
         }
 
-        if exit == Exit::Code(0) {
-            let report = self.project.read(REPORT).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        // A generator that fails makes the run fail, but leaves a report.
+        let report = self.project.read(REPORT).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        if report.is_some() || exit == Exit::Code(0) {
             return Ok(report.ok_or_else(|| "the build ended without describing itself".to_owned()));
         }
         let Some(cause) = cause(&log).filter(|_| exit == Exit::Code(1)) else {

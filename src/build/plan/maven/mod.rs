@@ -12,7 +12,7 @@ use std::{
 
 use self::pom::Pom;
 use super::{
-    BuildTool, Definition, PlanError,
+    Definition, PlanError, Tool,
     assemble::normalise,
     jdk,
     memo::Memo,
@@ -62,7 +62,7 @@ impl Maven {
             (path, pom.digest, outside, (!options.is_empty()).then_some(id))
         });
         Ok(Definition {
-            tool: BuildTool::Maven,
+            tool: Tool::Maven,
             root: root.to_owned(),
             digest: Digest::of_json(&(parts.collect::<Vec<_>>(), &options)),
             versions: poms.values().map(|(pom, _)| pom.coordinates.version.clone()).filter(|v| !v.is_empty()).collect(),

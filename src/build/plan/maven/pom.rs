@@ -28,6 +28,24 @@ const IGNORED_SECTIONS: [&str; 17] = [
 ];
 /// Plugins whose configuration is read, whatever their version.
 const READ_NOT_RUN: [&str; 3] = ["maven-compiler-plugin", "maven-surefire-plugin", "maven-failsafe-plugin"];
+/// Every setting that the extension reads from those has one of these in its name.
+const READ_SETTINGS: [&str; 15] = [
+    "arg",
+    "directory",
+    "encoding",
+    "environment",
+    "exclude",
+    "compilerid",
+    "include",
+    "parameters",
+    "preview",
+    "proc",
+    "properties",
+    "propertyvariables",
+    "release",
+    "source",
+    "target",
+];
 const LEVELS: [&str; 5] = ["source", "release", "testSource", "testRelease", "target"];
 /// No POM is nested so deeply, and the walk over it is recursive.
 const MAX_DEPTH: usize = 64;
@@ -91,7 +109,11 @@ impl Pom {
         }
         out.push('>');
         let empty = out.len();
-        for part in node.children() {
+        let mut parts: Vec<_> = node.children().collect();
+        if matches!(node.tag_name().name(), "project" | "profile" | "build" | "properties" | "dependency") {
+            parts.sort_by_key(|part| part.tag_name().name());
+        }
+        for part in parts {
             if part.is_text() {
                 out.push_str(part.text().unwrap_or_default().trim());
             } else if is(part, "version") && self.is_reference(node) {
@@ -100,8 +122,7 @@ impl Pom {
                 self.write(part, depth + 1, out)?;
             }
         }
-        let is_list = ["build", "plugins", "pluginManagement", "profiles", "properties", "repositories"];
-        if out.len() == empty && is_list.contains(&node.tag_name().name()) {
+        if out.len() == empty && says_nothing_if_empty(node) || is_bare_default(node, &out[empty..]) {
             out.truncate(start);
         } else {
             out.push_str("</>");
@@ -127,23 +148,52 @@ impl Pom {
 
 fn matters(node: Node) -> bool {
     let Some(parent) = node.parent_element() else { return true };
-    let name = node.tag_name().name();
-    if node.ancestors().any(|above| above != node && is(above, "configuration")) {
-        return true;
+    let (name, text) = (node.tag_name().name(), node.text().unwrap_or_default().trim());
+    let outermost = node.ancestors().skip(1).filter(|above| is(*above, "configuration")).last();
+    if let Some(configuration) = outermost {
+        let is_lint = is(parent, "compilerArgs") && ["-X", "-W"].iter().any(|start| text.starts_with(start));
+        return !is_read_not_run(configuration)
+            || (parent != configuration || READ_SETTINGS.iter().any(|part| name.to_lowercase().contains(part)))
+                && (!is_lint || text.starts_with("-XD"));
     }
     match parent.tag_name().name() {
-        "project" | "profile" => !IGNORED_SECTIONS.contains(&name),
-        "profiles" => child(node, "activation").is_some(),
+        "project" | "profile" => !IGNORED_SECTIONS.contains(&name) && (name, text) != ("packaging", "jar"),
+        "profiles" => child(node, "activation").is_some_and(can_activate),
         "build" => !matches!(name, "defaultGoal" | "extensions" | "finalName"),
         "license" => name == "name",
         "repositories" => value(node, "url").is_some_and(|url| url.starts_with("file:")),
         "properties" => name != "project.build.outputTimestamp",
         "plugins" => !ignored_plugins().any(|ignored| value(node, "artifactId") == Some(ignored)),
-        "plugin" if READ_NOT_RUN.contains(&value(parent, "artifactId").unwrap_or_default()) => {
-            !matches!(name, "version" | "groupId" | "dependencies")
-        }
+        "plugin" if is_read_not_run(parent) => !matches!(name, "version" | "groupId" | "dependencies"),
         _ => true,
     }
+}
+
+/// A profile that waits for a property never gets it, unless the JVM or the environment sets it.
+fn can_activate(activation: Node) -> bool {
+    let Some(property) = child(activation, "property") else { return true };
+    let (name, wanted) = (value(property, "name").unwrap_or_default(), value(property, "value").unwrap_or_default());
+    name.starts_with('!')
+        || name.contains('.')
+        || wanted.starts_with('!')
+        || child(activation, "activeByDefault").is_some()
+}
+
+fn is_read_not_run(node: Node) -> bool {
+    let plugin = node.ancestors().find(|above| is(*above, "plugin"));
+    plugin.and_then(|plugin| value(plugin, "artifactId")).is_some_and(|name| READ_NOT_RUN.contains(&name))
+}
+
+fn says_nothing_if_empty(node: Node) -> bool {
+    let lists = "build plugins pluginManagement profiles properties repositories dependencies dependencyManagement \
+                 configuration compilerArgs";
+    node.attributes().len() == 0 && lists.split(' ').any(|list| is(node, list))
+}
+
+/// Every build has these two plugins, whether it names them or not.
+fn is_bare_default(node: Node, content: &str) -> bool {
+    let name = content.strip_prefix("<artifactId>").and_then(|rest| rest.strip_suffix("</>"));
+    is(node, "plugin") && matches!(name, Some("maven-compiler-plugin" | "maven-surefire-plugin"))
 }
 
 /// The highest level that is declared outside profiles and executions.
@@ -174,4 +224,60 @@ fn child<'a, 'i>(node: Node<'a, 'i>, name: &str) -> Option<Node<'a, 'i>> {
 
 fn value<'a>(node: Node<'a, '_>, name: &str) -> Option<&'a str> {
     Some(child(node, name)?.text().unwrap_or_default().trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn digest(body: &str) -> Digest {
+        Pom::parse(format!("<project><artifactId>a</artifactId>{body}</project>").as_bytes()).digest
+    }
+
+    fn plugin(name: &str, body: &str) -> String {
+        format!("<build><plugins><plugin><artifactId>maven-{name}-plugin</artifactId>{body}</plugin></plugins></build>")
+    }
+
+    #[test]
+    fn edits_that_cannot_change_a_plan_keep_the_digest() {
+        let release =
+            "<activation><property><name>release</name></property></activation><modules><module>m</module></modules>";
+        for body in [
+            "\r\n<!-- note --><version>2</version><packaging>jar</packaging>",
+            "<developers><developer><name>S&oslash;ren</name></developer></developers>",
+            &format!("<profiles><profile>{release}</profile></profiles>"),
+            &plugin("javadoc", "<configuration><source>8</source></configuration>"),
+            &plugin("surefire", "<version>3</version><configuration><threadCount>2</threadCount></configuration>"),
+            &plugin("compiler", "<configuration><compilerArgs><arg>-Xlint</arg></compilerArgs></configuration>"),
+        ] {
+            assert_eq!(digest(body), digest(""), "{body}");
+        }
+    }
+
+    #[test]
+    fn edits_that_can_change_a_plan_change_the_digest() {
+        for body in [
+            "<properties><name>x</name></properties>",
+            "<profiles><profile><activation><jdk>8</jdk></activation></profile></profiles>",
+            &plugin("antrun", "<version>3</version>"),
+            &plugin("surefire", "<configuration><argLine>-Xss1m</argLine></configuration>"),
+            &plugin("compiler", "<configuration><compilerArgs><arg>-Ax</arg></compilerArgs></configuration>"),
+        ] {
+            assert_ne!(digest(body), digest(""), "{body}");
+        }
+    }
+
+    #[test]
+    fn every_setting_that_the_extension_reads_is_in_the_digest() {
+        let java = [include_str!("extension/Javac.java"), include_str!("extension/Surefire.java")].concat();
+        let calls =
+            ["settings.get(\"", "settings.list(\"", "settings.child(\"", "execution.get(\"", "execution.list(\""];
+        let names: Vec<_> =
+            calls.iter().flat_map(|call| java.split(call).skip(1)).filter_map(|rest| rest.split('"').next()).collect();
+        assert!(names.contains(&"workingDirectory"));
+        for name in names {
+            let body = plugin("compiler", &format!("<configuration><{name}>x</{name}></configuration>"));
+            assert_ne!(digest(&body), digest(""), "{name}");
+        }
+    }
 }

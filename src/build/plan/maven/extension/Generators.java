@@ -89,22 +89,34 @@ final class Generators {
       LANGUAGES.stream().filter(name::contains).forEach(languages::add);
       return false;
     }
-    if (name.equals("exec-maven-plugin") && AFTER_JAVAC.contains(phase) && execution.getGoals().contains("java")) {
-      String main = settings.get("mainClass", "exec.mainClass");
-      if (main != null) {
-        List<String> arguments = settings.list("arguments");
-        if (settings.get("commandlineArgs") != null) {
-          arguments.addAll(Arrays.asList(settings.get("commandlineArgs").split("\\s+")));
-        }
-        mainWeaves.add(Json.object("main_class", main, "args", arguments, "working_dir", project.getBasedir()));
-        return false;
-      }
+    List<String> command = name.equals("exec-maven-plugin") ? javaCommand(execution, settings) : new ArrayList<>();
+    if (AFTER_JAVAC.contains(phase) && !command.isEmpty()) {
+      mainWeaves.add(Json.object("main_class", command.remove(0), "args", command, "working_dir", project.getBasedir()));
+      return false;
     }
     if (name.equals("maven-resources-plugin") && execution.getId().startsWith("default-")) {
       return !filtered(project.getResources()).isEmpty() && execution.getGoals().contains("resources")
           || !filtered(project.getTestResources()).isEmpty() && execution.getGoals().contains("testResources");
     }
     return true;
+  }
+
+  /** The main class that `exec:java`, or `exec:exec` of `java`, would run, and its arguments. */
+  private static List<String> javaCommand(PluginExecution execution, Settings settings) {
+    List<String> command = settings.list("arguments");
+    if (settings.get("commandlineArgs") != null) {
+      command.addAll(Arrays.asList(settings.get("commandlineArgs").split("\\s+")));
+    }
+    if (execution.getGoals().contains("java") && settings.get("mainClass", "exec.mainClass") != null) {
+      command.add(0, settings.get("mainClass", "exec.mainClass"));
+    } else if (String.valueOf(settings.get("executable")).matches("(.*/)?java") && !command.contains("-jar")) {
+      while (!command.isEmpty() && !command.get(0).matches("\\w+(\\.[\\w$]+)*")) {
+        command.remove(0);
+      }
+    } else {
+      command.clear();
+    }
+    return command;
   }
 
   /** Has Maven find the phase and the whole configuration of each execution of one plugin. */

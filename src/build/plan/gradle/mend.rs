@@ -1,0 +1,101 @@
+//! Takes plugins that cannot be had out of a build's scripts, and then whatever was meant for them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::script;
+use crate::{
+    build::plan::{PlanError, libraries::Libraries},
+    git::File,
+    model::Control,
+};
+
+#[derive(Default)]
+pub(super) struct Scripts {
+    lines: BTreeMap<String, Vec<String>>,
+    edited: BTreeSet<String>,
+    pub skipped: BTreeSet<String>,
+}
+
+impl Scripts {
+    pub fn add(&mut self, path: &str, bytes: &[u8]) {
+        self.lines.insert(path.to_owned(), String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect());
+    }
+
+    pub fn edited(&self) -> impl Iterator<Item = (String, File)> {
+        self.edited.iter().filter_map(|path| Some((path.clone(), File::of(self.lines.get(path)?.join("\n")))))
+    }
+
+    /// Does what can be done without starting Gradle.
+    pub fn strip(&mut self, libraries: &Libraries, control: &Control) -> Result<(), PlanError> {
+        // With its own memory settings or JDK, Gradle would start a second JVM.
+        self.blank_where(|path, line| path.ends_with("gradle.properties") && line.trim().starts_with("org.gradle."));
+        let mut absent = Vec::new();
+        for request in self.lines.values().flatten().filter_map(|line| script::request(line)) {
+            if libraries.fetch(&request.pom, control)?.is_none() {
+                absent.push(request);
+            }
+        }
+        self.blank_where(|_, line| script::request(line).is_some_and(|request| absent.contains(&request)));
+        absent.into_iter().for_each(|request| self.skip(request.plugin));
+        Ok(())
+    }
+
+    /// Removes the statement that a failure names, if a missing plugin may be to blame. Tells whether it did.
+    pub fn mend(&mut self, log: &str, root: &str) -> bool {
+        let Some((path, line)) = place(log, root) else { return false };
+        let missing = ["Plugin [id: '", "Plugin with id '"].iter().find_map(|start| log.split_once(start));
+        let missing = missing.and_then(|(_, rest)| rest.split('\'').next());
+        let is_there = |lines: &&mut Vec<String>| lines.get(line).is_some_and(|line| !line.is_empty());
+        let Some(lines) = self.lines.get_mut(path).filter(is_there) else { return false };
+        if missing.is_none() && self.skipped.is_empty() {
+            return false;
+        }
+        script::blank(lines, line);
+        self.edited.insert(path.to_owned());
+        missing.into_iter().for_each(|plugin| self.skip(plugin.to_owned()));
+        true
+    }
+
+    fn skip(&mut self, plugin: String) {
+        let applies = |line: &str| {
+            let line = line.trim();
+            (line.starts_with("apply") || line.starts_with("id")) && line.split(['"', '\'']).nth(1) == Some(&plugin)
+        };
+        self.blank_where(|_, line| applies(line) || script::configures(line, &plugin));
+        self.skipped.insert(plugin);
+    }
+
+    fn blank_where(&mut self, unwanted: impl Fn(&str, &str) -> bool) {
+        for (path, lines) in &mut self.lines {
+            for index in 0..lines.len() {
+                if unwanted(path, &lines[index]) {
+                    script::blank(lines, index);
+                    self.edited.insert(path.clone());
+                }
+            }
+        }
+    }
+}
+
+/// The script and the index of the line in `Build file '/root/build.gradle' line: 12`.
+fn place<'a>(log: &'a str, root: &str) -> Option<(&'a str, usize)> {
+    let (script, line) = log.split_once("* Where:\n")?.1.lines().next()?.rsplit_once("' line: ")?;
+    Some((script.split_once(root)?.1.strip_prefix('/')?, line.trim().parse::<usize>().ok()?.checked_sub(1)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_missing_plugin_is_a_reason_to_remove_statements() {
+        let mut scripts = Scripts::default();
+        scripts.add("build.gradle", b"apply plugin: 'org.acme.polish'\npolishJava {\n  on = true\n}\nshine()\nkeep()");
+        let failure = |line, what| format!("* Where:\nBuild file '/w/build.gradle' line: {line}\n\n{what}");
+        assert!(!scripts.mend(&failure(5, "Could not find method shine()"), "/w"));
+        assert!(scripts.mend(&failure(1, "Plugin with id 'org.acme.polish' not found."), "/w"));
+        assert!(scripts.mend(&failure(5, "Could not find method shine()"), "/w"));
+        assert_eq!(scripts.lines["build.gradle"].concat(), "keep()");
+        assert_eq!(Vec::from_iter(scripts.skipped), ["org.acme.polish"]);
+    }
+}

@@ -1,0 +1,162 @@
+//! Asks Gradle, through an init script.
+
+mod mend;
+mod script;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use self::{mend::Scripts, script::Summary};
+use super::{
+    Definition, PlanError, Tool, is_build_file, jdk,
+    libraries::Libraries,
+    memo::Memo,
+    workshop::{Answer, REPORT, Workshop},
+};
+use crate::{
+    git::{self, ContentId, File, Tree},
+    model::{Control, Digest, Repair},
+    sandbox::Spec,
+    toolchain::{Toolchains, gradle_jdks},
+};
+
+const INIT_SCRIPT: &str = ".regminer-init.gradle";
+/// Stands in for Lombok's plugins. It runs on every JDK from 8 to 25.
+const LOMBOK: &str = "1.18.42";
+/// Each statement that only a missing plugin understands costs a run.
+const MAX_RUNS: usize = 12;
+/// For builds without a wrapper: the last of each generation, and when the next came out.
+const GENERATIONS: [(&str, &str); 4] =
+    [("5.6", "2019-11-08"), ("6.8", "2021-04-09"), ("7.6", "2023-02-13"), ("8.11", "2025-07-31")];
+/// What Gradle opens for its daemon, whose work is done in the first JVM here.
+const OPENED: [&str; 8] = [
+    "java.base/java.lang",
+    "java.base/java.lang.invoke",
+    "java.base/java.net",
+    "java.base/java.nio.charset",
+    "java.base/java.util",
+    "java.base/java.util.concurrent",
+    "java.base/java.util.concurrent.atomic",
+    "java.prefs/java.util.prefs",
+];
+
+pub(super) struct Gradle {
+    toolchains: Toolchains,
+    summaries: Memo<ContentId, Arc<Summary>>,
+}
+
+impl Gradle {
+    pub fn new(toolchains: Toolchains) -> Self {
+        Self { toolchains, summaries: Memo::default() }
+    }
+
+    pub fn define(&self, tree: &Tree, root: &str, date: Timestamp) -> Result<Definition, PlanError> {
+        let mut files = Vec::new();
+        for (path, file) in build_files(tree, root) {
+            let summarise = || file.read().map(|bytes| Arc::new(Summary::of(&bytes)));
+            files.push((
+                path,
+                self.summaries.get_or(file.id, summarise).map_err(PlanError::io(format!("read {path}")))?,
+            ));
+        }
+        let wrapper = git::join(root, "gradle/wrapper/gradle-wrapper.properties");
+        let (wrapper, files): (Vec<_>, Vec<_>) = files.into_iter().partition(|(path, _)| ***path == *wrapper);
+        let version = wrapper.first().and_then(|(_, summary)| summary.gradle.clone()).unwrap_or_else(|| {
+            let day = date.to_string();
+            GENERATIONS.iter().find(|(_, until)| day.as_str() < *until).map_or("9.1", |(version, _)| version).into()
+        });
+        let declared = files.iter().filter_map(|(_, summary)| summary.level).max();
+        Ok(Definition {
+            root: root.to_owned(),
+            digest: Digest::of_json(&files.iter().map(|(path, summary)| (path, summary.digest)).collect::<Vec<_>>()),
+            versions: files.iter().flat_map(|(_, summary)| summary.versions.clone()).collect(),
+            level: declared.unwrap_or(jdk::DEFAULT_LEVEL.max(*gradle_jdks(&version).start())),
+            tool: Tool::Gradle { version },
+        })
+    }
+
+    /// Gradle runs on the plan's JDK if it can, and else on the nearest that it can.
+    pub fn ask(
+        &self,
+        workshop: &mut Workshop,
+        tree: &Tree,
+        (root, wanted): (&str, &str),
+        jdk: u32,
+        libraries: &Libraries,
+        control: &Control,
+    ) -> Result<Answer, PlanError> {
+        let gradle = self.toolchains.gradle(Some(wanted), control)?;
+        let able = gradle_jdks(&gradle.version);
+        let hosts = jdk::LONG_TERM.into_iter().chain([jdk]).filter(|host| able.contains(host));
+        let host = self.toolchains.jdk(hosts.min_by_key(|host| host.abs_diff(jdk)).unwrap_or(jdk), control)?;
+
+        let mut scripts = Scripts::default();
+        for (path, file) in build_files(tree, root).filter(|(path, _)| is_script(path)) {
+            scripts.add(path, &file.read().map_err(PlanError::io(format!("read {path}")))?);
+        }
+        scripts.strip(libraries, control)?;
+        // Checksums and locks would refuse every repair.
+        let mut tree = tree.clone();
+        for name in ["gradle/verification-metadata.xml", "gradle/gradle-daemon-jvm.properties"] {
+            tree.remove(&git::join(root, name));
+        }
+
+        let (folder, home) = (workshop.project().path().to_owned(), workshop.downloads().path().join("gradle"));
+        let mut runs = 0;
+        loop {
+            let complete = |spec: &mut Spec| {
+                let opened = OPENED.iter().filter(|_| host.major > 8);
+                spec.args(opened.map(|package| format!("--add-opens={package}=ALL-UNNAMED")));
+                spec.args([
+                    format!("-Dregminer.report={}", folder.join(REPORT).display()),
+                    format!("-Dregminer.classpathProcessors={}", *gradle_jdks(wanted).start() < 8),
+                ]);
+                let lombok = scripts.skipped.iter().any(|plugin| plugin.contains("lombok"));
+                spec.args(lombok.then(|| format!("-Dregminer.lombok={LOMBOK}")));
+                let launcher = gradle.home.join(format!("lib/gradle-launcher-{}.jar", gradle.version));
+                spec.args(["-Dorg.gradle.internal.instrumentation.agent=false", "-Dorg.gradle.vfs.watch=false"]);
+                spec.args(["-cp".into(), launcher, "org.gradle.launcher.GradleMain".into()]);
+                spec.args(["-g".into(), home.clone(), "-I".into(), folder.join(INIT_SCRIPT)]);
+                spec.args(["--no-daemon", "--quiet", "--console=plain", "--continue", "--max-workers=1"]);
+                spec.args(["regminerGenerate", ":regminerReport"]);
+                spec.readable.extend(gradle.mounts.iter().cloned());
+                spec.working_dir = folder.join(root);
+            };
+            let files = scripts.edited().chain([(INIT_SCRIPT.to_owned(), File::of(include_str!("report.gradle")))]);
+            let mut failure = String::new();
+            let answer = workshop.ask(&tree, files, &host, control, complete, |log| {
+                failure = log.to_owned();
+                cause(log)
+            })?;
+            runs += 1;
+            if answer.is_ok() || runs == MAX_RUNS || !scripts.mend(&failure, &folder.display().to_string()) {
+                return Ok(answer.map(|mut report| {
+                    report.repairs.extend(scripts.skipped.into_iter().map(|plugin| Repair::PluginSkipped { plugin }));
+                    report
+                }));
+            }
+        }
+    }
+}
+
+/// Scripts under a `src` folder are the fixtures of tests, unless they are the sources of the build itself.
+fn build_files<'a>(tree: &'a Tree, root: &str) -> impl Iterator<Item = (&'a Arc<str>, &'a File)> + use<'a> {
+    tree.under(root).filter(|(path, _)| {
+        let is_build_logic = path.starts_with("buildSrc/") || path.starts_with("build-logic/");
+        is_build_logic
+            || (!path.starts_with("src/") && !path.contains("/src/") && is_build_file(path))
+                && (is_script(path)
+                    || [".toml", ".lockfile", "gradle-wrapper.properties"].iter().any(|end| path.ends_with(end)))
+    })
+}
+
+fn is_script(path: &str) -> bool {
+    [".gradle", ".gradle.kts", "gradle.properties"].iter().any(|ending| path.ends_with(ending))
+}
+
+fn cause(log: &str) -> Option<String> {
+    let lines = log.split_once("* What went wrong:\n")?.1.lines().take_while(|line| !line.starts_with("* Try:"));
+    let lines = lines.map(|line| line.trim_start_matches([' ', '>'])).filter(|line| !line.is_empty());
+    Some(format!("Gradle: {}", lines.take(4).collect::<Vec<_>>().join(" ")))
+}
