@@ -1,0 +1,19 @@
+package regminer;
+
+/** Runs tests through one framework. Each driver is compiled against the project's own copy of it. */
+public interface Driver {
+    /**
+     * Runs one method of the class, or every test in it if {@code method} is null. If {@code variant} is not
+     * null, only that case of a parameterised test is wanted; a driver may still run and report the others.
+     */
+    void run(Class<?> type, String method, String variant, Results results) throws Exception;
+
+    /** Where a driver reports. A null method stands for the class as a whole, as when its set-up fails. */
+    interface Results {
+        void passed(String method, String variant);
+
+        void failed(String method, String variant, Throwable cause);
+
+        void skipped(String method, String variant, String reason);
+    }
+}

@@ -1,0 +1,65 @@
+package regminer;
+
+import java.io.IOException;
+import java.io.PrintStream;
+import java.util.List;
+
+/**
+ * Runs tests on the JVM's own class path, and then ends the JVM.
+ *
+ * <p>With the arguments {@code DRIVER LIMIT_MS TEST...} it prints each verdict and exits with {@link #PASSED},
+ * {@link #FAILED} or {@link #NOT_RUN}. These are unusual codes, so that a test which ends the JVM is not taken
+ * for one that passed. With no arguments it takes one request from the host.
+ */
+public final class Once {
+    static final int PASSED = 80;
+    static final int FAILED = 81;
+    static final int NOT_RUN = 82;
+
+    private Once() {
+    }
+
+    public static void main(String[] args) throws IOException, InterruptedException {
+        PrintStream out = System.out;
+        int code = args.length == 0 ? forHost(new Wire(), out) : forPerson(args, out);
+        out.flush();
+        Runtime.getRuntime().halt(code);
+    }
+
+    private static int forHost(Wire wire, PrintStream out) throws IOException, InterruptedException {
+        List<String> request = wire.read();
+        for (String test : Wire.values(request, "--test")) {
+            Trial trial = run(test, Wire.value(request, "--driver"), Wire.value(request, "--limit"));
+            out.flush();
+            wire.send(trial.report());
+            if (trial.hung()) {
+                break;
+            }
+        }
+        return 0;
+    }
+
+    private static int forPerson(String[] args, PrintStream out) throws InterruptedException {
+        int code = PASSED;
+        for (int i = 2; i < args.length; i++) {
+            Trial trial = run(args[i], args[0], args[1]);
+            out.print(trial.traces());
+            out.println(args[i] + ": " + trial.verdict());
+            if (trial.verdict().equals("not-run")) {
+                code = NOT_RUN;
+            } else if (!trial.verdict().equals("pass") && code == PASSED) {
+                code = FAILED;
+            }
+            if (trial.hung()) {
+                break;
+            }
+        }
+        return code;
+    }
+
+    private static Trial run(String test, String driver, String limit) throws InterruptedException {
+        Trial trial = new Trial(test);
+        trial.run(driver, ClassLoader.getSystemClassLoader(), Long.parseLong(limit));
+        return trial;
+    }
+}

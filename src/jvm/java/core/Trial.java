@@ -1,0 +1,142 @@
+package regminer;
+
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/** One run of {@code pkg.Class}, {@code pkg.Class#method} or {@code pkg.Class#method[case]}, under a time limit. */
+final class Trial implements Driver.Results {
+    private static final int MAX_TEXT = 16_000;
+    private static final int MAX_FRAMES = 64;
+
+    final ThreadGroup threads = new ThreadGroup("main");
+
+    private final String className;
+    private final String method;
+    private final String variant;
+    private final List<Json> cases = new ArrayList<>();
+    private final StringBuilder traces = new StringBuilder();
+    private boolean anyPassed;
+    private boolean anyFailed;
+    private boolean hung;
+    private long millis;
+
+    Trial(String test) {
+        int hash = test.indexOf('#');
+        int bracket = test.indexOf('[');
+        className = hash < 0 ? test : test.substring(0, hash);
+        method = hash < 0 ? null : test.substring(hash + 1, bracket < 0 ? test.length() : bracket);
+        variant = bracket < 0 ? null : test.substring(bracket + 1, test.length() - 1);
+    }
+
+    void run(String driver, ClassLoader loader, long limitMillis) throws InterruptedException {
+        Thread thread = new Thread(threads, () -> {
+            try {
+                Class<?> type = Class.forName(className, false, loader);
+                Driver framework = (Driver) loader.loadClass(driver).getConstructor().newInstance();
+                framework.run(type, method, variant, this);
+            } catch (OutOfMemoryError | ExceptionInInitializerError e) {
+                failed(null, null, e);
+            } catch (Exception | LinkageError e) {
+                skipped(null, null, "the framework could not run the class: " + e);
+            }
+        }, "main");
+        thread.setContextClassLoader(loader);
+        long start = System.nanoTime();
+        thread.start();
+        thread.join(limitMillis);
+        millis = (System.nanoTime() - start) / 1_000_000;
+        if (thread.isAlive()) {
+            hang(limitMillis);
+        }
+    }
+
+    private synchronized void hang(long limitMillis) {
+        hung = true;
+        traces.append("No result after ").append(limitMillis).append(" ms. Threads:\n");
+        for (Map.Entry<Thread, StackTraceElement[]> entry : Thread.getAllStackTraces().entrySet()) {
+            Thread thread = entry.getKey();
+            if (threads.parentOf(thread.getThreadGroup())) {
+                traces.append('"').append(thread.getName()).append("\" ").append(thread.getState()).append('\n');
+                for (int i = 0; i < Math.min(MAX_FRAMES, entry.getValue().length); i++) {
+                    traces.append("\tat ").append(entry.getValue()[i]).append('\n');
+                }
+            }
+        }
+    }
+
+    /** Whether a result is that of the test asked for, and not of a sibling that had to run with it. */
+    private boolean isOurs(String name, String nameOfCase) {
+        return name == null || method == null
+                || method.equals(name) && (variant == null || nameOfCase == null || variant.equals(nameOfCase));
+    }
+
+    private Json add(String status, String name, String nameOfCase) {
+        Json result = new Json().put("status", status).put("method", name).put("case", nameOfCase);
+        cases.add(result);
+        return result;
+    }
+
+    @Override
+    public synchronized void passed(String name, String nameOfCase) {
+        if (isOurs(name, nameOfCase)) {
+            anyPassed = true;
+            add("passed", name, nameOfCase);
+        }
+    }
+
+    @Override
+    public synchronized void skipped(String name, String nameOfCase, String reason) {
+        if (isOurs(name, nameOfCase)) {
+            traces.append("Skipped: ").append(clip(reason)).append('\n');
+            add("skipped", name, nameOfCase).put("message", clip(reason));
+        }
+    }
+
+    @Override
+    public synchronized void failed(String name, String nameOfCase, Throwable cause) {
+        if (!isOurs(name, nameOfCase)) {
+            return;
+        }
+        anyFailed = true;
+        List<String> frames = new ArrayList<>();
+        for (StackTraceElement frame : cause.getStackTrace()) {
+            if (frames.size() < MAX_FRAMES) {
+                frames.add(frame.getClassName() + "." + frame.getMethodName());
+            }
+        }
+        Json result = add("failed", name, nameOfCase).put("exception", cause.getClass().getName()).put("frames", frames);
+        // An exception's own getMessage is the project's code, and may be where the bug is.
+        try {
+            StringWriter trace = new StringWriter();
+            cause.printStackTrace(new PrintWriter(trace));
+            traces.append(traces.length() < MAX_TEXT ? clip(trace.toString()) : "");
+            result.put("message", clip(cause.getMessage()));
+        } catch (RuntimeException | StackOverflowError e) {
+            traces.append(cause.getClass().getName()).append('\n');
+        }
+    }
+
+    static String clip(String text) {
+        return text == null ? "" : text.length() > MAX_TEXT ? text.substring(0, MAX_TEXT) + "...\n" : text;
+    }
+
+    synchronized boolean hung() {
+        return hung;
+    }
+
+    synchronized String verdict() {
+        return hung ? "hang" : anyFailed ? "fail" : anyPassed ? "pass" : "not-run";
+    }
+
+    /** Stack traces, reasons for skipping, and the thread dump of a hang. */
+    synchronized String traces() {
+        return traces.toString();
+    }
+
+    synchronized Json report() {
+        return new Json().put("cases", cases).put("hung", hung).put("millis", millis).put("traces", traces());
+    }
+}

@@ -1,0 +1,104 @@
+package regminer.drivers;
+
+import java.util.HashSet;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.junit.runner.Description;
+import org.junit.runner.JUnitCore;
+import org.junit.runner.Request;
+import org.junit.runner.manipulation.Filter;
+import org.junit.runner.notification.Failure;
+import org.junit.runner.notification.RunListener;
+import regminer.Driver;
+
+/** JUnit 4, from 4.0 on, and the JUnit 3 tests that it runs. */
+public final class Junit4Driver implements Driver {
+    /** {@code method(pkg.Class)}, where a runner may put the case, in brackets or not, after the method. */
+    private static final Pattern NAME =
+            Pattern.compile("(\\p{javaJavaIdentifierPart}+)(?:\\[(.*)\\]|(.+))?\\([^()]*\\)", Pattern.DOTALL);
+
+    @Override
+    public void run(Class<?> type, String method, String variant, Results results) {
+        Request request = Request.aClass(type);
+        JUnitCore core = new JUnitCore();
+        core.addListener(new Listener(results));
+        core.run(method == null ? request : request.filterWith(new Only(method, variant)));
+    }
+
+    private static String methodOf(Description test) {
+        Matcher name = NAME.matcher(test.getDisplayName());
+        return name.matches() ? name.group(1) : null;
+    }
+
+    private static String variantOf(Description test) {
+        Matcher name = NAME.matcher(test.getDisplayName());
+        String variant = !name.matches() ? null : name.group(2) == null ? name.group(3) : name.group(2);
+        return variant == null ? null : variant.replaceAll("\\p{Cc}", " ");
+    }
+
+    private static final class Only extends Filter {
+        private final String method;
+        private final String variant;
+
+        Only(String method, String variant) {
+            this.method = method;
+            this.variant = variant;
+        }
+
+        @Override
+        public boolean shouldRun(Description test) {
+            for (Description child : test.getChildren()) {
+                if (shouldRun(child)) {
+                    return true;
+                }
+            }
+            return method.equals(methodOf(test)) && (variant == null || variant.equals(variantOf(test)));
+        }
+
+        @Override
+        public String describe() {
+            return method;
+        }
+    }
+
+    private static final class Listener extends RunListener {
+        private final Results results;
+        private final Set<Description> reported = new HashSet<>();
+
+        Listener(Results results) {
+            this.results = results;
+        }
+
+        @Override
+        public void testFailure(Failure failure) {
+            Description test = failure.getDescription();
+            reported.add(test);
+            if (test.getDisplayName().startsWith("initializationError")) {
+                results.skipped(null, null, String.valueOf(failure.getException()));
+            } else {
+                results.failed(methodOf(test), variantOf(test), failure.getException());
+            }
+        }
+
+        // No @Override: JUnit has this method only from 4.5.
+        public void testAssumptionFailure(Failure failure) {
+            Description test = failure.getDescription();
+            reported.add(test);
+            results.skipped(methodOf(test), variantOf(test), String.valueOf(failure.getException()));
+        }
+
+        @Override
+        public void testIgnored(Description test) {
+            reported.add(test);
+            results.skipped(methodOf(test), variantOf(test), "the test is ignored");
+        }
+
+        @Override
+        public void testFinished(Description test) {
+            if (!reported.remove(test) && methodOf(test) != null) {
+                results.passed(methodOf(test), variantOf(test));
+            }
+        }
+    }
+}

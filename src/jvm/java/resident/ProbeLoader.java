@@ -1,0 +1,100 @@
+package regminer;
+
+import java.io.File;
+import java.io.IOException;
+import java.net.MalformedURLException;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.security.CodeSigner;
+import java.security.CodeSource;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import regminer.trace.Trace;
+
+/**
+ * The class path of one probe. The project and its libraries are loaded afresh, so that no static state is
+ * left from another probe; only the test framework, which is dear to load, is shared.
+ */
+final class ProbeLoader extends URLClassLoader {
+    static final ClassLoader JDK = ClassLoader.getSystemClassLoader().getParent();
+
+    private static final String[] SHARED =
+        {"regminer.", "org.junit.", "junit.", "org.testng.", "org.hamcrest.", "org.opentest4j.", "org.apiguardian."};
+
+    static {
+        registerAsParallelCapable();
+    }
+
+    /** The project's classes that were loaded, and the classes that were looked for in vain. */
+    final Set<String> sought = ConcurrentHashMap.newKeySet();
+
+    private final List<File> folders = new ArrayList<>();
+    private final ClassLoader framework;
+    private final Instrumenter instrumenter;
+    private volatile boolean blind;
+
+    ProbeLoader(List<String> classpath, ClassLoader framework, Instrumenter instrumenter) throws MalformedURLException {
+        super(urls(classpath), JDK);
+        this.framework = framework;
+        this.instrumenter = instrumenter;
+        for (String entry : classpath) {
+            if (!entry.endsWith(".jar")) {
+                folders.add(new File(entry));
+            }
+        }
+    }
+
+    static URL[] urls(List<String> classpath) throws MalformedURLException {
+        URL[] urls = new URL[classpath.size()];
+        for (int i = 0; i < urls.length; i++) {
+            urls[i] = new File(classpath.get(i)).toURI().toURL();
+        }
+        return urls;
+    }
+
+    /** Whether a class ran that could not be instrumented. */
+    boolean isBlind() {
+        return blind;
+    }
+
+    @Override
+    protected Class<?> findClass(String name) throws ClassNotFoundException {
+        Object muted = Trace.MUTED.get();
+        Trace.MUTED.set(this);
+        try {
+            for (File folder : folders) {
+                File file = new File(folder, name.replace('.', '/') + ".class");
+                if (file.isFile()) {
+                    sought.add(name);
+                    return define(name, Files.readAllBytes(file.toPath()), folder);
+                }
+            }
+            return Trace.startsWithAny(name, SHARED) ? framework.loadClass(name) : super.findClass(name);
+        } catch (IOException | ClassNotFoundException e) {
+            sought.add(name);
+            throw new ClassNotFoundException(name, e);
+        } finally {
+            Trace.MUTED.set(muted);
+        }
+    }
+
+    private Class<?> define(String name, byte[] original, File folder) throws MalformedURLException {
+        byte[] bytes = original;
+        try {
+            bytes = instrumenter.instrument(name, original);
+        } catch (RuntimeException tooLargeOrTooNew) {
+            blind = true;
+        }
+        if (name.indexOf('.') > 0) {
+            try {
+                definePackage(name.substring(0, name.lastIndexOf('.')), null, null, null, null, null, null, null);
+            } catch (IllegalArgumentException definedAlready) {
+                // There is no way to ask for it that every JDK has and none deprecates.
+            }
+        }
+        return defineClass(name, bytes, 0, bytes.length, new CodeSource(folder.toURI().toURL(), (CodeSigner[]) null));
+    }
+}

@@ -1,0 +1,83 @@
+package regminer.trace;
+
+import java.io.File;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+
+/**
+ * What the current probe has touched. Instrumented code calls in here, the JDK's included, so this class
+ * alone is on the boot class path.
+ */
+public final class Trace {
+    /** By the number that the instrumenter gave each method: whether it ran. */
+    public static final boolean[] RAN = new boolean[1 << 20];
+    public static final Set<String> FILES = ConcurrentHashMap.newKeySet();
+    public static final Set<String> REFLECTED = ConcurrentHashMap.newKeySet();
+    /** Which of "thread" and "process" the project's code started. */
+    public static final Set<String> STARTED = ConcurrentHashMap.newKeySet();
+    /** Holds a value while a thread loads classes, whose files are accounted for as classes. */
+    public static final ThreadLocal<Object> MUTED = new ThreadLocal<>();
+
+    private static final String[] NOT_THE_PROJECT = {"regminer.", "org.junit.", "junit.", "org.testng."};
+    private static final String[] JDK = {"java.", "javax.", "jdk.", "sun.", "com.sun."};
+
+    private static volatile ClassLoader watched;
+
+    private Trace() {
+    }
+
+    /** Starts afresh on the classes of a loader, or stops if it is null. */
+    public static void watch(ClassLoader loader) {
+        if (loader != null) {
+            FILES.clear();
+            REFLECTED.clear();
+            STARTED.clear();
+        }
+        watched = loader;
+    }
+
+    public static void ran(int method) {
+        RAN[method] = true;
+    }
+
+    public static void file(Object path) {
+        if (watched != null && MUTED.get() == null) {
+            FILES.add(path instanceof File ? ((File) path).getPath() : path.toString());
+        }
+    }
+
+    public static void reflected(Object type) {
+        if (watched != null && ((Class<?>) type).getClassLoader() == watched) {
+            REFLECTED.add(((Class<?>) type).getName());
+        }
+    }
+
+    public static void process(Object builder) {
+        STARTED.add("process");
+    }
+
+    /** A thread that the framework starts, to enforce a timeout say, does not make a test concurrent. */
+    public static void thread(Object thread) {
+        if (watched == null || STARTED.contains("thread")) {
+            return;
+        }
+        StackTraceElement[] frames = new Throwable().getStackTrace();
+        for (int i = 1; i < frames.length; i++) {
+            if (!startsWithAny(frames[i].getClassName(), JDK)) {
+                if (!startsWithAny(frames[i].getClassName(), NOT_THE_PROJECT)) {
+                    STARTED.add("thread");
+                }
+                return;
+            }
+        }
+    }
+
+    public static boolean startsWithAny(String name, String[] prefixes) {
+        for (String prefix : prefixes) {
+            if (name.startsWith(prefix)) {
+                return true;
+            }
+        }
+        return false;
+    }
+}
