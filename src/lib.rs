@@ -11,6 +11,7 @@ pub mod model;
 
 // Layer: the outside world.
 pub mod git;
+pub mod java;
 pub mod sandbox;
 pub mod store;
 
@@ -21,7 +22,10 @@ pub mod jvm;
 
 pub mod build;
 
+pub mod impact;
+
 // Layer: the probe.
+pub mod probe;
 
 // Layer: the product's jobs.
 pub mod mine;

@@ -1,3 +1,14 @@
 //! How does a tree become classes? Build plans, their repairs, and the class cache.
 
+mod api_change;
+mod builder;
+mod class_cache;
+mod compiled;
+mod files;
 pub mod plan;
+
+pub use api_change::ApiChange;
+pub use builder::{Builder, Job, Outcome};
+pub use class_cache::ClassCache;
+pub use compiled::{Class, Classes, Compiled, Unit, Units, Upstream};
+pub use files::{matching, resources, sources};

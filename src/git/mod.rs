@@ -1,7 +1,17 @@
 //! What is in a repository? Commits, their trees and the differences between them.
 
 mod author;
+mod diff;
+mod error;
+mod history;
+mod remote;
+mod repo;
 mod tree;
 
 pub use author::{Author, AuthorError};
+pub use diff::diff;
+pub use error::GitError;
+pub use history::{Commit, History};
+pub use remote::Source;
+pub use repo::{Checkout, FileChange, Repo};
 pub use tree::{ContentId, File, Origin, Tree, join, relative, split};

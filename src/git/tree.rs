@@ -98,6 +98,11 @@ impl Tree {
         from.take_while(move |(path, _)| path.starts_with(&prefix))
     }
 
+    /// The files whose paths are `wanted`.
+    pub fn filter(&self, wanted: impl Fn(&str) -> bool) -> Tree {
+        self.iter().filter(|(path, _)| wanted(path)).map(|(path, file)| (path.clone(), file.clone())).collect()
+    }
+
     /// Lays the files of `top` over this tree.
     pub fn overlay(&mut self, top: &Tree) {
         self.0.extend(top.iter().map(|(path, file)| (path.clone(), file.clone())));

@@ -1,5 +1,119 @@
 //! How are sources compiled and tests run? Resident JVMs, and the Java that they are made of.
 
+mod compiler;
 mod jars;
+mod tester;
+mod wire;
+mod worker;
 
+use std::{
+    collections::HashMap,
+    io,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+pub use compiler::{CompileError, CompiledClass, Compiler, Products};
 pub use jars::{Jars, write_shared};
+pub use tester::{Case, CaseStatus, Ending, Tester, Touched, Trial, TrialSpec};
+pub use worker::{CORE_SOURCES, JavaFile, driver_class, driver_source};
+
+use crate::{
+    model::{Cancelled, ClasspathEntry, Control, ErrorKind},
+    sandbox::{Folder, Sandbox, SandboxError, Spec},
+    toolchain::{Gateway, GatewayError, Jdk, ToolchainError, Toolchains},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum JvmError {
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error(transparent)]
+    Toolchain(#[from] ToolchainError),
+    #[error(transparent)]
+    Gateway(#[from] GatewayError),
+    #[error("the Maven repositories do not have {0}, which mining needs; check the mirrors in ~/.m2/settings.xml")]
+    MissingLibrary(&'static str),
+    #[error("JDK {jdk} cannot build or start regminer's own Java worker; check that JDK. It said: {log}")]
+    Worker { jdk: u32, log: String },
+    #[error("cannot read or write the cache or a project's files: {0}")]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+impl JvmError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Sandbox(error) => error.kind(),
+            Self::Toolchain(error) => error.kind(),
+            Self::Gateway(error) => error.kind(),
+            Self::Cancelled(_) => ErrorKind::Cancelled,
+            Self::MissingLibrary(_) | Self::Worker { .. } | Self::Io(_) => ErrorKind::Environment,
+        }
+    }
+}
+
+/// What all compilers and testers of a process share.
+pub struct Jvms {
+    pub sandbox: Sandbox,
+    pub jars: Jars,
+    toolchains: Toolchains,
+    gateway: Gateway,
+    /// Notes which jars were built from which of our Java sources.
+    workers_dir: PathBuf,
+    jdks: Mutex<HashMap<u32, Jdk>>,
+    building: Mutex<()>,
+}
+
+impl Jvms {
+    pub fn new(cache: &Path, sandbox: Sandbox, toolchains: Toolchains, gateway: Gateway, jars: Jars) -> Self {
+        let workers_dir = cache.join("workers");
+        Self { sandbox, jars, toolchains, gateway, workers_dir, jdks: Mutex::default(), building: Mutex::default() }
+    }
+
+    pub fn jdk(&self, major: u32, control: &Control) -> Result<Jdk, JvmError> {
+        let mut jdks = self.jdks.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(jdk) = jdks.get(&major) {
+            return Ok(jdk.clone());
+        }
+        let jdk = self.toolchains.jdk(major, control)?;
+        jdks.insert(major, jdk.clone());
+        Ok(jdk)
+    }
+
+    /// One of the JDK's programs, set up to see the JDK and the jars.
+    pub fn tool<'a>(&self, name: &str, jdk: &Jdk, folder: &'a Folder) -> Spec<'a> {
+        let mut spec = Spec::new(jdk.home.join("bin").join(name), folder);
+        spec.readable.extend(jdk.mounts.iter().cloned().chain([self.jars.dir().to_owned()]));
+        spec.env.insert("JAVA_HOME".into(), jdk.home.display().to_string());
+        spec.env.insert("PATH".into(), format!("{}/bin:/usr/local/bin:/usr/bin:/bin", jdk.home.display()));
+        spec.env.insert("LC_ALL".into(), "C.UTF-8".into());
+        spec
+    }
+
+    /// Where a class path entry is, for a tree that lies in `folder`.
+    pub fn locate(&self, entry: &ClasspathEntry, folder: &Folder) -> String {
+        match entry {
+            ClasspathEntry::Jar(jar) => self.jars.path(jar).display().to_string(),
+            ClasspathEntry::Output(path) | ClasspathEntry::File(path) => folder.path().join(path).display().to_string(),
+        }
+    }
+}
+
+/// Keeps the JVMs that were used last, since a history seldom alternates between more than two kinds.
+struct Recent<K, V>(Vec<(K, V)>);
+
+impl<K: PartialEq, V> Recent<K, V> {
+    const KEPT: usize = 2;
+
+    fn take(&mut self, key: &K) -> Option<V> {
+        let place = self.0.iter().position(|(kept, _)| kept == key)?;
+        Some(self.0.remove(place).1)
+    }
+
+    fn keep(&mut self, key: K, value: V) {
+        self.0.insert(0, (key, value));
+        self.0.truncate(Self::KEPT);
+    }
+}

@@ -126,6 +126,16 @@ impl TestId {
         rest.split_once('[').map_or(rest, |(method, _)| method)
     }
 
+    /// One case of this parameterised test.
+    pub fn with_case(&self, case: &str) -> Self {
+        Self(format!("{}#{}[{}]", self.class(), self.method(), case.replace(char::is_control, " ")))
+    }
+
+    /// The same method and case in another class.
+    pub fn in_class(&self, class: &str) -> Self {
+        Self(format!("{class}{}", &self.0[self.class().len()..]))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::{Digest, TestId};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Recipe {
@@ -19,6 +19,8 @@ pub struct Recipe {
     pub tests: SourceSet,
     /// The sources of `tests` that the regression's tests need. The others may not compile.
     pub test_files: Vec<String>,
+    /// The regression's tests, in the record's order, by the names they have at this version.
+    pub test_names: Vec<TestId>,
     pub framework: Framework,
     pub launch: Launch,
 }

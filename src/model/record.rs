@@ -203,6 +203,8 @@ pub enum Migration {
     Renamed { from: String, to: String },
     /// The test's methods were allowed to throw a checked exception.
     ThrowsAdded,
+    /// `@Override` was taken off a method that overrides nothing there.
+    OverrideDropped,
     /// A test library was carried back.
     Library { artifact: String },
 }
@@ -214,6 +216,7 @@ impl fmt::Display for Migration {
             Self::OlderHelper { path } => write!(f, "Used the older {path}"),
             Self::MemberRemoved { path, member } => write!(f, "Removed the unused {member} from {path}"),
             Self::Renamed { from, to } => write!(f, "Renamed {from} to {to}"),
+            Self::OverrideDropped => f.write_str("Dropped an @Override that overrides nothing there"),
             Self::ThrowsAdded => f.write_str("Let the test throw checked exceptions"),
             Self::Library { artifact } => write!(f, "Carried back the library {artifact}"),
         }

@@ -1,0 +1,162 @@
+//! Compiled source sets on disk, shared by all threads, processes and data folders.
+//!
+//! Class files are named by content, so the many trees of a history share most of theirs. Anything here
+//! may be deleted between runs; what is missing or damaged is compiled again.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use quick_cache::sync::Cache;
+use serde::{Deserialize, Serialize};
+
+use super::{Class, Compiled, Job, Outcome, Unit, Units};
+use crate::{
+    git::{ContentId, File, Origin, Tree},
+    java::{ClassInfo, Sources},
+    jvm::{JvmError, write_shared},
+    model::{Digest, FileMode},
+};
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    units: Vec<(Arc<str>, Vec<ContentId>)>,
+    extra: Vec<(Arc<str>, ContentId)>,
+}
+
+struct Contents(PathBuf);
+
+impl Contents {
+    fn path(&self, id: ContentId) -> PathBuf {
+        let name = hex::encode(id.0);
+        self.0.join(&name[..2]).join(&name[2..])
+    }
+}
+
+impl Origin for Contents {
+    fn read(&self, id: ContentId) -> io::Result<Vec<u8>> {
+        fs::read(self.path(id))
+    }
+}
+
+pub struct ClassCache {
+    pub sources: Sources,
+    dir: PathBuf,
+    contents: Arc<Contents>,
+    /// Classes that are known to be on disk and sound.
+    infos: Cache<ContentId, Arc<ClassInfo>>,
+    outcomes: Cache<Digest, Outcome>,
+    /// Shared while the cache is in use; trimming needs it alone.
+    lock: fs::File,
+}
+
+impl ClassCache {
+    pub fn open(cache: &Path) -> io::Result<Self> {
+        let dir = cache.join("classes").join("1");
+        fs::create_dir_all(&dir)?;
+        let lock = fs::File::open(&dir)?;
+        lock.lock_shared()?;
+        let contents = Arc::new(Contents(dir.join("files")));
+        Ok(Self {
+            sources: Sources::default(),
+            contents,
+            infos: Cache::new(30_000),
+            outcomes: Cache::new(256),
+            lock,
+            dir,
+        })
+    }
+
+    /// If the cache is larger than `cap` and no other process uses it, deletes its oldest files down to half.
+    /// Call it before compiling anything.
+    pub fn trim(&self, cap: u64) -> io::Result<()> {
+        if self.lock.try_lock().is_ok() {
+            let entries = walkdir::WalkDir::new(&self.dir).into_iter().flatten();
+            let files = entries.filter_map(|entry| {
+                let meta = fs::metadata(entry.path()).ok().filter(fs::Metadata::is_file)?;
+                Some((meta.modified().ok()?, meta.len(), entry.path().to_owned()))
+            });
+            let mut files: Vec<_> = files.collect();
+            let mut size: u64 = files.iter().map(|(_, size, _)| size).sum();
+            let goal = if size > cap { cap / 2 } else { size };
+            files.sort();
+            for (_, length, path) in files {
+                if size > goal && fs::remove_file(path).is_ok() {
+                    size -= length;
+                }
+            }
+        }
+        self.lock.lock_shared()
+    }
+
+    /// The job's outcome from memory or disk, else from `compile`. No two threads compile the same job.
+    pub(super) fn outcome(
+        &self,
+        job: &Job,
+        compile: impl FnOnce() -> Result<Outcome, JvmError>,
+    ) -> Result<Outcome, JvmError> {
+        self.outcomes.get_or_insert_with(&job.key, || match self.load(job) {
+            Some(compiled) => Ok(Ok(Arc::new(compiled))),
+            None => compile(),
+        })
+    }
+
+    /// Puts a file on disk, so that its bytes need not be kept in memory.
+    pub(super) fn keep(&self, file: &File) -> io::Result<File> {
+        let path = self.contents.path(file.id);
+        if !self.infos.contains_key(&file.id) && self.sound_bytes(file.id).is_none() {
+            write_shared(&path, &file.read()?)?;
+        }
+        Ok(self.file(file.id))
+    }
+
+    pub(super) fn save(&self, key: Digest, units: &Units, extra: &Tree) -> io::Result<()> {
+        let ids = |unit: &Unit| unit.classes.iter().map(|class| class.file.id).collect();
+        let entry = Entry {
+            units: units.iter().map(|(path, unit)| (path.clone(), ids(unit))).collect(),
+            extra: extra.iter().map(|(path, file)| (path.clone(), file.id)).collect(),
+        };
+        let bytes = postcard::to_stdvec(&entry).map_err(io::Error::other)?;
+        write_shared(&self.entry_path(key), &zstd::encode_all(&bytes[..], 1)?)
+    }
+
+    /// What is in a class file that is on disk.
+    pub(super) fn info(&self, id: ContentId) -> Option<Arc<ClassInfo>> {
+        let parse = || ClassInfo::parse(&self.sound_bytes(id).ok_or(())?).map(Arc::new).map_err(drop);
+        self.infos.get_or_insert_with(&id, parse).ok()
+    }
+
+    fn load(&self, job: &Job) -> Option<Compiled> {
+        let bytes = zstd::decode_all(&fs::read(self.entry_path(job.key)).ok()?[..]).ok()?;
+        let entry: Entry = postcard::from_bytes(&bytes).ok()?;
+        let class = |id| Some(Class { file: self.file(id), info: self.info(id)? });
+        let units = entry.units.into_iter().map(|(path, ids)| {
+            let unit = Unit {
+                source: job.sources.get(&path)?.clone(),
+                classes: ids.into_iter().map(class).collect::<Option<_>>()?,
+            };
+            Some((path, Arc::new(unit)))
+        });
+        let extra = entry.extra.into_iter().map(|(path, id)| {
+            let info =
+                if path.ends_with(".class") { Some(self.info(id)?) } else { self.sound_bytes(id).and(Some(None))? };
+            Some((path.to_string(), self.file(id), info))
+        });
+        Some(Compiled::new(job, units.collect::<Option<_>>()?, extra.collect::<Option<_>>()?))
+    }
+
+    fn sound_bytes(&self, id: ContentId) -> Option<Vec<u8>> {
+        self.contents.read(id).ok().filter(|bytes| ContentId::from(Digest::of(bytes)) == id)
+    }
+
+    fn file(&self, id: ContentId) -> File {
+        File::new(id, FileMode::Plain, self.contents.clone())
+    }
+
+    fn entry_path(&self, key: Digest) -> PathBuf {
+        let name = key.to_string();
+        self.dir.join("sets").join(&name[..2]).join(&name[2..])
+    }
+}

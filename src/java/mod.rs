@@ -1,0 +1,68 @@
+//! What is in a Java file? Sources, parsed by tree-sitter, and class files, parsed by cafebabe.
+
+mod class;
+mod edit;
+mod roles;
+mod source;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+pub use class::{ClassInfo, ClassMember};
+pub use edit::{Edit, apply};
+pub use roles::{Role, is_test_path, role};
+pub use source::{Declaration, Import, Kind, Source, Sources, Word, words};
+
+/// A checksum for comparing things within this process. It is never stored.
+pub fn checksum(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A name, reduced to what is needed to look it up in a set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name(u64);
+
+impl Name {
+    pub fn of(text: &str) -> Self {
+        Self(checksum(text))
+    }
+}
+
+/// A set of names that is small and quick to search.
+#[derive(Debug, Clone, Default)]
+pub struct Names(Box<[Name]>);
+
+impl Names {
+    pub fn contains(&self, name: Name) -> bool {
+        self.0.binary_search(&name).is_ok()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Name> {
+        self.0.iter().copied()
+    }
+}
+
+impl FromIterator<Name> for Names {
+    fn from_iter<I: IntoIterator<Item = Name>>(names: I) -> Self {
+        let mut names: Vec<_> = names.into_iter().collect();
+        names.sort_unstable();
+        names.dedup();
+        Self(names.into())
+    }
+}
+
+/// `Inner` of `pkg.Outer$Inner`.
+pub fn simple_name(class: &str) -> &str {
+    class.rsplit(['.', '$']).next().unwrap_or(class)
+}
+
+/// `pkg` of `pkg.Outer$Inner`.
+pub fn package_of(class: &str) -> &str {
+    class.rsplit_once('.').map_or("", |(package, _)| package)
+}
+
+/// A name within a package, which may be the unnamed one.
+pub fn qualify(package: &str, name: &str) -> String {
+    if package.is_empty() { name.to_owned() } else { format!("{package}.{name}") }
+}

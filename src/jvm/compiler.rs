@@ -1,0 +1,213 @@
+//! A resident javac, with a work folder of its own.
+
+use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
+
+use serde::Deserialize;
+
+use super::{
+    JvmError, Jvms, Recent, driver_source,
+    wire::{Request, Wire},
+};
+use crate::{
+    git::{self, File, Tree},
+    model::{ClasspathEntry, Control, Digest, Framework, Jar, SourceSet},
+    sandbox::{Exit, Folder, Log},
+};
+
+const OUTPUT: &str = ".regminer-output";
+const LIMIT: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct CompileError {
+    /// The source file in the tree, if the error is in one.
+    pub path: Option<String>,
+    pub line: usize,
+    /// javac's key for the kind of error, such as `compiler.err.cant.resolve`.
+    pub code: String,
+    pub message: String,
+}
+
+impl CompileError {
+    pub fn general(message: String) -> Self {
+        Self { path: None, line: 0, code: String::new(), message }
+    }
+}
+
+impl fmt::Display for CompileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(path) = &self.path {
+            write!(f, "{}:{}: ", git::split(path).1, self.line)?;
+        }
+        f.write_str(&self.message.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct CompiledClass {
+    pub name: String,
+    /// None for a class that an annotation processor made.
+    pub source: Option<String>,
+}
+
+pub struct Products {
+    pub classes: Vec<CompiledClass>,
+    /// Class files and whatever processors wrote, by their paths within the output folder.
+    pub files: Tree,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    errors: Vec<CompileError>,
+    classes: Vec<CompiledClass>,
+}
+
+pub struct Compiler {
+    jvms: Arc<Jvms>,
+    running: Recent<u32, Wire>,
+    folder: Folder,
+    drivers: HashMap<Digest, Result<Jar, Vec<CompileError>>>,
+}
+
+impl Compiler {
+    pub fn new(jvms: Arc<Jvms>) -> Result<Self, JvmError> {
+        Ok(Self { folder: jvms.sandbox.folder()?, jvms, running: Recent(Vec::new()), drivers: HashMap::new() })
+    }
+
+    /// Compiles `sources` as `set` says. `tree` holds them, and the folders and files of the class path,
+    /// which starts with the set's own output.
+    pub fn compile<'a>(
+        &mut self,
+        jdk: u32,
+        set: &SourceSet,
+        tree: &Tree,
+        sources: impl IntoIterator<Item = &'a str>,
+        control: &Control,
+    ) -> Result<Result<Products, Vec<CompileError>>, JvmError> {
+        self.folder.restore()?;
+        self.folder.sync(tree)?;
+        let locate = |entry| self.jvms.locate(entry, &self.folder);
+        let own_output = ClasspathEntry::Output(set.output.clone());
+        let mut request = Request::default();
+        request.add("--level", [set.level]).add("--encoding", [&set.encoding]).add("--output", [OUTPUT]);
+        request.add("--classpath", [&own_output].into_iter().chain(&set.classpath).map(locate));
+        request.add("--processor", set.processor_path.iter().map(locate));
+        request.add("--arg", &set.compiler_args).add("--source", sources);
+
+        let mut wire = match self.running.take(&jdk) {
+            Some(wire) => wire,
+            None => self.start(jdk, control)?,
+        };
+        wire.send(&request);
+        let mut log = Log::default();
+        let reply: Reply = match wire.receive(LIMIT, control, |line| log.push(line))? {
+            Ok(reply) => reply,
+            Err(exit) => {
+                let message = format!("the compiler ended with {exit}: {}", log.into_text());
+                return Ok(Err(vec![CompileError::general(message)]));
+            }
+        };
+        // The JDK would go on seeing the old content of a jar that the tree replaces.
+        if !set.classpath.iter().any(|entry| matches!(entry, ClasspathEntry::File(_))) {
+            self.running.keep(jdk, wire);
+        }
+        if !reply.errors.is_empty() {
+            return Ok(Err(reply.errors));
+        }
+        let files = written_below(&self.folder, OUTPUT)?;
+        Ok(Ok(Products { classes: reply.classes, files }))
+    }
+
+    /// Runs the set's weaves on a tree that holds its output, and gives what they wrote there.
+    pub fn weave(
+        &mut self,
+        jdk: u32,
+        set: &SourceSet,
+        tree: &Tree,
+        control: &Control,
+    ) -> Result<Result<Tree, Vec<CompileError>>, JvmError> {
+        self.folder.restore()?;
+        self.folder.sync(tree)?;
+        let jdk = self.jvms.jdk(jdk, control)?;
+        let own_output = ClasspathEntry::Output(set.output.clone());
+        let entries = [&own_output].into_iter().chain(&set.classpath);
+        let classpath = entries.map(|entry| self.jvms.locate(entry, &self.folder)).collect::<Vec<_>>().join(":");
+        for weave in &set.weaves {
+            self.folder.make_dir(&weave.working_dir)?;
+            let root = self.folder.path().display().to_string();
+            let mut spec = self.jvms.tool("java", &jdk, &self.folder);
+            spec.working_dir.push(&weave.working_dir);
+            spec.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", &classpath, &weave.main_class]);
+            spec.args(weave.args.iter().map(|arg| arg.replace(crate::model::Launch::ROOT, &root)));
+            let finished = self.jvms.sandbox.run(&spec, LIMIT, control, |_| {})?;
+            if finished.exit != Exit::Code(0) {
+                let message = format!("{} ended with {}: {}", weave.main_class, finished.exit, finished.log);
+                return Ok(Err(vec![CompileError::general(message)]));
+            }
+        }
+        Ok(Ok(written_below(&self.folder, &set.output)?))
+    }
+
+    /// The driver for a framework, compiled against the copy of it on the class path of `tests`.
+    pub fn driver(
+        &mut self,
+        jdk: u32,
+        framework: Framework,
+        tests: &SourceSet,
+        tree: &Tree,
+        control: &Control,
+    ) -> Result<Result<Jar, Vec<CompileError>>, JvmError> {
+        let key = Digest::of_json(&(jdk, framework, &tests.classpath));
+        if let Some(driver) = self.drivers.get(&key) {
+            return Ok(driver.clone());
+        }
+        let core = self.jvms.core_jar(&self.jvms.jdk(jdk, control)?, control)?;
+        let (name, text) = driver_source(framework);
+        let lasting_key = Digest::of_json(&(key, &core, text));
+        if let Some(driver) = self.jvms.recall(lasting_key).and_then(|mut jars| jars.pop()) {
+            return Ok(self.drivers.entry(key).or_insert(Ok(driver)).clone());
+        }
+        let classpath = tests.classpath.iter().cloned().chain([ClasspathEntry::Jar(core)]).collect();
+        let set = SourceSet {
+            output: tests.output.clone(),
+            level: 8,
+            encoding: "UTF-8".into(),
+            classpath,
+            ..SourceSet::default()
+        };
+        let mut tree = tree.clone();
+        tree.insert(name, File::of(text));
+        let driver = match self.compile(jdk, &set, &tree, [name], control)? {
+            Ok(products) => Ok(self.jvms.remember(lasting_key, vec![self.jvms.jar_of(&products.files)?])?.remove(0)),
+            Err(errors) => Err(errors),
+        };
+        self.drivers.insert(key, driver.clone());
+        Ok(driver)
+    }
+
+    fn start(&self, jdk: u32, control: &Control) -> Result<Wire, JvmError> {
+        let jdk = self.jvms.jdk(jdk, control)?;
+        let core = self.jvms.core_jar(&jdk, control)?;
+        let mut spec = self.jvms.tool("java", &jdk, &self.folder);
+        spec.args([
+            "-XX:+UseSerialGC",
+            "-XX:TieredStopAtLevel=1",
+            "-XX:-UsePerfData",
+            "-Xms256m",
+            "-Xmx2g",
+            "-Xmn160m",
+            "-Xss16m",
+        ]);
+        // On JDK 8 the compiler is in a jar of its own, which annotation processors expect on the class path.
+        spec.args([
+            "-cp".into(),
+            format!("{}:{}/lib/tools.jar", self.jvms.jars.path(&core).display(), jdk.home.display()),
+        ]);
+        spec.args(["regminer.Javac"]);
+        Wire::start(&self.jvms.sandbox, &spec)
+    }
+}
+
+fn written_below(folder: &Folder, dir: &str) -> Result<Tree, JvmError> {
+    let written = folder.written(|path| git::relative(dir, path).is_some())?;
+    Ok(written.iter().filter_map(|(path, file)| Some((git::relative(dir, path)?, file.clone()))).collect())
+}

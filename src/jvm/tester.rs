@@ -1,0 +1,245 @@
+//! Runs compiled tests, in a resident JVM or a fresh one, in a work folder that is restored each time.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::Deserialize;
+
+use super::{
+    JvmError, Jvms, Recent, driver_class,
+    wire::{Request, Wire},
+};
+use crate::{
+    git::Tree,
+    model::{ClasspathEntry, Control, Event, Jar, Launch, Recipe},
+    sandbox::{Exit, Folder, Log, Spec},
+    toolchain::Jdk,
+};
+
+/// The JVM enforces the test's limit. This much more is allowed for it to start and to report.
+const GRACE: Duration = Duration::from_secs(30);
+/// How many bytes of one JVM's output are passed on as it comes.
+const MAX_CONSOLE_BYTES: usize = 1 << 20;
+
+pub struct TrialSpec<'a> {
+    pub recipe: &'a Recipe,
+    /// The project with all its outputs in place.
+    pub layout: &'a Tree,
+    pub driver: &'a Jar,
+    pub limit: Duration,
+}
+
+/// What came of running one class, method or case.
+#[derive(Debug, Default, Deserialize)]
+pub struct Trial {
+    pub cases: Vec<Case>,
+    #[serde(rename = "hung", deserialize_with = "Ending::of_hung")]
+    pub ending: Ending,
+    pub millis: u64,
+    #[serde(default)]
+    pub output: String,
+    /// Stack traces, reasons for skipping, and the thread dump of a hang.
+    pub traces: String,
+    /// Only a resident JVM tells.
+    #[serde(rename = "footprint")]
+    pub touched: Option<Touched>,
+    /// Whether the resident JVM had to be replaced afterwards.
+    #[serde(default)]
+    pub spent: bool,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    #[default]
+    Finished,
+    Hung,
+    Died(Exit),
+}
+
+impl Ending {
+    fn of_hung<'de, D: serde::Deserializer<'de>>(hung: D) -> Result<Self, D::Error> {
+        Ok(if bool::deserialize(hung)? { Self::Hung } else { Self::Finished })
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Case {
+    pub status: CaseStatus,
+    /// None for the class as a whole.
+    pub method: Option<String>,
+    pub case: Option<String>,
+    #[serde(default)]
+    pub exception: String,
+    #[serde(default)]
+    pub message: String,
+    /// As `pkg.Class.method`, innermost first.
+    #[serde(default)]
+    pub frames: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CaseStatus {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Touched {
+    /// The project's classes that were loaded, and classes looked for in vain.
+    pub classes: Vec<String>,
+    /// As `pkg.Class name(descriptor)`.
+    pub methods: Vec<String>,
+    pub reflected: Vec<String>,
+    /// Paths in the tree that were read, listed, written or looked for.
+    pub files: Vec<String>,
+    pub threads: bool,
+    /// False if something went unseen, such as what a child process did.
+    pub complete: bool,
+}
+
+pub struct Tester {
+    jvms: Arc<Jvms>,
+    running: Recent<(u32, Launch), Wire>,
+    folder: Folder,
+}
+
+impl Tester {
+    pub fn new(jvms: Arc<Jvms>) -> Result<Self, JvmError> {
+        Ok(Self { folder: jvms.sandbox.folder()?, jvms, running: Recent(Vec::new()) })
+    }
+
+    /// Runs `pkg.Class`, `pkg.Class#method` or `pkg.Class#method[case]` in a fresh class loader.
+    pub fn resident(&mut self, spec: &TrialSpec, test: &str, control: &Control) -> Result<Trial, JvmError> {
+        let key = (spec.recipe.jdk, Launch { timeout_ms: 0, ..spec.recipe.launch.clone() });
+        // A JVM whose working folder is about to be removed could not find its way back into it.
+        self.running.0.retain(|((_, launch), _)| launch.working_dir == key.1.working_dir);
+        self.lay_out(spec)?;
+        let mut wire = match self.running.take(&key) {
+            Some(wire) => wire,
+            None => {
+                let jdk = self.jvms.jdk(spec.recipe.jdk, control)?;
+                let jars = self.jvms.resident_jars(&jdk, control)?;
+                let path = |jar| self.jvms.jars.path(jar).display().to_string();
+                let mut java = self.java(&jdk, &spec.recipe.launch);
+                java.args([
+                    format!("-Xbootclasspath/a:{}", path(&jars.trace)),
+                    format!("-javaagent:{}", path(&jars.agent)),
+                ]);
+                // Confirmation, in a fresh JVM, does verify.
+                java.args(["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]);
+                java.args(["-cp", &path(&jars.asm), "regminer.Resident"]);
+                Wire::start(&self.jvms.sandbox, &java)?
+            }
+        };
+        let mut request = request(spec, &[test]);
+        request.add("--classpath", self.classpath(spec)).add("--root", [self.folder.path().display()]);
+        wire.send(&request);
+        let trial = self.await_trial(&mut wire, spec, control, |_| {})?;
+        if !trial.spent {
+            self.running.keep(key, wire);
+        }
+        Ok(trial)
+    }
+
+    /// Runs the tests one after another in a new JVM, with nothing of ours between them and the class path.
+    /// What they print is passed on as it comes.
+    pub fn fresh(&mut self, spec: &TrialSpec, tests: &[&str], control: &Control) -> Result<Vec<Trial>, JvmError> {
+        let jdk = self.jvms.jdk(spec.recipe.jdk, control)?;
+        let core = self.jvms.jars.path(&self.jvms.core_jar(&jdk, control)?).display().to_string();
+        let mut trials: Vec<Trial> = Vec::new();
+        self.running.0.retain(|((_, launch), _)| launch.working_dir == spec.recipe.launch.working_dir);
+        // A test that hangs or ends its JVM leaves the rest to another.
+        while trials.len() < tests.len() {
+            self.lay_out(spec)?;
+            let classpath = [self.classpath(spec), vec![core.clone()]].concat().join(":");
+            let mut java = self.java(&jdk, &spec.recipe.launch);
+            java.args(["-cp", &classpath, "regminer.Once"]);
+            let mut wire = Wire::start(&self.jvms.sandbox, &java)?;
+            wire.send(&request(spec, &tests[trials.len()..]));
+            let mut passed_on = 0;
+            while trials.len() < tests.len() {
+                let trial = self.await_trial(&mut wire, spec, control, |line| {
+                    passed_on += line.len() + 1;
+                    if passed_on < MAX_CONSOLE_BYTES {
+                        control.emit(Event::Console { text: format!("{line}\n") });
+                    }
+                })?;
+                if !trial.traces.is_empty() {
+                    control.emit(Event::Console { text: trial.traces.clone() });
+                }
+                let ending = trial.ending;
+                trials.push(trial);
+                if ending != Ending::Finished {
+                    break;
+                }
+            }
+        }
+        Ok(trials)
+    }
+
+    fn lay_out(&mut self, spec: &TrialSpec) -> Result<(), JvmError> {
+        self.folder.restore()?;
+        self.folder.sync(spec.layout)?;
+        Ok(self.folder.make_dir(&spec.recipe.launch.working_dir)?)
+    }
+
+    fn classpath(&self, spec: &TrialSpec) -> Vec<String> {
+        let own = [ClasspathEntry::Output(spec.recipe.tests.output.clone()), ClasspathEntry::Jar(spec.driver.clone())];
+        let entries = own[..1].iter().chain(&spec.recipe.tests.classpath).chain(&own[1..]);
+        entries.map(|entry| self.jvms.locate(entry, &self.folder)).collect()
+    }
+
+    fn java(&self, jdk: &Jdk, launch: &Launch) -> Spec<'_> {
+        let root = self.folder.path().display().to_string();
+        let mut java = self.jvms.tool("java", jdk, &self.folder);
+        java.working_dir.push(&launch.working_dir);
+        java.env
+            .extend(launch.environment.iter().map(|(name, value)| (name.clone(), value.replace(Launch::ROOT, &root))));
+        java.args(["-XX:+IgnoreUnrecognizedVMOptions", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xshare:auto"]);
+        if !launch.jvm_args.iter().any(|arg| arg.starts_with("-XX:+Use") && arg.ends_with("GC")) {
+            java.args(["-XX:+UseSerialGC"]);
+        }
+        if !launch.jvm_args.iter().any(|arg| arg.starts_with("-Xmx") || arg.starts_with("-Xms")) {
+            java.args(["-Xms96m", "-Xmx1g"]);
+        }
+        java.args([format!("-Djava.io.tmpdir={}", self.folder.tmp().display())]);
+        java.args(launch.jvm_args.iter().map(|arg| arg.replace(Launch::ROOT, &root)));
+        java
+    }
+
+    fn await_trial(
+        &self,
+        wire: &mut Wire,
+        spec: &TrialSpec,
+        control: &Control,
+        mut on_line: impl FnMut(&str),
+    ) -> Result<Trial, JvmError> {
+        let mut log = Log::default();
+        let reply = wire.receive::<Trial>(spec.limit + GRACE, control, |line| {
+            on_line(line);
+            log.push(line);
+        })?;
+        let mut trial = reply.unwrap_or_else(|exit| Trial {
+            ending: if exit == Exit::TimedOut { Ending::Hung } else { Ending::Died(exit) },
+            spent: true,
+            ..Trial::default()
+        });
+        trial.output.push_str(&log.into_text());
+        // Each run has a folder of another name, which must not make two failures differ.
+        let scratch = self.folder.path().parent().unwrap_or(self.folder.path()).display().to_string();
+        for text in trial.cases.iter_mut().map(|case| &mut case.message).chain([&mut trial.output, &mut trial.traces]) {
+            *text = text.replace(&scratch, "");
+        }
+        Ok(trial)
+    }
+}
+
+fn request(spec: &TrialSpec, tests: &[&str]) -> Request {
+    let mut request = Request::default();
+    request
+        .add("--driver", [driver_class(spec.recipe.framework)])
+        .add("--limit", [spec.limit.as_millis()])
+        .add("--test", tests);
+    request
+}

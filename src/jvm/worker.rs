@@ -1,0 +1,130 @@
+//! Our own Java, embedded as source and compiled once for each JDK.
+
+use std::{
+    fs,
+    io::{self, Cursor, Write},
+    sync::PoisonError,
+    time::Duration,
+};
+
+use super::{JvmError, Jvms, write_shared};
+use crate::{
+    git::{File, Tree},
+    model::{Control, Digest, Framework, Jar},
+    sandbox::Exit,
+    toolchain::Jdk,
+};
+
+/// A file's name and text.
+pub type JavaFile = (&'static str, &'static str);
+
+macro_rules! java {
+    ($dir:literal: $($name:literal),+) => {
+        [$((concat!($name, ".java"), include_str!(concat!("java/", $dir, "/", $name, ".java")))),+]
+    };
+}
+
+/// What compiles a source set and runs tests once. It needs nothing but a JDK.
+pub const CORE_SOURCES: [JavaFile; 6] = java!("core": "Driver", "Javac", "Json", "Once", "Trial", "Wire");
+const RESIDENT_SOURCES: [JavaFile; 5] = java!("resident": "Agent", "Instrumenter", "ProbeLoader", "Resident", "Trace");
+const ASM: &str = "org/ow2/asm/asm/9.9/asm-9.9.jar";
+const AGENT_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: regminer.Agent\nCan-Retransform-Classes: true\n";
+
+/// To be compiled against the core and the project's own copy of the framework.
+pub fn driver_source(framework: Framework) -> JavaFile {
+    let [junit3, junit4, junit5, testng] =
+        java!("drivers": "Junit3Driver", "Junit4Driver", "Junit5Driver", "TestNgDriver");
+    match framework {
+        Framework::Junit3 => junit3,
+        Framework::Junit4 => junit4,
+        Framework::Junit5 => junit5,
+        Framework::TestNg => testng,
+    }
+}
+
+pub fn driver_class(framework: Framework) -> String {
+    format!("regminer.drivers.{}", driver_source(framework).0.trim_end_matches(".java"))
+}
+
+pub(super) struct ResidentJars {
+    pub agent: Jar,
+    /// For the boot class path.
+    pub trace: Jar,
+    pub asm: Jar,
+}
+
+impl Jvms {
+    pub(super) fn core_jar(&self, jdk: &Jdk, control: &Control) -> Result<Jar, JvmError> {
+        let jars = self.once(Digest::of_json(&(jdk.major, CORE_SOURCES)), || {
+            Ok(vec![self.jar_of(&self.javac(jdk, &CORE_SOURCES, None, control)?)?])
+        })?;
+        Ok(jars[0].clone())
+    }
+
+    pub(super) fn resident_jars(&self, jdk: &Jdk, control: &Control) -> Result<ResidentJars, JvmError> {
+        let jars = self.once(Digest::of_json(&(jdk.major, CORE_SOURCES, RESIDENT_SOURCES, ASM)), || {
+            let asm = self.gateway.fetch(ASM, control)?.ok_or(JvmError::MissingLibrary(ASM))?;
+            let asm = self.jars.add("org.ow2.asm:asm", "", &asm.file)?;
+            let mut agent = self.javac(jdk, &[&CORE_SOURCES[..], &RESIDENT_SOURCES].concat(), Some(&asm), control)?;
+            let trace: Tree = agent.under("regminer/trace").map(|(path, file)| (path.clone(), file.clone())).collect();
+            agent.insert("META-INF/MANIFEST.MF", File::of(AGENT_MANIFEST));
+            Ok(vec![self.jar_of(&agent)?, self.jar_of(&trace)?, asm])
+        })?;
+        Ok(ResidentJars { agent: jars[0].clone(), trace: jars[1].clone(), asm: jars[2].clone() })
+    }
+
+    fn once(&self, key: Digest, build: impl FnOnce() -> Result<Vec<Jar>, JvmError>) -> Result<Vec<Jar>, JvmError> {
+        let _turn = self.building.lock().unwrap_or_else(PoisonError::into_inner);
+        match self.recall(key) {
+            Some(jars) => Ok(jars),
+            None => Ok(self.remember(key, build()?)?),
+        }
+    }
+
+    /// The jars that were built for a key, by any process.
+    pub(super) fn recall(&self, key: Digest) -> Option<Vec<Jar>> {
+        let note = fs::read(self.workers_dir.join(format!("{key}.json"))).ok()?;
+        let jars: Vec<Jar> = serde_json::from_slice(&note).ok()?;
+        jars.iter().all(|jar| self.jars.path(jar).exists()).then_some(jars)
+    }
+
+    pub(super) fn remember(&self, key: Digest, jars: Vec<Jar>) -> io::Result<Vec<Jar>> {
+        write_shared(&self.workers_dir.join(format!("{key}.json")), &serde_json::to_vec(&jars)?)?;
+        Ok(jars)
+    }
+
+    fn javac(
+        &self,
+        jdk: &Jdk,
+        sources: &[JavaFile],
+        library: Option<&Jar>,
+        control: &Control,
+    ) -> Result<Tree, JvmError> {
+        let mut folder = self.sandbox.folder()?;
+        folder.sync(&sources.iter().map(|(name, text)| (*name, File::of(*text))).collect())?;
+        let mut spec = self.tool("javac", jdk, &folder);
+        spec.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-d", "."]);
+        spec.args(library.into_iter().flat_map(|jar| ["-cp".into(), self.jars.path(jar)]));
+        spec.args(sources.iter().map(|(name, _)| name));
+        let finished = self.sandbox.run(&spec, Duration::from_secs(300), control, |_| {})?;
+        if finished.exit != Exit::Code(0) {
+            return Err(JvmError::Worker { jdk: jdk.major, log: finished.log });
+        }
+        Ok(folder.written(|path| path.ends_with(".class"))?)
+    }
+
+    pub(super) fn jar_of(&self, files: &Tree) -> io::Result<Jar> {
+        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        for (path, file) in files.iter() {
+            zip.start_file(
+                &**path,
+                zip::write::SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored),
+            )?;
+            zip.write_all(&file.read()?)?;
+        }
+        let bytes = zip.finish()?.into_inner();
+        let jar = Jar { artifact: "regminer:worker".into(), version: String::new(), sha256: Digest::of(&bytes) };
+        self.jars.ensure(&jar, || Ok(bytes))?;
+        Ok(jar)
+    }
+}

@@ -1,0 +1,71 @@
+//! From what a test framework reported to a verdict.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::{
+    jvm::{Case, CaseStatus, Ending, Trial},
+    model::{Signature, Verdict},
+};
+
+const MAX_MESSAGE_CHARS: usize = 1000;
+
+/// What differs between two runs that fail alike.
+static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+    let masks = [
+        (r"\$\$Lambda[$/][0-9a-fx/]+", "$$$$Lambda"),
+        (r"([\w;])@[0-9a-f]{5,8}\b", "$1@<address>"),
+        (r"\b0x[0-9a-f]{8,16}\b", "<address>"),
+        (r"(localhost|127\.0\.0\.1):\d{5}\b", "$1:<port>"),
+        (r"/tmp/[\w.\-]+", "/tmp/<name>"),
+    ];
+    masks.into_iter().map(|(pattern, mask)| (Regex::new(pattern).expect("the patterns are fixed"), mask)).collect()
+});
+
+/// `is_ours` tells the classes of the project and its tests from those of libraries.
+pub(super) fn verdict(trial: &Trial, is_ours: impl Fn(&str) -> bool) -> Verdict {
+    let first = |status| trial.cases.iter().find(|case| case.status == status);
+    match (trial.ending, first(CaseStatus::Failed)) {
+        (Ending::Died(exit), _) => Verdict::Crash { reason: format!("the JVM ended with {exit} before the test did") },
+        (Ending::Hung, _) => Verdict::Hang,
+        (_, Some(case)) if case.exception == "java.lang.OutOfMemoryError" => {
+            Verdict::Crash { reason: "out of memory".into() }
+        }
+        (_, Some(case)) => Verdict::Fail { signature: signature(case, is_ours) },
+        _ if first(CaseStatus::Passed).is_some() => Verdict::Pass,
+        _ => Verdict::NotRun {
+            reason: first(CaseStatus::Skipped).map_or("no test matched".into(), |case| normalise(&case.message)),
+        },
+    }
+}
+
+fn signature(case: &Case, is_ours: impl Fn(&str) -> bool) -> Signature {
+    let frame = case.frames.iter().find(|frame| frame.rsplit_once('.').is_some_and(|(class, _)| is_ours(class)));
+    // Where the stack happens to run out says nothing about the bug.
+    let frame = frame.filter(|_| case.exception != "java.lang.StackOverflowError");
+    Signature { exception: case.exception.clone(), message: normalise(&case.message), frame: frame.cloned() }
+}
+
+fn normalise(message: &str) -> String {
+    let message: String = message.trim().chars().take(MAX_MESSAGE_CHARS).collect();
+    MASKS.iter().fold(message, |message, (pattern, mask)| pattern.replace_all(&message, *mask).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_ports_and_scratch_names_are_masked_and_values_are_not() {
+        assert_eq!(
+            normalise("expected <12345> but got a.B@1b6d3586 from localhost:40123 in /tmp/junit123/x"),
+            "expected <12345> but got a.B@<address> from localhost:<port> in /tmp/<name>/x"
+        );
+    }
+
+    #[test]
+    fn a_run_without_results_is_never_a_pass() {
+        assert_eq!(verdict(&Trial::default(), |_| true), Verdict::NotRun { reason: "no test matched".into() });
+    }
+}

@@ -1,0 +1,107 @@
+//! The tests' sources in one state of adaptation, and the steps that lead to the next.
+//! Each step tells whether it changed anything.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    io,
+    sync::Arc,
+};
+
+use super::{Breadth, Target, TestIndex, cut, mend::Mender, rename::Renames};
+use crate::{
+    build::Upstream,
+    git::{self, File},
+    java::{self, Name, Source, Sources},
+    jvm::CompileError,
+    model::{Migration, TestId},
+};
+
+#[derive(Clone, Default)]
+pub(super) struct Adapted {
+    /// By their paths below a source folder.
+    pub sources: BTreeMap<String, File>,
+    pub renames: Renames,
+    pub steps: BTreeSet<Migration>,
+}
+
+impl Adapted {
+    pub fn outlines(&self, parsed: &Sources) -> io::Result<Vec<Arc<Source>>> {
+        self.sources.values().map(|file| parsed.get(file)).collect()
+    }
+
+    pub fn rename(&mut self, newer: &Upstream, older: &Upstream, parsed: &Sources) -> io::Result<bool> {
+        let outlines = self.outlines(parsed)?;
+        let renames = Renames::between(newer, older, &outlines);
+        if renames.is_empty() {
+            return Ok(false);
+        }
+        let rewritten = (self.sources.iter().zip(&outlines))
+            .map(|((path, file), outline)| Ok((renames.path(path), File::of(renames.rewrite(&file.read()?, outline)))));
+        self.sources = rewritten.collect::<io::Result<_>>()?;
+        self.steps.extend(renames.steps());
+        self.renames = renames;
+        Ok(true)
+    }
+
+    pub fn mend(
+        &mut self,
+        errors: &[CompileError],
+        tests: &[TestId],
+        needed: &HashSet<Name>,
+        target: &Target,
+    ) -> io::Result<bool> {
+        let mut mended = false;
+        for (path, file) in &mut self.sources {
+            let path = git::join(&target.dir, path);
+            let errors: Vec<_> = errors.iter().filter(|error| error.path.as_ref() == Some(&path)).collect();
+            if errors.is_empty() {
+                continue;
+            }
+            let (bytes, source) = (file.read()?, target.parsed.get(file)?);
+            let mender = Mender { path: &path, bytes: &bytes, source: &source, tests, needed };
+            let (edits, steps): (Vec<_>, Vec<_>) = errors.iter().filter_map(|error| mender.mend(error)).unzip();
+            if !edits.is_empty() {
+                *file = File::of(java::apply(&bytes, edits));
+                self.steps.extend(steps.into_iter().flatten());
+                mended = true;
+            }
+        }
+        Ok(mended)
+    }
+
+    /// For a helper that cannot be mended, the version's own, with the helpers that this names in turn.
+    pub fn take_older_helpers(
+        &mut self,
+        errors: &[CompileError],
+        tests: &[TestId],
+        target: &Target,
+    ) -> io::Result<bool> {
+        let holds_test = |source: &Source| {
+            let is_ours =
+                |name| tests.iter().any(|test| test.method() == name || java::simple_name(test.class()) == name);
+            source.declarations().any(|declaration| is_ours(declaration.name()))
+        };
+        let mut classes = Vec::new();
+        for (path, file) in &self.sources {
+            let in_tree = git::join(&target.dir, path);
+            if errors.iter().any(|error| error.path.as_ref() == Some(&in_tree))
+                && target.stage.tree.contains(&in_tree)
+                && !holds_test(&*target.parsed.get(file)?)
+                && self.steps.insert(Migration::OlderHelper { path: in_tree })
+            {
+                classes.push(path.trim_end_matches(".java").replace('/', "."));
+            }
+        }
+        if classes.is_empty() {
+            return Ok(false);
+        }
+        let index = TestIndex::new(&target.module.tests, &target.stage.tree, target.parsed)?;
+        for (number, file) in cut::cut(&index, &[], &Breadth::Wide(classes.clone()))?.files {
+            let path = index.files[number].relative_path();
+            if classes.iter().any(|class| index.file_of(class) == Some(number)) || !self.sources.contains_key(&path) {
+                self.sources.insert(path, file);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,129 @@
+//! The test sources of a module, by the classes that they declare.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    sync::Arc,
+};
+
+use crate::{
+    build,
+    git::{self, File, Tree},
+    java::{self, Declaration, Name, Source, Sources},
+    model::{Framework, SourceSet},
+};
+
+pub struct TestFile {
+    /// In the tree.
+    pub path: Arc<str>,
+    pub file: File,
+    pub source: Arc<Source>,
+}
+
+impl TestFile {
+    /// Its path below a source folder, going by its package.
+    pub fn relative_path(&self) -> String {
+        git::join(&self.source.package.replace('.', "/"), git::split(&self.path).1)
+    }
+}
+
+pub struct TestIndex {
+    pub files: Vec<TestFile>,
+    /// By the simple name of a top-level type.
+    declaring: HashMap<Name, Vec<usize>>,
+}
+
+impl TestIndex {
+    pub fn new(set: &SourceSet, tree: &Tree, sources: &Sources) -> io::Result<Self> {
+        let (mut files, mut declaring) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for (path, file) in build::sources(set, tree).iter() {
+            let source = sources.get(file)?;
+            source
+                .types
+                .iter()
+                .for_each(|class| declaring.entry(Name::of(class.name())).or_default().push(files.len()));
+            files.push(TestFile { path: path.clone(), file: file.clone(), source });
+        }
+        Ok(Self { files, declaring })
+    }
+
+    /// The file that declares a class, given by its binary name.
+    pub fn file_of(&self, class: &str) -> Option<usize> {
+        let top = class.split('$').next().unwrap_or(class);
+        let mut files = self.declaring.get(&Name::of(java::simple_name(top)))?.iter().copied();
+        files.find(|&file| self.files[file].source.package == java::package_of(top))
+    }
+
+    /// The files whose top-level type `from` may mean by this name.
+    pub fn resolve(&self, from: &Source, name: Name) -> impl Iterator<Item = usize> {
+        let declaring = self.declaring.get(&name).map_or(&[][..], Vec::as_slice);
+        let package = |file: usize| &self.files[file].source.package;
+        let import =
+            from.imports.iter().find(|import| !import.is_wildcard && Name::of(java::simple_name(&import.path)) == name);
+        let is_local = declaring.iter().any(|&file| *package(file) == from.package);
+        // A wildcard import spells out the package, and so does a qualified name or `Class.forName`.
+        let spelled = |part| {
+            from.names.contains(Name::of(part)) || from.declarations().any(|it| it.uses.contains(Name::of(part)))
+        };
+        declaring.iter().copied().filter(move |&file| match import {
+            Some(import) => java::package_of(&import.path) == package(file),
+            None if is_local => *package(file) == from.package,
+            None => package(file).split('.').all(spelled),
+        })
+    }
+
+    /// The classes that run the tests which a class declares: itself, or if it is abstract, its subclasses.
+    pub fn runners(&self, name: &str) -> Vec<String> {
+        let classes = self.file_of(name).map(|file| self.files[file].source.classes()).unwrap_or_default();
+        if classes.iter().any(|(known, class)| known == name && !class.is_abstract) {
+            return vec![name.to_owned()];
+        }
+        let mut queue = vec![java::simple_name(name).to_owned()];
+        let (mut runners, mut bases) = (Vec::new(), BTreeSet::new());
+        while let Some(base) = queue.pop() {
+            let files = self.files.iter().filter(|file| file.source.names.contains(Name::of(&base)));
+            let extends = |(_, class): &(String, &Declaration)| class.supertypes.contains(&base);
+            for (name, class) in files.flat_map(|file| file.source.classes()).filter(extends) {
+                if !class.is_abstract {
+                    runners.push(name);
+                } else if bases.insert(class.name()) {
+                    queue.push(class.name().to_owned());
+                }
+            }
+        }
+        runners
+    }
+
+    /// The framework that runs the tests of a class, going by what it and its base classes import.
+    pub fn framework(&self, class: &str, set: &SourceSet) -> Framework {
+        let has = |wanted: &str| set.jars().any(|jar| jar.artifact.ends_with(wanted));
+        let mut files: Vec<usize> = self.file_of(class).into_iter().collect();
+        let mut next = 0;
+        while let Some(source) = files.get(next).map(|&file| &self.files[file].source) {
+            // Assertions are often borrowed from another framework, so only `Test` itself tells.
+            for import in &source.imports {
+                match import.path.strip_suffix(".Test").or(import.is_wildcard.then_some(&import.path)) {
+                    Some("org.testng.annotations") => return Framework::TestNg,
+                    Some("org.junit.jupiter.api") => return Framework::Junit5,
+                    Some("org.junit") => return Framework::Junit4,
+                    _ if import.path.starts_with("org.junit.jupiter.params") => return Framework::Junit5,
+                    _ => {}
+                }
+            }
+            let names = source.declarations().flat_map(|class| &class.supertypes).map(|name| Name::of(name));
+            let bases: Vec<_> =
+                names.flat_map(|name| self.resolve(source, name)).filter(|file| !files.contains(file)).collect();
+            files.extend(bases);
+            next += 1;
+        }
+        let spells = |word| files.iter().any(|&file| self.files[file].source.names.contains(Name::of(word)));
+        match set.jars().find(|jar| jar.artifact.starts_with("junit:junit")) {
+            _ if spells("jupiter") && !spells("TestCase") => Framework::Junit5,
+            _ if spells("testng") && !spells("TestCase") => Framework::TestNg,
+            Some(jar) if jar.version.starts_with('3') => Framework::Junit3,
+            None if has(":junit-platform-launcher") => Framework::Junit5,
+            None if has(":testng") => Framework::TestNg,
+            _ => Framework::Junit4,
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Carries tests from the version where they were written to others.
+//!
+//! The steps go from cheap to dear: the classes compiled for the last version, if nothing that they were
+//! compiled against has changed; the same sources, compiled again; the sources as first cut; then renames
+//! undone and small mends, one round of compile errors at a time. No assertion is ever edited, and no
+//! production code is ever carried.
+
+mod adapted;
+mod cut;
+mod index;
+mod mend;
+mod rename;
+mod setting;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    io, mem,
+    sync::Arc,
+};
+
+pub use cut::Breadth;
+pub use index::{TestFile, TestIndex};
+
+use self::{adapted::Adapted, setting::Setting};
+use super::{Base, Bench, Prepared, ProbeError, Refusal, Stage};
+use crate::{
+    build::{self, ApiChange, Compiled, Upstream, plan::Module},
+    git::{self, File, Tree},
+    java::{Name, Names, Sources},
+    jvm::CompileError,
+    model::{ClasspathEntry, Control, Framework, Migration, Recipe, TestId},
+};
+
+const MAX_ROUNDS: usize = 8;
+
+/// The tests did not compile, and will not until something has changed that each error is about.
+struct Blocked {
+    pending: Vec<Names>,
+    upstream: Upstream,
+    classpath: Vec<ClasspathEntry>,
+    refusal: Refusal,
+}
+
+struct Target<'a> {
+    stage: &'a Stage,
+    module: &'a Module,
+    base: &'a Base,
+    /// The source folder that the tests go to.
+    dir: String,
+    parsed: &'a Sources,
+}
+
+pub struct Fitted {
+    pub prepared: Prepared,
+    /// What is laid over the version's tree: the test files, and the resources that it lacks.
+    pub migrated: Tree,
+    pub migrations: BTreeSet<Migration>,
+    /// Equal for two versions if they run the very same test sources.
+    pub sources: BTreeMap<String, File>,
+}
+
+pub struct Carrier {
+    tests: Vec<TestId>,
+    framework: Framework,
+    /// The files that the tests need, uncut, by their paths at the origin.
+    pub written: Tree,
+    /// The path of the file that declares the tests' class.
+    home: String,
+    cut: Adapted,
+    needed: HashSet<Name>,
+    setting: Setting,
+    origin_classes: Upstream,
+    fitted: Option<(Adapted, Arc<Compiled>)>,
+    blocked: Option<Blocked>,
+    adapts: bool,
+}
+
+impl Carrier {
+    /// None if the index has no class of these tests.
+    pub fn new(
+        origin: &Stage,
+        module: &Module,
+        base: &Base,
+        index: &TestIndex,
+        tests: &[TestId],
+        breadth: &Breadth,
+    ) -> io::Result<Option<Self>> {
+        let Some((first, home)) = tests.first().and_then(|test| Some((test, index.file_of(test.class())?))) else {
+            return Ok(None);
+        };
+        let cut = cut::cut(index, tests, breadth)?;
+        let files = || cut.files.iter().map(|(&number, cut)| (&index.files[number], cut.clone()));
+        Ok(Some(Self {
+            tests: tests.to_vec(),
+            framework: index.framework(first.class(), &module.tests),
+            written: files().map(|(file, _)| (file.path.clone(), file.file.clone())).collect(),
+            home: index.files[home].path.to_string(),
+            cut: Adapted {
+                sources: files().map(|(file, cut)| (file.relative_path(), cut)).collect(),
+                ..Adapted::default()
+            },
+            needed: cut.needed,
+            setting: Setting::new(module, &origin.tree),
+            origin_classes: base.upstream(&module.tests),
+            fitted: None,
+            blocked: None,
+            adapts: true,
+        }))
+    }
+
+    /// From now on, undoes no rename and mends nothing: for measuring what that is worth.
+    pub fn stop_adapting(&mut self) {
+        self.adapts = false;
+    }
+
+    /// From now on, carries only the resources among these paths of the origin.
+    pub fn narrow_resources(&mut self, touched: &BTreeSet<String>) {
+        self.setting.narrow(touched);
+    }
+
+    /// Drops what was learnt at other versions, so that the next fit starts from the tests as written.
+    pub fn start_over(&mut self) {
+        (self.fitted, self.blocked) = (None, None);
+    }
+
+    pub fn fit(
+        &mut self,
+        bench: &mut Bench,
+        stage: &Stage,
+        control: &Control,
+    ) -> Result<Result<Fitted, Refusal>, ProbeError> {
+        let engine = bench.engine.clone();
+        let parsed = &engine.classes.sources;
+        let Some(module) = self.module_in(stage, parsed)? else {
+            return Ok(Err(Refusal::unbuildable("the build has no module with Java sources".into())));
+        };
+        let base = match stage.base(bench, module, control)? {
+            Ok(base) => base,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let upstream = base.upstream(&module.tests);
+        if let Some(blocked) = self.blocked.as_mut().filter(|blocked| blocked.classpath == module.tests.classpath) {
+            let change = ApiChange::between_upstreams(&blocked.upstream, &upstream);
+            blocked.pending.retain(|names| !change.concerns(names));
+            blocked.upstream = upstream.clone();
+            if !blocked.pending.is_empty() {
+                return Ok(Err(blocked.refusal.clone()));
+            }
+        }
+        self.blocked = None;
+
+        let target =
+            Target { stage, module, base: &base, dir: self.setting.source_dir_for(&self.home, module), parsed };
+        let (adapted, mut neighbour) = self.fitted.take().unzip();
+        let mut adapted = adapted.unwrap_or_else(|| self.cut.clone());
+        let (mut is_from_cut, mut tried_renames, mut rounds) = (adapted.sources == self.cut.sources, false, 0);
+        loop {
+            let (migrated, recipe) = self.lay_out(&adapted, &target);
+            let refusal = match bench.prepare_from(&base, &migrated, recipe, neighbour.take().as_deref(), control)? {
+                Ok(prepared) => {
+                    let migrations = self.migrations(&adapted, &migrated, &prepared.recipe, &target);
+                    self.fitted = Some((adapted.clone(), prepared.tests.clone()));
+                    return Ok(Ok(Fitted { prepared, migrated, migrations, sources: adapted.sources }));
+                }
+                Err(refusal) => refusal,
+            };
+            rounds += 1;
+            if !mem::replace(&mut is_from_cut, true) {
+                adapted = self.cut.clone();
+                continue;
+            }
+            let goes_on = self.adapts
+                && rounds < MAX_ROUNDS
+                && (!mem::replace(&mut tried_renames, true)
+                    && adapted.rename(&self.origin_classes, &upstream, parsed)?
+                    || adapted.mend(&refusal.errors, &self.tests, &self.needed, &target)?
+                    || adapted.take_older_helpers(&refusal.errors, &self.tests, &target)?);
+            if !goes_on {
+                let pending =
+                    refusal.errors.iter().map(|error| subjects(error, &migrated)).collect::<io::Result<_>>()?;
+                let classpath = module.tests.classpath.clone();
+                self.blocked = Some(Blocked { pending, upstream, classpath, refusal: refusal.clone() });
+                return Ok(Err(refusal));
+            }
+        }
+    }
+
+    /// The module in the same folder or, if that has moved, the one with most of the classes that the tests use.
+    fn module_in<'s>(&self, stage: &'s Stage, parsed: &Sources) -> io::Result<Option<&'s Module>> {
+        let (origin, modules) = (&self.setting.origin, &stage.plan.modules);
+        let in_place = modules.iter().filter(|module| module.dir == origin.dir && stage.has_code(module));
+        if let Some(module) = in_place.max_by_key(|module| module.tests.output == origin.tests.output) {
+            return Ok(Some(module));
+        }
+        let outlines = self.cut.outlines(parsed)?;
+        let is_spelled = |path: &str| {
+            let class = Name::of(git::split(path).1.trim_end_matches(".java"));
+            outlines.iter().any(|outline| outline.names.contains(class))
+        };
+        let with_code = modules.iter().rev().filter(|module| stage.has_code(module));
+        Ok(with_code.max_by_key(|module| build::sources(&module.main, &stage.tree).filter(is_spelled).iter().count()))
+    }
+
+    fn lay_out(&self, adapted: &Adapted, target: &Target) -> (Tree, Recipe) {
+        let mut migrated =
+            self.setting.resources_for(target.module, &target.stage.tree, |path| adapted.renames.path(path));
+        let test_files: Vec<_> = adapted.sources.keys().map(|path| git::join(&target.dir, path)).collect();
+        test_files.iter().zip(adapted.sources.values()).for_each(|(path, file)| migrated.insert(&**path, file.clone()));
+        let recipe = Recipe {
+            jdk: target.stage.plan.jdk,
+            prerequisites: target.base.sets.clone(),
+            tests: self.setting.tests_for(target.module),
+            test_files,
+            test_names: self
+                .tests
+                .iter()
+                .map(|test| test.in_class(&adapted.renames.test_class(test.class())))
+                .collect(),
+            framework: self.framework,
+            launch: self.setting.launch_for(target.module),
+        };
+        (migrated, recipe)
+    }
+
+    fn migrations(&self, adapted: &Adapted, migrated: &Tree, recipe: &Recipe, target: &Target) -> BTreeSet<Migration> {
+        let is_carried = |path: &str, file: &File| {
+            let as_written = self.written.get(path).unwrap_or(file);
+            git::split(path).1 != git::split(&self.home).1
+                && target.stage.tree.get(path).is_none_or(|own| own != as_written && own != file)
+        };
+        let carried = migrated.iter().filter(|(path, file)| is_carried(path, file));
+        let carried = carried.map(|(path, _)| Migration::Carried { path: path.to_string() });
+        carried
+            .chain(adapted.steps.iter().cloned())
+            .chain(setting::carried_libraries(&recipe.tests, target.module))
+            .collect()
+    }
+}
+
+/// The names that an error may be about: those in its message, and those on its line.
+fn subjects(error: &CompileError, files: &Tree) -> io::Result<Names> {
+    let bytes = error.path.as_ref().and_then(|path| files.get(path)).map(File::read).transpose()?.unwrap_or_default();
+    let line = bytes.split(|byte| *byte == b'\n').nth(error.line.saturating_sub(1)).unwrap_or_default();
+    let text = format!("{} {}", error.message, String::from_utf8_lossy(line));
+    Ok(text.split(|c: char| !c.is_alphanumeric() && c != '_').map(Name::of).collect())
+}

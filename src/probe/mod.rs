@@ -1,0 +1,113 @@
+//! What does this test do on this tree? From a tree and a test to a verdict, with migration and caching.
+
+mod bench;
+mod judge;
+mod migrate;
+mod stage;
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub use bench::{Base, Bench, Compile, Jvm, Prepared, Refusal, Run};
+pub use migrate::{Breadth, Carrier, Fitted, TestFile, TestIndex};
+pub use stage::Stage;
+
+use crate::{
+    build::{
+        ClassCache,
+        plan::{BuildTool, PlanError, Planner},
+    },
+    git::{GitError, Tree},
+    jvm::{Jars, JvmError, Jvms},
+    model::{Cancelled, Control, ErrorKind, Recipe, Verdict},
+    sandbox::{Isolation, Sandbox, SandboxError},
+    toolchain::{Gateway, GatewayError, Toolchains},
+};
+
+/// A failure that says nothing about the project or its test. Those are verdicts.
+#[derive(Debug, thiserror::Error)]
+pub enum ProbeError {
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error(transparent)]
+    Gateway(#[from] GatewayError),
+    #[error(transparent)]
+    Jvm(#[from] JvmError),
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error("cannot read or write the cache or a project's files: {0}")]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+impl ProbeError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Sandbox(error) => error.kind(),
+            Self::Gateway(error) => error.kind(),
+            Self::Jvm(error) => error.kind(),
+            Self::Plan(error) => error.kind(),
+            Self::Git(error) => error.kind(),
+            Self::Io(_) => ErrorKind::Environment,
+            Self::Cancelled(_) => ErrorKind::Cancelled,
+        }
+    }
+}
+
+/// How a recipe is tried.
+#[derive(Debug, Clone, Copy)]
+pub struct Rigour {
+    pub compile: Compile,
+    pub jvm: Jvm,
+    pub times: u32,
+}
+
+#[derive(Debug, Clone)]
+pub struct Report {
+    /// Of the tests together: a pass only if all pass.
+    pub verdict: Verdict,
+    /// What the compiler or the tests printed, on a run that did not pass if there was one.
+    pub log: String,
+}
+
+/// Tree and test to verdict. Whatever needs no more than this can be tested without a JVM.
+pub trait Probe {
+    fn probe(&mut self, tree: &Tree, recipe: &Recipe, rigour: Rigour, control: &Control) -> Result<Report, ProbeError>;
+}
+
+pub struct Settings {
+    /// The folder for toolchains, downloads and classes.
+    pub cache: PathBuf,
+    pub isolation: Isolation,
+    /// The `regminer` binary.
+    pub launcher: PathBuf,
+    /// For trees that have both builds.
+    pub preferred_tool: BuildTool,
+}
+
+/// What all benches of a process share. Making one checks that the sandbox works, and downloads nothing.
+pub struct Engine {
+    pub jvms: Arc<Jvms>,
+    pub classes: Arc<ClassCache>,
+    pub planner: Planner,
+}
+
+impl Engine {
+    pub fn new(settings: &Settings) -> Result<Arc<Self>, ProbeError> {
+        let cache: &Path = &std::path::absolute(&settings.cache)?;
+        let sandbox = Sandbox::new(cache, settings.isolation, &settings.launcher)?;
+        let (toolchains, gateway, jars) = (Toolchains::new(cache), Gateway::new(cache)?, Jars::new(cache)?);
+        let planner = Planner::new(cache, sandbox.clone(), toolchains.clone(), gateway.clone(), jars.clone());
+        Ok(Arc::new(Self {
+            planner: planner.prefer(settings.preferred_tool),
+            jvms: Arc::new(Jvms::new(cache, sandbox, toolchains, gateway, jars)),
+            classes: Arc::new(ClassCache::open(cache)?),
+        }))
+    }
+}
