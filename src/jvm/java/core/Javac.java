@@ -122,7 +122,8 @@ public final class Javac {
             return true;
         }
         DiagnosticCollector<JavaFileObject> diagnostics = new DiagnosticCollector<>();
-        boolean compiled = compiler.getTask(new StringWriter(), new Recorder(files), diagnostics, options, null, sources)
+        boolean compiled = compiler
+                .getTask(new StringWriter(), new Recorder(files), diagnostics, options, null, sources)
                 .call();
         for (Diagnostic<? extends JavaFileObject> diagnostic : diagnostics.getDiagnostics()) {
             if (diagnostic.getKind() == Diagnostic.Kind.ERROR) {

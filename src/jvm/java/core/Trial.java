@@ -107,7 +107,8 @@ final class Trial implements Driver.Results {
                 frames.add(frame.getClassName() + "." + frame.getMethodName());
             }
         }
-        Json result = add("failed", name, nameOfCase).put("exception", cause.getClass().getName()).put("frames", frames);
+        Json result =
+                add("failed", name, nameOfCase).put("exception", cause.getClass().getName()).put("frames", frames);
         // An exception's own getMessage is the project's code, and may be where the bug is.
         try {
             StringWriter trace = new StringWriter();

@@ -80,7 +80,8 @@ public final class TestNgDriver implements Driver {
 
         @Override
         public void onTestSkipped(ITestResult result) {
-            results.skipped(result.getMethod().getMethodName(), variantOf(result), String.valueOf(result.getThrowable()));
+            results.skipped(
+                    result.getMethod().getMethodName(), variantOf(result), String.valueOf(result.getThrowable()));
         }
 
         @Override

@@ -31,7 +31,8 @@ final class Instrumenter {
         ClassWriter writer = new ClassWriter(reader, 0);
         reader.accept(new ClassVisitor(Opcodes.ASM9, writer) {
             @Override
-            public MethodVisitor visitMethod(int access, String name, String descriptor, String generic, String[] thrown) {
+            public MethodVisitor visitMethod(
+                    int access, String name, String descriptor, String generic, String[] thrown) {
                 return new MethodVisitor(Opcodes.ASM9, super.visitMethod(access, name, descriptor, generic, thrown)) {
                     @Override
                     public void visitCode() {
