@@ -65,6 +65,7 @@ pub fn bundle_adding(store: &Store, line: &str) -> Bundle {
             prerequisites: Vec::new(),
             tests: Default::default(),
             test_files: Vec::new(),
+            test_names: Default::default(),
             framework: Framework::Junit4,
             launch: Default::default(),
         },
