@@ -24,9 +24,10 @@ macro_rules! service_errors {
 }
 
 service_errors! {
+    Git(crate::git::GitError),
     Job(super::jobs::JobError),
     Lookup(super::regressions::LookupError),
-    Sandbox(crate::sandbox::SandboxError),
+    Probe(crate::probe::ProbeError),
     Store(crate::store::StoreError),
     Token(super::tokens::TokenError),
 }

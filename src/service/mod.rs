@@ -14,7 +14,9 @@ use std::{
 pub use error::ServiceError;
 
 use crate::{
-    sandbox::{Isolation, Sandbox},
+    build::plan::BuildTool,
+    probe::{self, Engine},
+    sandbox::Isolation,
     store::Store,
 };
 
@@ -35,12 +37,12 @@ pub struct Service(Arc<Shared>);
 struct Shared {
     settings: Settings,
     store: Lazy<Store>,
-    sandbox: Lazy<Sandbox>,
+    engine: Lazy<Arc<Engine>>,
 }
 
 impl Service {
     pub fn new(settings: Settings) -> Self {
-        Self(Arc::new(Shared { settings, store: Lazy::default(), sandbox: Lazy::default() }))
+        Self(Arc::new(Shared { settings, store: Lazy::default(), engine: Lazy::default() }))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -61,9 +63,14 @@ impl Service {
         if Store::is_absent(self.data()) { Ok(None) } else { self.store().map(Some) }
     }
 
-    pub fn sandbox(&self) -> Result<Sandbox, ServiceError> {
-        let Settings { cache, isolation, launcher, .. } = self.settings();
-        self.0.sandbox.get(|| Ok(Sandbox::new(cache, *isolation, launcher)?))
+    /// Fails if there is no working sandbox and none was waived.
+    pub fn engine(&self) -> Result<Arc<Engine>, ServiceError> {
+        self.0.engine.get(|| Ok(Engine::new(&self.engine_settings())?))
+    }
+
+    fn engine_settings(&self) -> probe::Settings {
+        let Settings { cache, isolation, launcher, .. } = self.settings().clone();
+        probe::Settings { cache, isolation, launcher, preferred_tool: BuildTool::Maven }
     }
 }
 
