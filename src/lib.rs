@@ -28,6 +28,8 @@ pub mod impact;
 pub mod probe;
 
 // Layer: the product's jobs.
+pub mod package;
+
 pub mod mine;
 
 // Layer: use cases.

@@ -28,6 +28,7 @@ service_errors! {
     Job(super::jobs::JobError),
     Lookup(super::regressions::LookupError),
     Probe(crate::probe::ProbeError),
+    Replay(super::replay::ReplayError),
     Store(crate::store::StoreError),
     Token(super::tokens::TokenError),
 }

@@ -4,6 +4,7 @@
 mod error;
 pub mod jobs;
 pub mod regressions;
+pub mod replay;
 pub mod tokens;
 
 use std::{
