@@ -4,6 +4,7 @@ mod browser;
 mod cli;
 mod jobs;
 mod layers;
+mod plans;
 mod schema;
 mod search;
 mod server;

@@ -48,7 +48,7 @@ struct Gathered {
 impl Assembly<'_> {
     pub fn of(&self, report: Report) -> Result<(Inputs, Outcome), PlanError> {
         let mut all = Gathered { repairs: report.repairs.into_iter().collect(), ..Gathered::default() };
-        all.inputs.version = report.uses_version;
+
         all.inputs.reads = report.reads.iter().filter_map(|path| self.inside(path)).collect();
         all.inputs.probes = report.probes.iter().filter_map(|path| self.inside(path)).collect();
 
@@ -77,7 +77,7 @@ impl Assembly<'_> {
         let license = report.license.map(|name| name.split_whitespace().collect::<Vec<_>>().join(" "));
         let repairs = repairs.into_iter().collect();
         let plan = Plan { jdk: self.jdk, modules: in_order(modules), generated, repairs, license, needs_build_tool };
-        inputs.version |= self.embeds_version(&plan);
+        inputs.version = (report.uses_version && !plan.generated.is_empty()) || self.embeds_version(&plan);
         Ok((inputs, Outcome::Plan { plan: plan.into(), level }))
     }
 

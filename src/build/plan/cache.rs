@@ -25,8 +25,8 @@ use crate::{
     model::{Control, Digest, FileMode},
 };
 
-/// Raise it when the same build would be planned differently, or stored differently.
-const FORMAT: &str = "v2";
+/// Raise it when the same report would give another plan, or be stored differently.
+const FORMAT: &str = "v1";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

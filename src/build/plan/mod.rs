@@ -201,7 +201,10 @@ impl Planner {
                 };
                 let report = match answer {
                     Ok(report) => report,
-                    Err(cause) => return Ok((Inputs::default(), Outcome::Unbuildable(cause))),
+                    Err(cause) => {
+                        let line = cause.chars().filter(|c| !c.is_control()).take(400).collect();
+                        return Ok((Inputs::default(), Outcome::Unbuildable(line)));
+                    }
                 };
                 let (libraries, placeholders) = (&self.libraries, &self.placeholders);
                 let folder = workshop.project();

@@ -68,7 +68,7 @@ impl Workshop {
     }
 
     /// Runs `java` on a tree, with `files` laid over it and the gateway's address in `REGMINER_GATEWAY`.
-    /// `cause` finds, in the log of a failed run, the line that says why.
+    /// A build that fails gives its log, in which paths are those of the tree.
     pub fn ask(
         &mut self,
         tree: &Tree,
@@ -76,8 +76,7 @@ impl Workshop {
         jdk: &Jdk,
         control: &Control,
         complete: impl FnOnce(&mut Spec),
-        cause: impl FnOnce(&str) -> Option<String>,
-    ) -> Result<Answer, PlanError> {
+    ) -> Result<Result<Report, String>, PlanError> {
         let mut tree = tree.clone();
         tree.remove(REPORT);
         files.into_iter().for_each(|(path, file)| tree.insert(path, file));
@@ -108,15 +107,17 @@ impl Workshop {
         }
 
         // A generator that fails makes the run fail, but leaves a report.
-        let report = self.project.read(REPORT).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        if report.is_some() || exit == Exit::Code(0) {
-            return Ok(report.ok_or_else(|| "the build ended without describing itself".to_owned()));
+        let written = self.project.read(REPORT).ok();
+        if let Some(report) = written.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok()) {
+            return Ok(Ok(report));
         }
-        let Some(cause) = cause(&log).filter(|_| exit == Exit::Code(1)) else {
-            let last = log.lines().rfind(|line| !line.starts_with(char::is_whitespace)).unwrap_or_default();
-            return Err(PlanError::Tool { tool: "the build tool".into(), cause: format!("{exit}: {last}") });
-        };
-        let cause = cause.replace(&format!("{}/", self.project.path().display()), "");
-        Ok(Err(cause.chars().filter(|c| !c.is_control()).take(400).collect()))
+        let log = log.replace(&format!("{}/", self.project.path().display()), "");
+        // Higher codes stand for signals, as when memory runs out.
+        if written.is_some() && matches!(exit, Exit::Code(..128)) {
+            return Ok(Err(log));
+        }
+        let lines: Vec<_> = log.lines().filter(|line| !line.is_empty() && !line.starts_with('\t')).collect();
+        let cause = format!("{exit}: {}", lines[lines.len().saturating_sub(8)..].join(" "));
+        Err(PlanError::Tool { tool: "the build tool".into(), cause })
     }
 }

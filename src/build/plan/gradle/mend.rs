@@ -41,8 +41,8 @@ impl Scripts {
     }
 
     /// Removes the statement that a failure names, if a missing plugin may be to blame. Tells whether it did.
-    pub fn mend(&mut self, log: &str, root: &str) -> bool {
-        let Some((path, line)) = place(log, root) else { return false };
+    pub fn mend(&mut self, log: &str) -> bool {
+        let Some((path, line)) = place(log) else { return false };
         let missing = ["Plugin [id: '", "Plugin with id '"].iter().find_map(|start| log.split_once(start));
         let missing = missing.and_then(|(_, rest)| rest.split('\'').next());
         let is_there = |lines: &&mut Vec<String>| lines.get(line).is_some_and(|line| !line.is_empty());
@@ -77,10 +77,10 @@ impl Scripts {
     }
 }
 
-/// The script and the index of the line in `Build file '/root/build.gradle' line: 12`.
-fn place<'a>(log: &'a str, root: &str) -> Option<(&'a str, usize)> {
+/// The script and the index of the line in `Build file 'build.gradle' line: 12`.
+fn place(log: &str) -> Option<(&str, usize)> {
     let (script, line) = log.split_once("* Where:\n")?.1.lines().next()?.rsplit_once("' line: ")?;
-    Some((script.split_once(root)?.1.strip_prefix('/')?, line.trim().parse::<usize>().ok()?.checked_sub(1)?))
+    Some((script.split_once('\'')?.1, line.trim().parse::<usize>().ok()?.checked_sub(1)?))
 }
 
 #[cfg(test)]
@@ -91,10 +91,10 @@ mod tests {
     fn only_a_missing_plugin_is_a_reason_to_remove_statements() {
         let mut scripts = Scripts::default();
         scripts.add("build.gradle", b"apply plugin: 'org.acme.polish'\npolishJava {\n  on = true\n}\nshine()\nkeep()");
-        let failure = |line, what| format!("* Where:\nBuild file '/w/build.gradle' line: {line}\n\n{what}");
-        assert!(!scripts.mend(&failure(5, "Could not find method shine()"), "/w"));
-        assert!(scripts.mend(&failure(1, "Plugin with id 'org.acme.polish' not found."), "/w"));
-        assert!(scripts.mend(&failure(5, "Could not find method shine()"), "/w"));
+        let failure = |line, what| format!("* Where:\nBuild file 'build.gradle' line: {line}\n\n{what}");
+        assert!(!scripts.mend(&failure(5, "Could not find method shine()")));
+        assert!(scripts.mend(&failure(1, "Plugin with id 'org.acme.polish' not found.")));
+        assert!(scripts.mend(&failure(5, "Could not find method shine()")));
         assert_eq!(scripts.lines["build.gradle"].concat(), "keep()");
         assert_eq!(Vec::from_iter(scripts.skipped), ["org.acme.polish"]);
     }

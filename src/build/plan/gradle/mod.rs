@@ -22,6 +22,7 @@ use crate::{
 };
 
 const INIT_SCRIPT: &str = ".regminer-init.gradle";
+const INIT_TEXT: &str = include_str!("report.gradle");
 /// Stands in for Lombok's plugins. It runs on every JDK from 8 to 25.
 const LOMBOK: &str = "1.18.42";
 /// Each statement that only a missing plugin understands costs a run.
@@ -43,12 +44,14 @@ const OPENED: [&str; 8] = [
 
 pub(super) struct Gradle {
     toolchains: Toolchains,
+    /// Part of every key, as another init script may report the same build differently.
+    script: Digest,
     summaries: Memo<ContentId, Arc<Summary>>,
 }
 
 impl Gradle {
     pub fn new(toolchains: Toolchains) -> Self {
-        Self { toolchains, summaries: Memo::default() }
+        Self { toolchains, script: Digest::of(INIT_TEXT), summaries: Memo::default() }
     }
 
     pub fn define(&self, tree: &Tree, root: &str, date: Timestamp) -> Result<Definition, PlanError> {
@@ -67,9 +70,10 @@ impl Gradle {
             GENERATIONS.iter().find(|(_, until)| day.as_str() < *until).map_or("9.1", |(version, _)| version).into()
         });
         let declared = files.iter().filter_map(|(_, summary)| summary.level).max();
+        let digests: Vec<_> = files.iter().map(|(path, summary)| (path, summary.digest)).collect();
         Ok(Definition {
             root: root.to_owned(),
-            digest: Digest::of_json(&files.iter().map(|(path, summary)| (path, summary.digest)).collect::<Vec<_>>()),
+            digest: Digest::of_json(&(digests, self.script)),
             versions: files.iter().flat_map(|(_, summary)| summary.versions.clone()).collect(),
             level: declared.unwrap_or(jdk::DEFAULT_LEVEL.max(*gradle_jdks(&version).start())),
             tool: Tool::Gradle { version },
@@ -123,18 +127,15 @@ impl Gradle {
                 spec.readable.extend(gradle.mounts.iter().cloned());
                 spec.working_dir = folder.join(root);
             };
-            let files = scripts.edited().chain([(INIT_SCRIPT.to_owned(), File::of(include_str!("report.gradle")))]);
-            let mut failure = String::new();
-            let answer = workshop.ask(&tree, files, &host, control, complete, |log| {
-                failure = log.to_owned();
-                cause(log)
-            })?;
+            let files = scripts.edited().chain([(INIT_SCRIPT.to_owned(), File::of(INIT_TEXT))]);
             runs += 1;
-            if answer.is_ok() || runs == MAX_RUNS || !scripts.mend(&failure, &folder.display().to_string()) {
-                return Ok(answer.map(|mut report| {
+            match workshop.ask(&tree, files, &host, control, complete)? {
+                Ok(mut report) => {
                     report.repairs.extend(scripts.skipped.into_iter().map(|plugin| Repair::PluginSkipped { plugin }));
-                    report
-                }));
+                    return Ok(Ok(report));
+                }
+                Err(log) if runs < MAX_RUNS && scripts.mend(&log) => {}
+                Err(log) => return Ok(Err(cause(&log).unwrap_or_else(|| "Gradle ended without saying why".into()))),
             }
         }
     }

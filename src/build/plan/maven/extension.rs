@@ -3,6 +3,7 @@
 use std::{
     io::{Cursor, Write},
     path::{Path, PathBuf},
+    sync::LazyLock,
     time::Duration,
 };
 
@@ -38,6 +39,10 @@ const DESCRIPTORS: [(&str, &str); 2] = [
     ("META-INF/sisu/javax.inject.Named", "regminer.plan.DefaultPomReader\n"),
 ];
 
+/// Part of every key, as another extension may report the same build differently.
+pub(super) static DIGEST: LazyLock<Digest> =
+    LazyLock::new(|| Digest::of_json(&(SOURCES, DESCRIPTORS, super::ignored_plugins().collect::<Vec<_>>())));
+
 pub(super) fn jar(
     dir: &Path,
     sandbox: &Sandbox,
@@ -46,7 +51,7 @@ pub(super) fn jar(
     control: &Control,
 ) -> Result<PathBuf, PlanError> {
     let dir = dir.join("extensions");
-    let jar = dir.join(format!("{}.jar", Digest::of_json(&(SOURCES, DESCRIPTORS, &maven.version))));
+    let jar = dir.join(format!("{}.jar", Digest::of_json(&(*DIGEST, &maven.version))));
     let _turn = take_turn(&dir, control)?;
     if jar.exists() {
         return Ok(jar);
@@ -60,7 +65,10 @@ pub(super) fn jar(
     spec.args([format!("{0}/lib/*:{0}/boot/*", maven.home.display())]).args(SOURCES.map(|(name, _)| name));
     let finished = sandbox.run(&spec, Duration::from_secs(300), control, |_| {})?;
     if finished.exit != Exit::Code(0) {
-        let cause = format!("our extension does not compile against it ({}); use Maven 3.9", finished.log.trim());
+        let cause = format!(
+            "our extension does not compile against it ({}); use Maven 3.9",
+            finished.log.lines().next().unwrap_or_default()
+        );
         return Err(PlanError::Tool { tool: format!("Maven {}", maven.version), cause });
     }
     let mut files = folder.written(|path| path.ends_with(".class"))?;

@@ -64,7 +64,7 @@ impl Maven {
         Ok(Definition {
             tool: Tool::Maven,
             root: root.to_owned(),
-            digest: Digest::of_json(&(parts.collect::<Vec<_>>(), &options)),
+            digest: Digest::of_json(&(parts.collect::<Vec<_>>(), &options, *extension::DIGEST)),
             versions: poms.values().map(|(pom, _)| pom.coordinates.version.clone()).filter(|v| !v.is_empty()).collect(),
             level: poms.values().filter_map(|(pom, _)| pom.level).max().unwrap_or(jdk::DEFAULT_LEVEL),
         })
@@ -97,7 +97,7 @@ impl Maven {
                 ("classworlds.conf", maven.home.join("bin/m2.conf")),
                 ("maven.multiModuleProjectDirectory", project.components().collect()),
                 ("maven.ext.class.path", extension.clone()),
-                ("maven.repo.local", repository),
+                ("maven.repo.local", repository.clone()),
                 ("regminer.root", root.clone()),
             ];
             spec.args(paths.map(|(name, path)| format!("-D{name}={}", path.display())));
@@ -106,14 +106,29 @@ impl Maven {
                 format!("-Dregminer.ignored={}", ignored_plugins().collect::<Vec<_>>().join(",")),
             ]);
             spec.args(["-Djansi.passthrough=true", "-cp", &boot, "org.codehaus.plexus.classworlds.launcher.Launcher"]);
-            spec.args(["--batch-mode", "--quiet"]).args(platform()).args(options);
+            spec.args(["--batch-mode", "--quiet"]).args(platform()).args(&options);
             spec.args(["-s".into(), root.join(SETTINGS), "-gs".into(), root.join(SETTINGS), "validate".into()]);
-            spec.readable.extend(maven.mounts.iter().cloned().chain([extension]));
-            spec.working_dir = project;
+            spec.readable.extend(maven.mounts.iter().cloned().chain([extension.clone()]));
+            spec.working_dir = project.clone();
         };
-        let settings = (SETTINGS.to_owned(), File::of(include_str!("settings.xml")));
-        workshop.ask(&tree, [settings], &jdk, control, complete, cause)
+        let settings = || [(SETTINGS.to_owned(), File::of(include_str!("settings.xml")))];
+        let mut answer = workshop.ask(&tree, settings(), &jdk, control, complete)?;
+        // One module that Maven cannot read, often an example, need not stop the others.
+        if let Err(log) = &answer {
+            let broken: Vec<_> = unreadable(log).collect();
+            if !broken.is_empty() && !broken.contains(&&*git::join(&definition.root, "pom.xml")) {
+                broken.into_iter().for_each(|pom| drop(tree.remove(pom)));
+                let without = workshop.ask(&tree, settings(), &jdk, control, complete)?;
+                answer = without.ok().filter(|report| !report.modules.is_empty()).ok_or_else(|| log.clone());
+            }
+        }
+        Ok(answer.map_err(|log| cause(&log).unwrap_or_else(|| "Maven ended without saying why".into())))
     }
+}
+
+/// The POMs in lines such as `The project a:b:1 (b/pom.xml) has 1 error`.
+fn unreadable(log: &str) -> impl Iterator<Item = &str> {
+    log.lines().filter_map(|line| Some(line.split_once("The project ")?.1.split_once('(')?.1.rsplit_once(") has ")?.0))
 }
 
 /// The properties and profiles in `.mvn/maven.config`.

@@ -38,6 +38,8 @@ public final class DefaultPomReader extends DefaultModelProcessor {
 
   @Override
   public Model read(InputStream input, Map<String, ?> options) throws IOException {
+    // An empty report tells that Maven itself works, and that a failure is the build's.
+    Reporter.REPORT.toFile().createNewFile();
     Map<String, Object> lenient = new HashMap<>(options);
     lenient.put(IS_STRICT, false);
     Model model = super.read(input, lenient);

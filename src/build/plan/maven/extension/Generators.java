@@ -91,8 +91,8 @@ final class Generators {
     }
     List<String> command = name.equals("exec-maven-plugin") ? javaCommand(execution, settings) : new ArrayList<>();
     if (AFTER_JAVAC.contains(phase) && !command.isEmpty()) {
-      mainWeaves.add(
-          Json.object("main_class", command.remove(0), "args", command, "working_dir", project.getBasedir()));
+      String main = command.remove(0);
+      mainWeaves.add(Json.object("main_class", main, "args", command, "working_dir", project.getBasedir()));
       return false;
     }
     if (name.equals("maven-resources-plugin") && execution.getId().startsWith("default-")) {

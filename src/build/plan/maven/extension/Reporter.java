@@ -19,6 +19,7 @@ import org.codehaus.plexus.PlexusContainer;
 /** Takes over once Maven has read the POMs: resolves, generates, writes the report and ends the JVM. */
 public final class Reporter extends AbstractMavenLifecycleParticipant {
   static final Path ROOT = Paths.get(System.getProperty("regminer.root"));
+  static final Path REPORT = ROOT.resolve(System.getProperty("regminer.report"));
 
   private final Findings findings = new Findings();
 
@@ -27,8 +28,7 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
   @Override
   public void afterProjectsRead(MavenSession session) throws MavenExecutionException {
     try {
-      byte[] report = Json.write(report(session)).getBytes(StandardCharsets.UTF_8);
-      Files.write(ROOT.resolve(System.getProperty("regminer.report")), report);
+      Files.write(REPORT, Json.write(report(session)).getBytes(StandardCharsets.UTF_8));
     } catch (Exception failure) {
       throw new MavenExecutionException(String.valueOf(failure.getMessage()), failure);
     }
