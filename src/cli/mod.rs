@@ -3,6 +3,7 @@
 mod context;
 mod error;
 mod progress;
+mod run;
 mod search;
 mod serve;
 mod show;
@@ -37,6 +38,7 @@ commands! {
     Serve(serve::Serve),
     Search(search::Search),
     Show(show::Show),
+    Run(run::Run),
     Token(token::Token),
 }
 

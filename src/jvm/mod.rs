@@ -82,6 +82,10 @@ impl Jvms {
         Ok(jdk)
     }
 
+    pub fn installed_jdks(&self) -> Vec<Jdk> {
+        self.toolchains.installed_jdks()
+    }
+
     /// One of the JDK's programs, set up to see the JDK and the jars.
     pub fn tool<'a>(&self, name: &str, jdk: &Jdk, folder: &'a Folder) -> Spec<'a> {
         let mut spec = Spec::new(jdk.home.join("bin").join(name), folder);

@@ -72,6 +72,11 @@ impl Control {
         Self { cancelled: Arc::default(), parent: Some(Arc::new(self.clone())), listener: self.listener.clone() }
     }
 
+    /// As [`Self::child`], but its events go to another listener.
+    pub fn heard_by(&self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(listener), ..self.child() }
+    }
+
     pub fn emit(&self, event: Event) {
         (self.listener)(event);
     }

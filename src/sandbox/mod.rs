@@ -150,6 +150,10 @@ impl Sandbox {
         }
     }
 
+    pub fn isolation(&self) -> Isolation {
+        self.0.isolation
+    }
+
     /// A new, empty work folder. It is deleted when dropped.
     pub fn folder(&self) -> Result<Folder, SandboxError> {
         Folder::create(self.clone()).map_err(SandboxError::io("create a work folder"))

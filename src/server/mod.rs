@@ -8,6 +8,7 @@ mod jobs;
 mod problem;
 mod regression_page;
 mod regressions;
+mod runs;
 mod search_page;
 mod specification;
 
@@ -38,6 +39,7 @@ fn api() -> OpenApiRouter<App> {
         .merge(health::routes())
         .merge(jobs::routes())
         .merge(regressions::routes())
+        .merge(runs::routes())
         .merge(specification::routes());
     OpenApiRouter::new().nest("/api/v1", routes)
 }

@@ -5,6 +5,7 @@ mod error;
 pub mod jobs;
 pub mod regressions;
 pub mod replay;
+pub mod runs;
 pub mod tokens;
 
 use std::{

@@ -31,6 +31,7 @@ macro_rules! job_kinds {
 
 job_kinds! {
     Index(UpdateIndex),
+    Run(crate::service::runs::RunRequest),
 }
 
 /// Brings the search index up to date, so that the next search need not.

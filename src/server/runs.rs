@@ -1,0 +1,46 @@
+//! The route that reruns a regression.
+
+use axum::{
+    Json,
+    extract::{Path, State},
+};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, Problem, jobs::Accepted, regressions::RegressionPath};
+use crate::service::{
+    jobs::{Job, JobRequest},
+    runs::{At, RunRequest, Times},
+};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(run_regression))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RunOptions {
+    #[serde(default)]
+    at: At,
+    /// Run each version exactly this often. By default once, or as often as a race needs.
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 10000)]
+    times: Option<Times>,
+}
+
+/// Rerun a regression
+///
+/// The job's events are the console. Its result is what `regminer run --json` prints.
+#[utoipa::path(post, path = "/regressions/{id}/runs", tag = "regressions", params(RegressionPath),
+    request_body = RunOptions, responses((status = ACCEPTED, description = "The job", body = Job)))]
+async fn run_regression(
+    State(app): State<App>,
+    Path(path): Path<RegressionPath>,
+    Json(RunOptions { at, times }): Json<RunOptions>,
+) -> Result<Accepted, Problem> {
+    let submitted = app.call(move |app| {
+        let regression = app.service.regression(&path.id)?.record.id;
+        app.jobs.submit(&JobRequest::Run(RunRequest { regression, at, times }))
+    });
+    submitted.await.map(Accepted)
+}

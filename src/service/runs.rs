@@ -1,0 +1,129 @@
+//! Rerunning and verifying stored regressions.
+
+use std::{num::NonZeroU32, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{Service, ServiceError, jobs::Work};
+use crate::{
+    model::{Control, Record, RegressionId, Status, Version},
+    package::{Outcomes, Replay, Rerun},
+    probe::{Compile, Engine},
+};
+
+/// One version, or all four.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum At {
+    Wc,
+    Ric,
+    Buggy,
+    Rfc,
+    #[default]
+    All,
+}
+
+impl At {
+    fn versions(self) -> &'static [Version] {
+        match self {
+            Self::Wc => &[Version::Wc],
+            Self::Ric => &[Version::Ric],
+            Self::Buggy => &[Version::Buggy],
+            Self::Rfc => &[Version::Rfc],
+            Self::All => &Version::ALL,
+        }
+    }
+}
+
+/// A number of runs that is neither none nor endless.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "u32")]
+pub struct Times(NonZeroU32);
+
+impl Times {
+    pub fn get(self) -> u32 {
+        self.0.get()
+    }
+}
+
+impl TryFrom<u32> for Times {
+    type Error = String;
+    fn try_from(times: u32) -> Result<Self, String> {
+        let most = crate::package::MAX_TIMES;
+        NonZeroU32::new(times).filter(|_| times <= most).map(Self).ok_or(format!("give a number from 1 to {most}"))
+    }
+}
+
+impl FromStr for Times {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.trim().parse().unwrap_or(0).try_into()
+    }
+}
+
+/// The job of rerunning a regression.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunRequest {
+    pub regression: RegressionId,
+    pub at: At,
+    pub times: Option<Times>,
+}
+
+impl Work for RunRequest {
+    fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
+        let replayed = service.run(&self.regression.to_string(), self.at, self.times, control)?;
+        Ok(serde_json::json!(replayed.outcomes))
+    }
+}
+
+pub struct Replayed {
+    pub record: Record,
+    pub outcomes: Outcomes,
+}
+
+impl Service {
+    /// Reruns through the class cache. All four versions, run often enough, verify an imported regression.
+    pub fn run(&self, id: &str, at: At, times: Option<Times>, control: &Control) -> Result<Replayed, ServiceError> {
+        let rerun = Rerun { versions: at.versions(), times: times.map(Times::get), compile: Compile::Cached };
+        self.rerun(id, rerun, |status| status != Status::Verified, control)
+    }
+
+    /// Compiles every source afresh, runs all four versions, and sets the status by what they do.
+    pub fn verify(&self, id: &str, control: &Control) -> Result<Replayed, ServiceError> {
+        self.rerun(id, Rerun::THOROUGH, |_| true, control)
+    }
+
+    fn rerun(
+        &self,
+        id: &str,
+        rerun: Rerun,
+        is_in_question: impl Fn(Status) -> bool,
+        control: &Control,
+    ) -> Result<Replayed, ServiceError> {
+        let replay = self.replay(id, control)?;
+        let outcomes = rerun.run(&replay, &self.engine_for(&replay)?, control)?;
+        let Replay { mut record, bundle, .. } = replay;
+        let is_full = rerun.times.is_none_or(|times| times >= record.runs_needed)
+            && record.jdk.iter().all(|(version, jdk)| outcomes.0.get(&version).is_some_and(|ran| ran.jdk == *jdk));
+        if is_full && is_in_question(record.status) {
+            let reason = outcomes.discrepancy(&record);
+            let status = if reason.is_some() { Status::Broken } else { Status::Verified };
+            let store = self.store()?;
+            let updated = store.update_regression(record.id, |stored| {
+                // Another import may have replaced what was run.
+                if store.bundle(stored).is_ok_and(|present| present.as_ref() == Some(&bundle)) {
+                    (stored.record.status, stored.record.status_reason) = (status, reason.clone());
+                }
+            })?;
+            record = updated.record;
+        }
+        Ok(Replayed { record, outcomes })
+    }
+
+    /// The engine that may run this stored regression.
+    pub fn engine_for(&self, _replay: &Replay) -> Result<Arc<Engine>, ServiceError> {
+        self.engine()
+    }
+}
