@@ -63,6 +63,9 @@ struct Options {
     /// The folder for toolchains and downloads [default: regminer in the platform's cache folder]
     #[arg(long, global = true, env = "REGMINER_CACHE", value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// Take projects from the clones in this folder, not from the network
+    #[arg(long, global = true, env = "REGMINER_MIRROR", value_name = "DIR")]
+    mirror: Option<PathBuf>,
     /// Print one JSON value on stdout, and nothing else
     #[arg(long, global = true)]
     json: bool,

@@ -21,7 +21,7 @@ const SCREENFUL: usize = 20;
   regminer search \"$(head -20 trace.txt)\"
 
 Filters: project: tag: exception: verdict: status: mark: flaky: exact: date: introduced: days: jdk:
-         id: commit: wc: ric: buggy: rfc: similar: message: test: path: diff: failure:")]
+         id: commit: wc: ric: buggy: rfc: similar: message: test: path: diff: failure: snapshot: withdrawn:")]
 pub struct Search {
     /// Words, "phrases", AND, OR, NOT, filters, a hash or a stack trace; none lists all
     query: Vec<String>,
@@ -71,7 +71,7 @@ impl Search {
 fn describe(record: &Record, snippet: Option<&Snippet>) -> String {
     let labels: Vec<String> = record.tags.iter().cloned().chain(record.marks.iter().map(spelling)).collect();
     let labels = if labels.is_empty() { String::new() } else { format!("  [{}]", labels.join(", ")) };
-    let date = record.dates.rfc.strftime("%F");
+    let date = record.day_fixed();
     let mut text = format!("{}  {date}  {}  {}{labels}\n", record.id, record.project, record.title());
     if let Some(Snippet { field, parts }) = snippet {
         text += &format!("    {field}: {}\n", parts.iter().map(|part| part.text.as_str()).collect::<String>());

@@ -22,14 +22,14 @@ impl Show {
             let timeline = context.service.timeline(&self.id)?;
             context.print(&timeline, || probes(&timeline))?;
         } else {
-            let record = context.service.regression(&self.id)?.record;
-            context.print(&record, || describe(&record))?;
+            let stored = context.service.regression(&self.id)?;
+            context.print(&stored.entry(), || describe(&stored.record, stored.curation.withdrawal()))?;
         }
         Ok(Answer::Yes)
     }
 }
 
-fn describe(record: &Record) -> String {
+fn describe(record: &Record, withdrawal: Option<&str>) -> String {
     let mut text = format!("{}  {}\n\n", record.id, record.title());
     let mut rows = |name: &str, values: Vec<String>| {
         for (at, value) in values.iter().filter(|value| !value.is_empty()).enumerate() {
@@ -39,13 +39,11 @@ fn describe(record: &Record) -> String {
     rows("project", vec![record.project.clone()]);
     rows("module", vec![record.module.clone()]);
     rows("status", [spelling(&record.status)].into_iter().chain(record.status_reason.clone()).collect());
+    rows("withdrawn", strings(withdrawal.as_slice()));
     rows("tests", strings(&record.tests));
     for version in Version::ALL {
-        let (commit, date) = (record.commit(version).short(), record.dates[version].strftime("%F"));
-        rows(
-            version.name(),
-            vec![format!("{commit}  {date}  JDK {}  {}", record.jdk[version], record.verdicts[version])],
-        );
+        let [commit, date, jdk] = record.shown(version);
+        rows(version.name(), vec![format!("{commit}  {date}  JDK {jdk}  {}", record.verdicts[version])]);
     }
     if !record.ric_exact {
         rows("ric may be", record.ric_candidates.iter().map(|commit| commit.short()).collect());

@@ -38,6 +38,11 @@ impl Source {
         }
     }
 
+    /// The `owner/name` that a URL tells, and the URL in a form that may be shared.
+    pub fn identity(&self) -> Option<(String, String)> {
+        if let Self::Url(url) = self { identify(url.as_str()) } else { None }
+    }
+
     /// Opens it, after cloning or updating a mirror under `cache` if it is a URL.
     pub fn open(&self, cache: &Path, control: &Control) -> Result<Repo, GitError> {
         let url = match self {

@@ -42,6 +42,8 @@ pub struct Trial {
     /// Only a resident JVM tells.
     #[serde(rename = "footprint")]
     pub touched: Option<Touched>,
+    /// JaCoCo's execution data in hexadecimal, from a fresh JVM with its agent and `-Dregminer.coverage=true`.
+    pub coverage: Option<String>,
     /// Whether the resident JVM had to be replaced afterwards.
     #[serde(default)]
     pub spent: bool,
@@ -71,6 +73,9 @@ pub struct Case {
     pub exception: String,
     #[serde(default)]
     pub message: String,
+    /// As Java prints it.
+    #[serde(default)]
+    pub trace: String,
     /// As `pkg.Class.method`, innermost first.
     #[serde(default)]
     pub frames: Vec<String>,
@@ -228,7 +233,12 @@ impl Tester {
         trial.output.push_str(&log.into_text());
         // Each run has a folder of another name, which must not make two failures differ.
         let scratch = self.folder.path().parent().unwrap_or(self.folder.path()).display().to_string();
-        for text in trial.cases.iter_mut().map(|case| &mut case.message).chain([&mut trial.output, &mut trial.traces]) {
+        for text in trial
+            .cases
+            .iter_mut()
+            .flat_map(|case| [&mut case.message, &mut case.trace])
+            .chain([&mut trial.output, &mut trial.traces])
+        {
             *text = text.replace(&scratch, "");
         }
         Ok(trial)

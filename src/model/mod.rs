@@ -2,21 +2,25 @@
 
 mod bundle;
 mod control;
+mod curation;
 mod funnel;
 mod ids;
 mod recipe;
 mod record;
 mod timeline;
+mod unknown;
 mod verdict;
 mod version;
 
 pub use bundle::{Bundle, FileMode, FileRef, Listing, Snapshot};
 pub use control::{Cancelled, Control, ErrorKind, Event};
+pub use curation::{Annotation, Curation, Entry, Remark};
 pub use funnel::{CandidateReport, DropReason, Funnel, MiningProgress, TestFate, TestReport};
 pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
 pub use recipe::{ClasspathEntry, FileSet, Framework, Jar, Launch, Recipe, ResourceSet, SourceSet, Weave};
 pub use record::{Change, EngineKind, Mark, Migration, Record, Repair, Status};
 pub use timeline::{Basis, Phase, Point, Timeline};
+pub use unknown::MaybeUnknown;
 pub use verdict::{Signature, Verdict};
 pub use version::{Version, Versions};
 

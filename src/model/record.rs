@@ -7,11 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{CommitId, RegressionId, TestId, Verdict, Version, Versions};
+use super::{CommitId, MaybeUnknown, RegressionId, TestId, Verdict, Version, Versions, unknown};
 
 /// A regression: tests that pass at `wc`, fail from `ric` to `buggy`, and pass again at `rfc`.
 ///
-/// Readers must expect new fields, and new values of any enumeration.
+/// Readers must expect new fields, and new values of any enumeration. Commits, dates and JDKs are
+/// null only where the record comes from a list of commits and has not been verified.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct Record {
     pub id: RegressionId,
@@ -27,18 +28,28 @@ pub struct Record {
     /// The regression-fixing commit.
     pub rfc: CommitId,
     /// The parent of `rfc`.
+    #[serde(with = "unknown")]
+    #[schemars(with = "Option<CommitId>")]
+    #[schema(value_type = Option<CommitId>, required)]
     pub buggy: CommitId,
     /// The regression-inducing commit; if it is not exact, the oldest commit seen to fail.
+    #[serde(with = "unknown")]
+    #[schemars(with = "Option<CommitId>")]
+    #[schema(value_type = Option<CommitId>, required)]
     pub ric: CommitId,
     /// The working commit: a parent of `ric`, or its nearest ancestor where the tests can run.
+    #[serde(with = "unknown")]
+    #[schemars(with = "Option<CommitId>")]
+    #[schema(value_type = Option<CommitId>, required)]
     pub wc: CommitId,
     /// False where commits on which the tests cannot run hide the culprit.
     pub ric_exact: bool,
     /// Every commit that may be the culprit, newest first; `ric` alone if it is exact.
     pub ric_candidates: Vec<CommitId>,
     /// Committer dates, in RFC 3339.
-    #[schemars(with = "Versions<String>")]
-    #[schema(value_type = Versions<String>)]
+    #[serde(with = "unknown::each")]
+    #[schemars(with = "Versions<Option<String>>")]
+    #[schema(value_type = Versions<Option<String>>)]
     pub dates: Versions<Timestamp>,
     /// The change from `wc` to `ric`.
     pub inducing: Change,
@@ -49,6 +60,9 @@ pub struct Record {
     /// How many runs it takes to tell a pass from a failure: 1, or more for a race.
     pub runs_needed: u32,
     /// The major version of the JDK that each version was confirmed under.
+    #[serde(with = "unknown::each")]
+    #[schemars(with = "Versions<Option<u32>>")]
+    #[schema(value_type = Versions<Option<u32>>)]
     pub jdk: Versions<u32>,
     pub engine: EngineKind,
     pub marks: Vec<Mark>,
@@ -79,8 +93,20 @@ impl Record {
     }
 
     /// The whole days from `ric` to `rfc`.
-    pub fn days_lived(&self) -> i64 {
-        (self.dates.rfc.as_second() - self.dates.ric.as_second()).max(0) / 86_400
+    pub fn days_lived(&self) -> Option<i64> {
+        Some((self.dates.rfc.known()?.as_second() - self.dates.ric.known()?.as_second()).max(0) / 86_400)
+    }
+
+    /// A version's commit, day and JDK, as they are shown.
+    pub fn shown(&self, version: Version) -> [String; 3] {
+        let day = self.dates[version].known().map(|date| date.strftime("%F").to_string());
+        let jdk = self.jdk[version].known().map(|jdk| jdk.to_string());
+        [self.commit(version).known().map(|commit| commit.short()), day, jdk].map(|it| it.unwrap_or("unknown".into()))
+    }
+
+    pub fn day_fixed(&self) -> String {
+        let [_, day, _] = self.shown(Version::Rfc);
+        day
     }
 
     /// Whether a rerun of `version` agrees with this record: it passes, or shows a bug, as recorded.

@@ -13,7 +13,7 @@ use super::{
     search_page::{filter_link, lifetime},
 };
 use crate::{
-    model::{Record, Verdict, Version, spelling},
+    model::{MaybeUnknown, Record, Verdict, Version, spelling},
     service::ServiceError,
 };
 
@@ -25,6 +25,7 @@ const RELATED: usize = 5;
 #[template(path = "regression.html")]
 struct RegressionPage {
     record: Record,
+    withdrawal: Option<String>,
     /// Why the diffs are not shown.
     no_diffs: Option<String>,
     inducing: Diff,
@@ -86,6 +87,7 @@ fn gather(App { service, .. }: &App, id: &str) -> Result<RegressionPage, Service
     Ok(RegressionPage {
         same_ric: related(format!("ric:{ric} -id:{id}"))?,
         similar: related(format!("similar:{id} -ric:{ric}"))?,
+        withdrawal: stored.curation.withdrawal().map(str::to_owned),
         record: stored.record,
         no_diffs,
         inducing,

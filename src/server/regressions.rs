@@ -11,7 +11,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem};
 use crate::{
-    model::{Record, Timeline},
+    model::{Entry, Timeline},
     service::regressions::{SearchResults, parse_query},
     store::search::{Selection, Sort},
 };
@@ -64,9 +64,9 @@ async fn search_regressions(
 
 /// A regression's record
 #[utoipa::path(get, path = "/regressions/{id}", tag = "regressions", params(RegressionPath),
-    responses((status = OK, description = "The record", body = Record)))]
-async fn get_regression(State(app): State<App>, Path(path): Path<RegressionPath>) -> Result<Json<Record>, Problem> {
-    app.call(move |app| Ok(app.service.regression(&path.id)?.record)).await.map(Json)
+    responses((status = OK, description = "The record", body = Entry)))]
+async fn get_regression(State(app): State<App>, Path(path): Path<RegressionPath>) -> Result<Json<Entry>, Problem> {
+    app.call(move |app| Ok(app.service.regression(&path.id)?.entry())).await.map(Json)
 }
 
 /// The probes that found a regression

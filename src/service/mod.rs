@@ -27,6 +27,8 @@ pub struct Settings {
     pub data: PathBuf,
     /// Toolchains and downloads, shared by all data folders.
     pub cache: PathBuf,
+    /// A folder of clones, to be used in place of the repositories that records name.
+    pub mirror: Option<PathBuf>,
     pub isolation: Isolation,
     /// The `regminer` binary, which sandboxed programs start through.
     pub launcher: PathBuf,

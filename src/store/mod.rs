@@ -27,7 +27,7 @@ use error::At;
 pub use error::StoreError;
 use link::Link;
 pub use link::try_lock;
-pub use regressions::{IdPrefix, REGRESSIONS, StoredRegression};
+pub use regressions::{IDS, IdPrefix, REGRESSIONS, StoredRegression};
 pub use table::{Batch, Table};
 
 /// The layout of the data folder that this program reads and writes.

@@ -5,12 +5,12 @@ use std::{collections::BTreeSet, fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Store, StoreError, Table};
-use crate::model::{Bundle, Digest, Record, RegressionId, Timeline};
+use crate::model::{Bundle, Curation, Digest, Entry, Record, RegressionId, Timeline};
 
 /// By id. Whatever writes to this table, the search index follows.
 pub const REGRESSIONS: Table<StoredRegression> = Table::new("regressions", 1);
 /// From every id, present or former, to the present one.
-pub(super) const IDS: Table<RegressionId> = Table::new("ids", 1);
+pub const IDS: Table<RegressionId> = Table::new("ids", 1);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StoredRegression {
@@ -21,11 +21,20 @@ pub struct StoredRegression {
     pub timeline: Option<Digest>,
     /// Its ids before better searches moved ric.
     pub former_ids: BTreeSet<RegressionId>,
+    #[serde(default)]
+    pub curation: Curation,
+}
+
+impl StoredRegression {
+    pub fn entry(&self) -> Entry {
+        let (number, annotations) = (self.curation.catalogue_number(), self.curation.annotations.clone());
+        Entry { record: self.record.clone(), number, annotations }
+    }
 }
 
 impl From<Record> for StoredRegression {
     fn from(record: Record) -> Self {
-        Self { record, bundle: None, timeline: None, former_ids: BTreeSet::new() }
+        Self { record, bundle: None, timeline: None, former_ids: BTreeSet::new(), curation: Curation::default() }
     }
 }
 
@@ -121,6 +130,7 @@ impl Store {
             for old in supersedes {
                 if let Some(old) = self.watch(batch, &REGRESSIONS, old)? {
                     stored.former_ids.extend(old.former_ids.into_iter().chain([old.record.id]));
+                    stored.curation.absorb(old.curation);
                 }
             }
             stored.former_ids.remove(&record.id);

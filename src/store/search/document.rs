@@ -9,12 +9,12 @@ use tantivy::{
 };
 
 use crate::{
-    model::{Digest, Record, RegressionId, Verdict, Version, spelling},
+    model::{Digest, MaybeUnknown, Record, RegressionId, Verdict, Version, spelling},
     store::{Blobs, StoredRegression},
 };
 
 /// An index of another layout is rebuilt.
-pub(super) const LAYOUT: u32 = 1;
+pub(super) const LAYOUT: u32 = 2;
 pub(super) const TOKENIZER: &str = "words";
 /// How much of each diff is searchable.
 const DIFF_BYTES: u64 = 128 * 1024;
@@ -83,13 +83,13 @@ impl Number {
         ["id", "fixed", "introduced", "days", "jdk"][self as usize]
     }
 
-    fn value(self, record: &Record) -> i64 {
+    fn value(self, record: &Record) -> Option<i64> {
         match self {
-            Self::Id => i64::from_be_bytes(record.id.0),
-            Self::Fixed => record.dates.rfc.as_second(),
-            Self::Introduced => record.dates.ric.as_second(),
+            Self::Id => Some(i64::from_be_bytes(record.id.0)),
+            Self::Fixed => record.dates.rfc.known().map(|date| date.as_second()),
+            Self::Introduced => record.dates.ric.known().map(|date| date.as_second()),
             Self::Days => record.days_lived(),
-            Self::Jdk => record.jdk.buggy.into(),
+            Self::Jdk => record.jdk.buggy.known().map(i64::from),
         }
     }
 }
@@ -145,7 +145,9 @@ impl Fields {
             text.values(stored, blobs).iter().for_each(|value| document.add_text(self.texts[text as usize], value));
         }
         for number in Number::ALL {
-            document.add_i64(self.numbers[number as usize], number.value(&stored.record));
+            if let Some(value) = number.value(&stored.record) {
+                document.add_i64(self.numbers[number as usize], value);
+            }
         }
         let facets = facets(&stored.record);
         for (name, value) in &facets {
@@ -160,12 +162,9 @@ impl Fields {
 
 /// Each name is also a filter that selects exactly what was counted.
 fn facets(record: &Record) -> BTreeSet<(&'static str, String)> {
-    let mut facets = BTreeSet::from([
-        ("project", record.project.clone()),
-        ("status", spelling(&record.status)),
-        ("jdk", record.jdk.buggy.to_string()),
-        ("year", record.dates.rfc.strftime("%Y").to_string()),
-    ]);
+    let mut facets = BTreeSet::from([("project", record.project.clone()), ("status", spelling(&record.status))]);
+    facets.extend(record.jdk.buggy.known().map(|jdk| ("jdk", jdk.to_string())));
+    facets.extend(record.dates.rfc.known().map(|date| ("year", date.strftime("%Y").to_string())));
     facets.extend(record.tags.iter().map(|tag| ("tag", tag.clone())));
     facets.extend(record.marks.iter().map(|mark| ("mark", spelling(mark))));
     facets.extend(exceptions(record).map(|name| ("exception", name.rsplit(['.', '$']).take(1).collect())));
@@ -179,7 +178,10 @@ fn other_labels(stored: &StoredRegression) -> Vec<(&'static str, String)> {
     labels.extend(exceptions(record).map(|name| ("exception", name.to_owned())));
     labels.extend(failures(record).map(|verdict| ("verdict", verdict.name().to_owned())));
     labels.extend(stored.former_ids.iter().chain([&record.id]).map(|id| ("id", id.to_string())));
-    labels.extend(Version::ALL.map(|version| (version.name(), record.commit(version).to_string())));
+    let commit = |version: Version| Some((version.name(), record.commit(version).known()?.to_string()));
+    labels.extend(Version::ALL.into_iter().filter_map(commit));
+    labels.extend(stored.curation.withdrawal().map(|_| ("withdrawn", "yes".into())));
+    labels.extend(stored.curation.snapshots.iter().map(|name| ("snapshot", name.clone())));
     labels.extend(record.ric_candidates.iter().map(|commit| ("ric", commit.to_string())));
     labels
 }

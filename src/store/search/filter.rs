@@ -40,6 +40,8 @@ pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
         "mark" => |value| variant::<Mark>("mark", value),
         "flaky" => |value| yes_or_no(label("mark", "flaky")?, value),
         "exact" => |value| yes_or_no(label("exact", "yes")?, value),
+        "snapshot" => |value| label("snapshot", value),
+        "withdrawn" => withdrawn,
         "date" | "fixed" | "year" => |value| dates(Number::Fixed, value),
         "introduced" => |value| dates(Number::Introduced, value),
         "jdk" => |value| numbers(Number::Jdk, value),
@@ -85,6 +87,31 @@ fn yes_or_no(node: Node, value: &str) -> Parsed {
         "yes" | "true" => Ok(node),
         "no" | "false" => Ok(Node::Not(Box::new(node))),
         _ => Err("yes or no".into()),
+    }
+}
+
+fn withdrawn(value: &str) -> Parsed {
+    let yes = label("withdrawn", "yes")?;
+    if value.eq_ignore_ascii_case("any") {
+        return Ok(Node::Any(vec![yes.clone(), Node::Not(Box::new(yes))]));
+    }
+    yes_or_no(yes, value).map_err(|_| "yes, no or any".into())
+}
+
+/// A query without the withdrawn regressions, unless it asks for them or for a snapshot, which is frozen.
+pub(super) fn standing(root: Option<&Node>) -> Node {
+    fn asks(node: &Node) -> bool {
+        match node {
+            Node::All(nodes) | Node::Any(nodes) => nodes.iter().any(asks),
+            Node::Not(node) => matches!(&**node, Node::Not(node) if asks(node)),
+            node => matches!(node, Node::Filter(Filter::Value("withdrawn" | "snapshot", _))),
+        }
+    }
+    let not_withdrawn = Node::Not(Box::new(Node::Filter(Filter::Value("withdrawn", "yes".into()))));
+    match root {
+        Some(root) if asks(root) => root.clone(),
+        Some(root) => Node::All(vec![root.clone(), not_withdrawn]),
+        None => not_withdrawn,
     }
 }
 

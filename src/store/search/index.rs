@@ -10,14 +10,14 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Searcher, query::AllQuery};
+use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Searcher};
 
 use super::{
     Matches, Selection,
     collect::Tally,
     compile::Compiler,
     document::{Fields, LAYOUT, TOKENIZER},
-    words,
+    filter, words,
 };
 use crate::store::{At, Blobs, IdPrefix, REGRESSIONS, StoreError, StoredRegression, regressions::IDS, unique_name};
 
@@ -58,10 +58,7 @@ impl Index {
         let searcher = self.searcher()?;
         let regression = &|id: &IdPrefix| self.regression(id);
         let compiler = Compiler { fields: &self.fields, searcher: &searcher, blobs: &self.blobs, regression };
-        let query = match &selection.query.root {
-            Some(root) => compiler.compile(root)?,
-            None => Box::new(AllQuery),
-        };
+        let query = compiler.compile(&filter::standing(selection.query.root.as_ref()))?;
         Ok(searcher.search(&query, &Tally(selection))?)
     }
 

@@ -31,12 +31,27 @@ public final class Once {
         for (String test : Wire.values(request, "--test")) {
             Trial trial = run(test, Wire.value(request, "--driver"), Wire.value(request, "--limit"));
             out.flush();
-            wire.send(trial.report());
+            wire.send(trial.report().put("coverage", Boolean.getBoolean("regminer.coverage") ? coverage() : null));
             if (trial.hung()) {
                 break;
             }
         }
         return 0;
+    }
+
+    /** What JaCoCo's agent has seen since it was last asked, in hexadecimal. A JVM that halts writes no file. */
+    private static String coverage() throws IOException {
+        try {
+            Object agent = Class.forName("org.jacoco.agent.rt.RT").getMethod("getAgent").invoke(null);
+            Class<?> type = Class.forName("org.jacoco.agent.rt.IAgent");
+            StringBuilder digits = new StringBuilder();
+            for (byte value : (byte[]) type.getMethod("getExecutionData", boolean.class).invoke(agent, true)) {
+                digits.append(Character.forDigit(value >> 4 & 15, 16)).append(Character.forDigit(value & 15, 16));
+            }
+            return digits.toString();
+        } catch (ReflectiveOperationException e) {
+            throw new IOException("JaCoCo's agent is not running", e);
+        }
     }
 
     private static int forPerson(String[] args, PrintStream out) throws InterruptedException {

@@ -114,7 +114,7 @@ final class Trial implements Driver.Results {
             StringWriter trace = new StringWriter();
             cause.printStackTrace(new PrintWriter(trace));
             traces.append(traces.length() < MAX_TEXT ? clip(trace.toString()) : "");
-            result.put("message", clip(cause.getMessage()));
+            result.put("trace", clip(trace.toString())).put("message", clip(cause.getMessage()));
         } catch (RuntimeException | StackOverflowError e) {
             traces.append(cause.getClass().getName()).append('\n');
         }
