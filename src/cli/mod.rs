@@ -2,6 +2,8 @@
 
 mod context;
 mod error;
+mod explain;
+mod mine;
 mod progress;
 mod run;
 mod search;
@@ -36,6 +38,8 @@ macro_rules! commands {
 // In the order of `--help`.
 commands! {
     Serve(serve::Serve),
+    Mine(mine::Mine),
+    Explain(explain::Explain),
     Search(search::Search),
     Show(show::Show),
     Run(run::Run),

@@ -6,12 +6,15 @@ use serde_json::json;
 use super::{Answer, CliError, Context};
 use crate::{
     server::{Access, Server},
-    service::jobs::{Capacity, JobRequest, Jobs, UpdateIndex},
+    service::{
+        jobs::{Capacity, JobRequest, Jobs, UpdateIndex},
+        mining::MineSample,
+    },
 };
 
 /// Serve the web app and the API
 #[derive(Args)]
-#[command(after_help = "Examples:\n  regminer serve\n  regminer serve --listen 0.0.0.0:8080")]
+#[command(after_help = "Examples:\n  regminer serve --demo\n  regminer serve --listen 0.0.0.0:8080")]
 pub struct Serve {
     /// The address and port; port 0 takes any free one. Beyond loopback, changes need a token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
@@ -19,6 +22,9 @@ pub struct Serve {
     /// Ask for tokens on loopback too, and take any host name, as is needed behind a proxy
     #[arg(long)]
     public: bool,
+    /// Also mine the built-in sample, so that there is something to look at
+    #[arg(long)]
+    demo: bool,
 }
 
 impl Serve {
@@ -29,6 +35,9 @@ impl Serve {
         let jobs = Jobs::start(&context.service, Capacity::default())?;
         // With a queue full of resumed jobs, the first search does this itself.
         jobs.submit(&JobRequest::Index(UpdateIndex {})).ok();
+        if self.demo {
+            jobs.submit(&JobRequest::MineSample(MineSample {}))?;
+        }
         let url = server.url();
         context.print(&json!({ "url": url }), || format!("Serving on {url}"))?;
         if server.access() == Access::Public {

@@ -59,7 +59,24 @@ impl History {
         Ok(Self { commits, parents, children, numbers })
     }
 
+    /// For each commit, whether it is this one or an ancestor of it.
+    pub fn ancestors(&self, commit: usize) -> Vec<bool> {
+        let mut marks = vec![false; self.commits.len()];
+        mark_ancestors(&self.parents, commit, &mut marks);
+        marks
+    }
+
     pub fn number(&self, id: CommitId) -> Option<usize> {
         self.numbers.get(&id).copied()
+    }
+}
+
+/// Marks a commit and its ancestors. What is marked already is taken to have its ancestors marked too.
+pub fn mark_ancestors(parents: &[Vec<usize>], commit: usize, marks: &mut [bool]) {
+    let mut queue = vec![commit];
+    while let Some(commit) = queue.pop() {
+        if !std::mem::replace(&mut marks[commit], true) {
+            queue.extend(&parents[commit]);
+        }
     }
 }

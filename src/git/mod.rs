@@ -11,7 +11,7 @@ mod tree;
 pub use author::{Author, AuthorError};
 pub use diff::diff;
 pub use error::GitError;
-pub use history::{Commit, History};
+pub use history::{Commit, History, mark_ancestors};
 pub use remote::Source;
 pub use repo::{Checkout, FileChange, Repo};
 pub use tree::{ContentId, File, Origin, Tree, join, relative, split};

@@ -70,7 +70,7 @@ pub struct Declaration {
     pub uses: Names,
     /// Of all but comments and white space. Not of `members`.
     pub checksum: u64,
-    /// As `checksum`, without literals too.
+    /// Of its identifiers alone, with all assertions alike: it stays if only expectations change.
     pub shape: u64,
     pub members: Vec<Declaration>,
 }
@@ -217,7 +217,7 @@ fn declaration(node: Node, range: Range<usize>, bytes: &[u8], depth: usize) -> O
         let token_text = text(token, bytes);
         token_text.hash(&mut checksum);
         if is_identifier(token) {
-            token_text.hash(&mut shape);
+            if token_text.starts_with("assert") { "assert" } else { &token_text }.hash(&mut shape);
             uses.push(Name::of(&token_text));
         } else if token.kind() == "string_literal" {
             let words = token_text.split(|c: char| !c.is_alphanumeric() && c != '_');

@@ -77,6 +77,16 @@ impl Control {
         Self { listener: Arc::new(listener), ..self.child() }
     }
 
+    /// A child that keeps what tests print to itself.
+    pub fn without_console(&self) -> Self {
+        let listener = self.listener.clone();
+        self.heard_by(move |event| {
+            if !matches!(event, Event::Console { .. }) {
+                listener(event);
+            }
+        })
+    }
+
     pub fn emit(&self, event: Event) {
         (self.listener)(event);
     }

@@ -66,11 +66,20 @@ pub struct TestReport {
     pub fate: TestFate,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Obstacle {
+    pub reason: DropReason,
+    pub detail: String,
+}
+
 /// What became of one candidate fix. Once this is stored, the commit is not mined again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct CandidateReport {
     pub commit: CommitId,
     pub tests: Vec<TestReport>,
+    /// Why no test could even be looked for, if that is so.
+    #[serde(default)]
+    pub obstacle: Option<Obstacle>,
     /// From 0 to 1, how likely a regression seemed before the history was searched.
     pub potential: f64,
 }
@@ -86,7 +95,8 @@ impl CandidateReport {
 
     /// Why it gave no regression: the reason of the test that got furthest.
     pub fn drop_reason(&self) -> Option<DropReason> {
-        self.tests.iter().try_fold(DropReason::NoTest, |furthest, report| match report.fate {
+        let first = self.obstacle.as_ref().map_or(DropReason::NoTest, |obstacle| obstacle.reason);
+        self.tests.iter().try_fold(first, |furthest, report| match report.fate {
             TestFate::Regression { .. } => None,
             TestFate::Dropped { reason, .. } => Some(furthest.max(reason)),
         })

@@ -126,6 +126,10 @@ impl TestId {
         rest.split_once('[').map_or(rest, |(method, _)| method)
     }
 
+    pub fn case(&self) -> Option<&str> {
+        self.0.split_once('[')?.1.strip_suffix(']')
+    }
+
     /// One case of this parameterised test.
     pub fn with_case(&self, case: &str) -> Self {
         Self(format!("{}#{}[{}]", self.class(), self.method(), case.replace(char::is_control, " ")))

@@ -15,7 +15,7 @@ mod version;
 pub use bundle::{Bundle, FileMode, FileRef, Listing, Snapshot};
 pub use control::{Cancelled, Control, ErrorKind, Event};
 pub use curation::{Annotation, Curation, Entry, Remark};
-pub use funnel::{CandidateReport, DropReason, Funnel, MiningProgress, TestFate, TestReport};
+pub use funnel::{CandidateReport, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport};
 pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
 pub use recipe::{ClasspathEntry, FileSet, Framework, Jar, Launch, Recipe, ResourceSet, SourceSet, Weave};
 pub use record::{Change, EngineKind, Mark, Migration, Record, Repair, Status};

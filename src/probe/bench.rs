@@ -41,6 +41,10 @@ impl Refusal {
         Self { verdict: Verdict::Unbuildable { reason }, errors: Arc::default() }
     }
 
+    pub fn is_unbuildable(&self) -> bool {
+        matches!(self.verdict, Verdict::Unbuildable { .. })
+    }
+
     fn of(errors: Arc<Vec<CompileError>>, verdict: impl FnOnce(String) -> Verdict) -> Self {
         let first = errors.first().map(CompileError::to_string).unwrap_or_default();
         Self { verdict: verdict(first.chars().take(300).collect()), errors }

@@ -27,6 +27,8 @@ service_errors! {
     Git(crate::git::GitError),
     Job(super::jobs::JobError),
     Lookup(super::regressions::LookupError),
+    Mine(crate::mine::MineError),
+    Sample(crate::mine::sample::SampleError),
     Probe(crate::probe::ProbeError),
     Replay(super::replay::ReplayError),
     Store(crate::store::StoreError),

@@ -3,6 +3,7 @@
 
 mod error;
 pub mod jobs;
+pub mod mining;
 pub mod regressions;
 pub mod replay;
 pub mod runs;

@@ -64,7 +64,7 @@ async function followMining() {
   };
   /** @type {import("./api.js").Job[]} */
   const jobs = await call("GET", "/jobs");
-  for (const job of jobs.filter(({ request }) => request.kind === "mine")) {
+  for (const job of jobs.filter(({ request }) => request.kind.startsWith("mine"))) {
     activity.hidden = false;
     report("Mining. Regressions appear here as they are found.", 0, 0);
     const { error } = await follow(job.id, (event) => {

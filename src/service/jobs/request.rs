@@ -32,6 +32,7 @@ macro_rules! job_kinds {
 job_kinds! {
     Index(UpdateIndex),
     Run(crate::service::runs::RunRequest),
+    MineSample(crate::service::mining::MineSample),
 }
 
 /// Brings the search index up to date, so that the next search need not.

@@ -1,0 +1,52 @@
+//! `regminer explain`
+
+use std::fmt::Write;
+
+use clap::Args;
+
+use super::{Answer, CliError, Context};
+use crate::model::{CandidateReport, TestFate};
+
+/// Tell why a commit gave a regression, or where it dropped out
+///
+/// A commit that mining has not looked into is mined first.
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer explain ../my-project 1a2b3c4")]
+pub struct Explain {
+    /// A path, a Git URL, or owner/name on GitHub
+    source: String,
+    /// The fix
+    commit: String,
+}
+
+impl Explain {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let report = context.service.explain(&self.source, &self.commit, &context.control)?;
+        context.print(&report, || self.text(&report))?;
+        Ok(Answer::Yes)
+    }
+
+    fn text(&self, report: &CandidateReport) -> String {
+        let commit = report.commit.short();
+        let mut text = match report.drop_reason() {
+            None => format!("{commit} fixes a regression.\n"),
+            Some(reason) => format!("{commit} gave no regression: {}.\n", reason.describe()),
+        };
+        for obstacle in report.obstacle.iter().filter(|obstacle| Some(obstacle.reason) == report.drop_reason()) {
+            let _ = writeln!(text, "  {}", obstacle.detail);
+        }
+        for test in &report.tests {
+            let _ = match &test.fate {
+                TestFate::Regression { id, ric } => {
+                    writeln!(text, "\n{}\n  fails from {}; see `regminer show {id}`", test.test, ric.short())
+                }
+                TestFate::Dropped { reason, detail } => {
+                    writeln!(text, "\n{}\n  {}\n  {detail}", test.test, reason.describe())
+                }
+            };
+        }
+        let source = shlex::try_quote(&self.source).unwrap_or_default();
+        let _ = writeln!(text, "\nTo look into it afresh: regminer mine {source} --fix {commit} --again");
+        text
+    }
+}

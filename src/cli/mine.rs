@@ -1,0 +1,116 @@
+//! `regminer mine`
+
+use std::{fmt::Write, num::NonZeroUsize, time::Duration};
+
+use clap::Args;
+use jiff::{Timestamp, civil, tz::TimeZone};
+
+use super::{Answer, CliError, Context};
+use crate::{mine::Options, model::Funnel, service::mining::Mined};
+
+/// Find the regressions in Git histories
+///
+/// Every candidate is stored as it ends, so a later call goes on after Ctrl-C, and looks only at what is new.
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  regminer mine ../my-project\n  regminer mine owner/name --since 2020-01-01 --budget 30m\n  \
+    regminer mine ../my-project --fix 1a2b3c4"
+)]
+pub struct Mine {
+    /// A path, a Git URL, or owner/name on GitHub [default: the current folder]
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<String>,
+    /// Look only into this commit, on whatever branch or tag; may be repeated
+    #[arg(long, value_name = "COMMIT")]
+    fix: Vec<String>,
+    /// Start from this commit, branch or tag instead of the current one
+    #[arg(long, value_name = "REV")]
+    rev: Option<String>,
+    /// Also look at every other branch and tag
+    #[arg(long)]
+    all_refs: bool,
+    /// Only fixes committed on or after this day (UTC) or time
+    #[arg(long, value_name = "DATE", value_parser = |text: &str| moment(text, civil::Time::MIN))]
+    since: Option<Timestamp>,
+    /// Only fixes committed on or before this day (UTC) or time
+    #[arg(long, value_name = "DATE", value_parser = |text: &str| moment(text, civil::Time::MAX))]
+    until: Option<Timestamp>,
+    /// Spend at most this long on each source, such as 90s or 1h, taking the likeliest fixes first
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    budget: Option<Duration>,
+    /// How many probes run at once [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Also look into candidates that an earlier run has finished
+    #[arg(long)]
+    again: bool,
+    /// Mine the built-in sample
+    #[arg(long, conflicts_with_all = ["sources", "fix"])]
+    sample: bool,
+}
+
+impl Mine {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let Context { service, control, .. } = context;
+        let defaults = Options::default();
+        let jobs = self.jobs.map_or(defaults.jobs, usize::from);
+        let Self { fix: fixes, rev, all_refs, since, until, budget, again, .. } = self;
+        let options = Options { fixes, rev, all_refs, since, until, budget, jobs, again, ..defaults };
+        let mined = if self.sample {
+            service.mine_sample(control)?
+        } else {
+            let sources = if self.sources.is_empty() { vec![".".into()] } else { self.sources };
+            let minings = sources.iter().map(|source| service.prepare_mining(source, options.clone(), control));
+            service.mine(&minings.collect::<Result<Vec<_>, _>>()?, control)?
+        };
+        mined.warnings.iter().for_each(|warning| control.note(format!("Warning: {warning}")));
+        context.print(&mined, || summary(&mined))?;
+        Ok(Answer::Yes)
+    }
+}
+
+/// A bare day stands for its first or last moment.
+fn moment(text: &str, time_of_day: civil::Time) -> Result<Timestamp, String> {
+    let of_day = || {
+        text.parse::<civil::Date>()?
+            .to_datetime(time_of_day)
+            .to_zoned_datetime(TimeZone::UTC)
+            .map(|day| day.timestamp())
+    };
+    text.parse()
+        .or_else(|_| of_day())
+        .map_err(|_| "write a day as 2021-06-01, or a time as 2021-06-01T12:00:00Z".into())
+}
+
+fn summary(mined: &Mined) -> String {
+    let mut text = String::new();
+    for record in &mined.regressions {
+        let _ = writeln!(
+            text,
+            "{}  {}  {} .. {}  {}",
+            record.id,
+            record.project,
+            record.ric.short(),
+            record.rfc.short(),
+            record.title()
+        );
+    }
+    let Funnel { commits, candidates, pending, real_fixes, regressions, dropped } = &mined.funnel;
+    let _ = writeln!(text, "\n{commits:>7}  commits\n{candidates:>7}  candidates");
+    let losses = |text: &mut String, of_real_fixes: bool| {
+        for (reason, count) in dropped.iter().filter(|(reason, _)| reason.is_real_fix() == of_real_fixes) {
+            let _ = writeln!(text, "{:>13}  {}", format!("-{count}"), reason.describe());
+        }
+    };
+    if *pending > 0 {
+        let _ = writeln!(text, "{:>13}  not reached within the budget; run it again to go on", format!("-{pending}"));
+    }
+    losses(&mut text, false);
+    let _ = writeln!(text, "{real_fixes:>7}  real fixes");
+    losses(&mut text, true);
+    let _ = writeln!(
+        text,
+        "{regressions:>7}  regressions\n\n`regminer explain SOURCE COMMIT` tells what became of one commit."
+    );
+    text.trim_start_matches('\n').to_owned()
+}

@@ -1,0 +1,76 @@
+//! What should a free thread do next?
+
+use std::{collections::VecDeque, time::Duration};
+
+use super::{candidates::Candidate, validate::Validated};
+
+/// Neighbouring candidates go to one thread, which then compiles each tree from the one before.
+const CANDIDATES_AT_ONCE: usize = 8;
+/// More tests in a sweep share more of its staging; fewer lose less to an interruption.
+const TESTS_AT_ONCE: usize = 32;
+/// Under a budget, the share of the time that goes into finding real fixes to choose from.
+const VALIDATION_SHARE: f64 = 0.4;
+
+pub(super) enum Task {
+    Validate(Vec<Candidate>),
+    Sweep(Vec<Validated>),
+}
+
+pub(super) struct Queue {
+    candidates: VecDeque<Candidate>,
+    fixes: Vec<Validated>,
+    likeliest_first: bool,
+    jobs: usize,
+    /// Threads that may yet bring more fixes.
+    pub validating: usize,
+    pub time_validating: Duration,
+    pub time_sweeping: Duration,
+}
+
+impl Queue {
+    /// `candidates` are in the history's order.
+    pub fn new(mut candidates: Vec<Candidate>, likeliest_first: bool, jobs: usize) -> Self {
+        if likeliest_first {
+            let promise =
+                |candidate: &Candidate| candidate.message_score + f64::from(u8::from(!candidate.suspects.is_empty()));
+            candidates.sort_by(|a, b| promise(b).total_cmp(&promise(a)));
+        }
+        let (time_validating, time_sweeping) = (Duration::ZERO, Duration::ZERO);
+        Self {
+            candidates: candidates.into(),
+            fixes: Vec::new(),
+            likeliest_first,
+            jobs,
+            validating: 0,
+            time_validating,
+            time_sweeping,
+        }
+    }
+
+    pub fn add(&mut self, fix: Validated) {
+        self.fixes.push(fix);
+    }
+
+    pub fn next(&mut self) -> Option<Task> {
+        let waiting: usize = self.fixes.iter().map(|fix| fix.leads.len()).sum();
+        let is_choosing = self.likeliest_first
+            && self.time_validating < (self.time_validating + self.time_sweeping).mul_f64(VALIDATION_SHARE);
+        if !self.candidates.is_empty() && (waiting < TESTS_AT_ONCE || is_choosing) {
+            self.validating += 1;
+            let count = self.candidates.len().div_ceil(self.jobs).min(CANDIDATES_AT_ONCE);
+            return Some(Task::Validate(self.candidates.drain(..count).collect()));
+        }
+        if self.likeliest_first {
+            self.fixes.sort_by(|a, b| b.report.potential.total_cmp(&a.report.potential));
+        }
+        // The last fixes are shared out, so that no thread is left with them all.
+        let room =
+            if self.candidates.is_empty() { waiting.div_ceil(self.jobs).min(TESTS_AT_ONCE) } else { TESTS_AT_ONCE };
+        let (mut count, mut tests) = (0, 0);
+        while count < self.fixes.len() && tests < room {
+            tests += self.fixes[count].leads.len();
+            count += 1;
+        }
+        (count > 0).then(|| Task::Sweep(self.fixes.drain(..count).collect()))
+    }
+}

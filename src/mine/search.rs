@@ -1,0 +1,294 @@
+//! Where did a test go from passing to failing? A state machine that knows nothing of Git or Java: ask for
+//! the next step, and report what was seen.
+//!
+//! It walks back from a failing commit along every parent, newest first, and does not bisect: a feature
+//! that was absent, then worked for two commits, then broke, is what bisection jumps over. Only commits
+//! that the caller chose to skip are bisected, once there is reason to look among them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::git::mark_ancestors;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Seen {
+    Pass,
+    Fail,
+    /// The test cannot be run there.
+    Unknown,
+    /// The caller would rather not pay for this probe. Only an optional one may be skipped.
+    Skipped,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    Probe {
+        commit: usize,
+        is_optional: bool,
+    },
+    Found(Culprit),
+    /// The test passes at no ancestor.
+    Exhausted,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Culprit {
+    pub ric: usize,
+    pub wc: usize,
+    /// The commits between the two on which the test cannot be run, any of which may be the true culprit.
+    pub hidden: Vec<usize>,
+}
+
+/// Commits are numbered so that each comes before its parents.
+pub struct Search<'g> {
+    parents: &'g [Vec<usize>],
+    start: usize,
+    seen: BTreeMap<usize, Seen>,
+    /// Commits not yet seen whose children failed or could not tell.
+    open: BTreeSet<usize>,
+    /// Passing commits and their ancestors. A break among these was mended, so it is not the one we look for.
+    cleared: Option<Vec<bool>>,
+    /// The failing commits that lead back from the start without meeting a pass. Kept only once there is one.
+    failing: Vec<usize>,
+}
+
+/// What lies beyond a failing commit, looking through those that could not tell.
+#[derive(Default)]
+struct Beyond {
+    passes: Vec<usize>,
+    unknown: BTreeSet<usize>,
+    skipped: BTreeSet<usize>,
+    /// Whether the failure may have been inherited along another path.
+    goes_on: bool,
+}
+
+impl<'g> Search<'g> {
+    /// The test fails at `start`.
+    pub fn new(parents: &'g [Vec<usize>], start: usize) -> Self {
+        let (seen, open) = (BTreeMap::from([(start, Seen::Fail)]), parents[start].iter().copied().collect());
+        Self { parents, start, seen, open, cleared: None, failing: Vec::new() }
+    }
+
+    /// An earlier report on the same commit may be corrected.
+    pub fn report(&mut self, commit: usize, seen: Seen) {
+        let before = self.seen.insert(commit, seen);
+        if seen == Seen::Pass || before == Some(Seen::Pass) {
+            let mut cleared = vec![false; self.parents.len()];
+            for (&pass, _) in self.seen.iter().filter(|(_, seen)| **seen == Seen::Pass) {
+                mark_ancestors(self.parents, pass, &mut cleared);
+            }
+            self.cleared = Some(cleared);
+        }
+        if self.cleared.is_some() {
+            self.retrace();
+        } else {
+            self.open.remove(&commit);
+            self.open.extend(self.parents[commit].iter().filter(|parent| !self.seen.contains_key(parent)));
+        }
+    }
+
+    pub fn step(&self) -> Step {
+        let mut fallback = None;
+        for &ric in &self.failing {
+            let beyond = self.beyond(ric);
+            let direct = self.parents[ric].iter().find(|parent| beyond.passes.contains(parent));
+            let Some(&wc) = direct.or(beyond.passes.iter().min()) else { continue };
+            if let Some(&commit) = beyond.skipped.iter().nth(beyond.skipped.len() / 2) {
+                return Step::Probe { commit, is_optional: false };
+            }
+            let culprit = Culprit { ric, wc, hidden: beyond.unknown.into_iter().collect() };
+            if !beyond.goes_on {
+                return Step::Found(culprit);
+            }
+            // A merge with a failing parent is the culprit only if no break is found on that parent's side.
+            fallback.get_or_insert(culprit);
+        }
+        match (self.open.first(), fallback) {
+            (Some(&commit), _) => Step::Probe { commit, is_optional: !self.is_cleared(commit) },
+            (None, Some(culprit)) => Step::Found(culprit),
+            (None, None) => {
+                self.just_before_failures().map_or(Step::Exhausted, |commit| Step::Probe { commit, is_optional: false })
+            }
+        }
+    }
+
+    fn is_cleared(&self, commit: usize) -> bool {
+        self.cleared.as_ref().is_some_and(|cleared| cleared[commit])
+    }
+
+    /// What was seen there. A skipped commit that may be wc has to be probed after all.
+    fn seen_at(&self, commit: usize) -> Option<Seen> {
+        self.seen.get(&commit).copied().filter(|seen| *seen != Seen::Skipped || !self.is_cleared(commit))
+    }
+
+    fn retrace(&mut self) {
+        let (mut open, mut failing, mut queue) = (BTreeSet::new(), Vec::new(), BTreeSet::from([self.start]));
+        while let Some(commit) = queue.pop_first() {
+            match self.seen_at(commit) {
+                None => drop(open.insert(commit)),
+                Some(Seen::Pass) => {}
+                Some(Seen::Fail) if self.is_cleared(commit) => {}
+                Some(seen) => {
+                    failing.extend((seen == Seen::Fail).then_some(commit));
+                    queue.extend(&self.parents[commit]);
+                }
+            }
+        }
+        (self.open, self.failing) = (open, failing);
+    }
+
+    fn beyond(&self, failing: usize) -> Beyond {
+        let mut beyond = Beyond::default();
+        let mut queue: BTreeSet<usize> = self.parents[failing].iter().copied().collect();
+        while let Some(commit) = queue.pop_first() {
+            match self.seen_at(commit) {
+                Some(Seen::Pass) => beyond.passes.push(commit),
+                Some(Seen::Fail) => beyond.goes_on |= !self.is_cleared(commit),
+                None => beyond.goes_on = true,
+                Some(seen) => {
+                    if !self.is_cleared(commit) {
+                        if seen == Seen::Skipped { &mut beyond.skipped } else { &mut beyond.unknown }.insert(commit);
+                    }
+                    queue.extend(&self.parents[commit]);
+                }
+            }
+        }
+        beyond
+    }
+
+    /// If the test ever passed, it most likely did right after its feature came: between the oldest failure
+    /// and the newest commit before that at which it cannot run. Gives the middle one skipped there.
+    fn just_before_failures(&self) -> Option<usize> {
+        let (oldest_failure, _) = self.seen.iter().rfind(|(_, seen)| **seen == Seen::Fail)?;
+        let older = self.seen.range(oldest_failure + 1..).take_while(|(_, seen)| **seen == Seen::Skipped);
+        let skipped: Vec<usize> = older.map(|(commit, _)| *commit).collect();
+        skipped.get(skipped.len() / 2).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    /// `truth` has a letter for each commit, newest first: pass, fail or unknown.
+    fn search(parents: &[Vec<usize>], truth: &str, skips: impl Fn(usize) -> bool) -> Option<Culprit> {
+        let mut search = Search::new(parents, 0);
+        for _ in 0..=2 * truth.len() {
+            let (commit, is_optional) = match search.step() {
+                Step::Probe { commit, is_optional } => (commit, is_optional),
+                Step::Found(culprit) => return Some(culprit),
+                Step::Exhausted => return None,
+            };
+            let seen = match truth.as_bytes()[commit] {
+                _ if is_optional && skips(commit) => Seen::Skipped,
+                b'p' => Seen::Pass,
+                b'f' => Seen::Fail,
+                _ => Seen::Unknown,
+            };
+            search.report(commit, seen);
+        }
+        panic!("no commit is asked for more than twice");
+    }
+
+    fn line(length: usize) -> Vec<Vec<usize>> {
+        (1..=length).map(|parent| Vec::from_iter((parent < length).then_some(parent))).collect()
+    }
+
+    fn on_line(truth: &str) -> Option<Culprit> {
+        search(&line(truth.len()), truth, |_| false)
+    }
+
+    fn exact(ric: usize, wc: usize) -> Option<Culprit> {
+        Some(Culprit { ric, wc, hidden: Vec::new() })
+    }
+
+    #[test]
+    fn a_feature_that_worked_for_one_commit_is_found() {
+        assert_eq!(on_line("fffffffpfffuuuu"), exact(6, 7));
+    }
+
+    #[test]
+    fn what_never_worked_is_no_regression() {
+        assert_eq!(on_line("ffuffuu"), None);
+    }
+
+    #[test]
+    fn of_two_breaks_the_latest_is_found() {
+        assert_eq!(on_line("ffppffpp"), exact(1, 2));
+    }
+
+    #[test]
+    fn commits_that_cannot_be_built_are_all_candidates() {
+        assert_eq!(on_line("fufuupp"), Some(Culprit { ric: 2, wc: 5, hidden: vec![3, 4] }));
+    }
+
+    /// 1 merges the branch 2, 4 into the line 3, 5; both come from 6, which comes from 7.
+    fn on_merge(truth: &str) -> Option<Culprit> {
+        let parents = [vec![1], vec![3, 2], vec![4], vec![5], vec![6], vec![6], vec![7], vec![]];
+        search(&parents, truth, |_| false)
+    }
+
+    #[test]
+    fn a_break_on_either_side_of_a_merge_is_found_there() {
+        assert_eq!(on_merge("fffpfppp"), exact(4, 6));
+        assert_eq!(on_merge("ffpfpfpp"), exact(5, 6));
+    }
+
+    #[test]
+    fn a_merge_of_two_passing_parents_is_the_culprit() {
+        assert_eq!(on_merge("ffpppppp"), exact(1, 3));
+    }
+
+    #[test]
+    fn a_merge_that_brings_back_a_mended_bug_is_the_culprit() {
+        assert_eq!(on_merge("fffpfffp"), exact(1, 3));
+    }
+
+    #[test]
+    fn a_corrected_report_resumes_the_search() {
+        let parents = line(4);
+        let mut search = Search::new(&parents, 0);
+        search.report(1, Seen::Pass);
+        assert_eq!(Some(search.step()), exact(0, 1).map(Step::Found));
+        search.report(1, Seen::Fail);
+        assert_eq!(search.step(), Step::Probe { commit: 2, is_optional: true });
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn on_a_line_it_agrees_with_looking_at_every_commit(truth in "f[ffuup]{0,30}") {
+            let expected = truth.find('p').map(|wc| {
+                let ric = truth[..wc].rfind('f').unwrap();
+                Culprit { ric, wc, hidden: (ric + 1..wc).collect() }
+            });
+            prop_assert_eq!(on_line(&truth), expected);
+        }
+
+        #[test]
+        fn skipping_does_not_change_the_answer_for_a_single_break(truth in "f[fu]{0,20}p[pu]{0,20}p", stride in 2..9usize) {
+            let skips = |commit| commit % stride != 0 && commit + 1 < truth.len();
+            prop_assert_eq!(search(&line(truth.len()), &truth, skips), on_line(&truth));
+        }
+
+        #[test]
+        fn in_any_graph_a_pass_that_can_be_reached_gives_a_sound_culprit(
+            truth in "f[fffuup]{1,24}",
+            jumps in prop::collection::vec(0..6usize, 25),
+        ) {
+            let mut parents = line(truth.len());
+            for (commit, own) in parents.iter_mut().enumerate() {
+                own.extend(Some(commit + jumps[commit]).filter(|&other| other > commit + 1 && other < truth.len()));
+            }
+            let found = search(&parents, &truth, |_| false);
+            prop_assert_eq!(found.is_some(), truth.contains('p'));
+            if let Some(Culprit { ric, wc, hidden }) = found {
+                let at = |commit: usize| truth.as_bytes()[commit];
+                prop_assert!(at(ric) == b'f' && at(wc) == b'p' && ric < wc && hidden.iter().all(|&commit| at(commit) == b'u'));
+                prop_assert!(!hidden.is_empty() || parents[ric].contains(&wc) || truth[ric..wc].contains('u'));
+            }
+        }
+    }
+}

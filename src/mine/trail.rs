@@ -1,0 +1,138 @@
+//! One lead on its way through the history: what it has seen, and when a run can be spared.
+
+use std::time::{Duration, Instant};
+
+use super::{
+    MineError,
+    lead::Lead,
+    search::{Search, Seen},
+    site::Site,
+};
+use crate::{
+    impact::{Footprint, State},
+    model::{Basis, Digest, Launch, Phase, Verdict},
+    probe::{Carrier, Prepared},
+};
+
+/// One for each branch that the sweep alternates between, as a rule.
+const MEMORIES: usize = 4;
+/// A test may take this long for each commit that needs it run. A dearer one skips commits to make up for it.
+const ALLOWANCE: Duration = Duration::from_millis(500);
+/// The allowance halves once a trail has spent this much, is a third at twice as much, and so on.
+const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_SKIPS: u32 = 200;
+
+/// A verdict, and all that it depended on.
+struct Memory {
+    footprint: Footprint,
+    state: State,
+    context: Digest,
+    launch: Launch,
+    verdict: Verdict,
+}
+
+impl Memory {
+    fn holds_for(&self, prepared: &Prepared) -> bool {
+        (self.context, &self.launch) == (prepared.tests.context, &prepared.recipe.launch)
+            && self.state == self.footprint.state(&prepared.tests, &prepared.layout)
+    }
+}
+
+pub(super) struct Trail<'g> {
+    pub lead: Lead,
+    pub search: Search<'g>,
+    carrier: Carrier,
+    memories: Vec<Memory>,
+    spent: Duration,
+    skips_due: u32,
+}
+
+pub(super) fn seen(verdict: &Verdict) -> Seen {
+    match verdict {
+        Verdict::Pass => Seen::Pass,
+        verdict if verdict.shows_bug() => Seen::Fail,
+        _ => Seen::Unknown,
+    }
+}
+
+impl<'g> Trail<'g> {
+    pub fn new(lead: Lead, carrier: Carrier, parents: &'g [Vec<usize>]) -> Self {
+        let search = Search::new(parents, parents[lead.rfc][0]);
+        Self { lead, search, carrier, memories: Vec::new(), spent: Duration::ZERO, skips_due: 0 }
+    }
+
+    /// After a fresh JVM has contradicted one of them, none is trusted.
+    pub fn forget(&mut self) {
+        self.memories.clear();
+        self.carrier.start_over();
+    }
+
+    pub fn visit(&mut self, site: &mut Site, commit: usize, is_optional: bool) -> Result<(), MineError> {
+        let outcome =
+            if is_optional && !site.shortcuts.sweeping { None } else { self.probe(site, commit, is_optional)? };
+        let Some((verdict, basis, log)) = outcome else {
+            self.search.report(commit, Seen::Skipped);
+            return Ok(());
+        };
+        site.count_probe();
+        self.search.report(commit, seen(&verdict));
+        self.lead.note(site, commit, (Phase::Sweep, basis), verdict, &log);
+        Ok(())
+    }
+
+    fn probe(
+        &mut self,
+        site: &mut Site,
+        commit: usize,
+        is_optional: bool,
+    ) -> Result<Option<(Verdict, Basis, String)>, MineError> {
+        let prepared = match site.fit(&mut self.carrier, commit, self.lead.jdk)? {
+            Ok((_, fitted)) => fitted.prepared,
+            Err(refusal) => return Ok(Some((refusal.verdict.clone(), Basis::Probed, refusal.log()))),
+        };
+        if let Some(memory) = self.memories.iter().find(|memory| site.shortcuts.skipping && memory.holds_for(&prepared))
+        {
+            return Ok(Some((memory.verdict.clone(), Basis::Inferred, String::new())));
+        }
+        if is_optional && self.skips_due > 0 {
+            self.skips_due -= 1;
+            return Ok(None);
+        }
+
+        let (mut footprint, mut verdicts, mut log, mut cost) =
+            (Footprint::default(), Vec::new(), String::new(), Duration::ZERO);
+        while verdicts.len() < self.lead.clean_runs as usize && verdicts.iter().all(Verdict::is_pass) {
+            let start = Instant::now();
+            let test = prepared.recipe.test_names[0].as_str();
+            let run = site.bench.run(&prepared, &[test], self.lead.jvm, self.lead.limit(), site.control)?.remove(0);
+            // What it takes to start a JVM counts only against a test that uses one up.
+            cost += if run.trial.spent || run.trial.touched.is_none() {
+                start.elapsed()
+            } else {
+                Duration::from_millis(run.trial.millis)
+            };
+            footprint.add(run.trial.touched.as_ref());
+            log = run.log();
+            verdicts.push(run.verdict);
+        }
+        // One slow run proves little: the first in a new JVM is, and so is any on a busy machine.
+        if !self.spent.is_zero() && self.spent + cost > 4 * ALLOWANCE {
+            let thrift = 1.0 + self.spent.div_duration_f64(PATIENCE);
+            self.skips_due = ((cost.div_duration_f64(ALLOWANCE) * thrift) as u32).min(MAX_SKIPS);
+        }
+        self.spent += cost;
+
+        let verdict = Verdict::of_runs(&verdicts);
+        let state = footprint.state(&prepared.tests, &prepared.layout);
+        let memory = Memory {
+            footprint,
+            state,
+            context: prepared.tests.context,
+            launch: prepared.recipe.launch,
+            verdict: verdict.clone(),
+        };
+        self.memories.truncate(MEMORIES - 1);
+        self.memories.insert(0, memory);
+        Ok(Some((verdict, Basis::Probed, log)))
+    }
+}

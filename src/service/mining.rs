@@ -1,0 +1,109 @@
+//! Mining repositories, and asking what became of a commit.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{Service, ServiceError, jobs::Work};
+use crate::{
+    git::{Repo, Source},
+    mine::{Mining, Options, sample},
+    model::{CandidateReport, Control, DropReason, Funnel, Record, TestFate},
+    probe::{Engine, ProbeError},
+    sandbox::{Isolation, SandboxError},
+};
+
+/// The class cache is trimmed when mining starts, if it has grown past this.
+const CLASS_CACHE_BYTES: u64 = 4 << 30;
+
+#[derive(Debug, Default, Serialize, JsonSchema, ToSchema)]
+pub struct Mined {
+    /// Of this run and of earlier ones over the same commits, newest fix first.
+    pub regressions: Vec<Record>,
+    pub funnel: Funnel,
+    /// What kept much of a project from being mined, such as a build that does not work.
+    pub warnings: Vec<String>,
+}
+
+impl Service {
+    /// Checks a request, cloning its source if need be, without touching the store.
+    pub fn prepare_mining(&self, source: &str, options: Options, control: &Control) -> Result<Mining, ServiceError> {
+        Ok(Mining::new(Source::parse(source).open(&self.settings().cache, control)?, options)?)
+    }
+
+    pub fn mine(&self, minings: &[Mining], control: &Control) -> Result<Mined, ServiceError> {
+        self.mine_with(&self.engine()?, minings, control)
+    }
+
+    pub fn mine_sample(&self, control: &Control) -> Result<Mined, ServiceError> {
+        let repo = Repo::open(&sample::create(&self.settings().cache.join("sample"))?)?;
+        self.mine_with(&self.engine_for_sample()?, &[Mining::new(repo, Options::default())?], control)
+    }
+
+    /// The sample is our own code, so it alone may run where there is no sandbox.
+    pub fn engine_for_sample(&self) -> Result<Arc<Engine>, ServiceError> {
+        match self.engine() {
+            Err(ServiceError::Probe(ProbeError::Sandbox(SandboxError::Unavailable(_)))) => {
+                Ok(Engine::new(&crate::probe::Settings { isolation: Isolation::None, ..self.engine_settings() })?)
+            }
+            other => other,
+        }
+    }
+
+    /// What became of a commit. One that mining has not reached is mined now.
+    pub fn explain(&self, source: &str, commit: &str, control: &Control) -> Result<CandidateReport, ServiceError> {
+        let mining =
+            self.prepare_mining(source, Options { fixes: vec![commit.to_owned()], ..Options::default() }, control)?;
+        let commit = mining.repo.resolve(commit)?;
+        if let Some(report) = self.existing_store()?.map(|store| store.report(commit)).transpose()?.flatten() {
+            return Ok(report);
+        }
+        Ok(mining.run(&self.engine()?, &self.store()?, control)?.reports.remove(0))
+    }
+
+    fn mine_with(&self, engine: &Arc<Engine>, minings: &[Mining], control: &Control) -> Result<Mined, ServiceError> {
+        engine.classes.trim(CLASS_CACHE_BYTES).map_err(ProbeError::from)?;
+        let (store, mut mined) = (self.store()?, Mined::default());
+        for mining in minings {
+            let tally = mining.run(engine, &store, control)?;
+            for id in tally.regressions {
+                mined.regressions.push(store.regression(&id.into())?.record);
+            }
+            mined.warnings.extend(build_warning(&mining.repo.project, &tally.reports));
+            mined.funnel.add(&tally.funnel);
+        }
+        mined.regressions.sort_by_key(|record| (std::cmp::Reverse(record.dates.rfc), record.id));
+        mined.regressions.dedup_by_key(|record| record.id);
+        Ok(mined)
+    }
+}
+
+/// So that a project which does not build is never taken for one without regressions.
+fn build_warning(project: &str, reports: &[CandidateReport]) -> Option<String> {
+    let is_about_build =
+        |reason| matches!(reason, DropReason::FixUnbuildable | DropReason::ParentUnbuildable | DropReason::UnfitAtFix);
+    let unbuilt: Vec<_> = reports.iter().filter(|report| report.drop_reason().is_some_and(is_about_build)).collect();
+    let example = unbuilt.iter().min_by_key(|report| report.commit).filter(|_| unbuilt.len() * 4 >= reports.len())?;
+    let mut details = example.tests.iter().filter_map(|report| match &report.fate {
+        TestFate::Dropped { reason, detail } if is_about_build(*reason) => Some(detail),
+        _ => None,
+    });
+    let detail = details.next().or(example.obstacle.as_ref().map(|obstacle| &obstacle.detail))?;
+    let (count, total, commit) = (unbuilt.len(), reports.len(), example.commit.short());
+    Some(format!(
+        "{project} does not build at {count} of {total} candidates, so regressions may have been missed. At {commit}: {detail}"
+    ))
+}
+
+/// What `serve --demo` does.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct MineSample {}
+
+impl Work for MineSample {
+    fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
+        Ok(serde_json::json!(service.mine_sample(control)?))
+    }
+}
