@@ -3,13 +3,16 @@
 mod context;
 mod error;
 mod explain;
+mod import;
 mod mine;
+mod pack;
 mod progress;
 mod run;
 mod search;
 mod serve;
 mod show;
 mod token;
+mod verify;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -43,6 +46,9 @@ commands! {
     Search(search::Search),
     Show(show::Show),
     Run(run::Run),
+    Pack(pack::Pack),
+    Import(import::Import),
+    Verify(verify::Verify),
     Token(token::Token),
 }
 

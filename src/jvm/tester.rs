@@ -201,13 +201,7 @@ impl Tester {
         java.working_dir.push(&launch.working_dir);
         java.env
             .extend(launch.environment.iter().map(|(name, value)| (name.clone(), value.replace(Launch::ROOT, &root))));
-        java.args(["-XX:+IgnoreUnrecognizedVMOptions", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xshare:auto"]);
-        if !launch.jvm_args.iter().any(|arg| arg.starts_with("-XX:+Use") && arg.ends_with("GC")) {
-            java.args(["-XX:+UseSerialGC"]);
-        }
-        if !launch.jvm_args.iter().any(|arg| arg.starts_with("-Xmx") || arg.starts_with("-Xms")) {
-            java.args(["-Xms96m", "-Xmx1g"]);
-        }
+        java.args(default_options(launch));
         java.args([format!("-Djava.io.tmpdir={}", self.folder.tmp().display())]);
         java.args(launch.jvm_args.iter().map(|arg| arg.replace(Launch::ROOT, &root)));
         java
@@ -243,6 +237,19 @@ impl Tester {
         }
         Ok(trial)
     }
+}
+
+/// What a test JVM is started with, before the launch's own arguments.
+pub fn default_options(launch: &Launch) -> Vec<&'static str> {
+    let mut options =
+        vec!["-XX:+IgnoreUnrecognizedVMOptions", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xshare:auto"];
+    if !launch.jvm_args.iter().any(|arg| arg.starts_with("-XX:+Use") && arg.ends_with("GC")) {
+        options.push("-XX:+UseSerialGC");
+    }
+    if !launch.jvm_args.iter().any(|arg| arg.starts_with("-Xmx") || arg.starts_with("-Xms")) {
+        options.extend(["-Xms96m", "-Xmx1g"]);
+    }
+    options
 }
 
 fn request(spec: &TrialSpec, tests: &[&str]) -> Request {

@@ -1,7 +1,20 @@
 //! How does a regression travel and run again? Its contents, its package, and its replay.
 
+mod error;
+mod manifest;
+mod pack;
+mod readme;
 mod replay;
 mod rerun;
+mod runner;
+mod spool;
+mod unpack;
+mod vet;
 
+pub use error::{Flaw, PackageError};
+pub use manifest::{FORMAT, Manifest};
+pub use pack::{Package, Packed, file_name};
 pub use replay::{Contents, Replay};
 pub use rerun::{MAX_TIMES, Outcome, Outcomes, Rerun};
+pub use spool::{Slice, Spool, scratch_file};
+pub use unpack::{MAX_BYTES, MAX_ENTRIES, Unpacked, starts_as_package, unpack};

@@ -5,6 +5,7 @@ mod diff;
 mod guard;
 mod health;
 mod jobs;
+mod packages;
 mod problem;
 mod regression_page;
 mod regressions;
@@ -38,6 +39,7 @@ fn api() -> OpenApiRouter<App> {
     let routes = OpenApiRouter::new()
         .merge(health::routes())
         .merge(jobs::routes())
+        .merge(packages::routes())
         .merge(regressions::routes())
         .merge(runs::routes())
         .merge(specification::routes());

@@ -29,6 +29,7 @@ service_errors! {
     Lookup(super::regressions::LookupError),
     Mine(crate::mine::MineError),
     Sample(crate::mine::sample::SampleError),
+    Package(crate::package::PackageError),
     Probe(crate::probe::ProbeError),
     Replay(super::replay::ReplayError),
     Store(crate::store::StoreError),

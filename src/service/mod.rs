@@ -2,8 +2,10 @@
 //! its own, and the command line and the server only translate.
 
 mod error;
+pub mod import;
 pub mod jobs;
 pub mod mining;
+pub mod packages;
 pub mod regressions;
 pub mod replay;
 pub mod runs;
@@ -41,13 +43,19 @@ pub struct Service(Arc<Shared>);
 
 struct Shared {
     settings: Settings,
+    downloads: packages::Downloads,
     store: Lazy<Store>,
     engine: Lazy<Arc<Engine>>,
 }
 
 impl Service {
     pub fn new(settings: Settings) -> Self {
-        Self(Arc::new(Shared { settings, store: Lazy::default(), engine: Lazy::default() }))
+        Self(Arc::new(Shared {
+            settings,
+            downloads: Default::default(),
+            store: Lazy::default(),
+            engine: Lazy::default(),
+        }))
     }
 
     pub fn settings(&self) -> &Settings {

@@ -13,6 +13,8 @@ use crate::{
 pub enum ReplayError {
     #[error("{0} is known only from a catalogue; import its package, or mine its fix with `regminer mine --fix`")]
     NoContents(RegressionId),
+    #[error("no regression matches {0:?}; try the query with `regminer search`")]
+    NoMatch(String),
 }
 
 impl ReplayError {

@@ -8,7 +8,9 @@ use utoipa::ToSchema;
 
 use super::{Service, ServiceError, jobs::Work};
 use crate::{
-    model::{Control, Record, RegressionId, Status, Version},
+    git::{Checkout, Repo},
+    mine::sample,
+    model::{Control, Digest, Mark, Record, RegressionId, Status, Version},
     package::{Outcomes, Replay, Rerun},
     probe::{Compile, Engine},
 };
@@ -122,8 +124,25 @@ impl Service {
         Ok(Replayed { record, outcomes })
     }
 
-    /// The engine that may run this stored regression.
-    pub fn engine_for(&self, _replay: &Replay) -> Result<Arc<Engine>, ServiceError> {
-        self.engine()
+    /// The engine that may run this stored regression: without a sandbox, one only for the sample's.
+    pub fn engine_for(&self, replay: &Replay) -> Result<Arc<Engine>, ServiceError> {
+        match self.engine() {
+            Err(_) if self.is_of_sample(replay)? => self.engine_for_sample(),
+            engine => engine,
+        }
+    }
+
+    /// A package can claim the sample's commits and files, and still bring its own tests, jars and options.
+    fn is_of_sample(&self, replay: &Replay) -> Result<bool, ServiceError> {
+        let Replay { record, bundle, .. } = replay;
+        if self.regression(&record.id.to_string())?.is_imported || record.marks.contains(&Mark::NeighbouringTest) {
+            return Ok(false);
+        }
+        let repo = Repo::open(&sample::create(&self.settings().cache.join("sample"))?)?;
+        Ok(bundle.versions.iter().all(|(version, snapshot)| {
+            let Ok(Checkout { tree, .. }) = repo.checkout(record.commit(version)) else { return false };
+            let ours = tree.iter().map(|(path, file)| (&**path, file.read().ok().map(Digest::of)));
+            ours.eq(snapshot.files.iter().map(|(path, file)| (path.as_str(), Some(file.sha256))))
+        }))
     }
 }

@@ -19,6 +19,9 @@ pub struct StoredRegression {
     pub bundle: Option<Digest>,
     /// The blob of its [`Timeline`], if it was mined here.
     pub timeline: Option<Digest>,
+    /// Whether its bundle came in a package, and so is a stranger's work even once it is verified.
+    #[serde(default)]
+    pub is_imported: bool,
     /// Its ids before better searches moved ric.
     pub former_ids: BTreeSet<RegressionId>,
     #[serde(default)]
@@ -34,7 +37,14 @@ impl StoredRegression {
 
 impl From<Record> for StoredRegression {
     fn from(record: Record) -> Self {
-        Self { record, bundle: None, timeline: None, former_ids: BTreeSet::new(), curation: Curation::default() }
+        Self {
+            record,
+            bundle: None,
+            timeline: None,
+            is_imported: false,
+            former_ids: BTreeSet::new(),
+            curation: Curation::default(),
+        }
     }
 }
 
@@ -118,6 +128,7 @@ impl Store {
             let known = self.watch(batch, &REGRESSIONS, record.id)?;
             let mut stored = known.unwrap_or_else(|| record.clone().into());
             stored.record = record.clone();
+            stored.is_imported &= bundle.is_none();
             stored.bundle = bundle.or(stored.bundle);
             stored.timeline = timeline.or(stored.timeline);
             // If this id had itself been superseded, it now stands on its own again.

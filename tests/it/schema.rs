@@ -10,6 +10,7 @@ use serde_json::Value;
 fn the_committed_schemas_are_those_of_the_types() {
     let schemas = [
         ("funnel.schema.json", schema_for!(Funnel).to_value()),
+        ("manifest.schema.json", schema_for!(regminer::package::Manifest).to_value()),
         ("openapi.json", regminer::server::specification()),
         ("record.schema.json", schema_for!(Record).to_value()),
         ("timeline.schema.json", schema_for!(Timeline).to_value()),

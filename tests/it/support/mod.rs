@@ -5,12 +5,14 @@
 
 mod binary;
 mod browser;
+mod mined;
 mod project;
 mod records;
 mod served;
 
 pub use binary::{Regminer, Run, cache};
 pub use browser::Browser;
+pub use mined::{Mined, sample};
 pub use project::{Pom, Project};
 pub use records::{bundle_adding, commit, failure, put_records, record};
 pub use served::{Served, json_of, loopback_client};

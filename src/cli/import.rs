@@ -1,0 +1,28 @@
+//! `regminer import`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Answer, CliError, Context};
+
+/// Add packages to the store: all of them, or none
+#[derive(Args)]
+#[command(after_help = "Examples:\n  regminer import bug.tar.zst\n  regminer import packages/*.tar.zst")]
+pub struct Import {
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+impl Import {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let imported = context.service.import(&self.files, &context.control)?;
+        context.print(&imported, || {
+            let counts = [imported.added.len(), imported.updated.len(), imported.kept.len()];
+            let first = imported.added.iter().chain(&imported.updated).next();
+            let next = first.map(|id| format!("\nTo replay one: regminer run {id}")).unwrap_or_default();
+            format!("Regressions: {} added, {} updated, {} kept as they were.{next}", counts[0], counts[1], counts[2])
+        })?;
+        Ok(Answer::Yes)
+    }
+}

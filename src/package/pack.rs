@@ -1,0 +1,192 @@
+//! Writes a package. The same regression always gives the same bytes.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs::{self, Permissions},
+    io::{self, BufWriter, Write},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    sync::Arc,
+};
+
+use serde::Serialize;
+use sha2::{Digest as _, Sha256};
+use tar::{EntryType, Header};
+
+use super::{
+    Contents, FORMAT, Manifest, PackageError, Replay,
+    manifest::{MANIFEST, TIMELINE, payload_digest, payload_files},
+    readme, runner, vet,
+};
+use crate::model::{
+    Annotation, Control, Digest, FileMode, FileRef, Record, RegressionId, Status, Timeline, Version, Versions,
+};
+
+const LEVEL: i32 = 9;
+/// The first second of 2000. tar warns of the epoch itself.
+const MODIFIED: u64 = 946_684_800;
+
+/// The size and the checksum of a written package.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Packed {
+    pub bytes: u64,
+    pub sha256: Digest,
+}
+
+pub struct Package {
+    manifest: Manifest,
+    /// The files that are made for the package.
+    own: HashMap<Digest, Vec<u8>>,
+    contents: Arc<dyn Contents>,
+}
+
+pub fn file_name(id: RegressionId) -> String {
+    format!("regminer-{id}.tar.zst")
+}
+
+/// A status tells of one store, so a package neither brings one nor changes with it.
+pub(super) fn as_packaged(record: Record) -> Record {
+    Record { status: Status::Packaged, status_reason: None, ..record }
+}
+
+impl Package {
+    pub fn new(
+        replay: &Replay,
+        timeline: Option<&Timeline>,
+        annotations: BTreeSet<Annotation>,
+    ) -> Result<Self, PackageError> {
+        Self::lay_out(replay, timeline, annotations).map_err(PackageError::Packing)
+    }
+
+    fn lay_out(replay: &Replay, timeline: Option<&Timeline>, annotations: BTreeSet<Annotation>) -> io::Result<Self> {
+        let mut files = payload_files(&replay.bundle);
+        // As Git does where it has no links, one that would lead outside becomes a file that holds its target.
+        for (path, file) in files.iter_mut().filter(|(_, file)| file.mode == FileMode::Symlink) {
+            if !vet::link_stays_inside(path, &replay.contents.read(file.sha256)?) {
+                file.mode = FileMode::Plain;
+            }
+        }
+        let licenses = replay.bundle.versions[Version::Rfc].files.iter().filter(|(path, file)| {
+            let starts = ["LICENSE", "LICENCE", "UNLICENSE", "COPYING", "NOTICE"];
+            let is_named_so = starts.iter().any(|start| path.to_uppercase().starts_with(start));
+            is_named_so && !path.contains('/') && file.mode != FileMode::Symlink
+        });
+        let licenses: Vec<_> = licenses.map(|(name, file)| (format!("licenses/{name}"), *file)).collect();
+
+        let mut made = runner::files(replay);
+        made.push(("README.md".into(), readme::text(&replay.record, !licenses.is_empty())));
+        if let Some(timeline) = timeline {
+            made.push((TIMELINE.into(), serde_json::to_string_pretty(timeline)? + "\n"));
+        }
+        files.extend(licenses);
+        let mut own = HashMap::new();
+        for (path, text) in made {
+            let mode = if path == runner::SCRIPT { FileMode::Executable } else { FileMode::Plain };
+            let sha256 = Digest::of(&text);
+            files.insert(path, FileRef { sha256, mode });
+            own.insert(sha256, text.into_bytes());
+        }
+        let environments = Versions::from_fn(|version| replay.recipe(version).clone());
+        let payload = payload_digest(serde_json::to_value(&environments)?, &files);
+        let manifest = Manifest {
+            format: FORMAT,
+            record: as_packaged(replay.record.clone()),
+            annotations,
+            payload,
+            environments,
+            files,
+        };
+        Ok(Self { manifest, own, contents: replay.contents.clone() })
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// Writes the file whole or not at all.
+    pub fn save(&self, path: &Path, control: &Control) -> Result<Packed, PackageError> {
+        let unwritable = |source| PackageError::Destination { path: path.to_owned(), source };
+        if fs::metadata(path).is_ok_and(|meta| !meta.is_file()) {
+            return Err(unwritable(io::Error::other("it is not a regular file")));
+        }
+        let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::create_dir_all(dir).map_err(unwritable)?;
+        let mut draft =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(dir).map_err(unwritable)?;
+        let packed = self.write(&mut draft, control)?;
+        draft.as_file().sync_all().map_err(PackageError::Packing)?;
+        draft.persist(path).map_err(|failed| unwritable(failed.error))?;
+        Ok(packed)
+    }
+
+    pub fn write(&self, out: impl Write, control: &Control) -> Result<Packed, PackageError> {
+        let written = self.archive(Tally { out: BufWriter::new(out), hasher: Sha256::new(), bytes: 0 }, control);
+        control.check()?;
+        written.map_err(PackageError::Packing)
+    }
+
+    fn archive(&self, out: Tally<impl Write>, control: &Control) -> io::Result<Packed> {
+        let mut encoder = zstd::Encoder::new(out, LEVEL)?;
+        encoder.include_checksum(true)?;
+        encoder.long_distance_matching(true)?;
+        // With the four copies of a file side by side, 16 MiB reaches from one to the next.
+        encoder.window_log(24)?;
+        let mut files: Vec<_> = self.manifest.files.iter().collect();
+        files.sort_by_key(|(path, _)| path.strip_prefix("versions/").and_then(|rest| Some(rest.split_once('/')?.1)));
+
+        let mut tar = tar::Builder::new(encoder);
+        let manifest = serde_json::to_string_pretty(&self.manifest)? + "\n";
+        self.append(&mut tar, MANIFEST, FileMode::Plain, manifest.as_bytes())?;
+        for (path, file) in files {
+            control.check().map_err(io::Error::other)?;
+            match self.own.get(&file.sha256) {
+                Some(bytes) => self.append(&mut tar, path, file.mode, bytes)?,
+                None => self.append(&mut tar, path, file.mode, &self.contents.read(file.sha256)?)?,
+            }
+        }
+        let mut out = tar.into_inner()?.finish()?;
+        out.flush()?;
+        Ok(Packed { bytes: out.bytes, sha256: Digest(out.hasher.finalize().into()) })
+    }
+
+    fn append(&self, tar: &mut tar::Builder<impl Write>, path: &str, mode: FileMode, bytes: &[u8]) -> io::Result<()> {
+        let path = format!("regminer-{}/{path}", self.manifest.record.id);
+        let mut header = Header::new_gnu();
+        header.set_mtime(MODIFIED);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_mode(if mode == FileMode::Plain { 0o644 } else { 0o755 });
+        if mode != FileMode::Symlink {
+            header.set_entry_type(EntryType::Regular);
+            header.set_size(bytes.len() as u64);
+            return tar.append_data(&mut header, path, bytes);
+        }
+        header.set_entry_type(EntryType::Symlink);
+        header.set_size(0);
+        // `append_link` would tidy a target such as `a//b`, and so change its digest.
+        if header.set_link_name_literal(bytes).is_err() {
+            tar.append_pax_extensions([("linkpath", bytes)])?;
+            header.set_link_name_literal(&bytes[..bytes.len().min(99)])?;
+        }
+        tar.append_data(&mut header, path, io::empty())
+    }
+}
+
+struct Tally<W> {
+    out: W,
+    hasher: Sha256,
+    bytes: u64,
+}
+
+impl<W: Write> Write for Tally<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.out.write(bytes)?;
+        self.hasher.update(&bytes[..count]);
+        self.bytes += count as u64;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}

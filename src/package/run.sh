@@ -1,0 +1,160 @@
+#!/bin/sh
+# Compiles one version of the regression and runs its tests, with a JDK and a POSIX shell alone.
+#
+# Usage: ./run.sh wc|ric|buggy|rfc [TIMES]
+#
+# Exits with 0 if the tests pass, 1 if they fail or hang, and 2 if they could not be run. A race is
+# run as often as it needs, or TIMES times, and stops at its first failure. Nothing is written here.
+set -eu
+umask 022
+unset CDPATH JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS JDK_JAVAC_OPTIONS _JAVA_OPTIONS CLASSPATH
+
+status=2
+work=
+trap 'set +e; cd /; [ -z "$work" ] || remove "$work"; exit "$status"' EXIT
+trap 'exit' HUP INT PIPE TERM
+
+say() {
+  printf 'run.sh: %s\n' "$*" >&2
+}
+
+stop() {
+  say "$@"
+  exit
+}
+
+# Gets into folders that a test has locked.
+remove() {
+  rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" && rm -rf "$@"; }
+}
+
+# property NAME: what the JDK says of itself.
+property() {
+  printf '%s\n' "$settings" | sed -n "s/^ *$1 = //p"
+}
+
+find_jdk() {
+  settings=$("${JAVA_HOME:+$JAVA_HOME/bin/}javac" -J-XshowSettings:properties -J-Dfile.encoding=UTF-8 -version 2>&1) ||
+    stop "no JDK works${JAVA_HOME:+ in $JAVA_HOME}; install JDK $jdk and set JAVA_HOME to it"
+  java_home=$(property java.home)
+  java_home=${java_home%/jre}
+  found=$(property java.specification.version)
+  found=${found#1.}
+  [ "$found" = "$jdk" ] ||
+    say "this is JDK $found, and $version was recorded under JDK $jdk; if its verdict differs, set JAVA_HOME to that"
+}
+
+make_work_folder() {
+  parent=$(cd -- "${TMPDIR:-/tmp}" 2>/dev/null && pwd -P) || parent=/tmp
+  # A colon cannot be part of a class path.
+  case $parent in *:*) parent=/tmp ;; esac
+  for attempt in 1 2 3 4 5 6 7 8 9; do
+    if mkdir -m 711 "$parent/regminer-$$-$attempt" 2>/dev/null; then
+      work=$parent/regminer-$$-$attempt
+      return
+    fi
+  done
+  stop "cannot make a folder in $parent; set TMPDIR to one that you can write to"
+}
+
+# The verdicts were recorded without root's rights, under which no file is ever read-only.
+give_up_root() {
+  owner=
+  [ "$(id -u)" = 0 ] || return 0
+  drop='setpriv --reuid=65534 --regid=65534 --clear-groups'
+  owner=65534:65534
+  # shellcheck disable=SC2016 # The inner shell expands it.
+  $drop /bin/sh -c 'test -x "$1" && test -d "$2"' sh "$java_home/bin/java" "$work/tmp" 2>/dev/null && return
+  drop='setpriv --bounding-set=-all --inh-caps=-all'
+  owner=
+  $drop "$java_home/bin/java" -version 2>/dev/null && return
+  drop=
+  say "running as root, as setpriv does not work here; a test of file permissions may give another verdict"
+}
+
+# copy FOLDER FILE...
+copy() {
+  folder=$1
+  shift
+  mkdir -p "$folder"
+  # cp would write through a link that is in the way.
+  for file; do
+    [ ! -h "$folder/${file##*/}" ] || rm -f "$folder/${file##*/}"
+  done
+  cp -RPf "$@" "$folder"
+}
+
+# start FOLDER [NAME=VALUE...] PROGRAM ARGUMENT...: runs it there, with nothing of the caller's environment.
+start() (
+  mkdir -p "$1" && cd "$1" && shift || exit 125
+  exec $drop env -i "PATH=$java_home/bin:/usr/local/bin:/usr/bin:/bin" "JAVA_HOME=$java_home" \
+    "HOME=$work/home" "TMPDIR=$work/tmp" LC_ALL=C.UTF-8 TZ=UTC "$@" </dev/null
+)
+
+# compile REQUEST
+compile() {
+  start "$root" java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss16m \
+    -cp "$work/runner:$java_home/lib/tools.jar" regminer.Javac "$work/runner/$1" ||
+    stop "$version does not compile under JDK $found"
+}
+
+version=${1-}
+case $#:$version in
+  [12]:wc | [12]:ric | [12]:buggy | [12]:rfc) ;;
+  *) stop "usage: ./run.sh wc|ric|buggy|rfc [TIMES]" ;;
+esac
+case $0 in */*) here=${0%/*}/ ;; *) here=. ;; esac
+package=$(cd -- "$here" && pwd -P)
+[ -f "$package/runner/$version.sh" ] || stop "this script works only in its package's folder; unpack all of it"
+
+# Sets jdk, times and recorded, and defines build, launch and run_tests.
+# shellcheck source=/dev/null
+. "$package/runner/$version.sh"
+times=${2-$times}
+case $times in '' | 0* | *[!0-9]* | ??????*) stop "TIMES is a number from 1 to 99999" ;; esac
+
+drop=
+find_jdk
+make_work_folder
+root=$work/project
+mkdir "$work/home" "$work/tmp"
+cp -RP "$package/runner" "$work"
+[ ! -d "$package/jars" ] || cp -RP "$package/jars" "$work"
+cp -RP "$package/versions/$version" "$work/layers"
+chmod -R u+w,a+rX "$work/runner" "$work/layers"
+[ ! -d "$work/jars" ] || chmod -R u+w,a+rX "$work/jars"
+mv "$work/layers/project" "$root"
+cd "$root"
+
+say "compiling $version"
+start "$work/runner" javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -J-XX:-UsePerfData -nowarn -encoding UTF-8 \
+  -proc:none -d . "$work"/runner/core/*.java || stop "JDK $found cannot compile the runner; use JDK $jdk"
+build || stop "$version could not be built"
+cd "$work"
+[ "$times" = 1 ] || cp -RP "$root" "$work/built"
+give_up_root
+
+run=1
+while :; do
+  [ -z "$owner" ] || chown -hR "$owner" "$root" "$work/home" "$work/tmp"
+  code=0
+  run_tests || code=$?
+  [ "$code" = 80 ] && [ "$run" -lt "$times" ] || break
+  run=$((run + 1))
+  remove "$root" "$work/home" "$work/tmp"
+  mkdir "$work/home" "$work/tmp"
+  cp -RP "$work/built" "$root"
+done
+
+case $code in
+  80) result=0 verdict=passes ;;
+  81) result=1 verdict=fails ;;
+  82) stop "the test framework did not run the tests of $version" ;;
+  *)
+    launch -version 2>/dev/null || stop "JDK $found does not start with the options of $version; use JDK $jdk"
+    result=1 verdict="ends its JVM with code $code"
+    ;;
+esac
+[ "$times" = 1 ] || verdict="$verdict (run $run of $times)"
+say "$version $verdict; recorded: $recorded"
+status=$result

@@ -1,0 +1,174 @@
+//! `run.sh`, and what it needs to do with a shell and a JDK what the probe does with a recipe.
+//!
+//! The package carries its own copy of our Java, so that no later release has a say in how it replays.
+
+use std::collections::BTreeMap;
+
+use super::{Replay, manifest::place_of_jar};
+use crate::{
+    build,
+    git::{self, Tree},
+    jvm::{self, CORE_SOURCES},
+    model::{ClasspathEntry, Launch, Recipe, SourceSet, Version},
+};
+
+pub(super) const SCRIPT: &str = "run.sh";
+/// Keeps a command well within any system's limit on arguments.
+const FILES_A_COPY: usize = 50;
+/// Places beside the tree, as seen from its root.
+const CORE_CLASSES: &str = "../runner";
+const DRIVER_CLASSES: &str = "../runner/driver";
+
+/// Paths in the package, and their texts.
+pub(super) fn files(replay: &Replay) -> Vec<(String, String)> {
+    let mut files = vec![(SCRIPT.to_owned(), include_str!("run.sh").to_owned())];
+    files.extend(CORE_SOURCES.map(|(name, text)| (format!("runner/core/{name}"), text.to_owned())));
+    for version in Version::ALL {
+        let mut script = Script { version, recipe: replay.recipe(version), steps: Vec::new(), files: Vec::new() };
+        script.build(replay);
+        files.push((format!("runner/{version}.sh"), script.text(replay)));
+        files.extend(script.files);
+    }
+    files
+}
+
+struct Script<'a> {
+    version: Version,
+    recipe: &'a Recipe,
+    /// Commands, run at the root of the tree.
+    steps: Vec<String>,
+    files: Vec<(String, String)>,
+}
+
+impl Script<'_> {
+    fn build(&mut self, replay: &Replay) {
+        let (recipe, tree) = (self.recipe, replay.tree(self.version));
+        for (part, layer) in
+            [("generated", replay.generated(self.version)), ("migrated", replay.migrated(self.version))]
+        {
+            self.copy(layer.iter().map(|(path, _)| (path.to_string(), format!("../layers/{part}/{path}"))));
+        }
+        for set in &recipe.prerequisites {
+            let sources = build::sources(set, &tree);
+            self.source_set(set, &tree, sources.iter().map(|(path, _)| &**path));
+        }
+        let test_files = recipe.test_files.iter().map(String::as_str).filter(|path| tree.contains(path));
+        self.source_set(&recipe.tests, &tree, test_files);
+
+        self.steps.push(format!("mkdir -p {}", in_tree(&recipe.launch.working_dir)));
+
+        let (name, text) = jvm::driver_source(recipe.framework);
+        self.files.push((format!("runner/drivers/{name}"), text.to_owned()));
+        let core = ClasspathEntry::Output(CORE_CLASSES.into());
+        let driver = SourceSet {
+            output: DRIVER_CLASSES.into(),
+            level: 8,
+            encoding: "UTF-8".into(),
+            classpath: recipe.tests.classpath.iter().cloned().chain([core]).collect(),
+            ..SourceSet::default()
+        };
+        self.source_set(&driver, &tree, [format!("../runner/drivers/{name}").as_str()].into_iter());
+    }
+
+    fn source_set<'a>(&mut self, set: &SourceSet, tree: &Tree, sources: impl Iterator<Item = &'a str>) {
+        self.copy(set.resources.iter().flat_map(|resources| {
+            let target = git::join(&set.output, &resources.target);
+            build::matching(&resources.files, tree).map(move |(path, _)| {
+                (git::join(target.trim_end_matches('/'), path), format!("./{}", git::join(&resources.files.dir, path)))
+            })
+        }));
+
+        let mut request = format!("--level\n{}\n--encoding\n{}\n--output\n{}\n", set.level, set.encoding, set.output);
+        let mut add = |option: &str, value: &str| request += &format!("{option}\n{value}\n");
+        classpath(set).for_each(|entry| add("--classpath", &entry));
+        set.processor_path.iter().for_each(|entry| add("--processor", &locate(entry)));
+        set.compiler_args.iter().for_each(|arg| add("--arg", arg));
+        sources.for_each(|path| add("--source", path));
+        let name = format!("{}-{}.javac", self.version, self.files.len() + 1);
+        self.steps.push(format!("compile {name}"));
+        self.files.push((format!("runner/{name}"), request));
+
+        for weave in &set.weaves {
+            let (dir, classpath) = (in_tree(&weave.working_dir), joined(classpath(set)));
+            let words = words([&weave.main_class].into_iter().chain(&weave.args));
+            self.steps.push(format!("start {dir} java -cp {classpath} {words}"));
+        }
+    }
+
+    /// Takes each file's destination and source, which end in the same name. Of two for one place, the later wins.
+    fn copy(&mut self, copies: impl Iterator<Item = (String, String)>) {
+        let copies: BTreeMap<_, _> = copies.filter(|(to, from)| from.strip_prefix("./") != Some(to)).collect();
+        let mut by_folder: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for (to, from) in &copies {
+            by_folder.entry(git::split(to).0).or_default().push(quote(from));
+        }
+        for (folder, sources) in by_folder {
+            let folder = quote(&format!("./{folder}"));
+            self.steps.extend(sources.chunks(FILES_A_COPY).map(|some| format!("copy {folder} {}", some.join(" "))));
+        }
+    }
+
+    fn text(&self, replay: &Replay) -> String {
+        let Recipe { jdk, tests, test_names, framework, launch, .. } = self.recipe;
+        let variables: Vec<_> = launch.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let places = r#""-Duser.home=$work/home" -Duser.name=regminer "-Djava.io.tmpdir=$work/tmp""#;
+        let classpath = joined(classpath(tests).chain([DRIVER_CLASSES, CORE_CLASSES].map(String::from)));
+        let tests: Vec<_> = test_names.iter().map(|test| quote(test.as_str())).collect();
+        let lines = [
+            "# Read by run.sh.".to_owned(),
+            format!("jdk={jdk}"),
+            format!("times={}", replay.record.runs_needed),
+            format!("recorded={}", quote(&replay.record.verdicts[self.version].to_string())),
+            format!("\nbuild() {{\n  {}\n}}", self.steps.join(" || return\n  ")),
+            format!(
+                "\nlaunch() {{\n  start {} {} java {} {places} {} \"$@\"\n}}",
+                in_tree(&launch.working_dir),
+                words(&variables),
+                jvm::default_options(launch).join(" "),
+                words(&launch.jvm_args),
+            ),
+            format!(
+                "\nrun_tests() {{\n  launch -cp {classpath} regminer.Once {} {} {}\n}}\n",
+                jvm::driver_class(*framework),
+                launch.timeout_ms,
+                tests.join(" "),
+            ),
+        ];
+        lines.join("\n")
+    }
+}
+
+/// Relative to the root of the tree.
+fn locate(entry: &ClasspathEntry) -> String {
+    match entry {
+        ClasspathEntry::Jar(jar) => format!("../{}", place_of_jar(jar)),
+        ClasspathEntry::Output(path) | ClasspathEntry::File(path) => path.clone(),
+    }
+}
+
+fn classpath(set: &SourceSet) -> impl Iterator<Item = String> {
+    [set.output.clone()].into_iter().chain(set.classpath.iter().map(locate))
+}
+
+fn joined(classpath: impl Iterator<Item = String>) -> String {
+    classpath.map(|path| in_tree(&path)).collect::<Vec<_>>().join(":")
+}
+
+/// A shell word for the whole path of a place that is given relative to the root of the tree.
+fn in_tree(path: &str) -> String {
+    match path.strip_prefix("../") {
+        Some(beside) => format!("\"$work\"/{}", quote(beside)),
+        None => format!("\"$root\"/{}", quote(path)),
+    }
+}
+
+/// Shell words in which nothing is expanded but [`Launch::ROOT`].
+fn words<'a>(texts: impl IntoIterator<Item = &'a String>) -> String {
+    let word = |text: &String| text.split(Launch::ROOT).map(quote).collect::<Vec<_>>().join("\"$root\"");
+    texts.into_iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// No shell word can hold a NUL, and no program could be given one.
+fn quote(text: &str) -> String {
+    shlex::try_quote(&text.replace('\0', "")).unwrap_or_default().into_owned()
+}

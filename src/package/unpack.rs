@@ -1,0 +1,207 @@
+//! Opens a package, checking every byte of it.
+
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::Path,
+};
+
+use tar::EntryType;
+
+use super::{
+    Contents, Flaw, Manifest, PackageError, Spool,
+    manifest::{MANIFEST, TIMELINE},
+    vet,
+};
+use crate::model::{Annotation, Bundle, Control, Digest, FileMode, Record, Timeline};
+
+pub const MAX_ENTRIES: usize = 500_000;
+pub const MAX_BYTES: u64 = 4 << 30;
+/// For what is held in memory: the manifest, the timeline, and all names together.
+const MAX_HELD_BYTES: u64 = 128 << 20;
+/// The tar reader keeps a long name in memory, whatever length its header claims.
+const MAX_HEADER_BYTES: u64 = 64 << 10;
+/// The largest window that `zstd -d` takes without being told to.
+const WINDOW_LOG: u32 = 27;
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+/// A sound package, whose contents are in the spool that it was opened into.
+pub struct Unpacked {
+    pub record: Record,
+    pub annotations: BTreeSet<Annotation>,
+    pub bundle: Bundle,
+    pub timeline: Option<Timeline>,
+}
+
+/// Whether a file that starts with these bytes is meant as a package.
+pub fn starts_as_package(start: &[u8]) -> bool {
+    start.starts_with(&ZSTD_MAGIC)
+}
+
+pub fn unpack(file: &Path, spool: &mut Spool, control: &Control) -> Result<Unpacked, PackageError> {
+    let unreadable = |source| PackageError::Unreadable { file: file.to_owned(), source };
+    let mut input = BufReader::new(File::open(file).map_err(unreadable)?);
+    let is_zstd = starts_as_package(input.fill_buf().map_err(unreadable)?);
+    let reading = Reading { spool, manifest: None, found: BTreeMap::new(), root: None, bytes: 0, name_bytes: 0 };
+    let unpacked = if is_zstd { reading.all(input, control) } else { Err(Flaw::Foreign("it is no zstd file").into()) };
+    unpacked.map_err(|stop| match stop {
+        Stop::Flaw(flaw) => PackageError::Refused { file: file.to_owned(), flaw },
+        Stop::Ours(error) => error,
+    })
+}
+
+enum Stop {
+    Flaw(Flaw),
+    Ours(PackageError),
+}
+
+impl<F: Into<Flaw>> From<F> for Stop {
+    fn from(flaw: F) -> Self {
+        Self::Flaw(flaw.into())
+    }
+}
+
+/// Gives out no more than it has been allowed, whoever asks.
+struct Metered<'a, R> {
+    inner: R,
+    allowance: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.allowance.set(self.allowance.get().checked_sub(count as u64).ok_or(io::ErrorKind::FileTooLarge)?);
+        Ok(count)
+    }
+}
+
+struct Reading<'a> {
+    spool: &'a mut Spool,
+    manifest: Option<Manifest>,
+    /// By path, each file's digest and whether it is a link.
+    found: BTreeMap<String, (Digest, bool)>,
+    /// The one folder that it unpacks into.
+    root: Option<String>,
+    bytes: u64,
+    name_bytes: u64,
+}
+
+impl Reading<'_> {
+    fn all(mut self, input: impl BufRead, control: &Control) -> Result<Unpacked, Stop> {
+        let mut decoder = zstd::Decoder::with_buffer(input)?;
+        decoder.window_log_max(WINDOW_LOG)?;
+        let allowance = Cell::new(MAX_HEADER_BYTES);
+        let mut archive = tar::Archive::new(Metered { inner: decoder, allowance: &allowance });
+        for (count, entry) in archive.entries()?.enumerate() {
+            control.check().map_err(|cancelled| Stop::Ours(cancelled.into()))?;
+            if count == MAX_ENTRIES {
+                return Err(Flaw::TooMany.into());
+            }
+            let mut entry = entry?;
+            self.bytes = self.bytes.saturating_add(entry.size());
+            if self.bytes > MAX_BYTES {
+                return Err(Flaw::TooLarge("4 GiB unpacked").into());
+            }
+            allowance.set(entry.size());
+            self.entry(&mut entry)?;
+            allowance.set(MAX_HEADER_BYTES);
+        }
+        // The checksum of the compressed stream comes after the archive's end.
+        io::copy(&mut archive.into_inner(), &mut io::sink())?;
+        self.finish()
+    }
+
+    fn entry(&mut self, entry: &mut tar::Entry<impl Read>) -> Result<(), Stop> {
+        let kind = entry.header().entry_type();
+        let Some(path) = self.place(&entry.path_bytes(), kind)? else { return Ok(()) };
+        // The manifest comes first unless the package was put together again by hand.
+        if self.manifest.as_ref().is_some_and(|manifest| !manifest.files.contains_key(&path)) {
+            return Err(Flaw::altered(&path, "is not in the manifest").into());
+        }
+        if [MANIFEST, TIMELINE].contains(&path.as_str()) && entry.size() > MAX_HELD_BYTES {
+            return Err(Flaw::TooLarge("128 MiB for a manifest or a timeline").into());
+        }
+        if kind == EntryType::Symlink {
+            self.spool.append(&entry.link_name_bytes().unwrap_or_default()).map_err(Stop::Ours)?;
+        } else {
+            let (mut buffer, mut left) = ([0; 32 << 10], entry.size());
+            while left > 0 {
+                let chunk = &mut buffer[..left.min(32 << 10) as usize];
+                entry.read_exact(chunk)?;
+                self.spool.append(chunk).map_err(Stop::Ours)?;
+                left -= chunk.len() as u64;
+            }
+        }
+        let digest = self.spool.seal();
+        if kind == EntryType::Symlink && !vet::link_stays_inside(&path, &self.read(digest)?) {
+            return Err(Flaw::hazard(&path, "is a link that leaves its folder").into());
+        }
+        if path == MANIFEST {
+            let manifest = Manifest::parse(&self.read(digest)?)?;
+            vet::tree(manifest.files.keys())?;
+            self.manifest = Some(manifest);
+        }
+        match self.found.insert(path.clone(), (digest, kind == EntryType::Symlink)) {
+            Some(_) => Err(Flaw::altered(&path, "is in it twice").into()),
+            None => Ok(()),
+        }
+    }
+
+    /// The path of a file within the package's folder. None for a folder.
+    fn place(&mut self, name: &[u8], kind: EntryType) -> Result<Option<String>, Flaw> {
+        self.name_bytes += name.len() as u64;
+        if self.name_bytes > MAX_HELD_BYTES {
+            return Err(Flaw::TooLarge("128 MiB for all names together"));
+        }
+        let name = str::from_utf8(name).map_err(|_| Flaw::hazard(&String::from_utf8_lossy(name), "is not UTF-8"))?;
+        let name = name.strip_prefix("./").unwrap_or(name);
+        if kind == EntryType::Directory {
+            return if name.is_empty() {
+                Ok(None)
+            } else {
+                vet::path(name.strip_suffix('/').unwrap_or(name)).map(|()| None)
+            };
+        }
+        vet::path(name)?;
+        if !matches!(kind, EntryType::Regular | EntryType::Symlink) {
+            return Err(Flaw::hazard(name, "is not a file, a folder or a symbolic link"));
+        }
+        match name.split_once('/') {
+            Some((root, path)) if self.root.get_or_insert_with(|| root.to_owned()) == root => Ok(Some(path.to_owned())),
+            _ => Err(Flaw::Foreign("its files are not all in one folder")),
+        }
+    }
+
+    fn finish(mut self) -> Result<Unpacked, Stop> {
+        let manifest = self.manifest.take().ok_or(Flaw::Foreign("it has no manifest.json"))?;
+        self.found.remove(MANIFEST);
+        for (path, file) in &manifest.files {
+            let found = self.found.remove(path).ok_or_else(|| Flaw::altered(path, "is missing"))?;
+            if found != (file.sha256, file.mode == FileMode::Symlink) {
+                return Err(Flaw::altered(path, "does not match its SHA-256").into());
+            }
+        }
+        if let Some(path) = self.found.keys().next() {
+            return Err(Flaw::altered(path, "is not in the manifest").into());
+        }
+        let bundle = manifest.bundle()?;
+        vet::regression(&manifest.record, &bundle)?;
+        let timeline = manifest.files.get(TIMELINE).map(|file| {
+            serde_json::from_slice(&self.read(file.sha256)?)
+                .map_err(|_| Stop::from(Flaw::altered(TIMELINE, "is not a timeline")))
+        });
+        let annotations = manifest.annotations;
+        Ok(Unpacked {
+            annotations,
+            timeline: timeline.transpose()?,
+            record: super::pack::as_packaged(manifest.record),
+            bundle,
+        })
+    }
+
+    fn read(&self, digest: Digest) -> Result<Vec<u8>, Stop> {
+        self.spool.read(digest).map_err(|error| Stop::Ours(PackageError::Scratch(error)))
+    }
+}

@@ -1,0 +1,118 @@
+//! The route that serves a package, whole or from where a download broke off.
+
+use std::{io::Read, ops::Range};
+
+use axum::{
+    body::Body,
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use futures_util::stream;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, Problem, regressions::RegressionPath};
+use crate::{
+    model::Control,
+    package::{self, Slice},
+    service::packages::Download,
+};
+
+const CHUNK_BYTES: u64 = 256 << 10;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(get_package))
+}
+
+/// A regression's package
+///
+/// `ETag` is the file's SHA-256 in hexadecimal, and `Repr-Digest` is the same in base 64. `Range`,
+/// `If-Range` and `If-None-Match` are honoured. A catalogued regression is verified first.
+#[utoipa::path(get, path = "/regressions/{id}/package", tag = "regressions", params(RegressionPath), responses(
+    (status = OK, description = "The .tar.zst", content_type = "application/zstd"),
+    (status = PARTIAL_CONTENT, description = "The range that was asked for", content_type = "application/zstd"),
+    (status = NOT_MODIFIED, description = "The client has these bytes")))]
+async fn get_package(
+    State(app): State<App>,
+    Path(path): Path<RegressionPath>,
+    request: HeaderMap,
+) -> Result<Response, Problem> {
+    let work = CancelOnDrop(Control::silent());
+    let control = work.0.clone();
+    let Download { id, file, packed } = app.call(move |app| app.service.download(&path.id, &control)).await?;
+    let etag = format!("\"{}\"", packed.sha256);
+    let common = [
+        ("etag", etag.clone()),
+        ("repr-digest", format!("sha-256=:{}:", BASE64_STANDARD.encode(packed.sha256.0))),
+        ("accept-ranges", "bytes".into()),
+        ("cache-control", "no-cache".into()),
+    ];
+    let asked = |name| request.get(name).map(|value| value.to_str().unwrap_or_default());
+    let is_current = |tag: &str| tag == "*" || tag.strip_prefix("W/").unwrap_or(tag) == etag;
+    if asked(header::IF_NONE_MATCH).is_some_and(|tags| tags.split(',').map(str::trim).any(is_current)) {
+        return Ok((StatusCode::NOT_MODIFIED, common).into_response());
+    }
+    let range = asked(header::RANGE).filter(|_| asked(header::IF_RANGE).is_none_or(|tag| tag == etag));
+    let (status, range) = match range.and_then(|range| one_range(range, packed.bytes)) {
+        None => (StatusCode::OK, 0..packed.bytes),
+        Some(range) if !range.is_empty() => (StatusCode::PARTIAL_CONTENT, range),
+        Some(_) => {
+            let detail = format!("the package has {} bytes; ask for a range within them", packed.bytes);
+            let size = [(header::CONTENT_RANGE, format!("bytes */{}", packed.bytes))];
+            return Ok((size, Problem::new(StatusCode::RANGE_NOT_SATISFIABLE, detail)).into_response());
+        }
+    };
+    let part = (status == StatusCode::PARTIAL_CONTENT)
+        .then(|| [(header::CONTENT_RANGE, format!("bytes {}-{}/{}", range.start, range.end - 1, packed.bytes))]);
+    let about = [
+        (header::CONTENT_TYPE, "application/zstd".to_owned()),
+        (header::CONTENT_LENGTH, (range.end - range.start).to_string()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", package::file_name(id))),
+    ];
+    Ok((status, common, about, part, body(Slice { file, range })).into_response())
+}
+
+/// Packing and verifying stop when the client leaves or the server ends.
+struct CancelOnDrop(Control);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+/// Empty if it lies past the end. None for several ranges or a malformed one, which get the whole file.
+fn one_range(header: &str, size: u64) -> Option<Range<u64>> {
+    let (first, last) = header.strip_prefix("bytes=")?.trim().split_once('-')?;
+    if first.is_empty() {
+        return Some(size.saturating_sub(last.parse().ok()?)..size);
+    }
+    let (first, last) = (first.parse().ok()?, if last.is_empty() { u64::MAX } else { last.parse().ok()? });
+    (first <= last).then(|| first..last.saturating_add(1).min(size))
+}
+
+fn body(slice: Slice) -> Body {
+    Body::from_stream(stream::try_unfold(slice, |mut slice| async move {
+        let read = tokio::task::spawn_blocking(move || {
+            let mut chunk = Vec::new();
+            slice.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
+            Ok::<_, std::io::Error>((!chunk.is_empty()).then_some((chunk, slice)))
+        });
+        read.await?
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_are_cut_to_the_file_and_strange_ones_are_ignored() {
+        let of = |header| one_range(header, 100);
+        let ranges = ["bytes=0-0", "bytes=40-", "bytes=90-500", "bytes=-10", "bytes=-500"].map(of);
+        assert_eq!(ranges, [0..1, 40..100, 90..100, 90..100, 0..100].map(Some));
+        assert!(["bytes=100-", "bytes=-0"].map(of).iter().all(|range| range.as_ref().unwrap().is_empty()));
+        assert!(["bytes=5-2", "bytes=0-1,5-6", "bytes=-", "lines=1-2"].map(of).iter().all(Option::is_none));
+    }
+}

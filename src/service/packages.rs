@@ -1,0 +1,115 @@
+//! Packages out of the store, and packages checked without one.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::Serialize;
+
+use super::{Service, ServiceError, replay::ReplayError, runs::Replayed};
+use crate::{
+    model::{Control, Digest, ErrorKind, Event, RegressionId},
+    package::{self, Package, Packed, Replay, Rerun, Spool, Unpacked},
+};
+
+#[derive(Debug, Serialize)]
+pub struct Saved {
+    pub id: RegressionId,
+    pub path: String,
+    #[serde(flatten)]
+    pub packed: Packed,
+    pub payload: Digest,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Skipped {
+    pub id: RegressionId,
+    pub reason: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Packages {
+    pub packages: Vec<Saved>,
+    /// Catalogued regressions that could not be verified.
+    pub skipped: Vec<Skipped>,
+}
+
+/// A package in a nameless file, ready to be read from any offset.
+#[derive(Clone)]
+pub struct Download {
+    pub id: RegressionId,
+    pub file: Arc<File>,
+    pub packed: Packed,
+}
+
+/// The latest downloads by the digest of their manifest, so that resuming one does not pack it again.
+pub(super) struct Downloads(quick_cache::sync::Cache<Digest, Download>);
+
+impl Default for Downloads {
+    fn default() -> Self {
+        Self(quick_cache::sync::Cache::new(32))
+    }
+}
+
+impl Service {
+    fn package(&self, id: &str, control: &Control) -> Result<Package, ServiceError> {
+        let replay = self.replay(id, control)?;
+        let stored = self.regression(&replay.record.id.to_string())?;
+        let timeline = self.store()?.timeline(&stored)?;
+        Ok(Package::new(&replay, timeline.as_ref(), stored.curation.annotations)?)
+    }
+
+    pub fn pack(&self, id: &str, file: &Path, control: &Control) -> Result<Saved, ServiceError> {
+        save(&self.package(id, control)?, file.to_owned(), control)
+    }
+
+    /// Writes the package of every match into a folder.
+    pub fn pack_matching(&self, query: &str, dir: &Path, control: &Control) -> Result<Packages, ServiceError> {
+        let matches = self.matching(query, usize::MAX)?;
+        if matches.is_empty() {
+            return Err(ReplayError::NoMatch(query.chars().take(200).collect()).into());
+        }
+        let mut written = Packages::default();
+        for (done, stored) in matches.iter().enumerate() {
+            control.emit(Event::Transfer { what: "Packing".into(), done: done as u64, total: matches.len() as u64 });
+            let id = stored.record.id;
+            match self.package(&id.to_string(), control) {
+                Ok(package) => {
+                    let name = package::file_name(package.manifest().record.id);
+                    written.packages.push(save(&package, dir.join(name), control)?);
+                }
+                Err(error) if stored.bundle.is_none() && error.kind() != ErrorKind::Cancelled => {
+                    written.skipped.push(Skipped { id, reason: error.to_string() });
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(written)
+    }
+
+    pub fn download(&self, id: &str, control: &Control) -> Result<Download, ServiceError> {
+        let package = self.package(id, control)?;
+        self.0.downloads.0.get_or_insert_with(&Digest::of_json(package.manifest()), || {
+            let file = package::scratch_file(&self.settings().cache)?;
+            let packed = package.write(&file, control)?;
+            Ok(Download { id: package.manifest().record.id, file: Arc::new(file), packed })
+        })
+    }
+
+    /// Checks every hash of a package file, and replays it from its sources. The store is not opened.
+    pub fn verify_file(&self, file: &Path, control: &Control) -> Result<Replayed, ServiceError> {
+        let mut spool = Spool::new(&self.settings().cache)?;
+        let Unpacked { record, bundle, .. } = package::unpack(file, &mut spool, control)?;
+        control.note("Every file matches its SHA-256.");
+        let replay = Replay { record, bundle, contents: Arc::new(spool) };
+        let outcomes = Rerun::THOROUGH.run(&replay, &self.engine()?, control)?;
+        Ok(Replayed { record: replay.record, outcomes })
+    }
+}
+
+fn save(package: &Package, path: PathBuf, control: &Control) -> Result<Saved, ServiceError> {
+    let (packed, manifest) = (package.save(&path, control)?, package.manifest());
+    Ok(Saved { id: manifest.record.id, path: path.display().to_string(), packed, payload: manifest.payload })
+}
