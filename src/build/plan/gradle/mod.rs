@@ -12,7 +12,7 @@ use super::{
     Definition, PlanError, Tool, is_build_file, jdk,
     libraries::Libraries,
     memo::Memo,
-    workshop::{Answer, REPORT, Workshop},
+    workshop::{Answer, QUICK_JVM, REPORT, Workshop},
 };
 use crate::{
     git::{self, ContentId, File, Tree},
@@ -111,7 +111,9 @@ impl Gradle {
         loop {
             let complete = |spec: &mut Spec| {
                 let opened = OPENED.iter().filter(|_| host.major > 8);
-                spec.args(opened.map(|package| format!("--add-opens={package}=ALL-UNNAMED")));
+                let opened: Vec<_> = opened.map(|package| format!("--add-opens={package}=ALL-UNNAMED")).collect();
+                // Gradle starts no second JVM if it is asked for the options that the first has.
+                spec.args(&opened).args([format!("-Dorg.gradle.jvmargs={} {}", QUICK_JVM.join(" "), opened.join(" "))]);
                 spec.args([
                     format!("-Dregminer.report={}", folder.join(REPORT).display()),
                     format!("-Dregminer.classpathProcessors={}", *gradle_jdks(wanted).start() < 8),
