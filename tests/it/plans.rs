@@ -112,7 +112,9 @@ fn modular_project(version: &str) -> Tree {
     let compiler = plugin(
         "org.apache.maven.plugins:maven-compiler-plugin:3.8.1",
         "<configuration><encoding>ISO-8859-1</encoding><excludes><exclude>old/**</exclude></excludes>\
-         <compilerArgs><arg>-Werror</arg><arg>-parameters</arg></compilerArgs></configuration>",
+         <compilerArgs><arg>-Werror</arg><arg>-parameters</arg></compilerArgs></configuration>\
+         <executions><execution><id>aside</id><goals><goal>compile</goal></goals><configuration><source>7</source>\
+         <includes><include>**/package-info.java</include></includes></configuration></execution></executions>",
     );
     let surefire = plugin(
         "org.apache.maven.plugins:maven-surefire-plugin:2.22.2",

@@ -54,8 +54,6 @@ public final class DefaultPomReader extends DefaultModelProcessor {
     if (model.getBuild() != null) {
       model.getBuild().setExtensions(new ArrayList<>());
     }
-    model.setReporting(null);
-    model.setPrerequisites(null);
     mend(model, model.getBuild(), file);
     for (Profile profile : model.getProfiles()) {
       mend(profile, profile.getBuild(), file);

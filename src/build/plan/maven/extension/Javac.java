@@ -28,9 +28,10 @@ final class Javac {
         candidates.add(each);
       }
     }
-    // Where sources are compiled twice, the higher level is there for `module-info.java`.
+    // Of several executions, those for chosen files or a higher level are there for `module-info.java` and the like.
     settings = candidates.stream()
-        .min(Comparator.comparing(this::level, Comparator.nullsLast(Comparator.naturalOrder())))
+        .min(Comparator.comparing((Settings each) -> !each.list(tests ? "testIncludes" : "includes").isEmpty())
+            .thenComparing(this::level, Comparator.nullsLast(Comparator.naturalOrder())))
         .orElse(new Settings(project, plugin.getConfiguration()));
   }
 
