@@ -1,8 +1,8 @@
 //! The pages, in a real browser.
 
-use regminer::store::Store;
+use regminer::{model::Digest, store::Store};
 
-use crate::support::{Browser, Regminer, Served, put_records, record};
+use crate::support::{Browser, Regminer, Served, put_records, record, sample};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)> <b>bold</b>";
 
@@ -26,4 +26,20 @@ fn results_follow_typing_and_a_public_server_asks_for_a_token_before_it_runs() {
     browser.press("//dialog[@open]//input", &format!("regminer_wrong{}", Browser::ENTER));
     browser.click("//dialog[@open][contains(., 'unknown or revoked')]//button[.='Not now']");
     browser.wait_for("//*[@id='run-status'][contains(., 'unknown or revoked')]");
+}
+
+#[test]
+fn run_shows_the_console_and_four_verdicts_and_the_package_downloads() {
+    let (regminer, id) = (sample().copy(), sample().id("JournalTest"));
+    let (server, browser) = (Served::start(&regminer, &[]), Browser::start());
+    browser.open(&format!("{}/regressions/{id}", server.url));
+    browser.click("//button[.='Run']");
+    browser.wait_for("//*[@id='run-status'][contains(., 'Done') or contains(., 'could not')]");
+    assert_eq!(browser.texts("#run-status"), ["Done. It behaves as recorded."]);
+    assert_eq!(browser.texts("output"), ["Rerun: pass", "Rerun: fail", "Rerun: fail", "Rerun: pass"]);
+    assert!(browser.texts("#console")[0].contains("JournalTest"));
+
+    let downloaded = browser.download("//a[.='Download package']", &format!("regminer-{id}.tar.zst"));
+    assert_eq!(regminer.json(&["pack", &id])["sha256"], Digest::of(downloaded).to_string());
+    assert_eq!(browser.errors(), [""; 0]);
 }

@@ -1,10 +1,12 @@
 //! Headless Chromium, driven over WebDriver. It needs `chromium` and `chromedriver`.
 
 use std::{
+    fs,
     io::{self, BufRead, BufReader},
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
     thread,
+    time::Duration,
 };
 
 use reqwest::blocking::Client;
@@ -21,7 +23,7 @@ pub struct Browser {
     driver: Child,
     client: Client,
     session: String,
-    _scratch: TempDir,
+    scratch: TempDir,
 }
 
 impl Browser {
@@ -38,7 +40,7 @@ impl Browser {
         thread::spawn(move || io::copy(&mut output, &mut io::sink()));
 
         let session = format!("http://127.0.0.1:{port}/session");
-        let mut browser = Self { driver, client: loopback_client(), session, _scratch: scratch };
+        let mut browser = Self { driver, client: loopback_client(), session, scratch };
         // Chromium's own sandbox refuses root, as in containers. It reaches nothing but our server.
         let args = [
             "--headless",
@@ -47,7 +49,7 @@ impl Browser {
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ];
         let wanted = json!({
-            "goog:chromeOptions": { "args": args },
+            "goog:chromeOptions": { "args": args, "prefs": { "download.default_directory": browser.scratch.path() } },
             "goog:loggingPrefs": { "browser": "SEVERE" },
             "timeouts": { "implicit": PATIENCE },
         });
@@ -83,6 +85,17 @@ impl Browser {
     #[track_caller]
     pub fn press(&self, xpath: &str, keys: &str) {
         self.post(&format!("{}/value", self.wait_for(xpath)), json!({ "text": keys }));
+    }
+
+    /// Clicks, and gives the file that is then saved under `name`.
+    #[track_caller]
+    pub fn download(&self, xpath: &str, name: &str) -> Vec<u8> {
+        self.click(xpath);
+        let saved = (0..PATIENCE / 100).find_map(|_| {
+            thread::sleep(Duration::from_millis(100));
+            fs::read(self.scratch.path().join(name)).ok().filter(|bytes| !bytes.is_empty())
+        });
+        saved.expect("the download ends")
     }
 
     /// The text of each element that matches a CSS selector now.

@@ -3,15 +3,19 @@
 // A vocabulary for tests: not every word of it is in use at all times.
 #![allow(dead_code, unused_imports)]
 
+mod archive;
 mod binary;
 mod browser;
+mod elsewhere;
 mod mined;
 mod project;
 mod records;
 mod served;
 
+pub use archive::{Archive, Member, header};
 pub use binary::{Regminer, Run, cache};
 pub use browser::Browser;
+pub use elsewhere::{Elsewhere, User};
 pub use mined::{Mined, sample};
 pub use project::{Pom, Project};
 pub use records::{bundle_adding, commit, failure, put_records, record};
