@@ -1,5 +1,7 @@
 //! How does a regression travel and run again? Its contents, its package, and its replay.
 
+pub mod dataset;
+mod destination;
 mod error;
 mod manifest;
 mod pack;
@@ -11,10 +13,11 @@ mod spool;
 mod unpack;
 mod vet;
 
+pub use destination::Destination;
 pub use error::{Flaw, PackageError};
 pub use manifest::{FORMAT, Manifest};
 pub use pack::{Package, Packed, file_name};
 pub use replay::{Contents, Replay};
 pub use rerun::{MAX_TIMES, Outcome, Outcomes, Rerun};
 pub use spool::{Slice, Spool, scratch_file};
-pub use unpack::{MAX_BYTES, MAX_ENTRIES, Unpacked, starts_as_package, unpack};
+pub use unpack::{MAX_BYTES, MAX_ENTRIES, Unpacked, starts_as_package, unpack, unpack_from};

@@ -2,9 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    fs::{self, Permissions},
     io::{self, BufWriter, Write},
-    os::unix::fs::PermissionsExt,
     path::Path,
     sync::Arc,
 };
@@ -14,7 +12,7 @@ use sha2::{Digest as _, Sha256};
 use tar::{EntryType, Header};
 
 use super::{
-    Contents, FORMAT, Manifest, PackageError, Replay,
+    Contents, Destination, FORMAT, Manifest, PackageError, Replay,
     manifest::{MANIFEST, TIMELINE, payload_digest, payload_files},
     readme, runner, vet,
 };
@@ -105,17 +103,9 @@ impl Package {
 
     /// Writes the file whole or not at all.
     pub fn save(&self, path: &Path, control: &Control) -> Result<Packed, PackageError> {
-        let unwritable = |source| PackageError::Destination { path: path.to_owned(), source };
-        if fs::metadata(path).is_ok_and(|meta| !meta.is_file()) {
-            return Err(unwritable(io::Error::other("it is not a regular file")));
-        }
-        let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        fs::create_dir_all(dir).map_err(unwritable)?;
-        let mut draft =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(dir).map_err(unwritable)?;
-        let packed = self.write(&mut draft, control)?;
-        draft.as_file().sync_all().map_err(PackageError::Packing)?;
-        draft.persist(path).map_err(|failed| unwritable(failed.error))?;
+        let destination = Destination::new(path)?;
+        let packed = self.write(destination.file(), control)?;
+        destination.finish(&[])?;
         Ok(packed)
     }
 

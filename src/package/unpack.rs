@@ -41,8 +41,18 @@ pub fn starts_as_package(start: &[u8]) -> bool {
 }
 
 pub fn unpack(file: &Path, spool: &mut Spool, control: &Control) -> Result<Unpacked, PackageError> {
+    let input = File::open(file).map_err(|source| PackageError::Unreadable { file: file.to_owned(), source })?;
+    unpack_from(BufReader::new(input), file, spool, control)
+}
+
+/// For a file whose start has been looked at. A pipe cannot be opened again.
+pub fn unpack_from(
+    mut input: BufReader<File>,
+    file: &Path,
+    spool: &mut Spool,
+    control: &Control,
+) -> Result<Unpacked, PackageError> {
     let unreadable = |source| PackageError::Unreadable { file: file.to_owned(), source };
-    let mut input = BufReader::new(File::open(file).map_err(unreadable)?);
     let is_zstd = starts_as_package(input.fill_buf().map_err(unreadable)?);
     let reading = Reading { spool, manifest: None, found: BTreeMap::new(), root: None, bytes: 0, name_bytes: 0 };
     let unpacked = if is_zstd { reading.all(input, control) } else { Err(Flaw::Foreign("it is no zstd file").into()) };

@@ -1,0 +1,134 @@
+//! Regressions as flat rows, in CSV and in Parquet. Both have the same columns.
+
+use std::{io, sync::Arc};
+
+use jiff::Timestamp;
+use parquet::{
+    basic::Compression,
+    data_type::{BoolType, ByteArray, ByteArrayType, DataType, Int64Type},
+    errors::ParquetError,
+    file::{
+        properties::WriterProperties,
+        writer::{SerializedColumnWriter, SerializedFileWriter},
+    },
+    schema::parser::parse_message_type,
+};
+
+use crate::{
+    model::{CommitId, MaybeUnknown, Verdict, spelling},
+    store::StoredRegression,
+};
+
+type Cell<T> = fn(&StoredRegression) -> Option<T>;
+
+#[derive(Clone, Copy)]
+enum Column {
+    Text(Cell<String>),
+    Number(Cell<i64>),
+    Flag(Cell<bool>),
+    Time(Cell<Timestamp>),
+}
+
+use Column::{Flag, Number, Text, Time};
+
+/// New columns go at the end.
+const COLUMNS: &[(&str, Column)] = &[
+    ("id", Text(|it| Some(it.record.id.to_string()))),
+    ("project", Text(|it| Some(it.record.project.clone()))),
+    ("repository", Text(|it| it.record.repository.clone())),
+    ("license", Text(|it| it.record.license.clone())),
+    ("module", Text(|it| Some(it.record.module.clone()))),
+    ("tests", Text(|it| joined(&it.record.tests))),
+    ("rfc", Text(|it| hash(it.record.rfc))),
+    ("buggy", Text(|it| hash(it.record.buggy))),
+    ("ric", Text(|it| hash(it.record.ric))),
+    ("wc", Text(|it| hash(it.record.wc))),
+    ("ric_exact", Flag(|it| Some(it.record.ric_exact))),
+    ("ric_candidates", Text(|it| joined(&it.record.ric_candidates))),
+    ("rfc_date", Time(|it| it.record.dates.rfc.known())),
+    ("ric_date", Time(|it| it.record.dates.ric.known())),
+    ("days_lived", Number(|it| it.record.days_lived())),
+    ("rfc_message", Text(|it| it.record.fixing.message.clone())),
+    ("ric_message", Text(|it| it.record.inducing.message.clone())),
+    ("rfc_paths", Text(|it| joined(&it.record.fixing.paths))),
+    ("ric_paths", Text(|it| joined(&it.record.inducing.paths))),
+    ("buggy_verdict", Text(|it| Some(it.record.verdicts.buggy.name().into()))),
+    ("buggy_exception", Text(|it| exception(&it.record.verdicts.buggy))),
+    ("buggy_failure", Text(|it| Some(it.record.verdicts.buggy.signature()?.message.clone()))),
+    ("ric_verdict", Text(|it| Some(it.record.verdicts.ric.name().into()))),
+    ("ric_exception", Text(|it| exception(&it.record.verdicts.ric))),
+    ("runs_needed", Number(|it| Some(it.record.runs_needed.into()))),
+    ("jdk", Number(|it| it.record.jdk.buggy.known().map(i64::from))),
+    ("marks", Text(|it| joined(it.record.marks.iter().map(spelling)))),
+    ("tags", Text(|it| joined(&it.record.tags))),
+    ("status", Text(|it| Some(spelling(&it.record.status)))),
+    ("withdrawn", Text(|it| it.curation.withdrawal().map(str::to_owned))),
+];
+
+fn hash(commit: CommitId) -> Option<String> {
+    commit.known().map(String::from)
+}
+
+fn exception(verdict: &Verdict) -> Option<String> {
+    Some(verdict.signature()?.exception.clone())
+}
+
+fn joined(values: impl IntoIterator<Item = impl ToString>) -> Option<String> {
+    Some(values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(";"))
+}
+
+pub fn csv(rows: &[StoredRegression]) -> io::Result<Vec<u8>> {
+    // A spreadsheet that parts cells at semicolons must not find the start of a formula within one of ours.
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    writer.write_record(COLUMNS.iter().map(|(name, _)| name))?;
+    for row in rows {
+        let cells = COLUMNS.iter().map(|(_, column)| match column {
+            Text(cell) => cell(row).map(inert),
+            Number(cell) => cell(row).map(|number| number.to_string()),
+            Flag(cell) => cell(row).map(|flag| flag.to_string()),
+            Time(cell) => cell(row).map(|time| time.to_string()),
+        });
+        writer.write_record(cells.map(Option::unwrap_or_default))?;
+    }
+    writer.into_inner().map_err(csv::IntoInnerError::into_error)
+}
+
+/// Puts an apostrophe before text that a spreadsheet would run.
+pub fn inert(text: String) -> String {
+    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text }
+}
+
+pub fn parquet(rows: &[StoredRegression]) -> io::Result<Vec<u8>> {
+    let fields = COLUMNS.iter().map(|(name, column)| match column {
+        Text(_) => format!("optional binary {name} (STRING);"),
+        Number(_) => format!("optional int64 {name};"),
+        Flag(_) => format!("optional boolean {name};"),
+        Time(_) => format!("optional int64 {name} (TIMESTAMP(MILLIS, true));"),
+    });
+    let schema = parse_message_type(&format!("message regression {{ {} }}", fields.collect::<String>()))?;
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let mut file = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::new(properties))?;
+    let (mut group, rows) = (file.next_row_group()?, || rows.iter());
+    for (_, column) in COLUMNS {
+        let Some(to) = group.next_column()? else { break };
+        match *column {
+            Text(cell) => write::<ByteArrayType>(to, rows().map(|row| Some(ByteArray::from(cell(row)?.into_bytes())))),
+            Number(cell) => write::<Int64Type>(to, rows().map(cell)),
+            Flag(cell) => write::<BoolType>(to, rows().map(cell)),
+            Time(cell) => write::<Int64Type>(to, rows().map(|row| Some(cell(row)?.as_millisecond()))),
+        }?;
+    }
+    group.close()?;
+    Ok(file.into_inner()?)
+}
+
+fn write<T: DataType>(
+    mut column: SerializedColumnWriter,
+    cells: impl Iterator<Item = Option<T::T>>,
+) -> Result<(), ParquetError> {
+    let cells: Vec<_> = cells.collect();
+    let is_filled: Vec<i16> = cells.iter().map(|cell| cell.is_some().into()).collect();
+    column.typed::<T>().write_batch(&cells.into_iter().flatten().collect::<Vec<_>>(), Some(&is_filled), None)?;
+    column.close()
+}
