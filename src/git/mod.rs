@@ -13,5 +13,5 @@ pub use diff::diff;
 pub use error::GitError;
 pub use history::{Commit, History, mark_ancestors};
 pub use remote::Source;
-pub use repo::{Checkout, FileChange, Repo};
+pub use repo::{Checkout, FileChange, Repo, git_mode};
 pub use tree::{ContentId, File, Origin, Tree, join, relative, split};

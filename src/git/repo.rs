@@ -169,7 +169,7 @@ impl Origin for Objects {
     }
 }
 
-pub(super) fn git_mode(mode: FileMode) -> git2::FileMode {
+pub fn git_mode(mode: FileMode) -> git2::FileMode {
     match mode {
         FileMode::Plain => git2::FileMode::Blob,
         FileMode::Executable => git2::FileMode::BlobExecutable,

@@ -32,7 +32,7 @@ pub enum JvmError {
     Toolchain(#[from] ToolchainError),
     #[error(transparent)]
     Gateway(#[from] GatewayError),
-    #[error("the Maven repositories do not have {0}, which mining needs; check the mirrors in ~/.m2/settings.xml")]
+    #[error("the Maven repositories do not have {0}, which regminer needs; check the mirrors in ~/.m2/settings.xml")]
     MissingLibrary(&'static str),
     #[error("JDK {jdk} cannot build or start regminer's own Java worker; check that JDK. It said: {log}")]
     Worker { jdk: u32, log: String },

@@ -63,14 +63,19 @@ impl Jvms {
 
     pub(super) fn resident_jars(&self, jdk: &Jdk, control: &Control) -> Result<ResidentJars, JvmError> {
         let jars = self.once(Digest::of_json(&(jdk.major, CORE_SOURCES, RESIDENT_SOURCES, ASM)), || {
-            let asm = self.gateway.fetch(ASM, control)?.ok_or(JvmError::MissingLibrary(ASM))?;
-            let asm = self.jars.add("org.ow2.asm:asm", "", &asm.file)?;
+            let asm = self.library("org.ow2.asm:asm", ASM, control)?;
             let mut agent = self.javac(jdk, &[&CORE_SOURCES[..], &RESIDENT_SOURCES].concat(), Some(&asm), control)?;
             let trace: Tree = agent.under("regminer/trace").map(|(path, file)| (path.clone(), file.clone())).collect();
             agent.insert("META-INF/MANIFEST.MF", File::of(AGENT_MANIFEST));
             Ok(vec![self.jar_of(&agent)?, self.jar_of(&trace)?, asm])
         })?;
         Ok(ResidentJars { agent: jars[0].clone(), trace: jars[1].clone(), asm: jars[2].clone() })
+    }
+
+    /// A jar that regminer itself needs, by its path in a Maven repository.
+    pub fn library(&self, artifact: &str, path: &'static str, control: &Control) -> Result<Jar, JvmError> {
+        let fetched = self.gateway.fetch(path, control)?.ok_or(JvmError::MissingLibrary(path))?;
+        Ok(self.jars.add(artifact, "", &fetched.file)?)
     }
 
     fn once(&self, key: Digest, build: impl FnOnce() -> Result<Vec<Jar>, JvmError>) -> Result<Vec<Jar>, JvmError> {

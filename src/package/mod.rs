@@ -12,6 +12,7 @@ mod runner;
 mod spool;
 mod unpack;
 mod vet;
+pub mod workspace;
 
 pub use destination::Destination;
 pub use error::{Flaw, PackageError};

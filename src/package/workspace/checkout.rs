@@ -1,0 +1,268 @@
+//! A version in a folder of the user's, as a Git repository of one commit.
+//!
+//! What regminer needs to build it lies in `.git/regminer`, where no build tool, licence check or
+//! `git clean` meets it. Tests run on a copy; only compiled output is ever written back.
+
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
+
+use super::{Fitting, Suite, WorkspaceError};
+use crate::{
+    git::{self, Author, AuthorError, File, Tree},
+    model::{ClasspathEntry, Control, FileMode, FileSet, Jar, Recipe, RegressionId, SourceSet, Version},
+    package::Replay,
+    probe::Engine,
+    sandbox::{Exit, Spec},
+};
+
+const FORMAT: u32 = 1;
+const OURS: &str = ".git/regminer";
+const DESCRIPTION: &str = ".git/regminer/checkout.json";
+const GENERATED: &str = ".git/regminer/generated";
+const REPORTS: [&str; 4] = ["failing_tests", "all_tests", "coverage.xml", "summary.csv"];
+const EXTERNAL_SUITE: &str = ".test_suite";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Description {
+    format: u32,
+    pub id: RegressionId,
+    pub version: Version,
+    pub recipe: Recipe,
+    pub hints: Option<Hints>,
+}
+
+/// What Defects4J tells of a bug. It points at the fix, so a plain checkout goes without.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Hints {
+    pub modified_classes: Vec<String>,
+    pub relevant_classes: Vec<String>,
+    /// Tests that fail even without the bug, as `pkg.Class#method` or a class. They are not reported.
+    pub broken_tests: BTreeSet<String>,
+    /// Measured when first asked for.
+    pub relevant_tests: Option<Vec<String>>,
+}
+
+pub struct Checkout {
+    pub dir: PathBuf,
+    pub description: Description,
+    /// The project's links may point anywhere, so all writing goes through a handle that stays inside.
+    handle: Dir,
+}
+
+impl Checkout {
+    /// Fails unless `dir` is missing, empty, or an earlier checkout.
+    pub fn check_place(dir: &Path) -> Result<(), WorkspaceError> {
+        match fs::read_dir(dir).map(|mut entries| entries.next().is_none()) {
+            Ok(is_empty) if is_empty || dir.join(OURS).is_dir() => Ok(()),
+            Ok(_) => Err(WorkspaceError::Occupied(dir.to_owned())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            Err(error) => Err(WorkspaceError::at(dir)(error)),
+        }
+    }
+
+    /// Replaces an earlier checkout in `dir`. `extra` is committed with the project, under the name `tag`.
+    pub fn create(
+        dir: &Path,
+        replay: &Replay,
+        version: Version,
+        fitting: &Fitting,
+        hints: Option<Hints>,
+        (extra, tag): (&Tree, &str),
+    ) -> Result<Self, WorkspaceError> {
+        let at = || WorkspaceError::at(dir);
+        fs::create_dir_all(dir).map_err(at())?;
+        let turn = fs::File::open(dir).map_err(at())?;
+        turn.lock().map_err(at())?;
+        Self::check_place(dir)?;
+        let (recipe, id) = (replay.recipe(version).clone(), replay.record.id);
+        let checkout = Self::at(dir, Description { format: FORMAT, id, version, recipe, hints })?;
+        checkout.clear().map_err(at())?;
+
+        let (mut author, mut files) = (Author::init(dir)?, fitting.files(replay, version));
+        files.overlay(extra);
+        for (path, file) in files.iter() {
+            author.write_as(path, file.read()?, git::git_mode(file.mode))?;
+        }
+        author.commit(&format!("{} at {version}", replay.record.project))?;
+        author.tag(tag)?.write_work_tree()?;
+        // The files are exactly as committed, and must not look changed for their line ends.
+        checkout.write(".git/info/attributes", b"* -text -eol -filter -ident\n")?;
+        let mut config = author.repository().config().map_err(AuthorError::from)?;
+        config.set_bool("core.autocrlf", false).map_err(AuthorError::from)?;
+        let ignored = checkout.outputs().chain(REPORTS).map(|path| format!("/{path}\n"));
+        checkout.write(".git/info/exclude", ignored.collect::<String>().as_bytes())?;
+        for jar in checkout.description.recipe.jars() {
+            checkout.write(&jar_path(jar), &replay.contents.read(jar.sha256)?)?;
+        }
+        for (path, file) in replay.generated(version).iter() {
+            checkout.write(&git::join(GENERATED, path), &file.read()?)?;
+        }
+        checkout.save()?;
+        Ok(checkout)
+    }
+
+    pub fn open(dir: &Path) -> Result<Self, WorkspaceError> {
+        #[derive(Deserialize)]
+        struct Format {
+            format: u32,
+        }
+        let foreign = || WorkspaceError::NotACheckout(std::path::absolute(dir).unwrap_or_default());
+        let json = fs::read(dir.join(DESCRIPTION)).map_err(|_| foreign())?;
+        if serde_json::from_slice(&json).is_ok_and(|Format { format }| format > FORMAT) {
+            return Err(WorkspaceError::Newer(dir.to_owned()));
+        }
+        Self::at(dir, serde_json::from_slice(&json).map_err(|_| foreign())?)
+    }
+
+    fn at(dir: &Path, description: Description) -> Result<Self, WorkspaceError> {
+        let handle = Dir::open_ambient_dir(dir, cap_std::ambient_authority()).map_err(WorkspaceError::at(dir))?;
+        Ok(Self { dir: dir.canonicalize().map_err(WorkspaceError::at(dir))?, description, handle })
+    }
+
+    /// The mark of a checkout stays throughout, so one that is interrupted can be repeated.
+    fn clear(&self) -> io::Result<()> {
+        self.handle.create_dir_all(OURS)?;
+        for (dir, kept) in [(OURS, ""), (".git", "regminer"), (".", ".git")] {
+            for entry in self.handle.read_dir(dir)? {
+                let entry = entry?;
+                let path = Path::new(dir).join(entry.file_name());
+                match entry.file_type()?.is_dir() {
+                    _ if entry.file_name() == kept => {}
+                    true => self.handle.remove_dir_all(path)?,
+                    false => self.handle.remove_file(path)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn save(&self) -> Result<(), WorkspaceError> {
+        self.write(DESCRIPTION, &serde_json::to_vec(&self.description).map_err(io::Error::from)?)
+    }
+
+    pub fn write(&self, path: &str, content: &[u8]) -> Result<(), WorkspaceError> {
+        let written = self.handle.create_dir_all(git::split(path).0).and_then(|()| self.handle.write(path, content));
+        written.map_err(WorkspaceError::at(self.dir.join(path)))
+    }
+
+    /// So that a run which ends early does not leave the results of the one before.
+    pub fn remove_reports(&self) {
+        REPORTS.into_iter().for_each(|name| drop(self.handle.remove_file(name)));
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = &str> {
+        self.description.recipe.source_sets().map(|set| set.output.as_str())
+    }
+
+    /// The files as they are now, without compiled output. Generated files that the user's build made anew win.
+    pub fn tree(&self) -> Result<Tree, WorkspaceError> {
+        let is_passed_over = |path: &str| path == ".git" || self.outputs().chain(REPORTS).any(|other| other == path);
+        let mut tree = read_folder(&self.dir.join(GENERATED), |_| false)?;
+        tree.overlay(&read_folder(&self.dir, is_passed_over)?);
+        Ok(tree)
+    }
+
+    pub fn provide_jars(&self, engine: &Engine) -> Result<(), WorkspaceError> {
+        self.description.recipe.jars().try_for_each(|jar| {
+            let path = self.dir.join(jar_path(jar));
+            engine.jvms.jars.ensure(jar, || fs::read(&path)).map_err(WorkspaceError::at(&path))
+        })
+    }
+
+    /// Puts the classes and resources where the project's build would, and removes classes that have no source.
+    pub fn write_outputs(&self, suite: &Suite) -> Result<(), WorkspaceError> {
+        let layout = &suite.prepared().layout;
+        for output in self.outputs() {
+            let present = read_folder(&self.dir.join(output), |_| false)?;
+            for (path, _) in present.iter().filter(|(path, _)| path.ends_with(".class")) {
+                let path = git::join(output, path);
+                if !layout.contains(&path) {
+                    self.handle.remove_file(&path).map_err(WorkspaceError::at(self.dir.join(&path)))?;
+                }
+            }
+            self.handle.create_dir_all(output).map_err(WorkspaceError::at(self.dir.join(output)))?;
+            for (path, file) in layout.under(output).filter(|(_, file)| file.mode != FileMode::Symlink) {
+                if git::relative(output, path).and_then(|path| present.get(path)).is_none_or(|old| old.id != file.id) {
+                    self.write(path, &file.read()?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// With absolute paths, the set's own output first.
+    pub fn classpath(&self, set: &SourceSet) -> String {
+        let entries = set.classpath.iter().map(|entry| match entry {
+            ClasspathEntry::Jar(jar) => jar_path(jar),
+            ClasspathEntry::Output(path) | ClasspathEntry::File(path) => path.clone(),
+        });
+        let paths = [set.output.clone()].into_iter().chain(entries);
+        paths.map(|path| self.dir.join(path).display().to_string()).collect::<Vec<_>>().join(":")
+    }
+
+    /// Makes the sources in a tar archive the recipe's only tests. It is unpacked in the sandbox.
+    pub fn take_suite(
+        archive: &Path,
+        tree: &mut Tree,
+        recipe: &mut Recipe,
+        engine: &Engine,
+        control: &Control,
+    ) -> Result<(), WorkspaceError> {
+        let mut folder = engine.jvms.sandbox.folder()?;
+        folder.sync(&Tree::from_iter([(
+            ".archive",
+            File::of(fs::read(archive).map_err(WorkspaceError::at(archive))?),
+        )]))?;
+        let mut tar = Spec::new("tar", &folder);
+        tar.args(["-xf", ".archive"]);
+        let finished = engine.jvms.sandbox.run(&tar, Duration::from_secs(120), control, |_| {})?;
+        if finished.exit != Exit::Code(0) {
+            return Err(WorkspaceError::Archive { path: archive.to_owned(), log: finished.log.trim().into() });
+        }
+        folder
+            .written(|_| true)?
+            .iter()
+            .for_each(|(path, file)| tree.insert(git::join(EXTERNAL_SUITE, path), file.clone()));
+        recipe.tests.sources = vec![FileSet { dir: EXTERNAL_SUITE.into(), ..FileSet::default() }];
+        Ok(())
+    }
+}
+
+fn jar_path(jar: &Jar) -> String {
+    let name = format!("{}-{}", jar.artifact.split(':').nth(1).unwrap_or("library"), jar.version);
+    format!("{OURS}/lib/{:.8}/{}.jar", jar.sha256, name.replace(|c: char| !c.is_alphanumeric() && c != '.', "-"))
+}
+
+/// A folder that is not there is empty.
+fn read_folder(root: &Path, is_passed_over: impl Fn(&str) -> bool) -> Result<Tree, WorkspaceError> {
+    let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+    let walk = walkdir::WalkDir::new(root).min_depth(1).into_iter();
+    let mut tree = Tree::default();
+    for entry in walk.filter_entry(|entry| !is_passed_over(&name(entry.path()))).filter(|_| root.is_dir()) {
+        let entry = entry.map_err(|error| WorkspaceError::at(error.path().unwrap_or(root).to_owned())(error.into()))?;
+        let (path, kind) = (entry.path().to_owned(), entry.file_type());
+        let read = || {
+            let (bytes, mode) = match fs::symlink_metadata(&path)?.permissions().mode() & 0o100 {
+                _ if kind.is_symlink() => (fs::read_link(&path)?.as_os_str().as_bytes().to_vec(), FileMode::Symlink),
+                0 => (fs::read(&path)?, FileMode::Plain),
+                _ => (fs::read(&path)?, FileMode::Executable),
+            };
+            // Held in memory: a file that changed between hashing and reading would poison the class cache.
+            let mut file = File::of(bytes);
+            file.mode = mode;
+            Ok(file)
+        };
+        if kind.is_file() || kind.is_symlink() {
+            tree.insert(name(&path), read().map_err(WorkspaceError::at(&path))?);
+        }
+    }
+    Ok(tree)
+}

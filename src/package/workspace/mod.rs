@@ -1,0 +1,107 @@
+//! A version with its whole test suite: checked out to a folder, or patched and graded.
+
+mod checkout;
+mod coverage;
+mod fit;
+mod grade;
+mod graft;
+mod measure;
+mod patch;
+mod suite;
+
+use std::{io, path::PathBuf};
+
+pub use checkout::{Checkout, Description, Hints};
+pub use coverage::{Counts, Coverage};
+pub use fit::{Fitting, fit};
+pub use grade::{Grade, GradeOutcome, grade};
+pub use measure::{Baseline, measure};
+pub use suite::{Suite, test_classes};
+
+use crate::{
+    build,
+    git::{AuthorError, Tree},
+    java,
+    model::{ErrorKind, Recipe, SourceSet, Version},
+    probe::ProbeError,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkspaceError {
+    #[error("{version} no longer builds here ({reason}); `regminer verify` tells more")]
+    Unbuildable { version: Version, reason: String },
+    #[error("{} holds files and is not an earlier checkout; name a new or empty folder", .0.display())]
+    Occupied(PathBuf),
+    #[error("{} is not a valid working directory; make one with checkout, and name it with -w", .0.display())]
+    NotACheckout(PathBuf),
+    #[error("{} was checked out by a newer regminer; upgrade, or check it out again", .0.display())]
+    Newer(PathBuf),
+    #[error("cannot use {}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("cannot unpack the test suite {}: {log}", path.display())]
+    Archive { path: PathBuf, log: String },
+    #[error("this version has no class {0}; name others with -i")]
+    UnknownClass(String),
+    #[error("cannot measure coverage: {0}")]
+    Coverage(String),
+    #[error(transparent)]
+    Author(#[from] AuthorError),
+    #[error(transparent)]
+    Probe(ProbeError),
+}
+
+impl<E: Into<ProbeError>> From<E> for WorkspaceError {
+    fn from(error: E) -> Self {
+        Self::Probe(error.into())
+    }
+}
+
+impl WorkspaceError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Occupied(_)
+            | Self::NotACheckout(_)
+            | Self::Newer(_)
+            | Self::UnknownClass(_)
+            | Self::Archive { .. } => ErrorKind::BadInput,
+            Self::File { source, .. } => match source.kind() {
+                io::ErrorKind::NotFound
+                | io::ErrorKind::NotADirectory
+                | io::ErrorKind::IsADirectory
+                | io::ErrorKind::FileTooLarge => ErrorKind::BadInput,
+                _ => ErrorKind::Environment,
+            },
+            Self::Unbuildable { .. } | Self::Coverage(_) => ErrorKind::Environment,
+            Self::Author(error) => error.kind(),
+            Self::Probe(error) => error.kind(),
+        }
+    }
+
+    pub fn at(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::File { path: path.into(), source }
+    }
+}
+
+/// The sources and resources of a set, by their paths in the tree.
+fn inputs(set: &SourceSet, tree: &Tree) -> Tree {
+    let sets = set.sources.iter().chain(set.resources.iter().map(|resources| &resources.files));
+    let files = sets.flat_map(|files| {
+        build::matching(files, tree).map(|(path, file)| (crate::git::join(&files.dir, path), file.clone()))
+    });
+    files.collect()
+}
+
+/// What the recipe compiles or copies before any test.
+fn production(recipe: &Recipe, tree: &Tree) -> Tree {
+    let mut files = Tree::default();
+    recipe.prerequisites.iter().for_each(|set| files.overlay(&inputs(set, tree)));
+    files.filter(|path| !java::is_test_path(path) && !build::plan::is_build_file(path))
+}
+
+/// The sources, resources and data of the recipe's tests.
+fn test_files(recipe: &Recipe, tree: &Tree) -> Tree {
+    let (declared, production) = (inputs(&recipe.tests, tree), production(recipe, tree));
+    let is_near = |path: &str| crate::git::relative(&recipe.launch.working_dir, path).is_some();
+    let is_data = |path: &str| java::is_test_path(path) && is_near(path) && !path.ends_with(".java");
+    tree.filter(|path| (declared.contains(path) || is_data(path)) && !production.contains(path))
+}
