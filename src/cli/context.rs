@@ -16,6 +16,7 @@ use signal_hook::{
 use super::{CliError, Options, error::INTERRUPTED, progress::Progress};
 use crate::{
     model::Control,
+    package::Destination,
     sandbox::Isolation,
     service::{Service, Settings},
 };
@@ -52,6 +53,14 @@ impl Context {
             }
             printable(&text()).lines().try_for_each(|line| writeln!(out, "{line}"))
         })
+    }
+
+    /// Writes the bytes as they are: to the file, or without one to stdout.
+    pub fn deliver(&self, file: Option<Destination>, bytes: &[u8]) -> Result<(), CliError> {
+        match file {
+            Some(file) => Ok(file.finish(bytes)?),
+            None => self.write(|out| out.write_all(bytes)),
+        }
     }
 
     /// Writes to stdout. A reader that leaves early, as `head` does, has what it wanted.

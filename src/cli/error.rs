@@ -1,12 +1,13 @@
 //! How a command ends.
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::io::{self, Write};
 
 use super::context::printable;
-use crate::{model::ErrorKind, server::ServerError, service::ServiceError};
+use crate::{
+    model::ErrorKind,
+    server::ServerError,
+    service::{ServiceError, verification::VerificationError},
+};
 
 pub const INTERRUPTED: u8 = 130;
 
@@ -33,6 +34,8 @@ pub enum CliError {
     NoFolder(&'static str),
     #[error("{} is a file, and --{option} takes a folder", path.display())]
     NotAFolder { option: &'static str, path: std::path::PathBuf },
+    #[error("{0}")]
+    Usage(&'static str),
     #[error("cannot {0}: {1}")]
     Io(&'static str, io::Error),
 }
@@ -48,17 +51,20 @@ impl CliError {
         match self {
             Self::Service(error) => error.kind(),
             Self::Server(error) => error.kind(),
-            Self::NotAFolder { .. } => ErrorKind::BadInput,
+            Self::NotAFolder { .. } | Self::Usage(_) => ErrorKind::BadInput,
             Self::NoFolder(_) | Self::Io(..) => ErrorKind::Environment,
         }
     }
 
-    pub fn report(&self) -> ExitCode {
+    /// Prints the message, and gives the exit code.
+    pub fn report(&self) -> u8 {
         writeln!(io::stderr(), "error: {}", printable(&self.to_string())).ok();
-        ExitCode::from(match self.kind() {
+        match self.kind() {
+            // The answer is no: the regression is not as its catalogue says.
+            _ if matches!(self, Self::Service(ServiceError::Verification(VerificationError::Broken { .. }))) => 1,
             ErrorKind::BadInput | ErrorKind::NotFound => 2,
             ErrorKind::Environment => 3,
             ErrorKind::Cancelled => INTERRUPTED,
-        })
+        }
     }
 }

@@ -4,24 +4,33 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Answer, CliError, Context};
+use super::{Answer, CliError, Context, snapshot};
+use crate::model::Digest;
 
-/// Add packages to the store: all of them, or none
+/// Add packages, catalogues, snapshots and lists of fixes to the store: all of them, or none
 #[derive(Args)]
-#[command(after_help = "Examples:\n  regminer import bug.tar.zst\n  regminer import packages/*.tar.zst")]
+#[command(after_help = "Examples:\n  regminer import bug.tar.zst\n  regminer import packages/*.tar.zst\n  \
+    regminer import regressions.jsonl fixes.csv")]
 pub struct Import {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Refuse FILE unless it is the snapshot with this SHA-256
+    #[arg(long, value_name = "SHA256")]
+    digest: Option<Digest>,
 }
 
 impl Import {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let imported = context.service.import(&self.files, &context.control)?;
+        let imported = context.service.import(&self.files, self.digest, &context.control)?;
         context.print(&imported, || {
             let counts = [imported.added.len(), imported.updated.len(), imported.kept.len()];
             let first = imported.added.iter().chain(&imported.updated).next();
             let next = first.map(|id| format!("\nTo replay one: regminer run {id}")).unwrap_or_default();
-            format!("Regressions: {} added, {} updated, {} kept as they were.{next}", counts[0], counts[1], counts[2])
+            let snapshots: String = imported.snapshots.iter().map(snapshot::describe).collect();
+            format!(
+                "{snapshots}Regressions: {} added, {} updated, {} kept as they were.{next}",
+                counts[0], counts[1], counts[2]
+            )
         })?;
         Ok(Answer::Yes)
     }

@@ -1,6 +1,6 @@
 //! `regminer mine`
 
-use std::{fmt::Write, num::NonZeroUsize, time::Duration};
+use std::{fmt::Write, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use clap::Args;
 use jiff::{Timestamp, civil, tz::TimeZone};
@@ -14,15 +14,21 @@ use crate::{mine::Options, model::Funnel, service::mining::Mined};
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  regminer mine ../my-project\n  regminer mine owner/name --since 2020-01-01 --budget 30m\n  \
-    regminer mine ../my-project --fix 1a2b3c4"
+    regminer mine ../my-project --fix 1a2b3c4\n  regminer mine ../my-project --fixes active-bugs.csv"
 )]
 pub struct Mine {
     /// A path, a Git URL, or owner/name on GitHub [default: the current folder]
     #[arg(value_name = "SOURCE")]
     sources: Vec<String>,
+    /// Also mine the repositories in this file: one a line, or a table with a column for them
+    #[arg(long, value_name = "FILE")]
+    list: Option<PathBuf>,
     /// Look only into this commit, on whatever branch or tag; may be repeated
     #[arg(long, value_name = "COMMIT")]
     fix: Vec<String>,
+    /// Look only into the commits in this file: one a line, or a table with a column rfc and perhaps one of repositories
+    #[arg(long, value_name = "FILE")]
+    fixes: Option<PathBuf>,
     /// Start from this commit, branch or tag instead of the current one
     #[arg(long, value_name = "REV")]
     rev: Option<String>,
@@ -45,7 +51,7 @@ pub struct Mine {
     #[arg(long)]
     again: bool,
     /// Mine the built-in sample
-    #[arg(long, conflicts_with_all = ["sources", "fix"])]
+    #[arg(long, conflicts_with_all = ["sources", "list", "fix", "fixes"])]
     sample: bool,
 }
 
@@ -59,9 +65,16 @@ impl Mine {
         let mined = if self.sample {
             service.mine_sample(control)?
         } else {
-            let sources = if self.sources.is_empty() { vec![".".into()] } else { self.sources };
-            let minings = sources.iter().map(|source| service.prepare_mining(source, options.clone(), control));
-            service.mine(&minings.collect::<Result<Vec<_>, _>>()?, control)?
+            let mut sources = self.sources;
+            sources.extend(self.list.map(|list| service.listed_repositories(&list)).transpose()?.into_iter().flatten());
+            let minings = if let Some(fixes) = &self.fixes {
+                service.prepare_fixes(fixes, &sources, &options, control)?
+            } else {
+                let sources = if sources.is_empty() { vec![".".into()] } else { sources };
+                let minings = sources.iter().map(|source| service.prepare_mining(source, options.clone(), control));
+                minings.collect::<Result<_, _>>()?
+            };
+            service.mine(&minings, control)?
         };
         mined.warnings.iter().for_each(|warning| control.note(format!("Warning: {warning}")));
         context.print(&mined, || summary(&mined))?;

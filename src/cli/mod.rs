@@ -1,8 +1,13 @@
 //! The command line. A command is a file with its arguments and a `run` method, and a line here.
 
+mod annotate;
+mod checkout;
 mod context;
+mod d4j;
+mod dump;
 mod error;
 mod explain;
+mod grade;
 mod import;
 mod mine;
 mod pack;
@@ -11,12 +16,13 @@ mod run;
 mod search;
 mod serve;
 mod show;
+mod snapshot;
 mod token;
 mod verify;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use context::Context;
 use error::{Answer, CliError};
@@ -49,6 +55,12 @@ commands! {
     Pack(pack::Pack),
     Import(import::Import),
     Verify(verify::Verify),
+    Checkout(checkout::Checkout),
+    Grade(grade::Grade),
+    D4j(d4j::D4j),
+    Dump(dump::Dump),
+    Annotate(annotate::Annotate),
+    Snapshot(snapshot::Snapshot),
     Token(token::Token),
 }
 
@@ -85,19 +97,29 @@ struct Options {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, options } = Cli::parse();
+    let arguments = d4j::arguments();
+    let Cli { command, options } = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && d4j::is_meant(Cli::command(), &arguments) => {
+            error.print().ok();
+            return ExitCode::FAILURE;
+        }
+        Err(error) => error.exit(),
+    };
+    let is_d4j = matches!(command, Command::D4j(_));
     // The context goes first, and takes its progress bars with it.
     match Context::new(options).and_then(|context| command.run(&context)) {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(1),
-        Err(error) => error.report(),
+        Err(error) => match error.report() {
+            code if is_d4j && code != error::INTERRUPTED => ExitCode::FAILURE,
+            code => code.into(),
+        },
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

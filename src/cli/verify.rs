@@ -21,6 +21,7 @@ impl Verify {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let what = self.what.to_string_lossy();
         let replayed = if what.parse::<IdPrefix>().is_ok() && !self.what.is_file() {
+            context.service.reopen(&what)?;
             context.service.verify(&what, &context.control)?
         } else {
             context.service.verify_file(&self.what, &context.control)?

@@ -28,7 +28,11 @@ impl Access {
     }
 }
 
-pub async fn admit(State(app): State<App>, request: Request, next: Next) -> Result<Response, Problem> {
+/// The name of the token that a request came with.
+#[derive(Clone)]
+pub struct Caller(pub String);
+
+pub async fn admit(State(app): State<App>, mut request: Request, next: Next) -> Result<Response, Problem> {
     match app.access {
         Access::Local => check_local(request.headers(), request.uri().path())?,
         Access::Public if request.method().is_safe() => {}
@@ -38,7 +42,7 @@ pub async fn admit(State(app): State<App>, request: Request, next: Next) -> Resu
             };
             let secret = bearer(request.headers()).ok_or_else(|| refused("this needs a bearer token"))?;
             let name = app.call(move |app| app.service.authenticate(&secret)).await?;
-            name.ok_or_else(|| refused("the token is unknown or revoked"))?;
+            request.extensions_mut().insert(Caller(name.ok_or_else(|| refused("the token is unknown or revoked"))?));
         }
     }
     Ok(next.run(request).await)

@@ -1,6 +1,7 @@
 //! The web app and the API. A group of routes is a file with a `routes` function, and a line in [`api`].
 
 mod assets;
+mod curation;
 mod diff;
 mod guard;
 mod health;
@@ -37,6 +38,7 @@ const GRACE: Duration = Duration::from_secs(5);
 
 fn api() -> OpenApiRouter<App> {
     let routes = OpenApiRouter::new()
+        .merge(curation::routes())
         .merge(health::routes())
         .merge(jobs::routes())
         .merge(packages::routes())

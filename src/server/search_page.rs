@@ -85,6 +85,12 @@ impl SearchPage {
         (*page < self.pages()).then(|| self.address.link(q, page + 1))
     }
 
+    fn downloads(&self) -> [(&str, String); 3] {
+        let q: String = url::form_urlencoded::byte_serialize(self.address.q.as_bytes()).collect();
+        [("CSV", "csv"), ("JSON Lines", "jsonl"), ("Parquet", "parquet")]
+            .map(|(name, format)| (name, format!("/api/v1/dump?format={format}&q={q}")))
+    }
+
     fn examples(&self) -> [(&str, String); EXAMPLES.len()] {
         EXAMPLES.map(|query| (query, self.address.link(query, 1)))
     }

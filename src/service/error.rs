@@ -24,6 +24,10 @@ macro_rules! service_errors {
 }
 
 service_errors! {
+    Curation(super::curation::CurationError),
+    D4j(super::d4j::D4jError),
+    Dataset(crate::package::dataset::DatasetError),
+    Dump(super::dump::DumpError),
     Git(crate::git::GitError),
     Job(super::jobs::JobError),
     Lookup(super::regressions::LookupError),
@@ -34,4 +38,6 @@ service_errors! {
     Replay(super::replay::ReplayError),
     Store(crate::store::StoreError),
     Token(super::tokens::TokenError),
+    Verification(super::verification::VerificationError),
+    Workspace(crate::package::workspace::WorkspaceError),
 }

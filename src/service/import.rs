@@ -1,16 +1,21 @@
 //! Takes files into the store: all of them, or none.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map},
+    fs::File,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
 };
 
 use serde::Serialize;
 
-use super::{Service, ServiceError};
+use super::{Service, ServiceError, curation::SnapshotSummary};
 use crate::{
     model::{Annotation, Control, Digest, Event, Record, RegressionId, Status},
-    package::{self, Contents, PackageError, Spool, Unpacked},
+    package::{
+        self, Contents, PackageError, Spool, Unpacked,
+        dataset::{DatasetError, Document, catalogue::Catalogue},
+    },
     store::{Batch, IDS, REGRESSIONS, Store, StoreError, StoredRegression},
 };
 
@@ -18,22 +23,17 @@ use crate::{
 pub struct Imported {
     /// Regressions that the store did not know.
     pub added: Vec<RegressionId>,
-    /// Regressions that it knew, but had not verified.
+    /// Regressions that it knew, and that gained contents, facts, annotations, a number or a snapshot.
     pub updated: Vec<RegressionId>,
-    /// Regressions that it has verified, or has in the same or a better form.
+    /// Regressions that it has in the same or a better form.
     pub kept: Vec<RegressionId>,
+    pub snapshots: Vec<SnapshotSummary>,
 }
 
 /// A file that has been read and found sound. A kind of file is a variant here.
 enum Staged {
     Package(Box<Unpacked>),
-}
-
-impl Staged {
-    /// Its content tells a file's kind, since names get changed.
-    fn read(file: &Path, spool: &mut Spool, control: &Control) -> Result<Self, ServiceError> {
-        Ok(Self::Package(Box::new(package::unpack(file, spool, control)?)))
-    }
+    Catalogue(Catalogue),
 }
 
 /// A package whose contents are among the blobs.
@@ -44,17 +44,61 @@ struct Arrival {
     timeline: Option<Digest>,
 }
 
+/// One import's changes. A batch does not show its own writes, and several files may speak of one regression.
+pub(super) struct Intake<'a> {
+    pub store: &'a Store,
+    pub batch: &'a mut Batch,
+    /// Each as it was found, and as it is to be.
+    rows: BTreeMap<RegressionId, [Option<StoredRegression>; 2]>,
+}
+
+impl Intake<'_> {
+    pub fn row(&mut self, id: RegressionId) -> Result<&mut Option<StoredRegression>, StoreError> {
+        let [_, row] = match self.rows.entry(id) {
+            btree_map::Entry::Occupied(place) => place.into_mut(),
+            btree_map::Entry::Vacant(place) => {
+                let found = self.store.watch(self.batch, &REGRESSIONS, id)?;
+                place.insert([found.clone(), found])
+            }
+        };
+        Ok(row)
+    }
+
+    fn finish(self, snapshots: Vec<SnapshotSummary>) -> Imported {
+        let mut imported = Imported { snapshots, ..Imported::default() };
+        for (id, [found, row]) in self.rows {
+            match row.filter(|row| found.as_ref() != Some(row)) {
+                None => imported.kept.push(id),
+                Some(row) => {
+                    self.batch.put_regression(&row);
+                    if found.is_some() { &mut imported.updated } else { &mut imported.added }.push(id);
+                }
+            }
+        }
+        imported
+    }
+}
+
 impl Service {
-    pub fn import(&self, files: &[PathBuf], control: &Control) -> Result<Imported, ServiceError> {
+    /// With `digest`, each file must be the snapshot of that digest.
+    pub fn import(
+        &self,
+        files: &[PathBuf],
+        digest: Option<Digest>,
+        control: &Control,
+    ) -> Result<Imported, ServiceError> {
         let mut spool = Spool::new(&self.settings().cache)?;
-        let mut packages = BTreeMap::new();
+        let (mut packages, mut catalogues) = (BTreeMap::new(), Vec::new());
         for (done, file) in files.iter().enumerate() {
             if files.len() > 1 {
                 control.emit(Event::Transfer { what: "Checking".into(), done: done as u64, total: files.len() as u64 });
             }
-            match Staged::read(file, &mut spool, control)? {
-                Staged::Package(package) => packages.insert(package.record.id, package),
-            };
+            let staged = self.stage(file, &mut spool, control)?;
+            digest.map(|wanted| staged.check_digest(file, wanted)).transpose()?;
+            match staged {
+                Staged::Package(package) => drop(packages.insert(package.record.id, package)),
+                Staged::Catalogue(catalogue) => catalogues.push(catalogue),
+            }
         }
 
         let store = self.store()?;
@@ -63,12 +107,40 @@ impl Service {
         store.blobs().barrier()?;
         control.check()?;
         store.transact(|batch| {
-            let mut imported = Imported::default();
+            let mut intake = Intake { store: &store, batch, rows: BTreeMap::new() };
             for arrival in &arrivals {
-                arrival.enter(&store, batch, &mut imported)?;
+                arrival.enter(&mut intake)?;
             }
-            Ok(imported)
+            let snapshots = self.enter_catalogues(&catalogues, &mut intake, control)?;
+            Ok(intake.finish(snapshots))
         })
+    }
+
+    /// Its content tells a file's kind, since names get changed. A name only chooses how to complain.
+    fn stage(&self, file: &Path, spool: &mut Spool, control: &Control) -> Result<Staged, ServiceError> {
+        let unreadable = |source| DatasetError::Read { path: file.to_owned(), source };
+        let mut input = BufReader::new(File::open(file).map_err(unreadable)?);
+        let is_zstd = package::starts_as_package(input.fill_buf().map_err(unreadable)?);
+        Ok(if is_zstd || file.extension().is_some_and(|ending| ending == "zst" || ending == "tar") {
+            Staged::Package(Box::new(package::unpack_from(input, file, spool, control)?))
+        } else {
+            Staged::Catalogue(self.catalogue(&Document::from_file(input, file)?, control)?)
+        })
+    }
+}
+
+impl Staged {
+    fn check_digest(&self, file: &Path, wanted: Digest) -> Result<(), DatasetError> {
+        let cause = match self {
+            Self::Catalogue(Catalogue { snapshot: Some((heading, _)), .. }) if heading.digest == wanted => {
+                return Ok(());
+            }
+            Self::Catalogue(Catalogue { snapshot: Some((heading, _)), .. }) => {
+                format!("is another snapshot: its digest is {}", heading.digest)
+            }
+            _ => "is not a snapshot, so --digest cannot check it".into(),
+        };
+        Err(DatasetError::File { path: file.to_owned(), cause })
     }
 }
 
@@ -86,26 +158,20 @@ fn keep_contents(store: &Store, package: Unpacked, spool: &Spool, control: &Cont
 }
 
 impl Arrival {
-    fn enter(&self, store: &Store, batch: &mut Batch, imported: &mut Imported) -> Result<(), StoreError> {
+    fn enter(&self, intake: &mut Intake) -> Result<(), StoreError> {
         let id = self.record.id;
-        let is_superseded = store.watch(batch, &IDS, id)?.is_some_and(|heir| heir != id);
-        let known = store.watch(batch, &REGRESSIONS, id)?;
+        let is_superseded = intake.store.watch(intake.batch, &IDS, id)?.is_some_and(|heir| heir != id);
+        let row = intake.row(id)?;
         // What was mined here is a fact of this store even while it is broken.
         let stands = |known: &StoredRegression| {
-            let is_same = known.record == self.record
-                && known.bundle == Some(self.bundle)
-                && known.curation.annotations.is_superset(&self.annotations);
-            is_same || known.record.status == Status::Verified || known.bundle.is_some() && !known.is_imported
+            known.record.status == Status::Verified || known.bundle.is_some() && !known.is_imported
         };
-        if is_superseded || known.as_ref().is_some_and(stands) {
-            imported.kept.push(id);
-            return Ok(());
+        if !is_superseded && !row.as_ref().is_some_and(stands) {
+            let mut stored = row.take().unwrap_or_else(|| self.record.clone().into());
+            stored.curation.annotations.extend(self.annotations.iter().cloned());
+            let (record, bundle, timeline) = (self.record.clone(), Some(self.bundle), self.timeline);
+            *row = Some(StoredRegression { record, bundle, timeline, is_imported: true, ..stored });
         }
-        if known.is_some() { &mut imported.updated } else { &mut imported.added }.push(id);
-        let mut stored = known.unwrap_or_else(|| self.record.clone().into());
-        stored.curation.annotations.extend(self.annotations.iter().cloned());
-        let (record, bundle, timeline) = (self.record.clone(), Some(self.bundle), self.timeline);
-        batch.put_regression(&StoredRegression { record, bundle, timeline, is_imported: true, ..stored });
         Ok(())
     }
 }

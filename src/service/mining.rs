@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{Service, ServiceError, jobs::Work};
 use crate::{
-    git::{Repo, Source},
+    git::Repo,
     mine::{Mining, Options, sample},
     model::{CandidateReport, Control, DropReason, Funnel, Record, TestFate},
     probe::{Engine, ProbeError},
@@ -21,7 +21,7 @@ const CLASS_CACHE_BYTES: u64 = 4 << 30;
 
 #[derive(Debug, Default, Serialize, JsonSchema, ToSchema)]
 pub struct Mined {
-    /// Of this run and of earlier ones over the same commits, newest fix first.
+    /// Of this run and of earlier ones over the same commits, newest fix first, without those withdrawn.
     pub regressions: Vec<Record>,
     pub funnel: Funnel,
     /// What kept much of a project from being mined, such as a build that does not work.
@@ -31,7 +31,7 @@ pub struct Mined {
 impl Service {
     /// Checks a request, cloning its source if need be, without touching the store.
     pub fn prepare_mining(&self, source: &str, options: Options, control: &Control) -> Result<Mining, ServiceError> {
-        Ok(Mining::new(Source::parse(source).open(&self.settings().cache, control)?, options)?)
+        Ok(Mining::new(self.open_source(source, control)?, options)?)
     }
 
     pub fn mine(&self, minings: &[Mining], control: &Control) -> Result<Mined, ServiceError> {
@@ -70,7 +70,12 @@ impl Service {
         for mining in minings {
             let tally = mining.run(engine, &store, control)?;
             for id in tally.regressions {
-                mined.regressions.push(store.regression(&id.into())?.record);
+                let stored = store.regression(&id.into())?;
+                self.absorb_listed(&stored.record)?;
+                match stored.curation.withdrawal() {
+                    Some(reason) => control.note(format!("{id} stays withdrawn: {reason}")),
+                    None => mined.regressions.push(stored.record),
+                }
             }
             mined.warnings.extend(build_warning(&mining.repo.project, &tally.reports));
             mined.funnel.add(&tally.funnel);

@@ -1,15 +1,24 @@
 //! What can a user ask for? Each use case is written once, as methods of [`Service`] in a file of
 //! its own, and the command line and the server only translate.
 
+mod catalogues;
+pub mod curation;
+pub mod d4j;
+pub mod dump;
 mod error;
 pub mod import;
 pub mod jobs;
+mod lists;
 pub mod mining;
+mod numbers;
 pub mod packages;
 pub mod regressions;
 pub mod replay;
 pub mod runs;
+mod swe_bench;
 pub mod tokens;
+pub mod verification;
+pub mod workspaces;
 
 use std::{
     path::{Path, PathBuf},

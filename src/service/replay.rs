@@ -6,7 +6,6 @@ use super::{Service, ServiceError};
 use crate::{
     model::{Control, ErrorKind, RegressionId},
     package::Replay,
-    store::StoredRegression,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -28,15 +27,10 @@ impl Service {
     pub fn replay(&self, id: &str, control: &Control) -> Result<Replay, ServiceError> {
         let mut stored = self.regression(id)?;
         if stored.bundle.is_none() {
-            stored = self.verify_catalogued(stored, control)?;
+            stored = self.verify_catalogued(stored.record.id, control)?;
         }
         let store = self.store()?;
         let bundle = store.bundle(&stored)?.ok_or(ReplayError::NoContents(stored.record.id))?;
         Ok(Replay { record: stored.record, bundle, contents: Arc::new(store.blobs().clone()) })
-    }
-
-    /// Gives the regression as it is stored once it has a bundle.
-    fn verify_catalogued(&self, stored: StoredRegression, _: &Control) -> Result<StoredRegression, ServiceError> {
-        Err(ReplayError::NoContents(stored.record.id).into())
     }
 }

@@ -2,13 +2,14 @@
 
 use std::{env, fs, path::Path};
 
-use regminer::model::{Funnel, Record, Timeline};
+use regminer::model::{Entry, Funnel, Record, Timeline};
 use schemars::schema_for;
 use serde_json::Value;
 
 #[test]
 fn the_committed_schemas_are_those_of_the_types() {
     let schemas = [
+        ("entry.schema.json", schema_for!(Entry).to_value()),
         ("funnel.schema.json", schema_for!(Funnel).to_value()),
         ("manifest.schema.json", schema_for!(regminer::package::Manifest).to_value()),
         ("openapi.json", regminer::server::specification()),

@@ -1,0 +1,46 @@
+//! `regminer checkout`
+
+use std::path::PathBuf;
+
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+
+use super::{Answer, CliError, Context};
+use crate::model::Version;
+
+/// Put a version and its tests in a folder, as a Git repository of one commit
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer checkout 3fa9 --at buggy -w bug")]
+pub struct Checkout {
+    /// The regression's id, or a unique start of it
+    id: String,
+    /// The version
+    #[arg(long, value_name = "VERSION", default_value = "buggy", ignore_case = true, value_parser = versions())]
+    at: Version,
+    /// A new or empty folder, or an earlier checkout, all of whose files are replaced
+    #[arg(short, long, value_name = "DIR")]
+    work_dir: PathBuf,
+}
+
+fn versions() -> impl TypedValueParser<Value = Version> {
+    PossibleValuesParser::new(Version::ALL.map(Version::name))
+        .map(|name| Version::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(&name)).unwrap_or(Version::Buggy))
+}
+
+impl Checkout {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let done = context.service.checkout(&self.id, self.at, &self.work_dir, &context.control)?;
+        context.print(&done, || {
+            let dir = done.dir.display().to_string();
+            let tests: String = done.tests.iter().map(|test| format!("  {test}\n")).collect();
+            let next = format!("regminer d4j test -w {}", shlex::try_quote(&dir).unwrap_or_default());
+            format!(
+                "{dir} holds {} of {}, for JDK {}. Its tests:\n{tests}To run all tests: {next}",
+                done.version, done.id, done.jdk
+            )
+        })?;
+        Ok(Answer::Yes)
+    }
+}

@@ -1,0 +1,196 @@
+//! The commands of `d4j` that name a project.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::{Answer, CliError, Context, step};
+use crate::{
+    cli::context::printable,
+    model::Version,
+    package::{Destination, dataset::table},
+    service::d4j::{Field, Project},
+    store::StoredRegression,
+};
+
+#[derive(Args)]
+struct Bugs {
+    /// The project, as `pids` lists it
+    #[arg(short, value_name = "PROJECT")]
+    project: String,
+    /// Only deprecated bugs, which are the withdrawn ones
+    #[arg(short = 'D', conflicts_with = "all")]
+    deprecated: bool,
+    /// Active and deprecated bugs
+    #[arg(short = 'A')]
+    all: bool,
+}
+
+impl Bugs {
+    fn of<'a>(&self, project: &'a Project) -> impl Iterator<Item = (u32, &'a StoredRegression)> {
+        let wanted =
+            project.bugs.iter().filter(|(_, bug)| self.all || project.withdrawal(bug).is_some() == self.deprecated);
+        wanted.map(|(number, bug)| (*number, bug))
+    }
+}
+
+/// List a project's bug numbers
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer d4j bids -p Larder")]
+pub struct Bids {
+    #[command(flatten)]
+    bugs: Bugs,
+}
+
+impl Bids {
+    pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
+        let project = context.service.project(&self.bugs.project, snapshot)?;
+        let numbers: Vec<_> = self.bugs.of(&project).map(|(number, _)| number).collect();
+        context.print(&numbers, || numbers.iter().map(|number| format!("{number}\n")).collect())
+    }
+}
+
+/// Print facts of a project's bugs, as CSV
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer d4j query -p Larder -q revision.id.fixed,tests.trigger")]
+pub struct Query {
+    #[command(flatten)]
+    bugs: Bugs,
+    /// The fields that follow the bug's number, parted by commas
+    #[arg(short = 'q', value_name = "FIELDS", value_delimiter = ',')]
+    fields: Vec<Field>,
+    /// [default: standard output]
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// List the fields
+    #[arg(short = 'H')]
+    list_fields: bool,
+}
+
+fn name(field: &Field) -> String {
+    field.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
+
+impl Query {
+    pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<Answer, CliError> {
+        if self.list_fields {
+            let names: Vec<_> = Field::value_variants().iter().map(name).collect();
+            context.print(&names, || format!("Available fields: {}", names.join(", ")))?;
+            // Defects4J takes this for a usage message.
+            return Ok(Answer::No);
+        }
+        let file = self.output.as_deref().map(Destination::new).transpose()?;
+        let project = context.service.project(&self.bugs.project, snapshot)?;
+        let (mut rows, mut text) = (Vec::new(), String::new());
+        for bug in self.bugs.of(&project) {
+            let (mut row, mut cells) = (BTreeMap::new(), Vec::new());
+            for field in [Field::BugId].iter().chain(self.fields.iter().filter(|field| **field != Field::BugId)) {
+                let values = context.service.bug_field(&project, bug, *field, &context.control)?;
+                let cell = table::inert(values.join(";").replace('\n', " "));
+                cells.push(match cell {
+                    _ if field.is_list() || cell.contains([',', '"']) => format!("\"{}\"", cell.replace('"', "\"\"")),
+                    _ if values.is_empty() => "NA".into(),
+                    _ => cell,
+                });
+                row.insert(name(field), values);
+            }
+            text += &(cells.join(",") + "\n");
+            rows.push(row);
+        }
+        match file {
+            Some(file) => file.finish(printable(&text).as_bytes())?,
+            None => context.print(&rows, || text)?,
+        }
+        Ok(Answer::Yes)
+    }
+}
+
+/// Describe a project, or one of its bugs
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer d4j info -p Larder -b 10001")]
+pub struct Info {
+    /// The project, as `pids` lists it
+    #[arg(short, value_name = "PROJECT")]
+    project: String,
+    /// The bug's number
+    #[arg(short, value_name = "NUMBER")]
+    bug: Option<u32>,
+}
+
+impl Info {
+    pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
+        let project = context.service.project(&self.project, snapshot)?;
+        let bug = self.bug.map(|number| project.bug(number).map(|bug| (number, bug))).transpose()?;
+        let Some(shown) = bug.or(project.bugs.iter().next().map(|(number, bug)| (*number, bug))) else { return Ok(()) };
+        let field = |field| context.service.bug_field(&project, shown, field, &context.control);
+        let (rule, id) = ("-".repeat(80), &project.id);
+        let active = project.bugs.values().filter(|bug| project.withdrawal(bug).is_none()).count();
+        let mut text = format!("Summary of configuration for Project: {id}\n{rule}\n");
+        for group in [
+            &[("Base dir", context.service.data().display().to_string())][..],
+            &[("Project ID", id.clone()), ("Program", field(Field::ProjectName)?.concat())],
+            &[
+                ("Vcs", field(Field::Vcs)?.concat()),
+                ("Repository", field(Field::Repository)?.concat()),
+                ("Number of bugs", active.to_string()),
+            ],
+        ] {
+            text.extend(
+                group.iter().map(|(name, value)| format!("{name:>14}: {value}\n")).chain([format!("{rule}\n")]),
+            );
+        }
+        if let Some((number, _)) = bug {
+            text += &format!("\nSummary for Bug: {id}-{number}\n{rule}\n");
+            for (heading, of) in [
+                ("Revision ID (fixed version)", Field::Fixed),
+                ("Revision date (fixed version)", Field::FixedDate),
+                ("Bug report id", Field::ReportId),
+                ("Bug report url", Field::ReportUrl),
+                ("Root cause in triggering tests", Field::Causes),
+                ("List of modified sources", Field::ModifiedClasses),
+            ] {
+                let bullet = if of.is_list() { " - " } else { "" };
+                let line = |value: &String| format!("{bullet}{}\n", value.replacen(" --> ", "\n   --> ", 1));
+                text += &format!("{heading}:\n{}{rule}\n", field(of)?.iter().map(line).collect::<String>());
+            }
+        }
+        let json = serde_json::json!({ "project": id, "bugs": active, "record": bug.map(|(_, bug)| bug.entry()) });
+        context.print(&json, || text)
+    }
+}
+
+/// Put a version of a bug in a folder
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer d4j checkout -p Larder -v 10001b -w bug")]
+pub struct Checkout {
+    /// The project, as `pids` lists it
+    #[arg(short, value_name = "PROJECT")]
+    project: String,
+    /// The bug's number, then b (buggy), f (fixed), i (inducing) or w (working)
+    #[arg(short, value_name = "VERSION", value_parser = version)]
+    version: (u32, Version),
+    /// A new or empty folder, or an earlier checkout, all of whose files are replaced
+    #[arg(short, value_name = "DIR")]
+    work_dir: PathBuf,
+}
+
+fn version(text: &str) -> Result<(u32, Version), &'static str> {
+    let (number, letter) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(0));
+    let version = match letter {
+        "w" | "wc" => Some(Version::Wc),
+        "i" | "ric" => Some(Version::Ric),
+        "b" | "buggy" => Some(Version::Buggy),
+        "f" | "rfc" => Some(Version::Rfc),
+        _ => None,
+    };
+    number.parse().ok().zip(version).ok_or("write a bug's number and then b, f, i or w, as in 1b")
+}
+
+impl Checkout {
+    pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
+        let project = context.service.project(&self.project, snapshot)?;
+        let done = context.service.checkout_bug(&project, self.version, &self.work_dir, &context.control);
+        let name = format!("Check out program version: {}-{} {}", project.id, self.version.0, self.version.1);
+        context.print(&step(context, &[&name], done)?, String::new)
+    }
+}

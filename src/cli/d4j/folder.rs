@@ -1,0 +1,136 @@
+//! The commands of `d4j` that act on a checkout.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{CliError, Context, step};
+use crate::{
+    package::Destination,
+    service::d4j::{Property, Tests},
+};
+
+#[derive(Args)]
+struct Folder {
+    /// The checkout
+    #[arg(short, value_name = "DIR", default_value = ".")]
+    work_dir: PathBuf,
+}
+
+#[derive(Args)]
+struct Selection {
+    /// Only the test classes that load a modified class
+    #[arg(short, conflicts_with_all = ["test", "suite"])]
+    relevant: bool,
+    /// Only this test, as pkg.Class::method
+    #[arg(short, value_name = "TEST")]
+    test: Option<String>,
+    /// The tests in this tar archive of sources, in place of the project's
+    #[arg(short, value_name = "ARCHIVE")]
+    suite: Option<PathBuf>,
+}
+
+impl Selection {
+    fn tests(&self) -> Tests<'_> {
+        Tests { only_relevant: self.relevant, single: self.test.as_deref(), archive: self.suite.as_deref() }
+    }
+}
+
+/// Compile a checkout's sources and tests
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer d4j compile -w bug")]
+pub struct Compile {
+    #[command(flatten)]
+    folder: Folder,
+}
+
+impl Compile {
+    pub fn run(self, context: &Context) -> Result<(), CliError> {
+        let compiled = context.service.compile_checkout(&self.folder.work_dir, &context.control);
+        context.print(
+            &step(context, &["Running javac (compile)", "Running javac (compile.tests)"], compiled)?,
+            String::new,
+        )
+    }
+}
+
+/// Run a checkout's tests, and write failing_tests and all_tests
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer d4j test -w bug -r")]
+pub struct Test {
+    #[command(flatten)]
+    folder: Folder,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+const STEPS: [&str; 2] = ["Running javac (compile.tests)", "Running java (run.dev.tests)"];
+
+impl Test {
+    pub fn run(self, context: &Context) -> Result<(), CliError> {
+        let results = context.service.test_checkout(&self.folder.work_dir, &self.selection.tests(), &context.control);
+        let results = step(context, &STEPS, results)?;
+        let lines: String = results.failing.iter().map(|test| format!("  - {test}\n")).collect();
+        context.print(&results, || format!("Failing tests: {}\n{lines}", results.failing.len()))
+    }
+}
+
+/// Measure what a checkout's tests cover, and write coverage.xml and summary.csv
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer d4j coverage -w bug")]
+pub struct Coverage {
+    #[command(flatten)]
+    folder: Folder,
+    #[command(flatten)]
+    selection: Selection,
+    /// A file of the classes to measure, one a line [default: those that the fix modifies]
+    #[arg(short, value_name = "FILE")]
+    instrument: Option<PathBuf>,
+}
+
+impl Coverage {
+    pub fn run(self, context: &Context) -> Result<(), CliError> {
+        let (dir, classes) = (&self.folder.work_dir, self.instrument.as_deref());
+        let covered = context.service.cover_checkout(dir, &self.selection.tests(), classes, &context.control);
+        let (counts, results) = step(context, &STEPS, covered)?;
+        let rows = [
+            ("Lines total", counts.lines.to_string()),
+            ("Lines covered", counts.lines_covered.to_string()),
+            ("Conditions total", counts.conditions.to_string()),
+            ("Conditions covered", counts.conditions_covered.to_string()),
+            ("Line coverage", format!("{:.1}%", counts.line_rate() * 100.0)),
+            ("Condition coverage", format!("{:.1}%", counts.condition_rate() * 100.0)),
+        ];
+        context.print(&counts, || rows.iter().map(|(name, value)| format!("{name:>18}: {value}\n")).collect())?;
+        if !results.failing.is_empty() {
+            context.control.note(format!("WARNING: Some tests failed (see {})!", dir.join("failing_tests").display()));
+        }
+        Ok(())
+    }
+}
+
+/// Print a property of a checkout
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer d4j export -p cp.test -w bug")]
+pub struct Export {
+    #[arg(short)]
+    property: Property,
+    /// [default: standard output]
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    folder: Folder,
+}
+
+impl Export {
+    pub fn run(self, context: &Context) -> Result<(), CliError> {
+        let values = context.service.export(&self.folder.work_dir, self.property, &context.control)?;
+        if context.json && self.output.is_none() {
+            return context.print(&values, String::new);
+        }
+        // Scripts take the output as it is, so the line is ended on stderr.
+        context.deliver(self.output.as_deref().map(Destination::new).transpose()?, values.join("\n").as_bytes())?;
+        context.control.note("");
+        Ok(())
+    }
+}

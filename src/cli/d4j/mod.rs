@@ -1,0 +1,80 @@
+//! `regminer d4j`, which is also what the binary does when it is called `defects4j`.
+
+mod bugs;
+mod folder;
+
+use std::{ffi::OsString, path::Path};
+
+use clap::{Args, Subcommand};
+
+use super::{Answer, CliError, Context};
+
+/// Defects4J's command line; a link to regminer named defects4j does the same
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer d4j checkout -p Larder -v 10001b -w bug\n\n\
+    As in Defects4J, `test` exits with 0 when tests fail, and every error with 1.")]
+pub struct D4j {
+    #[command(subcommand)]
+    command: Command,
+    /// Know only the bugs of this snapshot
+    #[arg(long, global = true, env = "REGMINER_SNAPSHOT", value_name = "NAME")]
+    snapshot: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the projects
+    #[command(after_help = "Example:\n  regminer d4j pids")]
+    Pids,
+    Bids(bugs::Bids),
+    Info(bugs::Info),
+    Query(bugs::Query),
+    Checkout(bugs::Checkout),
+    Compile(folder::Compile),
+    Test(folder::Test),
+    Coverage(folder::Coverage),
+    Export(folder::Export),
+}
+
+impl D4j {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let snapshot = self.snapshot.as_deref().filter(|name| !name.is_empty());
+        match self.command {
+            Command::Pids => {
+                let ids = context.service.project_ids(snapshot)?;
+                context.print(&ids, || ids.join("\n"))
+            }
+            Command::Bids(command) => command.run(context, snapshot),
+            Command::Info(command) => command.run(context, snapshot),
+            Command::Query(command) => return command.run(context, snapshot),
+            Command::Checkout(command) => command.run(context, snapshot),
+            Command::Compile(command) => command.run(context),
+            Command::Test(command) => command.run(context),
+            Command::Coverage(command) => command.run(context),
+            Command::Export(command) => command.run(context),
+        }?;
+        Ok(Answer::Yes)
+    }
+}
+
+/// The program's arguments, with `defects4j` read as `regminer d4j`.
+pub fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if arguments.first().is_some_and(|program| Path::new(program).ends_with("defects4j")) {
+        arguments.splice(..1, ["regminer".into(), "d4j".into()]);
+    }
+    arguments
+}
+
+/// Whether arguments that do not parse were meant for `d4j`, whose exit codes are Defects4J's.
+pub fn is_meant(regminer: clap::Command, arguments: &[OsString]) -> bool {
+    let matches = regminer.ignore_errors(true).try_get_matches_from(arguments);
+    arguments.get(1).is_some_and(|first| first == "d4j") || matches.is_ok_and(|it| it.subcommand_name() == Some("d4j"))
+}
+
+/// Scripts look for the `OK` or `FAIL` that ends each step's line on stderr.
+fn step<T, E: Into<CliError>>(context: &Context, names: &[&str], outcome: Result<T, E>) -> Result<T, CliError> {
+    let (names, word) = if outcome.is_ok() { (names, "OK") } else { (&names[..1], "FAIL") };
+    names.iter().for_each(|name| context.control.note(format!("{name:.<75} {word}")));
+    outcome.map_err(Into::into)
+}

@@ -1,0 +1,33 @@
+//! `regminer grade`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Answer, CliError, Context};
+use crate::{model::spelling, package::workspace::GradeOutcome};
+
+/// Apply a candidate fix to buggy, and judge it by the tests that pass after the real one
+#[derive(Args)]
+#[command(after_help = "Examples:\n  regminer grade 3fa9 --patch candidate.diff\n  \
+    git -C bug diff | regminer grade 3fa9 --patch -\n\n\
+    Exits with 0 for `fixes`, and with 1 for does-not-apply, does-not-compile, still-fails, breaks-others and hangs.")]
+pub struct Grade {
+    /// The regression's id, or a unique start of it
+    id: String,
+    /// A unified diff, or - for standard input. Changes to tests and to the build are ignored
+    #[arg(long, value_name = "FILE")]
+    patch: PathBuf,
+}
+
+impl Grade {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let grade = context.service.grade(&self.id, &self.patch, &context.control)?;
+        context.print(&grade, || {
+            let failing = grade.failing.iter().map(|test| format!("  fails    {test}\n"));
+            let ignored = grade.ignored.iter().map(|path| format!("  ignored  {path}\n"));
+            format!("{}: {}\n{}", spelling(&grade.outcome), grade.detail, failing.chain(ignored).collect::<String>())
+        })?;
+        Ok((grade.outcome == GradeOutcome::Fixes).into())
+    }
+}

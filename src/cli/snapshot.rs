@@ -1,0 +1,48 @@
+//! `regminer snapshot`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Answer, CliError, Context};
+use crate::{model::ErrorKind, package::Destination, service::curation::SnapshotSummary};
+
+/// Freeze a named set of regressions under a digest; with no name, list the snapshots
+#[derive(Args)]
+#[command(after_help = "Examples:\n  regminer snapshot paper-2026 'tag:io date:<2026' -o paper-2026.jsonl\n  \
+    regminer dump snapshot:paper-2026 --format csv")]
+pub struct Snapshot {
+    /// Letters, digits, dots, dashes and underscores
+    name: Option<String>,
+    /// A query as for `search`; none matches all, or shows the snapshot if it exists
+    query: Vec<String>,
+    /// Also write it to a file, for `import` on another machine
+    #[arg(short, long, value_name = "FILE", requires = "name")]
+    output: Option<PathBuf>,
+}
+
+impl Snapshot {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let service = &context.service;
+        let Some(name) = self.name else {
+            let all = service.snapshots()?;
+            context.print(&all, || all.iter().map(describe).collect())?;
+            return Ok(Answer::Yes);
+        };
+        let file = self.output.as_deref().map(Destination::new).transpose()?;
+        let snapshot = SnapshotSummary::from(match service.snapshot(&name) {
+            Ok(known) if self.query.is_empty() => known,
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+            _ => service.freeze(&name, &self.query.join(" "))?,
+        });
+        if file.is_some() {
+            context.deliver(file, &service.snapshot_file(&name)?)?;
+        }
+        context.print(&snapshot, || describe(&snapshot))?;
+        Ok(Answer::Yes)
+    }
+}
+
+pub fn describe(SnapshotSummary { name, digest, count }: &SnapshotSummary) -> String {
+    format!("snapshot:{name}  {count} regression{}  sha256 {digest}\n", if *count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,89 @@
+//! Routes that annotate regressions and hand out sets of them.
+
+use axum::{
+    Extension, Json,
+    extract::{Path, Query, State},
+    http::header,
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, Problem, guard::Caller, regressions::RegressionPath};
+use crate::{
+    model::{Entry, Remark},
+    service::{curation::SnapshotSummary, dump::DumpFormat},
+};
+
+const JSON_LINES: &str = "application/jsonl";
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(annotate_regression))
+        .routes(routes!(dump_regressions))
+        .routes(routes!(list_snapshots))
+        .routes(routes!(get_snapshot))
+}
+
+/// Withdraw a regression, or reinstate it
+///
+/// The author is the name of the token, or `local` where none is needed.
+#[utoipa::path(post, path = "/regressions/{id}/annotations", tag = "regressions", params(RegressionPath),
+    request_body = Remark, responses((status = OK, description = "The record with its annotations", body = Entry)))]
+async fn annotate_regression(
+    State(app): State<App>,
+    Path(path): Path<RegressionPath>,
+    caller: Option<Extension<Caller>>,
+    Json(remark): Json<Remark>,
+) -> Result<Json<Entry>, Problem> {
+    let author = caller.map_or("local".into(), |Extension(Caller(name))| name);
+    app.call(move |app| app.service.annotate(&path.id, &author, remark)).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct DumpParameters {
+    /// A query as for search. None matches all.
+    q: Option<String>,
+    #[param(inline)]
+    format: Option<DumpFormat>,
+}
+
+/// All matches of a query, as a file
+#[utoipa::path(get, path = "/dump", tag = "regressions", params(DumpParameters),
+    responses((status = OK, description = "What `regminer dump` writes",
+        content(("application/jsonl"), ("text/csv"), ("application/vnd.apache.parquet")))))]
+async fn dump_regressions(
+    State(app): State<App>,
+    Query(DumpParameters { q, format }): Query<DumpParameters>,
+) -> Result<Response, Problem> {
+    let format = format.unwrap_or_default();
+    let dump = app.call(move |app| app.service.dump(&q.unwrap_or_default(), format)).await?;
+    Ok(match format {
+        DumpFormat::Jsonl => attachment("regressions.jsonl", JSON_LINES, dump.bytes),
+        DumpFormat::Csv => attachment("regressions.csv", "text/csv; charset=utf-8", dump.bytes),
+        DumpFormat::Parquet => attachment("regressions.parquet", "application/vnd.apache.parquet", dump.bytes),
+    })
+}
+
+/// The frozen sets of regressions
+#[utoipa::path(get, path = "/snapshots", tag = "regressions",
+    responses((status = OK, description = "By name", body = Vec<SnapshotSummary>)))]
+async fn list_snapshots(State(app): State<App>) -> Result<Json<Vec<SnapshotSummary>>, Problem> {
+    app.call(|app| app.service.snapshots()).await.map(Json)
+}
+
+/// A snapshot, as the file that `regminer import` takes
+#[utoipa::path(get, path = "/snapshots/{name}", tag = "regressions", params(("name" = String, Path)),
+    responses((status = OK, description = "Its heading, then one record a line", content_type = "application/jsonl")))]
+async fn get_snapshot(State(app): State<App>, Path(name): Path<String>) -> Result<Response, Problem> {
+    // Only a name of plain letters is ever found, so it is safe in a header.
+    let file = format!("{name}.jsonl");
+    Ok(attachment(&file, JSON_LINES, app.call(move |app| app.service.snapshot_file(&name)).await?))
+}
+
+fn attachment(name: &str, media_type: &str, bytes: Vec<u8>) -> Response {
+    let disposition = format!("attachment; filename=\"{name}\"");
+    ([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], bytes).into_response()
+}

@@ -1,0 +1,108 @@
+//! The fields of `d4j query`.
+
+use clap::ValueEnum;
+
+use super::{Project, modified_classes, trigger_names};
+use crate::{
+    model::{Control, MaybeUnknown, Version},
+    service::{Service, ServiceError},
+    store::StoredRegression,
+};
+
+macro_rules! fields {
+    ($($variant:ident = $name:literal,)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+        pub enum Field {
+            $(#[value(name = $name)] $variant,)*
+        }
+    };
+}
+
+fields! {
+    BugId = "bug.id",
+    ProjectId = "project.id",
+    ProjectName = "project.name",
+    BuildFile = "project.build.file",
+    Vcs = "project.vcs",
+    Repository = "project.repository",
+    BugsCsv = "project.bugs.csv",
+    Buggy = "revision.id.buggy",
+    Fixed = "revision.id.fixed",
+    Inducing = "revision.id.inducing",
+    Working = "revision.id.working",
+    BuggyDate = "revision.date.buggy",
+    FixedDate = "revision.date.fixed",
+    InducingDate = "revision.date.inducing",
+    WorkingDate = "revision.date.working",
+    ReportId = "report.id",
+    ReportUrl = "report.url",
+    ModifiedClasses = "classes.modified",
+    RelevantClasses = "classes.relevant.src",
+    RelevantTestClasses = "classes.relevant.test",
+    RelevantTests = "tests.relevant",
+    Triggers = "tests.trigger",
+    Causes = "tests.trigger.cause",
+    DeprecatedVersion = "deprecated.version",
+    DeprecatedReason = "deprecated.reason",
+    RegminerId = "regminer.id",
+}
+
+impl Field {
+    pub fn is_list(self) -> bool {
+        use Field::*;
+        matches!(self, ModifiedClasses | RelevantClasses | RelevantTestClasses | RelevantTests | Triggers | Causes)
+    }
+}
+
+impl Service {
+    /// The values of a field: none where it is not known. The three kinds of relevance are measured at rfc.
+    pub fn bug_field(
+        &self,
+        project: &Project,
+        (number, bug): (u32, &StoredRegression),
+        field: Field,
+        control: &Control,
+    ) -> Result<Vec<String>, ServiceError> {
+        let record = &bug.record;
+        let commit = |version| Vec::from_iter(record.commit(version).known().map(String::from));
+        let date =
+            |version| Vec::from_iter(record.dates[version].known().map(|it| it.strftime("%F %T %z").to_string()));
+        let replay = || self.replay(&record.id.to_string(), control);
+        let fixed = || self.fitting(&replay()?, Version::Rfc, control);
+        Ok(match field {
+            Field::BugId => vec![number.to_string()],
+            Field::ProjectId => vec![project.id.clone()],
+            Field::ProjectName => vec![record.project.clone()],
+            Field::Vcs => vec!["Vcs::Git".into()],
+            Field::Repository => record.repository.iter().cloned().collect(),
+            Field::Buggy => commit(Version::Buggy),
+            Field::Fixed => commit(Version::Rfc),
+            Field::Inducing => commit(Version::Ric),
+            Field::Working => commit(Version::Wc),
+            Field::BuggyDate => date(Version::Buggy),
+            Field::FixedDate => date(Version::Rfc),
+            Field::InducingDate => date(Version::Ric),
+            Field::WorkingDate => date(Version::Wc),
+            Field::ReportId | Field::ReportUrl => vec!["UNKNOWN".into()],
+            Field::BuildFile | Field::BugsCsv | Field::DeprecatedVersion => Vec::new(),
+            Field::DeprecatedReason => project.withdrawal(bug).into_iter().map(str::to_owned).collect(),
+            Field::RegminerId => vec![record.id.to_string()],
+            Field::ModifiedClasses => modified_classes(record, Version::Rfc),
+            Field::Triggers => trigger_names(&record.tests),
+            Field::Causes => {
+                let verdict = &record.verdicts.buggy;
+                let cause = verdict.signature().map_or(verdict.to_string(), ToString::to_string);
+                trigger_names(&record.tests).iter().map(|test| format!("{test} --> {cause}")).collect()
+            }
+            Field::RelevantClasses => fixed()?.loaded_classes.into_iter().collect(),
+            Field::RelevantTestClasses => fixed()?.loaded_tests.into_iter().collect(),
+            Field::RelevantTests => {
+                let replay = replay()?;
+                let classes = modified_classes(&replay.record, Version::Rfc);
+                self.of_suite((&replay, Version::Rfc), "the relevant tests", control, |suite, bench| {
+                    suite.loading(bench, &classes, control)
+                })?
+            }
+        })
+    }
+}

@@ -1,0 +1,261 @@
+//! What can be done in a checkout. None of it opens the store.
+
+use std::{fs, path::Path};
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::{D4jError, trigger_names};
+use crate::{
+    git::Tree,
+    java::Sources,
+    jvm::{CaseStatus, Ending},
+    model::{ClasspathEntry, Control, Recipe, SourceSet, Verdict},
+    package::workspace::{Checkout, Counts, Coverage, Hints, Suite, WorkspaceError, test_classes},
+    probe::{Bench, ProbeError, Run},
+    service::{Service, ServiceError},
+};
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Property {
+    #[value(name = "classes.modified")]
+    ModifiedClasses,
+    #[value(name = "classes.relevant")]
+    RelevantClasses,
+    #[value(name = "cp.compile")]
+    CompileClasspath,
+    #[value(name = "cp.test")]
+    TestClasspath,
+    #[value(name = "dir.bin.classes")]
+    Output,
+    #[value(name = "dir.bin.tests")]
+    TestOutput,
+    #[value(name = "dir.src.classes")]
+    Sources,
+    #[value(name = "dir.src.tests")]
+    TestSources,
+    #[value(name = "tests.all")]
+    AllTests,
+    #[value(name = "tests.relevant")]
+    RelevantTests,
+    #[value(name = "tests.trigger")]
+    Triggers,
+    #[value(name = "java.home")]
+    JavaHome,
+}
+
+/// Which tests to run; by default, all of the project's.
+#[derive(Debug, Default)]
+pub struct Tests<'a> {
+    pub only_relevant: bool,
+    /// `pkg.Class::method`, or a class.
+    pub single: Option<&'a str>,
+    /// A tar archive of test sources, to run in place of the project's.
+    pub archive: Option<&'a Path>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct TestResults {
+    /// Classes that failed as a whole, then methods.
+    pub failing: Vec<String>,
+    pub total: usize,
+}
+
+/// The production code that the tests stand on.
+fn main_set(recipe: &Recipe) -> &SourceSet {
+    let set = |entry: &ClasspathEntry| {
+        recipe.prerequisites.iter().find(|set| *entry == ClasspathEntry::Output(set.output.clone()))
+    };
+    recipe.tests.classpath.iter().find_map(set).unwrap_or(&recipe.tests)
+}
+
+pub(super) fn source_dir(set: &SourceSet) -> String {
+    set.sources.first().map(|files| files.dir.clone()).filter(|dir| !dir.is_empty()).unwrap_or(".".into())
+}
+
+pub fn main_source_dir(recipe: &Recipe) -> String {
+    source_dir(main_set(recipe))
+}
+
+fn hints(checkout: &Checkout) -> Result<Hints, D4jError> {
+    checkout.description.hints.clone().ok_or(D4jError::NoHints)
+}
+
+impl Service {
+    pub fn compile_checkout(&self, dir: &Path, control: &Control) -> Result<(), ServiceError> {
+        let checkout = Checkout::open(dir)?;
+        let (_, suite) = self.build(&checkout, &checkout.tree()?, &checkout.description.recipe, control)?;
+        Ok(checkout.write_outputs(&suite)?)
+    }
+
+    pub fn test_checkout(&self, dir: &Path, tests: &Tests, control: &Control) -> Result<TestResults, ServiceError> {
+        let mut checkout = Checkout::open(dir)?;
+        let recipe = checkout.description.recipe.clone();
+        let (_, runs) = self.run_tests(&mut checkout, recipe, tests, control)?;
+        report(&checkout, tests, &runs)
+    }
+
+    /// Of the classes listed in the file `instrument`, or else of those that the fix modifies.
+    pub fn cover_checkout(
+        &self,
+        dir: &Path,
+        tests: &Tests,
+        instrument: Option<&Path>,
+        control: &Control,
+    ) -> Result<(Counts, TestResults), ServiceError> {
+        let mut checkout = Checkout::open(dir)?;
+        let mut classes = match instrument {
+            Some(path) => class_names(&fs::read_to_string(path).map_err(WorkspaceError::at(path))?)?,
+            None => hints(&checkout)?.modified_classes,
+        };
+        let (engine, mut recipe) = (self.engine()?, checkout.description.recipe.clone());
+        if instrument.is_none() {
+            // The fix may add a class, which the version before it lacks.
+            let tree = checkout.tree()?;
+            let is_there = |file: String| tree.iter().any(|(path, _)| path.ends_with(&file));
+            classes.retain(|class| is_there(class.replace('.', "/") + ".java"));
+        }
+        if classes.is_empty() {
+            return Err(D4jError::NothingToCover.into());
+        }
+        let sources = checkout.dir.join(main_source_dir(&recipe)).display().to_string();
+        Coverage::watch(&mut recipe, &classes, &engine, control)?;
+        let (suite, runs) = self.run_tests(&mut checkout, recipe, tests, control)?;
+        let Coverage { counts, xml } = Coverage::report(&suite, &runs, &classes, &sources, &engine, control)?;
+        let Counts { lines, lines_covered, conditions, conditions_covered } = counts;
+        let header = "LinesTotal,LinesCovered,ConditionsTotal,ConditionsCovered";
+        let summary = format!("{header}\n{lines},{lines_covered},{conditions},{conditions_covered}\n");
+        checkout.write("coverage.xml", xml.as_bytes())?;
+        checkout.write("summary.csv", summary.as_bytes())?;
+        Ok((counts, report(&checkout, tests, &runs)?))
+    }
+
+    /// The lines of a property's value.
+    pub fn export(&self, dir: &Path, property: Property, control: &Control) -> Result<Vec<String>, ServiceError> {
+        let mut checkout = Checkout::open(dir)?;
+        let recipe = &checkout.description.recipe;
+        Ok(match property {
+            Property::ModifiedClasses => hints(&checkout)?.modified_classes,
+            Property::RelevantClasses => hints(&checkout)?.relevant_classes,
+            Property::CompileClasspath => vec![checkout.classpath(main_set(recipe))],
+            Property::TestClasspath => vec![checkout.classpath(&recipe.tests)],
+            Property::Output => vec![main_set(recipe).output.clone()],
+            Property::TestOutput => vec![recipe.tests.output.clone()],
+            Property::Sources => vec![main_source_dir(recipe)],
+            Property::TestSources => vec![source_dir(&recipe.tests)],
+            Property::Triggers => trigger_names(&recipe.test_names),
+            Property::RelevantTests => self.relevant_tests(&mut checkout, control)?,
+            Property::AllTests => {
+                let classes = test_classes(recipe, &checkout.tree()?, &Sources::default());
+                classes.map_err(ProbeError::from)?.into_keys().collect()
+            }
+            Property::JavaHome => {
+                vec![self.engine()?.jvms.jdk(recipe.jdk, control).map_err(ProbeError::from)?.home.display().to_string()]
+            }
+        })
+    }
+
+    fn build(
+        &self,
+        checkout: &Checkout,
+        tree: &Tree,
+        recipe: &Recipe,
+        control: &Control,
+    ) -> Result<(Bench, Suite), ServiceError> {
+        let mut bench = Bench::new(&self.engine()?)?;
+        checkout.provide_jars(&bench.engine)?;
+        let suite = Suite::build(&mut bench, tree, recipe, control)?.map_err(|refusal| {
+            let errors = refusal.errors.iter().map(|error| match &error.path {
+                Some(path) => format!("{}:{}: error: {}", checkout.dir.join(path).display(), error.line, error.message),
+                None => format!("error: {}", error.message),
+            });
+            D4jError::Compilation(errors.collect::<Vec<_>>().join("\n"))
+        })?;
+        Ok((bench, suite))
+    }
+
+    fn relevant_tests(&self, checkout: &mut Checkout, control: &Control) -> Result<Vec<String>, ServiceError> {
+        let hints = hints(checkout)?;
+        if let Some(known) = hints.relevant_tests {
+            return Ok(known);
+        }
+        let (mut bench, suite) = self.build(checkout, &checkout.tree()?, &checkout.description.recipe, control)?;
+        let mut relevant = suite.loading(&mut bench, &hints.modified_classes, control)?;
+        relevant.extend(checkout.description.recipe.test_names.iter().map(|test| test.class().to_owned()));
+        relevant.sort();
+        relevant.dedup();
+        checkout.description.hints = Some(Hints { relevant_tests: Some(relevant.clone()), ..hints });
+        checkout.save()?;
+        Ok(relevant)
+    }
+
+    fn run_tests(
+        &self,
+        checkout: &mut Checkout,
+        mut recipe: Recipe,
+        tests: &Tests,
+        control: &Control,
+    ) -> Result<(Suite, Vec<(String, Run)>), ServiceError> {
+        checkout.remove_reports();
+        let relevant = tests.only_relevant.then(|| self.relevant_tests(checkout, control)).transpose()?;
+        let mut tree = checkout.tree()?;
+        if let Some(archive) = tests.archive {
+            Checkout::take_suite(archive, &mut tree, &mut recipe, &*self.engine()?, control)?;
+        }
+        let (mut bench, suite) = self.build(checkout, &tree, &recipe, control)?;
+        if tests.archive.is_none() {
+            checkout.write_outputs(&suite)?;
+        }
+        let single = tests.single.map(|test| test.trim().replacen("::", "#", 1));
+        let is_trigger = |test: &String| recipe.test_names.iter().any(|trigger| trigger.as_str() == test);
+        let limit = if single.as_ref().is_some_and(is_trigger) { suite.method_limit() } else { suite.class_limit() };
+        let names = single.map(|test| vec![test]).or(relevant).unwrap_or_else(|| suite.classes());
+        let runs = suite.run_to_the_end(&mut bench, &names, limit, control)?;
+        // "Failing tests: 0" for a name with a slip in it would pass for a fix.
+        if let (Some(test), [(_, Run { verdict: Verdict::NotRun { reason }, .. })]) = (tests.single, &runs[..]) {
+            return Err(D4jError::NotRun { test: test.into(), reason: reason.clone() }.into());
+        }
+        Ok((suite, runs))
+    }
+}
+
+fn class_names(text: &str) -> Result<Vec<String>, D4jError> {
+    let checked = |name: &str| match name.chars().all(|c| c.is_alphanumeric() || "._$".contains(c)) {
+        true => Ok(name.to_owned()),
+        false => Err(D4jError::BadClass(name.chars().take(100).collect())),
+    };
+    text.trim_start_matches('\u{feff}').split_whitespace().map(checked).collect()
+}
+
+/// Writes `failing_tests` and `all_tests`.
+fn report(checkout: &Checkout, tests: &Tests, runs: &[(String, Run)]) -> Result<TestResults, ServiceError> {
+    let hints = checkout.description.hints.as_ref().filter(|_| tests.single.is_none() && tests.archive.is_none());
+    let is_broken = |test: &str| hints.is_some_and(|hints| hints.broken_tests.contains(test));
+    let (mut failures, mut all) = (Vec::new(), Vec::new());
+    for (name, run) in runs {
+        let class = name.split('#').next().unwrap_or(name);
+        for case in run.trial.cases.iter().filter(|case| case.status != CaseStatus::Skipped) {
+            if is_broken(&case.method.as_ref().map_or(class.to_owned(), |method| format!("{class}#{method}"))) {
+                continue;
+            }
+            let variant = case.case.as_ref().map(|variant| format!("[{variant}]")).unwrap_or_default();
+            let method = case.method.as_ref().map(|method| format!("{method}{variant}"));
+            all.extend(method.as_ref().map(|method| format!("{method}({class})\n")));
+            if case.status == CaseStatus::Failed {
+                let trace = if case.trace.is_empty() { &case.exception } else { &case.trace };
+                failures.push((method.map_or(class.to_owned(), |method| format!("{class}::{method}")), trace.clone()));
+            }
+        }
+        if run.trial.ending != Ending::Finished && !is_broken(name) {
+            all.extend(name.split_once('#').map(|(class, method)| format!("{method}({class})\n")));
+            failures.push((name.replacen('#', "::", 1), format!("{}\n{}", run.verdict, run.trial.traces)));
+        }
+    }
+    // A line of a message must not read as the start of another failure.
+    let entry =
+        |(test, trace): &(String, String)| format!("--- {test}\n{}\n", trace.trim_end().replace("\n--- ", "\n --- "));
+    checkout.write("failing_tests", failures.iter().map(entry).collect::<String>().as_bytes())?;
+    checkout.write("all_tests", all.concat().as_bytes())?;
+    failures.sort_by_key(|(test, _)| test.contains("::"));
+    Ok(TestResults { failing: failures.into_iter().map(|(test, _)| test).collect(), total: all.len() })
+}

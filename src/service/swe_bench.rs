@@ -1,0 +1,102 @@
+//! Regressions as instances of SWE-bench.
+
+use serde::Serialize;
+
+use super::{Service, ServiceError, dump::Dump, verification::VerificationError};
+use crate::{
+    git,
+    model::{CommitId, Control, Event, FileSet, RegressionId, Version},
+    package::{Replay, dataset::catalogue, workspace::WorkspaceError},
+};
+
+/// As in the published dataset, every field is a string, and the two lists of tests are JSON within one.
+#[derive(Serialize)]
+struct Instance {
+    instance_id: String,
+    repo: String,
+    base_commit: CommitId,
+    environment_setup_commit: CommitId,
+    patch: String,
+    test_patch: String,
+    problem_statement: String,
+    hints_text: String,
+    created_at: String,
+    version: String,
+    #[serde(rename = "FAIL_TO_PASS")]
+    fail_to_pass: String,
+    #[serde(rename = "PASS_TO_PASS")]
+    pass_to_pass: String,
+    regminer_id: RegressionId,
+    ric: CommitId,
+}
+
+impl Service {
+    /// A regression that cannot be an instance is left out, with a note that says why.
+    pub fn swe_bench(&self, query: &str, control: &Control) -> Result<Dump, ServiceError> {
+        let (mut instances, mut left_out) = (Vec::<Instance>::new(), 0);
+        let rows = self.in_order(query)?;
+        for (done, id) in rows.iter().map(|stored| stored.record.id).enumerate() {
+            control.emit(Event::Transfer { what: "Measuring".into(), done: done as u64, total: rows.len() as u64 });
+            let instance = match self.replay(&id.to_string(), control).and_then(|it| self.instance(&it, control)) {
+                Err(
+                    error @ (ServiceError::Verification(VerificationError::Broken { .. })
+                    | ServiceError::Workspace(WorkspaceError::Unbuildable { .. })),
+                ) => Err(error.to_string()),
+                instance => instance?,
+            };
+            match instance {
+                // Two rows of a list may turn out to be one regression.
+                Ok(instance) if instances.iter().any(|known| known.regminer_id == instance.regminer_id) => {}
+                Ok(instance) => instances.push(instance),
+                Err(cause) => {
+                    control.note(format!("Left out {id}: {cause}."));
+                    left_out += 1;
+                }
+            }
+        }
+        Ok(Dump { count: instances.len(), left_out, bytes: catalogue::lines(&instances).into() })
+    }
+
+    fn instance(&self, replay: &Replay, control: &Control) -> Result<Result<Instance, String>, ServiceError> {
+        let (record, recipe) = (&replay.record, replay.recipe(Version::Buggy));
+        let fitting = self.fitting(replay, Version::Buggy, control)?;
+        let baseline = self.baseline(replay, &fitting, control)?;
+        if !recipe.test_names.iter().all(|test| baseline.fail_to_pass.contains(test)) {
+            return Ok(Err("its tests do not run unchanged both before and after the fix".into()));
+        }
+        let (buggy, fixed) = (replay.files(Version::Buggy), replay.files(Version::Rfc));
+        let with_tests = fitting.files(replay, Version::Buggy);
+        let tests = buggy.differences(&with_tests);
+        let is_fix = |path: &str| {
+            let is_in = |set: &FileSet| git::relative(&set.dir, path).is_some();
+            !tests.iter().any(|test| &***test == path) && !recipe.tests.sources.iter().any(is_in)
+        };
+        let patch = String::from_utf8(git::diff(&buggy.filter(is_fix), &fixed.filter(is_fix))?);
+        let (Ok(patch), Ok(test_patch)) = (patch, String::from_utf8(git::diff(&buggy, &with_tests)?)) else {
+            return Ok(Err("its diffs are not UTF-8, so JSON cannot hold them".into()));
+        };
+        // The message of the fix would give the fix away.
+        let tests: String = recipe.test_names.iter().map(|test| format!("- {test}\n")).collect();
+        let outcome = record.verdicts.buggy.signature().map_or(record.verdicts.buggy.to_string(), |signature| {
+            format!("{}: {}", signature.exception, signature.message).trim_end_matches([':', ' ']).to_owned()
+        });
+        Ok(Ok(Instance {
+            instance_id: format!("{}-{}", record.project.replace('/', "__"), record.id),
+            repo: record.project.clone(),
+            base_commit: record.buggy,
+            environment_setup_commit: record.buggy,
+            patch,
+            test_patch,
+            problem_statement: format!(
+                "A change broke behaviour that used to work. These tests show it:\n\n{tests}\nThey end with:\n\n{outcome}\n"
+            ),
+            hints_text: String::new(),
+            created_at: record.dates.rfc.to_string(),
+            version: format!("jdk{}", recipe.jdk),
+            fail_to_pass: serde_json::json!(baseline.fail_to_pass).to_string(),
+            pass_to_pass: serde_json::json!(baseline.pass_to_pass).to_string(),
+            regminer_id: record.id,
+            ric: record.ric,
+        }))
+    }
+}

@@ -1,0 +1,165 @@
+//! The first use of a catalogued regression: its project is cloned, and its fix mined.
+
+use std::path::PathBuf;
+
+use super::{Service, ServiceError};
+use crate::{
+    git::{self, GitError, Repo, Source},
+    mine::{Mining, Options},
+    model::{CandidateReport, CommitId, Control, ErrorKind, MaybeUnknown, Record, RegressionId, Status, TestFate},
+    package::dataset::catalogue,
+    store::{REGRESSIONS, StoredRegression},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum VerificationError {
+    #[error("no repository is known for {0}; put a clone of it in a folder, and name that folder with --mirror")]
+    NoRepository(String),
+    #[error("{} holds no clone of {project}; clone it there as {name} or {name}.git, or leave out --mirror", mirror.display())]
+    NotMirrored { mirror: PathBuf, project: String, name: String },
+    #[error("{0}; --mirror names a folder of clones to use instead")]
+    Unreachable(GitError),
+    #[error("{id} could not be verified, and is marked as broken: {reason}; `regminer verify {id}` tries again")]
+    Broken { id: RegressionId, reason: String },
+}
+
+impl VerificationError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::NoRepository(_) | Self::NotMirrored { .. } | Self::Unreachable(_) => ErrorKind::Environment,
+            Self::Broken { .. } => ErrorKind::BadInput,
+        }
+    }
+}
+
+impl Service {
+    /// Gives the regression as it is stored once it has a bundle. Its id changes if mining puts its ric elsewhere.
+    pub(super) fn verify_catalogued(
+        &self,
+        id: RegressionId,
+        control: &Control,
+    ) -> Result<StoredRegression, ServiceError> {
+        let _turn = self.turn(id, control)?;
+        let (store, stored) = (self.store()?, self.regression(&id.to_string())?);
+        if stored.bundle.is_some() {
+            return Ok(stored);
+        }
+        let claimed = stored.record;
+        if claimed.status == Status::Broken {
+            return Err(VerificationError::Broken { id, reason: claimed.status_reason.unwrap_or_default() }.into());
+        }
+        control.note(format!("Verifying {id} by mining its fix in {}; this is done once.", claimed.project));
+        let mut found = match self.mine_claim(&claimed, control)? {
+            Ok(found) => found,
+            Err(reason) => {
+                store.update_regression(id, |stored| {
+                    (stored.record.status, stored.record.status_reason) = (Status::Broken, Some(reason.clone()));
+                })?;
+                return Err(VerificationError::Broken { id, reason }.into());
+            }
+        };
+        if found.id != id {
+            control.note(format!(
+                "Its ric is {}, so it is now {}. The old id still leads to it.",
+                found.ric.short(),
+                found.id
+            ));
+        }
+        if found.tags.is_empty() {
+            found.tags = claimed.tags;
+        }
+        store.put_regression(&found, None, None, Some(id).filter(|id| *id != found.id).as_slice())?;
+        self.regression(&found.id.to_string())
+    }
+
+    /// Lets the next use of a catalogued regression try again, if an earlier one marked it as broken.
+    pub fn reopen(&self, id: &str) -> Result<(), ServiceError> {
+        let StoredRegression { record, bundle, .. } = self.regression(id)?;
+        if bundle.is_none() && record.status == Status::Broken {
+            self.store()?.update_regression(record.id, |stored| {
+                (stored.record.status, stored.record.status_reason) = (Status::Catalogued, None);
+            })?;
+        }
+        Ok(())
+    }
+
+    /// A mined regression takes the place of the row that listed its fix without a ric.
+    pub(super) fn absorb_listed(&self, mined: &Record) -> Result<(), ServiceError> {
+        let (store, id) = (self.store()?, RegressionId::of(mined.rfc, CommitId::UNKNOWN));
+        if store.get(&REGRESSIONS, id)?.is_some_and(|listed| catalogue::means(&listed.record, mined)) {
+            store.put_regression(mined, None, None, &[id])?;
+        }
+        Ok(())
+    }
+
+    /// The mined regression that the record stands for, or why there is none.
+    fn mine_claim(&self, claimed: &Record, control: &Control) -> Result<Result<Record, String>, ServiceError> {
+        let mut repo = self.clone_of(claimed.repository.as_deref(), &claimed.project, control)?;
+        // A mirror's folder and remote must not rename the project, as its bug numbers go by that name.
+        (repo.project, repo.url) = (claimed.project.clone(), claimed.repository.clone().or(repo.url));
+        let mining = match Mining::new(repo, Options { fixes: vec![claimed.rfc.to_string()], ..Options::default() }) {
+            Err(error) if error.kind() == ErrorKind::BadInput => return Ok(Err(error.to_string())),
+            mining => mining?,
+        };
+        let tally = mining.run(&self.engine()?, &self.store()?, control)?;
+        let found = tally.regressions.iter().map(|id| self.regression(&id.to_string()).map(|stored| stored.record));
+        let found = found.collect::<Result<Vec<_>, _>>()?;
+        let meant = found.iter().filter(|record| catalogue::means(claimed, record));
+        Ok(match (meant.min_by_key(|record| record.id != claimed.id), found.first()) {
+            (Some(record), _) => Ok(record.clone()),
+            (None, Some(other)) => Err(format!("its fix mends another regression, {}, with other tests", other.id)),
+            (None, None) => Err(tally.reports.first().and_then(why_dropped).unwrap_or("its fix mends nothing".into())),
+        })
+    }
+
+    /// What a user names to be mined: from the mirror, if there is one and it is a project elsewhere.
+    pub(super) fn open_source(&self, named: &str, control: &Control) -> Result<Repo, ServiceError> {
+        let source = Source::parse(named);
+        let Some((project, url)) = source.identity().filter(|_| self.settings().mirror.is_some()) else {
+            return Ok(source.open(&self.settings().cache, control)?);
+        };
+        let mut repo = self.clone_of(Some(&url), &project, control)?;
+        if repo.url.is_none() {
+            (repo.project, repo.url) = (project, Some(url));
+        }
+        Ok(repo)
+    }
+
+    /// With a mirror, the network is never used.
+    pub(super) fn clone_of(
+        &self,
+        repository: Option<&str>,
+        project: &str,
+        control: &Control,
+    ) -> Result<Repo, ServiceError> {
+        let (source, name) = (repository.map(Source::parse), git::split(project).1);
+        match (&source, &self.settings().mirror) {
+            (Some(Source::Path(path)), _) if path.exists() => Ok(Repo::open(path)?),
+            (_, Some(mirror)) => {
+                let names = [project.to_owned(), project.replace('/', "_"), project.replace('/', "+"), name.to_owned()];
+                // A record may come from anyone, and must not lead out of the folder.
+                let names = names.into_iter().filter(|name| name.split('/').all(|part| !matches!(part, "" | "..")));
+                let mut paths = names.flat_map(|name| [mirror.join(format!("{name}.git")), mirror.join(name)]);
+                let (mirror, project, name) = (mirror.clone(), project.to_owned(), name.to_owned());
+                let path = paths.find(|path| path.is_dir());
+                Ok(Repo::open(&path.ok_or(VerificationError::NotMirrored { mirror, project, name })?)?)
+            }
+            (Some(source), None) => source.open(&self.settings().cache, control).map_err(|error| match error {
+                GitError::Clone { .. } | GitError::Missing(_) => VerificationError::Unreachable(error).into(),
+                error => error.into(),
+            }),
+            (None, None) => Err(VerificationError::NoRepository(project.to_owned()).into()),
+        }
+    }
+}
+
+fn why_dropped(report: &CandidateReport) -> Option<String> {
+    let furthest = report.drop_reason()?;
+    let mut details = report.tests.iter().filter_map(|test| match &test.fate {
+        TestFate::Dropped { reason, detail } if *reason == furthest => Some(detail),
+        _ => None,
+    });
+    let detail = details.next().or(report.obstacle.as_ref().map(|obstacle| &obstacle.detail));
+    let detail = detail.and_then(|detail| detail.lines().next()).map(|line| format!(" ({line})"));
+    Some(format!("{}{}", furthest.describe(), detail.unwrap_or_default()))
+}

@@ -1,0 +1,165 @@
+//! Checking out and grading. What is measured of a regression's suite is measured once, and kept.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Service, ServiceError};
+use crate::{
+    git::Tree,
+    model::{Control, Digest, RegressionId, TestId, Version},
+    package::{
+        Replay,
+        workspace::{self, Baseline, Checkout, Fitting, Grade, Suite, WorkspaceError},
+    },
+    probe::{Bench, ProbeError},
+    store::{Table, try_lock},
+};
+
+/// By the digest of a bundle and of what was measured of it, the blob that holds the result.
+const MEASUREMENTS: Table<Digest> = Table::new("measurements", 1);
+const MAX_PATCH_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, Serialize)]
+pub struct CheckedOut {
+    pub id: RegressionId,
+    pub version: Version,
+    pub dir: PathBuf,
+    pub jdk: u32,
+    /// The regression's tests, by the names they have at this version.
+    pub tests: Vec<TestId>,
+    pub left_out: BTreeSet<String>,
+    pub reduced: BTreeSet<String>,
+}
+
+impl CheckedOut {
+    pub(super) fn of(checkout: Checkout, fitting: Fitting, control: &Control) -> Self {
+        let Checkout { dir, description, .. } = checkout;
+        let (id, version, recipe) = (description.id, description.version, description.recipe);
+        for path in &fitting.left_out {
+            control.note(format!("Left out {path}, which does not compile at {version}."));
+        }
+        for path in &fitting.reduced {
+            control.note(format!("Kept only some tests of {path}, which does not work whole at {version}."));
+        }
+        let Fitting { left_out, reduced, .. } = fitting;
+        Self { id, version, dir, jdk: recipe.jdk, tests: recipe.test_names, left_out, reduced }
+    }
+}
+
+impl Service {
+    pub fn checkout(
+        &self,
+        id: &str,
+        version: Version,
+        dir: &Path,
+        control: &Control,
+    ) -> Result<CheckedOut, ServiceError> {
+        Checkout::check_place(dir)?;
+        let replay = self.replay(id, control)?;
+        let fitting = self.fitting(&replay, version, control)?;
+        let checkout = Checkout::create(dir, &replay, version, &fitting, None, (&Tree::default(), version.name()))?;
+        Ok(CheckedOut::of(checkout, fitting, control))
+    }
+
+    /// `-` stands for standard input.
+    pub fn grade(&self, id: &str, patch: &Path, control: &Control) -> Result<Grade, ServiceError> {
+        let patch = read_patch(patch).map_err(WorkspaceError::at(patch))?;
+        let replay = self.replay(id, control)?;
+        let (buggy, mut bench) = (self.fitting(&replay, Version::Buggy, control)?, Bench::new(&self.engine()?)?);
+        workspace::grade(&replay, &buggy, &patch, &mut bench, || self.baseline(&replay, &buggy, control), control)
+    }
+
+    pub(super) fn fitting(
+        &self,
+        replay: &Replay,
+        version: Version,
+        control: &Control,
+    ) -> Result<Fitting, ServiceError> {
+        self.measured(replay, &format!("tests at {version}"), control, |bench| {
+            Ok(workspace::fit(replay, version, bench, self.store()?.blobs(), control)?)
+        })
+    }
+
+    pub(super) fn baseline(
+        &self,
+        replay: &Replay,
+        buggy: &Fitting,
+        control: &Control,
+    ) -> Result<Baseline, ServiceError> {
+        self.measured(replay, "baseline", control, |bench| {
+            control.note(format!(
+                "Running the suite of {} before and after its fix; this is done once.",
+                replay.record.id
+            ));
+            Ok(workspace::measure(replay, buggy, bench, control)?)
+        })
+    }
+
+    /// As `measured`, of a version's whole suite.
+    pub(super) fn of_suite<T: Serialize + DeserializeOwned>(
+        &self,
+        (replay, version): (&Replay, Version),
+        what: &str,
+        control: &Control,
+        measure: impl FnOnce(&Suite, &mut Bench) -> Result<T, ProbeError>,
+    ) -> Result<T, ServiceError> {
+        self.measured(replay, &format!("{what} at {version}"), control, |bench| {
+            let suite = self.fitting(replay, version, control)?.suite(replay, version, bench, control)?;
+            control.note(format!(
+                "Running the suite of {} at {version} to find {what}; this is done once.",
+                replay.record.id
+            ));
+            Ok(measure(&suite, bench)?)
+        })
+    }
+
+    /// Processes that want the same thing wait for the first, so all of them work from one result.
+    fn measured<T: Serialize + DeserializeOwned>(
+        &self,
+        replay: &Replay,
+        what: &str,
+        control: &Control,
+        measure: impl FnOnce(&mut Bench) -> Result<T, ServiceError>,
+    ) -> Result<T, ServiceError> {
+        let (store, key) = (self.store()?, Digest::of_json(&(&replay.bundle, what)));
+        let _turn = self.turn(key, control)?;
+        if let Some(blob) = store.get(&MEASUREMENTS, key)? {
+            return Ok(store.blobs().get_json(blob)?);
+        }
+        let result = measure(&mut Bench::new(&self.engine()?)?)?;
+        let blob = store.blobs().put_json(&result)?;
+        store.blobs().barrier()?;
+        store.put(&MEASUREMENTS, key, &blob)?;
+        Ok(result)
+    }
+
+    /// Waits until no other process or job holds the turn of this name.
+    pub(super) fn turn(&self, name: impl ToString, control: &Control) -> Result<fs::File, ServiceError> {
+        let dir = self.data().join("turns");
+        fs::create_dir_all(&dir).map_err(WorkspaceError::at(&dir))?;
+        loop {
+            if let Some(turn) = try_lock(&dir.join(name.to_string()))? {
+                return Ok(turn);
+            }
+            control.check()?;
+            thread::sleep(Duration::from_millis(50));
+        }
+    }
+}
+
+fn read_patch(path: &Path) -> io::Result<Vec<u8>> {
+    let input: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };
+    let mut patch = Vec::new();
+    if input.take(MAX_PATCH_BYTES + 1).read_to_end(&mut patch)? as u64 > MAX_PATCH_BYTES {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "it is larger than the limit of 64 MiB for a patch"));
+    }
+    Ok(patch)
+}
