@@ -1,7 +1,10 @@
 //! The integration tests, as one crate so that they are linked once.
 
 mod browser;
+mod catalogues;
 mod cli;
+mod d4j;
+mod datasets;
 mod jobs;
 mod layers;
 mod packages;
@@ -13,3 +16,4 @@ mod search;
 mod server;
 mod store;
 mod support;
+mod workspaces;

@@ -6,6 +6,7 @@
 mod archive;
 mod binary;
 mod browser;
+mod calculator;
 mod elsewhere;
 mod mined;
 mod project;
@@ -15,6 +16,7 @@ mod served;
 pub use archive::{Archive, Member, header};
 pub use binary::{Regminer, Run, cache};
 pub use browser::Browser;
+pub use calculator::{CALC, calculator};
 pub use elsewhere::{Elsewhere, User};
 pub use mined::{Mined, sample};
 pub use project::{Pom, Project};

@@ -1,0 +1,105 @@
+//! Lists and catalogues: what `mine` and `import` make of them, and the first use of an entry.
+
+use std::fs;
+
+use regminer::model::{CommitId, MaybeUnknown, RegressionId};
+use serde_json::json;
+
+use crate::support::{Regminer, calculator, commit, record};
+
+fn write(regminer: &Regminer, name: &str, text: &str) {
+    fs::write(regminer.path(name), text).unwrap();
+}
+
+/// The folder that holds the project, as `demo`.
+fn mirror() -> &'static str {
+    calculator().repository.parent().unwrap().to_str().unwrap()
+}
+
+#[test]
+fn a_list_of_fixes_is_limited_to_the_source_and_names_the_lines_it_cannot_use() {
+    let (regminer, found) = (calculator().copy(), calculator().record("doubles"));
+    let (source, rfc, stray) = (calculator().repository.to_str().unwrap(), found.rfc, commit("stray"));
+    let mine = |args: &[&str], text: &str| {
+        write(&regminer, "list.csv", text);
+        regminer.run(&[&["--json", "--mirror", mirror(), "mine"], args, &["list.csv"]].concat())
+    };
+    let short = rfc.short().to_uppercase();
+    let saved = format!("\u{feff}Fixes\r\n\r\nRepo;RFC\r\nacme/other;{stray}\r\nacme/Demo.git;{short}\r\n");
+    let bugs = format!("bug.id,revision.id.buggy,revision.id.fixed,report.id\n1,{},{rfc},X-1\n", found.buggy);
+    for (args, text) in [
+        (&[source, "--fixes"][..], saved),
+        (&[source, "--fixes"], bugs),
+        (&["--fixes"], format!("repository,rfc\nacme/demo,{rfc}\n")),
+        (&["--list"], format!("# Ours\n{source}\n{source}/\n")),
+    ] {
+        let mined = mine(args, &text).exits(0).json();
+        assert_eq!(
+            (&mined["regressions"][0]["id"], &mined["funnel"]["candidates"]),
+            (&json!(found.id), &json!(1)),
+            "{text}"
+        );
+    }
+    mine(&[source, "--fixes"], &format!("{rfc}\n{stray}\n")).exits(0).says("line 2: the repository has no commit");
+    mine(&[source, "--fixes"], &format!("repo,rfc\nacme/other,{rfc}\n")).exits(2).says("lists no fix of");
+    mine(&[source, "--fixes"], &format!("rfc\n\n{rfc}\nmain\n")).exits(2).says("line 4: \"main\" is not a commit hash");
+    mine(&["--list"], &format!("{rfc}\n")).exits(2).says("line 1: the row names no repository");
+}
+
+#[test]
+fn a_listed_fix_is_verified_on_first_use_and_keeps_its_id_and_number() {
+    let (regminer, found) = (Regminer::new(), calculator().record("doubles"));
+    // Nothing is fetched: a whole hash needs no clone, and every later command has a mirror.
+    let rows =
+        format!("repository,rfc,tests\nacme/demo,{},demo.CalcTest::doubles\nacme/demo,{},\n", found.rfc, found.buggy);
+    write(&regminer, "fixes.csv", &rows);
+    regminer.json(&["import", "fixes.csv"]);
+    let [listed, false_one] = [found.rfc, found.buggy].map(|rfc| RegressionId::of(rfc, CommitId::UNKNOWN).to_string());
+    let shown = regminer.json(&["show", &listed]);
+    assert_eq!((&shown["status"], &shown["ric"]), (&json!("catalogued"), &json!(null)));
+    let numbers = || regminer.run(&["d4j", "query", "-p", "Demo", "-q", "revision.id.fixed"]).exits(0).stdout;
+    let before = numbers();
+
+    regminer.run(&["--mirror", &regminer.path(""), "run", &listed]).exits(3).says("holds no clone of acme/demo");
+    regminer.run(&["--mirror", mirror(), "run", &listed, "--at", "ric"]).exits(0).says("Verifying");
+    let shown = regminer.json(&["show", &listed]);
+    assert_eq!(json!([shown["id"], shown["status"], shown["project"]]), json!([found.id, "verified", "acme/demo"]));
+    assert_eq!(regminer.json(&["search", "shifting"])["total"], 1);
+    assert_eq!(numbers(), before);
+    assert_eq!(regminer.json(&["import", "fixes.csv"])["added"], json!([]));
+
+    let attempts = ["run", "run", "verify"].map(|command| {
+        let run = regminer.run(&["--mirror", mirror(), command, &false_one]);
+        run.exits(1).says("marked as broken").stderr.contains("Verifying")
+    });
+    assert_eq!(attempts, [true, false, true]);
+    assert_eq!(regminer.json(&["show", &false_one])["status"], "broken");
+}
+
+#[test]
+fn our_own_dumps_are_imported_with_packages_all_or_nothing() {
+    let (mined, regminer, found) = (calculator().copy(), Regminer::new(), calculator().record("doubles"));
+    let id = found.id.to_string();
+    mined.json(&["dump", "-o", &regminer.path("dump.csv")]);
+    mined.json(&["dump", "--format", "catalogue", "-o", &regminer.path("facts.jsonl")]);
+    mined.json(&["pack", &id, "-o", &regminer.path("bug.tar.zst")]);
+    let line = serde_json::to_string(&record("Other")).unwrap();
+    for (text, words) in [
+        (format!("{line}\n\n{}", &line[..99]), "bad, line 3: this is not a record"),
+        (line.replace(&record("Other").rfc.to_string(), &found.rfc.to_string()), "the line was altered"),
+        ("repo,rfc\nacme/demo,\n".into(), "line 2: the row names no fix commit"),
+        ("r\0e\0p\0o\0".into(), "is not UTF-8 text"),
+        (String::new(), "lists no repository and no commit"),
+    ] {
+        write(&regminer, "bad", &text);
+        regminer.run(&["import", "bug.tar.zst", "facts.jsonl", "bad"]).exits(2).says(words);
+    }
+    fs::File::create(regminer.path("bad")).unwrap().set_len(1 << 30).unwrap();
+    regminer.run(&["import", "bad"]).exits(2).says("limit of 256 MiB");
+    assert!(!regminer.data().exists());
+
+    let imported = regminer.json(&["--mirror", mirror(), "import", "dump.csv", "facts.jsonl", "bug.tar.zst"]);
+    assert_eq!(imported["added"], json!([id]));
+    let shown = regminer.json(&["show", &id]);
+    assert_eq!((&shown["status"], &shown["number"]), (&json!("packaged"), &json!(1)));
+}
