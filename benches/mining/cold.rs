@@ -1,0 +1,149 @@
+//! One run of mining from empty caches, in a process of its own so that no run inherits another's memory.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+    io::Seek,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+    time::Duration,
+};
+
+use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+use regminer::{
+    git::Repo,
+    mine::{Mining, Options},
+    model::{CandidateReport, Control, Funnel, RegressionId},
+    store::Store,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Context,
+    support::{self, Result, meter::Cost},
+};
+
+/// The folders of the cache that hold downloads. All others start empty.
+const DOWNLOADS: [&str; 3] = ["toolchains", "maven", "maven-misses"];
+const MEMORY_INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ablation {
+    WithoutMigration,
+    PlainBisection,
+    WithoutSkipping,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub clone: PathBuf,
+    /// Where the finds are kept, if they are.
+    pub data: Option<PathBuf>,
+    pub until: Option<Timestamp>,
+    pub jobs: usize,
+    pub ablation: Option<Ablation>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Mined {
+    pub funnel: Funnel,
+    pub regressions: BTreeSet<RegressionId>,
+    pub reports: Vec<CandidateReport>,
+}
+
+#[derive(Serialize)]
+pub struct Run {
+    pub ablation: Option<Ablation>,
+    pub cost: Cost,
+    pub peak_mib: u64,
+    /// Files that the cache lacked after all. Fetching them is part of the cost.
+    pub downloads: usize,
+    pub funnel: Funnel,
+    pub regressions: BTreeSet<RegressionId>,
+    #[serde(skip)]
+    pub reports: Vec<CandidateReport>,
+}
+
+impl Request {
+    pub fn measure(&self, context: &Context) -> Result<Run> {
+        let cache = tempfile::Builder::new().prefix("cold").tempdir_in(&context.cache)?;
+        for name in DOWNLOADS {
+            fs::create_dir_all(context.cache.join(name))?;
+            symlink(context.cache.join(name), cache.path().join(name))?;
+        }
+        let (files_before, mut output) = (count_files(&context.cache.join("maven")), tempfile::tempfile()?);
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["mine-once", &serde_json::to_string(self)?, "--cache"]).arg(cache.path());
+        command.stdout(output.try_clone()?);
+        let (peak_kib, cost) = Cost::of(|| {
+            let (mut child, mut peak) = (command.spawn()?, 0);
+            loop {
+                match child.try_wait()? {
+                    Some(status) if status.success() => return Ok(peak),
+                    Some(status) => return Err(format!("mining ended with {status}").into()),
+                    None => peak = peak.max(resident_kib(child.id())?),
+                }
+                thread::sleep(MEMORY_INTERVAL);
+            }
+        })?;
+        output.rewind()?;
+        let Mined { funnel, regressions, reports } = serde_json::from_reader(std::io::BufReader::new(output))?;
+        let downloads = count_files(&context.cache.join("maven")).saturating_sub(files_before);
+        if downloads > 0 {
+            eprintln!("Warning: {downloads} files were downloaded during the run; repeat it for a fair figure.");
+        }
+        Ok(Run { ablation: self.ablation, cost, peak_mib: peak_kib / 1024, downloads, funnel, regressions, reports })
+    }
+}
+
+fn count_files(dir: &Path) -> usize {
+    walkdir::WalkDir::new(dir).into_iter().flatten().filter(|entry| entry.file_type().is_file()).count()
+}
+
+/// Of a process and all below it. Pages that they share are counted once for each.
+fn resident_kib(root: u32) -> Result<u64> {
+    let mut children = HashMap::<u32, Vec<u32>>::new();
+    for id in fs::read_dir("/proc")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        // A process may end at any moment.
+        let stat = fs::read_to_string(format!("/proc/{id}/stat")).unwrap_or_default();
+        if let Some(parent) = stat.rsplit_once(") ").and_then(|(_, rest)| rest.split(' ').nth(1)?.parse().ok()) {
+            children.entry(parent).or_default().push(id);
+        }
+    }
+    let (mut pending, mut total) = (vec![root], 0);
+    while let Some(id) = pending.pop() {
+        let status = fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+        let resident = status.split_once("VmRSS:").and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
+        total += resident.unwrap_or(0u64);
+        pending.extend(children.remove(&id).unwrap_or_default());
+    }
+    Ok(total)
+}
+
+/// The child's side of [`Request::measure`].
+#[derive(Args)]
+pub struct MineOnce {
+    request: String,
+}
+
+impl MineOnce {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let Request { clone, data, until, jobs, ablation } = serde_json::from_str(&self.request)?;
+        let mut options = Options { until, jobs, again: true, ..Options::default() };
+        match ablation {
+            Some(Ablation::WithoutMigration) => options.shortcuts.migration = false,
+            Some(Ablation::PlainBisection) => options.shortcuts.sweeping = false,
+            Some(Ablation::WithoutSkipping) => options.shortcuts.skipping = false,
+            None => {}
+        }
+        let mining = Mining::new(Repo::open(&clone)?, options)?;
+        let store = Store::open(data.unwrap_or_else(|| context.cache.join("data")))?;
+        let tally = mining.run(&support::engine(&context.cache)?, &store, &Control::silent())?;
+        let mined = Mined { funnel: tally.funnel, regressions: tally.regressions, reports: tally.reports };
+        Ok(serde_json::to_writer(std::io::stdout(), &mined)?)
+    }
+}

@@ -1,0 +1,98 @@
+//! Measures mining: what a probe costs, what is found and missed, and how fast. See `docs/benchmarks.md`.
+
+mod baseline;
+mod carry;
+mod cases;
+mod cold;
+mod finds;
+mod generate;
+mod judge;
+mod pace;
+mod precision;
+mod probe;
+mod ranking;
+mod recall;
+mod scale;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{CommandFactory, Parser, Subcommand};
+use serde::Serialize;
+
+use self::support::Result;
+
+/// Measures mining. CPU time is the whole machine's, so it must be otherwise idle.
+#[derive(Parser)]
+#[command(bin_name = "cargo bench --bench mining --")]
+struct Arguments {
+    #[command(subcommand)]
+    benchmark: Option<Benchmark>,
+    /// The folder for toolchains and downloads [default: regminer's]
+    #[arg(long, global = true, value_name = "DIR", env = "REGMINER_CACHE")]
+    cache: Option<PathBuf>,
+    /// Decides every sample and every generated history
+    #[arg(long, global = true, default_value_t = 1)]
+    seed: u64,
+    /// Where the figures go [default: target/benchmarks/BENCHMARK.json]
+    #[arg(long, global = true, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Cargo passes this.
+    #[arg(long, global = true, hide = true)]
+    bench: bool,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    Probe(probe::Probe),
+    Recall(recall::Recall),
+    Precision(precision::Precision),
+    Pace(pace::Pace),
+    Scale(scale::Scale),
+    #[command(hide = true)]
+    MineOnce(cold::MineOnce),
+}
+
+pub struct Context {
+    pub cache: PathBuf,
+    pub seed: u64,
+    json: Option<PathBuf>,
+}
+
+impl Context {
+    /// Up to `count` of the items, in a seeded order. A larger sample begins with the smaller one.
+    pub fn sample<T>(&self, mut items: Vec<T>, count: usize) -> Vec<T> {
+        fastrand::Rng::with_seed(self.seed).shuffle(&mut items);
+        items.truncate(count);
+        items
+    }
+
+    pub fn save(&self, benchmark: &str, figures: &impl Serialize) -> Result<()> {
+        let default = || format!("target/benchmarks/{benchmark}.json").into();
+        support::write_json(&self.json.clone().unwrap_or_else(default), figures)
+    }
+}
+
+fn main() -> ExitCode {
+    regminer::sandbox::enter_if_asked().unwrap_or_else(|| match run(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    })
+}
+
+fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Result<()> {
+    let Some(benchmark) = benchmark else { return Ok(Arguments::command().print_help()?) };
+    let context = Context { cache: support::cache_folder(cache)?, seed, json };
+    match benchmark {
+        Benchmark::Probe(it) => it.run(&context),
+        Benchmark::Recall(it) => it.run(&context),
+        Benchmark::Precision(it) => it.run(&context),
+        Benchmark::Pace(it) => it.run(&context),
+        Benchmark::Scale(it) => it.run(&context),
+        Benchmark::MineOnce(it) => it.run(&context),
+    }
+}

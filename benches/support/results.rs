@@ -1,0 +1,51 @@
+//! Verdicts from the JUnit XML reports that Surefire and Gradle write.
+
+use regminer::{
+    git::Tree,
+    model::{Signature, TestId, Verdict},
+};
+
+use super::Result;
+
+pub struct Case {
+    name: String,
+    verdict: Verdict,
+}
+
+pub fn is_report(path: &str) -> bool {
+    // TestNG writes a second copy of its own.
+    let (dir, name) = regminer::git::split(path);
+    name.starts_with("TEST-") && name.ends_with(".xml") && !dir.ends_with("junitreports")
+}
+
+pub fn cases(reports: &Tree) -> Result<Vec<Case>> {
+    let mut cases = Vec::new();
+    for (_, file) in reports.iter() {
+        // Old versions of Surefire write a test's control characters as they are, or as references.
+        let text = String::from_utf8_lossy(&file.read()?).replace(char::is_control, " ").replace("&#", "&amp;#");
+        // A JVM that is killed leaves half a report.
+        let Ok(document) = roxmltree::Document::parse(&text) else { continue };
+        for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
+            let child = |tag| case.children().find(|node| node.has_tag_name(tag));
+            let verdict = match (child("failure").or(child("error")), child("skipped")) {
+                (Some(fault), _) => {
+                    let [exception, message] = ["type", "message"].map(|it| fault.attribute(it).unwrap_or("").into());
+                    Verdict::Fail { signature: Signature { exception, message, frame: None } }
+                }
+                (None, Some(_)) => Verdict::NotRun { reason: "skipped".into() },
+                (None, None) => Verdict::Pass,
+            };
+            cases.push(Case { name: case.attribute("name").unwrap_or("").into(), verdict });
+        }
+    }
+    Ok(cases)
+}
+
+/// A sibling's failure never counts, and neither does that of the class's set-up.
+pub fn verdict(test: &TestId, cases: &[Case]) -> Option<Verdict> {
+    let of_method = || cases.iter().filter(|case| case.name.split(['[', '(', '{', ' ']).next() == Some(test.method()));
+    let label = test.case().map(|label| format!("[{label}]"));
+    let of_case = of_method().find(|case| label.as_ref().is_some_and(|label| case.name.ends_with(label)));
+    let worst = || of_method().min_by_key(|case| (!case.verdict.shows_bug(), !case.verdict.is_pass()));
+    of_case.or_else(worst).map(|case| case.verdict.clone())
+}
