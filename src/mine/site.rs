@@ -16,8 +16,6 @@ use crate::{
 
 /// Enough for a fix, its parent, and the heads of the branches that a sweep alternates between.
 const STAGES_KEPT: usize = 8;
-/// The JDKs that there are for every language level, oldest first.
-const JDKS: [u32; 5] = [8, 11, 17, 21, 25];
 
 type Staged = Result<Rc<Stage>, Refusal>;
 
@@ -95,15 +93,10 @@ impl<'a> Site<'a> {
                 let index = TestIndex::new(&module.tests, &stage.tree, &self.bench.engine.classes.sources)?;
                 Ok(Ok(Some(Origin { commit, stage, module, base, index })))
             }
-            // A newer JDK was taken because it is at hand, but may lack what the code uses, such as JAXB.
-            Err(refusal) => {
-                match JDKS.into_iter().find(|&oldest| oldest >= module.main.level.max(module.tests.level)) {
-                    Some(oldest) if jdk.is_none() && oldest < stage.plan.jdk => {
-                        self.origin(commit, Some(oldest), choose)
-                    }
-                    _ => Ok(Err(refusal)),
-                }
-            }
+            Err(refusal) => match stage.plan.older_jdk(&module) {
+                Some(older) if jdk.is_none() => self.origin(commit, Some(older), choose),
+                _ => Ok(Err(refusal)),
+            },
         }
     }
 

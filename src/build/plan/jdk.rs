@@ -27,8 +27,12 @@ impl Policy {
     }
 }
 
+pub(super) fn oldest_for(level: u32) -> u32 {
+    LONG_TERM.into_iter().find(|jdk| *jdk >= level).unwrap_or(25)
+}
+
 fn choose(level: u32, date: Timestamp, installed: &[u32]) -> u32 {
-    let oldest = LONG_TERM.into_iter().find(|jdk| *jdk >= level).unwrap_or(25);
+    let oldest = oldest_for(level);
     let suits = |jdk: &u32| *jdk >= 8 && (lowest_level(*jdk)..=*jdk).contains(&level) && released(*jdk) <= date;
     if installed.contains(&oldest) && level <= oldest {
         return oldest;

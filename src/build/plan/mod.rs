@@ -47,6 +47,14 @@ pub struct Plan {
     pub needs_build_tool: Option<String>,
 }
 
+impl Plan {
+    /// The JDK to try if a module does not compile. A newer one may have been taken because it was at hand,
+    /// and lack what the code uses, such as JAXB.
+    pub fn older_jdk(&self, module: &Module) -> Option<u32> {
+        Some(jdk::oldest_for(module.main.level.max(module.tests.level))).filter(|oldest| *oldest < self.jdk)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Module {
     pub dir: String,
@@ -62,8 +70,9 @@ pub enum Planned {
     Unbuildable(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum BuildTool {
+    #[default]
     Maven,
     Gradle,
 }
@@ -217,7 +226,12 @@ impl Planner {
 const GRADLE_FILES: [&str; 4] = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
 
 pub fn has_build(tree: &Tree) -> bool {
-    locate(tree, BuildTool::Maven).is_some()
+    tool_of(tree, BuildTool::default()).is_some()
+}
+
+/// The tool that a tree is planned with.
+pub fn tool_of(tree: &Tree, preferred: BuildTool) -> Option<BuildTool> {
+    locate(tree, preferred).map(|(tool, _)| tool)
 }
 
 /// Whether a file is part of a build's definition, not of the code that is built.
