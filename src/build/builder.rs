@@ -33,7 +33,7 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(jdk: u32, set: &'a SourceSet, tree: &'a Tree, sources: Tree, upstream: Upstream) -> Self {
-        let libraries = libraries(set, tree).digest();
+        let libraries = libraries(set, tree, &upstream).digest();
         let SourceSet { output, level, encoding, compiler_args, classpath, processor_path, weaves, .. } = set;
         let context = Digest::of_json(&(
             jdk,
@@ -54,7 +54,7 @@ impl<'a> Job<'a> {
     /// What the compiler needs to see, given the classes that are not being compiled again.
     fn folder(&self, kept: &Units) -> Tree {
         let needs_all = !self.set.processor_path.is_empty() || !self.set.weaves.is_empty();
-        let mut folder = if needs_all { self.tree.clone() } else { libraries(self.set, self.tree) };
+        let mut folder = if needs_all { self.tree.clone() } else { libraries(self.set, self.tree, &self.upstream) };
         self.upstream.0.iter().for_each(|set| folder.overlay(&set.files));
         for class in kept.values().flat_map(|unit| &unit.classes) {
             folder.insert(git::join(&self.set.output, &class.path()), class.file.clone());
@@ -63,15 +63,17 @@ impl<'a> Job<'a> {
     }
 }
 
-/// The jars and ready-made classes on a set's class path that are part of the tree.
-fn libraries(set: &SourceSet, tree: &Tree) -> Tree {
+/// The jars and ready-made classes on a set's class path that are part of the tree. What we compiled
+/// ourselves is left out, or no two trees would share a context.
+fn libraries(set: &SourceSet, tree: &Tree, upstream: &Upstream) -> Tree {
+    let is_ready_made = |path: &str| path.ends_with(".class") && upstream.0.iter().all(|set| !set.files.contains(path));
     let mut files = Tree::default();
     for entry in set.classpath.iter().chain([&ClasspathEntry::Output(set.output.clone())]) {
         match entry {
             ClasspathEntry::File(path) => {
                 files.overlay(&tree.get(path).map(|jar| (&**path, jar.clone())).into_iter().collect())
             }
-            ClasspathEntry::Output(dir) => (tree.under(dir).filter(|(path, _)| path.ends_with(".class")))
+            ClasspathEntry::Output(dir) => (tree.under(dir).filter(|(path, _)| is_ready_made(path)))
                 .for_each(|(path, file)| files.insert(path.clone(), file.clone())),
             ClasspathEntry::Jar(_) => {}
         }
