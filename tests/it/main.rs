@@ -7,6 +7,7 @@ mod d4j;
 mod datasets;
 mod jobs;
 mod layers;
+mod mining;
 mod packages;
 mod plans;
 mod replay;

@@ -1,0 +1,88 @@
+//! `mine` and `explain` as commands: bad input, limits, and going on where a run stopped.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
+
+use regminer::model::{CommitId, Framework};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use crate::support::{Project, Regminer};
+
+fn regression(project: &mut Project, class: &str, day: &str) -> CommitId {
+    project.date(day).class(class, "static int twice(int n) { return n * 2; }").commit("Add");
+    project.edit(class, "n * 2", "n * n").commit("Break");
+    let body = format!("assertEquals(6, {class}.twice(3));");
+    project.edit(class, "n * n", "n + n").test(&format!("{class}Test"), &[("doubles", &body)]).commit("Fix")
+}
+
+fn fixes(mined: &Value) -> Vec<CommitId> {
+    let records = mined["regressions"].as_array().unwrap().iter();
+    records.map(|record| serde_json::from_value(record["rfc"].clone()).unwrap()).collect()
+}
+
+#[test]
+fn what_cannot_be_mined_gets_one_sentence_and_creates_no_store() {
+    let regminer = Regminer::new();
+    fs::create_dir(regminer.path("plain")).unwrap();
+    let (empty, mut no_build) = (Project::empty(), Project::empty());
+    no_build.class("Calc", "").commit("Start");
+    let [mut sound, mut shallow] = [(); 2].map(|()| Project::maven(Framework::Junit4));
+    let first = sound.commit("Start").to_string();
+    let edge = shallow.commit("Start");
+    fs::write(shallow.author.repository().path().join("shallow"), format!("{edge}\n")).unwrap();
+    let cases: [(&[&str], &str); 9] = [
+        (&["mine", "./absent"], "does not exist"),
+        (&["mine", "plain"], "is not a Git repository"),
+        (&["mine", empty.source()], "has no commits"),
+        (&["mine", shallow.source()], "--unshallow"),
+        (&["mine", no_build.source()], "has no Maven or Gradle build"),
+        (&["mine", sound.source(), no_build.source()], "has no Maven or Gradle build"),
+        (&["mine", sound.source(), "--fix", "abcdef1"], "abcdef1"),
+        (&["mine", sound.source(), "--fix", &first], "is a first commit"),
+        (&["explain", sound.source(), "nowhere"], "nowhere"),
+    ];
+    for (args, words) in cases {
+        let run = regminer.run(args).exits(2).says(words);
+        assert_eq!((run.stdout.as_str(), run.stderr.lines().count()), ("", 1), "{}", run.stderr);
+    }
+    assert!(!regminer.data().exists());
+}
+
+#[test]
+fn mining_keeps_to_its_limits_and_goes_on_after_an_interruption() {
+    let (regminer, mut project) = (Regminer::new(), Project::maven(Framework::Junit4));
+    let [old, middle, new] = [("Old", "2025-02-01"), ("Middle", "2025-03-01"), ("New", "2025-04-01")]
+        .map(|(class, day)| regression(&mut project, class, day));
+    let source = project.source();
+
+    let starved = regminer.json(&["mine", source, "--budget", "0s"]);
+    assert_eq!((fixes(&starved), &starved["funnel"]["pending"]), (Vec::new(), &3.into()));
+    assert_eq!(fixes(&regminer.json(&["mine", source, "--since", "2025-02-20", "--until", "2025-03-20"])), [middle]);
+
+    let mut child = regminer.command(&["mine", source, "--jobs", "1"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
+    progress.next().expect("a line of progress").unwrap();
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert!(!child.wait().unwrap().success());
+
+    assert_eq!(fixes(&regminer.json(&["mine", source])), [new, middle, old]);
+    assert_eq!(regminer.json(&["search"])["total"], 3);
+    // With nothing new to look at, no time is needed.
+    let again = regminer.json(&["mine", source, "--budget", "0s"]);
+    assert_eq!((fixes(&again).len(), &again["funnel"]["pending"]), (3, &0.into()));
+}
+
+#[test]
+fn a_project_that_does_not_build_is_said_not_to() {
+    let (regminer, mut project) = (Regminer::new(), Project::maven(Framework::Junit4));
+    project.class("Broken", "Missing field;");
+    let fix = regression(&mut project, "Calc", "2025-02-01").to_string();
+    let run = regminer.run(&["mine", project.source()]).exits(0).says("does not build at 1 of 1 candidates");
+    assert!(run.stdout.contains("-1  the project does not build at the commit"), "{}", run.stdout);
+    let explained = regminer.run(&["explain", project.source(), &fix]).exits(0).stdout;
+    assert!(explained.contains("Broken.java:4: cannot find symbol"), "{explained}");
+}

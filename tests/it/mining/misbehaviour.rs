@@ -1,0 +1,109 @@
+//! Tests that hang, race, end their JVM, or leave things behind.
+
+use std::{net::TcpListener, time::Duration};
+
+use regminer::{
+    model::{Control, Framework, Mark, Verdict},
+    probe::{Bench, Jvm, Run, Stage},
+};
+
+use super::{Outcome, bench, carrier, stage};
+use crate::support::{Project, sample};
+
+fn probe(bench: &mut Bench, stage: &Stage, method: &str, limit: Duration) -> Run {
+    let (test, control) = (format!("OddTest#{method}"), Control::silent());
+    let fitted = carrier(bench, stage, &test).fit(bench, stage, &control).unwrap().map_err(|it| it.log()).unwrap();
+    bench.run(&fitted.prepared, &[&format!("demo.{test}")], Jvm::Resident, limit, &control).unwrap().remove(0)
+}
+
+#[test]
+fn nothing_passes_by_accident_or_reaches_the_next_probe() {
+    let (outside, listener) = (tempfile::NamedTempFile::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let reads = format!("new java.io.FileReader({:?}).close();", outside.path());
+    let connects = format!(r#"new java.net.Socket("127.0.0.1", {}).close();"#, listener.local_addr().unwrap().port());
+    let cases = [
+        ("exits", "System.exit(0);", "crash"),
+        ("halts", "Runtime.getRuntime().halt(0);", "crash"),
+        ("overflows", "long[] all = new long[Integer.MAX_VALUE - 8];", "crash"),
+        ("sleeps", "Thread.sleep(600_000);", "hang"),
+        ("leaksThread", r#"new Thread(() -> java.util.concurrent.locks.LockSupport.park(), "leak").start();"#, "pass"),
+        ("setsProperty", r#"System.setProperty("odd", "yes");"#, "pass"),
+        ("setsLocale", "java.util.Locale.setDefault(java.util.Locale.KOREA);", "pass"),
+        ("counts", "Counter.count++;", "pass"),
+        ("litters", r#"new java.io.File("litter").createNewFile(); new java.io.File("pom.xml").delete();"#, "pass"),
+        ("readsOutside", &reads, "fail"),
+        ("connectsOutside", &connects, "fail"),
+    ];
+    let is_clean = r#"
+        assertNull(System.getProperty("odd"));
+        assertNotEquals(java.util.Locale.KOREA, java.util.Locale.getDefault());
+        assertEquals(0, Counter.count);
+        assertTrue(new java.io.File("pom.xml").exists() && !new java.io.File("litter").exists());
+        for (Thread thread : Thread.getAllStackTraces().keySet()) assertNotEquals("leak", thread.getName());"#;
+    let tests: Vec<_> = cases.iter().map(|(name, body, _)| (*name, *body)).chain([("isClean", is_clean)]).collect();
+    let mut project = Project::maven(Framework::Junit4);
+    let commit = project.class("Counter", "static int count;").test("OddTest", &tests).commit("Start");
+
+    let mut bench = bench();
+    let stage = stage(&bench, &project, commit);
+    for (method, _, verdict) in cases {
+        let run = probe(&mut bench, &stage, method, Duration::from_secs(if verdict == "hang" { 2 } else { 60 }));
+        assert_eq!(run.verdict.name(), verdict, "{method}: {}", run.log());
+        let next = probe(&mut bench, &stage, "isClean", Duration::from_secs(60));
+        assert_eq!(next.verdict, Verdict::Pass, "after {method}");
+    }
+
+    let fitted = carrier(&mut bench, &stage, "OddTest#counts").fit(&mut bench, &stage, &Control::silent());
+    let prepared = fitted.unwrap().ok().unwrap().prepared;
+    for jvm in [Jvm::Resident, Jvm::Fresh] {
+        let runs = bench.run(&prepared, &["demo.OddTest#absent"], jvm, Duration::from_secs(60), &Control::silent());
+        assert_eq!(runs.unwrap()[0].verdict.name(), "not-run");
+    }
+}
+
+#[test]
+fn a_hang_is_kept_with_its_thread_dump() {
+    let mut project = Project::maven(Framework::Junit4);
+    let wc = project.class("Gate", "static void pass() throws Exception { Thread.yield(); }").commit("Add");
+    let ric = project.edit("Gate", "Thread.yield()", "Thread.currentThread().join()").commit("Break");
+    project.edit("Gate", "Thread.currentThread().join();", "").test("GateTest", &[("opens", "Gate.pass();")]);
+    let rfc = project.commit("Fix");
+
+    let outcome = Outcome::of(project, &[]);
+    let record = outcome.fixed_by(rfc);
+    assert_eq!((record.wc, record.ric, &record.verdicts.ric), (wc, ric, &Verdict::Hang));
+    let store = regminer::store::Store::open(outcome.regminer.data()).unwrap();
+    let timeline = store.timeline(&store.regression(&record.id.into()).unwrap()).unwrap().unwrap();
+    assert!(timeline.points.iter().any(|point| point.outcome == Verdict::Hang && point.log.contains("at demo.Gate.pass")));
+}
+
+#[test]
+fn a_race_is_kept_with_its_rate() {
+    let mut project = Project::maven(Framework::Junit4);
+    let race = "static volatile boolean won;
+        static boolean wins() throws Exception {
+            Thread rival = new Thread(() -> won = true);
+            rival.start();
+            rival.join();
+            return won;
+        }";
+    let wc = project.class("Race", race).commit("Add");
+    // Stands in for the scheduler, which cannot be trusted to be fair.
+    let ric = project.edit("Race", "won = true", "won = Math.random() < 0.35").commit("Break");
+    let rfc = project.class("Race", race).test("RaceTest", &[("wins", "assertTrue(Race.wins());")]).commit("Fix");
+
+    let outcome = Outcome::of(project, &[]);
+    let record = outcome.fixed_by(rfc);
+    assert_eq!((record.wc, record.ric, &record.verdicts.wc), (wc, ric, &Verdict::Pass));
+    assert!(record.marks.contains(&Mark::Flaky) && record.runs_needed > 1, "{record:#?}");
+    assert!(matches!(record.verdicts.ric, Verdict::Flaky { failures, runs, .. } if failures < runs), "{record:#?}");
+}
+
+#[test]
+fn the_sample_gives_its_five_regressions_and_not_its_ordinary_bug() {
+    let sample = sample();
+    let mut classes: Vec<_> = sample.records.iter().map(|it| regminer::java::simple_name(it.tests[0].class())).collect();
+    classes.sort();
+    assert_eq!(classes, ["DurationsTest", "JournalTest", "PatternsTest", "ServerTest", "StoreTest"]);
+    assert_eq!(sample.run.json()["funnel"]["dropped"]["never-worked"], 1);
+}

@@ -1,0 +1,76 @@
+//! Mining, on histories written for the case.
+
+mod commands;
+mod frameworks;
+mod histories;
+mod migration;
+mod misbehaviour;
+mod shortcuts;
+
+use std::sync::{Arc, LazyLock};
+
+use regminer::{
+    build::plan::BuildTool,
+    git::Repo,
+    model::{CandidateReport, CommitId, Control, Funnel, Record, TestId},
+    probe::{Bench, Breadth, Carrier, Engine, Settings, Stage, TestIndex},
+    sandbox::Isolation,
+};
+
+use crate::support::{Project, Regminer, cache};
+
+/// A history that has been mined.
+struct Outcome {
+    project: Project,
+    regminer: Regminer,
+    records: Vec<Record>,
+    funnel: Funnel,
+}
+
+impl Outcome {
+    fn of(project: Project, options: &[&str]) -> Self {
+        let regminer = Regminer::new();
+        let mut mined = regminer.json(&[&["mine", project.source()], options].concat());
+        let records = serde_json::from_value(mined["regressions"].take()).unwrap();
+        Self { records, funnel: serde_json::from_value(mined["funnel"].take()).unwrap(), project, regminer }
+    }
+
+    fn report(&self, fix: CommitId) -> CandidateReport {
+        serde_json::from_value(self.regminer.json(&["explain", self.project.source(), &fix.to_string()])).unwrap()
+    }
+
+    /// The one regression that this commit fixes.
+    #[track_caller]
+    fn fixed_by(&self, rfc: CommitId) -> &Record {
+        match self.records.iter().filter(|record| record.rfc == rfc).collect::<Vec<_>>()[..] {
+            [record] => record,
+            ref records => panic!("{} records for {:#?}", records.len(), self.report(rfc)),
+        }
+    }
+}
+
+fn bench() -> Bench {
+    static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(|| {
+        let (launcher, isolation) = (env!("CARGO_BIN_EXE_regminer").into(), Isolation::Bubblewrap);
+        Engine::new(&Settings { cache: cache(), isolation, launcher, preferred_tool: BuildTool::Maven }).unwrap()
+    });
+    Bench::new(&ENGINE).unwrap()
+}
+
+fn stage(bench: &Bench, project: &Project, commit: CommitId) -> Stage {
+    let checkout = Repo::open(project.path()).unwrap().checkout(commit).unwrap();
+    Stage::new(bench, checkout, "2025-01-01T00:00:00Z".parse().unwrap(), None, &Control::silent()).unwrap().unwrap()
+}
+
+/// For a test of the first module, written as `Class#method` in the package `demo`.
+fn carrier(bench: &mut Bench, stage: &Stage, test: &str) -> Carrier {
+    let (module, (class, method)) = (&stage.plan.modules[0], test.split_once('#').unwrap());
+    let base = stage.base(bench, module, &Control::silent()).unwrap().map_err(|refusal| refusal.log()).unwrap();
+    let index = TestIndex::new(&module.tests, &stage.tree, &bench.engine.classes.sources).unwrap();
+    let tests = [TestId::new(&format!("demo.{class}"), method)];
+    Carrier::new(stage, module, &base, &index, &tests, &Breadth::Narrow).unwrap().unwrap()
+}
+
+fn names(record: &Record) -> Vec<&str> {
+    record.tests.iter().map(TestId::as_str).collect()
+}
