@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     git::Tree,
-    model::{Verdict, Version, Versions},
+    model::{Recipe, Verdict, Version, Versions},
     probe::{Compile, Fitted, Jvm, Prepared, Stage},
 };
 
@@ -82,18 +82,20 @@ pub(super) fn confirm(
     let is_race = leads.iter().any(|lead| lead.clean_runs > RUNS);
     let (mut runs_needed, mut tried) =
         (if is_race { leads.iter().map(|lead| lead.clean_runs).max().unwrap_or(1) } else { 1 }, Vec::new());
-    let mut built: Vec<(Tree, Prepared)> = Vec::new();
+    let mut last: Option<(Tree, Recipe, Vec<Verdict>, String)> = None;
     for (version, (stage, fitted)) in fits {
         let mut tree = stage.tree.clone();
         tree.overlay(&fitted.migrated);
         // Where the fix follows the break at once, ric is buggy.
-        if !built.last().is_some_and(|(last, prepared)| *last == tree && prepared.recipe == fitted.prepared.recipe) {
-            match site.bench.build(&tree, &fitted.prepared.recipe, Compile::Clean, site.control)? {
-                Ok(prepared) => built = vec![(tree, prepared)],
+        let recipe = &fitted.prepared.recipe;
+        let (verdicts, log) = match last.take().filter(|last| (&last.0, &last.1) == (&tree, recipe)) {
+            Some((_, _, verdicts, log)) => (verdicts, log),
+            None => match site.bench.build(&tree, recipe, Compile::Clean, site.control)? {
+                Ok(prepared) => run(site, &prepared, version, runs_needed)?,
                 Err(refusal) => return contradiction(version, refusal.verdict.clone(), refusal.log()),
-            }
-        }
-        let (verdicts, log) = run(site, &built[0].1, version, runs_needed)?;
+            },
+        };
+        last = Some((tree, recipe.clone(), verdicts.clone(), log.clone()));
         let agrees = |verdict: &Verdict| if version.has_bug() { verdict.shows_bug() } else { verdict.is_pass() };
         if let Some(verdict) = verdicts.iter().find(|verdict| !agrees(verdict)) {
             return contradiction(version, verdict.clone(), log);
@@ -131,7 +133,8 @@ fn run(
         let wanted = match version.has_bug() {
             true if all().all(Verdict::shows_bug) => RUNS,
             true if by_test.iter().all(|runs| runs.iter().any(Verdict::shows_bug)) => RUNS_FOR_RATE,
-            true => RUNS.max(runs_needed),
+            // A race that stays hidden here would cost a regression, so it gets more chances.
+            true => RUNS.max(2 * runs_needed),
             false if all().all(Verdict::is_pass) => RUNS.max(runs_needed),
             false => RUNS,
         };

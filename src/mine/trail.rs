@@ -9,9 +9,9 @@ use super::{
     site::Site,
 };
 use crate::{
-    impact::{Footprint, State},
-    model::{Basis, Digest, Launch, Phase, Verdict},
-    probe::{Carrier, Prepared},
+    impact::Footprint,
+    model::{Basis, Phase, Verdict},
+    probe::{Carrier, Memory},
 };
 
 /// One for each branch that the sweep alternates between, as a rule.
@@ -21,22 +21,6 @@ const ALLOWANCE: Duration = Duration::from_millis(500);
 /// The allowance halves once a trail has spent this much, is a third at twice as much, and so on.
 const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_SKIPS: u32 = 200;
-
-/// A verdict, and all that it depended on.
-struct Memory {
-    footprint: Footprint,
-    state: State,
-    context: Digest,
-    launch: Launch,
-    verdict: Verdict,
-}
-
-impl Memory {
-    fn holds_for(&self, prepared: &Prepared) -> bool {
-        (self.context, &self.launch) == (prepared.tests.context, &prepared.recipe.launch)
-            && self.state == self.footprint.state(&prepared.tests, &prepared.layout)
-    }
-}
 
 pub(super) struct Trail<'g> {
     pub lead: Lead,
@@ -123,16 +107,8 @@ impl<'g> Trail<'g> {
         self.spent += cost;
 
         let verdict = Verdict::of_runs(&verdicts);
-        let state = footprint.state(&prepared.tests, &prepared.layout);
-        let memory = Memory {
-            footprint,
-            state,
-            context: prepared.tests.context,
-            launch: prepared.recipe.launch,
-            verdict: verdict.clone(),
-        };
         self.memories.truncate(MEMORIES - 1);
-        self.memories.insert(0, memory);
+        self.memories.insert(0, Memory::new(footprint, &prepared, verdict.clone()));
         Ok(Some((verdict, Basis::Probed, log)))
     }
 }

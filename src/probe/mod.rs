@@ -2,6 +2,7 @@
 
 mod bench;
 mod judge;
+mod memory;
 mod migrate;
 mod stage;
 
@@ -12,6 +13,7 @@ use std::{
 };
 
 pub use bench::{Base, Bench, Compile, Jvm, Prepared, Refusal, Run};
+pub use memory::Memory;
 pub use migrate::{Breadth, Carrier, Fitted, TestFile, TestIndex};
 pub use stage::Stage;
 

@@ -1,6 +1,9 @@
 //! Which commit is blamed, and what is no regression. One history holds every case, each in a class of its own.
 
-use std::{collections::HashMap, sync::{LazyLock, Mutex, MutexGuard, PoisonError}};
+use std::{
+    collections::HashMap,
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+};
 
 use regminer::model::{CommitId, DropReason, Framework, Mark, Record};
 

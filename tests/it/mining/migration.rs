@@ -47,8 +47,10 @@ fn helpers_resources_libraries_and_a_new_framework_are_carried() {
 fn renames_moves_and_changed_signatures_are_undone() {
     let mut project = Project::maven(Framework::Junit4);
     let members = |name: &str, throws: &str, body: &str| {
-        format!("static int one() {{ return 1; }} static int two() {{ return 2; }} static int three() {{ return 3; }}
-            static int four() {{ return 4; }} static int {name}(int n) {throws} {{ return {body}; }}")
+        format!(
+            "static int one() {{ return 1; }} static int two() {{ return 2; }} static int three() {{ return 3; }}
+            static int four() {{ return 4; }} static int {name}(int n) {throws} {{ return {body}; }}"
+        )
     };
     project.class("old.Stays", "");
     let wc = project.class("old.Maths", &members("dbl", "throws Exception", "n * 2")).commit("Add");

@@ -74,7 +74,9 @@ fn a_hang_is_kept_with_its_thread_dump() {
     assert_eq!((record.wc, record.ric, &record.verdicts.ric), (wc, ric, &Verdict::Hang));
     let store = regminer::store::Store::open(outcome.regminer.data()).unwrap();
     let timeline = store.timeline(&store.regression(&record.id.into()).unwrap()).unwrap().unwrap();
-    assert!(timeline.points.iter().any(|point| point.outcome == Verdict::Hang && point.log.contains("at demo.Gate.pass")));
+    assert!(
+        timeline.points.iter().any(|point| point.outcome == Verdict::Hang && point.log.contains("at demo.Gate.pass"))
+    );
 }
 
 #[test]
@@ -102,8 +104,9 @@ fn a_race_is_kept_with_its_rate() {
 #[test]
 fn the_sample_gives_its_five_regressions_and_not_its_ordinary_bug() {
     let sample = sample();
-    let mut classes: Vec<_> = sample.records.iter().map(|it| regminer::java::simple_name(it.tests[0].class())).collect();
+    let mut classes: Vec<_> =
+        sample.records.iter().map(|it| regminer::java::simple_name(it.tests[0].class())).collect();
     classes.sort();
-    assert_eq!(classes, ["DurationsTest", "JournalTest", "PatternsTest", "ServerTest", "StoreTest"]);
+    assert_eq!(classes, ["DurationsTest", "JournalTest", "KeyPatternTest", "ServerTest", "StoreTest"]);
     assert_eq!(sample.run.json()["funnel"]["dropped"]["never-worked"], 1);
 }

@@ -3,10 +3,9 @@
 use std::{collections::HashMap, time::Duration};
 
 use regminer::{
-    git::Tree,
-    impact::Memory,
+    impact::Footprint,
     model::{Control, Framework, Verdict},
-    probe::{Compile, Jvm},
+    probe::{Compile, Jvm, Memory},
 };
 
 use super::{bench, carrier, stage};
@@ -15,38 +14,82 @@ use crate::support::{Pom, Project};
 /// A kind of change: an expression that sees it, and the code before and after. `X` stands for the kind's name.
 /// Code that starts with `/` is a path and its content, or with no content a file that is absent.
 const KINDS: [(&str, &str, &str, &str); 20] = [
-    ("Override", "new X().f()", "class X extends XB {} class XB { int f() { return 1; } }",
-        "class X extends XB { int f() { return 2; } } class XB { int f() { return 1; } }"),
-    ("Hiding", "new X().n", "class X extends XB {} class XB { int n = 1; }",
-        "class X extends XB { int n = 2; } class XB { int n = 1; }"),
+    (
+        "Override",
+        "new X().f()",
+        "class X extends XB {} class XB { int f() { return 1; } }",
+        "class X extends XB { int f() { return 2; } } class XB { int f() { return 1; } }",
+    ),
+    (
+        "Hiding",
+        "new X().n",
+        "class X extends XB {} class XB { int n = 1; }",
+        "class X extends XB { int n = 2; } class XB { int n = 1; }",
+    ),
     ("Extends", "new X() instanceof java.io.Serializable", "class X {}", "class X implements java.io.Serializable {}"),
-    ("Overload", "X.f(1)", "class X { static int f(long n) { return 1; } }",
-        "class X { static int f(long n) { return 1; } static int f(int n) { return 2; } }"),
+    (
+        "Overload",
+        "X.f(1)",
+        "class X { static int f(long n) { return 1; } }",
+        "class X { static int f(long n) { return 1; } static int f(int n) { return 2; } }",
+    ),
     ("Constant", "X.N", "class X { static final int N = 1; }", "class X { static final int N = 2; }"),
     ("Initialiser", "X.n", "class X { static int n; }", "class X { static int n; static { n = 2; } }"),
-    ("ByName", r#"Class.forName("demo." + "X".substring(0)).newInstance()"#,
-        r#"class X { public String toString() { return "1"; } }"#, r#"class X { public String toString() { return "2"; } }"#),
+    (
+        "ByName",
+        r#"Class.forName("demo." + "X".substring(0)).newInstance()"#,
+        r#"class X { public String toString() { return "1"; } }"#,
+        r#"class X { public String toString() { return "2"; } }"#,
+    ),
     ("Reflected", "X.class.getDeclaredMethods().length", "class X {}", "class X { private void f() {} }"),
     ("Annotated", "X.class.getAnnotations().length", "class X {}", "@Deprecated class X {}"),
-    ("Generic", r#"X.class.getDeclaredField("all").getGenericType()"#, "class X { java.util.List<String> all; }",
-        "class X { java.util.List<Long> all; }"),
-    ("Callback", "new java.util.HashSet<>(java.util.Arrays.asList(new X(), new X())).size()", "class X {}",
-        "class X { public int hashCode() { return 1; } public boolean equals(Object o) { return true; } }"),
-    ("Lambda", "X.f().get()", "class X { static java.util.function.Supplier<Object> f() { return () -> 1; } }",
+    (
+        "Generic",
+        r#"X.class.getDeclaredField("all").getGenericType()"#,
+        "class X { java.util.List<String> all; }",
+        "class X { java.util.List<Long> all; }",
+    ),
+    (
+        "Callback",
+        "new java.util.HashSet<>(java.util.Arrays.asList(new X(), new X())).size()",
+        "class X {}",
+        "class X { public int hashCode() { return 1; } public boolean equals(Object o) { return true; } }",
+    ),
+    (
+        "Lambda",
+        "X.f().get()",
+        "class X { static java.util.function.Supplier<Object> f() { return () -> 1; } }",
         "class X { static java.util.function.Supplier<Object> g() { return () -> 1; }
-            static java.util.function.Supplier<Object> f() { return () -> 2; } }"),
-    ("Inner", "X.f()", r#"class X { static Object f() { return new Object() { public String toString() { return "1"; } }; } }"#,
+            static java.util.function.Supplier<Object> f() { return () -> 2; } }",
+    ),
+    (
+        "Inner",
+        "X.f()",
+        r#"class X { static Object f() { return new Object() { public String toString() { return "1"; } }; } }"#,
         r#"class X { static Object g() { return new Object() { public String toString() { return "1"; } }; }
-            static Object f() { return new Object() { public String toString() { return "2"; } }; } }"#),
-    ("Threaded", "java.util.concurrent.CompletableFuture.supplyAsync(X::f, job -> new Thread(job).start()).get()",
-        "class X { static int f() { return 1; } }", "class X { static int f() { return 2; } }"),
-    ("Resource", r#"getClass().getResourceAsStream("/X").read()"#, "/src/main/resources/X 1", "/src/main/resources/X 2"),
+            static Object f() { return new Object() { public String toString() { return "2"; } }; } }"#,
+    ),
+    (
+        "Threaded",
+        "java.util.concurrent.CompletableFuture.supplyAsync(X::f, job -> new Thread(job).start()).get()",
+        "class X { static int f() { return 1; } }",
+        "class X { static int f() { return 2; } }",
+    ),
+    (
+        "Resource",
+        r#"getClass().getResourceAsStream("/X").read()"#,
+        "/src/main/resources/X 1",
+        "/src/main/resources/X 2",
+    ),
     ("NewResource", r#"getClass().getResource("/X") == null"#, "/src/main/resources/X", "/src/main/resources/X 2"),
     ("Data", r#"java.nio.file.Files.readAllLines(java.nio.file.Paths.get("data/X"))"#, "/data/X 1", "/data/X 2"),
     ("Listed", r#"new java.io.File("X").list() == null"#, "/X/one", "/X/one 1"),
-    ("Service", "java.util.ServiceLoader.load(java.util.RandomAccess.class).iterator().hasNext()",
+    (
+        "Service",
+        "java.util.ServiceLoader.load(java.util.RandomAccess.class).iterator().hasNext()",
         "/src/main/resources/META-INF/services/java.util.RandomAccess",
-        "/src/main/resources/META-INF/services/java.util.RandomAccess java.util.ArrayList"),
+        "/src/main/resources/META-INF/services/java.util.RandomAccess java.util.ArrayList",
+    ),
     ("Library", r#"getClass().getResource("/org/hamcrest/Matchers.class") == null"#, "/pom.xml", "/pom.xml 2"),
 ];
 
@@ -67,7 +110,8 @@ fn write(project: &mut Project, (name, _, before, after): (&str, &str, &str, &st
 #[test]
 fn the_shortcuts_agree_with_probing_every_commit_afresh() {
     let mut project = Project::maven(Framework::Junit4);
-    let bodies = KINDS.map(|(name, sees, ..)| (format!("sees{name}"), format!(r#"fail("" + ({}));"#, sees.replace('X', name))));
+    let bodies =
+        KINDS.map(|(name, sees, ..)| (format!("sees{name}"), format!(r#"fail("" + ({}));"#, sees.replace('X', name))));
     project.test("KindTest", &bodies.each_ref().map(|(name, body)| (&**name, &**body)));
     KINDS.into_iter().for_each(|kind| write(&mut project, kind, false));
     let (mut commits, mut is_changed) = (vec![project.commit("Start")], [false; KINDS.len()]);
@@ -97,17 +141,18 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
         inferred.push(0);
         for (carrier, test) in carriers.iter_mut().zip(&tests) {
             let prepared = carrier.fit(&mut bench, &stage, &control).unwrap().map_err(|it| it.log()).unwrap().prepared;
-            if memories.get(&**test).is_some_and(|memory| memory.holds_for(prepared.view())) {
+            if memories.get(&**test).is_some_and(|memory| memory.holds_for(&prepared)) {
                 *inferred.last_mut().unwrap() += 1;
             } else {
                 let run = bench.run(&prepared, &[test], Jvm::Resident, limit, &control).unwrap().remove(0);
-                memories.insert(test, Memory::new([run.trial.touched.as_ref()], prepared.view(), run.verdict));
+                let mut footprint = Footprint::default();
+                footprint.add(run.trial.touched.as_ref());
+                memories.insert(test, Memory::new(footprint, &prepared, run.verdict));
             }
             quick.push(memories[&**test].verdict.clone());
             recipe = Some(prepared.recipe);
         }
-        let tree: &Tree = &stage.tree;
-        let whole = bench.build(tree, &recipe.unwrap(), Compile::Clean, &control).unwrap().ok().unwrap();
+        let whole = bench.build(&stage.tree, &recipe.unwrap(), Compile::Clean, &control).unwrap().ok().unwrap();
         let afresh = bench.run(&whole, &tests.each_ref().map(|test| &**test), Jvm::Fresh, limit, &control).unwrap();
         for ((test, quick), afresh) in tests.iter().zip(quick).zip(afresh) {
             assert_eq!(quick, afresh.verdict, "{test} at {commit}");
