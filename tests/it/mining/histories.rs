@@ -1,9 +1,6 @@
 //! Which commit is blamed, and what is no regression. One history holds every case, each in a class of its own.
 
-use std::{
-    collections::HashMap,
-    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, sync::LazyLock};
 
 use regminer::model::{CommitId, DropReason, Framework, Mark, Record};
 
@@ -128,33 +125,29 @@ struct Story {
     commits: HashMap<String, CommitId>,
 }
 
-static STORY: LazyLock<Mutex<Story>> = LazyLock::new(|| {
+static STORY: LazyLock<Story> = LazyLock::new(|| {
     let mut writer = Writer { project: Project::maven(Framework::Junit4), commits: HashMap::new() };
     writer.commit("Start").on_one_line();
     writer.on_branches();
     writer.with_misleading_tests();
-    Mutex::new(Story { outcome: Outcome::of(writer.project, &["--all-refs"]), commits: writer.commits })
+    Story { outcome: Outcome::of(writer.project, &["--all-refs"]), commits: writer.commits }
 });
 
-fn story() -> MutexGuard<'static, Story> {
-    STORY.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn commit(message: &str) -> CommitId {
-    story().commits[message]
+    STORY.commits[message]
 }
 
 #[track_caller]
 fn regression(wc: &str, ric: &str, rfc: &str) -> Record {
     let [wc, ric, rfc] = [wc, ric, rfc].map(commit);
-    let record = story().outcome.fixed_by(rfc).clone();
+    let record = STORY.outcome.fixed_by(rfc).clone();
     assert_eq!((record.wc, record.ric), (wc, ric), "{record:#?}");
     record
 }
 
 fn dropped(fix: &str) -> Option<DropReason> {
     let fix = commit(fix);
-    story().outcome.report(fix).drop_reason()
+    STORY.outcome.report(fix).drop_reason()
 }
 
 #[test]
@@ -176,7 +169,7 @@ fn the_latest_break_is_blamed_and_both_signatures_are_kept() {
     let thrown = [&record.verdicts.ric, &record.verdicts.buggy].map(|it| &*it.signature().unwrap().exception);
     assert_eq!(thrown, ["java.lang.ArithmeticException", "java.lang.AssertionError"]);
     assert_eq!(record.marks, [Mark::DifferentSignature]);
-    let hits = story().outcome.regminer.json(&["search", "mark:different-signature"]);
+    let hits = STORY.outcome.regminer.json(&["search", "mark:different-signature"]);
     assert_eq!((&hits["total"], &hits["hits"][0]["id"]), (&1.into(), &record.id.to_string().into()));
 }
 
@@ -223,8 +216,7 @@ fn neither_a_failing_sibling_nor_a_skipped_test_makes_a_fix() {
 #[test]
 fn a_test_that_needs_its_sibling_is_said_to() {
     let fix = commit("Fix Ordered");
-    let story = story();
-    let run = story.outcome.regminer.run(&["explain", story.outcome.project.source(), &fix.to_string()]).exits(0);
+    let run = STORY.outcome.regminer.run(&["explain", &STORY.outcome.source, &fix.to_string()]).exits(0);
     assert!(run.stdout.contains("OrderedTest#b\n  the test passes only after a sibling has run"), "{}", run.stdout);
 }
 
@@ -235,9 +227,8 @@ fn a_test_that_fails_at_random_is_no_regression() {
 
 #[test]
 fn the_funnel_accounts_for_every_candidate() {
-    let story = story();
-    let (funnel, records) = (&story.outcome.funnel, &story.outcome.records);
-    assert_eq!((funnel.commits, funnel.pending), (story.commits.len() as u64, 0));
+    let (funnel, records) = (&STORY.outcome.funnel, &STORY.outcome.records);
+    assert_eq!((funnel.commits, funnel.pending), (STORY.commits.len() as u64, 0));
     assert_eq!((records.len(), funnel.regressions), (9, 9), "{:?}", records.iter().map(names).collect::<Vec<_>>());
     assert_eq!(funnel.dropped.values().sum::<u64>() + funnel.regressions, funnel.candidates);
 }

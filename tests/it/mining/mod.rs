@@ -17,11 +17,14 @@ use regminer::{
     sandbox::Isolation,
 };
 
+use tempfile::TempDir;
+
 use crate::support::{Project, Regminer, cache};
 
 /// A history that has been mined.
 struct Outcome {
-    project: Project,
+    source: String,
+    _dir: TempDir,
     regminer: Regminer,
     records: Vec<Record>,
     funnel: Funnel,
@@ -29,14 +32,14 @@ struct Outcome {
 
 impl Outcome {
     fn of(project: Project, options: &[&str]) -> Self {
-        let regminer = Regminer::new();
-        let mut mined = regminer.json(&[&["mine", project.source()], options].concat());
+        let (regminer, (source, _dir)) = (Regminer::new(), project.finish());
+        let mut mined = regminer.json(&[&["mine", &source], options].concat());
         let records = serde_json::from_value(mined["regressions"].take()).unwrap();
-        Self { records, funnel: serde_json::from_value(mined["funnel"].take()).unwrap(), project, regminer }
+        Self { records, funnel: serde_json::from_value(mined["funnel"].take()).unwrap(), source, _dir, regminer }
     }
 
     fn report(&self, fix: CommitId) -> CandidateReport {
-        serde_json::from_value(self.regminer.json(&["explain", self.project.source(), &fix.to_string()])).unwrap()
+        serde_json::from_value(self.regminer.json(&["explain", &self.source, &fix.to_string()])).unwrap()
     }
 
     /// The one regression that this commit fixes.

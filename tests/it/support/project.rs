@@ -96,7 +96,7 @@ pub struct Project {
     pub author: Author,
     framework: Framework,
     path: String,
-    _dir: TempDir,
+    dir: TempDir,
 }
 
 impl Project {
@@ -112,7 +112,7 @@ impl Project {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("demo");
         let author = Author::init(&path).unwrap();
-        Self { author, framework: Framework::Junit4, path: path.to_str().unwrap().to_owned(), _dir: dir }
+        Self { author, framework: Framework::Junit4, path: path.to_str().unwrap().to_owned(), dir }
     }
 
     pub fn path(&self) -> &Path {
@@ -122,6 +122,11 @@ impl Project {
     /// The path as an argument of a command.
     pub fn source(&self) -> &str {
         &self.path
+    }
+
+    /// The path, and the folder that keeps it. Unlike a project, these may be shared between threads.
+    pub fn finish(self) -> (String, TempDir) {
+        (self.path, self.dir)
     }
 
     pub fn pom(&mut self, pom: &Pom) -> &mut Self {
