@@ -87,6 +87,9 @@ fn our_own_dumps_are_imported_with_packages_all_or_nothing() {
     for (text, words) in [
         (format!("{line}\n\n{}", &line[..99]), "bad, line 3: this is not a record"),
         (line.replace(&record("Other").rfc.to_string(), &found.rfc.to_string()), "the line was altered"),
+        (format!("[\n{line}\n]"), "is a JSON array"),
+        (format!("# Ours\n{}", line.replace("demo/unit", "")), "line 2: the record names no project"),
+        (r#"{"snapshot":"s","count":"1"}"#.into(), "heading is damaged"),
         ("repo,rfc\nacme/demo,\n".into(), "line 2: the row names no fix commit"),
         ("r\0e\0p\0o\0".into(), "is not UTF-8 text"),
         (String::new(), "lists no repository and no commit"),

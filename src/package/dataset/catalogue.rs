@@ -35,7 +35,16 @@ pub struct Catalogue {
 
 impl Catalogue {
     pub fn parse(document: &Document) -> Result<Self, DatasetError> {
-        let heading = document.lines().next().and_then(|(_, line)| serde_json::from_str::<Heading>(line).ok());
+        let heading = match document.lines().next() {
+            Some((_, text)) if text.starts_with('[') => {
+                return Err(document.fault("is a JSON array; put one record on each line, as `jq -c '.[]'` does"));
+            }
+            Some((line, text)) if text.contains("\"snapshot\":") => {
+                let damaged = |error| document.fault_at(line, format!("the snapshot's heading is damaged ({error})"));
+                Some(serde_json::from_str::<Heading>(text).map_err(damaged)?)
+            }
+            _ => None,
+        };
         let lines: Vec<_> = document.lines().skip(heading.iter().len()).collect();
         let snapshot =
             heading.map(|heading| (heading, lines.iter().flat_map(|(_, line)| [line, "\n"]).collect::<String>()));
@@ -60,6 +69,9 @@ fn entry(line: &str) -> Result<Entry, String> {
     let Record { id, rfc, ric, .. } = entry.record;
     if id != RegressionId::of(rfc, ric) {
         return Err(format!("the id {id} is not that of the record's rfc and ric, so the line was altered"));
+    }
+    if entry.record.project.trim().is_empty() {
+        return Err("the record names no project".into());
     }
     Ok(entry)
 }

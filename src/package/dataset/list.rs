@@ -81,7 +81,9 @@ struct Header {
 
 impl Header {
     fn find(document: &Document, delimiter: u8) -> Option<Self> {
-        let is_data = |cells: &[String]| cells.iter().any(|cell| cell.len() >= 7 && Hash::parse(cell).is_ok());
+        // By its first word, or the line `abc1234 Tidy up, fix` of a log would pass for a header.
+        let is_hash = |word: &str| word.len() >= 7 && Hash::parse(word).is_ok();
+        let is_data = |cells: &[String]| cells.iter().filter_map(|cell| cell.split_whitespace().next()).any(is_hash);
         let above_data = records(document, delimiter).take(HEADER_ROWS).take_while(|(_, cells)| !is_data(cells));
         let headers = above_data.filter_map(|(line, cells)| {
             let mut header = Self { line, cells: cells.iter().map(|cell| key(cell)).collect(), known: 0 };
@@ -152,16 +154,18 @@ fn bare(document: &Document) -> Result<Vec<Row>, DatasetError> {
     for (line, text) in document.lines() {
         let text = text.split(" #").next().unwrap_or(text).trim_start_matches("- ").trim_start_matches("* ");
         let is_place = |word: &str| word.contains('/') || Path::new(&locate(word, &document.path)).is_dir();
-        let mut words: Vec<_> = text.split([',', ';', '\t']).map(unquoted).collect();
-        if words[0].contains(' ') && !Path::new(&locate(words[0], &document.path)).is_dir() {
-            words = text.split([',', ';', '\t', ' ']).map(unquoted).filter(|word| !word.is_empty()).collect();
+        let mut words: Vec<_> = text.split([',', ';', '\t']).map(unquoted).skip_while(|word| word.is_empty()).collect();
+        let has_spaces = |first: &&str| first.contains(char::is_whitespace);
+        if words.first().is_some_and(|first| has_spaces(first) && !Path::new(&locate(first, &document.path)).is_dir()) {
+            let parts = text.split(|c: char| c.is_whitespace() || ",;".contains(c));
+            words = parts.map(unquoted).filter(|word| !word.is_empty()).collect();
         }
-        let Some(first) = words.first().filter(|first| !first.is_empty() && !first.starts_with('#')) else { continue };
+        let Some(first) = words.first().filter(|first| !first.starts_with('#')) else { continue };
         let word = |at: usize| words.get(at).copied().filter(|word| !is_blank(word));
         let is_prose = text.contains(' ') || text.ends_with(':');
         let row = if is_place(first) && !first.contains("/commit/") {
             Row::of(line, Some(first), word(1), word(2), words.get(3..).map(|tests| tests.join(" ")).as_deref())
-        } else if rows.is_empty() && is_prose && (first.len() < 7 || !first.contains(|c: char| c.is_ascii_digit())) {
+        } else if rows.is_empty() && is_prose && !resembles_hash(first) {
             continue;
         } else {
             let row = Row::of(line, None, Some(first), None, None);
@@ -170,6 +174,16 @@ fn bare(document: &Document) -> Result<Vec<Row>, DatasetError> {
         rows.push(row.map_err(|cause| document.fault_at(line, cause))?);
     }
     Ok(rows)
+}
+
+/// As against the first word of a title, such as `Added` or `2024`.
+fn resembles_hash(word: &str) -> bool {
+    let (has_digit, has_letter) = (word.contains(|c: char| c.is_ascii_digit()), word.contains(char::is_alphabetic));
+    if word.len() >= 7 {
+        has_digit || Hash::parse(word).is_ok()
+    } else {
+        has_digit && has_letter && Hash::parse(word).is_ok()
+    }
 }
 
 impl Row {
@@ -202,7 +216,8 @@ fn test_names(cell: &str) -> Result<Vec<TestId>, String> {
         depth += i32::from(c == '[') - i32::from(c == ']');
         depth <= 0 && (c.is_whitespace() || ",;|".contains(c))
     });
-    let parse = |name: &str| if name.contains('#') { name.parse::<TestId>() } else { name.replacen("::", "#", 1).parse() };
+    let parse =
+        |name: &str| if name.contains('#') { name.parse::<TestId>() } else { name.replacen("::", "#", 1).parse() };
     let tests = names.filter(|name| !name.is_empty()).map(|name| parse(name.trim_end_matches("()")));
     tests.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())
 }
@@ -253,6 +268,8 @@ mod tests {
         assert_eq!(read("One fix a line\nabc1234 Fix a/b, again\n# later\nDEF5678\n").unwrap(), ["abc1234", "def5678"]);
         assert_eq!(read("a/b # big\nexample.org/c/d.git\n").unwrap(), ["a/b", "https://example.org/c/d.git"]);
         assert_eq!(read("https://example.org/a/b/commit/abc1234").unwrap(), ["https://example.org/a/b abc1234"]);
+        let log = "```\nab123 Start\nabc1234 Tidy up, fix\n,def5678\u{a0}Mend\n```";
+        assert_eq!(read(log).unwrap(), ["ab123", "abc1234", "def5678"]);
         let bugs = "bug.id,revision.id.buggy,revision.id.fixed,report.id,report.url\n1,aaaa111,bbbb222,X-1,https://x/1";
         assert_eq!(read(bugs).unwrap(), ["bbbb222"]);
     }

@@ -62,7 +62,7 @@ impl Document {
     }
 
     pub fn is_json(&self) -> bool {
-        self.text.trim_start().strip_prefix('[').unwrap_or(&self.text).trim_start().starts_with('{')
+        self.lines().take(2).any(|(_, line)| line.trim_start_matches('[').starts_with('{'))
     }
 
     pub fn fault(&self, cause: impl Into<String>) -> DatasetError {
@@ -73,8 +73,10 @@ impl Document {
         DatasetError::Line { path: self.path.clone(), line, cause: cause.to_string() }
     }
 
-    /// The lines that are not blank, trimmed, with their numbers.
+    /// The lines that are not blank, comments or Markdown's fences, trimmed, with their numbers.
     fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
-        (1..).zip(self.text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty())
+        let says_nothing =
+            |line: &str| line.is_empty() || ["#", "// ", "```"].iter().any(|mark| line.starts_with(mark));
+        (1..).zip(self.text.lines().map(str::trim)).filter(move |(_, line)| !says_nothing(line))
     }
 }

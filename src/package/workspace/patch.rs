@@ -10,6 +10,8 @@ pub(super) struct FilePatch<'a> {
     pub new: Option<String>,
     pub keeps_old: bool,
     is_binary: bool,
+    /// Whether Git's header tells of a change that has no hunk, such as a rename.
+    needs_no_hunk: bool,
     hunks: Vec<Hunk<'a>>,
 }
 
@@ -26,7 +28,8 @@ struct Hunk<'a> {
 /// Paths come out as those of `tree`. An error is one sentence for the user.
 pub(super) fn parse<'a>(patch: &'a [u8], tree: &Tree) -> Result<Vec<FilePatch<'a>>, String> {
     let patch = patch.strip_prefix(b"\xef\xbb\xbf").unwrap_or(patch);
-    let lines: Vec<&[u8]> = patch.split_inclusive(|byte| *byte == b'\n').map(without_end).collect();
+    let end = if patch.contains(&b'\n') { b'\n' } else { b'\r' };
+    let lines: Vec<&[u8]> = patch.split_inclusive(|byte| *byte == end).map(without_end).collect();
     let (mut files, mut at, mut is_announced) = (Vec::<FilePatch>::new(), 0, false);
     while let Some(line) = lines.get(at).map(|line| String::from_utf8_lossy(line)) {
         at += 1;
@@ -50,12 +53,24 @@ pub(super) fn parse<'a>(patch: &'a [u8], tree: &Tree) -> Result<Vec<FilePatch<'a
             file.new.take_if(|_| line.starts_with("deleted file"));
             file.keeps_old |= line.starts_with("copy from");
             file.is_binary |= line.starts_with("GIT binary patch") || line.starts_with("Binary files");
+            let whole = ["new file", "deleted file", "rename to", "copy to", "new mode"];
+            file.needs_no_hunk |= file.is_binary || whole.iter().any(|start| line.starts_with(start));
         }
     }
     if files.is_empty() && !patch.trim_ascii().is_empty() {
         return Err("this is not a unified diff in UTF-8 or the project's encoding; make one with `git diff`".into());
     }
     strip_folders(&mut files, tree);
+    for file in &mut files {
+        if file.hunks.is_empty() && !file.needs_no_hunk {
+            let path = file.new.as_ref().or(file.old.as_ref()).map_or("a file", String::as_str);
+            return Err(format!("the patch names {path} but has no hunk for it; it may have been cut short"));
+        }
+        // `diff -N` gives a new file an old name too.
+        let only_adds =
+            |hunk: &Hunk| hunk.start == 0 && hunk.lines.iter().all(|(mark, _)| matches!(mark, b'+' | b'\\'));
+        file.old.take_if(|old| !tree.contains(old) && matches!(&file.hunks[..], [hunk] if only_adds(hunk)));
+    }
     Ok(files)
 }
 
@@ -197,6 +212,7 @@ mod tests {
             PATCH.to_owned(),
             format!("\u{feff}{}", PATCH.replace('\n', "\r\n")),
             PATCH.replace("\n \n", "\n\n").trim_end().to_owned(),
+            PATCH.replace('\n', "\r"),
             PATCH.replace("-1,4 +1,4", "-70,4 +70,4"),
             format!("Try this:\n```diff\n{plain}```\n"),
             plain.replace("a/s/A", "s/A.orig\t2020-01-01").replace("b/s/A", "s/A\t2020-01-02"),
@@ -213,7 +229,16 @@ mod tests {
         assert!(refusal(&PATCH.replace("-two", "-too")).contains("hunk at line 4 expects"));
         assert!(refusal(&PATCH.replace("-1,4 +1,4", "-1,2 +1,2")).contains("as many lines"));
         assert!(refusal(PATCH.split("+2").next().unwrap()).contains("as many lines"));
+        assert!(refusal(PATCH.split("@@").next().unwrap()).contains("names s/A but has no hunk"));
         assert!(refusal("class A {}").contains("not a unified diff"));
+    }
+
+    #[test]
+    fn a_new_file_of_a_recursive_diff_is_created() {
+        let patch = format!("{PATCH}--- a/s/B\t1970-01-01\n+++ b/s/B\t2020-01-01\n@@ -0,0 +1 @@\n+new\n");
+        let files = parse(patch.as_bytes(), &Tree::from_iter([("s/A", File::of(""))])).unwrap();
+        assert_eq!((files[1].old.as_deref(), files[1].new.as_deref()), (None, Some("s/B")));
+        assert_eq!(files[1].apply(b"").unwrap(), b"new\n");
     }
 
     proptest! {
