@@ -21,6 +21,12 @@ struct Options {
     /// Count only the commits that have a build for this tool, and use it
     #[arg(long, value_enum)]
     build: Option<BuildTool>,
+    /// Only this many commits, drawn at random
+    #[arg(long, value_name = "N")]
+    sample: Option<usize>,
+    /// For that draw
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
     /// Toolchains and downloads, as for regminer
     #[arg(long, env = "REGMINER_CACHE")]
     cache: Option<PathBuf>,
@@ -43,13 +49,20 @@ fn main() -> Result<(), Box<dyn Error>> {
     let repo = Repo::open(&options.clone)?;
     let named = options.commits.iter().map(|commit| repo.resolve(commit)).collect::<Result<Vec<_>, _>>()?;
     let history = History::read(&repo, &if named.is_empty() { vec![repo.head()?] } else { named.clone() })?;
-    let (mut tried, mut failures) = (0, BTreeMap::<Failure, Vec<CommitId>>::new());
-    for commit in history.commits.iter().filter(|commit| named.is_empty() || named.contains(&commit.id)) {
-        let checkout = repo.checkout(commit.id)?;
-        if options.build.is_some_and(|tool| tool_of(&checkout.tree, tool) != Some(tool)) {
-            continue;
+    let mut chosen = Vec::new();
+    for (index, commit) in history.commits.iter().enumerate() {
+        let has = |tool| repo.checkout(commit.id).map(|checkout| tool_of(&checkout.tree, tool) == Some(tool));
+        if (named.is_empty() || named.contains(&commit.id)) && options.build.map_or(Ok(true), has)? {
+            chosen.push(index);
         }
-        tried += 1;
+    }
+    let eligible = chosen.len();
+    fastrand::Rng::with_seed(options.seed).shuffle(&mut chosen);
+    chosen.truncate(options.sample.unwrap_or(eligible));
+    chosen.sort();
+    let (tried, mut failures) = (chosen.len(), BTreeMap::<Failure, Vec<CommitId>>::new());
+    for commit in chosen.into_iter().map(|index| &history.commits[index]) {
+        let checkout = repo.checkout(commit.id)?;
         eprint!("{} {} ", commit.id.short(), commit.date.strftime("%F"));
         match build(&mut bench, &checkout, commit.date, None).unwrap_or_else(|it| Err(("machine", it.to_string()))) {
             Ok(()) => eprintln!("builds"),
@@ -65,6 +78,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let built = tried - failures.values().map(Vec::len).sum::<usize>();
     println!("{}: {built} of {tried} commits build ({:.1}%)", repo.project, 100.0 * built as f64 / tried as f64);
+    if tried < eligible {
+        println!("These are a sample of {eligible}, drawn with the seed {}.", options.seed);
+    }
     let mut failures = Vec::from_iter(failures);
     failures.sort_by_key(|(_, commits)| Reverse(commits.len()));
     for ((step, cause), commits) in failures {

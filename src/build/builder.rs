@@ -140,6 +140,12 @@ impl Builder {
                 Err(errors) => return Ok(Err(Arc::new(errors))),
             }
         }
+        if job.set.prebuilt.is_some() {
+            let classes = job.tree.under(&job.set.output).filter(|(path, _)| path.ends_with(".class"));
+            extra = classes
+                .filter_map(|(path, file)| Some((git::relative(&job.set.output, path)?, file.clone())))
+                .collect();
+        }
         if !job.set.weaves.is_empty() {
             match self.compiler.weave(job.jdk, job.set, &job.folder(&units), control)? {
                 Ok(woven) => extra.overlay(&woven),

@@ -21,10 +21,14 @@ pub fn matching<'a>(set: &'a FileSet, tree: &'a Tree) -> impl Iterator<Item = (&
 }
 
 /// The Java sources of a set, by their paths in the tree. Of two that would give the same class,
-/// that of the earlier folder is taken, so hand-written code wins over generated code.
+/// that of the earlier folder is taken, so hand-written code wins over generated code. A prebuilt set has none.
 pub fn sources(set: &SourceSet, tree: &Tree) -> Tree {
     let mut seen = std::collections::HashSet::new();
-    let files = set.sources.iter().flat_map(|files| matching(files, tree).map(move |found| (files, found)));
+    let files = set
+        .sources
+        .iter()
+        .filter(|_| set.prebuilt.is_none())
+        .flat_map(|files| matching(files, tree).map(move |found| (files, found)));
     files
         .filter(|(_, (path, file))| path.ends_with(".java") && file.mode != FileMode::Symlink && seen.insert(*path))
         .map(|(files, (path, file))| (git::join(&files.dir, path), file.clone()))

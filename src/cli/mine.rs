@@ -6,7 +6,7 @@ use clap::Args;
 use jiff::{Timestamp, civil, tz::TimeZone};
 
 use super::{Answer, CliError, Context};
-use crate::{mine::Options, model::Funnel, service::mining::Mined};
+use crate::{build::plan::BuildTool, mine::Options, model::Funnel, probe::EngineChoice, service::mining::Mined};
 
 /// Find the regressions in Git histories
 ///
@@ -50,8 +50,14 @@ pub struct Mine {
     /// Also look into candidates that an earlier run has finished
     #[arg(long)]
     again: bool,
+    /// What probes the tests
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    engine: EngineChoice,
+    /// The build to use where a commit has both
+    #[arg(long, value_enum, ignore_case = true, default_value_t, value_name = "TOOL")]
+    build: BuildTool,
     /// Mine the built-in sample
-    #[arg(long, conflicts_with_all = ["sources", "list", "fix", "fixes"])]
+    #[arg(long, conflicts_with_all = ["sources", "list", "fix", "fixes", "engine"])]
     sample: bool,
 }
 
@@ -60,8 +66,8 @@ impl Mine {
         let Context { service, control, .. } = context;
         let defaults = Options::default();
         let jobs = self.jobs.map_or(defaults.jobs, usize::from);
-        let Self { fix: fixes, rev, all_refs, since, until, budget, again, .. } = self;
-        let options = Options { fixes, rev, all_refs, since, until, budget, jobs, again, ..defaults };
+        let Self { fix: fixes, rev, all_refs, since, until, budget, again, engine, build, .. } = self;
+        let options = Options { fixes, rev, all_refs, since, until, budget, jobs, again, engine, build, ..defaults };
         let mined = if self.sample {
             service.mine_sample(control)?
         } else {

@@ -5,12 +5,14 @@ use clap::Args;
 use super::{Answer, CliError, Context};
 use crate::{
     model::spelling,
-    service::runs::{At, Replayed, Times},
+    probe::EngineChoice,
+    service::runs::{At, Means, Replayed, Times},
 };
 
 /// Rerun a regression's tests, and compare them with its record
 #[derive(Args)]
-#[command(after_help = "Examples:\n  regminer run 3fa9\n  regminer run 3fa9 --at ric --times 20\n\n\
+#[command(after_help = "Examples:\n  regminer run 3fa9\n  regminer run 3fa9 --at ric --times 20\n  \
+    regminer run 3fa9 --engine build-tool\n\n\
     Exits with 1 if a version behaves otherwise than recorded.")]
 pub struct Run {
     /// The regression's id, or a unique start of it
@@ -21,14 +23,19 @@ pub struct Run {
     /// Run each version exactly this often [default: once, or as often as a race needs]
     #[arg(long, value_name = "N")]
     times: Option<Times>,
+    #[command(flatten)]
+    means: Means,
 }
 
 impl Run {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let replayed = context.service.run(&self.id, self.at, self.times, &context.control)?;
+        let replayed = context.service.run(&self.id, self.at, self.times, self.means, &context.control)?;
         let at = (self.at != At::All).then(|| format!(" --at {}", spelling(&self.at)));
         let times = self.times.map(|times| format!(" --times {}", times.get()));
-        let options: String = at.into_iter().chain(times).collect();
+        let Means { engine, build } = self.means;
+        let means = (engine != EngineChoice::Auto)
+            .then(|| format!(" --engine {} --build {}", spelling(&engine), spelling(&build)));
+        let options: String = at.into_iter().chain(times).chain(means).collect();
         report(context, &replayed, &format!("regminer run {}{options}", replayed.record.id))
     }
 }

@@ -125,7 +125,8 @@ impl Crew<'_> {
     }
 
     fn work(&self, shift: &Shift) -> Result<(), MineError> {
-        let bench = Bench::new(self.engine)?;
+        let mut bench = Bench::new(self.engine)?;
+        bench.choice = self.options.engine;
         let mut site = Site::new(bench, self.repo, self.history, self.options.shortcuts, &shift.probes, &shift.control);
         let finish = |report: CandidateReport, work: f64| {
             self.store.put_reports(std::slice::from_ref(&report))?;

@@ -36,10 +36,10 @@ use self::{
     queue::Queue,
 };
 use crate::{
-    build::plan::has_build,
+    build::plan::{BuildTool, has_build},
     git::{GitError, History, Repo},
     model::{Cancelled, CommitId, Control, ErrorKind},
-    probe::{Engine, ProbeError},
+    probe::{Engine, EngineChoice, ProbeError},
     store::{Store, StoreError},
 };
 
@@ -102,6 +102,9 @@ pub struct Options {
     pub jobs: usize,
     /// Also look into candidates that an earlier run has finished.
     pub again: bool,
+    pub engine: EngineChoice,
+    /// For trees that have both builds.
+    pub build: BuildTool,
     pub shortcuts: Shortcuts,
 }
 
@@ -116,6 +119,8 @@ impl Default for Options {
             budget: None,
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
             again: false,
+            engine: EngineChoice::Auto,
+            build: BuildTool::Maven,
             shortcuts: Shortcuts { migration: true, sweeping: true, skipping: true },
         }
     }
@@ -124,7 +129,7 @@ impl Default for Options {
 /// A request that has been checked against its repository. Making one touches no store and runs nothing.
 pub struct Mining {
     pub repo: Repo,
-    options: Options,
+    pub options: Options,
     tips: Vec<CommitId>,
 }
 

@@ -121,6 +121,7 @@ fn describe(site: &Site, leads: &[&Lead], culprit: &Culprit, confirmed: &Confirm
     repairs.extend(missing.into_iter().take(MAX_MISSING_FILES));
     let migrations: BTreeSet<_> =
         versions.iter().flat_map(|(_, tried)| tried.fitted.migrations.iter().cloned()).collect();
+    let is_by_tool = versions.iter().any(|(_, tried)| tried.stage.engine == EngineKind::BuildTool);
     Ok(Record {
         id: RegressionId::of(id(rfc.commit), id(ric.commit)),
         project: site.repo.project.clone(),
@@ -140,7 +141,7 @@ fn describe(site: &Site, leads: &[&Lead], culprit: &Culprit, confirmed: &Confirm
         verdicts: Versions::from_fn(|version| versions[version].verdict.clone()),
         runs_needed: confirmed.runs_needed,
         jdk: Versions::from_fn(|version| versions[version].stage.plan.jdk),
-        engine: EngineKind::Resident,
+        engine: if is_by_tool { EngineKind::BuildTool } else { EngineKind::Resident },
         marks: marks(leads, confirmed)?,
         repairs,
         migrations: migrations.into_iter().collect(),

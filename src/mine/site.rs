@@ -1,7 +1,7 @@
 //! One mining thread's view of the history: any commit as a stage, and any test as something to carry.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     rc::Rc,
     sync::atomic::{AtomicU64, Ordering},
 };
@@ -10,7 +10,7 @@ use super::{MineError, Shortcuts};
 use crate::{
     build::plan::Module,
     git::{History, Repo},
-    model::{Control, TestId},
+    model::{Control, EngineKind, TestId},
     probe::{Base, Bench, Breadth, Carrier, Fitted, Refusal, Stage, TestIndex},
 };
 
@@ -27,6 +27,8 @@ pub(super) struct Site<'a> {
     pub control: &'a Control,
     probes: &'a AtomicU64,
     stages: VecDeque<((usize, Option<u32>), Staged)>,
+    /// The commits that were staged for the build tool.
+    dear: HashSet<usize>,
 }
 
 /// A module at the commit from which tests are taken.
@@ -53,11 +55,16 @@ impl<'a> Site<'a> {
         probes: &'a AtomicU64,
         control: &'a Control,
     ) -> Self {
-        Self { bench, repo, history, shortcuts, control, probes, stages: VecDeque::new() }
+        Self { bench, repo, history, shortcuts, control, probes, stages: VecDeque::new(), dear: HashSet::new() }
     }
 
     pub fn count_probe(&self) {
         self.probes.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Whether a test from this commit visits every commit. One that the build tool runs is too dear, and bisects.
+    pub fn sweeps_from(&self, origin: usize) -> bool {
+        self.shortcuts.sweeping && !self.dear.contains(&origin)
     }
 
     pub fn stage(&mut self, commit: usize, jdk: Option<u32>) -> Result<Staged, MineError> {
@@ -71,6 +78,7 @@ impl<'a> Site<'a> {
         let about = &self.history.commits[commit];
         let staged =
             Stage::new(&self.bench, self.repo.checkout(about.id)?, about.date, jdk, self.control)?.map(Rc::new);
+        self.dear.extend(staged.as_ref().is_ok_and(|stage| stage.engine == EngineKind::BuildTool).then_some(commit));
         self.stages.truncate(STAGES_KEPT - 1);
         self.stages.push_front(((commit, jdk), staged.clone()));
         Ok(staged)
@@ -121,7 +129,10 @@ impl<'a> Site<'a> {
             let refusal = match self.stage(commit, wish)? {
                 Ok(stage) if wish.is_none() && stage.plan.jdk == jdk => break,
                 Ok(stage) => match carrier.fit(&mut self.bench, &stage, self.control)? {
-                    Ok(fitted) => return Ok(Ok((stage, fitted))),
+                    Ok(mut fitted) => {
+                        fitted.prepared.errand = stage.errand(&fitted.migrated);
+                        return Ok(Ok((stage, fitted)));
+                    }
                     Err(refusal) => refusal,
                 },
                 Err(refusal) => refusal,

@@ -52,8 +52,11 @@ impl<'g> Trail<'g> {
     }
 
     pub fn visit(&mut self, site: &mut Site, commit: usize, is_optional: bool) -> Result<(), MineError> {
-        let outcome =
-            if is_optional && !site.shortcuts.sweeping { None } else { self.probe(site, commit, is_optional)? };
+        let outcome = if is_optional && !site.sweeps_from(self.lead.origin) {
+            None
+        } else {
+            self.probe(site, commit, is_optional)?
+        };
         let Some((verdict, basis, log)) = outcome else {
             self.search.report(commit, Seen::Skipped);
             return Ok(());

@@ -33,7 +33,7 @@ impl Bundle {
 pub struct Snapshot {
     /// The project, as committed.
     pub files: Listing,
-    /// What its build tool makes before compiling: generated sources and filtered resources.
+    /// What its build tool makes before compiling: generated sources, filtered resources and prebuilt classes.
     pub generated: Listing,
     /// The tests, cut down and fitted to this version, with their helpers and resources.
     pub migrated: Listing,

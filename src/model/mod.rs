@@ -17,7 +17,7 @@ pub use control::{Cancelled, Control, ErrorKind, Event};
 pub use curation::{Annotation, Curation, Entry, Remark};
 pub use funnel::{CandidateReport, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport};
 pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
-pub use recipe::{ClasspathEntry, FileSet, Framework, Jar, Launch, Recipe, ResourceSet, SourceSet, Weave};
+pub use recipe::{ClasspathEntry, FileSet, Framework, Jar, Launch, Prebuilt, Recipe, ResourceSet, SourceSet, Weave};
 pub use record::{Change, EngineKind, Mark, Migration, Record, Repair, Status};
 pub use timeline::{Basis, Phase, Point, Timeline};
 pub use unknown::MaybeUnknown;

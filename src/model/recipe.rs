@@ -53,12 +53,23 @@ pub struct SourceSet {
     pub processor_path: Vec<ClasspathEntry>,
     /// Programs that rewrite the output after javac, in order.
     pub weaves: Vec<Weave>,
+    /// Set if the build tool made its classes. They are then among the generated files, and nothing is compiled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prebuilt: Option<Prebuilt>,
 }
 
 impl SourceSet {
     pub fn jars(&self) -> impl Iterator<Item = &Jar> {
         self.classpath.iter().chain(&self.processor_path).filter_map(ClasspathEntry::jar)
     }
+}
+
+/// What prebuilt classes were made from. Once that is edited, only the build tool can make them again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Prebuilt {
+    pub dirs: Vec<String>,
+    /// Of the paths and contents of the files below them, but for tests and the set's own output.
+    pub digest: Digest,
 }
 
 /// The files under `dir` that match an include (any, if there are none) and no exclude.

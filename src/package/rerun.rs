@@ -11,8 +11,9 @@ use serde::Serialize;
 
 use super::Replay;
 use crate::{
+    build::plan::Errand,
     model::{Control, ErrorKind, Event, Recipe, Record, Verdict, Version},
-    probe::{Bench, Compile, Engine, Jvm, ProbeError},
+    probe::{Bench, Compile, Engine, EngineChoice, Jvm, ProbeError},
     sandbox::Isolation,
 };
 
@@ -25,6 +26,8 @@ pub struct Rerun<'a> {
     /// Exactly this many runs. Else as many as the record needs, or until the bug has shown.
     pub times: Option<u32>,
     pub compile: Compile,
+    /// `Auto` is the recipe, whose prebuilt classes make up for whatever javac cannot do.
+    pub engine: EngineChoice,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -67,7 +70,8 @@ impl Outcomes {
 
 impl Rerun<'_> {
     /// All four versions, from their sources alone.
-    pub const THOROUGH: Self = Self { versions: &Version::ALL, times: None, compile: Compile::Clean };
+    pub const THOROUGH: Self =
+        Self { versions: &Version::ALL, times: None, compile: Compile::Clean, engine: EngineChoice::Auto };
 
     /// The console comes in the order of the versions, even where they run side by side.
     pub fn run(&self, replay: &Replay, engine: &Arc<Engine>, control: &Control) -> Result<Outcomes, ProbeError> {
@@ -135,13 +139,17 @@ impl Rerun<'_> {
         let tree = replay.tree(version);
         let built =
             compiler.lock().unwrap_or_else(PoisonError::into_inner).build(&tree, recipe, self.compile, control)?;
-        let prepared = match built {
+        let mut prepared = match built {
             Ok(prepared) => prepared,
             Err(refusal) => {
                 control.emit(Event::Console { text: refusal.log() });
                 return Ok(Outcome::new(record, version, refusal.verdict, 0, recipe.jdk));
             }
         };
+        if self.engine == EngineChoice::BuildTool {
+            let (files, migrated) = (replay.files(version), replay.migrated(version));
+            prepared.errand = Some(Errand { files, migrated, date: record.dates[version] });
+        }
         let mut verdicts = Vec::new();
         while verdicts.len() < times as usize {
             let tests = tester.run_recipe(&prepared, Jvm::Fresh, control)?.into_iter().map(|run| run.verdict);

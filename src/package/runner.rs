@@ -77,6 +77,9 @@ impl Script<'_> {
                 (git::join(target.trim_end_matches('/'), path), format!("./{}", git::join(&resources.files.dir, path)))
             })
         }));
+        if set.prebuilt.is_some() {
+            return;
+        }
 
         let mut request = format!("--level\n{}\n--encoding\n{}\n--output\n{}\n", set.level, set.encoding, set.output);
         let mut add = |option: &str, value: &str| request += &format!("{option}\n{value}\n");

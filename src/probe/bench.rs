@@ -2,9 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Engine, Probe, ProbeError, Report, Rigour, judge};
+use super::{Engine, EngineChoice, Probe, ProbeError, Report, Rigour, judge};
 use crate::{
-    build::{self, Builder, Compiled, Job, Outcome, Upstream},
+    build::{
+        self, Builder, Compiled, Job, Outcome, Upstream,
+        plan::{Errand, Tested},
+    },
     git::Tree,
     java::Name,
     jvm::{CompileError, Compiler, Tester, Trial, TrialSpec},
@@ -80,6 +83,8 @@ pub struct Prepared {
     /// The project with all its outputs in place.
     pub layout: Tree,
     pub tests: Arc<Compiled>,
+    /// If set, the build tool runs the tests, whatever JVM is asked for.
+    pub errand: Option<Errand>,
     driver: Jar,
 }
 
@@ -96,6 +101,8 @@ impl Run {
 
 pub struct Bench {
     pub engine: Arc<Engine>,
+    /// For the stages that are made with this bench.
+    pub choice: EngineChoice,
     builder: Builder,
     tester: Tester,
 }
@@ -104,7 +111,12 @@ impl Bench {
     /// JVMs start when first needed, and end with the bench.
     pub fn new(engine: &Arc<Engine>) -> Result<Self, ProbeError> {
         let builder = Builder::new(Compiler::new(engine.jvms.clone())?, engine.classes.clone());
-        Ok(Self { builder, tester: Tester::new(engine.jvms.clone())?, engine: engine.clone() })
+        Ok(Self {
+            builder,
+            tester: Tester::new(engine.jvms.clone())?,
+            engine: engine.clone(),
+            choice: EngineChoice::Auto,
+        })
     }
 
     /// Compiles a recipe's prerequisites.
@@ -116,6 +128,14 @@ impl Bench {
         compile: Compile,
         control: &Control,
     ) -> Result<Result<Base, Refusal>, ProbeError> {
+        let remade = match self.engine.planner.remake_if_edited(tree, jdk, sets, control)? {
+            Ok(remade) => remade,
+            Err(cause) => {
+                let errors = Arc::new(vec![CompileError::general(cause)]);
+                return Ok(Err(Refusal::of(errors, |reason| Verdict::Unbuildable { reason })));
+            }
+        };
+        let tree = remade.as_ref().unwrap_or(tree);
         let mut base = Base { sets: sets.to_vec(), compiled: Vec::new(), layout: tree.clone() };
         for set in sets {
             base.layout.overlay(&build::resources(set, tree));
@@ -180,7 +200,7 @@ impl Bench {
         match self.builder.compiler.driver(recipe.jdk, recipe.framework, &recipe.tests, &base.layout, control)? {
             Ok(driver) => {
                 layout.overlay(&tests.files);
-                Ok(Ok(Prepared { recipe, layout, tests, driver }))
+                Ok(Ok(Prepared { recipe, layout, tests, errand: None, driver }))
             }
             Err(errors) => unfit(Arc::new(errors)),
         }
@@ -217,9 +237,17 @@ impl Bench {
         control: &Control,
     ) -> Result<Vec<Run>, ProbeError> {
         let spec = TrialSpec { recipe: &prepared.recipe, layout: &prepared.layout, driver: &prepared.driver, limit };
-        let trials = match jvm {
-            Jvm::Fresh => self.tester.fresh(&spec, tests, control)?,
-            Jvm::Resident => {
+        let trials = match (&prepared.errand, jvm) {
+            (Some(errand), _) => match self.engine.planner.test(errand, &prepared.recipe, tests, limit, control)? {
+                Tested::Ran(trials) => trials,
+                Tested::Refused { verdict, log } => {
+                    let run =
+                        |_| Run { verdict: verdict.clone(), trial: Trial { output: log.clone(), ..Trial::default() } };
+                    return Ok(tests.iter().map(run).collect());
+                }
+            },
+            (None, Jvm::Fresh) => self.tester.fresh(&spec, tests, control)?,
+            (None, Jvm::Resident) => {
                 tests.iter().map(|test| self.tester.resident(&spec, test, control)).collect::<Result<_, _>>()?
             }
         };

@@ -15,7 +15,9 @@ use std::{
 pub use bench::{Base, Bench, Compile, Jvm, Prepared, Refusal, Run};
 pub use memory::Memory;
 pub use migrate::{Breadth, Carrier, Fitted, TestFile, TestIndex};
+use serde::{Deserialize, Serialize};
 pub use stage::Stage;
+use utoipa::ToSchema;
 
 use crate::{
     build::{
@@ -60,6 +62,17 @@ impl ProbeError {
             Self::Cancelled(_) => ErrorKind::Cancelled,
         }
     }
+}
+
+/// What runs the tests.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum EngineChoice {
+    /// javac and the test framework, and the build tool only for what they cannot do
+    #[default]
+    Auto,
+    /// The project's own Maven or Gradle
+    BuildTool,
 }
 
 /// How a recipe is tried.

@@ -4,14 +4,14 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Base, Bench, Compile, ProbeError, Refusal};
+use super::{Base, Bench, Compile, EngineChoice, ProbeError, Refusal};
 use crate::{
     build::{
         self,
-        plan::{Module, Plan, Planned},
+        plan::{Errand, Module, Plan, Planned},
     },
-    git::{self, Checkout, Tree},
-    model::{ClasspathEntry, Control, Repair, SourceSet},
+    git::{Checkout, Tree},
+    model::{Control, EngineKind, Repair},
 };
 
 pub struct Stage {
@@ -19,6 +19,9 @@ pub struct Stage {
     /// The checkout with what its build generates.
     pub tree: Tree,
     pub plan: Arc<Plan>,
+    /// What probes it.
+    pub engine: EngineKind,
+    date: Timestamp,
     bases: RefCell<HashMap<String, Result<Rc<Base>, Refusal>>>,
 }
 
@@ -31,25 +34,35 @@ impl Stage {
         jdk: Option<u32>,
         control: &Control,
     ) -> Result<Result<Self, Refusal>, ProbeError> {
-        let plan = match bench.engine.planner.plan(&checkout.tree, date, jdk, control)? {
+        let (planner, is_asked) = (&bench.engine.planner, bench.choice == EngineChoice::BuildTool);
+        let mut planned = planner.plan(&checkout.tree, date, jdk, control)?;
+        if let Planned::Plan(plan) = &planned {
+            // A plugin that a plan skips may be the very reason for asking.
+            let skips = plan.repairs.iter().any(|repair| matches!(repair, Repair::PluginSkipped { .. }));
+            if plan.needs_build_tool.is_some() || is_asked && skips {
+                planned = planner.prebuild(&checkout.tree, date, plan, control)?;
+            }
+        }
+        let plan = match planned {
             Planned::Plan(plan) => plan,
             Planned::Unbuildable(cause) => return Ok(Err(Refusal::unbuildable(cause))),
         };
+        let engine =
+            if is_asked || plan.needs_build_tool.is_some() { EngineKind::BuildTool } else { EngineKind::Resident };
         let mut tree = checkout.tree.clone();
         tree.overlay(&plan.generated);
-        Ok(Ok(Self { checkout, tree, plan, bases: RefCell::default() }))
+        Ok(Ok(Self { checkout, tree, plan, engine, date, bases: RefCell::default() }))
     }
 
     /// The module that has this file among its test sources.
     pub fn module_testing(&self, path: &str) -> Option<&Module> {
-        let holds = |module: &&Module| module.tests.sources.iter().any(|set| git::relative(&set.dir, path).is_some());
-        self.plan.modules.iter().filter(holds).max_by_key(|module| module.dir.len())
+        self.plan.module_testing(path)
     }
 
     pub fn has_code(&self, module: &Module) -> bool {
         let mut files =
             module.main.sources.iter().chain(&module.tests.sources).flat_map(|set| build::matching(set, &self.tree));
-        files.any(|(path, _)| path.ends_with(".java"))
+        module.main.prebuilt.is_some() || files.any(|(path, _)| path.ends_with(".java"))
     }
 
     /// Compiles all that the module's tests need.
@@ -62,8 +75,9 @@ impl Stage {
         if let Some(base) = self.bases.borrow().get(&module.tests.output) {
             return Ok(base.clone());
         }
-        let base =
-            bench.base(&self.tree, self.plan.jdk, &self.prerequisites(module), Compile::Cached, control)?.map(Rc::new);
+        let base = bench
+            .base(&self.tree, self.plan.jdk, &self.plan.prerequisites(module), Compile::Cached, control)?
+            .map(Rc::new);
         self.bases.borrow_mut().insert(module.tests.output.clone(), base.clone());
         Ok(base)
     }
@@ -73,15 +87,9 @@ impl Stage {
         self.plan.repairs.iter().cloned().chain(missing)
     }
 
-    fn prerequisites(&self, module: &Module) -> Vec<SourceSet> {
-        let mut needed = vec![&module.tests];
-        // A set comes after all that it needs, so one pass backwards finds everything.
-        for set in self.plan.modules.iter().rev().flat_map(|module| [&module.tests, &module.main]) {
-            let mut entries = needed.iter().flat_map(|set| set.classpath.iter().chain(&set.processor_path));
-            if entries.any(|entry| matches!(entry, ClasspathEntry::Output(output) if *output == set.output)) {
-                needed.push(set);
-            }
-        }
-        needed[1..].iter().rev().map(|set| (*set).clone()).collect()
+    /// What the build tool needs to run the `migrated` tests here, if it is to.
+    pub fn errand(&self, migrated: &Tree) -> Option<Errand> {
+        let errand = || Errand { files: self.checkout.tree.clone(), migrated: migrated.clone(), date: self.date };
+        (self.engine == EngineKind::BuildTool).then(errand)
     }
 }

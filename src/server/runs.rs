@@ -9,9 +9,13 @@ use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem, jobs::Accepted, regressions::RegressionPath};
-use crate::service::{
-    jobs::{Job, JobRequest},
-    runs::{At, RunRequest, Times},
+use crate::{
+    build::plan::BuildTool,
+    probe::EngineChoice,
+    service::{
+        jobs::{Job, JobRequest},
+        runs::{At, Means, RunRequest, Times},
+    },
 };
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -26,6 +30,11 @@ struct RunOptions {
     /// Run each version exactly this often. By default once, or as often as a race needs.
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 10000)]
     times: Option<Times>,
+    #[serde(default)]
+    engine: EngineChoice,
+    /// The build that the engine `build-tool` uses where a version has both.
+    #[serde(default)]
+    build: BuildTool,
 }
 
 /// Rerun a regression
@@ -36,11 +45,11 @@ struct RunOptions {
 async fn run_regression(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,
-    Json(RunOptions { at, times }): Json<RunOptions>,
+    Json(RunOptions { at, times, engine, build }): Json<RunOptions>,
 ) -> Result<Accepted, Problem> {
     let submitted = app.call(move |app| {
         let regression = app.service.regression(&path.id)?.record.id;
-        app.jobs.submit(&JobRequest::Run(RunRequest { regression, at, times }))
+        app.jobs.submit(&JobRequest::Run(RunRequest { regression, at, times, means: Means { engine, build } }))
     });
     submitted.await.map(Accepted)
 }

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 use super::{Service, ServiceError, jobs::Work};
 use crate::{
+    build::plan::BuildTool,
     git::Repo,
     mine::{Mining, Options, sample},
     model::{CandidateReport, Control, DropReason, Funnel, Record, TestFate},
@@ -35,12 +36,12 @@ impl Service {
     }
 
     pub fn mine(&self, minings: &[Mining], control: &Control) -> Result<Mined, ServiceError> {
-        self.mine_with(&self.engine()?, minings, control)
+        self.mine_with(|tool| self.engine_preferring(tool), minings, control)
     }
 
     pub fn mine_sample(&self, control: &Control) -> Result<Mined, ServiceError> {
         let repo = Repo::open(&sample::create(&self.settings().cache.join("sample"))?)?;
-        self.mine_with(&self.engine_for_sample()?, &[Mining::new(repo, Options::default())?], control)
+        self.mine_with(|_| self.engine_for_sample(), &[Mining::new(repo, Options::default())?], control)
     }
 
     /// The sample is our own code, so it alone may run where there is no sandbox.
@@ -64,10 +65,16 @@ impl Service {
         Ok(mining.run(&self.engine()?, &self.store()?, control)?.reports.remove(0))
     }
 
-    fn mine_with(&self, engine: &Arc<Engine>, minings: &[Mining], control: &Control) -> Result<Mined, ServiceError> {
-        engine.classes.trim(CLASS_CACHE_BYTES).map_err(ProbeError::from)?;
+    fn mine_with(
+        &self,
+        engine_for: impl Fn(BuildTool) -> Result<Arc<Engine>, ServiceError>,
+        minings: &[Mining],
+        control: &Control,
+    ) -> Result<Mined, ServiceError> {
+        let engines = minings.iter().map(|mining| engine_for(mining.options.build)).collect::<Result<Vec<_>, _>>()?;
+        engines.first().map_or(Ok(()), |engine| engine.classes.trim(CLASS_CACHE_BYTES)).map_err(ProbeError::from)?;
         let (store, mut mined) = (self.store()?, Mined::default());
-        for mining in minings {
+        for (mining, engine) in minings.iter().zip(&engines) {
             let tally = mining.run(engine, &store, control)?;
             for id in tally.regressions {
                 let stored = store.regression(&id.into())?;

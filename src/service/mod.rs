@@ -54,7 +54,8 @@ struct Shared {
     settings: Settings,
     downloads: packages::Downloads,
     store: Lazy<Store>,
-    engine: Lazy<Arc<Engine>>,
+    /// One for each tool that may be preferred.
+    engines: [Lazy<Arc<Engine>>; 2],
 }
 
 impl Service {
@@ -63,7 +64,7 @@ impl Service {
             settings,
             downloads: Default::default(),
             store: Lazy::default(),
-            engine: Lazy::default(),
+            engines: Default::default(),
         }))
     }
 
@@ -87,7 +88,13 @@ impl Service {
 
     /// Fails if there is no working sandbox and none was waived.
     pub fn engine(&self) -> Result<Arc<Engine>, ServiceError> {
-        self.0.engine.get(|| Ok(Engine::new(&self.engine_settings())?))
+        self.engine_preferring(BuildTool::Maven)
+    }
+
+    /// As `engine`, with the tool for trees that have both builds.
+    pub fn engine_preferring(&self, preferred_tool: BuildTool) -> Result<Arc<Engine>, ServiceError> {
+        let settings = probe::Settings { preferred_tool, ..self.engine_settings() };
+        self.0.engines[preferred_tool as usize].get(|| Ok(Engine::new(&settings)?))
     }
 
     fn engine_settings(&self) -> probe::Settings {

@@ -8,11 +8,12 @@ use utoipa::ToSchema;
 
 use super::{Service, ServiceError, jobs::Work};
 use crate::{
+    build::plan::BuildTool,
     git::{Checkout, Repo},
     mine::sample,
     model::{Control, Digest, Mark, Record, RegressionId, Status, Version},
     package::{Outcomes, Replay, Rerun},
-    probe::{Compile, Engine},
+    probe::{Compile, Engine, EngineChoice},
 };
 
 /// One version, or all four.
@@ -65,17 +66,31 @@ impl FromStr for Times {
     }
 }
 
+/// What a regression is rerun with.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+pub struct Means {
+    /// What runs the tests
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub engine: EngineChoice,
+    /// The build that `--engine build-tool` uses where a version has both
+    #[arg(long, value_enum, ignore_case = true, default_value_t, value_name = "TOOL")]
+    pub build: BuildTool,
+}
+
 /// The job of rerunning a regression.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RunRequest {
     pub regression: RegressionId,
     pub at: At,
     pub times: Option<Times>,
+    #[serde(flatten)]
+    pub means: Means,
 }
 
 impl Work for RunRequest {
     fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
-        let replayed = service.run(&self.regression.to_string(), self.at, self.times, control)?;
+        let replayed = service.run(&self.regression.to_string(), self.at, self.times, self.means, control)?;
         Ok(serde_json::json!(replayed.outcomes))
     }
 }
@@ -87,25 +102,44 @@ pub struct Replayed {
 
 impl Service {
     /// Reruns through the class cache. All four versions, run often enough, verify an imported regression.
-    pub fn run(&self, id: &str, at: At, times: Option<Times>, control: &Control) -> Result<Replayed, ServiceError> {
-        let rerun = Rerun { versions: at.versions(), times: times.map(Times::get), compile: Compile::Cached };
-        self.rerun(id, rerun, |status| status != Status::Verified, control)
+    pub fn run(
+        &self,
+        id: &str,
+        at: At,
+        times: Option<Times>,
+        means: Means,
+        control: &Control,
+    ) -> Result<Replayed, ServiceError> {
+        let rerun = Rerun {
+            versions: at.versions(),
+            times: times.map(Times::get),
+            compile: Compile::Cached,
+            engine: means.engine,
+        };
+        // A status tells whether the package replays, which the build tool has no say in.
+        let is_in_question = |status| status != Status::Verified && means.engine == EngineChoice::Auto;
+        self.rerun(id, rerun, means.build, is_in_question, control)
     }
 
     /// Compiles every source afresh, runs all four versions, and sets the status by what they do.
     pub fn verify(&self, id: &str, control: &Control) -> Result<Replayed, ServiceError> {
-        self.rerun(id, Rerun::THOROUGH, |_| true, control)
+        self.rerun(id, Rerun::THOROUGH, BuildTool::default(), |_| true, control)
     }
 
     fn rerun(
         &self,
         id: &str,
         rerun: Rerun,
+        tool: BuildTool,
         is_in_question: impl Fn(Status) -> bool,
         control: &Control,
     ) -> Result<Replayed, ServiceError> {
         let replay = self.replay(id, control)?;
-        let outcomes = rerun.run(&replay, &self.engine_for(&replay)?, control)?;
+        let engine = match rerun.engine {
+            EngineChoice::Auto => self.engine_for(&replay)?,
+            EngineChoice::BuildTool => self.engine_preferring(tool)?,
+        };
+        let outcomes = rerun.run(&replay, &engine, control)?;
         let Replay { mut record, bundle, .. } = replay;
         let is_full = rerun.times.is_none_or(|times| times >= record.runs_needed)
             && record.jdk.iter().all(|(version, jdk)| outcomes.0.get(&version).is_some_and(|ran| ran.jdk == *jdk));

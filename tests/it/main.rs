@@ -1,6 +1,7 @@
 //! The integration tests, as one crate so that they are linked once.
 
 mod browser;
+mod build_tool;
 mod catalogues;
 mod cli;
 mod d4j;

@@ -271,6 +271,26 @@ fn a_rotten_maven_build_is_repaired() {
 }
 
 #[test]
+fn a_later_parent_takes_no_junit_away_and_shared_tests_belong_to_the_first_module() {
+    let parent = format!("<parent>{}</parent>", gav("org.sonatype.oss:oss-parent:99-SNAPSHOT"));
+    let shared = format!("{parent}<build><testSourceDirectory>../common</testSourceDirectory></build>");
+    let project = tree(&[
+        (
+            "pom.xml",
+            &pom("root", "1", "<packaging>pom</packaging><modules><module>a</module><module>a6</module></modules>"),
+        ),
+        ("a/pom.xml", &pom("a", "1", &shared)),
+        ("a6/pom.xml", &pom("a6", "1", &shared)),
+    ]);
+    let plan = plan(&planner().0, &project, None);
+    let module = plan.module_testing("common/ATest.java").unwrap();
+    assert_eq!(
+        names(&module.tests.classpath),
+        ["a/target/classes", "junit:junit:4.13.2", "org.hamcrest:hamcrest-core:1.3"]
+    );
+}
+
+#[test]
 fn the_jdk_follows_a_level_that_only_maven_can_tell_and_profiles_see_it() {
     let kotlin = plugin("org.jetbrains.kotlin:kotlin-maven-plugin:1.9.0", &execution("compile", "compile", ""));
     let body = format!(

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Languages by the word in their plugins' names, with the ending of their sources.
-const LANGUAGES: [(&str, &str, &str); 4] = [
+pub(super) const LANGUAGES: [(&str, &str, &str); 4] = [
     ("kotlin", "Kotlin", ".kt"),
     ("groovy", "Groovy", ".groovy"),
     ("gmaven", "Groovy", ".groovy"),
@@ -43,6 +43,8 @@ struct Gathered {
     generated: Tree,
     /// Outputs that declare an annotation processor.
     processors: BTreeSet<String>,
+    /// Whether a snapshot POM was replaced by another release than the one that it led up to.
+    has_stand_in: bool,
 }
 
 impl Assembly<'_> {
@@ -58,7 +60,9 @@ impl Assembly<'_> {
             return Ok((all.inputs, Outcome::Above { level }));
         }
         for path in &report.snapshots {
-            all.repairs.extend(self.libraries.fetch(path, self.control)?.and_then(|fetched| fetched.replaced));
+            let replaced = self.libraries.fetch(path, self.control)?.and_then(|fetched| fetched.replaced);
+            all.has_stand_in |= matches!(&replaced, Some(Repair::NearestRelease { wanted, used, .. }) if *wanted != format!("{used}-SNAPSHOT"));
+            all.repairs.extend(replaced);
         }
         let written = self.folder.written(|path| !path.split('/').any(|name| name == ".gradle"))?;
         let (mut modules, mut needs_build_tool) = (Vec::new(), None);
@@ -130,7 +134,11 @@ impl Assembly<'_> {
         };
         self.extend(&mut set.classpath, &reported.classpath, all)?;
         if main.is_some() {
-            let additions: Vec<_> = libraries::platform_additions(&set.classpath).into_iter().map(Entry::Jar).collect();
+            let mut additions = libraries::platform_additions(&set.classpath);
+            if all.has_stand_in {
+                additions.extend(libraries::junit_additions(&set.classpath));
+            }
+            let additions: Vec<_> = additions.into_iter().map(Entry::Jar).collect();
             self.extend(&mut set.classpath, &additions, all)?;
         }
         match &reported.processors {
@@ -292,9 +300,8 @@ impl Assembly<'_> {
         self.folder.path().display().to_string()
     }
 
-    /// The tree's path for an absolute one.
     fn inside(&self, path: &str) -> Option<String> {
-        normalise(path.strip_prefix(&self.root()).filter(|rest| rest.is_empty() || rest.starts_with('/'))?)
+        inside(self.folder, path)
     }
 
     /// Puts `${root}` for the work folder. Text that names another scratch folder would not work elsewhere.
@@ -321,6 +328,11 @@ fn in_order(mut waiting: Vec<Module>) -> Vec<Module> {
         ordered.push(waiting.remove(next.unwrap_or(0)));
     }
     ordered
+}
+
+/// The tree's path for an absolute one.
+pub(super) fn inside(folder: &Folder, path: &str) -> Option<String> {
+    normalise(path.strip_prefix(folder.path().to_str()?).filter(|rest| rest.is_empty() || rest.starts_with('/'))?)
 }
 
 /// Resolves `.` and `..` in a path below the root, unless it leads out.

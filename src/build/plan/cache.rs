@@ -15,7 +15,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Plan, PlanError,
+    Plan, PlanError, Planned,
     inputs::Inputs,
     memo::{Memo, locked},
 };
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Raise it when the same report would give another plan, or be stored differently.
-const FORMAT: &str = "v1";
+const FORMAT: &str = "v2";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -44,6 +44,14 @@ pub(super) enum Outcome {
 }
 
 impl Outcome {
+    pub fn planned(self, jdk: u32) -> Planned {
+        match self {
+            Self::Plan { plan, .. } => Planned::Plan(plan),
+            Self::Unbuildable(cause) => Planned::Unbuildable(cause),
+            Self::Above { level } => Planned::Unbuildable(format!("it is written in Java {level}, not for JDK {jdk}")),
+        }
+    }
+
     pub fn level(&self) -> Option<u32> {
         match self {
             Self::Plan { level, .. } | Self::Above { level } => Some(*level),

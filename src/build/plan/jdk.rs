@@ -51,7 +51,7 @@ pub(super) fn lowest_level(jdk: u32) -> u32 {
 }
 
 /// Since 9 there has been a JDK every March and September.
-fn released(jdk: u32) -> Timestamp {
+pub(super) fn released(jdk: u32) -> Timestamp {
     let (year, month) = if jdk <= 8 { (2014, 3) } else { (2013 + jdk / 2, 3 + 6 * (jdk % 2)) };
     format!("{year}-{month:02}-20T00:00:00Z").parse().unwrap_or(Timestamp::MAX)
 }

@@ -98,3 +98,10 @@ pub(super) fn platform_additions(classpath: &[ClasspathEntry]) -> Vec<String> {
     })
     .collect()
 }
+
+/// The repository paths of JUnit 4, if it is missing. A parent POM of later years may have moved on to JUnit 5.
+pub(super) fn junit_additions(classpath: &[ClasspathEntry]) -> Vec<String> {
+    let has_junit = classpath.iter().filter_map(ClasspathEntry::jar).any(|jar| jar.artifact == "junit:junit");
+    let paths = ["junit/junit/4.13.2/junit-4.13.2.jar", "org/hamcrest/hamcrest-core/1.3/hamcrest-core-1.3.jar"];
+    paths.into_iter().filter(|_| !has_junit).map(String::from).collect()
+}

@@ -12,7 +12,10 @@ mod jdk;
 mod libraries;
 mod maven;
 mod memo;
+mod orders;
+mod prebuilt;
 mod report;
+mod results;
 mod workshop;
 
 use std::{io, path::Path, sync::Arc};
@@ -23,12 +26,13 @@ use self::{
     cache::{Cache, Outcome},
     inputs::Inputs,
     libraries::Libraries,
-    workshop::Workshops,
+    workshop::{Answer, Order, Workshop, Workshops},
 };
+pub use self::{orders::Errand, results::Tested};
 use crate::{
     git::{self, Tree},
     jvm::Jars,
-    model::{Cancelled, Control, Digest, ErrorKind, Launch, Repair, SourceSet},
+    model::{Cancelled, ClasspathEntry, Control, Digest, ErrorKind, Launch, Repair, SourceSet},
     sandbox::{Sandbox, SandboxError},
     toolchain::{Gateway, GatewayError, ToolchainError, Toolchains},
 };
@@ -48,6 +52,30 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The module that has this file among its test sources. Of several that share a folder outside them all,
+    /// that is the first: the others tend to be variants of it.
+    pub fn module_testing(&self, path: &str) -> Option<&Module> {
+        let holds = |module: &&Module| module.tests.sources.iter().any(|set| git::relative(&set.dir, path).is_some());
+        self.modules
+            .iter()
+            .rev()
+            .filter(holds)
+            .max_by_key(|module| git::relative(&module.dir, path).map(|_| module.dir.len()))
+    }
+
+    /// What a module's tests need compiled before them, in order.
+    pub fn prerequisites(&self, module: &Module) -> Vec<SourceSet> {
+        let mut needed = vec![&module.tests];
+        // A set comes after all that it needs, so one pass backwards finds everything.
+        for set in self.modules.iter().rev().flat_map(|module| [&module.tests, &module.main]) {
+            let mut entries = needed.iter().flat_map(|set| set.classpath.iter().chain(&set.processor_path));
+            if entries.any(|entry| matches!(entry, ClasspathEntry::Output(output) if *output == set.output)) {
+                needed.push(set);
+            }
+        }
+        needed[1..].iter().rev().map(|set| (*set).clone()).collect()
+    }
+
     /// The JDK to try if a module does not compile. A newer one may have been taken because it was at hand,
     /// and lack what the code uses, such as JAXB.
     pub fn older_jdk(&self, module: &Module) -> Option<u32> {
@@ -70,7 +98,8 @@ pub enum Planned {
     Unbuildable(String),
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub enum BuildTool {
     #[default]
     Maven,
@@ -169,13 +198,7 @@ impl Planner {
         jdk: Option<u32>,
         control: &Control,
     ) -> Result<Planned, PlanError> {
-        let Some((tool, root)) = locate(tree, self.preferred) else {
-            return Ok(Planned::Unbuildable("there is no Maven or Gradle build".into()));
-        };
-        let definition = match tool {
-            BuildTool::Maven => self.maven.define(tree, root)?,
-            BuildTool::Gradle => self.gradle.define(tree, root, date)?,
-        };
+        let Some(definition) = self.define(tree, date)? else { return Ok(Planned::Unbuildable(NO_BUILD.into())) };
         let mut used = jdk.unwrap_or_else(|| self.jdks.choose(definition.level, date));
         let mut outcome = self.outcome(tree, &definition, used, control)?;
         // Profiles make the level depend on the JDK, so the guess is put right once, and then only raised.
@@ -188,13 +211,32 @@ impl Planner {
             (used, guessed) = (chosen, false);
             outcome = self.outcome(tree, &definition, used, control)?;
         }
-        Ok(match outcome {
-            Outcome::Plan { plan, .. } => Planned::Plan(plan),
-            Outcome::Unbuildable(cause) => Planned::Unbuildable(cause),
-            Outcome::Above { level } => {
-                Planned::Unbuildable(format!("it is written in Java {level}, not for JDK {used}"))
+        Ok(outcome.planned(used))
+    }
+
+    fn define(&self, tree: &Tree, date: jiff::Timestamp) -> Result<Option<Definition>, PlanError> {
+        let define = |(tool, root)| match tool {
+            BuildTool::Maven => self.maven.define(tree, root),
+            BuildTool::Gradle => self.gradle.define(tree, root, date),
+        };
+        locate(tree, self.preferred).map(define).transpose()
+    }
+
+    fn ask(
+        &self,
+        workshop: &mut Workshop,
+        tree: &Tree,
+        definition: &Definition,
+        (jdk, order): (u32, &Order),
+        control: &Control,
+    ) -> Result<Answer, PlanError> {
+        let answer = match &definition.tool {
+            Tool::Maven => self.maven.ask(workshop, tree, definition, jdk, order, control)?,
+            Tool::Gradle { version } => {
+                self.gradle.ask(workshop, tree, (&definition.root, version), (jdk, order), &self.libraries, control)?
             }
-        })
+        };
+        Ok(answer.map_err(|cause| one_line(&cause)))
     }
 
     fn outcome(&self, tree: &Tree, definition: &Definition, jdk: u32, control: &Control) -> Result<Outcome, PlanError> {
@@ -202,18 +244,9 @@ impl Planner {
         let fingerprint = |inputs: &Inputs| inputs.fingerprint(tree, &definition.versions, &self.placeholders);
         self.cache.get_or_make(key, fingerprint, control, || {
             self.workshops.with(|workshop| {
-                let answer = match &definition.tool {
-                    Tool::Maven => self.maven.ask(workshop, tree, definition, jdk, control)?,
-                    Tool::Gradle { version } => {
-                        self.gradle.ask(workshop, tree, (&definition.root, version), jdk, &self.libraries, control)?
-                    }
-                };
-                let report = match answer {
+                let report = match self.ask(workshop, tree, definition, (jdk, &Order::new()), control)? {
                     Ok(report) => report,
-                    Err(cause) => {
-                        let line = cause.chars().filter(|c| !c.is_control()).take(400).collect();
-                        return Ok((Inputs::default(), Outcome::Unbuildable(line)));
-                    }
+                    Err(cause) => return Ok((Inputs::default(), Outcome::Unbuildable(cause))),
                 };
                 let (libraries, placeholders) = (&self.libraries, &self.placeholders);
                 let folder = workshop.project();
@@ -223,6 +256,11 @@ impl Planner {
     }
 }
 
+fn one_line(cause: &str) -> String {
+    cause.split_whitespace().collect::<Vec<_>>().join(" ").chars().filter(|c| !c.is_control()).take(400).collect()
+}
+
+const NO_BUILD: &str = "there is no Maven or Gradle build";
 const GRADLE_FILES: [&str; 4] = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
 
 pub fn has_build(tree: &Tree) -> bool {

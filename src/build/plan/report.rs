@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::model::{FileSet, Repair, Weave};
+use crate::{
+    jvm::CaseStatus,
+    model::{FileSet, Repair, Weave},
+};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -20,6 +23,61 @@ pub(super) struct Report {
     /// Files and folders of which it matters only whether they exist.
     pub probes: Vec<String>,
     pub uses_version: bool,
+    pub work: Work,
+    #[serde(skip)]
+    pub log: String,
+}
+
+impl Report {
+    pub fn has_modules(&self) -> bool {
+        !self.modules.is_empty() || !self.work.built.is_empty()
+    }
+}
+
+/// What came of an order.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Work {
+    pub built: Vec<Built>,
+    /// The first.
+    pub failure: Option<Failure>,
+    pub cases: Vec<Case>,
+    /// How long the step that runs the tests took.
+    pub millis: u64,
+}
+
+/// The main classes of a module, which Gradle keeps in one folder for each language.
+#[derive(Debug, Deserialize)]
+pub(super) struct Built {
+    pub output: String,
+    pub dirs: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Failure {
+    pub step: Step,
+    pub cause: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Step {
+    Main,
+    Tests,
+    Run,
+}
+
+/// One result, as the test framework gave it to the build tool.
+#[derive(Debug, Deserialize)]
+pub(super) struct Case {
+    pub class: Option<String>,
+    /// Such as `adds`, `adds[2]` or `adds(int)[2]`.
+    pub name: Option<String>,
+    pub status: CaseStatus,
+    pub seconds: f64,
+    pub exception: Option<String>,
+    pub message: Option<String>,
+    pub trace: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

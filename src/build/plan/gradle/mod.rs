@@ -12,7 +12,7 @@ use super::{
     Definition, PlanError, Tool, is_build_file, jdk,
     libraries::Libraries,
     memo::Memo,
-    workshop::{Answer, QUICK_JVM, REPORT, Workshop},
+    workshop::{Answer, Order, QUICK_JVM, REPORT, Workshop},
 };
 use crate::{
     git::{self, ContentId, File, Tree},
@@ -22,7 +22,8 @@ use crate::{
 };
 
 const INIT_SCRIPT: &str = ".regminer-init.gradle";
-const INIT_TEXT: &str = include_str!("report.gradle");
+const FOR_PLAN: &str = concat!(include_str!("prelude.gradle"), include_str!("report.gradle"));
+const FOR_ORDER: &str = concat!(include_str!("prelude.gradle"), include_str!("order.gradle"));
 /// Stands in for Lombok's plugins. It runs on every JDK from 8 to 25.
 const LOMBOK: &str = "1.18.42";
 /// Each statement that only a missing plugin understands costs a run.
@@ -51,7 +52,7 @@ pub(super) struct Gradle {
 
 impl Gradle {
     pub fn new(toolchains: Toolchains) -> Self {
-        Self { toolchains, script: Digest::of(INIT_TEXT), summaries: Memo::default() }
+        Self { toolchains, script: Digest::of(FOR_PLAN), summaries: Memo::default() }
     }
 
     pub fn define(&self, tree: &Tree, root: &str, date: Timestamp) -> Result<Definition, PlanError> {
@@ -86,7 +87,7 @@ impl Gradle {
         workshop: &mut Workshop,
         tree: &Tree,
         (root, wanted): (&str, &str),
-        jdk: u32,
+        (jdk, order): (u32, &Order),
         libraries: &Libraries,
         control: &Control,
     ) -> Result<Answer, PlanError> {
@@ -94,6 +95,8 @@ impl Gradle {
         let able = gradle_jdks(&gradle.version);
         let hosts = jdk::LONG_TERM.into_iter().chain([jdk]).filter(|host| able.contains(host));
         let host = self.toolchains.jdk(hosts.min_by_key(|host| host.abs_diff(jdk)).unwrap_or(jdk), control)?;
+        let (script, target) =
+            if order.is_empty() { (FOR_PLAN, host.clone()) } else { (FOR_ORDER, self.toolchains.jdk(jdk, control)?) };
 
         let mut scripts = Scripts::default();
         for (path, file) in build_files(tree, root).filter(|(path, _)| is_script(path)) {
@@ -120,18 +123,23 @@ impl Gradle {
                 ]);
                 let lombok = scripts.skipped.iter().any(|plugin| plugin.contains("lombok"));
                 spec.args(lombok.then(|| format!("-Dregminer.lombok={LOMBOK}")));
+                spec.args((target.major != host.major).then(|| format!("-Dregminer.jdk={}", target.home.display())));
                 let launcher = gradle.home.join(format!("lib/gradle-launcher-{}.jar", gradle.version));
                 spec.args(["-Dorg.gradle.internal.instrumentation.agent=false", "-Dorg.gradle.vfs.watch=false"]);
                 spec.args(["-cp".into(), launcher, "org.gradle.launcher.GradleMain".into()]);
                 spec.args(["-g".into(), home.clone(), "-I".into(), folder.join(INIT_SCRIPT)]);
                 spec.args(["--no-daemon", "--quiet", "--console=plain", "--continue", "--max-workers=1"]);
+                spec.args([
+                    "-Pkotlin.compiler.execution.strategy=in-process",
+                    "-Pkotlin.jvm.target.validation.mode=ignore",
+                ]);
                 spec.args(["regminerGenerate", ":regminerReport"]);
-                spec.readable.extend(gradle.mounts.iter().cloned());
+                spec.readable.extend(gradle.mounts.iter().chain(&target.mounts).cloned());
                 spec.working_dir = folder.join(root);
             };
-            let files = scripts.edited().chain([(INIT_SCRIPT.to_owned(), File::of(INIT_TEXT))]);
+            let files = scripts.edited().chain([(INIT_SCRIPT.to_owned(), File::of(script))]);
             runs += 1;
-            match workshop.ask(&tree, files, &host, control, complete)? {
+            match workshop.ask(&tree, files, &host, order, control, complete)? {
                 Ok(mut report) => {
                     report.repairs.extend(scripts.skipped.into_iter().map(|plugin| Repair::PluginSkipped { plugin }));
                     return Ok(Ok(report));

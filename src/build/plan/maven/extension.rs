@@ -22,17 +22,21 @@ macro_rules! sources {
     ($($name:literal),*) => { [$((concat!($name, ".java"), include_str!(concat!("extension/", $name, ".java")))),*] };
 }
 
-const SOURCES: [(&str, &str); 10] = sources![
+const SOURCES: [(&str, &str); 14] = sources![
     "DefaultPomReader",
     "Dependencies",
     "Findings",
     "Generators",
     "Javac",
     "Json",
+    "Lifecycle",
+    "Mojos",
+    "Order",
     "Releases",
     "Reporter",
     "Settings",
-    "Surefire"
+    "Surefire",
+    "TestRun"
 ];
 const DESCRIPTORS: [(&str, &str); 2] = [
     ("META-INF/plexus/components.xml", include_str!("extension/components.xml")),

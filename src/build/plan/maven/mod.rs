@@ -16,7 +16,8 @@ use super::{
     assemble::normalise,
     jdk,
     memo::Memo,
-    workshop::{Answer, REPORT, Workshop},
+    report::Report,
+    workshop::{Answer, Order, REPORT, Workshop},
 };
 use crate::{
     git::{self, ContentId, File, Tree},
@@ -76,6 +77,7 @@ impl Maven {
         tree: &Tree,
         definition: &Definition,
         jdk: u32,
+        order: &Order,
         control: &Control,
     ) -> Result<Answer, PlanError> {
         let (jdk, maven) = (self.toolchains.jdk(jdk, control)?, self.toolchains.maven(control)?);
@@ -112,14 +114,14 @@ impl Maven {
             spec.working_dir = project.clone();
         };
         let settings = || [(SETTINGS.to_owned(), File::of(include_str!("settings.xml")))];
-        let mut answer = workshop.ask(&tree, settings(), &jdk, control, complete)?;
+        let mut answer = workshop.ask(&tree, settings(), &jdk, order, control, complete)?;
         // One module that Maven cannot read, often an example, need not stop the others.
         if let Err(log) = &answer {
             let broken: Vec<_> = unreadable(log).collect();
             if !broken.is_empty() && !broken.contains(&&*git::join(&definition.root, "pom.xml")) {
                 broken.into_iter().for_each(|pom| drop(tree.remove(pom)));
-                let without = workshop.ask(&tree, settings(), &jdk, control, complete)?;
-                answer = without.ok().filter(|report| !report.modules.is_empty()).ok_or_else(|| log.clone());
+                let without = workshop.ask(&tree, settings(), &jdk, order, control, complete)?;
+                answer = without.ok().filter(Report::has_modules).ok_or_else(|| log.clone());
             }
         }
         Ok(answer.map_err(|log| cause(&log).unwrap_or_else(|| "Maven ended without saying why".into())))

@@ -5,73 +5,57 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
-import org.apache.maven.artifact.Artifact;
-import org.apache.maven.execution.MavenSession;
-import org.apache.maven.lifecycle.LifecycleExecutor;
 import org.apache.maven.model.Build;
 import org.apache.maven.model.Plugin;
 import org.apache.maven.model.PluginExecution;
 import org.apache.maven.model.Resource;
-import org.apache.maven.plugin.BuildPluginManager;
 import org.apache.maven.plugin.MojoExecution;
 import org.apache.maven.plugin.PluginParameterExpressionEvaluator;
 import org.apache.maven.project.MavenProject;
-import org.codehaus.plexus.PlexusContainer;
 import org.codehaus.plexus.component.configurator.expression.ExpressionEvaluationException;
 import org.codehaus.plexus.component.configurator.expression.ExpressionEvaluator;
 import org.codehaus.plexus.util.xml.Xpp3Dom;
 
-/** Runs the plugins of one module that may shape its sources, one by one, so that a failure stops only itself. */
+/** Runs the plugins of one module that may shape its sources. */
 final class Generators {
-  private static final List<String> PHASES = Arrays.asList("validate", "initialize", "generate-sources",
-      "process-sources", "generate-resources", "process-resources", "compile", "process-classes",
-      "generate-test-sources", "process-test-sources", "generate-test-resources", "process-test-resources");
+  private static final String LAST = "process-test-resources";
+  private static final List<String> PHASES = Mojos.PHASES.subList(0, Mojos.PHASES.indexOf(LAST) + 1);
   private static final List<String> AFTER_JAVAC = Arrays.asList("compile", "process-classes");
-  private static final List<String> READ_NOT_RUN =
-      Arrays.asList("maven-compiler-plugin", "maven-surefire-plugin", "maven-failsafe-plugin");
-  private static final List<String> IGNORED = Arrays.asList(System.getProperty("regminer.ignored").split(","));
-  private static final List<String> LANGUAGES = Arrays.asList("kotlin", "groovy", "gmaven", "scala", "aspectj");
 
   final List<Object> mainWeaves = new ArrayList<>();
   /** The other compilers that the module sets up. */
   final Set<String> languages = new TreeSet<>();
 
-  private final PlexusContainer container;
-  private final MavenSession session;
+  private final Mojos mojos;
   private final MavenProject project;
   private final Findings findings;
 
-  Generators(PlexusContainer container, MavenSession session, MavenProject project, Findings findings) {
-    this.container = container;
-    this.session = session;
-    this.project = project;
+  Generators(Mojos mojos, Findings findings) {
+    this.mojos = mojos;
+    this.project = mojos.project;
     this.findings = findings;
   }
 
-  void run(Set<Artifact> dependencies) {
-    project.setResolvedArtifacts(dependencies);
-    project.setArtifactFilter(artifact -> true);
-    List<MojoExecution> mojos = new ArrayList<>();
+  void run() {
+    List<MojoExecution> bound = new ArrayList<>();
     for (Plugin plugin : project.getBuildPlugins()) {
       String compiler = new Settings(project, plugin.getConfiguration()).get("compilerId");
-      LANGUAGES.stream().filter(String.valueOf(compiler)::contains).forEach(languages::add);
-      if (!IGNORED.contains(plugin.getArtifactId()) && !READ_NOT_RUN.contains(plugin.getArtifactId())) {
+      Mojos.LANGUAGES.stream().filter(String.valueOf(compiler)::contains).forEach(languages::add);
+      if (!Mojos.isIgnored(plugin) && !plugin.getArtifactId().equals(Javac.PLUGIN)) {
         Plugin early = plugin.clone();
         early.getExecutions().removeIf(execution -> !isToRun(plugin, execution));
         if (!early.getExecutions().isEmpty()) {
-          attempt(plugin, () -> mojos.addAll(bind(early)));
+          mojos.attempt(plugin, () -> bound.addAll(mojos.bind(early, LAST)));
         }
       }
     }
-    mojos.sort(Comparator.comparing(mojo -> PHASES.indexOf(mojo.getLifecyclePhase())));
-    for (MojoExecution mojo : mojos) {
-      attempt(mojo.getPlugin(), () -> execute(mojo));
+    bound.sort(Mojos.IN_ORDER);
+    for (MojoExecution mojo : bound) {
+      mojos.attempt(mojo.getPlugin(), () -> execute(mojo));
     }
   }
 
@@ -84,9 +68,8 @@ final class Generators {
       return false;
     }
     String name = plugin.getArtifactId();
-    if (execution.getGoals().stream().anyMatch(goal -> goal.matches("(?i).*(compile|stubs)"))
-        && LANGUAGES.stream().anyMatch(name::contains)) {
-      LANGUAGES.stream().filter(name::contains).forEach(languages::add);
+    if (execution.getGoals().stream().anyMatch(goal -> Mojos.isOtherCompiler(name, goal))) {
+      Mojos.LANGUAGES.stream().filter(name::contains).forEach(languages::add);
       return false;
     }
     List<String> command = name.equals("exec-maven-plugin") ? javaCommand(execution, settings) : new ArrayList<>();
@@ -120,21 +103,6 @@ final class Generators {
     return command;
   }
 
-  /** Has Maven find the phase and the whole configuration of each execution of one plugin. */
-  private List<MojoExecution> bind(Plugin plugin) throws Exception {
-    Build build = project.getBuild();
-    List<Plugin> all = build.getPlugins();
-    try {
-      build.setPlugins(new ArrayList<>(Collections.singleton(plugin)));
-      build.flushPluginMap();
-      String last = PHASES.get(PHASES.size() - 1);
-      return container.lookup(LifecycleExecutor.class).calculateExecutionPlan(session, last).getMojoExecutions();
-    } finally {
-      build.setPlugins(all);
-      build.flushPluginMap();
-    }
-  }
-
   private void execute(MojoExecution mojo) throws Exception {
     boolean copies = mojo.getArtifactId().equals("maven-resources-plugin");
     boolean addsRoot = mojo.getArtifactId().equals("build-helper-maven-plugin") && mojo.getGoal().startsWith("add-");
@@ -144,10 +112,10 @@ final class Generators {
     }
     findings.usesVersion |= mojo.getGoal().equals("parse-version");
     if (!addsRoot) {
-      noteReads(mojo.getConfiguration(), new PluginParameterExpressionEvaluator(session, mojo));
+      noteReads(mojo.getConfiguration(), new PluginParameterExpressionEvaluator(mojos.session, mojo));
     }
     if (!copies) {
-      container.lookup(BuildPluginManager.class).executeMojo(session, mojo);
+      mojos.execute(mojo);
       return;
     }
     Build build = project.getBuild();
@@ -157,7 +125,7 @@ final class Generators {
     try {
       build.setResources(filtered(main));
       build.setTestResources(filtered(tests));
-      container.lookup(BuildPluginManager.class).executeMojo(session, mojo);
+      mojos.execute(mojo);
     } finally {
       build.setResources(main);
       build.setTestResources(tests);
@@ -201,19 +169,6 @@ final class Generators {
     if (!project.getBasedir().toPath().startsWith(path) && !path.startsWith(project.getBuild().getDirectory())
         && !fixed.contains("\n") && (fixed.contains("/") || Files.exists(path))) {
       findings.reads.add(path.toString());
-    }
-  }
-
-  private interface Step {
-    void run() throws Exception;
-  }
-
-  private void attempt(Plugin plugin, Step step) {
-    try {
-      step.run();
-    } catch (Exception | LinkageError failure) {
-      System.out.println("[WARNING] Going on without " + plugin.getKey() + ": " + failure);
-      findings.skipped(plugin.getKey());
     }
   }
 }

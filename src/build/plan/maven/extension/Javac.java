@@ -3,6 +3,7 @@ package regminer.plan;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.maven.model.Dependency;
@@ -12,6 +13,10 @@ import org.apache.maven.project.MavenProject;
 
 /** What the compiler plugin would tell javac for a module's main or test sources. */
 final class Javac {
+  static final String PLUGIN = "maven-compiler-plugin";
+
+  /** The id of the execution that compiles them, if there is one. */
+  final String execution;
   private final MavenProject project;
   private final boolean tests;
   private final Settings settings;
@@ -19,20 +24,26 @@ final class Javac {
   Javac(MavenProject project, boolean tests) {
     this.project = project;
     this.tests = tests;
-    Plugin plugin = project.getPlugin("org.apache.maven.plugins:maven-compiler-plugin");
-    List<Settings> candidates = new ArrayList<>();
+    Plugin plugin = project.getPlugin("org.apache.maven.plugins:" + PLUGIN);
+    Map<Settings, String> candidates = new LinkedHashMap<>();
     for (PluginExecution execution : plugin.getExecutions()) {
       Settings each = new Settings(project, execution.getConfiguration());
       if (execution.getGoals().contains(tests ? "testCompile" : "compile") && !"none".equals(execution.getPhase())
           && !isAside(each)) {
-        candidates.add(each);
+        candidates.put(each, execution.getId());
       }
     }
     // Of several executions, those for chosen files or a higher level are there for `module-info.java` and the like.
-    settings = candidates.stream()
+    settings = candidates.keySet().stream()
         .min(Comparator.comparing((Settings each) -> !each.list(tests ? "testIncludes" : "includes").isEmpty())
-            .thenComparing(this::level, Comparator.nullsLast(Comparator.naturalOrder())))
+            .thenComparing(each -> level(each), Comparator.nullsLast(Comparator.naturalOrder())))
         .orElse(new Settings(project, plugin.getConfiguration()));
+    execution = candidates.get(settings);
+  }
+
+  /** Null if none is declared. */
+  Integer level() {
+    return level(settings);
   }
 
   private static boolean isAside(Settings execution) {

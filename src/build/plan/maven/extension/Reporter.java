@@ -39,6 +39,7 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
   private Map<String, Object> report(MavenSession session) throws Exception {
     PlexusContainer container = session.getContainer();
     List<Object> modules = new ArrayList<>();
+    Lifecycle lifecycle = new Lifecycle(container, session, findings);
     String license = null;
     for (MavenProject project : session.getProjects()) {
       if (license == null && !project.getLicenses().isEmpty()) {
@@ -49,7 +50,11 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
       }
       if (!"pom".equals(project.getPackaging())) {
         session.setCurrentProject(project);
-        modules.add(module(container, session, project));
+        if (Order.isGiven()) {
+          lifecycle.run(project);
+        } else {
+          modules.add(module(container, session, project));
+        }
       }
     }
     DefaultPomReader.MISSING_MODULES.forEach(findings::missing);
@@ -60,14 +65,17 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
         .map(repository::relativize)
         .collect(Collectors.toList());
     return Json.object("modules", modules, "license", license, "repairs", findings.repairs, "snapshots", snapshots,
-        "reads", findings.reads, "probes", findings.probes, "uses_version", findings.usesVersion);
+        "reads", findings.reads, "probes", findings.probes, "uses_version", findings.usesVersion,
+        "work", lifecycle.work());
   }
 
   private Object module(PlexusContainer container, MavenSession session, MavenProject project) throws Exception {
     Dependencies dependencies = new Dependencies(container, session, project, findings);
     Dependencies.Resolved resolved = dependencies.ofProject();
-    Generators generators = new Generators(container, session, project, findings);
-    generators.run(resolved.artifacts());
+    Mojos mojos = new Mojos(container, session, project, findings);
+    mojos.provide(resolved.artifacts());
+    Generators generators = new Generators(mojos, findings);
+    generators.run();
 
     Map<String, Object> main = new Javac(project, false).describe(dependencies, project.getCompileSourceRoots());
     main.putAll(Json.object("output", project.getBuild().getOutputDirectory(), "classpath", resolved.classpath(false),

@@ -1,0 +1,133 @@
+//! Has the build tool make the main classes, where javac cannot.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+
+use super::{
+    NO_BUILD, Plan, PlanError, Planned, Planner,
+    assemble::inside,
+    cache::Outcome,
+    inputs::Inputs,
+    jdk, one_line,
+    orders::{repairs, unmodular},
+    report::Report,
+};
+use crate::{
+    build,
+    git::{self, Tree},
+    java,
+    model::{Control, Digest, Prebuilt, Repair, SourceSet},
+    sandbox::Folder,
+};
+
+impl Planner {
+    /// The plan of `tree`, with the main classes that its build tool makes among the generated files.
+    pub fn prebuild(&self, tree: &Tree, date: Timestamp, plan: &Plan, control: &Control) -> Result<Planned, PlanError> {
+        let Some(definition) = self.define(tree, date)? else { return Ok(Planned::Unbuildable(NO_BUILD.into())) };
+        let inputs = tree.filter(|path| !java::is_test_path(path)).digest();
+        let key = Digest::of_json(&("prebuilt", &definition.tool, definition.digest, plan, plan.generated.digest()));
+        let outcome = self.cache.get_or_make(
+            Digest::of_json(&(key, inputs)),
+            |_| Ok(inputs),
+            control,
+            || {
+                let mut order = repairs(plan);
+                order.insert("outputs", plan.modules.iter().map(|module| module.main.output.clone()).collect());
+                self.workshops.with(|workshop| {
+                    let outcome =
+                        match self.ask(workshop, &unmodular(tree), &definition, (plan.jdk, &order), control)? {
+                            Ok(report) => with_classes(plan, tree, report, workshop.project())?,
+                            Err(cause) => Outcome::Unbuildable(cause),
+                        };
+                    Ok((Inputs::default(), outcome))
+                })
+            },
+        )?;
+        Ok(outcome.planned(plan.jdk))
+    }
+
+    /// If a patch or a user has edited what the prebuilt among `sets` were made from: the tree with new classes,
+    /// or why there are none.
+    pub fn remake_if_edited(
+        &self,
+        tree: &Tree,
+        jdk: u32,
+        sets: &[SourceSet],
+        control: &Control,
+    ) -> Result<Result<Option<Tree>, String>, PlanError> {
+        let prebuilt = || sets.iter().filter_map(|set| Some((&set.output, set.prebuilt.as_ref()?)));
+        let mut is_edited = false;
+        for (output, made) in prebuilt() {
+            is_edited |= digest(tree, &made.dirs, output)? != made.digest;
+        }
+        if !is_edited {
+            return Ok(Ok(None));
+        }
+        let mut tree = tree.filter(|path| prebuilt().all(|(output, _)| git::relative(output, path).is_none()));
+        // With the JDK given, the date only chooses a Gradle for a build that names none.
+        let date = jdk::released(jdk + 1);
+        let planned = match self.plan(&tree, date, Some(jdk), control)? {
+            Planned::Plan(plan) => self.prebuild(&tree, date, &plan, control)?,
+            unbuildable => unbuildable,
+        };
+        let plan = match planned {
+            Planned::Plan(plan) => plan,
+            Planned::Unbuildable(cause) => return Ok(Err(cause)),
+        };
+        let is_made =
+            |output: &String| plan.modules.iter().any(|it| it.main.output == *output && it.main.prebuilt.is_some());
+        if let Some((output, _)) = prebuilt().find(|(output, _)| !is_made(output)) {
+            return Ok(Err(format!("the build tool did not make {output}")));
+        }
+        tree.overlay(&plan.generated);
+        Ok(Ok(Some(tree)))
+    }
+}
+
+/// By contents, as the ids of files differ between a repository, a package and a work folder.
+fn digest(tree: &Tree, dirs: &[String], output: &str) -> Result<Digest, PlanError> {
+    let files = dirs.iter().flat_map(|dir| tree.under(dir));
+    let sources = files.filter(|(path, _)| !java::is_test_path(path) && git::relative(output, path).is_none());
+    let digests =
+        sources.map(|(path, file)| Ok((path, Digest::of(file.read().map_err(PlanError::io(format!("read {path}")))?))));
+    Ok(Digest::of_json(&digests.collect::<Result<BTreeSet<_>, PlanError>>()?))
+}
+
+/// A module that did not build is left to javac, which will say why.
+fn with_classes(plan: &Plan, tree: &Tree, report: Report, folder: &Folder) -> Result<Outcome, PlanError> {
+    let Report { work, repairs, .. } = report;
+    if let Some(failure) = work.failure.filter(|_| work.built.is_empty()) {
+        let cause = failure.cause.replace(&format!("{}/", folder.path().display()), "");
+        return Ok(Outcome::Unbuildable(one_line(&cause)));
+    }
+    let (mut plan, mut generated_over) = (plan.clone(), tree.clone());
+    generated_over.overlay(&plan.generated);
+    for built in &work.built {
+        let output = inside(folder, &built.output);
+        let Some(module) = plan.modules.iter_mut().find(|it| Some(&it.main.output) == output.as_ref()) else {
+            continue;
+        };
+        let set = &mut module.main;
+        let copied = build::resources(set, tree);
+        for dir in built.dirs.iter().filter_map(|dir| inside(folder, dir)) {
+            for (path, file) in folder.written(|path| git::relative(&dir, path).is_some())?.iter() {
+                let path = git::join(&set.output, git::relative(&dir, path).unwrap_or(path));
+                // The plan's own copy of a filtered resource names no work folder.
+                if !copied.contains(&path) && !plan.generated.contains(&path) {
+                    plan.generated.insert(path, file.clone());
+                }
+            }
+        }
+        // Other languages have their folders beside Java's.
+        let dirs: Vec<_> =
+            set.sources.iter().map(|files| files.dir.clone()).chain([git::join(&module.dir, "src/main")]).collect();
+        set.prebuilt = Some(Prebuilt { digest: digest(&generated_over, &dirs, &set.output)?, dirs });
+        set.weaves.clear();
+    }
+    // A Maven plugin that a plan has to skip may well have run here. A task of Gradle, named by its path, has not.
+    plan.repairs.retain(|repair| !matches!(repair, Repair::PluginSkipped { plugin } if !plugin.starts_with(':')));
+    let skipped = repairs.into_iter().filter(|repair| matches!(repair, Repair::PluginSkipped { .. }));
+    plan.repairs = plan.repairs.into_iter().chain(skipped).collect::<BTreeSet<_>>().into_iter().collect();
+    Ok(Outcome::Plan { level: plan.jdk, plan: Arc::new(plan) })
+}

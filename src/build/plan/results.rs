@@ -1,0 +1,135 @@
+//! From the results that a build tool collected to those that our own drivers give.
+
+use std::{collections::HashMap, time::Duration};
+
+use super::{
+    one_line,
+    report::{self, Report, Step},
+};
+use crate::{
+    jvm::{Case, CaseStatus, Ending, Trial},
+    model::{Framework, Verdict},
+    sandbox::{Exit, Folder},
+};
+
+pub enum Tested {
+    /// One for each test.
+    Ran(Vec<Trial>),
+    /// `unbuildable` or `unfit`.
+    Refused { verdict: Verdict, log: String },
+}
+
+pub(super) fn read(report: Report, tests: &[&str], framework: Framework, limit: Duration, folder: &Folder) -> Tested {
+    let Report { work, log, .. } = report;
+    let reason = |cause: &str| one_line(&cause.replace(&format!("{}/", folder.path().display()), ""));
+    let step = work.failure.as_ref().map(|failure| (failure.step, reason(&failure.cause)));
+    let ending = match step {
+        Some((Step::Main, reason)) => return Tested::Refused { verdict: Verdict::Unbuildable { reason }, log },
+        Some((Step::Tests, reason)) => return Tested::Refused { verdict: Verdict::Unfit { reason }, log },
+        Some(_) if u128::from(work.millis) >= limit.as_millis() => Ending::Hung,
+        // A failing test fails the step too. The tool keeps the exit code of a JVM that it lost to itself.
+        Some(_) if work.cases.iter().all(|case| case.status != CaseStatus::Failed) => Ending::Died(Exit::Code(1)),
+        _ => Ending::Finished,
+    };
+    // Each run has a folder of another name, which must not make two failures differ.
+    let scratch = folder.path().parent().unwrap_or(folder.path()).display().to_string();
+    let trial = |test: &&str| {
+        let mut trial = Trial { output: log.clone(), ..trial(&work.cases, test, framework) };
+        for text in trial.cases.iter_mut().flat_map(|case| [&mut case.message, &mut case.trace]) {
+            *text = text.replace(&scratch, "");
+        }
+        trial.traces = trial.cases.iter().map(|case| case.trace.as_str()).collect();
+        if trial.cases.iter().all(|case| case.status == CaseStatus::Skipped) {
+            trial.ending = ending;
+        }
+        trial
+    };
+    Tested::Ran(tests.iter().map(trial).collect())
+}
+
+/// Of a class, a method or a case. A sibling's result is never the test's.
+fn trial(reported: &[report::Case], test: &str, framework: Framework) -> Trial {
+    let (class, rest) = test.split_once('#').unwrap_or((test, ""));
+    let (method, label) =
+        rest.split_once('[').map_or((rest, None), |(method, label)| (method, label.strip_suffix(']')));
+    let (mut trial, mut rows) = (Trial::default(), HashMap::new());
+    for each in reported.iter().filter(|each| each.class.as_deref() == Some(class)) {
+        let mut case = case(each, framework, &mut rows);
+        // TestNG runs no sibling, so what else fails there is a fixture.
+        if framework == Framework::TestNg && !method.is_empty() && case.status == CaseStatus::Failed {
+            case.method = case.method.filter(|name| name == method);
+        }
+        let is_of_method = case.method.as_deref().is_none_or(|name| method.is_empty() || name == method);
+        if is_of_method && (label.is_none() || case.case.is_none() || case.case.as_deref() == label) {
+            trial.millis += (each.seconds * 1000.0) as u64;
+            trial.cases.push(case);
+        }
+    }
+    trial
+}
+
+/// `rows` counts the rows of data that each TestNG method has had.
+fn case<'a>(reported: &'a report::Case, framework: Framework, rows: &mut HashMap<&'a str, u32>) -> Case {
+    let name = reported.name.as_deref().unwrap_or_default();
+    let (method, rest) =
+        name.split_at(name.find(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).unwrap_or(name.len()));
+    let rest = if framework == Framework::Junit5 { rest.rsplit(')').next().unwrap_or(rest) } else { rest };
+    let brackets = rest.find('[').and_then(|start| rest[start + 1..].strip_suffix(']'));
+    let label = match framework {
+        Framework::TestNg => {
+            rest.contains('[').then(|| rows.entry(method).and_modify(|row| *row += 1).or_default().to_string())
+        }
+        Framework::Junit5 => brackets.map(|numbers| numbers.replace("][", ".")),
+        _ => brackets.or(Some(rest).filter(|rest| !rest.is_empty())).map(str::to_owned),
+    };
+    // What the tools call the class as a whole.
+    let is_class = ["", "classMethod", "initializationError", "executionError"].contains(&method)
+        || reported.class.as_deref() == Some(name);
+    // With JUnit 4, this says that the class could not be run at all.
+    let is_refusal = method == "initializationError" && framework != Framework::Junit5;
+    let trace = reported.trace.clone().unwrap_or_default();
+    let frames = trace
+        .lines()
+        .take_while(|line| !line.starts_with("Caused by: "))
+        .filter_map(|line| Some(line.strip_prefix("\tat ")?.split('(').next()?.rsplit('/').next()?.to_owned()));
+    Case {
+        status: if is_refusal { CaseStatus::Skipped } else { reported.status },
+        method: (!is_class).then(|| method.to_owned()),
+        case: label.filter(|_| !is_class),
+        exception: reported.exception.clone().unwrap_or_default(),
+        message: reported.message.clone().unwrap_or_default(),
+        frames: frames.collect(),
+        trace,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Names that start with `!` failed.
+    fn statuses(framework: Framework, names: &[&str], test: &str) -> Vec<CaseStatus> {
+        let reported = names.iter().map(|name| {
+            let status = if name.starts_with('!') { "failed" } else { "passed" };
+            let case = serde_json::json!({"class": "a.T", "name": name.trim_start_matches('!'), "status": status, "seconds": 0});
+            serde_json::from_value(case).unwrap()
+        });
+        trial(&reported.collect::<Vec<_>>(), test, framework).cases.iter().map(|case| case.status).collect()
+    }
+
+    #[test]
+    fn a_test_gets_its_own_results_and_those_of_its_fixtures() {
+        use CaseStatus::{Failed, Passed, Skipped};
+        use Framework::{Junit3, Junit4, Junit5, TestNg};
+        assert_eq!(statuses(Junit3, &["testA", "!testAB"], "a.T#testA"), [Passed]);
+        assert_eq!(statuses(Junit3, &["testA", "!testAB"], "a.T"), [Passed, Failed]);
+        assert_eq!(statuses(Junit3, &["testA"], "a.Other#testA"), []);
+        assert_eq!(statuses(Junit4, &["!m[0: [x]]", "m[1: y]"], "a.T#m[0: [x]]"), [Failed]);
+        assert_eq!(statuses(Junit4, &["!classMethod"], "a.T#m"), [Failed]);
+        assert_eq!(statuses(Junit4, &["!initializationError"], "a.T#m"), [Skipped]);
+        assert_eq!(statuses(Junit5, &["m(int)[1]", "!m(int)[2]"], "a.T#m[2]"), [Failed]);
+        assert_eq!(statuses(Junit5, &["m(int[])[1]", "!m(int[])[2]"], "a.T#m[1]"), [Passed]);
+        assert_eq!(statuses(TestNg, &["!m[x](1)", "m[y](2)"], "a.T#m[1]"), [Passed]);
+        assert_eq!(statuses(TestNg, &["!setUp"], "a.T#m"), [Failed]);
+    }
+}
