@@ -15,6 +15,8 @@ use crate::git::{ContentId, File};
 
 /// Types nested deeper than this are outlined without their members.
 const MAX_NESTING: usize = 32;
+/// The starts of tokens that only concurrent code has. `concurrent` is the JDK's package.
+const CONCURRENT: [&str; 7] = ["synchronized", "volatile", "Thread", "threadPool", "concurrent", "parallel", "Timer"];
 
 #[derive(Debug, Default)]
 pub struct Source {
@@ -25,6 +27,8 @@ pub struct Source {
     pub names: Names,
     /// Of all but comments and white space.
     pub checksum: u64,
+    /// Whether it starts threads or guards against them.
+    pub is_concurrent: bool,
 }
 
 #[derive(Debug)]
@@ -123,6 +127,8 @@ impl Source {
         let (mut names, mut checksum) = (Vec::new(), DefaultHasher::new());
         for_each_token(root, &[], |token| {
             bytes[token.byte_range()].hash(&mut checksum);
+            source.is_concurrent |=
+                CONCURRENT.iter().any(|word| bytes[token.byte_range()].starts_with(word.as_bytes()));
             names.extend(is_identifier(token).then(|| Name::of(&text(token, bytes))));
         });
         Self { names: names.into_iter().collect(), checksum: checksum.finish(), ..source }

@@ -196,6 +196,8 @@ impl Compiler {
             "-Xmx2g",
             "-Xmn160m",
             "-Xss16m",
+            "-XX:+UnlockDiagnosticVMOptions",
+            "-XX:-BytecodeVerificationRemote",
         ]);
         // On JDK 8 the compiler is in a jar of its own, which annotation processors expect on the class path.
         spec.args([

@@ -243,6 +243,8 @@ impl Tester {
 pub fn default_options(launch: &Launch) -> Vec<&'static str> {
     let mut options =
         vec!["-XX:+IgnoreUnrecognizedVMOptions", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xshare:auto"];
+    // Most of a test's code is gone with its loader or its JVM before compiling it has paid.
+    options.extend(["-XX:Tier3InvocationThreshold=2000", "-XX:Tier3MinInvocationThreshold=1000"]);
     if !launch.jvm_args.iter().any(|arg| arg.starts_with("-XX:+Use") && arg.ends_with("GC")) {
         options.push("-XX:+UseSerialGC");
     }

@@ -57,6 +57,8 @@ pub(super) struct Candidate {
     /// The files changed, outside the tests.
     pub production: Vec<String>,
     pub message_score: f64,
+    /// Whether any of those files deals with threads.
+    pub is_concurrent: bool,
     /// An older commit on another branch that adds the same tests and changes the same files.
     pub twin_of: Option<usize>,
 }
@@ -113,14 +115,16 @@ impl Scanner<'_> {
             }
         }
         let is_empty = suspects.is_empty() && existing.named_after.is_empty() && existing.using.is_empty();
-        Ok((is_named || !is_empty).then_some(Candidate {
-            commit,
-            suspects,
-            existing,
-            production,
-            message_score,
-            twin_of: None,
-        }))
+        if is_empty && !is_named {
+            return Ok(None);
+        }
+        let mut is_concurrent = false;
+        for change in self.changes.0[commit].iter().filter(|it| it.path.ends_with(".java") && is_production(&it.path)) {
+            for file in change.old.iter().chain(&change.new) {
+                is_concurrent = is_concurrent || self.sources.get(file)?.is_concurrent;
+            }
+        }
+        Ok(Some(Candidate { commit, suspects, existing, production, message_score, is_concurrent, twin_of: None }))
     }
 
     /// Marks cherry-picks. `candidates` are in the history's order.

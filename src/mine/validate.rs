@@ -135,6 +135,7 @@ impl Validator<'_, '_> {
         let Ok((_, fitted)) = self.site.fit(&mut carrier, self.parent, origin.jdk())? else { return Ok(quiet) };
         let names = &fitted.prepared.recipe.test_names;
         let whole = self.run(&fitted.prepared, names[0].class(), Jvm::Resident, LIMIT_AT_PARENT)?;
+        let may_race = self.may_race(&carrier)?;
         let is_old = |suspect: &Suspect| suspect.mark == Some(Mark::ExistingTest);
         for (suspect, name) in suspects.iter().zip(names) {
             let own = || {
@@ -147,7 +148,8 @@ impl Validator<'_, '_> {
             let passed = own().any(|case| case.status == CaseStatus::Passed)
                 && own().all(|case| case.status != CaseStatus::Failed);
             let is_quiet = match passed {
-                true if is_old(suspect) || whole.trial.ending == Ending::Finished && !starts_threads(&whole) => true,
+                true if is_old(suspect) || !may_race => true,
+                true if whole.trial.ending == Ending::Finished && !starts_threads(&whole) => true,
                 true => Some(self.run(&fitted.prepared, name.as_str(), Jvm::Resident, LIMIT_AT_PARENT)?)
                     .is_some_and(|alone| alone.verdict.is_pass() && !starts_threads(&alone)),
                 // A slow class of unchanged tests is not worth going through one by one.
@@ -165,7 +167,7 @@ impl Validator<'_, '_> {
         let at_parent = self.site.fit(&mut carrier, self.parent, origin.jdk())?;
         let mut before = Vec::new();
         if let Ok((_, fitted)) = &at_parent {
-            before = self.run_for_rate(&fitted.prepared, LIMIT_AT_PARENT)?;
+            before = self.run_for_rate(&fitted.prepared, self.may_race(&carrier)?)?;
             if before.iter().all(|run| run.verdict.is_pass()) {
                 self.drop(suspect, DropReason::PassesAtParent, Verdict::Pass);
                 return Ok(());
@@ -325,11 +327,20 @@ impl Validator<'_, '_> {
         Ok(())
     }
 
-    /// One run, or for a test that starts threads, enough to tell how often it fails.
-    fn run_for_rate(&mut self, prepared: &Prepared, limit: Duration) -> Result<Vec<Run>, MineError> {
-        let start = Instant::now();
+    /// Some projects start a thread for every call, so that alone is no reason to suspect a race in a test that
+    /// passes. The fix or the test has to deal with threads too.
+    fn may_race(&self, carrier: &Carrier) -> Result<bool, MineError> {
+        let sources = &self.site.bench.engine.classes.sources;
+        let mut tests = carrier.written.iter().map(|(_, file)| sources.get(file));
+        Ok(tests.try_fold(self.candidate.is_concurrent, |found, source| source.map(|it| found || it.is_concurrent))?)
+    }
+
+    /// One run at the parent, or for a test that starts threads, enough to tell how often it fails.
+    fn run_for_rate(&mut self, prepared: &Prepared, may_race: bool) -> Result<Vec<Run>, MineError> {
+        let (start, limit) = (Instant::now(), LIMIT_AT_PARENT);
         let mut runs = vec![self.run_own(prepared, Jvm::Resident, limit)?];
-        while starts_threads(&runs[0]) && runs.len() < RACE_RUNS && start.elapsed() < RACE_TIME {
+        let is_repeated = starts_threads(&runs[0]) && (may_race || !runs[0].verdict.is_pass());
+        while is_repeated && runs.len() < RACE_RUNS && start.elapsed() < RACE_TIME {
             if runs.len() == 5 && runs.iter().all(|run| !run.verdict.is_pass()) {
                 break;
             }

@@ -94,6 +94,7 @@ start() (
 # compile REQUEST
 compile() {
   start "$root" java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss16m \
+    -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote \
     -cp "$work/runner:$java_home/lib/tools.jar" regminer.Javac "$work/runner/$1" ||
     stop "$version does not compile under JDK $found"
 }

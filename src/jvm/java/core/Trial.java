@@ -32,17 +32,13 @@ final class Trial implements Driver.Results {
     }
 
     void run(String driver, ClassLoader loader, long limitMillis) throws InterruptedException {
-        Thread thread = new Thread(threads, () -> {
-            try {
-                Class<?> type = Class.forName(className, false, loader);
-                Driver framework = (Driver) loader.loadClass(driver).getConstructor().newInstance();
-                framework.run(type, method, variant, this);
-            } catch (OutOfMemoryError | ExceptionInInitializerError e) {
-                failed(null, null, e);
-            } catch (Exception | LinkageError e) {
-                skipped(null, null, "the framework could not run the class: " + e);
+        // No lambda: the first one costs a JDK 8 as much as many a test does.
+        Thread thread = new Thread(threads, "main") {
+            @Override
+            public void run() {
+                drive(driver, loader);
             }
-        }, "main");
+        };
         thread.setContextClassLoader(loader);
         long start = System.nanoTime();
         thread.start();
@@ -50,6 +46,18 @@ final class Trial implements Driver.Results {
         millis = (System.nanoTime() - start) / 1_000_000;
         if (thread.isAlive()) {
             hang(limitMillis);
+        }
+    }
+
+    private void drive(String driver, ClassLoader loader) {
+        try {
+            Class<?> type = Class.forName(className, false, loader);
+            Driver framework = (Driver) loader.loadClass(driver).getConstructor().newInstance();
+            framework.run(type, method, variant, this);
+        } catch (OutOfMemoryError | ExceptionInInitializerError e) {
+            failed(null, null, e);
+        } catch (Exception | LinkageError e) {
+            skipped(null, null, "the framework could not run the class: " + e);
         }
     }
 
