@@ -4,7 +4,7 @@ use std::{fmt::Write, time::Duration};
 
 use roxmltree::{Document, Node, ParsingOptions};
 
-use super::{Suite, WorkspaceError};
+use super::{Suite, WorkspaceError, is_within};
 use crate::{
     git::{self, File, Tree},
     java::Name,
@@ -85,9 +85,8 @@ impl Coverage {
         if let Some(unknown) = classes.iter().find(|class| compiled.class(Name::of(class)).is_none()) {
             return Err(WorkspaceError::UnknownClass(unknown.clone()));
         }
-        let is_watched =
-            |name: &str| classes.iter().any(|class| class == name || name.split('$').next() == Some(class));
-        let watched = compiled.upstream.classes().chain(&compiled.classes).filter(|(_, it)| is_watched(&it.info.name));
+        let watched =
+            compiled.upstream.classes().chain(&compiled.classes).filter(|(_, it)| is_within(&it.info.name, classes));
         let mut files: Tree = watched.map(|(_, it)| (git::join("classes", &it.path()), it.file.clone())).collect();
         let data: String = runs.iter().filter_map(|(_, run)| run.trial.coverage.as_deref()).collect();
         files.insert("data", File::of(hex::decode(data).map_err(|error| WorkspaceError::Coverage(error.to_string()))?));

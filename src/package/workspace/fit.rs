@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Suite, WorkspaceError, graft::graft, test_files};
+use super::{Suite, WorkspaceError, enclosing, graft::graft, test_files};
 use crate::{
     build,
     git::{File, Tree},
@@ -126,7 +126,8 @@ pub fn fit(
         }
         let compiled = &suite.prepared().tests;
         for class in runs.iter().filter_map(|run| run.trial.touched.as_ref()).flat_map(|touched| &touched.classes) {
-            let outer = class.split('$').next().unwrap_or(class).to_owned();
+            let outer =
+                enclosing(class).find(|name| compiled.class(Name::of(name)).is_some()).unwrap_or(class).to_owned();
             if compiled.classes.contains_key(&Name::of(class)) {
                 fitting.loaded_tests.insert(outer);
             } else if compiled.class(Name::of(class)).is_some() {

@@ -105,3 +105,25 @@ fn test_files(recipe: &Recipe, tree: &Tree) -> Tree {
     let is_data = |path: &str| java::is_test_path(path) && is_near(path) && !path.ends_with(".java");
     tree.filter(|path| (declared.contains(path) || is_data(path)) && !production.contains(path))
 }
+
+/// The binary names that a class may be nested in, outermost first, and then its own. A `$` may be part of a name.
+fn enclosing(class: &str) -> impl Iterator<Item = &str> {
+    class.match_indices('$').map(|(end, _)| &class[..end]).chain([class])
+}
+
+/// Whether a class is one of `classes`, or is nested in one.
+fn is_within(class: &str, classes: &[String]) -> bool {
+    enclosing(class).any(|outer| classes.iter().any(|wanted| wanted == outer))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dollar_in_a_name_does_not_hide_the_class() {
+        let classes = ["p.$A$B".to_owned(), "p.C".to_owned()];
+        assert!(["p.$A$B", "p.$A$B$1", "p.C$D$E"].iter().all(|class| is_within(class, &classes)));
+        assert!(!["p.$A", "p.CD"].iter().any(|class| is_within(class, &classes)));
+    }
+}

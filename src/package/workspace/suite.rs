@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use super::is_within;
 use crate::{
     build,
     git::Tree,
@@ -169,8 +170,7 @@ impl Suite {
         let runs = self.run(bench, &self.classes(), Jvm::Resident, self.class_limit(), control)?;
         // Of a class that hangs or ends the JVM nothing is known, so it counts.
         let loads = |run: &Run| {
-            let is_wanted = |name: &String| classes.iter().any(|class| name.split('$').next() == Some(class));
-            run.trial.touched.as_ref().is_none_or(|touched| touched.classes.iter().any(is_wanted))
+            run.trial.touched.as_ref().is_none_or(|touched| touched.classes.iter().any(|name| is_within(name, classes)))
         };
         Ok(runs.into_iter().filter(|(_, run)| loads(run)).map(|(class, _)| class).collect())
     }
