@@ -91,11 +91,11 @@ start() (
     "HOME=$work/home" "TMPDIR=$work/tmp" LC_ALL=C.UTF-8 TZ=UTC "$@" </dev/null
 )
 
-# compile REQUEST
+# compile REQUEST...
 compile() {
   start "$root" java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss16m \
     -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote \
-    -cp "$work/runner:$java_home/lib/tools.jar" regminer.Javac "$work/runner/$1" ||
+    -cp "$work/runner:$java_home/lib/tools.jar" regminer.Javac "$@" ||
     stop "$version does not compile under JDK $found"
 }
 
@@ -128,7 +128,8 @@ mv "$work/layers/project" "$root"
 cd "$root"
 
 say "compiling $version"
-start "$work/runner" javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -J-XX:-UsePerfData -nowarn -encoding UTF-8 \
+start "$work/runner" javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -J-XX:-UsePerfData \
+  -J-XX:+UnlockDiagnosticVMOptions -J-XX:-BytecodeVerificationRemote -nowarn -encoding UTF-8 \
   -proc:none -d . "$work"/runner/core/*.java || stop "JDK $found cannot compile the runner; use JDK $jdk"
 build || stop "$version could not be built"
 cd "$work"

@@ -24,7 +24,8 @@ pub(super) fn files(replay: &Replay) -> Vec<(String, String)> {
     let mut files = vec![(SCRIPT.to_owned(), include_str!("run.sh").to_owned())];
     files.extend(CORE_SOURCES.map(|(name, text)| (format!("runner/core/{name}"), text.to_owned())));
     for version in Version::ALL {
-        let mut script = Script { version, recipe: replay.recipe(version), steps: Vec::new(), files: Vec::new() };
+        let recipe = replay.recipe(version);
+        let mut script = Script { version, recipe, steps: Vec::new(), requests: Vec::new(), files: Vec::new() };
         script.build(replay);
         files.push((format!("runner/{version}.sh"), script.text(replay)));
         files.extend(script.files);
@@ -37,6 +38,8 @@ struct Script<'a> {
     recipe: &'a Recipe,
     /// Commands, run at the root of the tree.
     steps: Vec<String>,
+    /// Source sets that wait to be compiled. They share a JVM, since starting javac is most of its cost.
+    requests: Vec<String>,
     files: Vec<(String, String)>,
 }
 
@@ -68,6 +71,13 @@ impl Script<'_> {
             ..SourceSet::default()
         };
         self.source_set(&driver, &tree, [format!("../runner/drivers/{name}").as_str()].into_iter());
+        self.compile();
+    }
+
+    fn compile(&mut self) {
+        if !self.requests.is_empty() {
+            self.steps.push(format!("compile {}", std::mem::take(&mut self.requests).join(" ")));
+        }
     }
 
     fn source_set<'a>(&mut self, set: &SourceSet, tree: &Tree, sources: impl Iterator<Item = &'a str>) {
@@ -88,10 +98,11 @@ impl Script<'_> {
         set.compiler_args.iter().for_each(|arg| add("--arg", arg));
         sources.for_each(|path| add("--source", path));
         let name = format!("{}-{}.javac", self.version, self.files.len() + 1);
-        self.steps.push(format!("compile {name}"));
+        self.requests.push(in_tree(&format!("../runner/{name}")));
         self.files.push((format!("runner/{name}"), request));
 
         for weave in &set.weaves {
+            self.compile();
             let (dir, classpath) = (in_tree(&weave.working_dir), joined(classpath(set)));
             let words = words([&weave.main_class].into_iter().chain(&weave.args));
             self.steps.push(format!("start {dir} java -cp {classpath} {words}"));

@@ -30,8 +30,8 @@ import javax.tools.ToolProvider;
  *
  * <p>A request is a list of options, each followed by its value: {@code --level}, {@code --encoding} and
  * {@code --output} once, and any number of {@code --classpath}, {@code --processor}, {@code --arg} and
- * {@code --source}. Given a UTF-8 file with one such word on each line, it compiles that and exits with 0
- * or 1. Given nothing, it stays resident and answers the host.
+ * {@code --source}. Given UTF-8 files with one such word on each line, it compiles them in turn and exits
+ * with 0 or 1. Given nothing, it stays resident and answers the host.
  */
 public final class Javac {
     private static final int JDK = SourceVersion.latest().ordinal();
@@ -53,13 +53,17 @@ public final class Javac {
             javac.serve(new Wire());
             return;
         }
-        List<String> request = Files.readAllLines(Paths.get(args[0]), StandardCharsets.UTF_8);
-        // A JDK newer than the project has classes, such as Record, that may clash with the project's own.
-        boolean compiled = javac.compile(request, false) || JDK > 8 && javac.compile(request, true);
-        for (Diagnostic<?> error : javac.errors) {
-            System.err.println(error);
+        for (String file : args) {
+            List<String> request = Files.readAllLines(Paths.get(file), StandardCharsets.UTF_8);
+            // A JDK newer than the project has classes, such as Record, that may clash with the project's own.
+            if (!javac.compile(request, false) && !(JDK > 8 && javac.compile(request, true))) {
+                for (Diagnostic<?> error : javac.errors) {
+                    System.err.println(error);
+                }
+                System.exit(1);
+            }
         }
-        System.exit(compiled ? 0 : 1);
+        System.exit(0);
     }
 
     private void serve(Wire wire) throws IOException {
@@ -104,7 +108,7 @@ public final class Javac {
                 files.close();
             }
             files = compiler.getStandardFileManager(null, Locale.ROOT, StandardCharsets.UTF_8);
-            optionsOfFiles = extra;
+            optionsOfFiles = hideNewerClasses ? null : extra;
         }
         List<File> output = paths(request, "--output");
         files.setLocation(StandardLocation.CLASS_OUTPUT, output);

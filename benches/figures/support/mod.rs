@@ -21,8 +21,12 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The benchmark is its own launcher, so its `main` starts with `sandbox::enter_if_asked`.
 pub fn engine(cache: &Path) -> Result<Arc<Engine>> {
+    engine_preferring(BuildTool::Maven, cache)
+}
+
+pub fn engine_preferring(preferred_tool: BuildTool, cache: &Path) -> Result<Arc<Engine>> {
     let (cache, launcher) = (cache.to_owned(), std::env::current_exe()?);
-    Ok(Engine::new(&Settings { cache, isolation: Isolation::Bubblewrap, launcher, preferred_tool: BuildTool::Maven })?)
+    Ok(Engine::new(&Settings { cache, isolation: Isolation::Bubblewrap, launcher, preferred_tool })?)
 }
 
 /// The given folder, or else the one that `regminer` uses.

@@ -1,6 +1,7 @@
-//! Measures mining: what a probe costs, what is found and missed, and how fast. See `docs/benchmarks.md`.
+//! Measures what a probe costs, what mining finds and how fast, and how packages replay. See `docs/benchmarks.md`.
 
 mod baseline;
+mod builds;
 mod carry;
 mod cases;
 mod cold;
@@ -12,8 +13,8 @@ mod precision;
 mod probe;
 mod ranking;
 mod recall;
+mod replay;
 mod scale;
-#[path = "../support/mod.rs"]
 mod support;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -23,9 +24,9 @@ use serde::Serialize;
 
 use self::support::Result;
 
-/// Measures mining. CPU time is the whole machine's, so it must be otherwise idle.
+/// Measures regminer. CPU time is the whole machine's, so it must be otherwise idle.
 #[derive(Parser)]
-#[command(bin_name = "cargo bench --bench mining --")]
+#[command(bin_name = "cargo bench --")]
 struct Arguments {
     #[command(subcommand)]
     benchmark: Option<Benchmark>,
@@ -50,6 +51,8 @@ enum Benchmark {
     Precision(precision::Precision),
     Pace(pace::Pace),
     Scale(scale::Scale),
+    Builds(builds::Builds),
+    Replay(replay::Replay),
     #[command(hide = true)]
     MineOnce(cold::MineOnce),
 }
@@ -93,6 +96,8 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Precision(it) => it.run(&context),
         Benchmark::Pace(it) => it.run(&context),
         Benchmark::Scale(it) => it.run(&context),
+        Benchmark::Builds(it) => it.run(&context),
+        Benchmark::Replay(it) => it.run(&context),
         Benchmark::MineOnce(it) => it.run(&context),
     }
 }

@@ -1,20 +1,18 @@
-//! Measures the packages of a data folder: whether they replay elsewhere, their sizes, and `run` beside Maven.
-//!
-//! `cargo bench --bench replay -- DATA`. It exits with 1 if a package does not replay as recorded.
+//! `replay`: the packages of a data folder. Their sizes, whether they replay elsewhere, and `run` beside Maven.
 
-#[path = "../../tests/it/support/elsewhere.rs"]
+#[path = "../../../tests/it/support/elsewhere.rs"]
 mod elsewhere;
 mod speed;
 
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::{Command, ExitCode},
+    process::Command,
     sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
 
-use clap::{Parser, ValueEnum};
+use clap::{Args, ValueEnum};
 use elsewhere::{Elsewhere, User};
 use regminer::{
     model::{Control, Record, Version},
@@ -24,23 +22,24 @@ use regminer::{
 use serde_json::Value;
 use walkdir::WalkDir;
 
-#[derive(Parser)]
-struct Options {
+use crate::{Context, support::Result};
+
+/// The sizes of packages, whether they replay elsewhere, and `run` beside Maven
+#[derive(Args)]
+pub struct Replay {
+    /// A data folder
     data: PathBuf,
-    /// Toolchains, as for regminer
-    #[arg(long, env = "REGMINER_CACHE")]
-    cache: Option<PathBuf>,
     #[arg(long, value_enum, value_delimiter = ',', default_value = "sizes,replay,speed")]
     parts: Vec<Part>,
-    /// Replay only this many packages, spread evenly over the ids
-    #[arg(long, default_value_t = usize::MAX, hide_default_value = true)]
-    replayed: usize,
-    /// Time this many regressions, spread evenly over the ids
-    #[arg(long, default_value_t = 5)]
+    /// Replay and time only the verified regressions that match this
+    #[arg(long, default_value = "")]
+    query: String,
+    /// Replay only a seeded sample of this many packages
+    #[arg(long, value_name = "N")]
+    replayed: Option<usize>,
+    /// How many regressions are timed
+    #[arg(long, value_name = "N", default_value_t = 5)]
     timed: usize,
-    /// Given by cargo
-    #[arg(long, hide = true)]
-    bench: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -50,7 +49,7 @@ enum Part {
     Speed,
 }
 
-pub struct Subject {
+struct Subject {
     data: PathBuf,
     cache: PathBuf,
     packages: tempfile::TempDir,
@@ -63,8 +62,22 @@ impl Subject {
         command
     }
 
+    fn verified(&self, query: &str) -> Result<Vec<Record>> {
+        let mut found = json(self.regminer(&self.cache).args(["search", &format!("status:verified ({query})")]))?;
+        let mut records: Vec<Record> = serde_json::from_value(found["hits"].take())?;
+        records.sort_by_key(|record| record.id);
+        if records.is_empty() {
+            return Err(format!("{} has no such regression; mine into it first", self.data.display()).into());
+        }
+        Ok(records)
+    }
+
     fn package(&self, record: &Record) -> PathBuf {
-        self.packages.path().join(file_name(record.id))
+        let file = self.packages.path().join(file_name(record.id));
+        if !file.exists() {
+            json(self.regminer(&self.cache).args(["pack", &record.id.to_string(), "-o"]).arg(&file)).expect("packing");
+        }
+        file
     }
 
     fn jdk(&self, major: u32) -> PathBuf {
@@ -72,15 +85,12 @@ impl Subject {
     }
 }
 
-fn json(command: &mut Command) -> Value {
-    let output = command.output().expect("regminer starts");
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).expect("one JSON value")
-}
-
-fn spread(records: &[Record], most: usize) -> Vec<&Record> {
-    let count = most.min(records.len());
-    (0..count).map(|at| &records[at * records.len() / count]).collect()
+fn json(command: &mut Command) -> Result<Value> {
+    let output = command.output()?;
+    if !output.status.success() {
+        return Err(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr)).into());
+    }
+    Ok(serde_json::from_slice(&output.stdout)?)
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
@@ -88,24 +98,22 @@ fn median(mut values: Vec<f64>) -> f64 {
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
-fn main() -> ExitCode {
-    let options = Options::parse();
-    let cache = options.cache.or(dirs::cache_dir().map(|dir| dir.join("regminer"))).expect("--cache");
-    let subject = Subject { data: options.data, cache, packages: tempfile::tempdir().expect("a temporary folder") };
-    let query = "status:verified";
-    let mut found = json(subject.regminer(&subject.cache).args(["search", query, "--limit", "1000000"]));
-    let mut records: Vec<Record> = serde_json::from_value(found["hits"].take()).expect("records");
-    records.sort_by_key(|record| record.id);
-    json(subject.regminer(&subject.cache).args(["pack", query, "-o"]).arg(subject.packages.path()));
-
-    if options.parts.contains(&Part::Sizes) {
-        sizes(&subject, &records);
+impl Replay {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let subject = Subject { data: self.data, cache: context.cache.clone(), packages: tempfile::tempdir()? };
+        let records = subject.verified(&self.query)?;
+        if self.parts.contains(&Part::Sizes) {
+            sizes(&subject, &subject.verified("")?);
+        }
+        if self.parts.contains(&Part::Speed) {
+            speed::compare(&subject, &context.sample(records.clone(), usize::MAX), self.timed)?;
+        }
+        let replayed = context.sample(records, self.replayed.unwrap_or(usize::MAX));
+        if self.parts.contains(&Part::Replay) && !replay(&subject, &replayed) {
+            return Err("not every package replays as recorded".into());
+        }
+        Ok(())
     }
-    if options.parts.contains(&Part::Speed) {
-        speed::compare(&subject, &spread(&records, options.timed));
-    }
-    let is_sound = !options.parts.contains(&Part::Replay) || replay(&subject, &spread(&records, options.replayed));
-    if is_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn sizes(subject: &Subject, records: &[Record]) {
@@ -119,7 +127,7 @@ fn sizes(subject: &Subject, records: &[Record]) {
 }
 
 /// Each version of each package, as root and as an ordinary user.
-fn replay(subject: &Subject, records: &[&Record]) -> bool {
+fn replay(subject: &Subject, records: &[Record]) -> bool {
     let (next, sound) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let work = || {
         while let Some(record) = records.get(next.fetch_add(1, Ordering::Relaxed)) {

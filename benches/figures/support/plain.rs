@@ -73,6 +73,8 @@ impl Job {
 pub enum Calls {
     /// `mvn test -Dtest=...`
     Test,
+    /// The same, in the folder as the last call left it.
+    TestAgain,
     /// `mvn compile test-compile` and, if that works, `mvn test -Dtest=...`
     CompileThenTest,
 }
@@ -102,7 +104,7 @@ impl PlainBuild {
     pub fn new(cache: &Path, sandbox: &Sandbox) -> Result<Self> {
         let (project, mut downloads) = (sandbox.folder()?, sandbox.folder()?);
         let settings = [
-            ("settings.xml", include_str!("../../src/build/plan/maven/settings.xml")),
+            ("settings.xml", include_str!("../../../src/build/plan/maven/settings.xml")),
             ("gateway.gradle", include_str!("gateway.gradle")),
         ];
         downloads.sync(&settings.into_iter().map(|(name, text)| (name, File::of(text))).collect())?;
@@ -126,7 +128,9 @@ impl PlainBuild {
 
     fn attempt(&mut self, job: &Job, calls: Calls, network: Network) -> Result<(Outcome, String)> {
         let control = Control::silent();
-        self.project.restore()?;
+        if calls != Calls::TestAgain {
+            self.project.restore()?;
+        }
         self.project.sync(&job.tree)?;
         let (mut spec, compile, test) = match job.builds(&["pom.xml"])[..] {
             [] => self.gradle(job, &control)?,
