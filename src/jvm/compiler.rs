@@ -65,12 +65,15 @@ pub struct Compiler {
     jvms: Arc<Jvms>,
     running: Recent<u32, Wire>,
     folder: Folder,
+    /// Whether a project's own code has run in the folder since it was restored. javac writes to `OUTPUT` alone.
+    is_littered: bool,
     drivers: HashMap<Digest, Result<Jar, Vec<CompileError>>>,
 }
 
 impl Compiler {
     pub fn new(jvms: Arc<Jvms>) -> Result<Self, JvmError> {
-        Ok(Self { folder: jvms.sandbox.folder()?, jvms, running: Recent(Vec::new()), drivers: HashMap::new() })
+        let folder = jvms.sandbox.folder()?;
+        Ok(Self { folder, is_littered: false, jvms, running: Recent(Vec::new()), drivers: HashMap::new() })
     }
 
     /// Compiles `sources` as `set` says. `tree` holds them, and the folders and files of the class path,
@@ -83,8 +86,7 @@ impl Compiler {
         sources: impl IntoIterator<Item = &'a str>,
         control: &Control,
     ) -> Result<Result<Products, Vec<CompileError>>, JvmError> {
-        self.folder.restore()?;
-        self.folder.sync(tree)?;
+        self.lay_out(tree, !set.processor_path.is_empty())?;
         let locate = |entry| self.jvms.locate(entry, &self.folder);
         let own_output = ClasspathEntry::Output(set.output.clone());
         let mut request = Request::default();
@@ -113,7 +115,7 @@ impl Compiler {
         if !reply.errors.is_empty() {
             return Ok(Err(reply.errors));
         }
-        let files = written_below(&self.folder, OUTPUT)?;
+        let files = self.folder.written_below(OUTPUT)?;
         Ok(Ok(Products { classes: reply.classes, files }))
     }
 
@@ -125,8 +127,7 @@ impl Compiler {
         tree: &Tree,
         control: &Control,
     ) -> Result<Result<Tree, Vec<CompileError>>, JvmError> {
-        self.folder.restore()?;
-        self.folder.sync(tree)?;
+        self.lay_out(tree, true)?;
         let jdk = self.jvms.jdk(jdk, control)?;
         let own_output = ClasspathEntry::Output(set.output.clone());
         let entries = [&own_output].into_iter().chain(&set.classpath);
@@ -144,7 +145,7 @@ impl Compiler {
                 return Ok(Err(vec![CompileError::general(message)]));
             }
         }
-        Ok(Ok(written_below(&self.folder, &set.output)?))
+        Ok(Ok(self.folder.written_below(&set.output)?))
     }
 
     /// The driver for a framework, compiled against the copy of it on the class path of `tests`.
@@ -184,6 +185,15 @@ impl Compiler {
         Ok(driver)
     }
 
+    fn lay_out(&mut self, tree: &Tree, runs_project_code: bool) -> Result<(), JvmError> {
+        if self.is_littered {
+            self.folder.restore()?;
+        }
+        self.is_littered = runs_project_code;
+        self.folder.remove(OUTPUT)?;
+        Ok(self.folder.sync(tree)?)
+    }
+
     fn start(&self, jdk: u32, control: &Control) -> Result<Wire, JvmError> {
         let jdk = self.jvms.jdk(jdk, control)?;
         let core = self.jvms.core_jar(&jdk, control)?;
@@ -207,9 +217,4 @@ impl Compiler {
         spec.args(["regminer.Javac"]);
         Wire::start(&self.jvms.sandbox, &spec)
     }
-}
-
-fn written_below(folder: &Folder, dir: &str) -> Result<Tree, JvmError> {
-    let written = folder.written(|path| git::relative(dir, path).is_some())?;
-    Ok(written.iter().filter_map(|(path, file)| Some((git::relative(dir, path)?, file.clone()))).collect())
 }

@@ -107,11 +107,13 @@ pub struct Tester {
     jvms: Arc<Jvms>,
     running: Recent<(u32, Launch), Wire>,
     folder: Folder,
+    /// The paths in the folder that the last run touched, if it could touch no others.
+    touched: Option<Vec<String>>,
 }
 
 impl Tester {
     pub fn new(jvms: Arc<Jvms>) -> Result<Self, JvmError> {
-        Ok(Self { folder: jvms.sandbox.folder()?, jvms, running: Recent(Vec::new()) })
+        Ok(Self { folder: jvms.sandbox.folder()?, jvms, running: Recent(Vec::new()), touched: None })
     }
 
     /// Runs `pkg.Class`, `pkg.Class#method` or `pkg.Class#method[case]` in a fresh class loader.
@@ -133,6 +135,9 @@ impl Tester {
                 ]);
                 // Confirmation, in a fresh JVM, does verify.
                 java.args(["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]);
+                // The JDK's caches would keep old loaders alive, and JDK 8 does not grow its table of classes.
+                java.args(["-XX:SoftRefLRUPolicyMSPerMB=0", "-XX:MetaspaceSize=128m"]);
+                java.args(["-XX:+UnlockExperimentalVMOptions", "-XX:PredictedLoadedClassCount=20000"]);
                 java.args(["-cp", &path(&jars.asm), "regminer.Resident"]);
                 Wire::start(&self.jvms.sandbox, &java)?
             }
@@ -143,6 +148,7 @@ impl Tester {
         let trial = self.await_trial(&mut wire, spec, control, |_| {})?;
         if !trial.spent {
             self.running.keep(key, wire);
+            self.touched = trial.touched.as_ref().filter(|it| it.complete).map(|it| it.files.clone());
         }
         Ok(trial)
     }
@@ -184,7 +190,10 @@ impl Tester {
     }
 
     fn lay_out(&mut self, spec: &TrialSpec) -> Result<(), JvmError> {
-        self.folder.restore()?;
+        match self.touched.take() {
+            Some(paths) => self.folder.restore_if_changed(&paths)?,
+            None => self.folder.restore()?,
+        }
         self.folder.sync(spec.layout)?;
         Ok(self.folder.make_dir(&spec.recipe.launch.working_dir)?)
     }

@@ -102,14 +102,57 @@ impl Folder {
 
     /// Removes whatever programs added or changed, here and in the home and temporary folders.
     pub fn restore(&mut self) -> Result<(), SandboxError> {
-        self.sweep().map_err(SandboxError::io("clean a work folder"))
+        self.sweep().and_then(|()| self.sweep_beside()).map_err(SandboxError::io("clean a work folder"))
+    }
+
+    /// As `restore`, after a program that is known to have touched only these paths of the tree. Most change
+    /// nothing, and looking at every file would cost as much as their run.
+    pub fn restore_if_changed(&mut self, paths: &[String]) -> Result<(), SandboxError> {
+        if !paths.iter().all(|path| self.is_as_laid_out(path)) {
+            return self.restore();
+        }
+        self.sweep_beside().map_err(SandboxError::io("clean a work folder"))
+    }
+
+    fn is_as_laid_out(&self, path: &str) -> bool {
+        let is_dir = self.held.under(path).next().is_some();
+        match fs::symlink_metadata(self.path.join(path)) {
+            Ok(meta) if meta.is_dir() => is_dir && meta.mode() & 0o700 == 0o700,
+            // What a link leads to may have been written.
+            Ok(meta) => meta.is_file() && self.stamps.get(path) == Some(&stamp(&meta)),
+            Err(_) => !is_dir && !self.held.contains(path) && !self.has_link_above(path),
+        }
+    }
+
+    fn has_link_above(&self, path: &str) -> bool {
+        path.match_indices('/').any(|(end, _)| self.held.contains(&path[..end]))
+    }
+
+    /// Removes a folder that holds nothing of the tree.
+    pub fn remove(&self, dir: &str) -> Result<(), SandboxError> {
+        match self.dir.remove_dir_all(dir) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(SandboxError::io("clean a work folder")(error))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The regular files that programs added or changed, of those whose path is `wanted`.
     pub fn written(&self, wanted: impl Fn(&str) -> bool) -> Result<Tree, SandboxError> {
+        self.written_in("", wanted)
+    }
+
+    /// Those below a folder, by their paths within it.
+    pub fn written_below(&self, dir: &str) -> Result<Tree, SandboxError> {
+        let written = self.written_in(dir, |_| true)?;
+        Ok(written.iter().filter_map(|(path, file)| Some((git::relative(dir, path)?, file.clone()))).collect())
+    }
+
+    fn written_in(&self, dir: &str, wanted: impl Fn(&str) -> bool) -> Result<Tree, SandboxError> {
         let mut files = Tree::default();
-        for entry in walkdir::WalkDir::new(&self.path).into_iter().flatten().filter(|entry| entry.file_type().is_file())
-        {
+        let entries = walkdir::WalkDir::new(self.path.join(dir)).follow_root_links(false).into_iter();
+        for entry in entries.flatten().filter(|entry| entry.file_type().is_file()) {
             let Some(path) = entry.path().strip_prefix(&self.path).ok().and_then(Path::to_str) else { continue };
             if wanted(path)
                 && self.stamps.get(path).copied() != fs::symlink_metadata(entry.path()).ok().as_ref().map(stamp)
@@ -173,6 +216,11 @@ impl Folder {
             self.stamps.keys().filter(|path| !intact.contains_key(*path)).for_each(|path| drop(self.held.remove(path)));
         }
         self.stamps = intact;
+        Ok(())
+    }
+
+    /// Empties the home and temporary folders.
+    fn sweep_beside(&self) -> io::Result<()> {
         for side in [self.home(), self.tmp()] {
             prune(&open(&side)?, &side, Path::new(""), &mut |_, _| false)?;
         }

@@ -111,8 +111,8 @@ fn with_classes(plan: &Plan, tree: &Tree, report: Report, folder: &Folder) -> Re
         let set = &mut module.main;
         let copied = build::resources(set, tree);
         for dir in built.dirs.iter().filter_map(|dir| inside(folder, dir)) {
-            for (path, file) in folder.written(|path| git::relative(&dir, path).is_some())?.iter() {
-                let path = git::join(&set.output, git::relative(&dir, path).unwrap_or(path));
+            for (path, file) in folder.written_below(&dir)?.iter() {
+                let path = git::join(&set.output, path);
                 // The plan's own copy of a filtered resource names no work folder.
                 if !copied.contains(&path) && !plan.generated.contains(&path) {
                     plan.generated.insert(path, file.clone());

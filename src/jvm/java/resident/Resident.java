@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
@@ -18,6 +19,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TimeZone;
 import java.util.TreeSet;
+import java.util.WeakHashMap;
 import java.util.stream.Collectors;
 import regminer.trace.Trace;
 
@@ -29,12 +31,15 @@ import regminer.trace.Trace;
 public final class Resident {
     private static final int MAX_OUTPUT = 16_000;
     private static final long THREAD_GRACE_MILLIS = 100;
+    /** Only a full collection unloads classes, and until then each slows every class lookup and every collection. */
+    private static final int PROBES_BETWEEN_COLLECTIONS = 40;
     /** Frameworks and the JDK hold on to some loaders for good. */
-    private static final int MAX_PROBES = 2000;
+    private static final int MAX_LOADERS = 300;
 
     private final Instrumenter instrumenter = new Instrumenter();
     private final Map<List<String>, ClassLoader> frameworks = new HashMap<>();
     private final Output output = new Output();
+    private final Set<ClassLoader> loaders = Collections.newSetFromMap(new WeakHashMap<>());
     private int probes;
 
     private Resident() {
@@ -50,6 +55,9 @@ public final class Resident {
     }
 
     private Json probe(List<String> request) throws IOException, InterruptedException {
+        if (++probes % PROBES_BETWEEN_COLLECTIONS == 0) {
+            System.gc();
+        }
         List<String> classpath = Wire.values(request, "--classpath");
         List<String> jars = classpath.stream().filter(entry -> entry.endsWith(".jar")).collect(Collectors.toList());
         if (!frameworks.containsKey(jars)) {
@@ -72,13 +80,14 @@ public final class Resident {
             loader.close();
         }
 
-        probes++;
+        loaders.add(loader);
         Json footprint = new Json().put("classes", loader.sought).put("methods", instrumenter.takeRan())
                 .put("reflected", Trace.REFLECTED).put("files", filesBelow(Paths.get(Wire.value(request, "--root"))))
                 .put("threads", Trace.STARTED.contains("thread"))
                 .put("complete", Agent.seesEverything() && !loader.isBlind() && !Trace.STARTED.contains("process"));
         return trial.report().put("output", output.toString("UTF-8")).put("footprint", footprint)
-                .put("spent", spoiled || probes >= MAX_PROBES || frameworks.size() > 16 || instrumenter.isNearlyFull());
+                .put("spent", spoiled || loaders.size() > MAX_LOADERS || frameworks.size() > 16
+                        || instrumenter.isNearlyFull());
     }
 
     private static boolean leftThreads(ThreadGroup group) throws InterruptedException {
