@@ -15,7 +15,7 @@ pub struct Row {
     pub repository: String,
     pub rfc: CommitId,
     pub ric: CommitId,
-    pub wc: CommitId,
+    pub wc: Option<CommitId>,
     #[serde(default, deserialize_with = "list")]
     pub tests: Vec<TestId>,
     #[serde(default, deserialize_with = "list")]

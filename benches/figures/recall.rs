@@ -23,7 +23,7 @@ use crate::{
 /// How many published regressions are found, and why the others are not
 #[derive(Args)]
 pub struct Recall {
-    /// A CSV file with the columns repository, rfc, ric, wc, and optionally tests and sources
+    /// A CSV file with the columns repository, rfc and ric, and optionally wc, tests and sources
     cases: PathBuf,
     /// The folder that holds the clone of owner/name as name.git, name or owner/name
     #[arg(long, value_name = "DIR")]
@@ -122,7 +122,7 @@ impl Recall {
         let name = regminer::git::split(repository).1;
         let places = [&format!("{name}.git"), name, repository].map(|place| self.clones.join(place));
         let missing = || format!("{} has no clone of {repository}", self.clones.display());
-        let named: Vec<_> = rows.iter().flat_map(|row| [row.wc, row.ric, row.rfc]).collect();
+        let named: Vec<_> = rows.iter().flat_map(|row| [row.wc, Some(row.ric), Some(row.rfc)]).flatten().collect();
         Project::open(places.iter().find(|place| place.is_dir()).ok_or_else(missing)?, &named)
     }
 
@@ -158,7 +158,8 @@ impl Recall {
 
     fn score(&self, case: Case, project: &Project, finds: &Finds, judge: Option<&mut Judge>) -> Result<Scored> {
         let row = &case.row;
-        let commits = [row.wc, row.ric, row.rfc];
+        let wc = row.wc.or_else(|| project.repo.resolve(&format!("{}^", row.ric)).ok());
+        let commits = [wc.unwrap_or(row.ric), row.ric, row.rfc];
         let (found, published) = match best_find(&case, finds)? {
             Some(find) if find.record().ric == row.ric => (Found::PublishedRic { id: find.record().id }, None),
             Some(find) => {

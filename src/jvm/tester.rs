@@ -1,6 +1,6 @@
 //! Runs compiled tests, in a resident JVM or a fresh one, in a work folder that is restored each time.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use serde::Deserialize;
 
@@ -106,6 +106,8 @@ pub struct Touched {
 pub struct Tester {
     jvms: Arc<Jvms>,
     running: Recent<(u32, Launch), Wire>,
+    /// Test classes that last used up their JVM. They get one of their own, so that the others keep a warm one.
+    spoilers: HashSet<String>,
     folder: Folder,
     /// The paths in the folder that the last run touched, if it could touch no others.
     touched: Option<Vec<String>>,
@@ -113,7 +115,8 @@ pub struct Tester {
 
 impl Tester {
     pub fn new(jvms: Arc<Jvms>) -> Result<Self, JvmError> {
-        Ok(Self { folder: jvms.sandbox.folder()?, jvms, running: Recent(Vec::new()), touched: None })
+        let folder = jvms.sandbox.folder()?;
+        Ok(Self { folder, jvms, running: Recent(Vec::new()), spoilers: HashSet::new(), touched: None })
     }
 
     /// Runs `pkg.Class`, `pkg.Class#method` or `pkg.Class#method[case]` in a fresh class loader.
@@ -122,7 +125,9 @@ impl Tester {
         // A JVM whose working folder is about to be removed could not find its way back into it.
         self.running.0.retain(|((_, launch), _)| launch.working_dir == key.1.working_dir);
         self.lay_out(spec)?;
-        let mut wire = match self.running.take(&key) {
+        let class = test.split('#').next().unwrap_or(test);
+        let warm = if self.spoilers.remove(class) { None } else { self.running.take(&key) };
+        let mut wire = match warm {
             Some(wire) => wire,
             None => {
                 let jdk = self.jvms.jdk(spec.recipe.jdk, control)?;
@@ -146,8 +151,11 @@ impl Tester {
         request.add("--classpath", self.classpath(spec)).add("--root", [self.folder.path().display()]);
         wire.send(&request);
         let trial = self.await_trial(&mut wire, spec, control, |_| {})?;
-        if !trial.spent {
-            self.running.keep(key, wire);
+        if trial.spent {
+            self.spoilers.insert(class.to_owned());
+        } else {
+            let warmest = self.running.take(&key).unwrap_or(wire);
+            self.running.keep(key, warmest);
             self.touched = trial.touched.as_ref().filter(|it| it.complete).map(|it| it.files.clone());
         }
         Ok(trial)

@@ -1,7 +1,7 @@
 //! Which regressions does a history hold?
 //!
 //! `candidates` finds the commits that may be fixes; `validate` keeps the real ones; `sweep` follows their
-//! tests back, each on a `trail` that a `search` steers; `confirm` checks what was found without any
+//! tests back, each on a `trail` that a `search` and a `stride` steer; `confirm` checks what was found without any
 //! shortcut; `record` stores it. `crew` and `queue` spread that over the cores.
 
 mod candidates;
@@ -15,6 +15,7 @@ mod record;
 pub mod sample;
 mod search;
 mod site;
+mod stride;
 mod sweep;
 mod trail;
 mod validate;

@@ -40,7 +40,7 @@ pub(super) fn sweep(
                     && Some(commit) == newest
                 {
                     trail.visit(site, commit, is_optional)?;
-                    *step = trail.search.step();
+                    *step = trail.step();
                 }
             }
             if fix.wanted().next().is_none() {
@@ -59,7 +59,7 @@ impl<'g> Fix<'g> {
             match lead::carrier(site, &[&lead])? {
                 Some((_, carrier)) => {
                     let trail = Trail::new(lead, carrier, &site.history.parents);
-                    let step = trail.search.step();
+                    let step = trail.step();
                     trails.push((trail, step));
                 }
                 None => {
@@ -147,7 +147,7 @@ impl<'g> Fix<'g> {
         trail.forget();
         trail.search.report(commit, seen(&verdict));
         trail.lead.note(site, commit, (Phase::Confirm, Basis::Probed), verdict, &log);
-        let step = trail.search.step();
+        let step = trail.step();
         self.trails.push((trail, step));
     }
 }

@@ -5,30 +5,27 @@ use std::time::{Duration, Instant};
 use super::{
     MineError,
     lead::Lead,
-    search::{Search, Seen},
+    search::{Search, Seen, Step},
     site::Site,
+    stride::Stride,
 };
 use crate::{
-    impact::Footprint,
+    impact::{Footprint, State},
     model::{Basis, Phase, Verdict},
     probe::{Carrier, Memory},
 };
 
 /// One for each branch that the sweep alternates between, as a rule.
 const MEMORIES: usize = 4;
-/// A test may take this long for each commit that needs it run. A dearer one skips commits to make up for it.
-const ALLOWANCE: Duration = Duration::from_millis(500);
-/// The allowance halves once a trail has spent this much, is a third at twice as much, and so on.
-const PATIENCE: Duration = Duration::from_secs(20);
-const MAX_SKIPS: u32 = 200;
 
 pub(super) struct Trail<'g> {
     pub lead: Lead,
     pub search: Search<'g>,
     carrier: Carrier,
     memories: Vec<Memory>,
-    spent: Duration,
-    skips_due: u32,
+    stride: Stride,
+    /// Of the newest footprint, at the last commit that was left out.
+    skipped_state: Option<State>,
 }
 
 pub(super) fn seen(verdict: &Verdict) -> Seen {
@@ -42,7 +39,11 @@ pub(super) fn seen(verdict: &Verdict) -> Seen {
 impl<'g> Trail<'g> {
     pub fn new(lead: Lead, carrier: Carrier, parents: &'g [Vec<usize>]) -> Self {
         let search = Search::new(parents, parents[lead.rfc][0]);
-        Self { lead, search, carrier, memories: Vec::new(), spent: Duration::ZERO, skips_due: 0 }
+        Self { lead, search, carrier, memories: Vec::new(), stride: Stride::default(), skipped_state: None }
+    }
+
+    pub fn step(&self) -> Step {
+        self.stride.doubtful().map_or_else(|| self.search.step(), |commit| Step::Probe { commit, is_optional: false })
     }
 
     /// After a fresh JVM has contradicted one of them, none is trusted.
@@ -62,6 +63,7 @@ impl<'g> Trail<'g> {
             return Ok(());
         };
         site.count_probe();
+        self.stride.report(commit, &verdict);
         self.search.report(commit, seen(&verdict));
         self.lead.note(site, commit, (Phase::Sweep, basis), verdict, &log);
         Ok(())
@@ -81,9 +83,11 @@ impl<'g> Trail<'g> {
         {
             return Ok(Some((memory.verdict.clone(), Basis::Inferred, String::new())));
         }
-        if is_optional && self.skips_due > 0 {
-            self.skips_due -= 1;
-            return Ok(None);
+        if is_optional && let Some(memory) = self.memories.first() {
+            let state = Some(memory.state_at(&prepared));
+            if self.stride.skips(commit, std::mem::replace(&mut self.skipped_state, state) != state) {
+                return Ok(None);
+            }
         }
 
         let (mut footprint, mut verdicts, mut log, mut cost) =
@@ -102,12 +106,7 @@ impl<'g> Trail<'g> {
             log = run.log();
             verdicts.push(run.verdict);
         }
-        // One slow run proves little: the first in a new JVM is, and so is any on a busy machine.
-        if !self.spent.is_zero() && self.spent + cost > 4 * ALLOWANCE {
-            let thrift = 1.0 + self.spent.div_duration_f64(PATIENCE);
-            self.skips_due = ((cost.div_duration_f64(ALLOWANCE) * thrift) as u32).min(MAX_SKIPS);
-        }
-        self.spent += cost;
+        self.stride.spend(cost);
 
         let verdict = Verdict::of_runs(&verdicts);
         self.memories.truncate(MEMORIES - 1);

@@ -23,6 +23,10 @@ impl Memory {
     /// Whether the same test, prepared for another tree, would do there what it did.
     pub fn holds_for(&self, prepared: &Prepared) -> bool {
         (self.context, &self.launch) == (prepared.tests.context, &prepared.recipe.launch)
-            && self.state == self.footprint.state(&prepared.tests, &prepared.layout)
+            && self.state == self.state_at(prepared)
+    }
+
+    pub fn state_at(&self, prepared: &Prepared) -> State {
+        self.footprint.state(&prepared.tests, &prepared.layout)
     }
 }
