@@ -34,12 +34,13 @@ fn total(regminer: &Regminer, query: &str) -> Value {
 #[test]
 fn pandas_reads_the_tables_and_the_lines_fit_the_schema() {
     const READ: &str = r#"
-import json, sys, jsonschema, pandas
+import json, pathlib, sys, jsonschema, pandas
 csv, parquet = pandas.read_csv("all.csv", parse_dates=["rfc_date"]), pandas.read_parquet("all.parquet")
 assert list(csv.columns) == list(parquet.columns)
-for name in ["all.jsonl", "facts.jsonl"]:
+schema = jsonschema.Draft202012Validator(json.load(open(sys.argv[1] + "/schema/entry.schema.json")))
+for name in ["all.jsonl", "facts.jsonl", *pathlib.Path(sys.argv[1], "dataset").glob("*.jsonl")]:
     for line in open(name, encoding="utf-8"):
-        jsonschema.validate(json.loads(line), json.load(open(sys.argv[1])))
+        schema.validate(json.loads(line))
 print(json.dumps([{"rfc": list(t.rfc), "year": list(t.rfc_date.dt.year), "days": list(t.days_lived),
     "exact": list(t.ric_exact), "message": list(t.rfc_message), "licensed": int(t.license.count())} for t in [csv, parquet]]))
 "#;
@@ -49,7 +50,7 @@ print(json.dumps([{"rfc": list(t.rfc), "year": list(t.rfc_date.dt.year), "days":
     }
     regminer.json(&["dump", "--format", "catalogue", "-o", "facts.jsonl"]);
     let mut python = Command::new("python3");
-    python.args(["-c", READ, concat!(env!("CARGO_MANIFEST_DIR"), "/schema/entry.schema.json")]);
+    python.args(["-c", READ, env!("CARGO_MANIFEST_DIR")]);
     let run = Run::of(python.current_dir(regminer.path("")));
     assert!(!run.stderr.contains("ModuleNotFoundError"), "run `pip install -r .ci/requirements.txt`");
     let table = |mark: &str| {

@@ -108,5 +108,6 @@ fn the_sample_gives_its_five_regressions_and_not_its_ordinary_bug() {
         sample.records.iter().map(|it| regminer::java::simple_name(it.tests[0].class())).collect();
     classes.sort();
     assert_eq!(classes, ["DurationsTest", "JournalTest", "KeyPatternTest", "ServerTest", "StoreTest"]);
-    assert_eq!(sample.run.json()["funnel"]["dropped"]["never-worked"], 1);
+    let ordinary = ["explain", sample.repository.to_str().unwrap(), "HEAD^{/sizes in lower case}"];
+    assert_eq!(sample.copy().json(&ordinary)["tests"][0]["reason"], "never-worked");
 }

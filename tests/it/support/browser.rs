@@ -41,13 +41,10 @@ impl Browser {
 
         let session = format!("http://127.0.0.1:{port}/session");
         let mut browser = Self { driver, client: loopback_client(), session, scratch };
-        // Chromium's own sandbox refuses root, as in containers. It reaches nothing but our server.
-        let args = [
-            "--headless",
-            "--no-sandbox",
-            "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ];
+        let mut args =
+            vec!["--headless", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+        // Chromium's own sandbox refuses root, as in containers.
+        args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
         let wanted = json!({
             "goog:chromeOptions": { "args": args, "prefs": { "download.default_directory": browser.scratch.path() } },
             "goog:loggingPrefs": { "browser": "SEVERE" },
