@@ -10,6 +10,10 @@ import java.util.Map;
 final class Trial implements Driver.Results {
     private static final int MAX_TEXT = 16_000;
     private static final int MAX_FRAMES = 64;
+    /** The frames that lead to any test, and would push its own out of sight. */
+    private static final String[] RUNNER = {"regminer.", "org.junit.runner", "org.junit.internal.runners.",
+        "org.junit.platform.", "org.junit.jupiter.engine.", "org.testng.internal.", "org.testng.TestNG.",
+        "org.testng.TestRunner.", "org.testng.SuiteRunner", "sun.reflect.", "java.base/jdk.internal.reflect."};
 
     final ThreadGroup threads = new ThreadGroup("main");
 
@@ -121,11 +125,23 @@ final class Trial implements Driver.Results {
         try {
             StringWriter trace = new StringWriter();
             cause.printStackTrace(new PrintWriter(trace));
-            traces.append(traces.length() < MAX_TEXT ? clip(trace.toString()) : "");
+            traces.append(traces.length() < MAX_TEXT ? clip(withoutRunner(trace.toString())) : "");
             result.put("trace", clip(trace.toString())).put("message", clip(cause.getMessage()));
         } catch (RuntimeException | StackOverflowError e) {
             traces.append(cause.getClass().getName()).append('\n');
         }
+    }
+
+    private static String withoutRunner(String trace) {
+        StringBuilder kept = new StringBuilder();
+        for (String line : trace.split("\n")) {
+            boolean isRunner = false;
+            for (String prefix : RUNNER) {
+                isRunner |= line.startsWith("\tat ") && line.startsWith(prefix, 4);
+            }
+            kept.append(isRunner ? "" : line + "\n");
+        }
+        return kept.toString();
     }
 
     static String clip(String text) {
