@@ -42,10 +42,10 @@ pub struct Mine {
     #[arg(long, value_name = "DATE", value_parser = |text: &str| moment(text, civil::Time::MAX))]
     until: Option<Timestamp>,
     /// Spend at most this long on each source, such as 90s or 1h, taking the likeliest fixes first
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| humantime::parse_duration(text).map_err(|_| "write it as 90s, 20m or 1h"))]
     budget: Option<Duration>,
     /// How many probes run at once [default: one for each core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = |text: &str| text.parse::<NonZeroUsize>().map_err(|_| "write a number from 1"))]
     jobs: Option<NonZeroUsize>,
     /// Also look into candidates that an earlier run has finished
     #[arg(long)]
@@ -64,6 +64,9 @@ pub struct Mine {
 impl Mine {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let Context { service, control, .. } = context;
+        if self.since.zip(self.until).is_some_and(|(since, until)| since > until) {
+            return Err(CliError::Usage("--since is later than --until, so no fix lies between; swap them"));
+        }
         let defaults = Options::default();
         let jobs = self.jobs.map_or(defaults.jobs, usize::from);
         let Self { fix: fixes, rev, all_refs, since, until, budget, again, engine, build, .. } = self;

@@ -10,7 +10,7 @@ use crate::{package, service::packages::Saved, store::IdPrefix};
 
 /// Write a regression's package, or a folder of the packages that match a query
 #[derive(Args)]
-#[command(after_help = "Examples:\n  regminer pack 3fa9 -o bug.tar.zst\n  regminer pack tag:socket -o sockets/\n\n\
+#[command(after_help = "Examples:\n  regminer pack 3fa9 -o bug.tar.zst\n  regminer pack date:2024 -o bugs/\n\n\
     Exits with 1 if a catalogued match could not be verified, and so has no package.")]
 pub struct Pack {
     /// A regression's id or a unique start of it; or a query as for `search`, where '' matches all
@@ -31,6 +31,11 @@ impl Pack {
         let found = self.what.parse::<IdPrefix>().ok().map(|_| service.regression(&self.what));
         let is_word =
             found.as_ref().is_none_or(|found| found.is_err() && self.what.trim().chars().all(char::is_alphabetic));
+        if found.is_none() && is_file {
+            return Err(CliError::Usage(
+                "that is no id, and a query gives a package for each match; name a folder with -o",
+            ));
+        }
         if is_word && !is_file {
             let written = service.pack_matching(&self.what, &output, control)?;
             context.print(&written, || {

@@ -17,7 +17,7 @@ const SCREENFUL: usize = 20;
 #[derive(Args)]
 #[command(after_help = "Examples:
   regminer search input reader
-  regminer search 'tag:io date:>=2020 NOT mark:flaky' --sort oldest --json
+  regminer search 'date:>=2020 NOT mark:flaky' --sort oldest --json
   regminer search \"$(head -20 trace.txt)\"
 
 Filters: project: tag: exception: verdict: status: mark: flaky: exact: date: introduced: days: jdk:
@@ -59,7 +59,10 @@ impl Search {
     fn summary(&self, results: &SearchResults) -> String {
         let (total, shown) = (results.total, results.hits.len());
         match total {
-            0 if self.query.is_empty() => "There are no regressions yet. `regminer mine REPOSITORY` finds some.".into(),
+            0 if self.query.is_empty() => {
+                "There are no regressions. `regminer mine REPOSITORY` finds some; `withdrawn:yes` lists any withdrawn."
+                    .into()
+            }
             0 => "No regression matches. Try fewer words, or OR between them.".into(),
             1 if shown == 1 => "1 regression.".into(),
             _ if shown == total => format!("{total} regressions."),

@@ -9,7 +9,7 @@ use crate::{model::ErrorKind, package::Destination, service::curation::SnapshotS
 
 /// Freeze a named set of regressions under a digest; with no name, list the snapshots
 #[derive(Args)]
-#[command(after_help = "Examples:\n  regminer snapshot paper-2026 'tag:io date:<2026' -o paper-2026.jsonl\n  \
+#[command(after_help = "Examples:\n  regminer snapshot paper-2026 'date:<2026 -mark:revert' -o paper-2026.jsonl\n  \
     regminer dump snapshot:paper-2026 --format csv")]
 pub struct Snapshot {
     /// Letters, digits, dots, dashes and underscores
@@ -33,7 +33,12 @@ impl Snapshot {
         let snapshot = SnapshotSummary::from(match service.snapshot(&name) {
             Ok(known) if self.query.is_empty() => known,
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
-            _ => service.freeze(&name, &self.query.join(" "))?,
+            _ => {
+                let frozen = service.freeze(&name, &self.query.join(" "))?;
+                let members = if self.query.is_empty() { "all regressions" } else { "the matches" };
+                context.control.note(format!("Froze {members} as {}.", frozen.snapshot));
+                frozen
+            }
         });
         if file.is_some() {
             context.deliver(file, &service.snapshot_file(&name)?)?;

@@ -168,7 +168,7 @@ impl Author {
         let tree = self.repo.find_tree(self.staged.write_tree_to(&self.repo)?)?;
         let parents = self.repo.refname_to_id(&self.branch).ok().into_iter().chain(merged);
         let parents = parents.map(|id| self.repo.find_commit(id)).collect::<Result<Vec<_>, _>>()?;
-        let who = Signature::new("regminer sample", "sample@regminer.invalid", &Time::new(self.clock.as_second(), 0))?;
+        let who = Signature::new("regminer", "regminer@regminer.invalid", &Time::new(self.clock.as_second(), 0))?;
         let message = format!("{}\n", message.trim_end());
         let id = self.repo.commit(Some(&self.branch), &who, &who, &message, &tree, &Vec::from_iter(&parents))?;
         self.clock = self.clock.checked_add(TICK).unwrap_or(self.clock);

@@ -205,6 +205,8 @@ impl Compiler {
             "-Xms256m",
             "-Xmx2g",
             "-Xmn160m",
+            // javac keeps the names of past compilations softly, and the heap would grow to its limit with them.
+            "-XX:SoftRefLRUPolicyMSPerMB=0",
             "-Xss16m",
             "-XX:+UnlockDiagnosticVMOptions",
             "-XX:-BytecodeVerificationRemote",

@@ -7,10 +7,8 @@ use std::time::Duration;
 
 use crate::model::Verdict;
 
-/// A test sees every change until it has run this long.
+/// A test sees every change until it has run this long. After s seconds, it leaves out s² changes between runs.
 const FREE: Duration = Duration::from_secs(2);
-/// From then on, it leaves out one change for each of these that it has taken.
-const STEP: Duration = Duration::from_millis(700);
 /// The message of a test this slow is not compared, since a time in it would have every gap searched in full.
 const DEAR: Duration = Duration::from_millis(500);
 
@@ -37,7 +35,7 @@ impl Stride {
         self.runs += 1;
         // One slow run proves little: the first in a new JVM is, and so is any on a busy machine.
         if self.runs > 1 && self.spent > FREE {
-            self.skips_due = self.spent.div_duration_f64(STEP) as u32;
+            self.skips_due = self.spent.as_secs_f64().powi(2) as u32;
         }
     }
 
@@ -111,7 +109,7 @@ mod tests {
     #[test]
     fn a_cheap_test_leaves_nothing_out_and_a_dear_one_most() {
         assert_eq!(probed(&"a".repeat(200), 10).len(), 200);
-        assert_eq!(probed(&"a".repeat(200), 1000).len(), 17);
+        assert_eq!(probed(&"a".repeat(200), 1000).len(), 9);
     }
 
     #[test]

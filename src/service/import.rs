@@ -118,6 +118,10 @@ impl Service {
 
     /// Its content tells a file's kind, since names get changed. A name only chooses how to complain.
     fn stage(&self, file: &Path, spool: &mut Spool, control: &Control) -> Result<Staged, ServiceError> {
+        if file.is_dir() {
+            let cause = "is a folder; name its files, as in FOLDER/*.tar.zst".into();
+            return Err(DatasetError::File { path: file.to_owned(), cause }.into());
+        }
         let unreadable = |source| DatasetError::Read { path: file.to_owned(), source };
         let mut input = BufReader::new(File::open(file).map_err(unreadable)?);
         let is_zstd = package::starts_as_package(input.fill_buf().map_err(unreadable)?);

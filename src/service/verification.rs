@@ -59,9 +59,9 @@ impl Service {
             }
         };
         if found.id != id {
+            let (ric, rfc) = (found.ric.short(), found.rfc.short());
             control.note(format!(
-                "Its ric is {}, so it is now {}. The old id still leads to it.",
-                found.ric.short(),
+                "Its ric is {ric} and its rfc {rfc}, so it is now {}. The old id still leads to it.",
                 found.id
             ));
         }

@@ -16,7 +16,7 @@ fn filled() -> (Regminer, [Record; 3]) {
     let records = [(2020, "Plain"), (2021, FORMULA), (2022, "-1 is no index")].map(|(year, message)| {
         let mut record = record(message);
         record.dates.rfc = format!("{year}-04-01T12:00:00Z").parse().unwrap();
-        record.verdicts.buggy = failure("java.io.EOFException", "secret words", "demo.Unit.read");
+        record.verdicts.buggy = failure("java.io.EOFException", "secret\0words", "demo.Unit.read");
         record
     });
     put_records(&Store::open(regminer.data()).unwrap(), records.clone());
@@ -60,6 +60,8 @@ print(json.dumps([{"rfc": list(t.rfc), "year": list(t.rfc_date.dt.year), "days":
         })
     };
     assert_eq!(run.exits(0).json(), json!([table("'"), table("")]));
+
+    assert_eq!(Regminer::new().json(&["import", &regminer.path("all.csv")])["added"].as_array().unwrap().len(), 2);
 
     let server = Served::start(&regminer, &[]);
     let served = server.text("/api/v1/dump?format=csv&q=date:>2020");

@@ -8,6 +8,7 @@ use std::{ffi::OsString, path::Path};
 use clap::{Args, Subcommand};
 
 use super::{Answer, CliError, Context};
+use crate::service::{ServiceError, d4j::D4jError};
 
 /// Defects4J's command line; a link to regminer named defects4j does the same
 #[derive(Args)]
@@ -74,7 +75,14 @@ pub fn is_meant(regminer: clap::Command, arguments: &[OsString]) -> bool {
 
 /// Scripts look for the `OK` or `FAIL` that ends each step's line on stderr.
 fn step<T, E: Into<CliError>>(context: &Context, names: &[&str], outcome: Result<T, E>) -> Result<T, CliError> {
-    let (names, word) = if outcome.is_ok() { (names, "OK") } else { (&names[..1], "FAIL") };
-    names.iter().for_each(|name| context.control.note(format!("{name:.<75} {word}")));
-    outcome.map_err(Into::into)
+    let outcome = outcome.map_err(Into::into);
+    let done = match &outcome {
+        Ok(_) => names.len(),
+        Err(CliError::Service(ServiceError::D4j(D4jError::NotRun { .. }))) => names.len() - 1,
+        Err(_) => 0,
+    };
+    for (at, name) in names.iter().enumerate().take(done + 1) {
+        context.control.note(format!("{name:.<75} {}", if at < done { "OK" } else { "FAIL" }));
+    }
+    outcome
 }

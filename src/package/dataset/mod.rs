@@ -52,7 +52,9 @@ impl Document {
             return Err(refused("is larger than the limit of 256 MiB for a list or a catalogue; split it"));
         }
         if bytes.contains(&0) {
-            return Err(refused("is not UTF-8 text; save a list as \"CSV UTF-8\", and a catalogue as JSON Lines"));
+            return Err(refused(
+                "is not UTF-8 text; a list is \"CSV UTF-8\", a catalogue JSON Lines, and a package .tar.zst",
+            ));
         }
         Ok(Self::new(path, &String::from_utf8_lossy(&bytes)))
     }

@@ -78,12 +78,13 @@ fn joined(values: impl IntoIterator<Item = impl ToString>) -> Option<String> {
 }
 
 pub fn csv(rows: &[StoredRegression]) -> io::Result<Vec<u8>> {
+    // A failure's message may hold a NUL, at which readers of CSV stop.
     // A spreadsheet that parts cells at semicolons must not find the start of a formula within one of ours.
     let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
     writer.write_record(COLUMNS.iter().map(|(name, _)| name))?;
     for row in rows {
         let cells = COLUMNS.iter().map(|(_, column)| match column {
-            Text(cell) => cell(row).map(inert),
+            Text(cell) => cell(row).map(|text| inert(text.replace('\0', "␀"))),
             Number(cell) => cell(row).map(|number| number.to_string()),
             Flag(cell) => cell(row).map(|flag| flag.to_string()),
             Time(cell) => cell(row).map(|time| time.to_string()),
