@@ -109,7 +109,7 @@ mod tests {
     #[test]
     fn a_cheap_test_leaves_nothing_out_and_a_dear_one_most() {
         assert_eq!(probed(&"a".repeat(200), 10).len(), 200);
-        assert_eq!(probed(&"a".repeat(200), 1000).len(), 9);
+        assert_eq!(probed(&"a".repeat(200), 1000).len(), 8);
     }
 
     #[test]

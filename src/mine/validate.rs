@@ -180,13 +180,15 @@ impl Validator<'_, '_> {
                 return self.try_one(origin, suspect, Breadth::Wide(Vec::new()));
             }
             Err(refusal) => {
-                return Ok(self.refuse(suspect, &refusal, DropReason::FixUnbuildable, DropReason::UnfitAtFix));
+                self.refuse(suspect, &refusal, DropReason::FixUnbuildable, DropReason::UnfitAtFix);
+                return Ok(());
             }
         };
         let at_parent = match at_parent {
             Ok((_, fitted)) => fitted.prepared,
             Err(refusal) => {
-                return Ok(self.refuse(suspect, &refusal, DropReason::ParentUnbuildable, DropReason::UnfitAtParent));
+                self.refuse(suspect, &refusal, DropReason::ParentUnbuildable, DropReason::UnfitAtParent);
+                return Ok(());
             }
         };
 
