@@ -109,6 +109,12 @@ impl Record {
         day
     }
 
+    /// The most runs that a replay of `version` makes. A race is rarer on some machines than where it was
+    /// measured, and more chances cost nothing as a rule, since a version with the bug stops at its first failure.
+    pub fn runs_allowed(&self, version: Version) -> u32 {
+        if version.has_bug() && self.runs_needed > 1 { self.runs_needed.saturating_mul(4) } else { self.runs_needed }
+    }
+
     /// Whether a rerun of `version` agrees with this record: it passes, or shows a bug, as recorded.
     pub fn agrees(&self, version: Version, verdict: &Verdict) -> bool {
         if version.has_bug() { verdict.shows_bug() } else { verdict.is_pass() }

@@ -127,7 +127,7 @@ impl Rerun<'_> {
         control: &Control,
     ) -> Result<Outcome, ProbeError> {
         let record = &replay.record;
-        let times = self.times.unwrap_or(record.runs_needed).max(1);
+        let times = self.times.unwrap_or(record.runs_allowed(version)).max(1);
         let stops_early = self.times.is_none() && version.has_bug();
         let count = if times == 1 {
             String::new()

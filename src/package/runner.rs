@@ -131,7 +131,7 @@ impl Script<'_> {
         let lines = [
             "# Read by run.sh.".to_owned(),
             format!("jdk={jdk}"),
-            format!("times={}", replay.record.runs_needed),
+            format!("times={}", replay.record.runs_allowed(self.version)),
             format!("recorded={}", quote(&replay.record.verdicts[self.version].to_string())),
             format!("\nbuild() {{\n  {}\n}}", self.steps.join(" || return\n  ")),
             format!(

@@ -50,6 +50,7 @@ fn the_console_comes_in_order_and_the_report_ends_with_its_command() {
 fn a_race_is_repeated_until_it_shows_and_times_overrides_that() {
     let (regminer, id) = with_record(|record| record.runs_needed = 2);
     assert_eq!(each(&regminer.json(&["run", &id]), "times"), json!([2, 1, 1, 2]));
+    regminer.run(&["run", &id, "--at", "buggy"]).exits(0).says("up to 8 runs");
     let only = regminer.json(&["run", &id, "--at", "ric", "--times", "2"]);
     assert_eq!(each(&only, "times"), json!([null, 2, null, null]));
 }
