@@ -143,7 +143,7 @@ mod tests {
         let path = create(dir.path()).unwrap();
         let repo = git2::Repository::open(&path).unwrap();
         // The ids of the sample's regressions derive from its hashes, so changing it is a decision.
-        assert_eq!(repo.refname_to_id("HEAD").unwrap().to_string(), "4e5785d81f0179a9c39a09a011aca896f67eed68");
+        assert_eq!(repo.refname_to_id("HEAD").unwrap().to_string(), "557d0c9e000635331271c412491655e097c69cd6");
         assert!(repo.statuses(None).unwrap().is_empty());
 
         fs::write(path.join("notes"), "mine").unwrap();
