@@ -88,7 +88,7 @@ fn a_query_gives_a_folder_that_another_store_imports_once() {
 
     regminer.run(&["pack", "zebra", "-o", "none"]).exits(2).says("no regression matches");
     regminer.run(&["pack", "0123456789abcdef", "-o", "none"]).exits(2).says("no regression has the id");
-    regminer.run(&["pack", "tag:io", "-o", "none.tar.zst"]).exits(2).says("not a regression id");
+    regminer.run(&["pack", "tag:io", "-o", "none.tar.zst"]).exits(2).says("name a folder with -o");
     assert!(!Path::new(&regminer.path("none")).exists());
 }
 
