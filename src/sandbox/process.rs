@@ -96,7 +96,7 @@ impl Process {
         }
     }
 
-    pub(super) fn close_input(&mut self) {
+    pub fn close_input(&mut self) {
         self.input = None;
     }
 

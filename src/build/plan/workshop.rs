@@ -1,13 +1,19 @@
 //! Where a build tool runs: a work folder, a folder for its downloads, and a way to the gateway.
 
-use std::{collections::BTreeMap, sync::Mutex, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::PathBuf,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use super::{PlanError, memo::locked, report::Report};
 use crate::{
     git::{File, Tree},
     model::{Control, Event},
-    sandbox::{Exit, Finished, Folder, Isolation, Relay, Sandbox, Spec},
-    toolchain::{Gateway, Jdk},
+    sandbox::{Exit, Folder, Isolation, Log, Output, Process, Relay, Sandbox, Spec},
+    toolchain::{Gateway, Guard, Jdk},
 };
 
 /// The file, at the root of the work folder, to which the report is written.
@@ -18,6 +24,27 @@ const MAX_CONSOLE_BYTES: usize = 1 << 20;
 /// For JVMs that live a few seconds.
 pub(super) const QUICK_JVM: [&str; 5] =
     ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xverify:none", "-Xmx1g"];
+
+/// What a resident tool prints after each build.
+const DONE: &str = "regminer: the build is over";
+/// The classes of plugins pile up in a resident tool.
+const MAX_BUILDS: u32 = 40;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Life {
+    Once,
+    /// It builds once for each byte of input, and then prints the property `regminer.done`.
+    Resident,
+}
+
+/// A build tool's process, with its way to the gateway.
+struct Running {
+    command: (PathBuf, Vec<OsString>, PathBuf),
+    builds: u32,
+    process: Process,
+    guard: Guard,
+    _sockets: tempfile::TempDir,
+}
 
 /// A report, or in one line why the build gave none.
 pub(super) type Answer = Result<Report, String>;
@@ -46,6 +73,7 @@ impl Workshops {
                 project: self.sandbox.folder()?,
                 downloads: self.sandbox.folder()?,
                 port: None,
+                resident: None,
                 sandbox: self.sandbox.clone(),
                 gateway: self.gateway.clone(),
             },
@@ -59,6 +87,8 @@ impl Workshops {
 pub(super) struct Workshop {
     pub sandbox: Sandbox,
     gateway: Gateway,
+    /// Before the folders, so that it ends before they are deleted.
+    resident: Option<Running>,
     project: Folder,
     downloads: Folder,
     /// Gradle files its downloads under the address of their repository, so that is kept where it can be.
@@ -80,7 +110,7 @@ impl Workshop {
         &mut self,
         tree: &Tree,
         files: impl IntoIterator<Item = (String, File)>,
-        jdk: &Jdk,
+        (jdk, life): (&Jdk, Life),
         order: &Order,
         control: &Control,
         complete: impl FnOnce(&mut Spec),
@@ -91,40 +121,45 @@ impl Workshop {
         self.project.restore()?;
         self.project.sync(&tree)?;
 
-        let sockets = tempfile::tempdir().map_err(PlanError::io("create a temporary folder"))?;
-        let mut relay = Relay::to(&sockets.path().join("gateway"))?;
-        if self.sandbox.isolation() == Isolation::Bubblewrap {
-            relay.port = *self.port.get_or_insert(relay.port);
-        }
-        let guard = self.gateway.serve(&relay.socket, control)?;
         let mut spec = Spec::new(jdk.home.join("bin/java"), &self.project);
-        spec.env.extend(
-            [
-                ("REGMINER_GATEWAY", format!("http://127.0.0.1:{}/", relay.port)),
-                ("JAVA_HOME", jdk.home.display().to_string()),
-                ("LC_ALL", "C.UTF-8".into()),
-                ("TZ", "UTC".into()),
-            ]
-            .map(|(name, value)| (name.to_owned(), value)),
-        );
-        spec.relay = Some(relay);
+        let variables =
+            [("JAVA_HOME", jdk.home.display().to_string()), ("LC_ALL", "C.UTF-8".into()), ("TZ", "UTC".into())];
+        spec.env.extend(variables.map(|(name, value)| (name.to_owned(), value)));
         spec.readable.extend(jdk.mounts.iter().cloned());
         spec.writable.push(&self.downloads);
         spec.args(QUICK_JVM).args([format!("-Duser.home={}", self.project.home().display())]);
+        spec.args((life == Life::Resident).then(|| format!("-Dregminer.done={DONE}")));
         spec.args(order.iter().map(|(name, lines)| format!("-Dregminer.order.{name}={}", lines.join("\n"))));
         complete(&mut spec);
+
+        let command = (spec.program.clone(), spec.args.clone(), spec.working_dir.clone());
+        let mut running = match self.resident.take().filter(|it| it.command == command && it.builds < MAX_BUILDS) {
+            Some(running) => running,
+            None => {
+                let sockets = tempfile::tempdir().map_err(PlanError::io("create a temporary folder"))?;
+                let mut relay = Relay::to(&sockets.path().join("gateway"))?;
+                if self.sandbox.isolation() == Isolation::Bubblewrap {
+                    relay.port = *self.port.get_or_insert(relay.port);
+                }
+                let guard = self.gateway.serve(&relay.socket, control)?;
+                spec.env.insert("REGMINER_GATEWAY".into(), format!("http://127.0.0.1:{}/", relay.port));
+                spec.relay = Some(relay);
+                Running { command, builds: 0, process: self.sandbox.spawn(&spec)?, guard, _sockets: sockets }
+            }
+        };
         let root = format!("{}/", self.project.path().display());
         let mut passed_on = 0;
-        let show = |line: &str| {
+        let (exit, log) = running.build(life, control, |line| {
             passed_on += line.len() + 1;
             if order.contains_key("tests") && passed_on < MAX_CONSOLE_BYTES {
                 control.emit(Event::Console { text: format!("{}\n", line.replace(&root, "")) });
             }
-        };
-        let Finished { exit, log } = self.sandbox.run(&spec, TIME_LIMIT, control, show)?;
-        if let Some(failure) = guard.network_failure() {
+        })?;
+        if let Some(failure) = running.guard.network_failure() {
             return Err(PlanError::Network(failure));
         }
+        self.resident = exit.is_none().then_some(running);
+        let exit = exit.unwrap_or(Exit::Code(1));
 
         let log = log.replace(&root, "");
         // A generator that fails makes the run fail, but leaves a report.
@@ -139,5 +174,33 @@ impl Workshop {
         let lines: Vec<_> = log.lines().filter(|line| !line.is_empty() && !line.starts_with('\t')).collect();
         let cause = format!("{exit}: {}", lines[lines.len().saturating_sub(8)..].join(" "));
         Err(PlanError::Tool { tool: "the build tool".into(), cause })
+    }
+}
+
+impl Running {
+    /// How the process ended, if it did, and the end of what it printed.
+    fn build(
+        &mut self,
+        life: Life,
+        control: &Control,
+        mut on_line: impl FnMut(&str),
+    ) -> Result<(Option<Exit>, String), PlanError> {
+        self.builds += 1;
+        self.guard.renew(control);
+        match life {
+            Life::Once => self.process.close_input(),
+            Life::Resident => self.process.send(b"\n"),
+        }
+        let (deadline, mut log) = (Instant::now() + TIME_LIMIT, Log::default());
+        loop {
+            match self.process.next(deadline, control)? {
+                Output::Line(line) if life == Life::Resident && line == DONE => return Ok((None, log.into_text())),
+                Output::Line(line) => {
+                    on_line(&line);
+                    log.push(&line);
+                }
+                Output::Ended(exit) => return Ok((Some(exit), log.into_text())),
+            }
+        }
     }
 }

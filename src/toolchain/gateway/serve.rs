@@ -37,21 +37,27 @@ pub struct Guard {
 
 struct Session {
     gateway: Gateway,
-    control: Control,
     log: Mutex<Log>,
 }
 
-#[derive(Default)]
+/// Of one build.
 struct Log {
+    control: Control,
     failure: Option<String>,
     repairs: Vec<Repair>,
     missing: BTreeSet<String>,
 }
 
+impl Log {
+    fn new(control: &Control) -> Self {
+        Self { control: control.child(), failure: None, repairs: Vec::new(), missing: BTreeSet::new() }
+    }
+}
+
 impl Guard {
     pub(super) fn start(gateway: Gateway, socket: &Path, control: &Control) -> io::Result<Self> {
         let listener = bind(socket)?;
-        let session = Arc::new(Session { gateway, control: control.child(), log: Mutex::default() });
+        let session = Arc::new(Session { gateway, log: Mutex::new(Log::new(control)) });
         let mut guard = Self { session: session.clone(), socket: socket.to_owned(), running: None };
         fs::set_permissions(socket, Permissions::from_mode(0o666))?;
         listener.set_nonblocking(true)?;
@@ -74,6 +80,11 @@ impl Guard {
         Ok(guard)
     }
 
+    /// Goes on to serve another build, and forgets the last.
+    pub fn renew(&self, control: &Control) {
+        *self.session.log() = Log::new(control);
+    }
+
     /// Why a request could not be answered, if one could not. A build that failed then says nothing
     /// about the project, and its failure must not be remembered.
     pub fn network_failure(&self) -> Option<String> {
@@ -93,7 +104,7 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        self.session.control.cancel();
+        self.session.log().control.cancel();
         if let Some((stop, thread)) = self.running.take() {
             drop(stop);
             let _ = thread.join();
@@ -125,7 +136,8 @@ impl Session {
     }
 
     fn content(&self, path: &str) -> Result<Option<Vec<u8>>, GatewayError> {
-        let Some(Fetched { file, replaced }) = self.gateway.fetch(path, &self.control)? else {
+        let control = self.log().control.clone();
+        let Some(Fetched { file, replaced }) = self.gateway.fetch(path, &control)? else {
             self.log().missing.insert(path.to_owned());
             return Ok(None);
         };

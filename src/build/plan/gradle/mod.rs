@@ -12,7 +12,7 @@ use super::{
     Definition, PlanError, Tool, is_build_file, jdk,
     libraries::Libraries,
     memo::Memo,
-    workshop::{Answer, Order, QUICK_JVM, REPORT, Workshop},
+    workshop::{Answer, Life, Order, QUICK_JVM, REPORT, Workshop},
 };
 use crate::{
     git::{self, ContentId, File, Tree},
@@ -139,7 +139,7 @@ impl Gradle {
             };
             let files = scripts.edited().chain([(INIT_SCRIPT.to_owned(), File::of(script))]);
             runs += 1;
-            match workshop.ask(&tree, files, &host, order, control, complete)? {
+            match workshop.ask(&tree, files, (&host, Life::Once), order, control, complete)? {
                 Ok(mut report) => {
                     report.repairs.extend(scripts.skipped.into_iter().map(|plugin| Repair::PluginSkipped { plugin }));
                     return Ok(Ok(report));

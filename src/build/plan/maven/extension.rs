@@ -22,11 +22,12 @@ macro_rules! sources {
     ($($name:literal),*) => { [$((concat!($name, ".java"), include_str!(concat!("extension/", $name, ".java")))),*] };
 }
 
-const SOURCES: [(&str, &str); 14] = sources![
+const SOURCES: [(&str, &str); 15] = sources![
     "DefaultPomReader",
     "Dependencies",
     "Findings",
     "Generators",
+    "Host",
     "Javac",
     "Json",
     "Lifecycle",
@@ -47,18 +48,25 @@ const DESCRIPTORS: [(&str, &str); 2] = [
 pub(super) static DIGEST: LazyLock<Digest> =
     LazyLock::new(|| Digest::of_json(&(SOURCES, DESCRIPTORS, super::ignored_plugins().collect::<Vec<_>>())));
 
-pub(super) fn jar(
+/// `Host` has a jar of its own, as the extension must not be seen from outside Maven's realms.
+pub(super) struct Jars {
+    pub extension: PathBuf,
+    pub host: PathBuf,
+}
+
+pub(super) fn jars(
     dir: &Path,
     sandbox: &Sandbox,
     jdk: &Jdk,
     maven: &Tool,
     control: &Control,
-) -> Result<PathBuf, PlanError> {
+) -> Result<Jars, PlanError> {
     let dir = dir.join("extensions");
-    let jar = dir.join(format!("{}.jar", Digest::of_json(&(*DIGEST, &maven.version))));
+    let name = Digest::of_json(&(*DIGEST, &maven.version));
+    let jars = Jars { extension: dir.join(format!("{name}.jar")), host: dir.join(format!("{name}-host.jar")) };
     let _turn = take_turn(&dir, control)?;
-    if jar.exists() {
-        return Ok(jar);
+    if jars.extension.exists() && jars.host.exists() {
+        return Ok(jars);
     }
     let mut folder = sandbox.folder()?;
     folder.sync(&SOURCES.into_iter().map(|(name, text)| (name, File::of(text))).collect())?;
@@ -77,10 +85,12 @@ pub(super) fn jar(
     }
     let mut files = folder.written(|path| path.ends_with(".class"))?;
     DESCRIPTORS.into_iter().for_each(|(path, text)| files.insert(path, File::of(text)));
-    pack(&files)
-        .and_then(|bytes| write_shared(&jar, &bytes))
-        .map_err(PlanError::io(format!("write {}", jar.display())))?;
-    Ok(jar)
+    for (jar, is_host) in [(&jars.host, true), (&jars.extension, false)] {
+        pack(&files.filter(|path| path.ends_with("/Host.class") == is_host))
+            .and_then(|bytes| write_shared(jar, &bytes))
+            .map_err(PlanError::io(format!("write {}", jar.display())))?;
+    }
+    Ok(jars)
 }
 
 fn pack(files: &Tree) -> std::io::Result<Vec<u8>> {

@@ -17,7 +17,7 @@ use super::{
     jdk,
     memo::Memo,
     report::Report,
-    workshop::{Answer, Order, REPORT, Workshop},
+    workshop::{Answer, Life, Order, REPORT, Workshop},
 };
 use crate::{
     git::{self, ContentId, File, Tree},
@@ -81,9 +81,11 @@ impl Maven {
         control: &Control,
     ) -> Result<Answer, PlanError> {
         let (jdk, maven) = (self.toolchains.jdk(jdk, control)?, self.toolchains.maven(control)?);
-        let extension = extension::jar(&self.dir, &workshop.sandbox, &jdk, &maven, control)?;
+        let extension::Jars { extension, host } = extension::jars(&self.dir, &workshop.sandbox, &jdk, &maven, control)?;
         let boot = fs::read_dir(maven.home.join("boot")).map_err(PlanError::io("find Maven's launcher"))?;
-        let boot = boot.flatten().map(|jar| jar.path().display().to_string()).collect::<Vec<_>>().join(":");
+        let boot = boot.flatten().map(|jar| jar.path()).chain([host.clone()]);
+        let boot = boot.map(|jar| jar.display().to_string()).collect::<Vec<_>>().join(":");
+        let life = if order.is_empty() { Life::Resident } else { Life::Once };
         let options = options(tree, &definition.root)?;
         let (root, repository) = (workshop.project().path().to_owned(), workshop.downloads().path().join("maven"));
         let project = root.join(&definition.root);
@@ -107,20 +109,24 @@ impl Maven {
                 format!("-Dregminer.report={REPORT}"),
                 format!("-Dregminer.ignored={}", ignored_plugins().collect::<Vec<_>>().join(",")),
             ]);
-            spec.args(["-Djansi.passthrough=true", "-cp", &boot, "org.codehaus.plexus.classworlds.launcher.Launcher"]);
+            spec.args(["-XX:SoftRefLRUPolicyMSPerMB=0", "-Djansi.passthrough=true", "-cp", &boot]);
+            spec.args([match life {
+                Life::Resident => "regminer.plan.Host",
+                Life::Once => "org.codehaus.plexus.classworlds.launcher.Launcher",
+            }]);
             spec.args(["--batch-mode", "--quiet"]).args(platform()).args(&options);
             spec.args(["-s".into(), root.join(SETTINGS), "-gs".into(), root.join(SETTINGS), "validate".into()]);
-            spec.readable.extend(maven.mounts.iter().cloned().chain([extension.clone()]));
+            spec.readable.extend(maven.mounts.iter().cloned().chain([extension.clone(), host.clone()]));
             spec.working_dir = project.clone();
         };
         let settings = || [(SETTINGS.to_owned(), File::of(include_str!("settings.xml")))];
-        let mut answer = workshop.ask(&tree, settings(), &jdk, order, control, complete)?;
+        let mut answer = workshop.ask(&tree, settings(), (&jdk, life), order, control, complete)?;
         // One module that Maven cannot read, often an example, need not stop the others.
         if let Err(log) = &answer {
             let broken: Vec<_> = unreadable(log).collect();
             if !broken.is_empty() && !broken.contains(&&*git::join(&definition.root, "pom.xml")) {
                 broken.into_iter().for_each(|pom| drop(tree.remove(pom)));
-                let without = workshop.ask(&tree, settings(), &jdk, order, control, complete)?;
+                let without = workshop.ask(&tree, settings(), (&jdk, life), order, control, complete)?;
                 answer = without.ok().filter(Report::has_modules).ok_or_else(|| log.clone());
             }
         }

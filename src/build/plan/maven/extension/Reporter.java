@@ -16,7 +16,7 @@ import org.apache.maven.model.Resource;
 import org.apache.maven.project.MavenProject;
 import org.codehaus.plexus.PlexusContainer;
 
-/** Takes over once Maven has read the POMs: resolves, generates, writes the report and ends the JVM. */
+/** Takes over once Maven has read the POMs: resolves, generates, writes the report and ends the build. */
 public final class Reporter extends AbstractMavenLifecycleParticipant {
   static final Path ROOT = Paths.get(System.getProperty("regminer.root"));
   static final Path REPORT = ROOT.resolve(System.getProperty("regminer.report"));
@@ -32,7 +32,10 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
     } catch (Exception failure) {
       throw new MavenExecutionException(String.valueOf(failure.getMessage()), failure);
     }
-    Runtime.getRuntime().halt(0);
+    if (Order.isGiven()) {
+      Runtime.getRuntime().halt(0);
+    }
+    throw new MavenExecutionException("regminer has its report", (File) null);
   }
 
   @SuppressWarnings("deprecation") // Nothing else hands out the container under both ways of injection.
