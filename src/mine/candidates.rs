@@ -129,18 +129,23 @@ impl Scanner<'_> {
 
     /// Marks cherry-picks. `candidates` are in the history's order.
     pub fn find_twins(&self, candidates: &mut [Candidate]) {
-        let mut oldest: HashMap<_, usize> = HashMap::new();
+        let mut earlier: HashMap<_, Vec<(usize, BTreeSet<u64>)>> = HashMap::new();
         let mut by_age: Vec<_> =
             candidates.iter_mut().rev().filter(|candidate| !candidate.suspects.is_empty()).collect();
         by_age.sort_by_key(|candidate| self.history.commits[candidate.commit].date);
         for candidate in by_age {
             let tests: BTreeSet<_> = candidate.suspects.iter().map(|suspect| suspect.checksum).collect();
             let files: BTreeSet<_> = candidate.production.iter().map(|path| git::split(path).1.to_owned()).collect();
-            let first = *oldest.entry((tests, files)).or_insert(candidate.commit);
+            let (commit, earlier) = (candidate.commit, earlier.entry(files).or_default());
+            let subject = |commit: usize| &self.history.commits[commit].subject;
+            // A conflict may have been resolved in other tests.
+            let first = earlier.iter().find(|(other, theirs)| {
+                *theirs == tests || subject(*other) == subject(commit) && !theirs.is_disjoint(&tests)
+            });
             // After a revert, the same fix on the same branch is a fix of its own.
-            if !self.history.ancestors(candidate.commit.min(first))[candidate.commit.max(first)] {
-                candidate.twin_of = Some(first);
-            }
+            let is_apart = |first: &usize| !self.history.ancestors(commit.min(*first))[commit.max(*first)];
+            candidate.twin_of = first.map(|(first, _)| *first).filter(is_apart);
+            earlier.push((commit, tests));
         }
     }
 

@@ -79,15 +79,19 @@ impl<'g> Trail<'g> {
             Ok((_, fitted)) => fitted.prepared,
             Err(refusal) => return Ok(Some((refusal.verdict.clone(), Basis::Probed, refusal.log()))),
         };
-        if let Some(memory) = self.memories.iter().find(|memory| site.shortcuts.skipping && memory.holds_for(&prepared))
-        {
-            return Ok(Some((memory.verdict.clone(), Basis::Inferred, String::new())));
-        }
-        if is_optional && let Some(memory) = self.memories.first() {
-            let state = Some(memory.state_at(&prepared));
-            if self.stride.skips(commit, std::mem::replace(&mut self.skipped_state, state) != state) {
-                return Ok(None);
+        let mut newest = None;
+        for memory in &self.memories {
+            let state = memory.state_at(&prepared);
+            if site.shortcuts.skipping && memory.holds_for(&prepared, state) {
+                return Ok(Some((memory.verdict.clone(), Basis::Inferred, String::new())));
             }
+            newest.get_or_insert(state);
+        }
+        if is_optional
+            && newest.is_some()
+            && self.stride.skips(commit, std::mem::replace(&mut self.skipped_state, newest) != newest)
+        {
+            return Ok(None);
         }
 
         let (mut footprint, mut verdicts, mut log, mut cost) =

@@ -20,10 +20,9 @@ impl Memory {
         Self { verdict, footprint, state, context: prepared.tests.context, launch: prepared.recipe.launch.clone() }
     }
 
-    /// Whether the same test, prepared for another tree, would do there what it did.
-    pub fn holds_for(&self, prepared: &Prepared) -> bool {
-        (self.context, &self.launch) == (prepared.tests.context, &prepared.recipe.launch)
-            && self.state == self.state_at(prepared)
+    /// Whether the same test, prepared for another tree where its footprint has `state`, would do there what it did.
+    pub fn holds_for(&self, prepared: &Prepared, state: State) -> bool {
+        (self.context, &self.launch, self.state) == (prepared.tests.context, &prepared.recipe.launch, state)
     }
 
     pub fn state_at(&self, prepared: &Prepared) -> State {

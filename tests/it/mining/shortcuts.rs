@@ -141,7 +141,7 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
         inferred.push(0);
         for (carrier, test) in carriers.iter_mut().zip(&tests) {
             let prepared = carrier.fit(&mut bench, &stage, &control).unwrap().map_err(|it| it.log()).unwrap().prepared;
-            if memories.get(&**test).is_some_and(|memory| memory.holds_for(&prepared)) {
+            if memories.get(&**test).is_some_and(|memory| memory.holds_for(&prepared, memory.state_at(&prepared))) {
                 *inferred.last_mut().unwrap() += 1;
             } else {
                 let run = bench.run(&prepared, &[test], Jvm::Resident, limit, &control).unwrap().remove(0);
