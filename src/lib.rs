@@ -30,6 +30,10 @@ pub mod probe;
 // Layer: the product's jobs.
 pub mod package;
 
+pub mod critical;
+
+pub mod tags;
+
 pub mod mine;
 
 // Layer: use cases.

@@ -86,6 +86,8 @@ fn libraries(set: &SourceSet, tree: &Tree, upstream: &Upstream) -> Tree {
 enum Keep {
     Cache,
     Memory,
+    /// In memory, and without making sure of errors.
+    Briefly,
 }
 
 pub struct Builder {
@@ -93,11 +95,13 @@ pub struct Builder {
     cache: Arc<ClassCache>,
     /// By JDK and output folder, what was compiled last: most likely the nearest neighbour of what comes next.
     last: HashMap<(u32, String), Arc<Compiled>>,
+    /// Likewise, of what is not in the cache.
+    passed: HashMap<(u32, String), Arc<Compiled>>,
 }
 
 impl Builder {
     pub fn new(compiler: Compiler, cache: Arc<ClassCache>) -> Self {
-        Self { compiler, cache, last: HashMap::new() }
+        Self { compiler, cache, last: HashMap::new(), passed: HashMap::new() }
     }
 
     /// For what many probes need: compiled once, into the shared cache.
@@ -106,9 +110,18 @@ impl Builder {
         let neighbour = self.last.get(&place).cloned();
         let outcome =
             self.cache.clone().outcome(job, || self.compile(job, neighbour.as_deref(), Keep::Cache, control))?;
-        if let Ok(compiled) = &outcome {
-            self.last.insert(place, compiled.clone());
-        }
+        self.last.extend(outcome.iter().map(|compiled| (place.clone(), compiled.clone())));
+        Ok(outcome)
+    }
+
+    /// For one of many trees that differ little. Only the first goes through the cache.
+    pub fn passing(&mut self, job: &Job, control: &Control) -> Result<Outcome, JvmError> {
+        let place = (job.jdk, job.set.output.clone());
+        let outcome = match self.passed.get(&place).cloned().filter(|last| last.context == job.context) {
+            Some(neighbour) => self.compile(job, Some(&neighbour), Keep::Briefly, control)?,
+            None => self.shared(job, control)?,
+        };
+        self.passed.extend(outcome.iter().map(|compiled| (place.clone(), compiled.clone())));
         Ok(outcome)
     }
 
@@ -129,7 +142,11 @@ impl Builder {
             neighbour.filter(|neighbour| neighbour.context == job.context && job.set.processor_path.is_empty());
         let (mut units, mut extra) = (Units::new(), Tree::default());
         let is_done = match neighbour {
-            Some(neighbour) => self.catch_up(job, neighbour, &mut units, keep, control)?,
+            Some(neighbour) => match self.catch_up(job, neighbour, &mut units, keep, control)? {
+                Err(errors) if keep == Keep::Briefly => return Ok(Err(Arc::new(errors))),
+                // An error may be owed to a class that is out of date, so only a full compilation can tell.
+                is_done => is_done.unwrap_or(false),
+            },
             None => false,
         };
         if !is_done {
@@ -164,8 +181,7 @@ impl Builder {
         Ok(Ok(Arc::new(Compiled::new(job, units, extra_files))))
     }
 
-    /// Compiles what differs from the neighbour, and what that makes stale. False if that came to nothing:
-    /// an error may be owed to a class that is out of date, so only a full compilation can tell.
+    /// Compiles what differs from the neighbour, and what that makes stale. False if that came to no end.
     fn catch_up(
         &mut self,
         job: &Job,
@@ -173,7 +189,7 @@ impl Builder {
         units: &mut Units,
         keep: Keep,
         control: &Control,
-    ) -> Result<bool, JvmError> {
+    ) -> Result<Result<bool, Vec<CompileError>>, JvmError> {
         units.clone_from(&neighbour.units);
         units.retain(|path, _| job.sources.contains(path));
         let is_edited = |path: &str, file: &File| units.get(path).is_none_or(|unit| unit.source.id != file.id);
@@ -192,13 +208,13 @@ impl Builder {
                 break;
             }
             let before = classes_of(units);
-            if self.round(job, &dirty, units, keep, control)?.is_err() {
-                return Ok(false);
+            if let Err(errors) = self.round(job, &dirty, units, keep, control)? {
+                return Ok(Err(errors));
             }
             let stale = self.stale(job, units, &ApiChange::between(&before, &classes_of(units)))?;
             dirty = &stale - &dirty;
         }
-        Ok(dirty.is_empty())
+        Ok(Ok(dirty.is_empty()))
     }
 
     fn stale(&self, job: &Job, units: &Units, change: &ApiChange) -> io::Result<BTreeSet<Arc<str>>> {
@@ -262,7 +278,7 @@ impl Builder {
     fn class(&self, file: &File, keep: Keep) -> io::Result<Class> {
         let (file, info) = match keep {
             Keep::Cache => (self.cache.keep(file)?, self.cache.info(file.id)),
-            Keep::Memory => (file.clone(), ClassInfo::parse(&file.read()?).ok().map(Arc::new)),
+            Keep::Memory | Keep::Briefly => (file.clone(), ClassInfo::parse(&file.read()?).ok().map(Arc::new)),
         };
         Ok(Class { file, info: info.ok_or(io::ErrorKind::InvalidData)? })
     }

@@ -1,23 +1,55 @@
 //! `regminer annotate`
 
-use clap::{ArgGroup, Args};
+use clap::Args;
 
 use super::{Answer, CliError, Context};
-use crate::model::{Annotation, Remark};
+use crate::{
+    model::{Annotation, Effect, LineChange, Lines, OnChange, Remark, Side},
+    service::analysis::CheckRequest,
+};
 
-/// Withdraw a false regression, or undo that; with no option, list its annotations
+/// Correct a regression's critical changes or tags, comment on it, or withdraw it; with no option, list what was said
+///
+/// LINES is FILE:12 or FILE:12-15 for lines that the change adds, FILE:old:12-15 for lines that it removes, or FILE for
+/// all of them. The end of a path is enough.
 #[derive(Args)]
-#[command(group(ArgGroup::new("remark")))]
-#[command(after_help = "Examples:\n  regminer annotate 3fa9 --withdraw 'the test depends on the date'\n  \
-    regminer annotate 3fa9 --reinstate")]
+#[command(
+    after_help = "Examples:\n  regminer annotate 3fa9 --reject Parser.java:88 --add Lexer.java:12-15 --check\n  \
+    regminer annotate 3fa9 --tag encoding --comment 'Only with a byte-order mark'\n  \
+    regminer annotate 3fa9 --withdraw 'the test depends on the date'"
+)]
 pub struct Annotate {
     /// The regression's id, or a unique start of it
     id: String,
+    /// The change whose lines are meant
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    of: Side,
+    /// These recommended lines are critical indeed
+    #[arg(long, value_name = "LINES", value_parser = lines)]
+    confirm: Vec<LineChange>,
+    /// These lines are not critical
+    #[arg(long, value_name = "LINES", value_parser = lines)]
+    reject: Vec<LineChange>,
+    /// These lines are critical too
+    #[arg(long, value_name = "LINES", value_parser = lines)]
+    add: Vec<LineChange>,
+    /// Probe the changes as they are edited; exits with 1 unless they do what the whole change does
+    #[arg(long)]
+    check: bool,
+    /// Add a tag
+    #[arg(long, value_name = "TAG")]
+    tag: Vec<String>,
+    /// Take a tag off, whatever its evidence
+    #[arg(long, value_name = "TAG")]
+    dispute: Vec<String>,
+    /// Add a comment, which search then finds
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    comment: Option<String>,
     /// Take it out of search, dump, pack and d4j, even if it is mined again
-    #[arg(long, group = "remark", value_name = "REASON", allow_hyphen_values = true)]
+    #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
     withdraw: Option<String>,
     /// Undo a withdrawal
-    #[arg(long, group = "remark")]
+    #[arg(long, conflicts_with = "withdraw")]
     reinstate: bool,
     /// Whom the annotation is from [default: $USER]
     #[arg(long, env = "REGMINER_AUTHOR", value_name = "NAME")]
@@ -26,25 +58,50 @@ pub struct Annotate {
 
 impl Annotate {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let remark =
-            self.withdraw.map(|reason| Remark::Withdraw { reason }).or(self.reinstate.then_some(Remark::Reinstate));
-        let author = self.author.or(std::env::var("USER").ok().filter(|user| !user.is_empty()));
-        let entry = match remark {
-            Some(remark) => context.service.annotate(&self.id, author.as_deref().unwrap_or("local"), remark)?,
-            None => context.service.regression(&self.id)?.entry(),
+        let (Context { service, control, .. }, of) = (context, self.of);
+        let on = |changes: Vec<LineChange>| changes.into_iter().map(|change| OnChange { of, change, commit: None });
+        let mut remarks: Vec<_> = on(self.confirm).map(Remark::ConfirmChange).collect();
+        remarks.extend(on(self.reject).map(Remark::RejectChange));
+        remarks.extend(on(self.add).map(Remark::AddChange));
+        remarks.extend(self.dispute.into_iter().map(|tag| Remark::DisputeTag { tag }));
+        remarks.extend(self.tag.into_iter().map(|tag| Remark::AddTag { tag }));
+        remarks.extend(self.comment.map(|text| Remark::Comment { text }));
+        remarks.extend(self.withdraw.map(|reason| Remark::Withdraw { reason }));
+        remarks.extend(self.reinstate.then_some(Remark::Reinstate));
+        let author =
+            self.author.or(std::env::var("USER").ok().filter(|user| !user.is_empty())).unwrap_or("local".into());
+        if !remarks.is_empty() {
+            service.annotate(&self.id, &author, remarks, control)?;
+        }
+        let request = CheckRequest { regression: service.regression(&self.id)?.record.id, of, author };
+        let checked = self.check.then(|| service.check(&request, control)).transpose()?;
+
+        let entry = service.regression(&self.id)?.entry();
+        let line = |Annotation { time, author, remark }: &Annotation| {
+            format!("{}  {author} {remark}\n", time.strftime("%F %R"))
         };
         context.print(&entry, || match entry.annotations.len() {
             0 => format!("{} has no annotations.", entry.record.id),
-            _ => entry.annotations.iter().map(describe).collect(),
+            _ => entry.annotations.iter().map(line).collect(),
         })?;
-        Ok(Answer::Yes)
+        checked.iter().for_each(|checked| control.note(format!("With the edited change of {of}: {}", checked.outcome)));
+        Ok(checked.is_none_or(|checked| checked.effect == Effect::Reproduces).into())
     }
 }
 
-fn describe(Annotation { time, author, remark }: &Annotation) -> String {
-    let remark = match remark {
-        Remark::Withdraw { reason } => format!("withdrew it: {reason}"),
-        Remark::Reinstate => "reinstated it".into(),
+fn lines(text: &str) -> Result<LineChange, &'static str> {
+    let (text, none) = (text.trim(), Lines::default());
+    let Some((file, numbers)) = text.rsplit_once(':') else {
+        return Ok(LineChange { path: text.to_owned(), old: none, new: none });
     };
-    format!("{}  {author} {remark}\n", time.strftime("%F %R"))
+    let (first, last) = numbers.split_once(['-', '–']).unwrap_or((numbers, numbers));
+    let numbers = first.trim().parse::<u32>().ok().zip(last.trim().parse::<u32>().ok());
+    let (first, last) = numbers
+        .filter(|(first, last)| (1..=*last).contains(first))
+        .ok_or("write it as FILE:12, FILE:12-15 or FILE:old:12-15")?;
+    let lines = Lines::of(first - 1..last);
+    Ok(match file.strip_suffix(":old") {
+        Some(path) => LineChange { path: path.to_owned(), old: lines, new: none },
+        None => LineChange { path: file.to_owned(), old: none, new: lines },
+    })
 }

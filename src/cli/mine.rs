@@ -42,7 +42,7 @@ pub struct Mine {
     #[arg(long, value_name = "DATE", value_parser = |text: &str| moment(text, civil::Time::MAX))]
     until: Option<Timestamp>,
     /// Spend at most this long on each source, such as 90s or 1h, taking the likeliest fixes first
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| humantime::parse_duration(text).map_err(|_| "write it as 90s, 20m or 1h"))]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
     budget: Option<Duration>,
     /// How many probes run at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = |text: &str| text.parse::<NonZeroUsize>().map_err(|_| "write a number from 1"))]
@@ -56,6 +56,9 @@ pub struct Mine {
     /// The build to use where a commit has both
     #[arg(long, value_enum, ignore_case = true, default_value_t, value_name = "TOOL")]
     build: BuildTool,
+    /// Afterwards, compute the critical changes of what was found; a running server does so by itself
+    #[arg(long)]
+    critical: bool,
     /// Mine the built-in sample
     #[arg(long, conflicts_with_all = ["sources", "list", "fix", "fixes", "engine"])]
     sample: bool,
@@ -71,7 +74,7 @@ impl Mine {
         let jobs = self.jobs.map_or(defaults.jobs, usize::from);
         let Self { fix: fixes, rev, all_refs, since, until, budget, again, engine, build, .. } = self;
         let options = Options { fixes, rev, all_refs, since, until, budget, jobs, again, engine, build, ..defaults };
-        let mined = if self.sample {
+        let mut mined = if self.sample {
             service.mine_sample(control)?
         } else {
             let mut sources = self.sources;
@@ -85,10 +88,17 @@ impl Mine {
             };
             service.mine(&minings, control)?
         };
+        for record in mined.regressions.iter_mut().filter(|_| self.critical) {
+            *record = service.analyse(record.id, crate::critical::DEFAULT_BUDGET, &mut None, control)?.record;
+        }
         mined.warnings.iter().for_each(|warning| control.note(format!("Warning: {warning}")));
         context.print(&mined, || summary(&mined))?;
         Ok(Answer::Yes)
     }
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(text).map_err(|_| "write it as 90s, 20m or 1h")
 }
 
 /// A bare day stands for its first or last moment.

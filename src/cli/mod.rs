@@ -3,6 +3,7 @@
 mod annotate;
 mod checkout;
 mod context;
+mod critical;
 mod d4j;
 mod dump;
 mod error;
@@ -52,6 +53,7 @@ commands! {
     Search(search::Search),
     Show(show::Show),
     Run(run::Run),
+    Critical(critical::Critical),
     Pack(pack::Pack),
     Import(import::Import),
     Verify(verify::Verify),

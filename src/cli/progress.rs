@@ -33,6 +33,11 @@ impl Progress {
         match event {
             Event::Note { text } | Event::Console { text } => self.line(&text),
             Event::Found { id } => self.line(&format!("Found regression {id}")),
+            Event::Reducing { of, units, number, step } => {
+                let kept: u32 = step.kept.iter().map(|[first, end]| end - first).sum();
+                let status = format!("probe {}: {kept} of {units} parts, which {}", number + 1, step.effect);
+                self.advance(format!("Reducing {of}"), (units - kept).into(), units.into(), &status, false);
+            }
             Event::Transfer { what, done, total } => {
                 let percent = (u128::from(done) * 100).checked_div(total.into()).unwrap_or(100);
                 self.advance(what, done, total, &format!("{percent}%"), done >= total);

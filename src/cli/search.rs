@@ -21,7 +21,8 @@ const SCREENFUL: usize = 20;
   regminer search \"$(head -20 trace.txt)\"
 
 Filters: project: tag: exception: verdict: status: mark: flaky: exact: date: introduced: days: jdk:
-         id: commit: wc: ric: buggy: rfc: similar: message: test: path: diff: failure: snapshot: withdrawn:")]
+         critical: critical-fix: analysed: id: commit: wc: ric: buggy: rfc: similar: snapshot: withdrawn:
+         message: test: path: diff: failure: comment:")]
 pub struct Search {
     /// Words, "phrases", AND, OR, NOT, filters, a hash or a stack trace; none lists all
     query: Vec<String>,

@@ -22,6 +22,9 @@ pub struct Serve {
     /// Ask for tokens on loopback too, and take any host name, as is needed behind a proxy
     #[arg(long)]
     public: bool,
+    /// Compute critical changes only on request, and not in the background for whatever lacks them
+    #[arg(long)]
+    no_analysis: bool,
     /// Also mine the built-in sample, so that there is something to look at
     #[arg(long)]
     demo: bool,
@@ -31,7 +34,8 @@ impl Serve {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         // First, so that a busy port leaves the store untouched.
         let server = Server::bind(&self.listen)?;
-        let server = if self.public { server.public() } else { server };
+        let mut server = if self.public { server.public() } else { server };
+        server.analyses = !self.no_analysis;
         let jobs = Jobs::start(&context.service, Capacity::default())?;
         // With a queue full of resumed jobs, the first search does this itself.
         jobs.submit(&JobRequest::Index(UpdateIndex {})).ok();

@@ -52,6 +52,14 @@ fn describe(record: &Record, withdrawal: Option<&str>) -> String {
         rows(name, change.subject().map(str::to_owned).into_iter().chain(change.paths.clone()).collect());
     }
     rows("tags", vec![record.tags.join(", ")]);
+    let clues = record
+        .evidence
+        .iter()
+        .flat_map(|it| it.clues.iter().map(move |clue| format!("{} {:.2}: {clue}", it.tag, it.strength)));
+    rows("evidence", clues.collect());
+    for (name, critical) in [("breaks it", &record.critical.ric), ("fixes it", &record.critical.rfc)] {
+        rows(name, critical.as_ref().map_or(Vec::new(), |critical| strings(&critical.changes)));
+    }
     rows("marks", vec![record.marks.iter().map(spelling).collect::<Vec<_>>().join(", ")]);
     rows("repairs", strings(&record.repairs));
     rows("migrations", strings(&record.migrations));

@@ -9,7 +9,7 @@ mod repo;
 mod tree;
 
 pub use author::{Author, AuthorError};
-pub use diff::diff;
+pub use diff::{changed_lines, diff, hunks, renames, text_diff};
 pub use error::GitError;
 pub use history::{Commit, History, mark_ancestors};
 pub use remote::Source;

@@ -1,9 +1,13 @@
 //! Can a change affect a test? Only if it alters something that the test touched when it last ran.
 
+mod ran;
+
 use std::{
     collections::{BTreeSet, HashSet},
     hash::{DefaultHasher, Hash, Hasher},
 };
+
+pub use ran::Ran;
 
 use crate::{
     build::Compiled,

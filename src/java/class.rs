@@ -43,6 +43,8 @@ pub struct ClassMember {
     pub is_hidden: bool,
     pub is_static: bool,
     pub is_abstract: bool,
+    /// Of a field.
+    pub is_volatile: bool,
     /// A field whose value the compiler copies into the code that uses it.
     pub is_constant: bool,
     /// Of its flags, types, exceptions, annotations and constant value.
@@ -63,6 +65,7 @@ impl ClassInfo {
             is_hidden: flags & (FieldAccessFlags::PRIVATE | FieldAccessFlags::SYNTHETIC).bits() != 0,
             is_static: flags & FieldAccessFlags::STATIC.bits() != 0,
             is_abstract: flags & MethodAccessFlags::ABSTRACT.bits() != 0,
+            is_volatile: flags & FieldAccessFlags::VOLATILE.bits() != 0,
             is_constant: attributes.iter().any(|attribute| matches!(attribute.data, AttributeData::ConstantValue(_))),
             declaration: checksum((name, &descriptor, flags, declared(attributes))),
             body: body(attributes, bootstraps.unwrap_or_default()),

@@ -4,6 +4,8 @@ mod class;
 mod edit;
 mod roles;
 mod source;
+mod tokens;
+mod uses;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -11,6 +13,8 @@ pub use class::{ClassInfo, ClassMember};
 pub use edit::{Edit, apply};
 pub use roles::{Role, is_test_path, role};
 pub use source::{Declaration, Import, Kind, Source, Sources, Word, words};
+pub use tokens::{Token, TokenKind, tokens};
+pub use uses::{Operation, methods_by_line};
 
 /// A checksum for comparing things within this process. It is never stored.
 pub fn checksum(value: impl Hash) -> u64 {
@@ -25,6 +29,10 @@ pub struct Name(u64);
 
 impl Name {
     pub fn of(text: &str) -> Self {
+        Self::of_bytes(text.as_bytes())
+    }
+
+    pub fn of_bytes(text: &[u8]) -> Self {
         Self(checksum(text))
     }
 }

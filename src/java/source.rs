@@ -180,7 +180,7 @@ pub fn words(bytes: &[u8]) -> Vec<Word> {
     words
 }
 
-fn syntax(bytes: &[u8]) -> Option<tree_sitter::Tree> {
+pub(super) fn syntax(bytes: &[u8]) -> Option<tree_sitter::Tree> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_java::LANGUAGE.into()).ok()?;
     parser.parse(bytes, None)
@@ -289,11 +289,11 @@ fn for_each_token<'t>(node: Node<'t>, skipped: &[Declaration], mut visit: impl F
     }
 }
 
-fn is_comment(node: Node) -> bool {
+pub(super) fn is_comment(node: Node) -> bool {
     node.kind().ends_with("comment")
 }
 
-fn is_identifier(node: Node) -> bool {
+pub(super) fn is_identifier(node: Node) -> bool {
     matches!(node.kind(), "identifier" | "type_identifier")
 }
 

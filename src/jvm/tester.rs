@@ -26,6 +26,8 @@ pub struct TrialSpec<'a> {
     pub layout: &'a Tree,
     pub driver: &'a Jar,
     pub limit: Duration,
+    /// Whether a resident JVM is to tell which lines ran.
+    pub watches_lines: bool,
 }
 
 /// What came of running one class, method or case.
@@ -95,6 +97,10 @@ pub struct Touched {
     pub classes: Vec<String>,
     /// As `pkg.Class name(descriptor)`.
     pub methods: Vec<String>,
+    /// As `pkg.Class:12`, if lines were watched.
+    pub lines: Vec<String>,
+    /// The classes whose lines ran on several threads.
+    pub shared: Vec<String>,
     pub reflected: Vec<String>,
     /// Paths in the tree that were read, listed, written or looked for.
     pub files: Vec<String>,
@@ -149,7 +155,7 @@ impl Tester {
         };
         let mut request = request(spec, &[test]);
         request.add("--classpath", self.classpath(spec)).add("--root", [self.folder.path().display()]);
-        wire.send(&request);
+        wire.send(request.add("--lines", [spec.watches_lines]));
         let trial = self.await_trial(&mut wire, spec, control, |_| {})?;
         if trial.spent {
             self.spoilers.insert(class.to_owned());

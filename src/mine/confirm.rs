@@ -13,6 +13,7 @@ use crate::{
     git::Tree,
     model::{Recipe, Verdict, Version, Versions},
     probe::{Compile, Fitted, Jvm, Prepared, Stage},
+    tags::{self, Observed},
 };
 
 const RUNS: u32 = 3;
@@ -33,6 +34,7 @@ pub(super) struct Tried {
     pub fitted: Fitted,
     pub verdict: Verdict,
     pub log: String,
+    pub observed: Observed,
 }
 
 /// A version did not do what the sweep saw it do.
@@ -105,7 +107,14 @@ pub(super) fn confirm(
                 runs_needed = runs_needed.max(lead::runs_needed(*failures, *runs));
             }
         }
-        tried.push((version, Tried { commit: commits[version], stage, fitted, verdict: verdicts[0].clone(), log }));
+        let verdict = verdicts[0].clone();
+        tried.push((
+            version,
+            Tried { commit: commits[version], stage, fitted, verdict, log, observed: Observed::default() },
+        ));
+    }
+    for (_, tried) in &mut tried {
+        tried.observed = tags::observe(&mut site.bench, &tried.fitted.prepared, &tried.verdict, site.control)?;
     }
     tried.sort_by_key(|(version, _)| std::cmp::Reverse(*version));
     let versions =

@@ -20,7 +20,8 @@ use crate::{
         Basis, Bundle, Change, CommitId, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase, Record,
         RegressionId, Repair, Snapshot, Status, TestFate, Timeline, Verdict, Versions,
     },
-    store::Store,
+    store::{REGRESSIONS, Store},
+    tags,
 };
 
 /// A submodule or a size filter can leave out thousands of files. The record names this many.
@@ -46,7 +47,13 @@ impl<'a> Recorder<'a> {
         culprit: &Culprit,
         confirmed: &Confirmed,
     ) -> Result<(), MineError> {
-        let record = describe(site, leads, culprit, confirmed)?;
+        let mut record = describe(site, leads, culprit, confirmed)?;
+        let observation = Versions::from_fn(|version| confirmed.versions[version].observed.clone());
+        let files = Versions::from_fn(|version| confirmed.versions[version].stage.checkout.tree.clone());
+        // Critical changes that are known already make for better tags.
+        let mut known = self.store.get(&REGRESSIONS, record.id)?.unwrap_or_else(|| record.clone().into());
+        known.replace_record(record.clone());
+        record.set_evidence(tags::weigh(&known.record, &observation, &files)?);
         let Versions { wc, ric, buggy, rfc } = &confirmed.versions;
         let diff = |old: &Tried, new: &Tried| self.put(&git::diff(&old.stage.checkout.tree, &new.stage.checkout.tree)?);
         let bundle = Bundle {
@@ -69,6 +76,8 @@ impl<'a> Recorder<'a> {
             });
         let timeline = Timeline { test: lead.test, points: lead.points };
         self.store.put_regression(&record, Some(&bundle), Some(&timeline), &superseded.collect::<Vec<_>>())?;
+        let observation = self.store.keep_json(&observation)?;
+        self.store.update_regression(record.id, |stored| stored.analysis.observation = Some(observation))?;
         site.control.emit(Event::Found { id: record.id });
         Ok(())
     }
@@ -146,6 +155,8 @@ fn describe(site: &Site, leads: &[&Lead], culprit: &Culprit, confirmed: &Confirm
         repairs,
         migrations: migrations.into_iter().collect(),
         tags: Vec::new(),
+        evidence: Vec::new(),
+        critical: Default::default(),
         status: Status::Verified,
         status_reason: None,
     })

@@ -1,15 +1,18 @@
 //! How long work talks to whoever asked for it. The library itself prints nothing.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
 };
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{MiningProgress, RegressionId};
+use super::{MiningProgress, RegressionId, Side, Step};
 
 /// What an error means for the caller. Front ends turn it into an exit code or a status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -44,6 +47,13 @@ pub enum Event {
     Found {
         id: RegressionId,
     },
+    /// A probe of delta debugging. `number` counts from 0, and starts again if the search does.
+    Reducing {
+        of: Side,
+        units: u32,
+        number: u32,
+        step: Step,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -54,13 +64,14 @@ pub struct Cancelled;
 #[derive(Clone)]
 pub struct Control {
     cancelled: Arc<AtomicBool>,
+    deadline: Option<Instant>,
     parent: Option<Arc<Control>>,
     listener: Arc<dyn Fn(Event) + Send + Sync>,
 }
 
 impl Control {
     pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { cancelled: Arc::default(), parent: None, listener: Arc::new(listener) }
+        Self { cancelled: Arc::default(), deadline: None, parent: None, listener: Arc::new(listener) }
     }
 
     pub fn silent() -> Self {
@@ -69,7 +80,13 @@ impl Control {
 
     /// A control that stops with this one, and can also be stopped by itself.
     pub fn child(&self) -> Self {
-        Self { cancelled: Arc::default(), parent: Some(Arc::new(self.clone())), listener: self.listener.clone() }
+        let parent = Some(Arc::new(self.clone()));
+        Self { cancelled: Arc::default(), deadline: None, parent, listener: self.listener.clone() }
+    }
+
+    /// A child that stops by itself once this time is spent.
+    pub fn with_budget(&self, budget: Duration) -> Self {
+        Self { deadline: Instant::now().checked_add(budget), ..self.child() }
     }
 
     /// As [`Self::child`], but its events go to another listener.
@@ -100,7 +117,7 @@ impl Control {
     }
 
     pub fn check(&self) -> Result<(), Cancelled> {
-        if self.cancelled.load(Ordering::Relaxed) {
+        if self.cancelled.load(Ordering::Relaxed) || self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Err(Cancelled);
         }
         self.parent.as_ref().map_or(Ok(()), |parent| parent.check())

@@ -1,11 +1,13 @@
 //! What people add to a regression. Mining never writes it, so it outlasts mining again.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use super::{CommitId, Effect, LineChange, Record, Side};
 
 /// Annotations are only ever added. Of two that contradict each other, the later holds.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -23,9 +25,60 @@ pub struct Annotation {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Remark {
     /// It is not a regression after all.
-    Withdraw { reason: String },
+    Withdraw {
+        reason: String,
+    },
     /// Undoes a withdrawal.
     Reinstate,
+    /// These lines are critical indeed.
+    ConfirmChange(OnChange),
+    /// These lines are not critical.
+    RejectChange(OnChange),
+    /// These lines are critical too.
+    AddChange(OnChange),
+    /// What a probe made of the changes as they had been edited. Only regminer itself adds this.
+    Check {
+        of: Side,
+        commit: CommitId,
+        changes: Vec<LineChange>,
+        effect: Effect,
+    },
+    AddTag {
+        tag: String,
+    },
+    /// Takes the tag off, whatever the evidence.
+    DisputeTag {
+        tag: String,
+    },
+    Comment {
+        text: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct OnChange {
+    pub of: Side,
+    pub change: LineChange,
+    /// The ric or rfc whose lines are meant. regminer fills it in.
+    #[serde(default)]
+    pub commit: Option<CommitId>,
+}
+
+/// To follow its author's name.
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Withdraw { reason } => write!(f, "withdrew it: {reason}"),
+            Self::Reinstate => f.write_str("reinstated it"),
+            Self::ConfirmChange(it) => write!(f, "confirmed a critical change of {}: {}", it.of, it.change),
+            Self::RejectChange(it) => write!(f, "rejected a critical change of {}: {}", it.of, it.change),
+            Self::AddChange(it) => write!(f, "added a critical change of {}: {}", it.of, it.change),
+            Self::Check { of, effect, .. } => write!(f, "checked the edited change of {of}: it {effect}"),
+            Self::AddTag { tag } => write!(f, "added the tag {tag}"),
+            Self::DisputeTag { tag } => write!(f, "disputed the tag {tag}"),
+            Self::Comment { text } => write!(f, "commented: {text}"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +103,34 @@ impl Curation {
         standing.filter_map(Remark::reason_to_withdraw).next()
     }
 
+    /// What was said of the lines of one change, oldest first. What was said of an earlier ric no longer applies.
+    pub fn on_change<'a>(&'a self, record: &Record, side: Side) -> impl Iterator<Item = &'a Annotation> + use<'a> {
+        let meant = (side, Some(record.commit(side.target())));
+        self.annotations.iter().filter(move |annotation| match &annotation.remark {
+            Remark::ConfirmChange(it) | Remark::RejectChange(it) | Remark::AddChange(it) => (it.of, it.commit) == meant,
+            Remark::Check { of, commit, .. } => (*of, Some(*commit)) == meant,
+            _ => false,
+        })
+    }
+
+    pub fn comments(&self) -> impl Iterator<Item = &str> {
+        self.annotations.iter().filter_map(|annotation| match &annotation.remark {
+            Remark::Comment { text } => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Adds the tags that were added, and takes off those that were disputed.
+    pub fn amend(&self, tags: &mut Vec<String>) {
+        for annotation in &self.annotations {
+            match &annotation.remark {
+                Remark::AddTag { tag } if !tags.contains(tag) => tags.push(tag.clone()),
+                Remark::DisputeTag { tag } => tags.retain(|own| own != tag),
+                _ => {}
+            }
+        }
+    }
+
     pub fn catalogue_number(&self) -> Option<u32> {
         self.numbers.range(..Self::FIRST_LOCAL_NUMBER).next().copied()
     }
@@ -72,7 +153,7 @@ impl Remark {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct Entry {
     #[serde(flatten)]
-    pub record: super::Record,
+    pub record: Record,
     /// The bug number that a catalogue gives it within its project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub number: Option<u32>,

@@ -2,7 +2,9 @@
 
 mod bundle;
 mod control;
+mod critical;
 mod curation;
+mod evidence;
 mod funnel;
 mod ids;
 mod recipe;
@@ -14,7 +16,9 @@ mod version;
 
 pub use bundle::{Bundle, FileMode, FileRef, Listing, Snapshot};
 pub use control::{Cancelled, Control, ErrorKind, Event};
-pub use curation::{Annotation, Curation, Entry, Remark};
+pub use critical::{Algorithm, Critical, Effect, Granularity, LineChange, Lines, Reduction, Side, Sides, Step};
+pub use curation::{Annotation, Curation, Entry, OnChange, Remark};
+pub use evidence::{Clue, ClueSource, Evidence};
 pub use funnel::{CandidateReport, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport};
 pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
 pub use recipe::{ClasspathEntry, FileSet, Framework, Jar, Launch, Prebuilt, Recipe, ResourceSet, SourceSet, Weave};

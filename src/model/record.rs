@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{CommitId, MaybeUnknown, RegressionId, TestId, Verdict, Version, Versions, unknown};
+use super::{
+    CommitId, Critical, Evidence, MaybeUnknown, RegressionId, Sides, TestId, Verdict, Version, Versions, unknown,
+};
 
 /// A regression: tests that pass at `wc`, fail from `ric` to `buggy`, and pass again at `rfc`.
 ///
@@ -70,8 +72,14 @@ pub struct Record {
     pub repairs: Vec<Repair>,
     /// What was done to the tests to carry them to `wc`, `ric` and `buggy`.
     pub migrations: Vec<Migration>,
-    /// Lower-case kinds, such as `concurrency`, `io` and `socket`.
+    /// Lower-case kinds, such as `concurrency`, `io` and `socket`: those of `evidence`, as annotations have amended them.
     pub tags: Vec<String>,
+    /// Why it was given its tags, strongest first.
+    #[serde(default)]
+    pub evidence: Vec<Evidence>,
+    /// The critical changes of ric and of rfc. Each is null until it has been computed.
+    #[serde(default)]
+    pub critical: Sides<Critical>,
     pub status: Status,
     /// Why verification failed, if `status` is `broken`.
     pub status_reason: Option<String>,
@@ -85,6 +93,12 @@ impl Record {
             Version::Buggy => self.buggy,
             Version::Rfc => self.rfc,
         }
+    }
+
+    /// Sets the tags too. Annotations amend them when the record is stored.
+    pub fn set_evidence(&mut self, evidence: Vec<Evidence>) {
+        self.tags = evidence.iter().map(|evidence| evidence.tag.clone()).collect();
+        self.evidence = evidence;
     }
 
     /// The subject of the fix, or else the name of the test.

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use super::Flaw;
 use crate::{
     git,
-    model::{Annotation, Bundle, Digest, FileMode, FileRef, Jar, Listing, Recipe, Record, Snapshot, Version, Versions},
+    model::{
+        Annotation, Bundle, Digest, FileMode, FileRef, Jar, Listing, Recipe, Record, Side, Snapshot, Version, Versions,
+    },
 };
 
 /// The format of the packages that this program writes, and the newest that it reads.
@@ -44,6 +46,10 @@ pub(super) fn plain(sha256: Digest) -> FileRef {
 /// `part` is `project`, `generated`, `migrated` or `migration.diff`.
 pub(super) fn place_of(version: Version, part: &str) -> String {
     format!("versions/{version}/{part}")
+}
+
+pub(super) fn place_of_reduction(side: Side) -> String {
+    format!("critical/{side}.json")
 }
 
 pub(super) fn place_of_jar(jar: &Jar) -> String {

@@ -17,7 +17,7 @@ pub mod workspace;
 pub use destination::Destination;
 pub use error::{Flaw, PackageError};
 pub use manifest::{FORMAT, Manifest};
-pub use pack::{Package, Packed, file_name};
+pub use pack::{Extras, Package, Packed, file_name};
 pub use replay::{Contents, Replay};
 pub use rerun::{MAX_TIMES, Outcome, Outcomes, Rerun};
 pub use spool::{Slice, Spool, scratch_file};

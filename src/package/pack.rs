@@ -13,11 +13,12 @@ use tar::{EntryType, Header};
 
 use super::{
     Contents, Destination, FORMAT, Manifest, PackageError, Replay,
-    manifest::{MANIFEST, TIMELINE, payload_digest, payload_files},
+    manifest::{MANIFEST, TIMELINE, payload_digest, payload_files, place_of_reduction},
     readme, runner, vet,
 };
 use crate::model::{
-    Annotation, Control, Digest, FileMode, FileRef, Record, RegressionId, Status, Timeline, Version, Versions,
+    Annotation, Control, Digest, FileMode, FileRef, Record, Reduction, RegressionId, Sides, Status, Timeline, Version,
+    Versions,
 };
 
 const LEVEL: i32 = 9;
@@ -29,6 +30,14 @@ const MODIFIED: u64 = 946_684_800;
 pub struct Packed {
     pub bytes: u64,
     pub sha256: Digest,
+}
+
+/// What a package holds beside its payload.
+#[derive(Default)]
+pub struct Extras {
+    pub timeline: Option<Timeline>,
+    pub annotations: BTreeSet<Annotation>,
+    pub reductions: Sides<Reduction>,
 }
 
 pub struct Package {
@@ -48,15 +57,11 @@ pub(super) fn as_packaged(record: Record) -> Record {
 }
 
 impl Package {
-    pub fn new(
-        replay: &Replay,
-        timeline: Option<&Timeline>,
-        annotations: BTreeSet<Annotation>,
-    ) -> Result<Self, PackageError> {
-        Self::lay_out(replay, timeline, annotations).map_err(PackageError::Packing)
+    pub fn new(replay: &Replay, extras: Extras) -> Result<Self, PackageError> {
+        Self::lay_out(replay, extras).map_err(PackageError::Packing)
     }
 
-    fn lay_out(replay: &Replay, timeline: Option<&Timeline>, annotations: BTreeSet<Annotation>) -> io::Result<Self> {
+    fn lay_out(replay: &Replay, Extras { timeline, annotations, reductions }: Extras) -> io::Result<Self> {
         let mut files = payload_files(&replay.bundle);
         // As Git does where it has no links, one that would lead outside becomes a file that holds its target.
         for (path, file) in files.iter_mut().filter(|(_, file)| file.mode == FileMode::Symlink) {
@@ -74,7 +79,11 @@ impl Package {
         let mut made = runner::files(replay);
         made.push(("README.md".into(), readme::text(&replay.record, !licenses.is_empty())));
         if let Some(timeline) = timeline {
-            made.push((TIMELINE.into(), serde_json::to_string_pretty(timeline)? + "\n"));
+            made.push((TIMELINE.into(), serde_json::to_string_pretty(&timeline)? + "\n"));
+        }
+        for (side, reduction) in reductions.iter() {
+            made.push((place_of_reduction(side), serde_json::to_string(reduction)? + "\n"));
+            made.push((format!("critical/{side}.patch"), reduction.patch.clone()));
         }
         files.extend(licenses);
         let mut own = HashMap::new();

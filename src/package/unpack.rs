@@ -2,24 +2,25 @@
 
 use std::{
     cell::Cell,
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     fs::File,
     io::{self, BufRead, BufReader, Read},
     path::Path,
 };
 
+use serde::de::DeserializeOwned;
 use tar::EntryType;
 
 use super::{
-    Contents, Flaw, Manifest, PackageError, Spool,
-    manifest::{MANIFEST, TIMELINE},
+    Contents, Extras, Flaw, Manifest, PackageError, Spool,
+    manifest::{MANIFEST, TIMELINE, place_of_reduction},
     vet,
 };
-use crate::model::{Annotation, Bundle, Control, Digest, FileMode, Record, Timeline};
+use crate::model::{Bundle, Control, Digest, FileMode, Record, Reduction, Side, Sides};
 
 pub const MAX_ENTRIES: usize = 500_000;
 pub const MAX_BYTES: u64 = 4 << 30;
-/// For what is held in memory: the manifest, the timeline, and all names together.
+/// For what is held in memory: the manifest, the timeline, a critical change, and all names together.
 const MAX_HELD_BYTES: u64 = 128 << 20;
 /// The tar reader keeps a long name in memory, whatever length its header claims.
 const MAX_HEADER_BYTES: u64 = 64 << 10;
@@ -30,9 +31,8 @@ const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// A sound package, whose contents are in the spool that it was opened into.
 pub struct Unpacked {
     pub record: Record,
-    pub annotations: BTreeSet<Annotation>,
     pub bundle: Bundle,
-    pub timeline: Option<Timeline>,
+    pub extras: Extras,
 }
 
 /// Whether a file that starts with these bytes is meant as a package.
@@ -130,8 +130,10 @@ impl Reading<'_> {
         if self.manifest.as_ref().is_some_and(|manifest| !manifest.files.contains_key(&path)) {
             return Err(Flaw::altered(&path, "is not in the manifest").into());
         }
-        if [MANIFEST, TIMELINE].contains(&path.as_str()) && entry.size() > MAX_HELD_BYTES {
-            return Err(Flaw::TooLarge("128 MiB for a manifest or a timeline").into());
+        if ([MANIFEST, TIMELINE].contains(&path.as_str()) || path.starts_with("critical/"))
+            && entry.size() > MAX_HELD_BYTES
+        {
+            return Err(Flaw::TooLarge("128 MiB for a manifest, a timeline or a critical change").into());
         }
         if kind == EntryType::Symlink {
             self.spool.append(&entry.link_name_bytes().unwrap_or_default()).map_err(Stop::Ours)?;
@@ -198,17 +200,28 @@ impl Reading<'_> {
         }
         let bundle = manifest.bundle()?;
         vet::regression(&manifest.record, &bundle)?;
-        let timeline = manifest.files.get(TIMELINE).map(|file| {
-            serde_json::from_slice(&self.read(file.sha256)?)
-                .map_err(|_| Stop::from(Flaw::altered(TIMELINE, "is not a timeline")))
-        });
-        let annotations = manifest.annotations;
-        Ok(Unpacked {
-            annotations,
-            timeline: timeline.transpose()?,
-            record: super::pack::as_packaged(manifest.record),
-            bundle,
-        })
+        let mut reductions = Sides::default();
+        for side in Side::ALL {
+            let path = place_of_reduction(side);
+            reductions[side] = self.parse::<Reduction>(&manifest, &path, "is not a critical change")?;
+            if reductions[side].as_ref().is_some_and(|it| Some(&it.critical) != manifest.record.critical[side].as_ref())
+            {
+                return Err(Flaw::altered(&path, "is not the record's critical change").into());
+            }
+        }
+        let timeline = self.parse(&manifest, TIMELINE, "is not a timeline")?;
+        let extras = Extras { timeline, annotations: manifest.annotations, reductions };
+        Ok(Unpacked { record: super::pack::as_packaged(manifest.record), bundle, extras })
+    }
+
+    fn parse<T: DeserializeOwned>(
+        &self,
+        manifest: &Manifest,
+        path: &str,
+        otherwise: &'static str,
+    ) -> Result<Option<T>, Stop> {
+        let Some(file) = manifest.files.get(path) else { return Ok(None) };
+        Ok(Some(serde_json::from_slice(&self.read(file.sha256)?).map_err(|_| Flaw::altered(path, otherwise))?))
     }
 
     fn read(&self, digest: Digest) -> Result<Vec<u8>, Stop> {

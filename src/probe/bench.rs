@@ -20,6 +20,9 @@ const MAX_LOGGED_ERRORS: usize = 20;
 pub enum Compile {
     /// Through the class cache, and incrementally.
     Cached,
+    /// For trees that are tried once, and often do not compile: each from the last, and none into the cache. An error
+    /// is believed at once.
+    Passing,
     /// Every source, with no cache read or written.
     Clean,
 }
@@ -28,6 +31,8 @@ pub enum Compile {
 pub enum Jvm {
     /// A fresh class loader in a JVM that stays. It tells what the test touched.
     Resident,
+    /// As `Resident`, and it also tells which lines ran.
+    Watched,
     Fresh,
 }
 
@@ -83,7 +88,7 @@ pub struct Prepared {
     /// The project with all its outputs in place.
     pub layout: Tree,
     pub tests: Arc<Compiled>,
-    /// If set, the build tool runs the tests, whatever JVM is asked for.
+    /// If set, the build tool runs the tests, unless they are to be watched.
     pub errand: Option<Errand>,
     driver: Jar,
 }
@@ -209,6 +214,7 @@ impl Bench {
     fn compile(&mut self, job: &Job, compile: Compile, control: &Control) -> Result<Outcome, ProbeError> {
         Ok(match compile {
             Compile::Cached => self.builder.shared(job, control)?,
+            Compile::Passing => self.builder.passing(job, control)?,
             Compile::Clean => self.builder.private(job, None, control)?,
         })
     }
@@ -236,8 +242,9 @@ impl Bench {
         limit: Duration,
         control: &Control,
     ) -> Result<Vec<Run>, ProbeError> {
-        let spec = TrialSpec { recipe: &prepared.recipe, layout: &prepared.layout, driver: &prepared.driver, limit };
-        let trials = match (&prepared.errand, jvm) {
+        let Prepared { recipe, layout, driver, .. } = prepared;
+        let spec = TrialSpec { recipe, layout, driver, limit, watches_lines: jvm == Jvm::Watched };
+        let trials = match (prepared.errand.as_ref().filter(|_| !spec.watches_lines), jvm) {
             (Some(errand), _) => match self.engine.planner.test(errand, &prepared.recipe, tests, limit, control)? {
                 Tested::Ran(trials) => trials,
                 Tested::Refused { verdict, log } => {
@@ -247,7 +254,7 @@ impl Bench {
                 }
             },
             (None, Jvm::Fresh) => self.tester.fresh(&spec, tests, control)?,
-            (None, Jvm::Resident) => {
+            (None, Jvm::Resident | Jvm::Watched) => {
                 tests.iter().map(|test| self.tester.resident(&spec, test, control)).collect::<Result<_, _>>()?
             }
         };

@@ -1,7 +1,7 @@
 //! Routes that annotate regressions and hand out sets of them.
 
 use axum::{
-    Extension, Json,
+    Json,
     extract::{Path, Query, State},
     http::header,
     response::{IntoResponse, Response},
@@ -10,9 +10,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, guard::Caller, regressions::RegressionPath};
+use super::{App, Problem, guard::Author, regressions::RegressionPath};
 use crate::{
-    model::{Entry, Remark},
+    model::{Control, Entry, Remark},
     service::{curation::SnapshotSummary, dump::DumpFormat},
 };
 
@@ -26,7 +26,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(get_snapshot))
 }
 
-/// Withdraw a regression, or reinstate it
+/// Annotate a regression: its critical changes, its tags, a comment or a withdrawal
 ///
 /// The author is the name of the token, or `local` where none is needed.
 #[utoipa::path(post, path = "/regressions/{id}/annotations", tag = "regressions", params(RegressionPath),
@@ -34,11 +34,10 @@ pub fn routes() -> OpenApiRouter<App> {
 async fn annotate_regression(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,
-    caller: Option<Extension<Caller>>,
+    Author(author): Author,
     Json(remark): Json<Remark>,
 ) -> Result<Json<Entry>, Problem> {
-    let author = caller.map_or("local".into(), |Extension(Caller(name))| name);
-    app.call(move |app| app.service.annotate(&path.id, &author, remark)).await.map(Json)
+    app.call(move |app| app.service.annotate(&path.id, &author, vec![remark], &Control::silent())).await.map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -1,10 +1,10 @@
 //! Who may ask for what. The server runs strangers' code on request, so this wraps every route.
 
-use std::net::IpAddr;
+use std::{convert::Infallible, net::IpAddr};
 
 use axum::{
-    extract::{Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, header, uri::Authority},
+    extract::{FromRequestParts, Request, State},
+    http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts, uri::Authority},
     middleware::Next,
     response::Response,
 };
@@ -28,9 +28,16 @@ impl Access {
     }
 }
 
-/// The name of the token that a request came with.
+/// The name of the token that a request came with, or `local` where none is needed.
 #[derive(Clone)]
-pub struct Caller(pub String);
+pub struct Author(pub String);
+
+impl FromRequestParts<App> for Author {
+    type Rejection = Infallible;
+    async fn from_request_parts(request: &mut Parts, _: &App) -> Result<Self, Infallible> {
+        Ok(request.extensions.remove().unwrap_or(Self("local".into())))
+    }
+}
 
 pub async fn admit(State(app): State<App>, mut request: Request, next: Next) -> Result<Response, Problem> {
     match app.access {
@@ -42,7 +49,7 @@ pub async fn admit(State(app): State<App>, mut request: Request, next: Next) -> 
             };
             let secret = bearer(request.headers()).ok_or_else(|| refused("this needs a bearer token"))?;
             let name = app.call(move |app| app.service.authenticate(&secret)).await?;
-            request.extensions_mut().insert(Caller(name.ok_or_else(|| refused("the token is unknown or revoked"))?));
+            request.extensions_mut().insert(Author(name.ok_or_else(|| refused("the token is unknown or revoked"))?));
         }
     }
     Ok(next.run(request).await)

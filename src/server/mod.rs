@@ -1,6 +1,7 @@
 //! The web app and the API. A group of routes is a file with a `routes` function, and a line in [`api`].
 
 mod assets;
+mod critical;
 mod curation;
 mod diff;
 mod guard;
@@ -30,14 +31,20 @@ pub use specification::specification;
 
 use crate::{
     model::{Control, ErrorKind},
-    service::{Service, ServiceError, jobs::Jobs},
+    service::{
+        Service, ServiceError,
+        analysis::AnalyseAll,
+        jobs::{JobRequest, Jobs},
+    },
 };
 
 /// How long requests under way may take once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(5);
+const ANALYSIS_INTERVAL: Duration = Duration::from_secs(5);
 
 fn api() -> OpenApiRouter<App> {
     let routes = OpenApiRouter::new()
+        .merge(critical::routes())
         .merge(curation::routes())
         .merge(health::routes())
         .merge(jobs::routes())
@@ -102,6 +109,8 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     access: Access,
+    /// Whether critical changes are computed in the background.
+    pub analyses: bool,
 }
 
 impl Server {
@@ -117,7 +126,12 @@ impl Server {
             _ => ServerError::Unavailable(wanted, error),
         };
         let listener = TcpListener::bind(wanted).map_err(failed)?;
-        Ok(Self { address: listener.local_addr().map_err(failed)?, access: Access::on(wanted.ip()), listener })
+        Ok(Self {
+            address: listener.local_addr().map_err(failed)?,
+            access: Access::on(wanted.ip()),
+            listener,
+            analyses: true,
+        })
     }
 
     pub fn url(&self) -> String {
@@ -135,7 +149,7 @@ impl Server {
 
     /// Serves until `control` is cancelled. Unfinished jobs are left for the next start.
     pub fn run(self, service: Service, jobs: Jobs, control: &Control) -> Result<(), ServerError> {
-        let Self { listener, address, access } = self;
+        let Self { listener, address, access, analyses } = self;
         let failed = |error| ServerError::Unavailable(address, error);
         let app = App { service, jobs: Arc::new(jobs), access };
         let (jobs, stop) = (app.jobs.clone(), control.clone());
@@ -148,6 +162,7 @@ impl Server {
         let runtime = runtime.map_err(failed)?;
         let served = runtime.block_on(async {
             listener.set_nonblocking(true)?;
+            analyses.then(|| tokio::spawn(keep_analysing(app.clone())));
             let serving = axum::serve(tokio::net::TcpListener::from_std(listener)?, router(app.clone()));
             tokio::select! {
                 served = serving.with_graceful_shutdown(shutdown) => served,
@@ -156,6 +171,21 @@ impl Server {
         });
         runtime.shutdown_timeout(GRACE);
         served.map_err(failed)
+    }
+}
+
+/// Mining may go on in another process, so the store is asked now and then.
+async fn keep_analysing(app: App) {
+    let mut submitted = Vec::new();
+    loop {
+        let waiting = app.call(|app| app.service.awaiting_analysis("")).await.unwrap_or_default();
+        // What could not be analysed is not tried again before the next start.
+        if waiting.iter().any(|id| !submitted.contains(id))
+            && app.call(|app| app.jobs.submit(&JobRequest::Analyse(AnalyseAll {}))).await.is_ok()
+        {
+            submitted = waiting;
+        }
+        tokio::time::sleep(ANALYSIS_INTERVAL).await;
     }
 }
 

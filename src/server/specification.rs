@@ -9,7 +9,7 @@ use super::{App, Problem, problem};
 use crate::store::search::Sort;
 
 #[derive(OpenApi)]
-#[openapi(components(schemas(Problem, Sort, crate::model::Event)))]
+#[openapi(components(schemas(Problem, Sort, crate::model::Event, crate::service::analysis::Checked)))]
 struct Common;
 
 pub fn routes() -> OpenApiRouter<App> {

@@ -1,25 +1,21 @@
-//! Annotating regressions, and freezing sets of them.
+//! Freezing sets of regressions.
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Service, ServiceError};
 use crate::{
-    model::{Annotation, Digest, Entry, ErrorKind, Remark},
+    model::{Digest, Entry, ErrorKind},
     package::dataset::catalogue::{self, Heading},
     store::{Batch, REGRESSIONS, Store, StoreError, Table},
 };
 
 /// By name. The digest also names the blob that holds the snapshot's lines.
 const SNAPSHOTS: Table<Heading> = Table::new("snapshots", 1);
-const MAX_TEXT_CHARS: usize = 4000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CurationError {
-    #[error("the {0} must have 1 to {MAX_TEXT_CHARS} characters")]
-    BadText(&'static str),
     #[error("{0:?} cannot name a snapshot; use up to 64 letters, digits, dots, dashes and underscores")]
     BadName(String),
     #[error("there is no snapshot {0:?}; `regminer snapshot` lists them")]
@@ -54,23 +50,6 @@ impl From<Heading> for SnapshotSummary {
 }
 
 impl Service {
-    pub fn annotate(&self, id: &str, author: &str, remark: Remark) -> Result<Entry, ServiceError> {
-        let author = checked("author", author)?;
-        let remark = match remark {
-            Remark::Withdraw { reason } => Remark::Withdraw { reason: checked("reason", &reason)? },
-            Remark::Reinstate => remark,
-        };
-        let id = self.regression(id)?.record.id;
-        let stored = self.store()?.update_regression(id, |stored| {
-            // It must come last, though an imported annotation may be dated by a clock that runs ahead.
-            let last = stored.curation.annotations.last().map(|last| last.time.as_microsecond().saturating_add(1));
-            let time = last.and_then(|last| Timestamp::from_microsecond(last).ok()).unwrap_or_default();
-            let time = time.max(Timestamp::now());
-            stored.curation.annotations.insert(Annotation { time, author: author.clone(), remark: remark.clone() });
-        })?;
-        Ok(stored.entry())
-    }
-
     pub fn snapshots(&self) -> Result<Vec<SnapshotSummary>, ServiceError> {
         let Some(store) = self.existing_store()? else { return Ok(Vec::new()) };
         Ok(store.scan(&SNAPSHOTS, "")?.into_iter().map(|(_, heading)| heading.into()).collect())
@@ -140,13 +119,4 @@ pub(super) fn snapshot_name(text: &str) -> Result<String, CurationError> {
         return Ok(text.to_ascii_lowercase());
     }
     Err(CurationError::BadName(text.chars().take(100).collect()))
-}
-
-fn checked(what: &'static str, text: &str) -> Result<String, CurationError> {
-    let text = text.trim();
-    if (1..=MAX_TEXT_CHARS).contains(&text.chars().count()) {
-        Ok(text.into())
-    } else {
-        Err(CurationError::BadText(what))
-    }
 }

@@ -24,6 +24,8 @@ macro_rules! service_errors {
 }
 
 service_errors! {
+    Annotation(super::annotations::AnnotationError),
+    Critical(crate::critical::CriticalError),
     Curation(super::curation::CurationError),
     D4j(super::d4j::D4jError),
     Dataset(crate::package::dataset::DatasetError),

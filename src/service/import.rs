@@ -11,9 +11,9 @@ use serde::Serialize;
 
 use super::{Service, ServiceError, curation::SnapshotSummary};
 use crate::{
-    model::{Annotation, Control, Digest, Event, Record, RegressionId, Status},
+    model::{Annotation, Control, Digest, Event, Record, RegressionId, Side, Sides, Status},
     package::{
-        self, Contents, PackageError, Spool, Unpacked,
+        self, Contents, Extras, PackageError, Spool, Unpacked,
         dataset::{DatasetError, Document, catalogue::Catalogue},
     },
     store::{Batch, IDS, REGRESSIONS, Store, StoreError, StoredRegression},
@@ -42,6 +42,7 @@ struct Arrival {
     annotations: BTreeSet<Annotation>,
     bundle: Digest,
     timeline: Option<Digest>,
+    reductions: Sides<Digest>,
 }
 
 /// One import's changes. A batch does not show its own writes, and several files may speak of one regression.
@@ -150,7 +151,8 @@ impl Staged {
 
 /// This also mends any of those blobs that the store has lost.
 fn keep_contents(store: &Store, package: Unpacked, spool: &Spool, control: &Control) -> Result<Arrival, ServiceError> {
-    let (Unpacked { record, annotations, bundle, timeline }, blobs) = (package, store.blobs());
+    let (Unpacked { record, bundle, extras }, blobs) = (package, store.blobs());
+    let Extras { timeline, annotations, reductions } = extras;
     for digest in bundle.contents().collect::<BTreeSet<_>>() {
         control.check()?;
         if !blobs.contains(digest) {
@@ -158,24 +160,36 @@ fn keep_contents(store: &Store, package: Unpacked, spool: &Spool, control: &Cont
         }
     }
     let timeline = timeline.map(|timeline| blobs.put_json(&timeline)).transpose()?;
-    Ok(Arrival { record, annotations, bundle: blobs.put_json(&bundle)?, timeline })
+    let [ric, rfc] = Side::ALL.map(|side| reductions[side].as_ref().map(|it| blobs.put_json(it)).transpose());
+    Ok(Arrival {
+        record,
+        annotations,
+        bundle: blobs.put_json(&bundle)?,
+        timeline,
+        reductions: Sides { ric: ric?, rfc: rfc? },
+    })
 }
 
 impl Arrival {
     fn enter(&self, intake: &mut Intake) -> Result<(), StoreError> {
         let id = self.record.id;
-        let is_superseded = intake.store.watch(intake.batch, &IDS, id)?.is_some_and(|heir| heir != id);
-        let row = intake.row(id)?;
+        let present = intake.store.watch(intake.batch, &IDS, id)?.unwrap_or(id);
+        let stored = intake.row(present)?.get_or_insert_with(|| self.record.clone().into());
+        stored.curation.annotations.extend(self.annotations.iter().cloned());
         // What was mined here is a fact of this store even while it is broken.
-        let stands = |known: &StoredRegression| {
-            known.record.status == Status::Verified || known.bundle.is_some() && !known.is_imported
-        };
-        if !is_superseded && !row.as_ref().is_some_and(stands) {
-            let mut stored = row.take().unwrap_or_else(|| self.record.clone().into());
-            stored.curation.annotations.extend(self.annotations.iter().cloned());
-            let (record, bundle, timeline) = (self.record.clone(), Some(self.bundle), self.timeline);
-            *row = Some(StoredRegression { record, bundle, timeline, is_imported: true, ..stored });
+        let stands = stored.record.status == Status::Verified || stored.bundle.is_some() && !stored.is_imported;
+        if present == id && !stands {
+            stored.replace_record(self.record.clone());
+            (stored.bundle, stored.timeline, stored.is_imported) = (Some(self.bundle), self.timeline, true);
         }
+        for (side, reduction) in self.reductions.iter() {
+            let commits = |record: &Record| [side.base(), side.target()].map(|version| record.commit(version));
+            if stored.analysis.reductions[side].is_none() && commits(&stored.record) == commits(&self.record) {
+                stored.analysis.reductions[side] = Some(*reduction);
+                stored.record.critical[side].clone_from(&self.record.critical[side]);
+            }
+        }
+        stored.curation.amend(&mut stored.record.tags);
         Ok(())
     }
 }

@@ -1,6 +1,8 @@
 //! What can a user ask for? Each use case is written once, as methods of [`Service`] in a file of
 //! its own, and the command line and the server only translate.
 
+pub mod analysis;
+pub mod annotations;
 mod catalogues;
 pub mod curation;
 pub mod d4j;

@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::{Service, ServiceError, replay::ReplayError, runs::Replayed};
 use crate::{
-    model::{Control, Digest, ErrorKind, Event, RegressionId},
-    package::{self, Package, Packed, Replay, Rerun, Spool, Unpacked},
+    model::{Control, Digest, ErrorKind, Event, RegressionId, Side, Sides},
+    package::{self, Extras, Package, Packed, Replay, Rerun, Spool, Unpacked},
 };
 
 #[derive(Debug, Serialize)]
@@ -57,8 +57,11 @@ impl Service {
     fn package(&self, id: &str, control: &Control) -> Result<Package, ServiceError> {
         let replay = self.replay(id, control)?;
         let stored = self.regression(&replay.record.id.to_string())?;
-        let timeline = self.store()?.timeline(&stored)?;
-        Ok(Package::new(&replay, timeline.as_ref(), stored.curation.annotations)?)
+        let store = self.store()?;
+        let reductions = Sides { ric: store.reduction(&stored, Side::Ric)?, rfc: store.reduction(&stored, Side::Rfc)? };
+        let extras =
+            Extras { timeline: store.timeline(&stored)?, annotations: stored.curation.annotations, reductions };
+        Ok(Package::new(&Replay { record: stored.record, ..replay }, extras)?)
     }
 
     pub fn pack(&self, id: &str, file: &Path, control: &Control) -> Result<Saved, ServiceError> {

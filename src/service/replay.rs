@@ -10,7 +10,7 @@ use crate::{
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReplayError {
-    #[error("{0} is known only from a catalogue; import its package, or mine its fix with `regminer mine --fix`")]
+    #[error("{0} is known only from a catalogue; run it once, which clones its project, or import its package")]
     NoContents(RegressionId),
     #[error("no regression matches {0:?}; try the query with `regminer search`")]
     NoMatch(String),
@@ -25,11 +25,16 @@ impl ReplayError {
 impl Service {
     /// `id` is as the user gave it. A regression that is only catalogued is verified first.
     pub fn replay(&self, id: &str, control: &Control) -> Result<Replay, ServiceError> {
-        let mut stored = self.regression(id)?;
+        let stored = self.regression(id)?;
         if stored.bundle.is_none() {
-            stored = self.verify_catalogued(stored.record.id, control)?;
+            self.verify_catalogued(stored.record.id, control)?;
         }
-        let store = self.store()?;
+        self.at_hand(id)
+    }
+
+    /// As `replay`, for those who may only read: nothing is cloned or run.
+    pub fn at_hand(&self, id: &str) -> Result<Replay, ServiceError> {
+        let (stored, store) = (self.regression(id)?, self.store()?);
         let bundle = store.bundle(&stored)?.ok_or(ReplayError::NoContents(stored.record.id))?;
         Ok(Replay { record: stored.record, bundle, contents: Arc::new(store.blobs().clone()) })
     }

@@ -33,16 +33,12 @@ impl VerificationError {
 }
 
 impl Service {
-    /// Gives the regression as it is stored once it has a bundle. Its id changes if mining puts its ric elsewhere.
-    pub(super) fn verify_catalogued(
-        &self,
-        id: RegressionId,
-        control: &Control,
-    ) -> Result<StoredRegression, ServiceError> {
+    /// Gives the regression a bundle. Its id changes if mining puts its ric elsewhere.
+    pub(super) fn verify_catalogued(&self, id: RegressionId, control: &Control) -> Result<(), ServiceError> {
         let _turn = self.turn(id, control)?;
         let (store, stored) = (self.store()?, self.regression(&id.to_string())?);
         if stored.bundle.is_some() {
-            return Ok(stored);
+            return Ok(());
         }
         let claimed = stored.record;
         if claimed.status == Status::Broken {
@@ -65,11 +61,11 @@ impl Service {
                 found.id
             ));
         }
-        if found.tags.is_empty() {
-            found.tags = claimed.tags;
+        // Tags without evidence are the catalogue's own word.
+        if claimed.evidence.is_empty() {
+            found.tags.extend(claimed.tags.iter().filter(|tag| !found.tags.contains(tag)).cloned().collect::<Vec<_>>());
         }
-        store.put_regression(&found, None, None, Some(id).filter(|id| *id != found.id).as_slice())?;
-        self.regression(&found.id.to_string())
+        Ok(store.put_regression(&found, None, None, Some(id).filter(|id| *id != found.id).as_slice())?)
     }
 
     /// Lets the next use of a catalogued regression try again, if an earlier one marked it as broken.

@@ -135,9 +135,7 @@ impl Service {
             return Ok(store.blobs().get_json(blob)?);
         }
         let result = measure(&mut Bench::new(&self.engine()?)?)?;
-        let blob = store.blobs().put_json(&result)?;
-        store.blobs().barrier()?;
-        store.put(&MEASUREMENTS, key, &blob)?;
+        store.put(&MEASUREMENTS, key, &store.keep_json(&result)?)?;
         Ok(result)
     }
 

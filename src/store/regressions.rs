@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Store, StoreError, Table};
-use crate::model::{Bundle, Curation, Digest, Entry, Record, RegressionId, Timeline};
+use crate::model::{Bundle, Curation, Digest, Entry, Record, Reduction, RegressionId, Side, Sides, Timeline};
 
 /// By id. Whatever writes to this table, the search index follows.
 pub const REGRESSIONS: Table<StoredRegression> = Table::new("regressions", 1);
@@ -26,9 +26,47 @@ pub struct StoredRegression {
     pub former_ids: BTreeSet<RegressionId>,
     #[serde(default)]
     pub curation: Curation,
+    #[serde(default)]
+    pub analysis: Analysis,
+}
+
+/// The blobs behind a record's `evidence` and `critical`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Analysis {
+    /// What the tests ran at each version.
+    pub observation: Option<Digest>,
+    pub reductions: Sides<Digest>,
+    /// Why a change could not be reduced. It is not tried again unasked.
+    pub obstacles: Sides<String>,
+}
+
+impl Analysis {
+    pub fn is_done(&self, side: Side) -> bool {
+        self.reductions[side].is_some() || self.obstacles[side].is_some()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.observation.is_some() && Side::ALL.into_iter().all(|side| self.is_done(side))
+    }
 }
 
 impl StoredRegression {
+    /// Takes another record, and keeps what it lacks of the critical changes, if these are of the same commits.
+    pub fn replace_record(&mut self, record: Record) {
+        let old = std::mem::replace(&mut self.record, record);
+        for side in Side::ALL {
+            let commits = |record: &Record| [side.base(), side.target()].map(|version| record.commit(version));
+            if commits(&old) != commits(&self.record) || old.tests.first() != self.record.tests.first() {
+                (self.analysis.reductions[side], self.analysis.obstacles[side]) = (None, None);
+            } else if self.record.critical[side].is_none() {
+                self.record.critical[side].clone_from(&old.critical[side]);
+            } else if self.record.critical[side] != old.critical[side] {
+                self.analysis.reductions[side] = None;
+            }
+        }
+    }
+
     pub fn entry(&self) -> Entry {
         let (number, annotations) = (self.curation.catalogue_number(), self.curation.annotations.clone());
         Entry { record: self.record.clone(), number, annotations }
@@ -44,6 +82,7 @@ impl From<Record> for StoredRegression {
             is_imported: false,
             former_ids: BTreeSet::new(),
             curation: Curation::default(),
+            analysis: Analysis::default(),
         }
     }
 }
@@ -95,12 +134,21 @@ impl Batch {
             self.delete(&REGRESSIONS, former);
             self.put(&IDS, former, &id);
         }
-        self.put(&REGRESSIONS, id, stored);
+        let mut amended = stored.clone();
+        stored.curation.amend(&mut amended.record.tags);
+        self.put(&REGRESSIONS, id, &amended);
         self.put(&IDS, id, &id);
     }
 }
 
 impl Store {
+    /// Stores a blob that a record is about to name.
+    pub fn keep_json(&self, value: &impl Serialize) -> Result<Digest, StoreError> {
+        let digest = self.blobs.put_json(value)?;
+        self.blobs.barrier()?;
+        Ok(digest)
+    }
+
     pub fn regression(&self, id: &IdPrefix) -> Result<StoredRegression, StoreError> {
         let present = id.choose(self.scan_first(&IDS, id, 100)?.into_iter().map(|(_, id)| id))?;
         self.get(&REGRESSIONS, present)?.ok_or_else(|| StoreError::UnknownId(id.clone()))
@@ -127,7 +175,7 @@ impl Store {
         self.transact(|batch| {
             let known = self.watch(batch, &REGRESSIONS, record.id)?;
             let mut stored = known.unwrap_or_else(|| record.clone().into());
-            stored.record = record.clone();
+            stored.replace_record(record.clone());
             stored.is_imported &= bundle.is_none();
             stored.bundle = bundle.or(stored.bundle);
             stored.timeline = timeline.or(stored.timeline);
@@ -159,6 +207,7 @@ impl Store {
         self.transact(|batch| {
             let mut stored = self.watch(batch, &REGRESSIONS, id)?.ok_or_else(|| StoreError::UnknownId(id.into()))?;
             change(&mut stored);
+            stored.curation.amend(&mut stored.record.tags);
             batch.put_regression(&stored);
             Ok(stored)
         })
@@ -166,6 +215,10 @@ impl Store {
 
     pub fn bundle(&self, stored: &StoredRegression) -> Result<Option<Bundle>, StoreError> {
         stored.bundle.map(|digest| self.blobs.get_json(digest)).transpose()
+    }
+
+    pub fn reduction(&self, stored: &StoredRegression, side: Side) -> Result<Option<Reduction>, StoreError> {
+        stored.analysis.reductions[side].map(|digest| self.blobs.get_json(digest)).transpose()
     }
 
     pub fn timeline(&self, stored: &StoredRegression) -> Result<Option<Timeline>, StoreError> {

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use walkdir::WalkDir;
 
 /// A module imports only modules named before it.
-const ORDER: &str = "model git java sandbox store toolchain jvm build impact probe package critical suite reproduce \
+const ORDER: &str = "model git java sandbox store toolchain jvm build impact probe package critical tags suite reproduce \
                      mine service cluster server cli";
 
 struct Source {

@@ -123,6 +123,8 @@ pub fn listed(project: String, repository: String, rfc: CommitId, ric: Option<Co
         repairs: Vec::new(),
         migrations: Vec::new(),
         tags: Vec::new(),
+        evidence: Vec::new(),
+        critical: Default::default(),
         status: Status::Catalogued,
         status_reason: None,
     }

@@ -63,6 +63,11 @@ const COLUMNS: &[(&str, Column)] = &[
     ("tags", Text(|it| joined(&it.record.tags))),
     ("status", Text(|it| Some(spelling(&it.record.status)))),
     ("withdrawn", Text(|it| it.curation.withdrawal().map(str::to_owned))),
+    ("ric_critical_lines", Number(|it| Some(it.record.critical.ric.as_ref()?.lines.into()))),
+    ("ric_critical_changes", Text(|it| joined(&it.record.critical.ric.as_ref()?.changes))),
+    ("rfc_critical_lines", Number(|it| Some(it.record.critical.rfc.as_ref()?.lines.into()))),
+    ("rfc_critical_changes", Text(|it| joined(&it.record.critical.rfc.as_ref()?.changes))),
+    ("annotations", Text(|it| serde_json::to_string(&it.curation.annotations).ok().filter(|json| json != "[]"))),
 ];
 
 fn hash(commit: CommitId) -> Option<String> {

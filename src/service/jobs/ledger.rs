@@ -110,8 +110,7 @@ impl Ledger {
     pub fn put(&self, job: &Job) -> Result<(), StoreError> {
         let mut stored = StoredJob { job: job.clone(), runner: self.runner.clone(), large_result: None };
         if let Some(result) = stored.job.result.take_if(|result| result.to_string().len() > INLINE_BYTES) {
-            stored.large_result = Some(self.store.blobs().put_json(&result)?);
-            self.store.blobs().barrier()?;
+            stored.large_result = Some(self.store.keep_json(&result)?);
         }
         self.store.put(&JOBS, &job.id, &stored)
     }

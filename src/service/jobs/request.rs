@@ -32,6 +32,9 @@ macro_rules! job_kinds {
 job_kinds! {
     Index(UpdateIndex),
     Run(crate::service::runs::RunRequest),
+    Critical(crate::service::analysis::CriticalRequest),
+    Check(crate::service::analysis::CheckRequest),
+    Analyse(crate::service::analysis::AnalyseAll),
     MineSample(crate::service::mining::MineSample),
 }
 

@@ -33,6 +33,7 @@ impl Collector for Tally<'_> {
             id: column(Number::Id)?,
             fixed: column(Number::Fixed)?,
             introduced: column(Number::Introduced)?,
+            critical: column(Number::Critical)?,
             counts: vec![0; facets.as_ref().map_or(0, |facets| facets.num_terms())],
             facets,
             ranks: Vec::new(),
@@ -85,6 +86,7 @@ pub(super) struct SegmentTally {
     id: Column<i64>,
     fixed: Column<i64>,
     introduced: Column<i64>,
+    critical: Column<i64>,
     facets: Option<StrColumn>,
     /// By a facet's place in this segment's dictionary.
     counts: Vec<u64>,
@@ -104,6 +106,7 @@ impl SegmentCollector for SegmentTally {
             Sort::Oldest => fixed,
             Sort::LongestLived => value(&self.introduced) - fixed,
             Sort::ShortestLived => fixed - value(&self.introduced),
+            Sort::Smallest => self.critical.first(doc).unwrap_or(i64::MAX),
         };
         self.ranks.push((first, -fixed, RegressionId(value(&self.id).to_be_bytes())));
         for ordinal in self.facets.iter().flat_map(|facets| facets.term_ords(doc)) {

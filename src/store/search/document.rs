@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// An index of another layout is rebuilt.
-pub(super) const LAYOUT: u32 = 2;
+pub(super) const LAYOUT: u32 = 3;
 pub(super) const TOKENIZER: &str = "words";
 /// How much of each diff is searchable.
 const DIFF_BYTES: u64 = 128 * 1024;
@@ -28,21 +28,22 @@ pub(super) enum Text {
     Path,
     Tag,
     Project,
+    Comment,
     Diff,
 }
 
 impl Text {
-    pub const ALL: [Self; 7] =
-        [Self::Message, Self::Test, Self::Failure, Self::Path, Self::Tag, Self::Project, Self::Diff];
+    pub const ALL: [Self; 8] =
+        [Self::Message, Self::Test, Self::Failure, Self::Path, Self::Tag, Self::Project, Self::Comment, Self::Diff];
 
     pub fn name(self) -> &'static str {
-        ["message", "test", "failure", "path", "tag", "project", "diff"][self as usize]
+        ["message", "test", "failure", "path", "tag", "project", "comment", "diff"][self as usize]
     }
 
     pub fn weight(self) -> f32 {
         match self {
             Self::Tag => 3.0,
-            Self::Message | Self::Test => 2.0,
+            Self::Message | Self::Test | Self::Comment => 2.0,
             Self::Failure | Self::Path | Self::Project => 1.5,
             Self::Diff => 0.5,
         }
@@ -58,6 +59,7 @@ impl Text {
             Self::Path => changes.flat_map(|change| change.paths.clone()).collect(),
             Self::Tag => record.tags.clone(),
             Self::Project => vec![record.project.clone()],
+            Self::Comment => stored.curation.comments().map(str::to_owned).collect(),
             Self::Diff => diffs(stored, blobs),
         }
     }
@@ -74,13 +76,17 @@ pub(super) enum Number {
     Days,
     /// At buggy.
     Jdk,
+    /// The lines of ric's critical change, and of rfc's.
+    Critical,
+    CriticalFix,
 }
 
 impl Number {
-    const ALL: [Self; 5] = [Self::Id, Self::Fixed, Self::Introduced, Self::Days, Self::Jdk];
+    const ALL: [Self; 7] =
+        [Self::Id, Self::Fixed, Self::Introduced, Self::Days, Self::Jdk, Self::Critical, Self::CriticalFix];
 
     pub fn name(self) -> &'static str {
-        ["id", "fixed", "introduced", "days", "jdk"][self as usize]
+        ["id", "fixed", "introduced", "days", "jdk", "critical", "critical-fix"][self as usize]
     }
 
     fn value(self, record: &Record) -> Option<i64> {
@@ -90,6 +96,8 @@ impl Number {
             Self::Introduced => record.dates.ric.known().map(|date| date.as_second()),
             Self::Days => record.days_lived(),
             Self::Jdk => record.jdk.buggy.known().map(i64::from),
+            Self::Critical => record.critical.ric.as_ref().map(|critical| critical.lines.into()),
+            Self::CriticalFix => record.critical.rfc.as_ref().map(|critical| critical.lines.into()),
         }
     }
 }
@@ -175,6 +183,7 @@ fn other_labels(stored: &StoredRegression) -> Vec<(&'static str, String)> {
     let record = &stored.record;
     let mut labels = vec![("project", record.project.rsplit('/').take(1).collect())];
     labels.extend(record.ric_exact.then(|| ("exact", "yes".into())));
+    labels.extend(stored.analysis.is_complete().then(|| ("analysed", "yes".into())));
     labels.extend(exceptions(record).map(|name| ("exception", name.to_owned())));
     labels.extend(failures(record).map(|verdict| ("verdict", verdict.name().to_owned())));
     labels.extend(stored.former_ids.iter().chain([&record.id]).map(|id| ("id", id.to_string())));

@@ -39,13 +39,16 @@ pub enum Sort {
     /// By the time from ric to rfc.
     LongestLived,
     ShortestLived,
+    /// By the lines of ric's critical change. Those that have none yet come last.
+    Smallest,
 }
 
 impl Sort {
-    pub const ALL: [Self; 5] = [Self::Relevance, Self::Newest, Self::Oldest, Self::LongestLived, Self::ShortestLived];
+    pub const ALL: [Self; 6] =
+        [Self::Relevance, Self::Newest, Self::Oldest, Self::LongestLived, Self::ShortestLived, Self::Smallest];
 
     pub fn name(self) -> &'static str {
-        ["relevance", "newest", "oldest", "longest-lived", "shortest-lived"][self as usize]
+        ["relevance", "newest", "oldest", "longest-lived", "shortest-lived", "smallest"][self as usize]
     }
 }
 

@@ -21,7 +21,7 @@ const LEAD: usize = 60;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Snippet {
-    /// Where it is from: `message`, `test`, `failure`, `path`, `tag`, `project` or `diff`.
+    /// Where it is from: `message`, `test`, `failure`, `path`, `tag`, `project`, `comment` or `diff`.
     pub field: String,
     /// Plain text, never markup.
     pub parts: Vec<SnippetPart>,

@@ -89,6 +89,12 @@ impl Writer {
         self.add_and_break("Picked").project.branch("release").checkout("main");
         self.fix("Picked").project.checkout("release");
         self.note("Release").code("Picked", "n + n").test("Picked").commit("Pick Picked").project.checkout("main");
+
+        self.add_and_break("Twin").project.branch("backport").checkout("main");
+        self.fix("Twin").project.checkout("backport");
+        self.code("Twin", "n + n").test("Twin").project.test("ExtraTest", &[("runs", "")]);
+        self.commits.insert("Pick Twin".into(), self.project.commit("Fix Twin"));
+        self.project.checkout("main");
     }
 
     fn with_misleading_tests(&mut self) {
@@ -204,7 +210,7 @@ fn a_merge_of_two_passing_parents_is_blamed() {
 #[test]
 fn a_cherry_pick_gives_no_second_record() {
     regression("Add Picked", "Break Picked", "Fix Picked");
-    assert_eq!(dropped("Pick Picked"), Some(DropReason::Duplicate));
+    assert_eq!([dropped("Pick Picked"), dropped("Pick Twin")], [Some(DropReason::Duplicate); 2]);
 }
 
 #[test]

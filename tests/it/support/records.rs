@@ -46,6 +46,8 @@ pub fn record(fix: &str) -> Record {
         repairs: Vec::new(),
         migrations: Vec::new(),
         tags: Vec::new(),
+        evidence: Vec::new(),
+        critical: Default::default(),
         status: Status::Catalogued,
         status_reason: None,
     }

@@ -31,7 +31,12 @@ pub fn json_of(response: Response) -> Value {
 }
 
 impl Served {
+    /// With no work of its own going on.
     pub fn start(regminer: &Regminer, options: &[&str]) -> Self {
+        Self::as_usual(regminer, &[&["--no-analysis"], options].concat())
+    }
+
+    pub fn as_usual(regminer: &Regminer, options: &[&str]) -> Self {
         let args = [&["serve", "--listen", "127.0.0.1:0"], options].concat();
         let mut child = regminer.command(&args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut line = String::new();

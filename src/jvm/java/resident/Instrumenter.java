@@ -5,14 +5,17 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
 import org.objectweb.asm.ClassReader;
 import org.objectweb.asm.ClassVisitor;
 import org.objectweb.asm.ClassWriter;
+import org.objectweb.asm.Label;
 import org.objectweb.asm.MethodVisitor;
 import org.objectweb.asm.Opcodes;
 import regminer.trace.Trace;
 
-/** Makes each method of the project say that it ran. No member is added, so reflection sees no difference. */
+/** Makes each method or line of the project say that it ran. No member is added, so reflection sees no difference. */
 final class Instrumenter {
     static final String TRACE = "regminer/trace/Trace";
 
@@ -50,7 +53,7 @@ final class Instrumenter {
         return writer.toByteArray();
     }
 
-    synchronized byte[] instrument(String className, byte[] bytes) {
+    synchronized byte[] instrument(String className, byte[] bytes, boolean byLine) {
         byte[][] known = last.get(className);
         if (known == null || !Arrays.equals(known[0], bytes)) {
             known = new byte[][] {bytes, prepend(bytes, (code, method, descriptor) -> {
@@ -59,7 +62,32 @@ final class Instrumenter {
             })};
             last.put(className, known);
         }
-        return known[1];
+        return byLine ? markLines(className, known[1]) : known[1];
+    }
+
+    /** Stack map frames are dropped: a call at the start of a line would displace them, and nothing verifies here. */
+    private byte[] markLines(String className, byte[] bytes) {
+        ClassWriter writer = new ClassWriter(0);
+        new ClassReader(bytes).accept(new ClassVisitor(Opcodes.ASM9, writer) {
+            @Override
+            public MethodVisitor visitMethod(
+                    int access, String name, String descriptor, String generic, String[] thrown) {
+                return new MethodVisitor(Opcodes.ASM9, super.visitMethod(access, name, descriptor, generic, thrown)) {
+                    @Override
+                    public void visitLineNumber(int line, Label start) {
+                        super.visitLineNumber(line, start);
+                        super.visitLdcInsn(number(className + ":" + line));
+                        super.visitMethodInsn(Opcodes.INVOKESTATIC, TRACE, "line", "(I)V", false);
+                    }
+
+                    @Override
+                    public void visitMaxs(int stack, int locals) {
+                        super.visitMaxs(stack + 1, locals);
+                    }
+                };
+            }
+        }, ClassReader.SKIP_FRAMES);
+        return writer.toByteArray();
     }
 
     private int number(String method) {
@@ -69,16 +97,30 @@ final class Instrumenter {
         return numbers.get(method);
     }
 
-    /** The methods that ran since the last call, each as {@code pkg.Class name(descriptor)}. */
-    synchronized List<String> takeRan() {
+    /**
+     * What ran since the last call: methods as {@code pkg.Class name(descriptor)}, lines as {@code pkg.Class:12}, and
+     * the classes whose lines ran on several threads.
+     */
+    synchronized Json takeRan() {
         List<String> ran = new ArrayList<>();
+        List<String> lines = new ArrayList<>();
+        Set<String> shared = new TreeSet<>();
+        Map<String, Object> threads = new HashMap<>();
         for (int i = 0; i < methods.size(); i++) {
+            Object thread = Trace.THREADS[i];
             if (Trace.RAN[i]) {
                 Trace.RAN[i] = false;
                 ran.add(methods.get(i));
+            } else if (thread != null) {
+                Trace.THREADS[i] = null;
+                lines.add(methods.get(i));
+                String className = methods.get(i).substring(0, methods.get(i).indexOf(':'));
+                if (thread == Trace.SEVERAL || threads.computeIfAbsent(className, first -> thread) != thread) {
+                    shared.add(className);
+                }
             }
         }
-        return ran;
+        return new Json().put("methods", ran).put("lines", lines).put("shared", shared);
     }
 
     synchronized boolean isNearlyFull() {

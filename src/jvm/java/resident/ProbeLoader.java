@@ -34,12 +34,15 @@ final class ProbeLoader extends URLClassLoader {
     private final List<File> folders = new ArrayList<>();
     private final ClassLoader framework;
     private final Instrumenter instrumenter;
+    private final boolean byLine;
     private volatile boolean blind;
 
-    ProbeLoader(List<String> classpath, ClassLoader framework, Instrumenter instrumenter) throws MalformedURLException {
+    ProbeLoader(List<String> classpath, ClassLoader framework, Instrumenter instrumenter, boolean byLine)
+            throws MalformedURLException {
         super(urls(classpath), JDK);
         this.framework = framework;
         this.instrumenter = instrumenter;
+        this.byLine = byLine;
         for (String entry : classpath) {
             if (!entry.endsWith(".jar")) {
                 folders.add(new File(entry));
@@ -84,7 +87,7 @@ final class ProbeLoader extends URLClassLoader {
     private Class<?> define(String name, byte[] original, File folder) throws MalformedURLException {
         byte[] bytes = original;
         try {
-            bytes = instrumenter.instrument(name, original);
+            bytes = instrumenter.instrument(name, original, byLine);
         } catch (RuntimeException tooLargeOrTooNew) {
             blind = true;
         }

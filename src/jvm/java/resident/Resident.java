@@ -71,7 +71,8 @@ public final class Resident {
         List<Object> before = globalState();
 
         Trial trial = new Trial(Wire.value(request, "--test"));
-        ProbeLoader loader = new ProbeLoader(classpath, frameworks.get(jars), instrumenter);
+        boolean byLine = Boolean.parseBoolean(Wire.value(request, "--lines"));
+        ProbeLoader loader = new ProbeLoader(classpath, frameworks.get(jars), instrumenter, byLine);
         Trace.watch(loader);
         trial.run(Wire.value(request, "--driver"), loader, Long.parseLong(Wire.value(request, "--limit")));
         boolean spoiled = trial.hung() || leftThreads(trial.threads) || !before.equals(globalState());
@@ -81,7 +82,7 @@ public final class Resident {
         }
 
         loaders.add(loader);
-        Json footprint = new Json().put("classes", loader.sought).put("methods", instrumenter.takeRan())
+        Json footprint = instrumenter.takeRan().put("classes", loader.sought)
                 .put("reflected", Trace.REFLECTED).put("files", filesBelow(Paths.get(Wire.value(request, "--root"))))
                 .put("threads", Trace.STARTED.contains("thread"))
                 .put("complete", Agent.seesEverything() && !loader.isBlind() && !Trace.STARTED.contains("process"));

@@ -11,6 +11,9 @@ import java.util.concurrent.ConcurrentHashMap;
 public final class Trace {
     /** By the number that the instrumenter gave each method: whether it ran. */
     public static final boolean[] RAN = new boolean[1 << 20];
+    /** By the number of a line: the first thread that ran it, or {@link #SEVERAL}. */
+    public static final Object[] THREADS = new Object[RAN.length];
+    public static final Object SEVERAL = new Object();
     public static final Set<String> FILES = ConcurrentHashMap.newKeySet();
     public static final Set<String> REFLECTED = ConcurrentHashMap.newKeySet();
     /** Which of "thread" and "process" the project's code started. */
@@ -38,6 +41,13 @@ public final class Trace {
 
     public static void ran(int method) {
         RAN[method] = true;
+    }
+
+    public static void line(int line) {
+        Object first = THREADS[line];
+        if (first != SEVERAL && first != Thread.currentThread()) {
+            THREADS[line] = first == null ? Thread.currentThread() : SEVERAL;
+        }
     }
 
     public static void file(Object path) {

@@ -1,0 +1,174 @@
+//! What does the test do on a tree with a part of the change?
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    setting::{Layout, Setting},
+    trials::Finding,
+};
+use crate::{
+    build::plan::Errand,
+    git::Tree,
+    impact::Ran,
+    jvm::CompileError,
+    model::{Control, Effect, Record, Side, Verdict},
+    probe::{Bench, Compile, Jvm, Prepared, ProbeError, Refusal},
+};
+
+/// How trees are built and run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Means {
+    /// Each from the last, and in a resident JVM.
+    Quick,
+    /// For a test that does not behave in a class loader of ours.
+    Fresh,
+    /// As a regression is confirmed.
+    Thorough,
+    BuildTool,
+}
+
+pub(super) struct Oracle<'a> {
+    pub setting: &'a Setting<'a>,
+    pub means: Means,
+    record: &'a Record,
+    side: Side,
+    bench: &'a mut Bench,
+    /// False where a failure's message differs from run to run.
+    compares_message: bool,
+    /// How long the test takes where it passes, once that is known.
+    took: Option<Duration>,
+    /// Under the build tool, it tells the project's classes from those of libraries.
+    whole: Option<Prepared>,
+}
+
+/// Of one tree.
+pub(super) struct Sighting {
+    pub finding: Finding,
+    /// Of the run that decided.
+    pub verdict: Verdict,
+    pub ran: Option<Ran>,
+}
+
+impl<'a> Oracle<'a> {
+    pub fn new(setting: &'a Setting, record: &'a Record, side: Side, means: Means, bench: &'a mut Bench) -> Self {
+        let compares_message = record.runs_needed == 1;
+        Self { setting, means, record, side, bench, compares_message, took: None, whole: None }
+    }
+
+    /// Tries a tree that is to do what the whole change does. Its message counts from then on only if it is as recorded.
+    pub fn calibrate(&mut self, files: &Tree, control: &Control) -> Result<Sighting, ProbeError> {
+        let mut seen = self.try_tree(files, true, control)?;
+        if seen.finding.effect == Effect::OtherFailure && self.side == Side::Ric {
+            self.compares_message = false;
+            seen.finding.effect = self.effect(&seen.verdict);
+        }
+        Ok(seen)
+    }
+
+    pub fn try_tree(&mut self, files: &Tree, watches: bool, control: &Control) -> Result<Sighting, ProbeError> {
+        let mut refusal = None;
+        match self.setting.layouts(files, &self.bench.engine, control)? {
+            Err(cause) => refusal = Some(Refusal::unbuildable(cause)),
+            Ok(layouts) => {
+                for layout in layouts {
+                    let refused = match self.try_layout(files, layout, watches, control)? {
+                        Ok(seen) => return Ok(seen),
+                        Err(refused) => refused,
+                    };
+                    let is_final = refused.is_unbuildable();
+                    refusal.get_or_insert(refused);
+                    if is_final {
+                        break;
+                    }
+                }
+            }
+        }
+        let Refusal { verdict, errors } = refusal.unwrap_or_else(|| Refusal::unbuildable(String::new()));
+        Ok(Sighting { finding: Finding { effect: Effect::DoesNotCompile, errors }, verdict, ran: None })
+    }
+
+    fn try_layout(
+        &mut self,
+        files: &Tree,
+        Layout { generated, tests, recipe }: Layout,
+        watches: bool,
+        control: &Control,
+    ) -> Result<Result<Sighting, Refusal>, ProbeError> {
+        let mut prepared = match self.whole.take() {
+            Some(whole) => whole,
+            None => {
+                let mut tree = files.clone();
+                tree.overlay(&generated);
+                tree.overlay(&tests);
+                let compile = if self.means == Means::Thorough { Compile::Clean } else { Compile::Passing };
+                match self.bench.build(&tree, &recipe, compile, control)? {
+                    Ok(prepared) => prepared,
+                    Err(refusal) => return Ok(Err(refusal)),
+                }
+            }
+        };
+        if self.means != Means::BuildTool {
+            return self.run(&prepared, watches, control);
+        }
+        let date = self.record.dates[self.side.target()];
+        (prepared.recipe, prepared.errand) = (recipe, Some(Errand { files: files.clone(), migrated: tests, date }));
+        let seen = self.run(&prepared, false, control);
+        self.whole = Some(prepared);
+        seen
+    }
+
+    /// A race is run until it fails, or as often as it takes to trust a pass.
+    fn run(
+        &mut self,
+        prepared: &Prepared,
+        watches: bool,
+        control: &Control,
+    ) -> Result<Result<Sighting, Refusal>, ProbeError> {
+        // Only the first test's signature is on record.
+        let count = if self.side == Side::Ric { 1 } else { usize::MAX };
+        let tests: Vec<_> = prepared.recipe.test_names.iter().take(count).map(|test| test.as_str()).collect();
+        let recorded = Duration::from_millis(prepared.recipe.launch.timeout_ms);
+        let limit = self.took.filter(|_| matches!(self.means, Means::Quick | Means::Fresh));
+        let limit = limit.map_or(recorded, |took| recorded.min(Duration::from_secs(2) + 8 * took));
+        let mut seen = Sighting { finding: Effect::OtherFailure.into(), verdict: Verdict::Pass, ran: None };
+        for done in 0..self.record.runs_allowed(self.side.target()).max(1) {
+            let jvm = match self.means {
+                Means::Quick if watches && done == 0 => Jvm::Watched,
+                Means::Quick => Jvm::Resident,
+                _ => Jvm::Fresh,
+            };
+            let runs = self.bench.run(prepared, &tests, jvm, limit, control)?;
+            if jvm == Jvm::Watched {
+                seen.ran = Ran::of(runs.iter().map(|run| run.trial.touched.as_ref()), &prepared.tests);
+            }
+            if let Some(run) = runs.iter().find(|run| !run.verdict.is_pass()) {
+                seen.verdict = run.verdict.clone();
+                break;
+            }
+            self.took = self.took.max(runs.iter().map(|run| Duration::from_millis(run.trial.millis)).max());
+        }
+        if let Verdict::Unbuildable { reason } | Verdict::Unfit { reason } = &seen.verdict {
+            let errors = Arc::new(vec![CompileError::general(reason.clone())]);
+            return Ok(Err(Refusal { verdict: seen.verdict, errors }));
+        }
+        seen.finding.effect = self.effect(&seen.verdict);
+        Ok(Ok(seen))
+    }
+
+    fn effect(&self, verdict: &Verdict) -> Effect {
+        let is_as = |recorded: &Verdict| match (recorded.signature(), verdict.signature()) {
+            (Some(theirs), Some(ours)) => {
+                (&theirs.exception, &theirs.frame) == (&ours.exception, &ours.frame)
+                    && (!self.compares_message || theirs.message == ours.message)
+            }
+            (None, None) if matches!(recorded, Verdict::Flaky { .. }) => verdict.shows_bug(),
+            _ => recorded.name() == verdict.name(),
+        };
+        let verdicts = &self.record.verdicts;
+        match (is_as(&verdicts[self.side.target()]), is_as(&verdicts[self.side.base()])) {
+            (true, _) => Effect::Reproduces,
+            (_, true) => Effect::NoEffect,
+            _ => Effect::OtherFailure,
+        }
+    }
+}

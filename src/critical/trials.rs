@@ -1,0 +1,69 @@
+//! What every algorithm works with: a judge, what it has said so far, and the best result.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{Units, change::Change};
+use crate::{
+    jvm::CompileError,
+    model::{Effect, Step},
+    probe::ProbeError,
+};
+
+#[derive(Debug, Clone)]
+pub(super) struct Finding {
+    pub effect: Effect,
+    pub errors: Arc<Vec<CompileError>>,
+}
+
+impl From<Effect> for Finding {
+    fn from(effect: Effect) -> Self {
+        Self { effect, errors: Arc::default() }
+    }
+}
+
+pub(super) trait Judge {
+    fn judge(&mut self, kept: &Units) -> Result<Finding, ProbeError>;
+}
+
+impl<F: FnMut(&Units) -> Result<Finding, ProbeError>> Judge for F {
+    fn judge(&mut self, kept: &Units) -> Result<Finding, ProbeError> {
+        self(kept)
+    }
+}
+
+/// All units are known to reproduce, and none not to.
+pub(super) struct Trials<'a> {
+    pub change: &'a Change,
+    /// The fewest units that were seen to reproduce. It outlasts a search that is cut short.
+    pub best: Units,
+    judge: &'a mut dyn Judge,
+    known: HashMap<Units, Finding>,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(change: &'a Change, judge: &'a mut dyn Judge) -> Self {
+        let known = [(Units::new(), Effect::NoEffect.into()), (change.all(), Effect::Reproduces.into())];
+        Self { change, best: change.all(), judge, known: known.into() }
+    }
+
+    pub fn attempt(&mut self, kept: &Units) -> Result<Finding, ProbeError> {
+        if !self.known.contains_key(kept) {
+            self.known.insert(kept.clone(), self.judge.judge(kept)?);
+        }
+        let finding = self.known[kept].clone();
+        if finding.effect == Effect::Reproduces && kept.len() < self.best.len() {
+            self.best.clone_from(kept);
+        }
+        Ok(finding)
+    }
+
+    pub fn reproduces(&mut self, kept: &Units) -> Result<bool, ProbeError> {
+        Ok(self.attempt(kept)?.effect == Effect::Reproduces)
+    }
+}
+
+pub(super) fn step(kept: &Units, effect: Effect) -> Step {
+    let kept = Vec::from_iter(kept.iter().map(|unit| *unit as u32));
+    let stretches = kept.chunk_by(|left, right| left + 1 == *right);
+    Step { kept: stretches.map(|units| [units[0], units[0] + units.len() as u32]).collect(), effect }
+}

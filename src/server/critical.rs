@@ -1,0 +1,121 @@
+//! Routes that compute, give and check critical changes.
+
+use std::time::Duration;
+
+use axum::{
+    Json,
+    extract::{Path, State},
+    http::StatusCode,
+};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, Problem, guard::Author, jobs::Accepted, regressions::RegressionPath};
+use crate::{
+    critical::{DEFAULT_BUDGET, Edited, Method},
+    model::{Algorithm, Control, Granularity, Reduction, Side},
+    probe::EngineChoice,
+    service::{
+        analysis::{CheckRequest, CriticalRequest},
+        jobs::{Job, JobRequest},
+    },
+};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(reduce_change))
+        .routes(routes!(get_critical_change))
+        .routes(routes!(get_edited_change))
+        .routes(routes!(check_edited_change))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct SidePath {
+    /// The regression's id, or a unique start of it.
+    pub id: String,
+    pub of: Side,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct CriticalOptions {
+    #[serde(default)]
+    of: Side,
+    #[serde(default)]
+    algorithm: Algorithm,
+    /// By default statements, but hunks for ddmin and probdd.
+    granularity: Option<Granularity>,
+    #[serde(default)]
+    engine: EngineChoice,
+    /// By default 600.
+    #[schema(maximum = 65535)]
+    budget_seconds: Option<u16>,
+    /// Search even if a minimal result is stored.
+    #[serde(default)]
+    again: bool,
+}
+
+/// Find a critical change
+///
+/// Each probe is a `reducing` event. The job's result is a `Reduction`. If the job is cancelled, the best so far is stored.
+#[utoipa::path(post, path = "/regressions/{id}/critical-changes", tag = "critical", params(RegressionPath),
+    request_body = CriticalOptions, responses((status = ACCEPTED, description = "The job", body = Job)))]
+async fn reduce_change(
+    State(app): State<App>,
+    Path(path): Path<RegressionPath>,
+    Json(CriticalOptions { of, algorithm, granularity, engine, budget_seconds, again }): Json<CriticalOptions>,
+) -> Result<Accepted, Problem> {
+    let method = Method { algorithm, granularity, engine };
+    let budget = budget_seconds.map_or(DEFAULT_BUDGET, |seconds| Duration::from_secs(seconds.into()));
+    let submitted = app.call(move |app| {
+        let regression = app.service.regression(&path.id)?.record.id;
+        app.jobs.submit(&JobRequest::Critical(CriticalRequest { regression, of, method, budget, again }))
+    });
+    submitted.await.map(Accepted)
+}
+
+/// A stored critical change, with the steps that found it
+#[utoipa::path(get, path = "/regressions/{id}/critical-changes/{of}", tag = "critical", params(SidePath),
+    responses((status = OK, description = "What `regminer critical --json` prints", body = Reduction)))]
+async fn get_critical_change(
+    State(app): State<App>,
+    Path(SidePath { id, of }): Path<SidePath>,
+) -> Result<Json<Reduction>, Problem> {
+    let stored = app.call(move |app| {
+        let stored = app.service.regression(&id)?;
+        Ok(app.service.store()?.reduction(&stored, of)?)
+    });
+    let detail = format!("the critical change of {of} is not computed yet; POST to critical-changes computes it");
+    stored.await?.map(Json).ok_or(Problem::new(StatusCode::NOT_FOUND, detail))
+}
+
+/// A critical change as annotations have edited it
+#[utoipa::path(get, path = "/regressions/{id}/critical-changes/{of}/edited", tag = "critical", params(SidePath),
+    responses((status = OK, description = "Its lines and its patch", body = Edited)))]
+async fn get_edited_change(
+    State(app): State<App>,
+    Path(SidePath { id, of }): Path<SidePath>,
+) -> Result<Json<Edited>, Problem> {
+    app.call(move |app| app.service.edited(&app.service.at_hand(&id)?.record.id.to_string(), of, &Control::silent()))
+        .await
+        .map(Json)
+}
+
+/// Probe a critical change as annotations have edited it
+///
+/// The job's result is a `Checked`, and an annotation of the kind `check` records it.
+#[utoipa::path(post, path = "/regressions/{id}/critical-changes/{of}/checks", tag = "critical", params(SidePath),
+    responses((status = ACCEPTED, description = "The job", body = Job)))]
+async fn check_edited_change(
+    State(app): State<App>,
+    Path(SidePath { id, of }): Path<SidePath>,
+    Author(author): Author,
+) -> Result<Accepted, Problem> {
+    let submitted = app.call(move |app| {
+        let regression = app.service.regression(&id)?.record.id;
+        app.jobs.submit(&JobRequest::Check(CheckRequest { regression, of, author }))
+    });
+    submitted.await.map(Accepted)
+}

@@ -1,0 +1,11 @@
+//! What kind of bug is it? Decided by what the changed code uses and what the project did while the test ran, and
+//! never by a name of the project's own.
+//!
+//! `observe` watches a run; `rules` say which of the JDK's classes belong to which tag; `weigh` sums up.
+
+mod observe;
+mod rules;
+mod weigh;
+
+pub use observe::{Observation, Observed, observe};
+pub use weigh::weigh;
