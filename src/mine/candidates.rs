@@ -45,7 +45,7 @@ pub(super) struct Existing {
     pub named_after: Vec<String>,
     /// Those that spell one of these names, of helpers and resources that changed.
     pub using: Vec<Name>,
-    /// All of them, if no other test shows a fix.
+    /// Others too, if no other test shows a fix.
     pub all: bool,
 }
 

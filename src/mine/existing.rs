@@ -15,8 +15,10 @@ use crate::{
 
 /// Unless all are asked for. A commit that touches more than this is seldom a fix.
 const MAX_CLASSES: usize = 8;
+/// A suite of thousands would take an hour for each fix.
+const MAX_CLASSES_OF_ALL: usize = 120;
 
-/// The unchanged tests that the candidate points to, or all that can see what it changes.
+/// The unchanged tests that the candidate points to, or of all that can see what it changes, the nearest.
 pub(super) fn suspects(
     site: &mut Site,
     candidate: &Candidate,
@@ -62,11 +64,18 @@ fn suspects_in(candidate: &Candidate, origin: &Origin, all: bool) -> Vec<Suspect
             .trim_end_matches('s')
             .trim_end_matches("Test");
         let uses = |name: &Name| file.source.declarations().any(|it| it.uses.contains(*name));
-        all || candidate.existing.named_after.iter().any(|class| class == subject)
-            || candidate.existing.using.iter().any(uses)
+        candidate.existing.named_after.iter().any(|class| class == subject) || candidate.existing.using.iter().any(uses)
+    };
+    let distance = |file: &&TestFile| {
+        let spells = |class: &String| file.source.names.contains(Name::of(class));
+        let package = file.source.package.replace('.', "/");
+        let is_beside = candidate.production.iter().any(|path| git::split(path).0.ends_with(&package));
+        (!is_wanted(file), !candidate.existing.named_after.iter().any(spells), !is_beside)
     };
     let files = origin.index.files.iter().filter(|file| file.source.types.iter().any(|class| class.has_tests_within()));
-    let tests = files.filter(is_wanted).take(if all { usize::MAX } else { MAX_CLASSES }).flat_map(|file| {
+    let mut files: Vec<_> = files.filter(|file| all || is_wanted(file)).collect();
+    files.sort_by_cached_key(distance);
+    let tests = files.into_iter().take(if all { MAX_CLASSES_OF_ALL } else { MAX_CLASSES }).flat_map(|file| {
         file.source.classes().into_iter().flat_map(move |(name, class)| {
             class.tests().map(move |test| Suspect::existing(TestId::new(&name, test.name()), &file.path, origin.commit))
         })

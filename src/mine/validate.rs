@@ -137,6 +137,11 @@ impl Validator<'_, '_> {
         let whole = self.run(&fitted.prepared, names[0].class(), Jvm::Resident, LIMIT_AT_PARENT)?;
         let may_race = self.may_race(&carrier)?;
         let is_old = |suspect: &Suspect| suspect.mark == Some(Mark::ExistingTest);
+        let candidate = self.candidate;
+        let is_far = |suspect: &Suspect| {
+            let named_after = &candidate.existing.named_after;
+            whole.trial.ending == Ending::Hung && !named_after.iter().any(|class| suspect.test.class().contains(class))
+        };
         for (suspect, name) in suspects.iter().zip(names) {
             let own = || {
                 whole
@@ -153,7 +158,7 @@ impl Validator<'_, '_> {
                 true => Some(self.run(&fitted.prepared, name.as_str(), Jvm::Resident, LIMIT_AT_PARENT)?)
                     .is_some_and(|alone| alone.verdict.is_pass() && !starts_threads(&alone)),
                 // A slow class of unchanged tests is not worth going through one by one.
-                false => is_old(suspect) && own().next().is_none() && !self.candidate.existing.all,
+                false => is_old(suspect) && own().next().is_none() && (!self.candidate.existing.all || is_far(suspect)),
             };
             quiet.extend(is_quiet.then(|| suspect.test.method().to_owned()));
         }
@@ -193,14 +198,16 @@ impl Validator<'_, '_> {
         };
 
         let mut jvm = Jvm::Resident;
-        let mut after = self.run_own(&at_fix, jvm, LIMIT_AT_FIX)?;
+        // An old test that is slow on both sides is a benchmark, and has nothing to do with the commit.
+        let limit = if suspect.mark == Some(Mark::ExistingTest) { LIMIT_AT_PARENT } else { LIMIT_AT_FIX };
+        let mut after = self.run_own(&at_fix, jvm, limit)?;
         let cases = failing_cases(&before, &after);
         if !cases.is_empty() && suspect.test.case().is_none() {
             return cases.iter().try_for_each(|case| self.try_one(origin, &suspect.with_case(case), breadth.clone()));
         }
         if !after.verdict.is_pass() && after.verdict != Verdict::Hang {
             jvm = Jvm::Fresh;
-            after = self.run_own(&at_fix, jvm, LIMIT_AT_FIX)?;
+            after = self.run_own(&at_fix, jvm, limit)?;
         }
         if !after.verdict.is_pass() {
             return self.look_into_failure(origin, suspect, &breadth, &at_fix, &after.verdict);
