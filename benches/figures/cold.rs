@@ -4,7 +4,6 @@ use std::{
     collections::{BTreeSet, HashMap},
     fs,
     io::Seek,
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Command,
     thread,
@@ -70,11 +69,7 @@ pub struct Run {
 
 impl Request {
     pub fn measure(&self, context: &Context) -> Result<Run> {
-        let cache = tempfile::Builder::new().prefix("cold").tempdir_in(&context.cache)?;
-        for name in DOWNLOADS {
-            fs::create_dir_all(context.cache.join(name))?;
-            symlink(context.cache.join(name), cache.path().join(name))?;
-        }
+        let cache = support::cache_with(&DOWNLOADS, context)?;
         let (files_before, mut output) = (count_files(&context.cache.join("maven")), tempfile::tempfile()?);
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["mine-once", &serde_json::to_string(self)?, "--cache"]).arg(cache.path());

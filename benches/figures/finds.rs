@@ -6,6 +6,7 @@ use regminer::{
     model::{CandidateReport, CommitId, DropReason, Record, RegressionId, Timeline},
     package::Replay,
     store::{REGRESSIONS, Store, StoredRegression},
+    tags::Observation,
 };
 
 use crate::support::Result;
@@ -26,6 +27,11 @@ impl Find {
 
     pub fn timeline(&self) -> Result<Timeline> {
         Ok(self.store.timeline(&self.stored)?.ok_or("a mined regression has lost its timeline")?)
+    }
+
+    pub fn observation(&self) -> Result<Observation> {
+        let missing = || format!("{} has not been analysed; run `regminer critical --all`", self.record().id);
+        Ok(self.store.blobs().get_json(self.stored.analysis.observation.ok_or_else(missing)?)?)
     }
 
     pub fn replay(&self) -> Result<Replay> {

@@ -5,6 +5,7 @@ mod builds;
 mod carry;
 mod cases;
 mod cold;
+mod critical;
 mod finds;
 mod generate;
 mod judge;
@@ -15,7 +16,9 @@ mod ranking;
 mod recall;
 mod replay;
 mod scale;
+mod search;
 mod support;
+mod tags;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -53,6 +56,9 @@ enum Benchmark {
     Scale(scale::Scale),
     Builds(builds::Builds),
     Replay(replay::Replay),
+    Critical(critical::Critical),
+    Tags(tags::Tags),
+    Search(search::Search),
     #[command(hide = true)]
     MineOnce(cold::MineOnce),
 }
@@ -98,6 +104,9 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Scale(it) => it.run(&context),
         Benchmark::Builds(it) => it.run(&context),
         Benchmark::Replay(it) => it.run(&context),
+        Benchmark::Critical(it) => it.run(&context),
+        Benchmark::Tags(it) => it.run(&context),
+        Benchmark::Search(it) => it.run(&context),
         Benchmark::MineOnce(it) => it.run(&context),
     }
 }

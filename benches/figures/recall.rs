@@ -163,12 +163,14 @@ impl Recall {
         let (found, published) = match best_find(&case, finds)? {
             Some(find) if find.record().ric == row.ric => (Found::PublishedRic { id: find.record().id }, None),
             Some(find) => {
-                let (record, mut rulings) = (find.record(), None);
+                let (record, mut ours, mut published) = (find.record(), None, None);
                 if let Some(judge) = judge {
                     let tests = if row.tests.is_empty() { &record.tests } else { &row.tests };
-                    rulings = Some((judge.regression(&find.replay()?)?, judge.claim(project, commits, tests)?));
+                    ours = Some(judge.regression(&find.replay()?)?);
+                    if ours != Some(Ruling::BorneOut) {
+                        published = Some(judge.claim(project, commits, tests)?);
+                    }
                 }
-                let (ours, published) = rulings.unzip();
                 (Found::OtherRic { id: record.id, our_ric: record.ric, ours }, published)
             }
             None => {

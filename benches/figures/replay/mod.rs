@@ -22,7 +22,10 @@ use regminer::{
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::{Context, support::Result};
+use crate::{
+    Context,
+    support::{Result, median},
+};
 
 /// The sizes of packages, whether they replay elsewhere, and `run` beside Maven
 #[derive(Args)]
@@ -91,11 +94,6 @@ fn json(command: &mut Command) -> Result<Value> {
         return Err(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr)).into());
     }
     Ok(serde_json::from_slice(&output.stdout)?)
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
 impl Replay {

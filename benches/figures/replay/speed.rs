@@ -7,11 +7,11 @@ use std::{env, fs};
 
 use regminer::model::{Record, Version};
 
-use super::{Subject, json, median};
+use super::{Subject, json};
 use crate::{
     finds::{Find, Finds},
     support::{
-        self, Result,
+        self, Result, median,
         meter::Cost,
         plain::{Calls, Job, PlainBuild},
     },

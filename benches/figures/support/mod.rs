@@ -63,3 +63,19 @@ pub fn write_json(path: &Path, figures: &impl Serialize) -> Result<()> {
     eprintln!("Wrote {}", path.display());
     Ok(())
 }
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let middle = [values.len().saturating_sub(1) / 2, values.len() / 2];
+    middle.map(|at| values.get(at).copied().unwrap_or(f64::NAN)).iter().sum::<f64>() / 2.0
+}
+
+/// A new cache that shares these folders with the usual one. All others start empty.
+pub fn cache_with(shared: &[&str], context: &crate::Context) -> Result<tempfile::TempDir> {
+    let cache = tempfile::Builder::new().prefix("cold").tempdir_in(&context.cache)?;
+    for name in shared {
+        fs::create_dir_all(context.cache.join(name))?;
+        std::os::unix::fs::symlink(context.cache.join(name), cache.path().join(name))?;
+    }
+    Ok(cache)
+}

@@ -1,0 +1,218 @@
+//! `search`: latency through the server on generated records, beside a scan for substrings.
+
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use clap::Args;
+use fastrand::Rng;
+use regminer::{
+    model::{Change, CommitId, Record, Signature, TestId, Verdict, Versions},
+    package::dataset::catalogue,
+    store::{Store, StoreError},
+};
+use serde::Serialize;
+
+use crate::{
+    Context,
+    support::{self, Result},
+};
+
+const WORDS: usize = 20_000;
+const TAGS: [&str; 8] =
+    ["concurrency", "io", "socket", "time", "encoding", "reflection", "serialisation", "arithmetic"];
+
+/// Search latency on generated records and on ten times as many, beside a scan for substrings
+#[derive(Args)]
+pub struct Search {
+    /// The size of the smaller set
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    records: usize,
+    /// How many queries are timed on each
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    queries: usize,
+}
+
+#[derive(Serialize)]
+struct Figures {
+    records: usize,
+    mean_matches: usize,
+    /// Medians and 95th percentiles, in milliseconds.
+    search: [f64; 2],
+    scan: [f64; 2],
+    peak_mib: u64,
+}
+
+impl Search {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let sets = [self.measure(self.records, context)?, self.measure(10 * self.records, context)?];
+        let lines = sets.iter().map(|it| {
+            let [a, b, c, d] = [it.search[0], it.search[1], it.scan[0], it.scan[1]].map(|ms| format!("{ms:.1}"));
+            [it.records.to_string(), it.mean_matches.to_string(), a, b, c, d, it.peak_mib.to_string()]
+        });
+        support::print_table(
+            ["Records", "matches", "median ms", "p95 ms", "scan median", "scan p95", "server MiB"],
+            lines,
+        );
+        let (growth, gain) = (sets[1].search[1] / sets[0].search[1], sets[1].scan[1] / sets[1].search[1]);
+        println!("The larger set's p95 is {growth:.2} times the smaller's, and 1/{gain:.1} of the scan's.");
+        context.save("search", &sets)
+    }
+
+    fn measure(&self, count: usize, context: &Context) -> Result<Figures> {
+        let (dir, mut words) = (tempfile::tempdir()?, Words::new(context.seed));
+        let texts = fill(dir.path(), count, &mut words)?;
+        let mut words = Words::new(context.seed);
+        let queries: Vec<_> = (0..self.queries).map(|number| words.query(number)).collect();
+
+        let server = Server::start(dir.path(), &[])?;
+        // The first search builds the index.
+        server.search("")?;
+        let (mut matches, mut searches, mut scans) = (0, Vec::new(), Vec::new());
+        for query in &queries {
+            let start = Instant::now();
+            matches += server.search(query)?;
+            searches.push(start.elapsed());
+        }
+        let peak_mib = server.peak_mib()?;
+        for query in &queries {
+            let (start, query) = (Instant::now(), query.replace('"', "").to_lowercase());
+            let parts: Vec<_> = query.split(' ').filter_map(|part| part.rsplit(':').next()).collect();
+            let has_all = |text: &&String| {
+                let text = text.to_lowercase();
+                parts.iter().all(|part| text.contains(part))
+            };
+            std::hint::black_box(texts.iter().filter(has_all).count());
+            scans.push(start.elapsed());
+        }
+        let [search, scan] =
+            [searches, scans].map(|times| [0.5, 0.95].map(|share| percentile_ms(times.clone(), share)));
+        Ok(Figures { records: count, mean_matches: matches / queries.len().max(1), search, scan, peak_mib })
+    }
+}
+
+pub fn percentile_ms(mut times: Vec<Duration>, share: f64) -> f64 {
+    times.sort();
+    times.get((times.len() as f64 * share) as usize).map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
+}
+
+/// Gives each record as JSON.
+pub fn fill(data: &Path, count: usize, words: &mut Words) -> Result<Vec<String>> {
+    let (store, mut texts) = (Store::open(data)?, Vec::new());
+    while texts.len() < count {
+        let records: Vec<_> = (texts.len()..count).take(2000).map(|_| words.record()).collect();
+        store.transact(|batch| {
+            records.iter().for_each(|record| batch.put_regression(&record.clone().into()));
+            Ok::<_, StoreError>(())
+        })?;
+        texts.extend(catalogue::lines(&records).lines().map(str::to_owned));
+    }
+    Ok(texts)
+}
+
+/// Made-up words, as common as Zipf's law has them.
+pub struct Words {
+    random: Rng,
+    words: Vec<String>,
+}
+
+impl Words {
+    pub fn new(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let words = (0..WORDS).map(|_| (0..random.usize(4..10)).map(|_| random.lowercase()).collect()).collect();
+        Self { random, words }
+    }
+
+    /// None commoner than that rank. Nobody searches for the "the" and "of" of a language.
+    fn word(&mut self, commonest: f64) -> String {
+        let rank = commonest * (WORDS as f64 / commonest).powf(self.random.f64());
+        self.words[rank as usize - 1].clone()
+    }
+
+    fn text(&mut self, count: usize) -> String {
+        (0..count).map(|_| self.word(1.0)).collect::<Vec<_>>().join(" ")
+    }
+
+    fn class(&mut self) -> String {
+        [self.word(10.0), self.word(10.0)].map(|word| word[..1].to_uppercase() + &word[1..]).concat()
+    }
+
+    /// In turn a word, two words, a phrase, a word with a tag, and a tag alone.
+    pub fn query(&mut self, number: usize) -> String {
+        let (one, two, tag) = (self.word(20.0), self.word(20.0), TAGS[self.random.usize(..TAGS.len())]);
+        [one.clone(), format!("{one} {two}"), format!("\"{one} {two}\""), format!("{one} tag:{tag}"), tag.into()]
+            [number % 5]
+            .clone()
+    }
+
+    fn record(&mut self) -> Record {
+        let commits = Versions::from_fn(|_| CommitId(std::array::from_fn(|_| self.random.u8(..))));
+        let project = format!("generated/{}", self.words[self.random.usize(..200)]);
+        let tests = vec![TestId::new(&format!("org.example.{}Test", self.class()), &format!("test{}", self.class()))];
+        let listed = catalogue::listed(project, String::new(), commits.rfc, Some(commits.ric), tests);
+        let [inducing, fixing] = [8, 3].map(|files| Change {
+            message: Some(self.text(30)),
+            paths: (0..files).map(|_| format!("src/main/java/org/example/{}.java", self.class())).collect(),
+        });
+        let exception = format!("org.example.{}Exception", self.words[self.random.usize(..40)]);
+        let fail = Verdict::Fail { signature: Signature { exception, message: self.text(10), frame: None } };
+        let start = self.random.i64(1_200_000_000..1_700_000_000);
+        let date = |version| jiff::Timestamp::from_second(start + version as i64 * 1_000_000).unwrap_or_default();
+        Record {
+            wc: commits.wc,
+            buggy: commits.buggy,
+            dates: Versions::from_fn(date),
+            verdicts: Versions::from_fn(|version| if version.has_bug() { fail.clone() } else { Verdict::Pass }),
+            jdk: Versions::from_fn(|_| 8),
+            tags: TAGS.into_iter().filter(|_| self.random.f64() < 0.08).map(String::from).collect(),
+            inducing,
+            fixing,
+            ..listed
+        }
+    }
+}
+
+/// `regminer serve` on a free loopback port. It ends when dropped.
+pub struct Server {
+    pub url: String,
+    pub client: reqwest::blocking::Client,
+    child: Child,
+}
+
+impl Server {
+    pub fn start(data: &Path, options: &[&str]) -> Result<Self> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_regminer"));
+        command.args(["serve", "--listen", "127.0.0.1:0", "--data"]).arg(data).args(options).stdout(Stdio::piped());
+        let client = reqwest::blocking::Client::builder().no_proxy().timeout(Duration::from_secs(900)).build()?;
+        let mut server = Self { url: String::new(), client, child: command.spawn()? };
+        BufReader::new(server.child.stdout.take().ok_or("the server has no output")?).read_line(&mut server.url)?;
+        server.url = server.url.trim().strip_prefix("Serving on ").ok_or("the server did not start")?.to_owned();
+        Ok(server)
+    }
+
+    /// The number of matches, of which the first page is fetched.
+    pub fn search(&self, query: &str) -> Result<usize> {
+        #[derive(serde::Deserialize)]
+        struct Page {
+            total: usize,
+        }
+        let url = url::Url::parse_with_params(&format!("{}/api/v1/regressions", self.url), [("q", query)])?;
+        Ok(serde_json::from_slice::<Page>(&self.client.get(url).send()?.error_for_status()?.bytes()?)?.total)
+    }
+
+    fn peak_mib(&self) -> Result<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let peak = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
+        Ok(peak.ok_or("the system does not tell a peak")?.parse::<u64>()? / 1024)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
