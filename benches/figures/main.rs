@@ -9,6 +9,7 @@ mod critical;
 mod finds;
 mod generate;
 mod judge;
+mod load;
 mod pace;
 mod precision;
 mod probe;
@@ -59,6 +60,7 @@ enum Benchmark {
     Critical(critical::Critical),
     Tags(tags::Tags),
     Search(search::Search),
+    Load(load::Load),
     #[command(hide = true)]
     MineOnce(cold::MineOnce),
 }
@@ -107,6 +109,7 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Critical(it) => it.run(&context),
         Benchmark::Tags(it) => it.run(&context),
         Benchmark::Search(it) => it.run(&context),
+        Benchmark::Load(it) => it.run(&context),
         Benchmark::MineOnce(it) => it.run(&context),
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use clap::Args;
 use regminer::{
     mine::{Mining, Options},
-    model::{CandidateReport, CommitId, Control, Event, RegressionId, TestFate},
+    model::{CandidateReport, CommitId, Control, DropReason, Event, Obstacle, RegressionId, TestFate},
     store::Store,
 };
 use serde::Serialize;
@@ -57,9 +57,21 @@ pub struct Recall {
 #[derive(Serialize)]
 #[serde(tag = "result", rename_all = "kebab-case")]
 enum Found {
-    PublishedRic { id: RegressionId },
-    OtherRic { id: RegressionId, our_ric: CommitId, ours: Option<Ruling> },
-    Missed { cause: String },
+    PublishedRic {
+        id: RegressionId,
+    },
+    OtherRic {
+        id: RegressionId,
+        our_ric: CommitId,
+        ours: Option<Ruling>,
+    },
+    /// The commit is a cherry-pick or a rebased copy of an older fix.
+    Copy {
+        of: String,
+    },
+    Missed {
+        cause: String,
+    },
 }
 
 #[derive(Serialize)]
@@ -78,7 +90,11 @@ impl Scored {
     }
 
     fn leaves_the_count(&self) -> bool {
-        !self.counts() && matches!(self.published, Some(Ruling::Disproved(_)))
+        self.is_copy() || !self.counts() && matches!(self.published, Some(Ruling::Disproved(_)))
+    }
+
+    fn is_copy(&self) -> bool {
+        matches!(self.found, Found::Copy { .. })
     }
 }
 
@@ -175,6 +191,12 @@ impl Recall {
             }
             None => {
                 let cause = match finds.report(row.rfc)? {
+                    Some(CandidateReport {
+                        obstacle: Some(Obstacle { reason: DropReason::Duplicate, detail }),
+                        ..
+                    }) => {
+                        return Ok(Scored { case, found: Found::Copy { of: detail }, published: None });
+                    }
                     Some(report) => cause(&report, row),
                     None if project.history.number(row.rfc).is_none() => "the clone lacks the commit".into(),
                     None => "the commit was no candidate, or was not reached".into(),
@@ -224,6 +246,7 @@ fn describe(scored: &Scored) {
             println!("other ric  {name}: {} for the published {}", our_ric.short(), row.ric.short());
             ours.iter().for_each(|ruling| println!("           ours is {ruling}"));
         }
+        Found::Copy { of } => println!("duplicate  {name} is a copy of an older fix; {of}"),
         Found::Missed { cause } => println!("missed     {name}: {:.300}", cause.replace(char::is_control, " ")),
     }
     scored.published.iter().for_each(|ruling| println!("           the published one is {ruling}"));
@@ -233,12 +256,12 @@ fn describe(scored: &Scored) {
 fn summarise(repositories: &BTreeMap<String, Repository>) {
     let line = |name: &str, rows: Vec<&Scored>| {
         let count = |wanted: fn(&Scored) -> bool| rows.iter().filter(|row| wanted(row)).count();
-        let (counted, disproved) = (count(Scored::counts), count(Scored::leaves_the_count));
-        let of = rows.len() - disproved;
+        let (counted, copies, left) = (count(Scored::counts), count(Scored::is_copy), count(Scored::leaves_the_count));
+        let (of, disproved) = (rows.len() - left, left - copies);
         [
             name.to_owned(),
-            rows.iter().map(|row| row.case.duplicates.len()).sum::<usize>().to_string(),
-            rows.len().to_string(),
+            (copies + rows.iter().map(|row| row.case.duplicates.len()).sum::<usize>()).to_string(),
+            (rows.len() - copies).to_string(),
             count(|row| matches!(row.found, Found::PublishedRic { .. })).to_string(),
             count(|row| matches!(row.found, Found::OtherRic { .. })).to_string(),
             count(|row| matches!(row.found, Found::OtherRic { .. }) && row.counts()).to_string(),

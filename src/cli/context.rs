@@ -34,6 +34,7 @@ impl Context {
             data: folder("data", options.data, dirs::data_dir())?,
             cache: folder("cache", options.cache, dirs::cache_dir())?,
             mirror: options.mirror,
+            allowed_hosts: None,
             isolation: if options.no_sandbox { Isolation::None } else { Isolation::Bubblewrap },
             launcher: std::env::current_exe().map_err(|error| CliError::Io("find the regminer binary", error))?,
         });

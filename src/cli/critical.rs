@@ -9,7 +9,7 @@ use std::{
 use clap::Args;
 use serde_json::json;
 
-use super::{Answer, CliError, Context, mine::duration};
+use super::{Answer, CliError, Context};
 use crate::{
     critical::{DEFAULT_BUDGET, Method},
     model::{Algorithm, Granularity, LineChange, Reduction, Side},
@@ -41,7 +41,7 @@ pub struct Critical {
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     engine: EngineChoice,
     /// Spend at most this long on a change [default: 10m]
-    #[arg(long, value_name = "TIME", value_parser = duration)]
+    #[arg(long, value_name = "TIME", value_parser = crate::mine::limits::budget)]
     budget: Option<Duration>,
     /// Search even if a minimal result is stored
     #[arg(long)]

@@ -3,10 +3,16 @@
 use std::{fmt::Write, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use clap::Args;
-use jiff::{Timestamp, civil, tz::TimeZone};
+use jiff::Timestamp;
 
 use super::{Answer, CliError, Context};
-use crate::{build::plan::BuildTool, mine::Options, model::Funnel, probe::EngineChoice, service::mining::Mined};
+use crate::{
+    build::plan::BuildTool,
+    mine::{Options, limits},
+    model::Funnel,
+    probe::EngineChoice,
+    service::mining::Mined,
+};
 
 /// Find the regressions in Git histories
 ///
@@ -36,13 +42,13 @@ pub struct Mine {
     #[arg(long)]
     all_refs: bool,
     /// Only fixes committed on or after this day (UTC) or time
-    #[arg(long, value_name = "DATE", value_parser = |text: &str| moment(text, civil::Time::MIN))]
+    #[arg(long, value_name = "DATE", value_parser = limits::since)]
     since: Option<Timestamp>,
     /// Only fixes committed on or before this day (UTC) or time
-    #[arg(long, value_name = "DATE", value_parser = |text: &str| moment(text, civil::Time::MAX))]
+    #[arg(long, value_name = "DATE", value_parser = limits::until)]
     until: Option<Timestamp>,
     /// Spend at most this long on each source, such as 90s or 1h, taking the likeliest fixes first
-    #[arg(long, value_name = "TIME", value_parser = duration)]
+    #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     budget: Option<Duration>,
     /// How many probes run at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = |text: &str| text.parse::<NonZeroUsize>().map_err(|_| "write a number from 1"))]
@@ -95,23 +101,6 @@ impl Mine {
         context.print(&mined, || summary(&mined))?;
         Ok(Answer::Yes)
     }
-}
-
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
-    humantime::parse_duration(text).map_err(|_| "write it as 90s, 20m or 1h")
-}
-
-/// A bare day stands for its first or last moment.
-fn moment(text: &str, time_of_day: civil::Time) -> Result<Timestamp, String> {
-    let of_day = || {
-        text.parse::<civil::Date>()?
-            .to_datetime(time_of_day)
-            .to_zoned_datetime(TimeZone::UTC)
-            .map(|day| day.timestamp())
-    };
-    text.parse()
-        .or_else(|_| of_day())
-        .map_err(|_| "write a day as 2021-06-01, or a time as 2021-06-01T12:00:00Z".into())
 }
 
 fn summary(mined: &Mined) -> String {

@@ -7,14 +7,17 @@ use super::{Answer, CliError, Context};
 use crate::{
     server::{Access, Server},
     service::{
+        Service, Settings,
         jobs::{Capacity, JobRequest, Jobs, UpdateIndex},
-        mining::MineSample,
+        projects::{Order, SAMPLE},
     },
 };
 
 /// Serve the web app and the API
 #[derive(Args)]
-#[command(after_help = "Examples:\n  regminer serve --demo\n  regminer serve --listen 0.0.0.0:8080")]
+#[command(
+    after_help = "Examples:\n  regminer serve --demo\n  regminer serve --listen 0.0.0.0:8080 --allow-host github.com"
+)]
 pub struct Serve {
     /// The address and port; port 0 takes any free one. Beyond loopback, changes need a token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
@@ -22,6 +25,9 @@ pub struct Serve {
     /// Ask for tokens on loopback too, and take any host name, as is needed behind a proxy
     #[arg(long)]
     public: bool,
+    /// Beyond loopback, a host whose repositories may be cloned over https; may be repeated
+    #[arg(long, value_name = "HOST", value_parser = host)]
+    allow_host: Vec<String>,
     /// Compute critical changes only on request, and not in the background for whatever lacks them
     #[arg(long)]
     no_analysis: bool,
@@ -36,11 +42,13 @@ impl Serve {
         let server = Server::bind(&self.listen)?;
         let mut server = if self.public { server.public() } else { server };
         server.analyses = !self.no_analysis;
-        let jobs = Jobs::start(&context.service, Capacity::default())?;
+        let allowed_hosts = (server.access() == Access::Public).then_some(self.allow_host);
+        let service = Service::new(Settings { allowed_hosts, ..context.service.settings().clone() });
+        let jobs = Jobs::start(&service, Capacity::default())?;
         // With a queue full of resumed jobs, the first search does this itself.
         jobs.submit(&JobRequest::Index(UpdateIndex {})).ok();
         if self.demo {
-            jobs.submit(&JobRequest::MineSample(MineSample {}))?;
+            service.add_project(&jobs, Order { source: SAMPLE.into(), ..Order::default() })?;
         }
         let url = server.url();
         context.print(&json!({ "url": url }), || format!("Serving on {url}"))?;
@@ -49,7 +57,13 @@ impl Serve {
                 .control
                 .note("Anyone who reaches it may read. To run or change, they need `regminer token create`.");
         }
-        server.run(context.service.clone(), jobs, &context.control)?;
+        server.run(service, jobs, &context.control)?;
         Ok(Answer::Yes)
     }
+}
+
+fn host(text: &str) -> Result<String, &'static str> {
+    let url = url::Url::parse(&format!("https://{}", text.trim().trim_start_matches("https://"))).ok();
+    let url = url.filter(|url| url.path() == "/" && url.username().is_empty() && !url.authority().contains('*'));
+    url.map(|url| url.authority().to_owned()).ok_or("name one host, such as github.com")
 }

@@ -9,6 +9,7 @@ mod confirm;
 mod crew;
 mod existing;
 mod lead;
+pub mod limits;
 mod potential;
 mod queue;
 mod record;

@@ -15,10 +15,10 @@ use super::{
     site::Site,
 };
 use crate::{
-    git::{self, ContentId, File, Tree},
+    git::{self, ContentId, File, History, Tree},
     model::{
-        Basis, Bundle, Change, CommitId, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase, Record,
-        RegressionId, Repair, Snapshot, Status, TestFate, Timeline, Verdict, Versions,
+        Basis, Bundle, Change, CommitId, CommitSummary, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase,
+        Record, RegressionId, Repair, Snapshot, Status, TestFate, Timeline, Verdict, Versions,
     },
     store::{REGRESSIONS, Store},
     tags,
@@ -74,7 +74,8 @@ impl<'a> Recorder<'a> {
                 TestFate::Regression { id, .. } => Some(id).filter(|id| *id != record.id),
                 TestFate::Dropped { .. } => None,
             });
-        let timeline = Timeline { test: lead.test, points: lead.points };
+        let timeline =
+            Timeline { test: lead.test, points: lead.points, between: between(site.history, ric.commit, rfc.commit) };
         self.store.put_regression(&record, Some(&bundle), Some(&timeline), &superseded.collect::<Vec<_>>())?;
         let observation = self.store.keep_json(&observation)?;
         self.store.update_regression(record.id, |stored| stored.analysis.observation = Some(observation))?;
@@ -113,6 +114,14 @@ impl<'a> Recorder<'a> {
     fn put(&self, bytes: &[u8]) -> Result<Digest, MineError> {
         Ok(self.store.blobs().put(bytes)?)
     }
+}
+
+fn between(history: &History, ric: usize, rfc: usize) -> Vec<CommitSummary> {
+    let (leads_to_fix, mut has_bug) = (history.ancestors(rfc), vec![false; history.commits.len()]);
+    git::mark_ancestors(&history.children, ric, &mut has_bug);
+    let commits =
+        (rfc + 1..ric).filter(|commit| leads_to_fix[*commit] && has_bug[*commit]).map(|it| &history.commits[it]);
+    commits.map(|it| CommitSummary { commit: it.id, date: it.date, subject: it.subject.clone() }).collect()
 }
 
 fn describe(site: &Site, leads: &[&Lead], culprit: &Culprit, confirmed: &Confirmed) -> Result<Record, MineError> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Recipe, Versions};
+use super::{Digest, Recipe, Side, Versions};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bundle {
@@ -17,6 +17,10 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    pub fn diff(&self, side: Side) -> Digest {
+        if side == Side::Ric { self.inducing_diff } else { self.fixing_diff }
+    }
+
     /// The digest of every content it names, some more than once.
     pub fn contents(&self) -> impl Iterator<Item = Digest> {
         let of_versions = self.versions.iter().flat_map(|(_, snapshot)| {

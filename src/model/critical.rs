@@ -56,11 +56,19 @@ impl fmt::Display for Side {
 }
 
 /// One value for each change.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "SidesOf{T}")]
 pub struct Sides<T> {
     pub ric: Option<T>,
     pub rfc: Option<T>,
+}
+
+/// Each is null until it has been computed.
+// utoipa takes the `Option`s of a generic type for required, so the specification has this in place of `Sides`.
+#[derive(ToSchema)]
+pub struct CriticalChanges {
+    pub ric: Option<Critical>,
+    pub rfc: Option<Critical>,
 }
 
 impl<T> Default for Sides<T> {

@@ -16,14 +16,16 @@ mod version;
 
 pub use bundle::{Bundle, FileMode, FileRef, Listing, Snapshot};
 pub use control::{Cancelled, Control, ErrorKind, Event};
-pub use critical::{Algorithm, Critical, Effect, Granularity, LineChange, Lines, Reduction, Side, Sides, Step};
+pub use critical::{
+    Algorithm, Critical, CriticalChanges, Effect, Granularity, LineChange, Lines, Reduction, Side, Sides, Step,
+};
 pub use curation::{Annotation, Curation, Entry, OnChange, Remark};
 pub use evidence::{Clue, ClueSource, Evidence};
 pub use funnel::{CandidateReport, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport};
 pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
 pub use recipe::{ClasspathEntry, FileSet, Framework, Jar, Launch, Prebuilt, Recipe, ResourceSet, SourceSet, Weave};
 pub use record::{Change, EngineKind, Mark, Migration, Record, Repair, Status};
-pub use timeline::{Basis, Phase, Point, Timeline};
+pub use timeline::{Basis, CommitSummary, Phase, Point, Timeline};
 pub use unknown::MaybeUnknown;
 pub use verdict::{Signature, Verdict};
 pub use version::{Version, Versions};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    CommitId, Critical, Evidence, MaybeUnknown, RegressionId, Sides, TestId, Verdict, Version, Versions, unknown,
+    CommitId, Critical, Evidence, MaybeUnknown, RegressionId, Side, Sides, TestId, Verdict, Version, Versions, unknown,
 };
 
 /// A regression: tests that pass at `wc`, fail from `ric` to `buggy`, and pass again at `rfc`.
@@ -79,6 +79,7 @@ pub struct Record {
     pub evidence: Vec<Evidence>,
     /// The critical changes of ric and of rfc. Each is null until it has been computed.
     #[serde(default)]
+    #[schema(value_type = super::CriticalChanges)]
     pub critical: Sides<Critical>,
     pub status: Status,
     /// Why verification failed, if `status` is `broken`.
@@ -93,6 +94,10 @@ impl Record {
             Version::Buggy => self.buggy,
             Version::Rfc => self.rfc,
         }
+    }
+
+    pub fn change(&self, side: Side) -> &Change {
+        if side == Side::Ric { &self.inducing } else { &self.fixing }
     }
 
     /// Sets the tags too. Annotations amend them when the record is stored.

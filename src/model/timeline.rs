@@ -13,6 +13,20 @@ pub struct Timeline {
     pub test: TestId,
     /// In the order in which the search made them.
     pub points: Vec<Point>,
+    /// The commits that descend from ric and lead to rfc, both left out, newest first.
+    #[serde(default)]
+    pub between: Vec<CommitSummary>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct CommitSummary {
+    pub commit: CommitId,
+    /// The committer date, in RFC 3339.
+    #[schemars(with = "String")]
+    #[schema(value_type = String)]
+    pub date: Timestamp,
+    /// The first line of the commit message.
+    pub subject: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]

@@ -13,12 +13,24 @@ macro_rules! assets {
 }
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
+const STYLE: &str = "text/css; charset=utf-8";
 const ASSETS: &[(&str, &str, &str)] = assets! {
     "api.js" => SCRIPT,
+    "annotate.js" => SCRIPT,
+    "code.css" => STYLE,
+    "dataset.js" => SCRIPT,
+    "explorer.js" => SCRIPT,
     "icon.svg" => "image/svg+xml",
+    "jobs.js" => SCRIPT,
+    "mining.js" => SCRIPT,
+    "page.js" => SCRIPT,
+    "pages.css" => STYLE,
+    "reduce.js" => SCRIPT,
+    "session.js" => SCRIPT,
+    "timeline.js" => SCRIPT,
     "regression.js" => SCRIPT,
     "search.js" => SCRIPT,
-    "style.css" => "text/css; charset=utf-8",
+    "style.css" => STYLE,
 };
 
 pub async fn asset(Path(wanted): Path<String>) -> Result<Response, StatusCode> {

@@ -61,7 +61,7 @@ struct CriticalOptions {
 ///
 /// Each probe is a `reducing` event. The job's result is a `Reduction`. If the job is cancelled, the best so far is stored.
 #[utoipa::path(post, path = "/regressions/{id}/critical-changes", tag = "critical", params(RegressionPath),
-    request_body = CriticalOptions, responses((status = ACCEPTED, description = "The job", body = Job)))]
+    request_body(content = CriticalOptions, example = json!({"of": "ric"})), responses((status = ACCEPTED, description = "The job", body = Job)))]
 async fn reduce_change(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, guard::Author, regressions::RegressionPath};
+use super::{App, Problem, guard::Author, regressions::RegressionPath, specification::Bytes};
 use crate::{
     model::{Control, Entry, Remark},
     service::{curation::SnapshotSummary, dump::DumpFormat},
@@ -30,7 +30,7 @@ pub fn routes() -> OpenApiRouter<App> {
 ///
 /// The author is the name of the token, or `local` where none is needed.
 #[utoipa::path(post, path = "/regressions/{id}/annotations", tag = "regressions", params(RegressionPath),
-    request_body = Remark, responses((status = OK, description = "The record with its annotations", body = Entry)))]
+    request_body(content = Remark, example = json!({"kind": "comment", "text": "Only with CRLF"})), responses((status = OK, description = "The record with its annotations", body = Entry)))]
 async fn annotate_regression(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,
@@ -52,7 +52,7 @@ struct DumpParameters {
 /// All matches of a query, as a file
 #[utoipa::path(get, path = "/dump", tag = "regressions", params(DumpParameters),
     responses((status = OK, description = "What `regminer dump` writes",
-        content(("application/jsonl"), ("text/csv"), ("application/vnd.apache.parquet")))))]
+        content((inline(Bytes) = "application/jsonl"), (String = "text/csv"), (inline(Bytes) = "application/vnd.apache.parquet")))))]
 async fn dump_regressions(
     State(app): State<App>,
     Query(DumpParameters { q, format }): Query<DumpParameters>,
@@ -75,14 +75,14 @@ async fn list_snapshots(State(app): State<App>) -> Result<Json<Vec<SnapshotSumma
 
 /// A snapshot, as the file that `regminer import` takes
 #[utoipa::path(get, path = "/snapshots/{name}", tag = "regressions", params(("name" = String, Path)),
-    responses((status = OK, description = "Its heading, then one record a line", content_type = "application/jsonl")))]
+    responses((status = OK, description = "Its heading, then one record a line", content_type = "application/jsonl", body = inline(Bytes))))]
 async fn get_snapshot(State(app): State<App>, Path(name): Path<String>) -> Result<Response, Problem> {
     // Only a name of plain letters is ever found, so it is safe in a header.
     let file = format!("{name}.jsonl");
     Ok(attachment(&file, JSON_LINES, app.call(move |app| app.service.snapshot_file(&name)).await?))
 }
 
-fn attachment(name: &str, media_type: &str, bytes: Vec<u8>) -> Response {
+pub(super) fn attachment(name: &str, media_type: &str, bytes: Vec<u8>) -> Response {
     let disposition = format!("attachment; filename=\"{name}\"");
     ([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], bytes).into_response()
 }

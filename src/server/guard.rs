@@ -1,13 +1,17 @@
 //! Who may ask for what. The server runs strangers' code on request, so this wraps every route.
 
-use std::{convert::Infallible, net::IpAddr};
+use std::net::IpAddr;
 
 use axum::{
+    Json,
     extract::{FromRequestParts, Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts, uri::Authority},
     middleware::Next,
     response::Response,
 };
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem};
 
@@ -33,23 +37,50 @@ impl Access {
 pub struct Author(pub String);
 
 impl FromRequestParts<App> for Author {
-    type Rejection = Infallible;
-    async fn from_request_parts(request: &mut Parts, _: &App) -> Result<Self, Infallible> {
-        Ok(request.extensions.remove().unwrap_or(Self("local".into())))
+    type Rejection = Problem;
+    async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Problem> {
+        let local = (app.access == Access::Local).then(|| Self("local".into()));
+        request.extensions.remove().or(local).ok_or_else(|| unauthorised("this runs code, and needs a bearer token"))
     }
+}
+
+fn unauthorised(why: &str) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, format!("{why}; the operator issues them with `regminer token`"))
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(get_session))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Session {
+    /// Whether running, mining, importing and annotating need a token.
+    needs_token: bool,
+    /// Whom annotations would be from. Null without a valid token, where one is needed.
+    author: Option<String>,
+}
+
+/// What the caller may do
+#[utoipa::path(get, path = "/session", tag = "server", responses((status = OK, description = "The caller", body = Session)))]
+async fn get_session(State(app): State<App>, author: Result<Author, Problem>) -> Json<Session> {
+    Json(Session { needs_token: app.access == Access::Public, author: author.ok().map(|Author(name)| name) })
 }
 
 pub async fn admit(State(app): State<App>, mut request: Request, next: Next) -> Result<Response, Problem> {
     match app.access {
         Access::Local => check_local(request.headers(), request.uri().path())?,
-        Access::Public if request.method().is_safe() => {}
         Access::Public => {
-            let refused = |why: &str| {
-                Problem::new(StatusCode::UNAUTHORIZED, format!("{why}; the operator issues them with `regminer token`"))
+            let secret = bearer(request.headers());
+            let why = if secret.is_some() { "the token is unknown or revoked" } else { "this needs a bearer token" };
+            let name = match secret {
+                Some(secret) => app.call(move |app| app.service.authenticate(&secret)).await?,
+                None => None,
             };
-            let secret = bearer(request.headers()).ok_or_else(|| refused("this needs a bearer token"))?;
-            let name = app.call(move |app| app.service.authenticate(&secret)).await?;
-            request.extensions_mut().insert(Author(name.ok_or_else(|| refused("the token is unknown or revoked"))?));
+            match name {
+                Some(name) => drop(request.extensions_mut().insert(Author(name))),
+                None if request.method().is_safe() => {}
+                None => return Err(unauthorised(why)),
+            }
         }
     }
     Ok(next.run(request).await)

@@ -1,18 +1,20 @@
 //! The web app and the API. A group of routes is a file with a `routes` function, and a line in [`api`].
 
 mod assets;
+mod browsing;
 mod critical;
 mod curation;
-mod diff;
 mod guard;
 mod health;
+mod imports;
 mod jobs;
+mod metrics;
+mod mining;
 mod packages;
+mod pages;
 mod problem;
-mod regression_page;
 mod regressions;
 mod runs;
-mod search_page;
 mod specification;
 
 use std::{
@@ -44,10 +46,15 @@ const ANALYSIS_INTERVAL: Duration = Duration::from_secs(5);
 
 fn api() -> OpenApiRouter<App> {
     let routes = OpenApiRouter::new()
+        .merge(browsing::routes())
         .merge(critical::routes())
         .merge(curation::routes())
         .merge(health::routes())
+        .merge(guard::routes())
+        .merge(imports::routes())
         .merge(jobs::routes())
+        .merge(metrics::routes())
+        .merge(mining::routes())
         .merge(packages::routes())
         .merge(regressions::routes())
         .merge(runs::routes())
@@ -57,12 +64,13 @@ fn api() -> OpenApiRouter<App> {
 
 fn router(app: App) -> Router {
     Router::from(api())
-        .route("/", get(search_page::page))
-        .route("/regressions/{id}", get(regression_page::page))
+        .merge(pages::routes())
+        .route("/metrics", get(metrics::get_metrics))
         .route("/assets/{name}", get(assets::asset))
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
         .layer(middleware::from_fn(problem::explain))
         .layer(middleware::map_response(guard::protect))
+        .layer(middleware::from_fn_with_state(app.clone(), metrics::count))
         .with_state(app)
 }
 
@@ -71,6 +79,7 @@ fn router(app: App) -> Router {
 struct App {
     service: Service,
     jobs: Arc<Jobs>,
+    requests: Arc<metrics::Requests>,
     access: Access,
 }
 
@@ -151,7 +160,7 @@ impl Server {
     pub fn run(self, service: Service, jobs: Jobs, control: &Control) -> Result<(), ServerError> {
         let Self { listener, address, access, analyses } = self;
         let failed = |error| ServerError::Unavailable(address, error);
-        let app = App { service, jobs: Arc::new(jobs), access };
+        let app = App { service, jobs: Arc::new(jobs), requests: Arc::default(), access };
         let (jobs, stop) = (app.jobs.clone(), control.clone());
         // Stopping the jobs ends their event streams, which would else hold the server open.
         let shutdown = async move {

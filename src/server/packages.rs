@@ -12,7 +12,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::stream;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, regressions::RegressionPath};
+use super::{App, Problem, guard::Author, regressions::RegressionPath, specification::Bytes};
 use crate::{
     model::Control,
     package::{self, Slice},
@@ -28,16 +28,22 @@ pub fn routes() -> OpenApiRouter<App> {
 /// A regression's package
 ///
 /// `ETag` is the file's SHA-256 in hexadecimal, and `Repr-Digest` is the same in base 64. `Range`,
-/// `If-Range` and `If-None-Match` are honoured. A catalogued regression is verified first.
+/// `If-Range` and `If-None-Match` are honoured. A catalogued regression is verified first, which is a run and
+/// so may need a token.
 #[utoipa::path(get, path = "/regressions/{id}/package", tag = "regressions", params(RegressionPath), responses(
-    (status = OK, description = "The .tar.zst", content_type = "application/zstd"),
-    (status = PARTIAL_CONTENT, description = "The range that was asked for", content_type = "application/zstd"),
+    (status = OK, description = "The .tar.zst", content_type = "application/zstd", body = inline(Bytes)),
+    (status = PARTIAL_CONTENT, description = "The range that was asked for", content_type = "application/zstd", body = inline(Bytes)),
     (status = NOT_MODIFIED, description = "The client has these bytes")))]
 async fn get_package(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,
+    author: Result<Author, Problem>,
     request: HeaderMap,
 ) -> Result<Response, Problem> {
+    let id = path.id.clone();
+    if app.call(move |app| app.service.regression(&id)).await?.bundle.is_none() {
+        author?;
+    }
     let work = CancelOnDrop(Control::silent());
     let control = work.0.clone();
     let Download { id, file, packed } = app.call(move |app| app.service.download(&path.id, &control)).await?;
@@ -74,7 +80,7 @@ async fn get_package(
 }
 
 /// Packing and verifying stop when the client leaves or the server ends.
-struct CancelOnDrop(Control);
+pub(super) struct CancelOnDrop(pub Control);
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {

@@ -34,6 +34,10 @@ impl Problem {
         Self { title: status.canonical_reason().unwrap_or("Error"), status: status.as_u16(), detail: detail.into() }
     }
 
+    pub fn replacing(self, text: &str, by: &str) -> Self {
+        Self { detail: self.detail.replace(text, by), ..self }
+    }
+
     /// Something that no request should be able to cause.
     pub fn fault(error: impl std::fmt::Display) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("regminer met a fault ({error}); please report it"))

@@ -12,7 +12,10 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{App, Problem};
 use crate::{
     model::{Entry, Timeline},
-    service::regressions::{SearchResults, parse_query},
+    service::{
+        regressions::{SearchResults, parse_query},
+        statistics::Statistics,
+    },
     store::search::{Selection, Sort},
 };
 
@@ -24,6 +27,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(search_regressions))
         .routes(routes!(get_regression))
         .routes(routes!(get_timeline))
+        .routes(routes!(get_statistics))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -74,4 +78,11 @@ async fn get_regression(State(app): State<App>, Path(path): Path<RegressionPath>
     responses((status = OK, description = "The timeline", body = Timeline)))]
 async fn get_timeline(State(app): State<App>, Path(path): Path<RegressionPath>) -> Result<Json<Timeline>, Problem> {
     app.call(move |app| app.service.timeline(&path.id)).await.map(Json)
+}
+
+/// How many regressions there are, and of which kinds
+#[utoipa::path(get, path = "/statistics", tag = "regressions",
+    responses((status = OK, description = "The counts", body = Statistics)))]
+async fn get_statistics(State(app): State<App>) -> Result<Json<Statistics>, Problem> {
+    app.call(|app| app.service.statistics()).await.map(Json)
 }

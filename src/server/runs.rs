@@ -1,4 +1,4 @@
-//! The route that reruns a regression.
+//! Routes that rerun a regression, as it is or with a patch.
 
 use axum::{
     Json,
@@ -19,7 +19,7 @@ use crate::{
 };
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(run_regression))
+    OpenApiRouter::new().routes(routes!(run_regression)).routes(routes!(grade_patch))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -41,7 +41,7 @@ struct RunOptions {
 ///
 /// The job's events are the console. Its result is what `regminer run --json` prints.
 #[utoipa::path(post, path = "/regressions/{id}/runs", tag = "regressions", params(RegressionPath),
-    request_body = RunOptions, responses((status = ACCEPTED, description = "The job", body = Job)))]
+    request_body(content = RunOptions, example = json!({"at": "ric"})), responses((status = ACCEPTED, description = "The job", body = Job)))]
 async fn run_regression(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,
@@ -52,4 +52,27 @@ async fn run_regression(
         app.jobs.submit(&JobRequest::Run(RunRequest { regression, at, times, means: Means { engine, build } }))
     });
     submitted.await.map(Accepted)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Candidate {
+    /// A unified diff against buggy.
+    patch: String,
+}
+
+/// Try a patch on buggy
+///
+/// The job's events are the console. Its result is a `Grade`.
+#[utoipa::path(post, path = "/regressions/{id}/grades", tag = "regressions", params(RegressionPath),
+    request_body(content = Candidate, example = json!({"patch": ""})),
+    responses((status = ACCEPTED, description = "The job", body = Job)))]
+async fn grade_patch(
+    State(app): State<App>,
+    Path(path): Path<RegressionPath>,
+    Json(Candidate { patch }): Json<Candidate>,
+) -> Result<Accepted, Problem> {
+    app.call(move |app| app.jobs.submit(&JobRequest::Grade(app.service.grade_request(&path.id, &patch)?)))
+        .await
+        .map(Accepted)
 }

@@ -38,6 +38,8 @@ service_errors! {
     Package(crate::package::PackageError),
     Probe(crate::probe::ProbeError),
     Replay(super::replay::ReplayError),
+    Source(super::sources::SourceError),
+    Project(super::projects::ProjectError),
     Store(crate::store::StoreError),
     Token(super::tokens::TokenError),
     Verification(super::verification::VerificationError),

@@ -19,7 +19,7 @@ use crate::{
     store::{Batch, IDS, REGRESSIONS, Store, StoreError, StoredRegression},
 };
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
 pub struct Imported {
     /// Regressions that the store did not know.
     pub added: Vec<RegressionId>,

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Service, ServiceError, jobs::Work};
+use super::{Service, ServiceError};
 use crate::{
     build::plan::BuildTool,
     git::Repo,
@@ -108,14 +107,4 @@ fn build_warning(project: &str, reports: &[CandidateReport]) -> Option<String> {
     Some(format!(
         "{project} does not build at {count} of {total} candidates, so regressions may have been missed. At {commit}: {detail}"
     ))
-}
-
-/// What `serve --demo` does.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct MineSample {}
-
-impl Work for MineSample {
-    fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
-        Ok(serde_json::json!(service.mine_sample(control)?))
-    }
 }

@@ -3,6 +3,7 @@
 
 pub mod analysis;
 pub mod annotations;
+pub mod browsing;
 mod catalogues;
 pub mod curation;
 pub mod d4j;
@@ -14,9 +15,12 @@ mod lists;
 pub mod mining;
 mod numbers;
 pub mod packages;
+pub mod projects;
 pub mod regressions;
 pub mod replay;
 pub mod runs;
+pub mod sources;
+pub mod statistics;
 mod swe_bench;
 pub mod tokens;
 pub mod verification;
@@ -43,6 +47,8 @@ pub struct Settings {
     pub cache: PathBuf,
     /// A folder of clones, to be used in place of the repositories that records name.
     pub mirror: Option<PathBuf>,
+    /// If set, projects come only over https from these hosts, and never from a path.
+    pub allowed_hosts: Option<Vec<String>>,
     pub isolation: Isolation,
     /// The `regminer` binary, which sandboxed programs start through.
     pub launcher: PathBuf,

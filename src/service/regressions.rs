@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{Service, ServiceError};
 use crate::{
-    model::{Digest, ErrorKind, Record, RegressionId, Timeline},
+    model::{ErrorKind, Record, RegressionId, Timeline, Version},
     store::{
         StoreError, StoredRegression,
         search::{FacetCount, Query, Selection, Snippet, Sort},
@@ -18,6 +18,8 @@ use crate::{
 pub enum LookupError {
     #[error("{0} has no timeline, as it was not mined here; `regminer mine --fix` on its project makes one")]
     NoTimeline(RegressionId),
+    #[error("{0} has no file or folder {1:?}; another version may have it")]
+    NoFile(Version, String),
 }
 
 impl LookupError {
@@ -36,21 +38,6 @@ pub struct SearchResults {
     /// By the id of a hit, the passage that matched the query's words.
     #[schema(value_type = BTreeMap<String, Snippet>)]
     pub snippets: BTreeMap<RegressionId, Snippet>,
-}
-
-/// The start of a diff.
-#[derive(Debug)]
-pub struct DiffText {
-    pub text: String,
-    pub is_cut: bool,
-}
-
-#[derive(Debug)]
-pub struct Diffs {
-    pub inducing: DiffText,
-    pub fixing: DiffText,
-    /// What was done to the tests to carry them to wc.
-    pub migration: DiffText,
 }
 
 pub fn parse_query(text: &str) -> Result<Query, ServiceError> {
@@ -90,24 +77,5 @@ impl Service {
     pub fn timeline(&self, id: &str) -> Result<Timeline, ServiceError> {
         let stored = self.regression(id)?;
         Ok(self.store()?.timeline(&stored)?.ok_or(LookupError::NoTimeline(stored.record.id))?)
-    }
-
-    /// At most `limit` bytes of each diff. `None` for a regression that is only catalogued.
-    pub fn diffs(&self, stored: &StoredRegression, limit: u64) -> Result<Option<Diffs>, ServiceError> {
-        let store = self.store()?;
-        let Some(bundle) = store.bundle(stored)? else { return Ok(None) };
-        let head = |digest: Digest| {
-            let mut text = store.blobs().head(digest, limit + 1)?;
-            let is_cut = text.len() as u64 > limit;
-            if is_cut {
-                text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
-            }
-            Ok::<_, StoreError>(DiffText { text, is_cut })
-        };
-        Ok(Some(Diffs {
-            inducing: head(bundle.inducing_diff)?,
-            fixing: head(bundle.fixing_diff)?,
-            migration: head(bundle.versions.wc.migration_diff)?,
-        }))
     }
 }

@@ -1,10 +1,7 @@
 //! The first use of a catalogued regression: its project is cloned, and its fix mined.
 
-use std::path::PathBuf;
-
 use super::{Service, ServiceError};
 use crate::{
-    git::{self, GitError, Repo, Source},
     mine::{Mining, Options},
     model::{CandidateReport, CommitId, Control, ErrorKind, MaybeUnknown, Record, RegressionId, Status, TestFate},
     package::dataset::catalogue,
@@ -13,22 +10,13 @@ use crate::{
 
 #[derive(Debug, thiserror::Error)]
 pub enum VerificationError {
-    #[error("no repository is known for {0}; put a clone of it in a folder, and name that folder with --mirror")]
-    NoRepository(String),
-    #[error("{} holds no clone of {project}; clone it there as {name} or {name}.git, or leave out --mirror", mirror.display())]
-    NotMirrored { mirror: PathBuf, project: String, name: String },
-    #[error("{0}; --mirror names a folder of clones to use instead")]
-    Unreachable(GitError),
     #[error("{id} could not be verified, and is marked as broken: {reason}; `regminer verify {id}` tries again")]
     Broken { id: RegressionId, reason: String },
 }
 
 impl VerificationError {
     pub fn kind(&self) -> ErrorKind {
-        match self {
-            Self::NoRepository(_) | Self::NotMirrored { .. } | Self::Unreachable(_) => ErrorKind::Environment,
-            Self::Broken { .. } => ErrorKind::BadInput,
-        }
+        ErrorKind::BadInput
     }
 }
 
@@ -106,46 +94,6 @@ impl Service {
             (None, Some(other)) => Err(format!("its fix mends another regression, {}, with other tests", other.id)),
             (None, None) => Err(tally.reports.first().and_then(why_dropped).unwrap_or("its fix mends nothing".into())),
         })
-    }
-
-    /// What a user names to be mined: from the mirror, if there is one and it is a project elsewhere.
-    pub(super) fn open_source(&self, named: &str, control: &Control) -> Result<Repo, ServiceError> {
-        let source = Source::parse(named);
-        let Some((project, url)) = source.identity().filter(|_| self.settings().mirror.is_some()) else {
-            return Ok(source.open(&self.settings().cache, control)?);
-        };
-        let mut repo = self.clone_of(Some(&url), &project, control)?;
-        if repo.url.is_none() {
-            (repo.project, repo.url) = (project, Some(url));
-        }
-        Ok(repo)
-    }
-
-    /// With a mirror, the network is never used.
-    pub(super) fn clone_of(
-        &self,
-        repository: Option<&str>,
-        project: &str,
-        control: &Control,
-    ) -> Result<Repo, ServiceError> {
-        let (source, name) = (repository.map(Source::parse), git::split(project).1);
-        match (&source, &self.settings().mirror) {
-            (Some(Source::Path(path)), _) if path.exists() => Ok(Repo::open(path)?),
-            (_, Some(mirror)) => {
-                let names = [project.to_owned(), project.replace('/', "_"), project.replace('/', "+"), name.to_owned()];
-                // A record may come from anyone, and must not lead out of the folder.
-                let names = names.into_iter().filter(|name| name.split('/').all(|part| !matches!(part, "" | "..")));
-                let mut paths = names.flat_map(|name| [mirror.join(format!("{name}.git")), mirror.join(name)]);
-                let (mirror, project, name) = (mirror.clone(), project.to_owned(), name.to_owned());
-                let path = paths.find(|path| path.is_dir());
-                Ok(Repo::open(&path.ok_or(VerificationError::NotMirrored { mirror, project, name })?)?)
-            }
-            (Some(source), None) => source.open(&self.settings().cache, control).map_err(|error| match error {
-                GitError::Clone { .. } | GitError::Missing(_) => VerificationError::Unreachable(error).into(),
-                error => error.into(),
-            }),
-            (None, None) => Err(VerificationError::NoRepository(project.to_owned()).into()),
-        }
     }
 }
 

@@ -9,9 +9,10 @@ use std::{
     time::Duration,
 };
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
-use super::{Service, ServiceError};
+use super::{Service, ServiceError, jobs::Work};
 use crate::{
     git::Tree,
     model::{Control, Digest, RegressionId, TestId, Version},
@@ -54,6 +55,20 @@ impl CheckedOut {
     }
 }
 
+/// The job of trying a patch on buggy.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GradeRequest {
+    regression: RegressionId,
+    patch: Digest,
+}
+
+impl Work for GradeRequest {
+    fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
+        let patch: String = service.store()?.blobs().get_json(self.patch)?;
+        Ok(serde_json::json!(service.grade_text(&self.regression.to_string(), patch.as_bytes(), control)?))
+    }
+}
+
 impl Service {
     pub fn checkout(
         &self,
@@ -72,9 +87,18 @@ impl Service {
     /// `-` stands for standard input.
     pub fn grade(&self, id: &str, patch: &Path, control: &Control) -> Result<Grade, ServiceError> {
         let patch = read_patch(patch).map_err(WorkspaceError::at(patch))?;
+        self.grade_text(id, &patch, control)
+    }
+
+    /// The patch is kept as a blob, as a job's request has to be small.
+    pub fn grade_request(&self, id: &str, patch: &str) -> Result<GradeRequest, ServiceError> {
+        Ok(GradeRequest { regression: self.regression(id)?.record.id, patch: self.store()?.keep_json(&patch)? })
+    }
+
+    fn grade_text(&self, id: &str, patch: &[u8], control: &Control) -> Result<Grade, ServiceError> {
         let replay = self.replay(id, control)?;
         let (buggy, mut bench) = (self.fitting(&replay, Version::Buggy, control)?, Bench::new(&self.engine()?)?);
-        workspace::grade(&replay, &buggy, &patch, &mut bench, || self.baseline(&replay, &buggy, control), control)
+        workspace::grade(&replay, &buggy, patch, &mut bench, || self.baseline(&replay, &buggy, control), control)
     }
 
     pub(super) fn fitting(

@@ -42,8 +42,14 @@ impl Work for Chore {
 
 fn start(regminer: &Regminer) -> Jobs<Chore> {
     let launcher = env!("CARGO_BIN_EXE_regminer").into();
-    let settings =
-        Settings { data: regminer.data(), cache: cache(), mirror: None, isolation: Isolation::Bubblewrap, launcher };
+    let settings = Settings {
+        data: regminer.data(),
+        cache: cache(),
+        mirror: None,
+        allowed_hosts: None,
+        isolation: Isolation::Bubblewrap,
+        launcher,
+    };
     Jobs::start(&Service::new(settings), Capacity { workers: 1, queue: 2 }).unwrap()
 }
 

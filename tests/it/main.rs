@@ -4,6 +4,7 @@ mod browser;
 mod build_tool;
 mod catalogues;
 mod cli;
+mod contract;
 mod critical;
 mod d4j;
 mod datasets;

@@ -27,7 +27,7 @@ fn the_api_gives_what_the_commands_print_and_every_error_is_a_problem() {
     let regminer = Regminer::new();
     let server = Served::start(&regminer, &[]);
     let mined = record("Flush the writer");
-    let timeline = Timeline { test: mined.tests[0].clone(), points: Vec::new() };
+    let timeline = Timeline { test: mined.tests[0].clone(), points: Vec::new(), between: Vec::new() };
     Store::open(regminer.data()).unwrap().put_regression(&mined, None, Some(&timeline), &[]).unwrap();
 
     let found = server.json("/api/v1/regressions?q=flushing&sort=longest-lived");
@@ -175,4 +175,47 @@ fn markup_in_any_text_stays_text_under_a_strict_policy() {
     }
     let page = server.text(&regression);
     assert!(["added &#34;", "Skipped the plugin &#34;", "Carried back &#34;"].iter().all(|part| page.contains(part)));
+}
+
+#[test]
+fn a_public_server_clones_only_from_allowed_hosts_and_never_for_a_reader() {
+    let regminer = Regminer::new();
+    let mut catalogued = record("one");
+    catalogued.repository = Some(regminer.path("."));
+    put_records(&Store::open(regminer.data()).unwrap(), [catalogued.clone()]);
+    // With a mirror, even what is allowed reaches no network.
+    let server =
+        Served::start(&regminer, &["--public", "--allow-host", "Git.Example", "--mirror", &regminer.path(".")]);
+    let secret = regminer.json(&["token", "create", "ci"])["token"].as_str().unwrap().to_owned();
+    let add = |source: &str| {
+        let request = server.request(Method::POST, "/api/v1/projects").bearer_auth(&secret);
+        request.header("content-type", "application/json").body(json!({ "source": source }).to_string()).send().unwrap()
+    };
+    for source in [
+        ".",
+        "/tmp",
+        "file:///tmp",
+        "http://git.example/a/b",
+        "https://git.example.org/a/b",
+        "https://git.example:8/a/b",
+        "a/b",
+    ] {
+        assert!(problem(add(source), 400).contains("only https URLs of git.example"), "{source}");
+    }
+    assert!(problem(add("https://me:secret@git.example/a/b"), 400).contains("password"));
+    assert_eq!(add("https://git.example/a/b").status(), 202);
+    assert_eq!(server.json("/api/v1/projects").as_array().unwrap().len(), 1);
+
+    let package = format!("/api/v1/regressions/{}/package", catalogued.id);
+    problem(server.get(&package), 401);
+    assert!(
+        problem(server.request(Method::GET, &package).bearer_auth(&secret).send().unwrap(), 400).contains("only https")
+    );
+    assert_eq!(server.json("/api/v1/session"), json!({ "needs_token": true, "author": null }));
+    let metrics = server.text("/metrics");
+    assert!(
+        metrics.contains(r#"regminer_request_duration_seconds_count{route="/api/v1/projects",status="400"} 8"#),
+        "{metrics}"
+    );
+    assert!(metrics.contains(r#"regminer_regressions{status="catalogued"} 1"#));
 }

@@ -1,4 +1,6 @@
-// Calls to the API, and what both pages share.
+// Calls to the API.
+
+import { element } from "./page.js";
 
 /**
  * @typedef {object} Job
@@ -11,50 +13,49 @@
  * @typedef {{event: "note" | "console", text: string}
  *   | {event: "transfer", what: string, done: number, total: number}
  *   | {event: "mining", progress: {project: string, funnel: {candidates: number, pending: number, regressions: number}}}
+ *   | {event: "reducing", units: number, number: number, step: Step}
  *   | {event: "found", id: string}} JobEvent
+ *
+ * @typedef {{kept: [number, number][], effect: string}} Step
  */
-
-/**
- * The element that a page is known to have.
- * @template {Element} T
- * @param {string} selector
- * @param {new () => T} type
- * @param {ParentNode} root
- * @returns {T}
- */
-export function element(selector, type, root = document) {
-  const found = root.querySelector(selector);
-  if (!(found instanceof type)) throw new Error(`the page has no ${selector}`);
-  return found;
-}
 
 /**
  * Asks for a token if the server wants one. Throws an error that can be shown as it is.
+ * @param {string} method
+ * @param {string} path below `/api/v1`
+ * @param {string | Blob} [body] JSON, or a file
+ * @returns {Promise<Response>}
+ */
+export async function send(method, path, body) {
+  const token = sessionStorage.getItem("token");
+  const type = body instanceof Blob ? "application/octet-stream" : "application/json";
+  const headers = { "Content-Type": type, ...(token ? { Authorization: `Bearer ${token}` } : {}) };
+  const response = await fetch(`/api/v1${path}`, { method, headers, body }).catch(() => {
+    throw new Error("the server does not answer; check that it still runs");
+  });
+  const isRetried = response.status === 401 && (await signIn((await response.clone().json()).detail));
+  return isRetried ? send(method, path, body) : response;
+}
+
+/**
+ * As `send`, for an answer in JSON that has to be a success.
  * @param {string} method
  * @param {string} path
  * @param {object} [body]
  * @returns {Promise<any>}
  */
 export async function call(method, path, body) {
-  const token = sessionStorage.getItem("token");
-  const response = await fetch(`/api/v1${path}`, {
-    method,
-    headers: { "Content-Type": "application/json", ...(token ? { Authorization: `Bearer ${token}` } : {}) },
-    body: JSON.stringify(body),
-  }).catch(() => {
-    throw new Error("the server does not answer; check that it still runs");
-  });
+  const response = await send(method, path, body instanceof Blob ? body : JSON.stringify(body));
   const answer = await response.json();
-  if (response.ok) return answer;
-  if (response.status === 401 && (await signIn(answer.detail))) return call(method, path, body);
-  throw new Error(answer.detail);
+  if (!response.ok) throw new Error(answer.detail);
+  return answer;
 }
 
 /**
  * @param {string} reason
  * @returns {Promise<boolean>} whether a token was given
  */
-async function signIn(reason) {
+export async function signIn(reason) {
   const dialog = element("#sign-in", HTMLDialogElement);
   element("p", HTMLElement, dialog).textContent = `${reason}.`;
   dialog.returnValue = "";
@@ -62,6 +63,7 @@ async function signIn(reason) {
   await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
   if (!dialog.returnValue) return false;
   sessionStorage.setItem("token", element("input", HTMLInputElement, dialog).value.trim());
+  dispatchEvent(new Event("signin"));
   return true;
 }
 

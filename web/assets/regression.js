@@ -1,31 +1,21 @@
-// Run, with its console and Cancel, and the Copy buttons.
+// The page of a regression: rerunning it, trying a patch, and the Copy buttons.
 
-import { call, element, follow } from "./api.js";
+import "./annotate.js";
+import "./reduce.js";
+import { call } from "./api.js";
+import { regression, runs } from "./jobs.js";
+import { element } from "./page.js";
 
-const CONSOLE_LINES = 5000;
 const SHOWS_BUG = ["fail", "hang", "crash", "flaky"];
-
-const form = element("#run", HTMLFormElement);
-const start = element("[name=start]", HTMLButtonElement, form);
-const cancel = element("[name=cancel]", HTMLButtonElement, form);
-const status = element("#run-status", HTMLElement);
-const log = element("#console", HTMLElement);
-
-/** @param {import("./api.js").JobEvent} event */
-function print(event) {
-  status.textContent = event.event === "transfer" ? `${event.what}: ${percent(event.done, event.total)}` : "Running…";
-  if (event.event !== "note" && event.event !== "console") return;
-  const line = document.createElement("div");
-  line.className = event.event;
-  line.textContent = event.text || "\n";
-  log.hidden = false;
-  log.append(line);
-  if (log.childElementCount > CONSOLE_LINES) log.firstElementChild?.remove();
-  requestAnimationFrame(() => (log.scrollTop = log.scrollHeight));
-}
-
-/** @type {(done: number, total: number) => string} */
-const percent = (done, total) => `${Math.floor((100 * done) / Math.max(total, 1))}%`;
+/** @type {Record<string, string>} */
+const GRADES = {
+  "does-not-apply": "It does not apply",
+  "does-not-compile": "It does not compile",
+  "still-fails": "The test still fails",
+  "breaks-others": "It breaks other tests",
+  hangs: "A test hangs",
+  fixes: "It fixes the bug",
+};
 
 /**
  * @param {Record<string, {verdict: string}>} result
@@ -45,37 +35,18 @@ function showVerdicts(result) {
   return allAgree ? "Done. It behaves as recorded." : "Done. It differs from the record; see the console.";
 }
 
-/** @param {unknown} error */
-function showError(error) {
-  status.textContent = `It could not run: ${error instanceof Error ? error.message : error}.`;
-}
-
-/** @param {boolean} running */
-function setRunning(running) {
-  const hadFocus = document.activeElement === (running ? start : cancel);
-  start.disabled = running;
-  cancel.hidden = !running;
-  if (hadFocus) (running ? cancel : start).focus();
-}
-
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  try {
-    const at = element("[name=at]", HTMLSelectElement, form).value;
-    const { id } = await call("POST", `/regressions/${form.dataset.regression}/runs`, { at });
-    cancel.onclick = () => call("DELETE", `/jobs/${id}`).catch(showError);
-    setRunning(true);
-    status.textContent = "Starting…";
-    log.replaceChildren();
-    for (const output of document.querySelectorAll("output")) output.textContent = "";
-    const job = await follow(id, print);
-    if (job.error) showError(job.error.message);
-    else status.textContent = job.state === "done" ? showVerdicts(job.result) : "Cancelled.";
-  } catch (error) {
-    showError(error);
-  }
-  setRunning(false);
+const run = element("#run", HTMLFormElement);
+runs(run, element("#console", HTMLElement), () => {
+  for (const output of document.querySelectorAll("output")) output.textContent = "";
+  const started = call("POST", `${regression}/runs`, { at: element("[name=at]", HTMLSelectElement, run).value });
+  return { started, summarise: showVerdicts };
 });
+
+const grade = element("#grade", HTMLFormElement);
+runs(grade, element("#try .console", HTMLElement), () => ({
+  started: call("POST", `${regression}/grades`, { patch: element("textarea", HTMLTextAreaElement, grade).value }),
+  summarise: ({ outcome, detail }) => `${GRADES[outcome] ?? outcome}: ${detail}`,
+}));
 
 for (const command of document.querySelectorAll(".command")) {
   const [code, button] = [element("code", HTMLElement, command), element("button", HTMLButtonElement, command)];

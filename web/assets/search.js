@@ -1,6 +1,7 @@
 // Results while typing, and regressions appearing as they are mined. The page works without it.
 
-import { call, element, follow } from "./api.js";
+import { call, follow } from "./api.js";
+import { element } from "./page.js";
 
 const form = element("#search", HTMLFormElement);
 const query = element("[name=q]", HTMLInputElement, form);
@@ -64,7 +65,7 @@ async function followMining() {
   };
   /** @type {import("./api.js").Job[]} */
   const jobs = await call("GET", "/jobs");
-  for (const job of jobs.filter(({ request }) => request.kind.startsWith("mine"))) {
+  for (const job of jobs.filter(({ request }) => request.kind === "mine")) {
     activity.hidden = false;
     report("Mining. Regressions appear here as they are found.", 0, 0);
     const { error } = await follow(job.id, (event) => {

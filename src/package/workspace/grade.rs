@@ -15,7 +15,7 @@ use crate::{
     probe::{Bench, Jvm},
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum GradeOutcome {
     DoesNotApply,
@@ -28,7 +28,7 @@ pub enum GradeOutcome {
     Fixes,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Grade {
     pub outcome: GradeOutcome,
     pub detail: String,

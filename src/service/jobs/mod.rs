@@ -34,6 +34,9 @@ const FEEDS_KEPT: usize = 50;
 /// A request for a job. After a restart an unfinished one is run again from the top, so it must
 /// be safe to repeat.
 pub trait Work: Serialize + DeserializeOwned + 'static {
+    /// The kinds of which only one job runs at once, so that workers are left for the others.
+    const ONE_AT_A_TIME: &[&str] = &[];
+
     fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError>;
 }
 
@@ -69,9 +72,9 @@ pub struct Capacity {
 }
 
 impl Default for Capacity {
-    /// At least two workers, so that a rerun need not wait for hours of mining.
+    /// At least three workers, so that a rerun need not wait for hours of mining and analysis.
     fn default() -> Self {
-        Self { workers: thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8)), queue: 64 }
+        Self { workers: thread::available_parallelism().map_or(3, |cores| cores.get().clamp(3, 8)), queue: 64 }
     }
 }
 
@@ -156,7 +159,7 @@ impl<W: Work> Jobs<W> {
         let job = Job { id, state: JobState::Queued, request, created, result: None, error: None };
         self.shared.ledger.put(&job)?;
         board.add(job.clone());
-        self.shared.changed.notify_one();
+        self.shared.changed.notify_all();
         Ok(job)
     }
 
@@ -191,6 +194,7 @@ impl<W: Work> Jobs<W> {
         let job = Job { state: JobState::Cancelled, ..live.job.clone() };
         self.shared.ledger.put(&job)?;
         board.finish(job.clone());
+        self.shared.changed.notify_all();
         Ok(job)
     }
 
@@ -226,7 +230,7 @@ impl Shared {
     }
 
     fn work<W: Work>(&self) {
-        while let Some((mut job, control)) = self.claim() {
+        while let Some((mut job, control)) = self.claim(W::ONE_AT_A_TIME) {
             let outcome = self.run::<W>(&job, &control);
             let mut board = self.board();
             // Ctrl-C reaches child processes too, so a failure while stopping is not the job's own.
@@ -244,16 +248,26 @@ impl Shared {
             }
             board.finish(job);
             drop(board);
+            self.changed.notify_all();
             // What is not forgotten now is the next time.
             self.ledger.forget_old().ok();
         }
     }
 
-    /// Waits for the oldest queued job. `None` when stopping.
-    fn claim(&self) -> Option<(Job, Control)> {
+    /// Waits for the oldest queued job that may run. `None` when stopping.
+    fn claim(&self, one_at_a_time: &[&str]) -> Option<(Job, Control)> {
         let mut board = self.board();
         while !board.is_stopping {
-            if let Some(live) = board.unfinished.values_mut().find(|live| live.job.state == JobState::Queued) {
+            let is_running = |kind: &&&str| {
+                board
+                    .unfinished
+                    .values()
+                    .any(|live| live.job.state == JobState::Running && live.job.request["kind"] == **kind)
+            };
+            let busy: Vec<_> = one_at_a_time.iter().filter(is_running).collect();
+            let is_due =
+                |job: &Job| job.state == JobState::Queued && busy.iter().all(|kind| job.request["kind"] != **kind);
+            if let Some(live) = board.unfinished.values_mut().find(|live| is_due(&live.job)) {
                 live.job.state = JobState::Running;
                 // Only other servers read this: a restart treats queued and running alike.
                 self.ledger.put(&live.job).ok();

@@ -20,6 +20,9 @@ macro_rules! job_kinds {
         }
 
         impl Work for JobRequest {
+            /// Each of these takes hours, and all the cores that it can get.
+            const ONE_AT_A_TIME: &[&str] = &["mine", "analyse"];
+
             fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
                 match self {
                     $(Self::$kind(work) => work.run(service, control),)*
@@ -35,7 +38,8 @@ job_kinds! {
     Critical(crate::service::analysis::CriticalRequest),
     Check(crate::service::analysis::CheckRequest),
     Analyse(crate::service::analysis::AnalyseAll),
-    MineSample(crate::service::mining::MineSample),
+    Grade(crate::service::workspaces::GradeRequest),
+    Mine(crate::service::projects::MineRequest),
 }
 
 /// Brings the search index up to date, so that the next search need not.

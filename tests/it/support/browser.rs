@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use super::{json_of, loopback_client};
 
 /// How long to wait for an element, in milliseconds. One may take a whole run of Java tests to appear.
-const PATIENCE: u32 = 300_000;
+const PATIENCE: u32 = 40_000;
 
 pub struct Browser {
     driver: Child,
@@ -28,6 +28,7 @@ pub struct Browser {
 
 impl Browser {
     pub const ENTER: &str = "\u{e007}";
+    pub const RIGHT: &str = "\u{e014}";
 
     pub fn start() -> Self {
         let scratch = tempfile::tempdir().unwrap();
@@ -57,10 +58,17 @@ impl Browser {
 
     #[track_caller]
     fn post(&self, path: &str, body: Value) -> Value {
+        self.try_post(path, body).unwrap()
+    }
+
+    fn try_post(&self, path: &str, body: Value) -> Result<Value, String> {
         let response = self.client.post(format!("{}{path}", self.session)).body(body.to_string()).send().unwrap();
         let (status, mut answer) = (response.status(), json_of(response));
-        assert!(status.is_success(), "{path} with {body}: {}", answer["value"]["message"]);
-        answer["value"].take()
+        if status.is_success() {
+            Ok(answer["value"].take())
+        } else {
+            Err(format!("{path} with {body}: {}", answer["value"]["message"]))
+        }
     }
 
     pub fn open(&self, url: &str) {
@@ -76,7 +84,9 @@ impl Browser {
 
     #[track_caller]
     pub fn click(&self, xpath: &str) {
-        self.post(&format!("{}/click", self.wait_for(xpath)), json!({}));
+        // A live page may swap the element between finding and clicking it.
+        let click = || self.try_post(&format!("{}/click", self.wait_for(xpath)), json!({}));
+        click().or_else(|_| click()).or_else(|_| click()).unwrap();
     }
 
     #[track_caller]

@@ -8,9 +8,9 @@ use axum::{
 };
 use serde::Deserialize;
 
-use super::{App, Problem, problem::render, regressions::PAGE};
 use crate::{
     model::{ErrorKind, spelling},
+    server::{App, Problem, problem::render, regressions::PAGE},
     service::regressions::{SearchResults, parse_query},
     store::search::{Query, Selection, Sort},
 };
@@ -25,8 +25,14 @@ const FACETS: [(&str, &str); 7] = [
     ("jdk", "JDK"),
     ("status", "Status"),
 ];
-const EXAMPLES: [&str; 6] =
-    ["concurrency", "file OR socket", "exception:NullPointerException", "verdict:hang", "days:>365", "NOT mark:flaky"];
+const EXAMPLES: [&str; 6] = [
+    "concurrency",
+    "tag:io OR tag:socket",
+    "exception:NullPointerException",
+    "verdict:hang",
+    "days:>365",
+    "critical:<=2",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -47,9 +53,13 @@ impl Address {
     }
 }
 
+pub fn search_link(query: &str) -> String {
+    Address::default().link(query, 1)
+}
+
 /// The address of a search for one filter.
 pub fn filter_link(name: &str, value: &str) -> String {
-    Address::default().link(&Query::filter(name, value), 1)
+    search_link(&Query::filter(name, value))
 }
 
 #[derive(Template)]

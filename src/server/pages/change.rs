@@ -1,0 +1,139 @@
+//! One of a regression's two changes, as its page shows it: the critical lines, and then the whole diff.
+
+use std::collections::BTreeSet;
+
+use super::{
+    code::Code,
+    diff::{self, FileDiff, Line},
+    files::file_link,
+};
+use crate::{
+    critical::Subject,
+    model::{Annotation, LineChange, Lines, Reduction, Remark, Side},
+    package::Replay,
+    service::{Service, ServiceError},
+    store::StoredRegression,
+    tags::Observation,
+};
+
+/// How much of a diff is read.
+const DIFF_BYTES: u64 = 8 << 20;
+/// Of a result that is not minimal, there may be thousands.
+const MAX_EXCERPTS: usize = 100;
+const MAX_EXCERPT_LINES: usize = 200;
+
+#[derive(Default)]
+pub struct ChangeView {
+    pub side: Side,
+    pub files: Vec<FileDiff>,
+    pub excerpts: Vec<Excerpt>,
+    pub reduction: Option<Reduction>,
+    /// Whether annotations have changed what was recommended.
+    pub is_edited: bool,
+    /// If it was of the changes as they are now.
+    pub check: Option<Annotation>,
+}
+
+/// A change that is recommended or has been added.
+pub struct Excerpt {
+    pub change: LineChange,
+    /// `recommended`, `confirmed`, `added` or `rejected`.
+    pub state: &'static str,
+    pub link: String,
+    pub lines: Vec<Line>,
+}
+
+impl ChangeView {
+    pub fn new(
+        service: &Service,
+        stored: &StoredRegression,
+        replay: &Replay,
+        observation: Option<&Observation>,
+        side: Side,
+    ) -> Result<Self, ServiceError> {
+        let (store, record, versions) = (service.store()?, &stored.record, [side.base(), side.target()]);
+        let reduction = store.reduction(stored, side)?;
+        let change = Subject::new(replay, side).change(reduction.as_ref().is_some_and(|it| it.verbatim))?;
+        let (edited, all) = (change.edited(record, &stored.curation, side)?, change.lines(&change.all()));
+        let recommended = change.units_of(record.critical[side].as_ref().map_or(&[], |critical| &critical.changes));
+        let trees = versions.map(|version| replay.files(version));
+        let code = |paths: [&str; 2]| {
+            [0, 1].map(|at| {
+                let ran = observation.and_then(|it| it[versions[at]].files.get(paths[at])).map(|run| &run.lines);
+                Code::of(paths[at], trees[at].get(paths[at]), ran)
+            })
+        };
+
+        let text = store.blobs().head(replay.bundle.diff(side), DIFF_BYTES)?;
+        let mut files = diff::parse(&text, |path| edited.changes.iter().any(|change| change.path == path));
+        for file in &mut files {
+            let paths = [&*file.old_path, &*file.path];
+            let links = (0..2).filter(|at| trees[*at].contains(paths[*at]));
+            file.links = links.map(|at| (versions[at].name(), file_link(record.id, versions[at], paths[at]))).collect();
+            if !file.lines.is_empty() {
+                let code = code(paths);
+                file.lines.iter_mut().for_each(|line| line.paint(&code));
+                mark(file, &edited.changes, &all);
+            }
+        }
+
+        let said: Vec<_> = stored.curation.on_change(record, side).collect();
+        let confirmed = said.iter().filter_map(|annotation| match &annotation.remark {
+            Remark::ConfirmChange(it) => Some(it.change.clone()),
+            _ => None,
+        });
+        let (confirmed, standing) = (change.units_of(&Vec::from_iter(confirmed)), &recommended & &edited.units);
+        let states = [
+            ("confirmed", &standing & &confirmed),
+            ("recommended", &standing - &confirmed),
+            ("added", &edited.units - &recommended),
+            ("rejected", &recommended - &edited.units),
+        ];
+        let changes = states.iter().flat_map(|(state, units)| change.lines(units).into_iter().map(|it| (it, *state)));
+        let mut changes: Vec<_> = changes.collect::<BTreeSet<_>>().into_iter().take(MAX_EXCERPTS).collect();
+        let mut excerpts = Vec::new();
+        for changes in changes.chunk_by_mut(|a, b| a.0.path == b.0.path) {
+            let path = changes[0].0.path.clone();
+            let old_path = files.iter().find(|file| file.path == path).map_or(&path, |file| &file.old_path);
+            let code = code([old_path, &path]);
+            excerpts.extend(changes.iter().map(|(change, state)| {
+                let (at, lines, path) =
+                    if change.new.count > 0 { (1, change.new, &path) } else { (0, change.old, old_path) };
+                let link = format!("{}#L{}", file_link(record.id, versions[at], path), lines.start);
+                Excerpt { change: change.clone(), state, link, lines: lines_of(change, &code) }
+            }));
+        }
+        let is_current = |annotation: &&&Annotation| matches!(&annotation.remark, Remark::Check { changes, .. } if *changes == edited.changes);
+        let check = said.iter().rfind(is_current).map(|annotation| (*annotation).clone());
+        Ok(Self { side, files, excerpts, reduction, is_edited: recommended != edited.units, check })
+    }
+}
+
+fn lines_of(change: &LineChange, code: &[Code; 2]) -> Vec<Line> {
+    let removed = change.old.numbers().map(|old| Line { class: "removed", old: Some(old), ..Line::default() });
+    let added = change.new.numbers().map(|new| Line { class: "added", new: Some(new), ..Line::default() });
+    let mut lines: Vec<_> = removed.take(MAX_EXCERPT_LINES).chain(added.take(MAX_EXCERPT_LINES)).collect();
+    lines.iter_mut().for_each(|line| line.paint(code));
+    lines
+}
+
+/// `all` are the lines that can be critical, which comments and tests cannot.
+fn mark(file: &mut FileDiff, critical: &[LineChange], all: &[LineChange]) {
+    let [critical, all] =
+        [critical, all].map(|changes| Vec::from_iter(changes.iter().filter(|it| it.path == file.path)));
+    let stretch = |lines: &[Line]| {
+        let [old, new] = [|line: &Line| line.old, |line: &Line| line.new].map(|number| Lines {
+            start: lines.iter().find_map(number).unwrap_or(0),
+            count: lines.iter().filter_map(number).count() as u32,
+        });
+        LineChange { path: file.path.clone(), old, new }
+    };
+    for line in file.lines.iter_mut().filter(|line| line.is_change()) {
+        let own = stretch(std::slice::from_ref(line));
+        line.is_critical = critical.iter().any(|change| change.touches(&own));
+    }
+    for lines in file.lines.chunk_by_mut(|a, b| a.is_change() && b.is_change() && a.is_critical == b.is_critical) {
+        let own = lines[0].is_change().then(|| stretch(lines));
+        lines[0].stretch = own.filter(|own| all.iter().any(|change| change.touches(own)));
+    }
+}

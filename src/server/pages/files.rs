@@ -1,0 +1,104 @@
+//! Any file or folder of a regression, at any version.
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+use axum::{
+    extract::{Path, Query, State},
+    response::Html,
+};
+use serde::Deserialize;
+use url::form_urlencoded::byte_serialize;
+
+use super::code::{self, Code};
+use crate::{
+    git,
+    model::{Record, RegressionId, Version},
+    server::{App, Problem, problem::render},
+    service::{Service, ServiceError},
+};
+
+/// A larger file is only offered for download.
+const MAX_BYTES: usize = 2 << 20;
+
+#[derive(Deserialize)]
+pub struct Address {
+    at: Option<Version>,
+    #[serde(default)]
+    path: String,
+}
+
+pub fn file_link(id: RegressionId, version: Version, path: &str) -> String {
+    format!("/regressions/{id}/files?at={version}&path={}", encoded(path))
+}
+
+fn encoded(path: &str) -> String {
+    byte_serialize(path.as_bytes()).collect::<String>().replace("%2F", "/")
+}
+
+#[derive(Template)]
+#[template(path = "files.html")]
+struct FilesPage {
+    record: Record,
+    at: Version,
+    path: String,
+    shown: Shown,
+}
+
+enum Shown {
+    /// Folders first. Each has its name, and whether the tests ran any of it.
+    Folder(Vec<(String, bool)>),
+    Text(Code),
+    /// Its size.
+    Opaque(usize),
+    Missing,
+}
+
+impl FilesPage {
+    fn link(&self, version: &Version, path: &str) -> String {
+        file_link(self.record.id, *version, path)
+    }
+
+    fn child(&self, name: &str) -> String {
+        self.link(&self.at, git::join(&self.path, name).trim_end_matches('/'))
+    }
+
+    /// Each folder on the way, with its address.
+    fn crumbs(&self) -> Vec<(&str, String)> {
+        let ends = self.path.match_indices('/').map(|(end, _)| &self.path[..end]);
+        ends.map(|dir| (git::split(dir).1, self.link(&self.at, dir))).collect()
+    }
+
+    fn download(&self) -> String {
+        format!("/api/v1/regressions/{}/versions/{}/file?path={}", self.record.id, self.at, encoded(&self.path))
+    }
+}
+
+pub async fn page(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    Query(address): Query<Address>,
+) -> Result<Html<String>, Problem> {
+    app.call(move |app| Ok(render(&gather(&app.service, &id, address)?))).await?
+}
+
+fn gather(service: &Service, id: &str, address: Address) -> Result<FilesPage, ServiceError> {
+    let (at, path) = (address.at.unwrap_or(Version::Buggy), address.path.trim_matches('/').to_owned());
+    let files = service.files(id, at)?;
+    let shown = match files.iter().find(|file| file.path == path) {
+        Some(file) => match service.file(id, at, &path)? {
+            bytes if bytes.len() > MAX_BYTES || bytes.contains(&0) => Shown::Opaque(bytes.len()),
+            bytes => Shown::Text(Code { lines: code::colour(&path, &bytes), ran: file.lines_run.clone() }),
+        },
+        None => {
+            let mut entries = BTreeMap::<_, bool>::new();
+            for (below, file) in files.iter().filter_map(|file| Some((git::relative(&path, &file.path)?, file))) {
+                let name = below.split_inclusive('/').next().unwrap_or(below);
+                *entries.entry((!name.ends_with('/'), name.to_owned())).or_default() |= !file.lines_run.is_empty();
+            }
+            let entries: Vec<_> = entries.into_iter().map(|((_, name), ran)| (name, ran)).collect();
+            if entries.is_empty() { Shown::Missing } else { Shown::Folder(entries) }
+        }
+    };
+    Ok(FilesPage { record: service.regression(id)?.record, at, path, shown })
+}

@@ -1,0 +1,27 @@
+//! The web app. Each page is a file here, a template in `web/templates`, and perhaps a script in `web/assets`.
+
+mod change;
+mod code;
+mod dataset;
+mod diff;
+mod explorer;
+mod files;
+mod mining;
+mod regression;
+mod search;
+mod timeline;
+
+use axum::{Router, routing::get};
+
+use super::App;
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/", get(search::page))
+        .route("/regressions/{id}", get(regression::page))
+        .route("/regressions/{id}/files", get(files::page))
+        .route("/regressions/{id}/timeline", get(timeline::page))
+        .route("/mining", get(mining::page))
+        .route("/dataset", get(dataset::page))
+        .route("/explorer", get(explorer::page))
+}

@@ -1,0 +1,160 @@
+//! The page of one regression.
+
+use askama::Template;
+use axum::{
+    extract::{Path, Query, State},
+    response::Html,
+};
+use serde::Deserialize;
+
+use super::{
+    change::ChangeView,
+    code::Code,
+    diff::{self, FileDiff},
+    search::{filter_link, lifetime},
+};
+use crate::{
+    model::{Annotation, CommitSummary, Curation, Evidence, MaybeUnknown, Record, Side, Verdict, Version, spelling},
+    server::{App, Problem, problem::render},
+    service::{Service, ServiceError},
+    store::StoredRegression,
+};
+
+const RELATED: usize = 5;
+const MIGRATION_BYTES: u64 = 512 << 10;
+const MAX_COMMITS: usize = 1000;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Address {
+    view: View,
+}
+
+#[derive(Default, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum View {
+    #[default]
+    Unified,
+    Split,
+}
+
+#[derive(Template)]
+#[template(path = "regression.html")]
+struct RegressionPage {
+    record: Record,
+    curation: Curation,
+    obstacles: crate::model::Sides<String>,
+    is_split: bool,
+    contents: Contents,
+    /// Why the diffs are not shown.
+    no_contents: Option<String>,
+    /// None if it has no timeline.
+    between: Option<Vec<CommitSummary>>,
+    same_ric: Vec<Record>,
+    similar: Vec<Record>,
+}
+
+/// What a regression that is only catalogued lacks.
+#[derive(Default)]
+struct Contents {
+    changes: Vec<ChangeView>,
+    migration: Vec<FileDiff>,
+    /// The file of the first test, cut down to it.
+    test: Option<(String, Code)>,
+}
+
+impl RegressionPage {
+    fn role(version: &Version) -> &'static str {
+        match version {
+            Version::Wc => "Last working",
+            Version::Ric => "Breaks it",
+            Version::Buggy => "Before the fix",
+            Version::Rfc => "Fixes it",
+        }
+    }
+
+    fn failures(&self) -> Vec<(&'static str, &Verdict)> {
+        let (ric, buggy) = (&self.record.verdicts.ric, &self.record.verdicts.buggy);
+        if ric == buggy { vec![("At ric and buggy", ric)] } else { vec![("At ric", ric), ("At buggy", buggy)] }
+    }
+
+    /// Only a web address becomes a link: a record may come from anyone.
+    fn repository(&self) -> Option<String> {
+        let address = url::Url::parse(self.record.repository.as_ref()?).ok()?;
+        matches!(address.scheme(), "https" | "http").then(|| address.into())
+    }
+
+    fn evidence(&self, tag: &str) -> Option<&Evidence> {
+        self.record.evidence.iter().find(|evidence| evidence.tag == tag)
+    }
+
+    fn disputed(&self) -> Vec<&Evidence> {
+        self.record.evidence.iter().filter(|evidence| !self.record.tags.contains(&evidence.tag)).collect()
+    }
+
+    fn annotations(&self) -> Vec<&Annotation> {
+        self.curation.annotations.iter().collect()
+    }
+
+    fn commands(&self) -> [String; 4] {
+        let id = self.record.id;
+        [
+            format!("regminer run {id}"),
+            format!("regminer critical {id}"),
+            format!("regminer checkout {id} --at buggy -w bug"),
+            format!("regminer pack {id} -o bug.tar.zst"),
+        ]
+    }
+}
+
+pub async fn page(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    Query(address): Query<Address>,
+) -> Result<Html<String>, Problem> {
+    app.call(move |app| Ok(render(&gather(&app.service, &id, address.view)?))).await?
+}
+
+fn gather(service: &Service, id: &str, view: View) -> Result<RegressionPage, ServiceError> {
+    let stored = service.regression(id)?;
+    let Record { id, ric, .. } = stored.record;
+    let related = |query: String| {
+        Ok::<_, ServiceError>(service.matching(&query, RELATED)?.into_iter().map(|found| found.record).collect())
+    };
+    let contents = match stored.bundle {
+        Some(_) => contents(service, &stored).map_err(|error| format!("The diff cannot be shown: {error}.")),
+        None => Err("Run it once to see its diffs and files. That clones the project.".into()),
+    };
+    let no_contents = contents.as_ref().err().cloned();
+    let bare = || Side::ALL.map(|side| ChangeView { side, ..ChangeView::default() }).into();
+    Ok(RegressionPage {
+        same_ric: related(format!("ric:{ric} -id:{id}"))?,
+        similar: related(format!("similar:{id} -ric:{ric}"))?,
+        between: service.store()?.timeline(&stored).ok().flatten().map(|timeline| timeline.between),
+        contents: contents.unwrap_or_else(|_| Contents { changes: bare(), ..Contents::default() }),
+        is_split: view == View::Split,
+        record: stored.record,
+        curation: stored.curation,
+        obstacles: stored.analysis.obstacles,
+        no_contents,
+    })
+}
+
+fn contents(service: &Service, stored: &StoredRegression) -> Result<Contents, ServiceError> {
+    let (replay, observation) = (service.at_hand(&stored.record.id.to_string())?, service.observation(stored)?);
+    let changes =
+        Side::ALL.into_iter().map(|side| ChangeView::new(service, stored, &replay, observation.as_ref(), side));
+    let (recipe, migrated) = (replay.recipe(Version::Buggy), replay.migrated(Version::Buggy));
+    let class = recipe.test_names.first().and_then(|test| test.class().split('$').next()).unwrap_or_default();
+    let test = recipe.test_files.iter().find(|path| path.ends_with(&format!("{}.java", class.replace('.', "/"))));
+    let code = |path: &String| {
+        let ran = observation.as_ref().and_then(|it| it.buggy.files.get(path)).map(|run| &run.lines);
+        (path.clone(), Code::of(path, migrated.get(path), ran))
+    };
+    let migration = service.store()?.blobs().head(replay.bundle.versions.wc.migration_diff, MIGRATION_BYTES)?;
+    Ok(Contents {
+        changes: changes.collect::<Result<_, _>>()?,
+        migration: diff::parse(&migration, |_| false),
+        test: test.map(code),
+    })
+}

@@ -1,0 +1,78 @@
+//! The commits that the search for a regression visited.
+
+use std::collections::HashMap;
+
+use askama::Template;
+use axum::{
+    extract::{Path, State},
+    response::Html,
+};
+
+use crate::{
+    model::{Basis, Point, Record, Timeline, Version},
+    server::{App, Problem, problem::render},
+};
+
+#[derive(Template)]
+#[template(path = "timeline.html")]
+struct TimelinePage {
+    record: Record,
+    timeline: Timeline,
+}
+
+/// One commit, however often it was visited.
+struct Dot<'a> {
+    /// Its last visit, which has the last word.
+    point: &'a Point,
+    /// The place of its first visit among the points.
+    first: usize,
+    is_inferred: bool,
+    /// The versions that it is.
+    roles: String,
+    /// If it is the first of its year.
+    year: Option<String>,
+}
+
+impl Dot<'_> {
+    /// As the style sheet calls it.
+    fn tone(&self) -> &'static str {
+        match &self.point.outcome {
+            outcome if outcome.is_pass() => "pass",
+            outcome if outcome.shows_bug() => "fail",
+            _ => "unknown",
+        }
+    }
+}
+
+impl TimelinePage {
+    /// Oldest first.
+    fn dots(&self) -> Vec<Dot<'_>> {
+        let mut dots = HashMap::new();
+        for (first, point) in self.timeline.points.iter().enumerate() {
+            let roles = Version::ALL.into_iter().filter(|version| self.record.commit(*version) == point.commit);
+            let roles = roles.map(Version::name).collect::<Vec<_>>().join(" = ");
+            let dot = dots.entry(point.commit).or_insert(Dot { point, first, is_inferred: true, roles, year: None });
+            (dot.point, dot.is_inferred) = (point, dot.is_inferred && point.basis == Basis::Inferred);
+        }
+        let mut dots: Vec<_> = dots.into_values().collect();
+        // The search goes from newer to older.
+        dots.sort_by_key(|dot| (dot.point.date, std::cmp::Reverse(dot.first)));
+        let mut last = None;
+        for dot in &mut dots {
+            let year = Some(dot.point.date.strftime("%Y").to_string());
+            dot.year = year.clone().filter(|_| std::mem::replace(&mut last, year.clone()) != year);
+        }
+        dots
+    }
+
+    fn probes(&self) -> usize {
+        self.timeline.points.iter().filter(|point| point.basis == Basis::Probed).count()
+    }
+}
+
+pub async fn page(State(app): State<App>, Path(id): Path<String>) -> Result<Html<String>, Problem> {
+    let page = app.call(move |app| {
+        Ok(TimelinePage { record: app.service.regression(&id)?.record, timeline: app.service.timeline(&id)? })
+    });
+    render(&page.await?)
+}

@@ -1,0 +1,73 @@
+//! The dataset in numbers.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Service, ServiceError, regressions::parse_query};
+use crate::store::search::{FacetCount, Query, Selection};
+
+const LIFETIMES: [(&str, &str); 6] = [
+    ("Under a day", "days:0"),
+    ("Up to a week", "days:1..7"),
+    ("Up to a month", "days:8..30"),
+    ("Up to a year", "days:31..365"),
+    ("Up to 3 years", "days:366..1095"),
+    ("Longer", "days:>1095"),
+];
+const SIZES: [(&str, &str); 5] = [
+    ("1 or 2 lines", "critical:<=2"),
+    ("3 to 5", "critical:3..5"),
+    ("6 to 10", "critical:6..10"),
+    ("11 to 30", "critical:11..30"),
+    ("More", "critical:>30"),
+];
+
+/// Of the regressions that are not withdrawn. Of projects, tags and exceptions, it has the 30 commonest.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Statistics {
+    pub total: u64,
+    pub projects: Vec<Share>,
+    pub tags: Vec<Share>,
+    pub exceptions: Vec<Share>,
+    pub statuses: Vec<Share>,
+    /// By the year of the fix, oldest first.
+    pub years: Vec<Share>,
+    /// From ric to rfc.
+    pub lifetimes: Vec<Share>,
+    /// By the lines of ric's critical change.
+    pub critical_sizes: Vec<Share>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Share {
+    pub label: String,
+    pub count: u64,
+    /// The search that finds them.
+    pub query: String,
+}
+
+impl Service {
+    pub fn statistics(&self) -> Result<Statistics, ServiceError> {
+        let count = |query: &str| self.search(&Selection { limit: 0, ..Selection::all(parse_query(query)?) });
+        let share = |label: &str, query: &str| {
+            Ok::<_, ServiceError>(Share { label: label.into(), count: count(query)?.total as u64, query: query.into() })
+        };
+        let all = count("")?;
+        let facet = |name: &str| -> Vec<_> {
+            let share = |FacetCount { value, count }| Share { query: Query::filter(name, &value), label: value, count };
+            all.facets.get(name).into_iter().flatten().cloned().map(share).collect()
+        };
+        let mut years = facet("year");
+        years.sort_by(|a, b| a.label.cmp(&b.label));
+        Ok(Statistics {
+            total: all.total as u64,
+            projects: facet("project"),
+            tags: facet("tag"),
+            exceptions: facet("exception"),
+            statuses: facet("status"),
+            years,
+            lifetimes: LIFETIMES.iter().map(|(label, query)| share(label, query)).collect::<Result<_, _>>()?,
+            critical_sizes: SIZES.iter().map(|(label, query)| share(label, query)).collect::<Result<_, _>>()?,
+        })
+    }
+}

@@ -1,0 +1,26 @@
+// Buttons and forms with a `data-kind` add an annotation of that kind.
+
+import { call } from "./api.js";
+import { regression } from "./jobs.js";
+import { complain, refresh } from "./page.js";
+
+/** @param {object} remark */
+async function annotate(remark) {
+  await call("POST", `${regression}/annotations`, remark);
+  await refresh();
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof HTMLButtonElement) || !target.dataset.kind || target.ariaDisabled) return;
+  const { kind, tag, path, lines = "" } = target.dataset;
+  const [oldStart, oldCount, newStart, newCount] = lines.split(" ").map(Number);
+  const change = { path, old: { start: oldStart, count: oldCount }, new: { start: newStart, count: newCount } };
+  annotate(tag ? { kind, tag } : { kind, of: target.closest("[data-of]")?.getAttribute("data-of"), change }).catch(complain);
+});
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!(form instanceof HTMLFormElement) || !form.dataset.kind) return;
+  event.preventDefault();
+  annotate({ kind: form.dataset.kind, ...Object.fromEntries(new FormData(form)) }).then(() => form.reset(), complain);
+});
