@@ -91,6 +91,13 @@ impl<'a> Carried<'a> {
         }
         let mut tree = self.project.repo.checkout(commit)?.tree;
         tree.overlay(&self.carrier.written);
-        Ok(Job { tree, jdk: self.jdk, tests: vec![self.test.clone()], other_tests: Vec::new(), limit: LIMIT })
+        Ok(Job {
+            tree,
+            jdk: self.jdk,
+            module: None,
+            tests: vec![self.test.clone()],
+            other_tests: Vec::new(),
+            limit: LIMIT,
+        })
     }
 }

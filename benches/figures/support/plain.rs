@@ -24,6 +24,7 @@ const BUILD_LIMIT: Duration = Duration::from_secs(5 * 60);
 /// Fixed, because Gradle files its downloads under the repository's address. Only the sandbox sees it.
 const GATEWAY_PORT: u16 = 18_080;
 const GRADLE_FILES: [&str; 4] = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+const OLD_SUREFIRE: &str = "org.apache.maven.plugins:maven-surefire-plugin:2.22.2:test";
 /// Plugins that only find fault, or want a `.git` folder. Skipping them can only make Maven faster.
 const SKIPPED: [&str; 8] =
     ["rat", "enforcer", "checkstyle", "animal.sniffer", "license", "maven.buildNumber", "maven.gitcommitid", "jacoco"];
@@ -33,6 +34,8 @@ const SKIPPED: [&str; 8] =
 pub struct Job {
     pub tree: Tree,
     pub jdk: u32,
+    /// The folder of the tests' module, if known. Several may share one folder of tests.
+    pub module: Option<String>,
     pub tests: Vec<TestId>,
     /// The module's test sources that these tests do not need.
     pub other_tests: Vec<String>,
@@ -47,7 +50,8 @@ impl Job {
         let sources = build::sources(&recipe.tests, &tree);
         let others = sources.iter().map(|(path, _)| path.to_string()).filter(|path| !recipe.test_files.contains(path));
         let limit = Duration::from_millis(recipe.launch.timeout_ms);
-        Self { jdk: recipe.jdk, tests: recipe.test_names.clone(), other_tests: others.collect(), limit, tree }
+        let module = Some(recipe.launch.working_dir.clone()).filter(|dir| tree.contains(&git::join(dir, "pom.xml")));
+        Self { jdk: recipe.jdk, module, tests: recipe.test_names.clone(), other_tests: others.collect(), limit, tree }
     }
 
     pub fn of_version(replay: &Replay, version: Version) -> Self {
@@ -92,6 +96,8 @@ pub struct PlainBuild {
     gateway: Gateway,
     project: Folder,
     downloads: Folder,
+    /// A POM that names no version of Surefire gets today's, which refuses the JUnit of its day.
+    pins_surefire: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,16 +115,23 @@ impl PlainBuild {
         ];
         downloads.sync(&settings.into_iter().map(|(name, text)| (name, File::of(text))).collect())?;
         let (toolchains, gateway) = (Toolchains::new(cache), Gateway::new(cache)?);
-        Ok(Self { sandbox: sandbox.clone(), toolchains, gateway, project, downloads })
+        Ok(Self { sandbox: sandbox.clone(), toolchains, gateway, project, downloads, pins_surefire: false })
     }
 
     /// Only the last attempt is counted: not downloads, nor other tests that a carried one keeps from compiling.
     pub fn run(&mut self, job: &Job, calls: Calls) -> Result<Outcome> {
         let (mut outcome, mut log) = self.attempt(job, calls, Network::Offline)?;
         let is_unbuildable = |outcome: &Outcome| matches!(outcome.verdicts[..], [Verdict::Unbuildable { .. }, ..]);
-        if is_unbuildable(&outcome) && (log.contains("offline") || log.contains("could not resolve plugin")) {
+        let lacks_download = ["offline", "could not resolve plugin", "Error resolving version for plugin"];
+        if is_unbuildable(&outcome) && lacks_download.iter().any(|words| log.contains(words)) {
             self.attempt(job, Calls::Test, Network::Gateway)?;
             (outcome, log) = self.attempt(job, calls, Network::Offline)?;
+        }
+        if is_unbuildable(&outcome) && log.contains("is not supported anymore") && !self.pins_surefire {
+            self.pins_surefire = true;
+            let outcome = self.run(job, calls);
+            self.pins_surefire = false;
+            return outcome;
         }
         if is_unbuildable(&outcome) && job.other_tests.iter().any(|path| log.contains(path)) {
             return self.run(&job.clone().without_other_tests(), calls);
@@ -135,7 +148,7 @@ impl PlainBuild {
         let (mut spec, compile, test) = match job.builds(&["pom.xml"])[..] {
             [] => self.gradle(job, &control)?,
             [module] => self.maven(job, module, module, &control)?,
-            [module, .., root] => self.maven(job, module, root, &control)?,
+            [module, .., root] => self.maven(job, job.module.as_deref().unwrap_or(module), root, &control)?,
         };
         let gateway = format!("http://127.0.0.1:{GATEWAY_PORT}/");
         let pins = [("REGMINER_GATEWAY", &*gateway), ("LC_ALL", "C.UTF-8"), ("TZ", "UTC")];
@@ -190,7 +203,12 @@ impl PlainBuild {
             spec.args(["-pl", module, "-am", "-DfailIfNoTests=false", "-Dsurefire.failIfNoSpecifiedTests=false"]);
         }
         let timeout = format!("-Dsurefire.timeout={}", job.limit.as_secs());
-        let test = vec!["test".into(), format!("-Dtest={}", classes(job).join(",")), timeout];
+        let goals = if self.pins_surefire { &["process-test-classes", OLD_SUREFIRE][..] } else { &["test"] };
+        let test = goals
+            .iter()
+            .map(ToString::to_string)
+            .chain([format!("-Dtest={}", classes(job).join(",")), timeout])
+            .collect();
         Ok((spec, vec!["compile".into(), "test-compile".into()], test))
     }
 
