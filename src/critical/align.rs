@@ -171,12 +171,13 @@ impl Aligner<'_> {
 
     /// For each old member, the new one that it has become.
     fn partners(&self, [old, new]: &[Vec<Member>; 2]) -> Vec<Option<usize>> {
+        type Rule<'a> = &'a dyn Fn(&Member, &Member) -> bool;
         let [old_rows, new_rows] = self.rows;
         let keys = |rows: &[Row]| -> Vec<_> {
             rows.iter().filter(|row| row.tokens.len() > 1).map(|row| java::checksum(&row.tokens)).collect()
         };
         let is_named_alike = |a: &Member, b: &Member| a.declaration.names == b.declaration.names;
-        let rules: [&dyn Fn(&Member, &Member) -> bool; 4] = [
+        let rules: [Rule; 4] = [
             &|a, b| old_rows[a.rows.start].tokens == new_rows[b.rows.start].tokens,
             &|a, b| is_named_alike(a, b) && a.declaration.parameters == b.declaration.parameters,
             &is_named_alike,

@@ -55,8 +55,13 @@ impl TimelinePage {
             (dot.point, dot.is_inferred) = (point, dot.is_inferred && point.basis == Basis::Inferred);
         }
         let mut dots: Vec<_> = dots.into_values().collect();
-        // The search goes from newer to older.
-        dots.sort_by_key(|dot| (dot.point.date, std::cmp::Reverse(dot.first)));
+        // Rebased commits share a date. Among them the versions keep their order, and the rest that of the search,
+        // which goes from newer to older.
+        let order = [Some(Version::Wc), Some(Version::Ric), None, Some(Version::Buggy), Some(Version::Rfc)];
+        dots.sort_by_cached_key(|dot| {
+            let version = Version::ALL.into_iter().find(|version| self.record.commit(*version) == dot.point.commit);
+            (dot.point.date, order.iter().position(|place| *place == version), std::cmp::Reverse(dot.first))
+        });
         let mut last = None;
         for dot in &mut dots {
             let year = Some(dot.point.date.strftime("%Y").to_string());
