@@ -43,6 +43,10 @@ impl Source {
         if let Self::Url(url) = self { identify(url.as_str()) } else { None }
     }
 
+    pub fn has_credentials(&self) -> bool {
+        matches!(self, Self::Url(url) if !url.username().is_empty() || url.password().is_some())
+    }
+
     /// Opens it, after cloning or updating a mirror under `cache` if it is a URL.
     pub fn open(&self, cache: &Path, control: &Control) -> Result<Repo, GitError> {
         let url = match self {

@@ -90,7 +90,14 @@ pub async fn explain(request: Request, next: Next) -> Response {
     let problem = match parts.extensions.remove::<Problem>() {
         Some(problem) => problem,
         None => match to_bytes(body, 1 << 16).await.ok().filter(|text| !text.is_empty()) {
-            Some(text) => Problem::new(status, String::from_utf8_lossy(&text)),
+            Some(text) => {
+                let text = String::from_utf8_lossy(&text);
+                Problem::new(
+                    status,
+                    text.replace("Failed to deserialize query string", "the address has a bad parameter"),
+                )
+            }
+            None if wants_page => Problem::new(status, format!("there is no page {path}")),
             None => Problem::new(status, format!("cannot {method} {path}; /api/v1/openapi.json describes the routes")),
         },
     };

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::{Service, ServiceError, curation::SnapshotSummary};
 use crate::{
+    git::Source,
     model::{Annotation, Control, Digest, Event, Record, RegressionId, Side, Sides, Status},
     package::{
         self, Contents, Extras, PackageError, Spool, Unpacked,
@@ -96,6 +97,7 @@ impl Service {
             }
             let staged = self.stage(file, &mut spool, control)?;
             digest.map(|wanted| staged.check_digest(file, wanted)).transpose()?;
+            staged.check_repositories(file)?;
             match staged {
                 Staged::Package(package) => drop(packages.insert(package.record.id, package)),
                 Staged::Catalogue(catalogue) => catalogues.push(catalogue),
@@ -135,6 +137,18 @@ impl Service {
 }
 
 impl Staged {
+    fn check_repositories(&self, file: &Path) -> Result<(), DatasetError> {
+        let records = match self {
+            Self::Package(package) => vec![&package.record],
+            Self::Catalogue(catalogue) => catalogue.entries.iter().map(|entry| &entry.record).collect(),
+        };
+        let is_secret = |url: &String| Source::parse(url).has_credentials();
+        records.iter().find(|record| record.repository.iter().any(is_secret)).map_or(Ok(()), |record| {
+            let cause = format!("gives {} a URL with a name or a password, which would be shown; remove it", record.id);
+            Err(DatasetError::File { path: file.to_owned(), cause })
+        })
+    }
+
     fn check_digest(&self, file: &Path, wanted: Digest) -> Result<(), DatasetError> {
         let cause = match self {
             Self::Catalogue(Catalogue { snapshot: Some((heading, _)), .. }) if heading.digest == wanted => {

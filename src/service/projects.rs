@@ -133,9 +133,7 @@ impl Service {
         let source = Source::parse(&order.source);
         match &source {
             _ if order.source == SAMPLE => {}
-            Source::Url(url) if !url.username().is_empty() || url.password().is_some() => {
-                return Err(SourceError::Credentials.into());
-            }
+            _ if source.has_credentials() => return Err(SourceError::Credentials.into()),
             Source::Url(_) => self.admit(&source)?,
             // A mistake in a path can be told at once.
             Source::Path(_) => drop(self.prepare_mining(&order.source, Options::default(), &Control::silent())?),

@@ -29,7 +29,8 @@ fn list(hosts: &[String]) -> String {
 impl SourceError {
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::NoRepository(_) | Self::NotMirrored { .. } | Self::Unreachable(_) => ErrorKind::Environment,
+            Self::NoRepository(_) => ErrorKind::NotFound,
+            Self::NotMirrored { .. } | Self::Unreachable(_) => ErrorKind::Environment,
             Self::NotAllowed(_) | Self::Credentials => ErrorKind::BadInput,
         }
     }

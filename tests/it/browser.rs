@@ -29,6 +29,13 @@ fn results_follow_typing_and_a_public_server_asks_for_a_token_before_it_runs() {
     browser.press("//dialog[@open]//input", &format!("regminer_wrong{}", Browser::ENTER));
     browser.click("//dialog[@open][contains(., 'unknown or revoked')]//button[.='Not now']");
     browser.wait_for("//form[@id='run']/*[@role='status'][contains(., 'unknown or revoked')]");
+
+    browser.click("//a[.='Download package']");
+    browser.click("//dialog[@open]//button[.='Not now']");
+    browser.wait_for("//form[@id='run']/*[@role='status'][contains(., 'could not be packed')]");
+    browser.click("//button[.='Sign in']");
+    browser.press("//dialog[@open][contains(., 'need a token')]//input", &format!("wrong{}", Browser::ENTER));
+    browser.wait_for("//dialog[@open][contains(., 'unknown or revoked')]");
 }
 
 #[test]
@@ -40,6 +47,9 @@ fn run_shows_the_console_and_four_verdicts_and_the_package_downloads() {
     browser.wait_for("//*[@id='count'][.='1 regression']");
     browser.click("//h3/a");
     browser.click("//button[.='Run']");
+    // The page finds its job again.
+    browser.wait_for("//form[@id='run']/button[.='Cancel'][not(@hidden)]");
+    browser.open(&format!("{}/regressions/{id}", server.url));
     browser.wait_for("//form[@id='run']/*[@role='status'][contains(., 'Done') or contains(., 'could not')]");
     assert_eq!(browser.texts("#run .status"), ["Done. It behaves as recorded."]);
     assert_eq!(browser.texts("output"), ["Rerun: pass", "Rerun: fail", "Rerun: fail", "Rerun: pass"]);

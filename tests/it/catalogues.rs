@@ -106,3 +106,13 @@ fn our_own_dumps_are_imported_with_packages_all_or_nothing() {
     let shown = regminer.json(&["show", &id]);
     assert_eq!((&shown["status"], &shown["number"]), (&json!("packaged"), &json!(1)));
 }
+
+#[test]
+fn a_password_in_the_url_of_an_entry_is_refused_and_not_repeated() {
+    let (regminer, mut entry) = (Regminer::new(), record("Close"));
+    entry.repository = Some("https://miner:secret@example.test/acme/demo".into());
+    write(&regminer, "entries.jsonl", &json!(entry).to_string());
+    let refused = regminer.run(&["import", "entries.jsonl"]).exits(2).says("a name or a password");
+    assert!(!refused.stderr.contains("secret"));
+    assert_eq!(regminer.json(&["search"])["total"], 0);
+}

@@ -124,7 +124,10 @@ fn the_published_algorithms_reduce_hunks_and_replace_no_finer_result() {
     assert_eq!(changed_lines(&reduce(&regminer, &id, &[]).patch), ["-mode=fast", "+mode=slow"]);
     for algorithm in ["ddmin", "probdd"] {
         let reduction = reduce(&regminer, &id, &["--algorithm", algorithm]);
-        assert_eq!(changed_lines(&reduction.patch), ["-size=1", "-mode=fast", "+size=2", "+mode=slow"]);
+        // Hunks that need each other to compile may stay, as no single one of them can go.
+        let (lines, harmless) = (changed_lines(&reduction.patch), ["Added", "Unused", "Latin", "NOTES", "pom.xml"]);
+        assert!(lines.ends_with(&["-size=1", "-mode=fast", "+size=2", "+mode=slow"]), "{algorithm}: {lines:?}");
+        assert!(!harmless.iter().any(|file| reduction.patch.contains(file)), "{algorithm}: {}", reduction.patch);
         assert!(json!(reduction.steps).to_string().contains("no-effect") && reduction.critical.minimal);
     }
     assert_eq!(reduce(&regminer, &id, &[]).critical.lines, 2);

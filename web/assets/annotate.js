@@ -4,10 +4,24 @@ import { call } from "./api.js";
 import { regression } from "./jobs.js";
 import { complain, refresh } from "./page.js";
 
-/** @param {object} remark */
+/** Those on their way to the server. @type {Set<string>} */
+const pending = new Set();
+
+/**
+ * @param {object} remark
+ * @returns {Promise<boolean>} false for the second of a double click
+ */
 async function annotate(remark) {
-  await call("POST", `${regression}/annotations`, remark);
-  await refresh();
+  const key = JSON.stringify(remark);
+  if (pending.has(key)) return false;
+  pending.add(key);
+  try {
+    await call("POST", `${regression}/annotations`, remark);
+    await refresh();
+    return true;
+  } finally {
+    pending.delete(key);
+  }
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -22,5 +36,5 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!(form instanceof HTMLFormElement) || !form.dataset.kind) return;
   event.preventDefault();
-  annotate({ kind: form.dataset.kind, ...Object.fromEntries(new FormData(form)) }).then(() => form.reset(), complain);
+  annotate({ kind: form.dataset.kind, ...Object.fromEntries(new FormData(form)) }).then((isStored) => isStored && form.reset(), complain);
 });

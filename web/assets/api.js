@@ -6,7 +6,7 @@ import { element } from "./page.js";
  * @typedef {object} Job
  * @property {string} id
  * @property {"queued" | "running" | "done" | "failed" | "cancelled"} state
- * @property {{kind: string}} request
+ * @property {{kind: string, regression?: string, of?: string}} request
  * @property {any} result
  * @property {{message: string} | null} error
  *
@@ -61,8 +61,11 @@ export async function signIn(reason) {
   dialog.returnValue = "";
   dialog.showModal();
   await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  const input = element("input", HTMLInputElement, dialog);
+  const token = input.value.trim();
+  input.value = "";
   if (!dialog.returnValue) return false;
-  sessionStorage.setItem("token", element("input", HTMLInputElement, dialog).value.trim());
+  sessionStorage.setItem("token", token);
   dispatchEvent(new Event("signin"));
   return true;
 }

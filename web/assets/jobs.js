@@ -5,12 +5,17 @@ import { create, element, reason, refresh } from "./page.js";
 
 const CONSOLE_LINES = 5000;
 
+const regressionId = element("[data-regression]", HTMLElement).dataset.regression;
 /** The regression's path in the API. */
-export const regression = `/regressions/${element("[data-regression]", HTMLElement).dataset.regression}`;
+export const regression = `/regressions/${regressionId}`;
+/** Its jobs that were under way when the page was opened. @type {Promise<import("./api.js").Job[]>} */
+const underWay = call("GET", "/jobs").then(
+  (/** @type {import("./api.js").Job[]} */ jobs) => jobs.filter(({ request }) => request.regression === regressionId),
+  () => [],
+);
 
 /**
- * @typedef {object} Task
- * @property {Promise<import("./api.js").Job>} started
+ * @typedef {object} Report how a kind of job is shown
  * @property {(result: any) => string} summarise
  * @property {(event: import("./api.js").JobEvent) => string | undefined} [hear] may give a status
  */
@@ -30,9 +35,11 @@ function print(log, text, kind) {
 /**
  * @param {HTMLFormElement} form
  * @param {HTMLElement | null} log
- * @param {(button: HTMLButtonElement) => Task} begin
+ * @param {(button: HTMLButtonElement) => Promise<import("./api.js").Job>} begin
+ * @param {Record<string, Report>} reports by the kinds of job that the form starts
+ * @param {string} [of] the side that its jobs are of
  */
-export function runs(form, log, begin) {
+export function runs(form, log, begin, reports, of) {
   const cancel = element("[name=cancel]", HTMLButtonElement, form);
   const status = element(".status", HTMLElement, form);
   /** @type {(error: unknown) => void} */
@@ -46,13 +53,14 @@ export function runs(form, log, begin) {
     if (hadFocus) (running ? cancel : start).focus();
   };
 
-  form.addEventListener("submit", async (submission) => {
-    submission.preventDefault();
-    const start = submission.submitter;
-    if (!(start instanceof HTMLButtonElement)) return;
+  let isBusy = false;
+  /** @type {(start: HTMLButtonElement, find: () => Promise<import("./api.js").Job>) => Promise<void>} */
+  const watch = async (start, find) => {
+    if (isBusy) return;
+    isBusy = true;
     try {
-      const { started, summarise, hear } = begin(start);
-      const { id } = await started;
+      const { id, request } = await find();
+      const { summarise, hear } = reports[request.kind];
       cancel.onclick = () => call("DELETE", `/jobs/${id}`).catch(fail);
       setRunning(true, start);
       status.textContent = "Waiting for its turn…";
@@ -71,5 +79,16 @@ export function runs(form, log, begin) {
       fail(error);
     }
     setRunning(false, start);
+    isBusy = false;
+  };
+
+  form.addEventListener("submit", (submission) => {
+    submission.preventDefault();
+    const start = submission.submitter;
+    if (start instanceof HTMLButtonElement) watch(start, () => begin(start));
+  });
+  underWay.then((jobs) => {
+    const job = jobs.find(({ request }) => request.kind in reports && request.of === of);
+    if (job) watch(element("[name=start]", HTMLButtonElement, form), async () => job);
   });
 }

@@ -35,7 +35,7 @@ function row({ kept, effect }, units) {
 }
 
 for (const section of document.querySelectorAll("[data-of]:has(.reduce)")) {
-  const of = section.getAttribute("data-of");
+  const of = section.getAttribute("data-of") ?? undefined;
   const form = element(".reduce", HTMLFormElement, section);
   const steps = element(".steps", HTMLDetailsElement, section);
   const grid = element("ol", HTMLElement, steps);
@@ -63,13 +63,16 @@ for (const section of document.querySelectorAll("[data-of]:has(.reduce)")) {
     return `Probe ${event.number + 1}…`;
   };
 
-  runs(form, null, (button) => {
-    if (button.value === "check") {
-      const started = call("POST", `${regression}/critical-changes/${of}/checks`);
-      return { started, summarise: ({ effect }) => `The edited change ${EFFECTS[effect] ?? effect}.` };
-    }
+  /** @param {HTMLButtonElement} button */
+  const begin = (button) => {
+    if (button.value === "check") return call("POST", `${regression}/critical-changes/${of}/checks`);
     const algorithm = element("[name=algorithm]", HTMLSelectElement, form).value;
-    const started = call("POST", `${regression}/critical-changes`, { of, algorithm, again: true });
-    return { started, hear, summarise: (result) => `Done. Lines: ${result.lines}. Probes: ${result.steps.length}.` };
-  });
+    return call("POST", `${regression}/critical-changes`, { of, algorithm, again: true });
+  };
+  /** @type {Record<string, import("./jobs.js").Report>} */
+  const reports = {
+    critical: { hear, summarise: (result) => `Done. Lines: ${result.lines}. Probes: ${result.steps.length}.` },
+    check: { summarise: ({ effect }) => `The edited change ${EFFECTS[effect] ?? effect}.` },
+  };
+  runs(form, null, begin, reports, of);
 }

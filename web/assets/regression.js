@@ -1,10 +1,10 @@
-// The page of a regression: rerunning it, trying a patch, and the Copy buttons.
+// The page of a regression: rerunning and downloading it, trying a patch, and the Copy buttons.
 
 import "./annotate.js";
 import "./reduce.js";
-import { call } from "./api.js";
+import { call, send } from "./api.js";
 import { regression, runs } from "./jobs.js";
-import { element } from "./page.js";
+import { element, reason } from "./page.js";
 
 const SHOWS_BUG = ["fail", "hang", "crash", "flaky"];
 /** @type {Record<string, string>} */
@@ -36,17 +36,34 @@ function showVerdicts(result) {
 }
 
 const run = element("#run", HTMLFormElement);
-runs(run, element("#console", HTMLElement), () => {
+const rerun = () => {
   for (const output of document.querySelectorAll("output")) output.textContent = "";
-  const started = call("POST", `${regression}/runs`, { at: element("[name=at]", HTMLSelectElement, run).value });
-  return { started, summarise: showVerdicts };
-});
+  return call("POST", `${regression}/runs`, { at: element("[name=at]", HTMLSelectElement, run).value });
+};
+runs(run, element("#console", HTMLElement), rerun, { run: { summarise: showVerdicts } });
 
 const grade = element("#grade", HTMLFormElement);
-runs(grade, element("#try .console", HTMLElement), () => ({
-  started: call("POST", `${regression}/grades`, { patch: element("textarea", HTMLTextAreaElement, grade).value }),
-  summarise: ({ outcome, detail }) => `${GRADES[outcome] ?? outcome}: ${detail}`,
-}));
+const tryPatch = () => call("POST", `${regression}/grades`, { patch: element("textarea", HTMLTextAreaElement, grade).value });
+runs(grade, element("#try .console", HTMLElement), tryPatch, { grade: { summarise: ({ outcome, detail }) => `${GRADES[outcome] ?? outcome}: ${detail}` } });
+
+// A catalogued regression is verified first. That may need a token, which a link cannot send, and may fail.
+const download = element("#download", HTMLAnchorElement);
+download.addEventListener("click", async (click) => {
+  if (!download.hasAttribute("data-unverified")) return;
+  click.preventDefault();
+  const status = element(".status", HTMLElement, run);
+  status.textContent = "Cloning the project and verifying the regression. This can take minutes…";
+  try {
+    const response = await send("GET", `${regression}/package`);
+    if (!response.ok) throw new Error((await response.json()).detail);
+    await response.body?.cancel();
+    status.textContent = "Verified.";
+    download.removeAttribute("data-unverified");
+    download.click();
+  } catch (error) {
+    status.textContent = `It could not be packed: ${reason(error)}.`;
+  }
+});
 
 for (const command of document.querySelectorAll(".command")) {
   const [code, button] = [element("code", HTMLElement, command), element("button", HTMLButtonElement, command)];

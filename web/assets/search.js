@@ -3,6 +3,9 @@
 import { call, follow } from "./api.js";
 import { element } from "./page.js";
 
+/** Enough for the server to refuse the query with its limit, and few enough for an address. */
+const LONGEST_SENT = 4097;
+
 const form = element("#search", HTMLFormElement);
 const query = element("[name=q]", HTMLInputElement, form);
 const sort = element("[name=sort]", HTMLSelectElement, form);
@@ -36,7 +39,7 @@ async function show(address) {
 
 function search() {
   const parameters = new URLSearchParams();
-  if (query.value) parameters.set("q", query.value);
+  if (query.value) parameters.set("q", query.value.slice(0, LONGEST_SENT));
   if (sort.selectedIndex > 0) parameters.set("sort", sort.value);
   return show(parameters.size > 0 ? `/?${parameters}` : "/");
 }

@@ -11,7 +11,11 @@ async function show() {
   button.textContent = author ? `Sign out ${author}` : "Sign in";
   button.onclick = async () => {
     sessionStorage.removeItem("token");
-    if (author || !(await signIn("running, mining, importing and annotating need a token from the server's operator"))) await show();
+    let why = "running, mining, importing and annotating need a token from the server's operator";
+    while (!author && (await signIn(why)) && !(await call("GET", "/session")).author) {
+      why = "that token is unknown or revoked; check it, or ask the server's operator for another";
+    }
+    await show();
   };
 }
 

@@ -25,14 +25,8 @@ const FACETS: [(&str, &str); 7] = [
     ("jdk", "JDK"),
     ("status", "Status"),
 ];
-const EXAMPLES: [&str; 6] = [
-    "concurrency",
-    "tag:io OR tag:socket",
-    "exception:NullPointerException",
-    "verdict:hang",
-    "days:>365",
-    "critical:<=2",
-];
+const EXAMPLES: [&str; 6] =
+    ["concurrency", "tag:io OR tag:socket", "exception:AssertionError", "race OR deadlock", "days:>1", "critical:<=2"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
