@@ -4,6 +4,7 @@ use regminer::{
     model::{Digest, Framework},
     store::Store,
 };
+use reqwest::Method;
 
 use crate::support::{Browser, Project, Regminer, Served, put_records, record, sample};
 
@@ -47,9 +48,6 @@ fn run_shows_the_console_and_four_verdicts_and_the_package_downloads() {
     browser.wait_for("//*[@id='count'][.='1 regression']");
     browser.click("//h3/a");
     browser.click("//button[.='Run']");
-    // The page finds its job again.
-    browser.wait_for("//form[@id='run']/button[.='Cancel'][not(@hidden)]");
-    browser.open(&format!("{}/regressions/{id}", server.url));
     browser.wait_for("//form[@id='run']/*[@role='status'][contains(., 'Done') or contains(., 'could not')]");
     assert_eq!(browser.texts("#run .status"), ["Done. It behaves as recorded."]);
     assert_eq!(browser.texts("output"), ["Rerun: pass", "Rerun: fail", "Rerun: fail", "Rerun: pass"]);
@@ -57,6 +55,16 @@ fn run_shows_the_console_and_four_verdicts_and_the_package_downloads() {
 
     let downloaded = browser.download("//a[.='Download package']", &format!("regminer-{id}.tar.zst"));
     assert_eq!(regminer.json(&["pack", &id])["sha256"], Digest::of(downloaded).to_string());
+
+    // A page finds a job that began before it was opened.
+    let long = server.request(Method::POST, &format!("/api/v1/regressions/{id}/runs"));
+    assert_eq!(
+        long.header("content-type", "application/json").body(r#"{"times": 5000}"#).send().unwrap().status(),
+        202
+    );
+    browser.open(&format!("{}/regressions/{id}", server.url));
+    browser.click("//form[@id='run']/button[.='Cancel'][not(@hidden)]");
+    browser.wait_for("//form[@id='run']/*[@role='status'][.='Cancelled.']");
     assert_eq!(browser.errors(), [""; 0]);
 }
 
