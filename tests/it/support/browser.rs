@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use super::{json_of, loopback_client};
 
 /// How long to wait for an element, in milliseconds. One may take a whole run of Java tests to appear.
-const PATIENCE: u32 = 40_000;
+const PATIENCE: u32 = 180_000;
 
 pub struct Browser {
     driver: Child,
