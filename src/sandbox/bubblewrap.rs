@@ -38,10 +38,12 @@ pub(super) fn command(launcher: &Path, spec: &Spec, drop_to: Option<u32>) -> io:
     }
 
     for path in &spec.readable {
+        spec.folder.note_mount(path)?;
         mount(&mut bwrap, "--ro-bind", path, path);
     }
     for folder in spec.writable.iter().chain([&spec.folder]) {
         for path in [folder.path().to_owned(), folder.home(), folder.tmp()] {
+            spec.folder.note_mount(&path)?;
             mount(&mut bwrap, "--bind", &path, &path);
         }
     }

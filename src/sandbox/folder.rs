@@ -73,6 +73,17 @@ impl Folder {
         self.root.path().join("tmp-mount")
     }
 
+    /// Has an entry for each in `/tmp` that leads to a mount point.
+    fn ways(&self) -> PathBuf {
+        self.root.path().join("ways")
+    }
+
+    /// Tells that a program gets this path mounted, so that cleaning its `/tmp` spares it.
+    pub(super) fn note_mount(&self, path: &Path) -> io::Result<()> {
+        let way = path.strip_prefix("/tmp").ok().and_then(|path| path.iter().next());
+        way.map_or(Ok(()), |way| fs::create_dir_all(self.ways().join(way)))
+    }
+
     /// A folder that the program does not see.
     pub(super) fn private(&self) -> &Path {
         self.root.path()
@@ -225,9 +236,9 @@ impl Folder {
             prune(&open(&side)?, &side, Path::new(""), &mut |_, _| false)?;
         }
         // Removing the way to a mount point would take the mount from a program that is still running.
-        let (mount, way) = (self.tmp_mount(), self.path.strip_prefix("/tmp").ok().and_then(|path| path.iter().next()));
+        let mount = self.tmp_mount();
         let dir = open(&mount)?;
-        for entry in fs::read_dir(&mount)?.flatten().filter(|entry| Some(&*entry.file_name()) != way) {
+        for entry in fs::read_dir(&mount)?.flatten().filter(|entry| !self.ways().join(entry.file_name()).exists()) {
             let _ = dir.remove_dir_all(entry.file_name()).or_else(|_| dir.remove_file(entry.file_name()));
         }
         Ok(())
