@@ -140,7 +140,7 @@ fn run(
         by_test.iter_mut().zip(runs).for_each(|(verdicts, run)| verdicts.push(run.verdict));
         let all = || by_test.iter().flatten();
         let wanted = match version.has_bug() {
-            true if all().all(Verdict::shows_bug) => RUNS,
+            true if runs_needed == 1 && all().all(Verdict::shows_bug) => RUNS,
             true if by_test.iter().all(|runs| runs.iter().any(Verdict::shows_bug)) => RUNS_FOR_RATE,
             // A race that stays hidden here would cost a regression, so it gets more chances.
             true => RUNS.max(2 * runs_needed),

@@ -75,7 +75,8 @@ impl SampleError {
 /// Its commits have the same hashes on every machine.
 pub fn create(dir: &Path) -> Result<PathBuf, SampleError> {
     // A release with another history gets another folder, and leaves the old records their repository.
-    let edition = HISTORY.iter().fold(Sha256::new(), |digest, (_, step)| digest.chain_update(step)).finalize();
+    let edition =
+        HISTORY.iter().fold(Sha256::new_with_prefix(LICENSE), |digest, (_, step)| digest.chain_update(step)).finalize();
     let parent = dir.join(hex::encode(&edition[..4]));
     let repository = parent.join(NAME);
     if !repository.exists() {

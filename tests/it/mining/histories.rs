@@ -235,6 +235,6 @@ fn a_test_that_fails_at_random_is_no_regression() {
 fn the_funnel_accounts_for_every_candidate() {
     let (funnel, records) = (&STORY.outcome.funnel, &STORY.outcome.records);
     assert_eq!((funnel.commits, funnel.pending), (STORY.commits.len() as u64, 0));
-    assert_eq!((records.len(), funnel.regressions), (9, 9), "{:?}", records.iter().map(names).collect::<Vec<_>>());
+    assert_eq!((records.len(), funnel.regressions), (10, 10), "{:?}", records.iter().map(names).collect::<Vec<_>>());
     assert_eq!(funnel.dropped.values().sum::<u64>() + funnel.regressions, funnel.candidates);
 }

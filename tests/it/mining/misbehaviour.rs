@@ -91,7 +91,7 @@ fn a_race_is_kept_with_its_rate() {
         }";
     let wc = project.class("Race", race).commit("Add");
     // Stands in for the scheduler, which cannot be trusted to be fair.
-    let ric = project.edit("Race", "won = true", "won = Math.random() < 0.35").commit("Break");
+    let ric = project.edit("Race", "won = true", "won = Math.random() < 0.6").commit("Break");
     let rfc = project.class("Race", race).test("RaceTest", &[("wins", "assertTrue(Race.wins());")]).commit("Fix");
 
     let outcome = Outcome::of(project, &[]);
