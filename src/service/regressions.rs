@@ -49,11 +49,10 @@ impl Service {
         let Some(store) = self.existing_store()? else { return Ok(SearchResults::default()) };
         let matches = store.search(selection)?;
         let found = store.regressions(&matches.ids)?;
-        let snippet = |stored: &StoredRegression| Some((stored.record.id, store.snippet(&selection.query, stored)?));
         Ok(SearchResults {
             total: matches.total,
             facets: matches.facets,
-            snippets: found.iter().filter_map(snippet).collect(),
+            snippets: store.snippets(&selection.query, &found),
             hits: found.into_iter().map(|stored| stored.record).collect(),
         })
     }

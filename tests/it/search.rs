@@ -197,7 +197,7 @@ fn a_snippet_marks_the_words_that_matched() {
     let corpus = corpus();
     let snippet = |text: &str| {
         let stored = corpus.store.regressions(&corpus.select(text, Sort::Newest).ids).unwrap().remove(0);
-        let snippet = corpus.store.snippet(&text.parse().unwrap(), &stored)?;
+        let snippet = corpus.store.snippets(&text.parse().unwrap(), &[stored]).pop_first()?.1;
         let parts = snippet.parts.into_iter().map(|p| if p.matched { format!("[{}]", p.text) } else { p.text });
         Some(format!("{}: {}", snippet.field, parts.collect::<String>()))
     };
@@ -254,7 +254,7 @@ fn any_text_is_refused_or_gives_results_that_a_filter_splits_in_two() {
     let outcome = seeded().run(&pieces, |text| {
         if let Ok(query) = text.parse::<Query>() {
             for stored in corpus.store.regressions(&corpus.select(&text, Sort::Relevance).ids).unwrap() {
-                let parts = corpus.store.snippet(&query, &stored).map(|snippet| snippet.parts);
+                let parts = corpus.store.snippets(&query, &[stored]).pop_first().map(|(_, snippet)| snippet.parts);
                 prop_assert!(parts.is_none_or(|parts| parts.iter().any(|part| part.matched)));
             }
             let total = |text: &str| corpus.select(text, Sort::Newest).total;

@@ -1,9 +1,12 @@
 //! The passage of a regression that shows why it matched.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use serde::{Deserialize, Serialize};
-use tantivy::snippet::collapse_overlapped_ranges;
+use tantivy::{snippet::collapse_overlapped_ranges, tokenizer::TextAnalyzer};
 use utoipa::ToSchema;
 
 use super::{
@@ -13,7 +16,10 @@ use super::{
     query::Node,
     words::{self, compound, stems},
 };
-use crate::store::{Store, StoredRegression};
+use crate::{
+    model::RegressionId,
+    store::{Store, StoredRegression},
+};
 
 /// In bytes, from the first match on, and before it.
 const LENGTH: usize = 140;
@@ -34,25 +40,30 @@ pub struct SnippetPart {
 }
 
 impl Store {
-    /// The passage with the most of the query's words. `None` if the query has no words.
-    pub fn snippet(&self, query: &Query, stored: &StoredRegression) -> Option<Snippet> {
-        let mut best: Option<(usize, Snippet)> = None;
+    /// For each regression, the passage with the most of the query's words. None if the query has no words.
+    pub fn snippets(&self, query: &Query, found: &[StoredRegression]) -> BTreeMap<RegressionId, Snippet> {
+        let mut best = BTreeMap::<_, (usize, Snippet)>::new();
         for text in Text::ALL {
             let mut wanted = BTreeSet::new();
-            gather(query.root.as_ref()?, text, &mut wanted);
-            // Diffs are dear to read, and the last resort.
-            if wanted.is_empty() || text == Text::Diff && best.is_some() {
-                continue;
-            }
-            for value in text.values(stored, &self.blobs) {
-                if let Some((distinct, parts)) = passage(&value, &wanted)
-                    && best.as_ref().is_none_or(|(most, _)| distinct > *most)
-                {
-                    best = Some((distinct, Snippet { field: text.name().into(), parts }));
+            query.root.iter().for_each(|root| gather(root, text, &mut wanted));
+            let mut analyzer = words::seeking(&wanted);
+            for stored in found {
+                let id = stored.record.id;
+                let most = |best: &BTreeMap<_, (usize, _)>| best.get(&id).map_or(0, |(most, _)| *most);
+                // Diffs are dear to read, and the last resort.
+                if most(&best) >= wanted.len() || text == Text::Diff && most(&best) > 0 {
+                    continue;
+                }
+                for value in text.values(stored, &self.blobs) {
+                    if let Some((distinct, parts)) = passage(&value, &wanted, &mut analyzer)
+                        && distinct > most(&best)
+                    {
+                        best.insert(id, (distinct, Snippet { field: text.name().into(), parts }));
+                    }
                 }
             }
         }
-        best.map(|(_, snippet)| snippet)
+        best.into_iter().map(|(id, (_, snippet))| (id, snippet)).collect()
     }
 }
 
@@ -72,10 +83,10 @@ fn gather(node: &Node, text: Text, wanted: &mut BTreeSet<String>) {
 
 /// The stretch with the most different wanted words, and their number. tantivy's own generator
 /// cuts wrongly where tokens overlap, as compounds do.
-fn passage(value: &str, wanted: &BTreeSet<String>) -> Option<(usize, Vec<SnippetPart>)> {
+fn passage(value: &str, wanted: &BTreeSet<String>, analyzer: &mut TextAnalyzer) -> Option<(usize, Vec<SnippetPart>)> {
     let text = value.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut hits: Vec<(Range<usize>, &String)> = Vec::new();
-    words::indexing().token_stream(&text).process(&mut |token| {
+    analyzer.token_stream(&text).process(&mut |token| {
         hits.extend(wanted.get(&token.text).map(|stem| (token.offset_from..token.offset_to, stem)));
     });
     let from = |first: usize| {
@@ -109,7 +120,8 @@ mod tests {
     fn a_long_text_is_cut_between_words_around_its_densest_matches() {
         let filler = "übrigens ".repeat(40);
         let text = format!("pool {filler}closes\nthe pool {filler}");
-        let (distinct, parts) = passage(&text, &["close".into(), "pool".into()].into()).unwrap();
+        let (distinct, parts) =
+            passage(&text, &["close".into(), "pool".into()].into(), &mut words::indexing()).unwrap();
         let shown: String = parts.iter().map(|part| part.text.as_str()).collect();
         assert_eq!(distinct, 2);
         assert!(shown.starts_with("…übrigens ") && shown.ends_with(" übrigens…"), "{shown}");

@@ -1,6 +1,6 @@
 //! Cuts prose and code into the same words, so that "input reader" finds `CharInputReader`.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use tantivy::tokenizer::{
     AsciiFoldingFilter, Language, LowerCaser, RemoveLongFilter, Stemmer, TextAnalyzer, Token, TokenStream, Tokenizer,
@@ -9,13 +9,29 @@ use tantivy::tokenizer::{
 /// For the index. Beside its parts, an identifier gives itself and each pair of neighbouring parts,
 /// so that "inputstream" finds `FileInputStream`.
 pub(super) fn indexing() -> TextAnalyzer {
-    analyzer(Splitter { compounds: true })
+    analyzer(Splitter { compounds: true, initials: ANY })
+}
+
+/// As [`indexing`], but may leave out the tokens that are none of `wanted`. Stemming is dear and never changes a word's
+/// first letter, so most tokens need none.
+pub(super) fn seeking(wanted: &BTreeSet<String>) -> TextAnalyzer {
+    let initials = wanted.iter().filter_map(|stem| initial(stem)).fold(0, |all, bit| all | bit);
+    analyzer(Splitter { compounds: true, initials })
+}
+
+const ANY: u128 = u128::MAX;
+
+/// The bit for its first letter, if that is ASCII. Others may be folded into any.
+fn initial(word: &str) -> Option<u128> {
+    word.bytes().next().filter(u8::is_ascii).map(|byte| 1 << byte.to_ascii_lowercase())
 }
 
 /// The indexed form of each part of a query's text.
 pub(super) fn stems(text: &str) -> Vec<String> {
     let mut stems = Vec::new();
-    analyzer(Splitter { compounds: false }).token_stream(text).process(&mut |token| stems.push(token.text.clone()));
+    analyzer(Splitter { compounds: false, initials: ANY })
+        .token_stream(text)
+        .process(&mut |token| stems.push(token.text.clone()));
     stems
 }
 
@@ -43,6 +59,8 @@ fn analyzer(splitter: Splitter) -> TextAnalyzer {
 #[derive(Clone)]
 struct Splitter {
     compounds: bool,
+    /// Tokens that start with another ASCII letter or digit are left out.
+    initials: u128,
 }
 
 impl Tokenizer for Splitter {
@@ -56,12 +74,15 @@ impl Tokenizer for Splitter {
             for (at, part) in identifier.iter().enumerate() {
                 let pair = identifier.get(at + 1).filter(|_| self.compounds);
                 let whole = identifier.last().filter(|_| self.compounds && at == 0 && identifier.len() > 2);
-                tokens.extend([Some(part), pair, whole].into_iter().flatten().map(|last| Token {
-                    offset_from: part.start,
-                    offset_to: last.end,
-                    position,
-                    text: text[part.start..last.end].replace('/', ""),
-                    position_length: 1,
+                let is_wanted = initial(&text[part.clone()]).is_none_or(|bit| self.initials & bit != 0);
+                tokens.extend([Some(part), pair, whole].into_iter().flatten().filter(|_| is_wanted).map(|last| {
+                    Token {
+                        offset_from: part.start,
+                        offset_to: last.end,
+                        position,
+                        text: text[part.start..last.end].replace('/', ""),
+                        position_length: 1,
+                    }
                 }));
                 position += 1;
             }
@@ -126,5 +147,20 @@ mod tests {
         assert_eq!(stems("Closing I/O, IOException; api/other"), ["close", "io", "io", "except", "api", "other"]);
         assert_eq!(stems("Café"), stems("cafe"));
         assert_eq!(compound("DeadLocks").unwrap(), "deadlock");
+    }
+
+    #[test]
+    fn seeking_a_token_finds_it_wherever_indexing_does() {
+        let text = "Yields dying skies; École's ÜberReader read 8 I/O XMLStreams, 错误 ideas";
+        let tokens = |mut analyzer: TextAnalyzer| {
+            let mut tokens = Vec::new();
+            analyzer.token_stream(text).process(&mut |token| tokens.push(token.clone()));
+            tokens
+        };
+        let all = tokens(indexing());
+        for token in &all {
+            let found = tokens(seeking(&[token.text.clone()].into()));
+            assert!(found.contains(token) && found.len() < all.len(), "{token:?}");
+        }
     }
 }
