@@ -36,7 +36,8 @@ impl Collector for Tally<'_> {
             critical: column(Number::Critical)?,
             counts: vec![0; facets.as_ref().map_or(0, |facets| facets.num_terms())],
             facets,
-            ranks: Vec::new(),
+            docs: Vec::new(),
+            firsts: Vec::new(),
         })
     }
 
@@ -46,8 +47,10 @@ impl Collector for Tally<'_> {
 
     fn merge_fruits(&self, segments: Vec<SegmentTally>) -> tantivy::Result<Matches> {
         let (mut ranks, mut counts) = (Vec::new(), BTreeMap::<String, u64>::new());
-        for mut segment in segments {
-            ranks.append(&mut segment.ranks);
+        let total = segments.iter().map(|segment| segment.docs.len()).sum();
+        let end = self.0.offset.saturating_add(self.0.limit);
+        for segment in segments {
+            ranks.extend(segment.ranks(end));
             let Some(facets) = &segment.facets else { continue };
             let mut labels = facets.dictionary().stream()?;
             while labels.advance() {
@@ -56,8 +59,7 @@ impl Collector for Tally<'_> {
                 }
             }
         }
-        let (total, end) = (ranks.len(), self.0.offset.saturating_add(self.0.limit));
-        if end < total {
+        if end < ranks.len() {
             ranks.select_nth_unstable(end);
             ranks.truncate(end);
         }
@@ -90,7 +92,9 @@ pub(super) struct SegmentTally {
     facets: Option<StrColumn>,
     /// By a facet's place in this segment's dictionary.
     counts: Vec<u64>,
-    ranks: Vec<Rank>,
+    docs: Vec<DocId>,
+    /// The first part of the rank of each of `docs`.
+    firsts: Vec<i64>,
 }
 
 impl SegmentCollector for SegmentTally {
@@ -98,23 +102,41 @@ impl SegmentCollector for SegmentTally {
 
     fn collect(&mut self, doc: DocId, score: Score) {
         let value = |column: &Column<i64>| column.first(doc).unwrap_or_default();
-        let fixed = value(&self.fixed);
         let first = match self.sort {
             // Rounded, as the last bits of a sum depend on the segment that it was made in.
             Sort::Relevance => (score * -1000.0) as i64,
-            Sort::Newest => 0,
-            Sort::Oldest => fixed,
-            Sort::LongestLived => value(&self.introduced) - fixed,
-            Sort::ShortestLived => fixed - value(&self.introduced),
+            Sort::Newest => -value(&self.fixed),
+            Sort::Oldest => value(&self.fixed),
+            Sort::LongestLived => value(&self.introduced) - value(&self.fixed),
+            Sort::ShortestLived => value(&self.fixed) - value(&self.introduced),
             Sort::Smallest => self.critical.first(doc).unwrap_or(i64::MAX),
         };
-        self.ranks.push((first, -fixed, RegressionId(value(&self.id).to_be_bytes())));
-        for ordinal in self.facets.iter().flat_map(|facets| facets.term_ords(doc)) {
-            self.counts[ordinal as usize] += 1;
-        }
+        self.docs.push(doc);
+        self.firsts.push(first);
     }
 
-    fn harvest(self) -> Self {
+    fn harvest(mut self) -> Self {
+        if let Some(facets) = &self.facets {
+            let (column, mut rows, mut ordinals) = (facets.ords(), Vec::new(), Vec::new());
+            for docs in self.docs.chunks(256) {
+                rows.clear();
+                docs.iter().for_each(|doc| rows.extend(column.index.value_row_ids(*doc)));
+                ordinals.resize(rows.len(), 0);
+                column.values.get_vals(&rows, &mut ordinals);
+                ordinals.iter().for_each(|ordinal| self.counts[*ordinal as usize] += 1);
+            }
+        }
         self
+    }
+}
+
+impl SegmentTally {
+    /// Of those that can be among the first `count`. Only their ties need breaking.
+    fn ranks(&self, count: usize) -> impl Iterator<Item = Rank> {
+        let last = if count < self.firsts.len() { *self.firsts.clone().select_nth_unstable(count).1 } else { i64::MAX };
+        self.docs.iter().zip(&self.firsts).filter(move |(_, first)| **first <= last).map(|(doc, first)| {
+            let value = |column: &Column<i64>| column.first(*doc).unwrap_or_default();
+            (*first, -value(&self.fixed), RegressionId(value(&self.id).to_be_bytes()))
+        })
     }
 }
