@@ -46,6 +46,8 @@ pub fn verdict(test: &TestId, cases: &[Case]) -> Option<Verdict> {
     let of_method = || cases.iter().filter(|case| case.name.split(['[', '(', '{', ' ']).next() == Some(test.method()));
     let label = test.case().map(|label| format!("[{label}]"));
     let of_case = of_method().find(|case| label.as_ref().is_some_and(|label| case.name.ends_with(label)));
+    // TestNG's reports name a row of data by its values, or not at all, but keep the rows in order.
+    let of_row = || of_method().nth(test.case()?.parse().ok()?);
     let worst = || of_method().min_by_key(|case| (!case.verdict.shows_bug(), !case.verdict.is_pass()));
-    of_case.or_else(worst).map(|case| case.verdict.clone())
+    of_case.or_else(of_row).or_else(worst).map(|case| case.verdict.clone())
 }
