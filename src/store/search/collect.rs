@@ -131,12 +131,18 @@ impl SegmentCollector for SegmentTally {
 }
 
 impl SegmentTally {
-    /// Of those that can be among the first `count`. Only their ties need breaking.
+    /// Of those that can be among the first `count`. Each part of a rank is read only where the earlier parts tie.
     fn ranks(&self, count: usize) -> impl Iterator<Item = Rank> {
-        let last = if count < self.firsts.len() { *self.firsts.clone().select_nth_unstable(count).1 } else { i64::MAX };
-        self.docs.iter().zip(&self.firsts).filter(move |(_, first)| **first <= last).map(|(doc, first)| {
-            let value = |column: &Column<i64>| column.first(*doc).unwrap_or_default();
-            (*first, -value(&self.fixed), RegressionId(value(&self.id).to_be_bytes()))
-        })
+        let value = |column: &Column<i64>, doc| column.first(doc).unwrap_or_default();
+        let by_first = foremost(self.firsts.iter().copied().zip(self.docs.iter().copied()).collect(), count);
+        let by_date = foremost(by_first.map(|(first, doc)| ((first, -value(&self.fixed, doc)), doc)).collect(), count);
+        by_date.map(move |((first, date), doc)| (first, date, RegressionId(value(&self.id, doc).to_be_bytes())))
     }
+}
+
+/// Those with the `count` smallest keys, and all that tie with them.
+fn foremost<K: Ord + Copy>(keyed: Vec<(K, DocId)>, count: usize) -> impl Iterator<Item = (K, DocId)> {
+    let mut keys: Vec<_> = keyed.iter().map(|(key, _)| *key).collect();
+    let last = (count < keys.len()).then(|| *keys.select_nth_unstable(count).1);
+    keyed.into_iter().filter(move |(key, _)| last.is_none_or(|last| *key <= last))
 }

@@ -46,11 +46,10 @@ pub(super) struct Compiler<'a> {
 
 impl Compiler<'_> {
     pub fn compile(&self, node: &Node) -> Result<Boxed, StoreError> {
-        let each = |nodes: &[Node]| nodes.iter().map(|node| self.compile(node)).collect::<Result<Vec<_>, _>>();
         Ok(match node {
-            Node::All(nodes) => Box::new(BooleanQuery::intersection(each(nodes)?)),
-            Node::Any(nodes) => any(each(nodes)?),
-            Node::Not(node) => without(unscored(AllQuery), self.compile(node)?),
+            Node::All(nodes) => self.all(nodes)?,
+            Node::Any(nodes) => any(nodes.iter().map(|node| self.compile(node)).collect::<Result<Vec<_>, _>>()?),
+            Node::Not(_) => self.all(std::slice::from_ref(node))?,
             Node::Word(word) => self.word(word),
             Node::Phrase(Some(field), text) => self.phrase(&[*field], &stems(text)),
             Node::Phrase(None, text) => self.phrase(&Text::ALL, &stems(text)),
@@ -62,6 +61,19 @@ impl Compiler<'_> {
             }
             Node::Filter(Filter::Similar(id)) => self.similar(&(self.regression)(id)?)?,
         })
+    }
+
+    /// What is negated is taken from the rest, which spares a walk through all that it does not match.
+    fn all(&self, nodes: &[Node]) -> Result<Boxed, StoreError> {
+        let clause = |node: &Node| match node {
+            Node::Not(node) => self.compile(node).map(|query| (Occur::MustNot, query)),
+            node => self.compile(node).map(|query| (Occur::Must, query)),
+        };
+        let mut clauses = nodes.iter().map(clause).collect::<Result<Vec<_>, _>>()?;
+        if !clauses.is_empty() && clauses.iter().all(|(occur, _)| *occur == Occur::MustNot) {
+            clauses.push((Occur::Must, unscored(AllQuery)));
+        }
+        Ok(Box::new(BooleanQuery::new(clauses)))
     }
 
     fn word(&self, word: &str) -> Boxed {
@@ -122,7 +134,8 @@ impl Compiler<'_> {
         }
         shared.sort();
         let rarest = shared.into_iter().take(SIMILAR_TERMS).map(|(_, word)| term(word));
-        Ok(without(any(rarest), term(self.fields.id(stored.record.id))))
+        let itself = term(self.fields.id(stored.record.id));
+        Ok(Box::new(BooleanQuery::new(vec![(Occur::Must, any(rarest)), (Occur::MustNot, itself)])))
     }
 }
 
@@ -147,10 +160,6 @@ fn term(term: Term) -> Boxed {
 
 fn any(queries: impl IntoIterator<Item = Boxed>) -> Boxed {
     Box::new(BooleanQuery::union(queries.into_iter().collect()))
-}
-
-fn without(wanted: Boxed, unwanted: Boxed) -> Boxed {
-    Box::new(BooleanQuery::new(vec![(Occur::Must, wanted), (Occur::MustNot, unwanted)]))
 }
 
 fn unscored(query: impl Query) -> Boxed {
