@@ -1,10 +1,12 @@
 //! The command line. A command is a file with its arguments and a `run` method, and a line here.
 
 mod annotate;
+mod backup;
 mod checkout;
 mod context;
 mod critical;
 mod d4j;
+mod doctor;
 mod dump;
 mod error;
 mod explain;
@@ -64,6 +66,9 @@ commands! {
     Annotate(annotate::Annotate),
     Snapshot(snapshot::Snapshot),
     Token(token::Token),
+    Doctor(doctor::Doctor),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
 }
 
 /// Mines replicable regressions from the Git histories of Java projects

@@ -3,10 +3,12 @@
 
 pub mod analysis;
 pub mod annotations;
+mod backup;
 pub mod browsing;
 mod catalogues;
 pub mod curation;
 pub mod d4j;
+pub mod doctor;
 pub mod dump;
 mod error;
 pub mod import;

@@ -33,9 +33,20 @@ impl Blobs {
         Ok(Self { dir, sound: Arc::new(Cache::new(200_000)) })
     }
 
-    fn path(&self, digest: Digest) -> PathBuf {
+    pub(super) fn path(&self, digest: Digest) -> PathBuf {
         let name = digest.to_string();
         self.dir.join(&name[..2]).join(format!("{}.zst", &name[2..]))
+    }
+
+    /// Sound or not.
+    pub(super) fn all(&self) -> Result<Vec<Digest>, StoreError> {
+        let mut all = Vec::new();
+        for entry in walkdir::WalkDir::new(&self.dir).min_depth(2).sort_by_file_name() {
+            let path = entry.at(&self.dir)?.into_path();
+            let name = path.strip_prefix(&self.dir).unwrap_or(&path).to_string_lossy().replace('/', "");
+            all.extend(name.strip_suffix(".zst").and_then(|name| name.parse::<Digest>().ok()));
+        }
+        Ok(all)
     }
 
     /// Whether the blob is there and sound. Only the first call for a blob reads it.

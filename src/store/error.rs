@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{IdPrefix, search::QueryError};
-use crate::model::{Digest, ErrorKind, RegressionId};
+use crate::model::{Cancelled, Digest, ErrorKind, RegressionId};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -14,18 +14,26 @@ pub enum StoreError {
     Io { path: PathBuf, source: io::Error },
     #[error("cannot read what was to be stored: {0}")]
     Source(io::Error),
-    #[error("the store's database failed: {0}; check the data folder's permissions and free space")]
+    #[error(
+        "the store's database failed: {0}; check the data folder's permissions and free space, or restore a backup"
+    )]
     Database(#[from] sled::Error),
     #[error("the search index failed: {0}; check the data folder's permissions and free space")]
     Index(#[from] tantivy::TantivyError),
     #[error("{what} has format {found}, and this regminer reads up to {known}; upgrade regminer")]
     Newer { what: String, found: u32, known: u32 },
-    #[error("{what} is damaged ({source}); restore the data folder from a backup")]
+    #[error("{what} is damaged ({source}); `regminer restore` makes a new data folder from a backup")]
     Unreadable { what: String, source: serde_json::Error },
-    #[error("the blob {0} is missing from the store; import or mine its regression again")]
+    #[error("the blob {0} is missing from the store; run `regminer doctor --repair`, or import its package")]
     MissingBlob(Digest),
-    #[error("the blob {0} is damaged; import or mine its regression again")]
+    #[error("the blob {0} is damaged; run `regminer doctor --repair`, or import its package")]
     DamagedBlob(Digest),
+    #[error("{} cannot be read as a backup: {cause}; name a whole file that `regminer backup` wrote", path.display())]
+    UnsoundBackup { path: PathBuf, cause: io::Error },
+    #[error("{} holds a store already; restore into a new folder with --data, or move this one away", .0.display())]
+    Occupied(PathBuf),
+    #[error("{} holds no store; name the data folder with --data", .0.display())]
+    Absent(PathBuf),
     #[error("another regminer holds {} and does not answer ({source}); resume or end that process", dir.display())]
     Unanswered { dir: PathBuf, source: io::Error },
     #[error("{0:?} is not a regression id, which is up to 16 hexadecimal digits; `regminer search` lists them")]
@@ -36,6 +44,8 @@ pub enum StoreError {
     AmbiguousId { prefix: IdPrefix, first: RegressionId, second: RegressionId },
     #[error(transparent)]
     Query(#[from] QueryError),
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
     /// One of the above, in the process that holds the store.
     #[error("{message}")]
     Remote { kind: ErrorKind, message: String },
@@ -44,7 +54,13 @@ pub enum StoreError {
 impl StoreError {
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::MalformedId(_) | Self::AmbiguousId { .. } | Self::Query(_) => ErrorKind::BadInput,
+            Self::MalformedId(_)
+            | Self::AmbiguousId { .. }
+            | Self::Query(_)
+            | Self::UnsoundBackup { .. }
+            | Self::Occupied(_)
+            | Self::Absent(_) => ErrorKind::BadInput,
+            Self::Cancelled(_) => ErrorKind::Cancelled,
             Self::UnknownId(_) => ErrorKind::NotFound,
             Self::Remote { kind, .. } => *kind,
             Self::Io { .. }

@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    io::{BufWriter, Write},
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
@@ -11,7 +12,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     At, Batch, Blobs, REGRESSIONS, StoreError,
     protocol::{Request, Response},
-    search::{Index, STALE},
+    search::{INDEX_ROWS, Index, STALE},
+    table::to_json,
     unique_name,
 };
 
@@ -20,6 +22,7 @@ const RECEIPTS: &str = "receipts/";
 const RECEIPT_LIFE: SignedDuration = SignedDuration::from_hours(24);
 
 pub(super) struct Holder {
+    dir: PathBuf,
     db: sled::Db,
     /// sled's log. sled only starts its write-back, which does not outlast a power cut.
     log: (File, PathBuf),
@@ -33,11 +36,11 @@ impl Holder {
         let db = sled::Config::new().path(dir.join("db")).cache_capacity(32 << 20).open()?;
         let log = dir.join("db/db");
         let index = Index::new(dir.join("index"), db.clone(), blobs);
-        Ok(Self { db, log: (File::open(&log).at(&log)?, log), writing: Mutex::default(), index })
+        let log = (File::open(&log).at(&log)?, log);
+        Ok(Self { dir: dir.to_owned(), db, log, writing: Mutex::default(), index })
     }
 
     pub fn answer(&self, request: &Request) -> Result<Response, StoreError> {
-        let text = |bytes: sled::IVec| String::from_utf8_lossy(&bytes).into_owned();
         Ok(match request {
             Request::Get(keys) => {
                 let row = |key: &String| self.db.get(key).map(|found| found.map(|json| (key.clone(), text(json))));
@@ -56,7 +59,22 @@ impl Holder {
                 Response::Written(written)
             }
             Request::Search(selection) => Response::Matches(self.index.search(selection)?),
+            Request::Export { name } => Response::Exported(self.export(&self.dir.join(name))?),
+            Request::Reindex => self.index.renew().map(|()| Response::Written(true))?,
         })
+    }
+
+    fn export(&self, path: &Path) -> Result<usize, StoreError> {
+        let _writing = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut file, mut count) = (BufWriter::new(File::create(path).at(path)?), 0);
+        for row in self.db.iter() {
+            let (key, json) = row?;
+            if ![RECEIPTS, INDEX_ROWS].iter().any(|own| key.starts_with(own.as_bytes())) {
+                writeln!(file, "{}", to_json(&[key, json].map(text))).at(path)?;
+                count += 1;
+            }
+        }
+        file.flush().at(path).map(|()| count)
     }
 
     fn apply(&self, batch: &Batch, receipt: Option<&str>) -> Result<bool, StoreError> {
@@ -92,6 +110,10 @@ impl Holder {
         self.db.apply_batch(changes)?;
         Ok(true)
     }
+}
+
+fn text(bytes: sled::IVec) -> String {
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 #[cfg(test)]

@@ -40,6 +40,10 @@ impl Link {
         Self { dir, blobs, host: OnceLock::new(), idle: Mutex::default() }
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn call(&self, mut request: Request) -> Result<Response, StoreError> {
         let mut deadline = None;
         loop {

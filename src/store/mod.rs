@@ -3,7 +3,9 @@
 //! sled admits one process. Whichever opens the folder first holds it and answers the others over
 //! a socket, and [`Store`] hides which of the two a process is.
 
+mod backup;
 mod blobs;
+mod damage;
 mod error;
 mod holder;
 mod link;
@@ -22,6 +24,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+pub use backup::Copied;
 pub use blobs::{BlobReader, Blobs};
 use error::At;
 pub use error::StoreError;

@@ -24,6 +24,12 @@ pub(super) enum Request {
         receipt: Option<String>,
     },
     Search(Selection),
+    /// Writes all rows as they are at one moment to this file in the data folder, each as a line `[key, value]`.
+    Export {
+        name: String,
+    },
+    /// Makes the index anew.
+    Reindex,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,6 +39,8 @@ pub(super) enum Response {
     /// False if an expectation was not met.
     Written(bool),
     Matches(Matches),
+    /// The number of rows.
+    Exported(usize),
     Failed {
         kind: ErrorKind,
         message: String,

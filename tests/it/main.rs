@@ -8,6 +8,7 @@ mod contract;
 mod critical;
 mod d4j;
 mod datasets;
+mod faults;
 mod jobs;
 mod layers;
 mod mining;

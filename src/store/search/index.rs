@@ -21,6 +21,8 @@ use super::{
 };
 use crate::store::{At, Blobs, IdPrefix, REGRESSIONS, StoreError, StoredRegression, regressions::IDS, unique_name};
 
+/// What the keys of the index's own rows start with.
+pub(in crate::store) const INDEX_ROWS: &str = "index/";
 /// Followed by an id.
 pub(in crate::store) const STALE: &str = "index/stale/";
 const STAMP: &str = "index/stamp";
@@ -62,6 +64,17 @@ impl Index {
         Ok(searcher.search(&query, &Tally(selection))?)
     }
 
+    pub fn renew(&self) -> Result<(), StoreError> {
+        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        *slot = None;
+        *slot = Some(self.rebuild(&self.marks()?)?);
+        Ok(())
+    }
+
+    fn marks(&self) -> sled::Result<Marks> {
+        self.db.scan_prefix(STALE).collect()
+    }
+
     fn regression(&self, prefix: &IdPrefix) -> Result<StoredRegression, StoreError> {
         let rows = self.db.scan_prefix(IDS.key(prefix)).values().take(100);
         let ids = rows.map(|json| IDS.decode(&IDS.key(prefix), &json?)).collect::<Result<Vec<_>, _>>()?;
@@ -74,7 +87,7 @@ impl Index {
 
     fn searcher(&self) -> Result<Searcher, StoreError> {
         let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let marks: Marks = self.db.scan_prefix(STALE).collect::<Result<_, _>>()?;
+        let marks = self.marks()?;
         let current = slot.take().or_else(|| self.reopen()).filter(|open| self.catch_up(open, &marks).is_ok());
         let open = current.map_or_else(|| self.rebuild(&marks), Ok)?;
         Ok(slot.insert(open).reader.searcher())

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub(super) use index::{Index, STALE};
+pub(super) use index::{INDEX_ROWS, Index, STALE};
 pub use query::{Query, QueryError};
 pub use snippet::{Snippet, SnippetPart};
 
@@ -88,6 +88,13 @@ impl Store {
     pub fn search(&self, selection: &Selection) -> Result<Matches, StoreError> {
         match self.link.call(Request::Search(selection.clone()))? {
             Response::Matches(matches) => Ok(matches),
+            other => Err(other.into_error()),
+        }
+    }
+
+    pub fn reindex(&self) -> Result<(), StoreError> {
+        match self.link.call(Request::Reindex)? {
+            Response::Written(_) => Ok(()),
             other => Err(other.into_error()),
         }
     }

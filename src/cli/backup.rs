@@ -1,0 +1,45 @@
+//! `regminer backup` and `regminer restore`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Answer, CliError, Context};
+
+/// Copy the whole store into one file, also while it is in use
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer backup store.tar.zst\n\n\
+    Exits with 1 if damaged blobs had to be left out.")]
+pub struct Backup {
+    /// The file to write
+    file: PathBuf,
+}
+
+impl Backup {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let copied = context.service.back_up(&self.file, &context.control)?;
+        if !copied.damaged.is_empty() {
+            let count = copied.damaged.len();
+            context.control.note(format!("Damaged blobs were left out ({count}); `regminer doctor` tells more."));
+        }
+        let file = self.file.display();
+        context.print(&copied, || format!("Wrote {} rows and {} blobs to {file}.", copied.rows, copied.blobs))?;
+        Ok(copied.damaged.is_empty().into())
+    }
+}
+
+/// Make a data folder from a backup
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer --data restored restore store.tar.zst")]
+pub struct Restore {
+    /// A file that `backup` wrote
+    file: PathBuf,
+}
+
+impl Restore {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let (copied, data) = (context.service.restore(&self.file, &context.control)?, context.service.data().display());
+        context.print(&copied, || format!("Restored {} rows and {} blobs to {data}.", copied.rows, copied.blobs))?;
+        Ok(Answer::Yes)
+    }
+}

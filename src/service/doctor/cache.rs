@@ -1,0 +1,73 @@
+//! Which files of the cache are damaged, among those that are trusted when they are read?
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use walkdir::WalkDir;
+
+use super::{Finding, State, Treatment, listed};
+use crate::{
+    git::{GitError, History, Repo},
+    model::{Control, Digest},
+    probe::ProbeError,
+};
+
+type IsSound = fn(&Path) -> io::Result<bool>;
+
+pub(super) fn check(cache: &Path, treatment: Treatment, control: &Control) -> Finding {
+    let kinds: [(_, usize, IsSound); 4] = [
+        ("jars", 1, has_its_digest),
+        ("plans", 3, |path| Ok(!path.parent().is_some_and(|dir| dir.ends_with("files")) || has_its_digest(path)?)),
+        ("maven", usize::MAX, is_whole_download),
+        ("clones", 2, |path| Ok(path.extension().is_none() || history(path).is_ok())),
+    ];
+    let mut damaged = Vec::new();
+    for (folder, depth, is_sound) in kinds {
+        for entry in WalkDir::new(cache.join(folder)).min_depth(1).max_depth(depth).into_iter().flatten() {
+            control.check()?;
+            damaged.extend((!is_sound(entry.path()).unwrap_or(false)).then(|| entry.into_path()));
+        }
+    }
+    let names = listed(damaged.iter().map(|path| path.strip_prefix(cache).unwrap_or(path).display()));
+    Ok(match treatment {
+        _ if damaged.is_empty() => {
+            (State::Ok, format!("the jars, downloads and clones in {} are sound", cache.display()))
+        }
+        Treatment::Look => (State::Problem, format!("damaged: {names}; run `regminer doctor --repair`")),
+        Treatment::Repair(_) => {
+            remove(cache, &damaged).map_err(ProbeError::from)?;
+            (State::Repaired, format!("deleted {names}"))
+        }
+    })
+}
+
+fn has_its_digest(path: &Path) -> io::Result<bool> {
+    match path.file_stem().and_then(|name| name.to_str()?.parse::<Digest>().ok()) {
+        Some(digest) => Ok(Digest::of(fs::read(path)?) == digest),
+        None => Ok(true),
+    }
+}
+
+/// A download is checked against its checksum when it comes, so what is left to find is a file that was cut short.
+fn is_whole_download(path: &Path) -> io::Result<bool> {
+    Ok(match path.extension().and_then(|kind| kind.to_str()).filter(|_| path.is_file()) {
+        Some("jar") => zip::ZipArchive::new(fs::File::open(path)?).is_ok(),
+        Some("pom") => String::from_utf8_lossy(&fs::read(path)?).contains("</project"),
+        _ => true,
+    })
+}
+
+fn history(clone: &Path) -> Result<History, GitError> {
+    let repo = Repo::open(clone)?;
+    repo.checkout(repo.head()?)?;
+    History::read(&repo, &repo.tips()?)
+}
+
+fn remove(cache: &Path, damaged: &[PathBuf]) -> io::Result<()> {
+    // A plan may hold what a damaged download led to.
+    let plans = Some(cache.join("plans")).filter(|_| damaged.iter().any(|path| path.starts_with(cache.join("maven"))));
+    let mut present = damaged.iter().chain(&plans).filter(|path| path.exists());
+    present.try_for_each(|path| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) })
+}

@@ -1,0 +1,55 @@
+//! Can this machine run mined code?
+
+use std::{path::Path, time::Duration};
+
+use indicatif::HumanBytes;
+
+use super::{Finding, State};
+use crate::{
+    model::Control,
+    probe::ProbeError,
+    sandbox::{Exit, Isolation},
+    service::{Service, Settings},
+};
+
+/// A JDK and the dependencies of one project take about this much.
+const ENOUGH_BYTES: u64 = 1 << 30;
+
+pub(super) fn space(settings: &Settings) -> (State, String) {
+    let free = |dir: &Path| {
+        dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok()).map_or(0, |disk| disk.f_bavail * disk.f_frsize)
+    };
+    let (data, cache) = (free(&settings.data), free(&settings.cache));
+    let detail = format!("{} is free for the data, and {} for the cache", HumanBytes(data), HumanBytes(cache));
+    match data.min(cache) {
+        ENOUGH_BYTES.. => (State::Ok, detail),
+        _ => (State::Problem, format!("{detail}; free some space, or delete the cache")),
+    }
+}
+
+pub(super) fn sandbox(service: &Service) -> Finding {
+    Ok(match service.engine()?.jvms.sandbox.isolation() {
+        Isolation::Bubblewrap => (State::Ok, "bubblewrap works".into()),
+        Isolation::None => (State::Ok, "none is used, as --no-sandbox asks".into()),
+    })
+}
+
+pub(super) fn jdks(service: &Service, control: &Control) -> Finding {
+    let Ok(engine) = service.engine() else {
+        return Ok((State::Problem, "none can be tried without a sandbox".into()));
+    };
+    let (jvms, mut versions) = (&engine.jvms, Vec::new());
+    let folder = jvms.sandbox.folder().map_err(ProbeError::from)?;
+    for jdk in jvms.installed_jdks() {
+        let mut javac = jvms.tool("javac", &jdk, &folder);
+        let run = jvms.sandbox.run(javac.args(["-version"]), Duration::from_secs(60), control, |_| {});
+        let run = run.map_err(ProbeError::from)?;
+        if run.exit != Exit::Code(0) {
+            let (home, cause) = (jdk.home.display(), run.log.lines().next().unwrap_or_default());
+            return Ok((State::Problem, format!("{home} ends with {} ({cause}); delete or reinstall it", run.exit)));
+        }
+        versions.push(jdk.version);
+    }
+    let found = if versions.is_empty() { "none yet".into() } else { versions.join(", ") };
+    Ok((State::Ok, format!("{found}; others are installed when they are needed")))
+}

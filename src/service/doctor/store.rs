@@ -1,0 +1,67 @@
+//! Is the store whole, and does its index agree with it?
+
+use std::collections::BTreeSet;
+
+use super::{Finding, State, Treatment, listed};
+use crate::{
+    model::Control,
+    service::{Service, ServiceError, regressions::parse_query},
+    store::{REGRESSIONS, search::Selection},
+};
+
+pub(super) fn contents(service: &Service, treatment: Treatment, control: &Control) -> Finding {
+    let Some(store) = service.existing_store()? else {
+        return Ok((State::Ok, format!("{} holds none yet", service.data().display())));
+    };
+    let examine = || -> Result<_, ServiceError> {
+        let (mut damage, mut snapshots) = (store.damage(control)?, service.snapshots()?);
+        snapshots.retain(|snapshot| !store.blobs().contains(snapshot.digest));
+        damage.blobs.extend(snapshots.iter().map(|snapshot| snapshot.digest));
+        Ok((damage, snapshots))
+    };
+    let (mut damage, mut snapshots) = examine()?;
+    if damage.blobs.is_empty() {
+        return Ok((State::Ok, format!("its regressions and {} blobs are sound", damage.sound_blobs)));
+    }
+    let mut said = vec![format!("blobs are damaged or missing ({})", damage.blobs.len())];
+    if let Treatment::Repair(Some(backup)) = treatment {
+        said.push(format!("the backup had {}", store.take_from(backup, &damage.blobs, control)?));
+        (damage, snapshots) = examine()?;
+        // A bundle that is back names contents which may be missing too.
+        if store.take_from(backup, &damage.blobs, control)? > 0 {
+            (damage, snapshots) = examine()?;
+        }
+    }
+    let unreplayable: Vec<_> = damage.regressions.iter().filter(|(_, lacks)| **lacks).map(|(id, _)| id).collect();
+    let (has_any, ids) = (!unreplayable.is_empty(), listed(unreplayable.into_iter()));
+    if treatment == Treatment::Look {
+        said.extend(has_any.then(|| format!("{ids} cannot be replayed")));
+        said.push("run `regminer doctor --repair`, with --from if you have a backup".into());
+    } else {
+        store.do_without(&damage)?;
+        said.extend(has_any.then(|| format!("{ids} will be mined again on first use, unless a package is imported")));
+    }
+    let names = listed(snapshots.iter().map(|snapshot| &snapshot.name));
+    said.extend((!snapshots.is_empty()).then(|| format!("import the file of the snapshot {names} again")));
+    let is_repaired = treatment != Treatment::Look && snapshots.is_empty();
+    Ok((if is_repaired { State::Repaired } else { State::Problem }, said.join("; ")))
+}
+
+pub(super) fn index(service: &Service, treatment: Treatment) -> Finding {
+    let Some(store) = service.existing_store()? else { return Ok((State::Ok, "there is none yet".into())) };
+    let everything = Selection::all(parse_query("withdrawn:yes OR -withdrawn:yes")?);
+    let stored = || -> Result<BTreeSet<_>, ServiceError> {
+        Ok(store.scan(&REGRESSIONS, "")?.into_iter().map(|(_, stored)| stored.record.id).collect())
+    };
+    // Another process may be adding or replacing regressions.
+    let (before, found, after) = (stored()?, store.search(&everything), stored()?);
+    let agrees = found.is_ok_and(|found| {
+        let ids = BTreeSet::from_iter(found.ids);
+        ids.len() == found.total && (&before & &after).is_subset(&ids) && ids.is_subset(&(&before | &after))
+    });
+    Ok(match treatment {
+        _ if agrees => (State::Ok, format!("it finds all {} regressions", after.len())),
+        Treatment::Look => (State::Problem, "it does not agree with the store; run `regminer doctor --repair`".into()),
+        Treatment::Repair(_) => store.reindex().map(|()| (State::Repaired, "it has been rebuilt".into()))?,
+    })
+}

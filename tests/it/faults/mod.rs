@@ -1,0 +1,27 @@
+//! What is left after a kill, a full disk or damaged files, and what `doctor`, `backup` and `restore` make of it.
+
+mod backups;
+mod damage;
+mod disk;
+mod kills;
+
+use serde_json::Value;
+
+use crate::support::Regminer;
+
+/// Every record, with its annotations.
+fn dump(regminer: &Regminer) -> Vec<Value> {
+    let lines = regminer.run(&["dump", "--format", "jsonl"]).exits(0).stdout;
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The state and the detail of one of `doctor`'s checks.
+fn check(report: &Value, name: &str) -> (String, String) {
+    let check = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();
+    (check["state"].as_str().unwrap().into(), check["detail"].as_str().unwrap().into())
+}
+
+/// `doctor`, with a cache that no other test changes.
+fn doctor(regminer: &Regminer, options: &[&str], code: i32) -> Value {
+    regminer.run(&[&["--json", "--cache", &regminer.path("cache"), "doctor"], options].concat()).exits(code).json()
+}
