@@ -79,8 +79,9 @@ pub(super) fn confirm(
         }
     }
 
-    // Failing versions go first: their rates decide how many clean runs the others need.
-    fits.sort_by_key(|(version, _)| !version.has_bug());
+    // Failing versions go first: their rates decide how many clean runs the others need. rfc comes before wc, as a test
+    // that fails at random everywhere would else be sent from one wc to the next.
+    fits.sort_by_key(|(version, _)| (!version.has_bug(), *version == Version::Wc));
     let is_race = leads.iter().any(|lead| lead.clean_runs > RUNS);
     let (mut runs_needed, mut tried) =
         (if is_race { leads.iter().map(|lead| lead.clean_runs).max().unwrap_or(1) } else { 1 }, Vec::new());
