@@ -9,11 +9,16 @@ use crate::model::Digest;
 
 /// Add packages, catalogues, snapshots and lists of fixes to the store: all of them, or none
 #[derive(Args)]
-#[command(after_help = "Examples:\n  regminer import bug.tar.zst\n  regminer import packages/*.tar.zst\n  \
-    regminer import regressions.jsonl fixes.csv")]
+#[command(
+    after_help = "Examples:\n  regminer import --catalogue\n  regminer import bug.tar.zst\n  regminer import packages/*.tar.zst\n  \
+    regminer import regressions.jsonl fixes.csv"
+)]
 pub struct Import {
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "catalogue", value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Add the catalogue that comes with regminer
+    #[arg(long, conflicts_with_all = ["files", "digest"])]
+    catalogue: bool,
     /// Refuse FILE unless it is the snapshot with this SHA-256
     #[arg(long, value_name = "SHA256")]
     digest: Option<Digest>,
@@ -21,7 +26,10 @@ pub struct Import {
 
 impl Import {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let imported = context.service.import(&self.files, self.digest, &context.control)?;
+        let imported = match self.catalogue {
+            true => context.service.import_shipped(&context.control)?,
+            false => context.service.import(&self.files, self.digest, &context.control)?,
+        };
         context.print(&imported, || {
             let counts = [imported.added.len(), imported.updated.len(), imported.kept.len()];
             let first = imported.added.iter().chain(&imported.updated).next();

@@ -15,7 +15,7 @@ use crate::{
     model::{Annotation, Control, Digest, Event, Record, RegressionId, Side, Sides, Status},
     package::{
         self, Contents, Extras, PackageError, Spool, Unpacked,
-        dataset::{DatasetError, Document, catalogue::Catalogue},
+        dataset::{self, DatasetError, Document, catalogue::Catalogue},
     },
     store::{Batch, IDS, REGRESSIONS, Store, StoreError, StoredRegression},
 };
@@ -108,13 +108,29 @@ impl Service {
         let arrivals = packages.into_values().map(|package| keep_contents(&store, *package, &spool, control));
         let arrivals = arrivals.collect::<Result<Vec<_>, _>>()?;
         store.blobs().barrier()?;
+        self.take_in(&arrivals, &catalogues, control)
+    }
+
+    /// The catalogue that comes with regminer.
+    pub fn import_shipped(&self, control: &Control) -> Result<Imported, ServiceError> {
+        let catalogues = dataset::shipped().map(|document| self.catalogue(&document, control));
+        self.take_in(&[], &catalogues.collect::<Result<Vec<_>, _>>()?, control)
+    }
+
+    fn take_in(
+        &self,
+        arrivals: &[Arrival],
+        catalogues: &[Catalogue],
+        control: &Control,
+    ) -> Result<Imported, ServiceError> {
         control.check()?;
+        let store = self.store()?;
         store.transact(|batch| {
             let mut intake = Intake { store: &store, batch, rows: BTreeMap::new() };
-            for arrival in &arrivals {
+            for arrival in arrivals {
                 arrival.enter(&mut intake)?;
             }
-            let snapshots = self.enter_catalogues(&catalogues, &mut intake, control)?;
+            let snapshots = self.enter_catalogues(catalogues, &mut intake, control)?;
             Ok(intake.finish(snapshots))
         })
     }

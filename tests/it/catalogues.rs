@@ -116,3 +116,23 @@ fn a_password_in_the_url_of_an_entry_is_refused_and_not_repeated() {
     assert!(!refused.stderr.contains("secret"));
     assert_eq!(regminer.json(&["search"])["total"], 0);
 }
+
+#[test]
+fn the_shipped_catalogue_is_searchable_at_once_and_takes_nothing_from_what_is_there() {
+    let files =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/dataset")).unwrap().map(|it| it.unwrap().path());
+    let texts = files.filter(|path| path.extension().unwrap() == "jsonl").map(std::fs::read_to_string);
+    let lines = texts.collect::<Result<String, _>>().unwrap();
+    let mut own: regminer::model::Record = serde_json::from_str(lines.lines().next().unwrap()).unwrap();
+    (own.status, own.tags) = (regminer::model::Status::Verified, vec!["mine".into()]);
+    let (regminer, id) = (Regminer::new(), own.id.to_string());
+    crate::support::put_records(&regminer::store::Store::open(regminer.data()).unwrap(), [own]);
+    let mut expected = regminer.json(&["show", &id]);
+    // It only gains the bug number that everyone else knows it by.
+    expected["number"] = 1.into();
+
+    let added = |regminer: &Regminer| regminer.json(&["import", "--catalogue"])["added"].as_array().unwrap().len();
+    assert_eq!([added(&regminer), added(&regminer)], [lines.lines().count() - 1, 0]);
+    assert_eq!(regminer.json(&["search", "status:catalogued"])["total"], lines.lines().count() - 1);
+    assert_eq!(regminer.json(&["show", &id]), expected);
+}

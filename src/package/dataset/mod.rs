@@ -2,6 +2,7 @@
 
 pub mod catalogue;
 pub mod list;
+mod shipped;
 pub mod table;
 
 use std::{
@@ -9,6 +10,8 @@ use std::{
     io::{self, BufReader, Read},
     path::{Path, PathBuf},
 };
+
+pub use shipped::shipped;
 
 use crate::model::ErrorKind;
 

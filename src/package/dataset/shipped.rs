@@ -1,0 +1,39 @@
+//! The catalogue in `dataset/`, as part of the binary.
+
+use super::Document;
+
+macro_rules! files {
+    ($($name:literal),+) => {
+        [$((concat!($name, ".jsonl"), include_str!(concat!("../../../dataset/", $name, ".jsonl")))),+]
+    };
+}
+
+const FILES: &[(&str, &str)] = &files!(
+    "HikariCP",
+    "JSON-java",
+    "commons-compress",
+    "commons-io",
+    "commons-jexl",
+    "cron-utils",
+    "fastjson",
+    "gson",
+    "jsoup",
+    "univocity-parsers",
+    "zip4j"
+);
+
+pub fn shipped() -> impl Iterator<Item = Document> {
+    FILES.iter().map(|(name, text)| Document::new(name, text))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_file_of_the_catalogue_is_in_the_binary() {
+        let names = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/dataset")).unwrap();
+        let mut names: Vec<_> = names.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.retain(|name| name.ends_with(".jsonl"));
+        names.sort();
+        assert_eq!(names, super::FILES.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+    }
+}
