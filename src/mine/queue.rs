@@ -53,6 +53,8 @@ impl Queue {
 
     pub fn next(&mut self) -> Option<Task> {
         let waiting: usize = self.fixes.iter().map(|fix| fix.leads.len()).sum();
+        // The last of the work is shared out, so that no thread is left with it all.
+        let room = (waiting + self.candidates.len()).div_ceil(self.jobs).min(TESTS_AT_ONCE);
         let is_choosing = self.likeliest_first
             && self.time_validating < (self.time_validating + self.time_sweeping).mul_f64(VALIDATION_SHARE);
         if !self.candidates.is_empty() && (waiting < TESTS_AT_ONCE || is_choosing) {
@@ -63,9 +65,6 @@ impl Queue {
         if self.likeliest_first {
             self.fixes.sort_by(|a, b| b.report.potential.total_cmp(&a.report.potential));
         }
-        // The last fixes are shared out, so that no thread is left with them all.
-        let room =
-            if self.candidates.is_empty() { waiting.div_ceil(self.jobs).min(TESTS_AT_ONCE) } else { TESTS_AT_ONCE };
         let (mut count, mut tests) = (0, 0);
         while count < self.fixes.len() && tests < room {
             tests += self.fixes[count].leads.len();
