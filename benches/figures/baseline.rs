@@ -117,7 +117,15 @@ impl Method<'_> {
             // It takes the baseline one probe to learn that the test does not pass at the fix.
             let jdk = project.stage(bench, rfc, None)?.map_or(8, |stage| stage.plan.jdk);
             let tree = project.repo.checkout(rfc)?.tree;
-            passes(&Job { tree, jdk, module: None, tests: vec![test.clone()], other_tests: Vec::new(), limit: LIMIT })?;
+            passes(&Job {
+                tree,
+                jdk,
+                module: None,
+                tests: vec![test.clone()],
+                other_tests: Vec::new(),
+                names_methods: false,
+                limit: LIMIT,
+            })?;
             return Ok(false);
         };
         let history = &project.history;

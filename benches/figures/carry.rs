@@ -97,6 +97,7 @@ impl<'a> Carried<'a> {
             module: None,
             tests: vec![self.test.clone()],
             other_tests: Vec::new(),
+            names_methods: false,
             limit: LIMIT,
         })
     }

@@ -16,6 +16,7 @@ mod probe;
 mod ranking;
 mod recall;
 mod replay;
+mod reproduce;
 mod scale;
 mod search;
 mod support;
@@ -61,6 +62,9 @@ enum Benchmark {
     Tags(tags::Tags),
     Search(search::Search),
     Load(load::Load),
+    Ranking(reproduce::ranking::Ranking),
+    Replies(reproduce::replies::Replies),
+    Candidates(reproduce::speed::Candidates),
     #[command(hide = true)]
     MineOnce(cold::MineOnce),
 }
@@ -110,6 +114,9 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Tags(it) => it.run(&context),
         Benchmark::Search(it) => it.run(&context),
         Benchmark::Load(it) => it.run(&context),
+        Benchmark::Ranking(it) => it.run(&context),
+        Benchmark::Replies(it) => it.run(&context),
+        Benchmark::Candidates(it) => it.run(&context),
         Benchmark::MineOnce(it) => it.run(&context),
     }
 }

@@ -35,6 +35,7 @@ impl Context {
             cache: folder("cache", options.cache, dirs::cache_dir())?,
             mirror: options.mirror,
             allowed_hosts: None,
+            model: None,
             isolation: if options.no_sandbox { Isolation::None } else { Isolation::Bubblewrap },
             launcher: std::env::current_exe().map_err(|error| CliError::Io("find the regminer binary", error))?,
         });

@@ -1,16 +1,20 @@
 //! `regminer mine`
 
-use std::{fmt::Write, num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::{fmt::Write, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
 use clap::Args;
 use jiff::Timestamp;
 
-use super::{Answer, CliError, Context};
+use super::{
+    Answer, CliError, Context,
+    model::{Asking, ModelOptions},
+};
 use crate::{
     build::plan::BuildTool,
-    mine::{Options, limits},
+    mine::{Options, Synthesis, Written, limits},
     model::Funnel,
     probe::EngineChoice,
+    reproduce::{Manner, Replies, Tracker},
     service::mining::Mined,
 };
 
@@ -66,8 +70,18 @@ pub struct Mine {
     #[arg(long)]
     critical: bool,
     /// Mine the built-in sample
-    #[arg(long, conflicts_with_all = ["sources", "list", "fix", "fixes", "engine"])]
+    #[arg(long, conflicts_with_all = ["sources", "list", "fix", "fixes", "engine", "synthesize"])]
     sample: bool,
+    /// Have a model write tests for fixes that have none, from their messages and the issues that these name
+    #[arg(long, requires = "endpoint")]
+    synthesize: bool,
+    /// Where those issues are: a folder of files such as 12.json or IO-12.md, or a URL with {id} in it
+    #[arg(long, value_name = "PLACE", requires = "synthesize")]
+    reports: Option<String>,
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    asking: Asking,
 }
 
 impl Mine {
@@ -76,7 +90,19 @@ impl Mine {
         if self.since.zip(self.until).is_some_and(|(since, until)| since > until) {
             return Err(CliError::Usage("--since is later than --until, so no fix lies between; swap them"));
         }
-        let defaults = Options::default();
+        let written = match self.model.model() {
+            None => Written::None,
+            Some(_) if !self.synthesize => return Err(CliError::Usage("only --synthesize uses a model; add it")),
+            Some(model) => {
+                let Asking { samples, with_class, repair } = self.asking;
+                Written::OnDemand(Arc::new(Synthesis {
+                    model: Replies::new(model, &service.settings().cache),
+                    manner: Manner { samples, with_class, repair, threshold: None },
+                    tracker: self.reports.as_deref().map(Tracker::parse).transpose()?,
+                }))
+            }
+        };
+        let defaults = Options { written, ..Options::default() };
         let jobs = self.jobs.map_or(defaults.jobs, usize::from);
         let Self { fix: fixes, rev, all_refs, since, until, budget, again, engine, build, .. } = self;
         let options = Options { fixes, rev, all_refs, since, until, budget, jobs, again, engine, build, ..defaults };

@@ -13,8 +13,10 @@ mod explain;
 mod grade;
 mod import;
 mod mine;
+mod model;
 mod pack;
 mod progress;
+mod reproduce;
 mod run;
 mod search;
 mod serve;
@@ -61,6 +63,7 @@ commands! {
     Verify(verify::Verify),
     Checkout(checkout::Checkout),
     Grade(grade::Grade),
+    Reproduce(reproduce::Reproduce),
     D4j(d4j::D4j),
     Dump(dump::Dump),
     Annotate(annotate::Annotate),

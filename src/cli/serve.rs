@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::json;
 
-use super::{Answer, CliError, Context};
+use super::{Answer, CliError, Context, model::ModelOptions};
 use crate::{
     server::{Access, Server},
     service::{
@@ -31,9 +31,11 @@ pub struct Serve {
     /// Compute critical changes only on request, and not in the background for whatever lacks them
     #[arg(long)]
     no_analysis: bool,
-    /// Also mine the built-in sample, so that there is something to look at
+    /// Also load the catalogue and mine the built-in sample, so that there is something to look at
     #[arg(long)]
     demo: bool,
+    #[command(flatten)]
+    model: ModelOptions,
 }
 
 impl Serve {
@@ -43,7 +45,11 @@ impl Serve {
         let mut server = if self.public { server.public() } else { server };
         server.analyses = !self.no_analysis;
         let allowed_hosts = (server.access() == Access::Public).then_some(self.allow_host);
-        let service = Service::new(Settings { allowed_hosts, ..context.service.settings().clone() });
+        let model = self.model.model();
+        let service = Service::new(Settings { allowed_hosts, model, ..context.service.settings().clone() });
+        if self.demo {
+            service.import_shipped(&context.control)?;
+        }
         let jobs = Jobs::start(&service, Capacity::default())?;
         // With a queue full of resumed jobs, the first search does this itself.
         jobs.submit(&JobRequest::Index(UpdateIndex {})).ok();

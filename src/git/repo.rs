@@ -8,6 +8,7 @@ use std::{
 };
 
 use git2::{ErrorCode, Oid, RepositoryOpenFlags};
+use jiff::Timestamp;
 
 use super::{ContentId, File, GitError, Origin, Tree, join, remote};
 use crate::model::{CommitId, FileMode};
@@ -104,6 +105,11 @@ impl Repo {
 
     pub fn message(&self, commit: CommitId) -> Result<String, GitError> {
         Ok(String::from_utf8_lossy(self.git().find_commit(oid(commit.0))?.message_bytes()).trim_end().to_owned())
+    }
+
+    /// The committer's date.
+    pub fn date(&self, commit: CommitId) -> Result<Timestamp, GitError> {
+        Ok(Timestamp::from_second(self.git().find_commit(oid(commit.0))?.time().seconds()).unwrap_or_default())
     }
 
     pub fn checkout(&self, commit: CommitId) -> Result<Checkout, GitError> {

@@ -12,7 +12,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 pub use class::{ClassInfo, ClassMember};
 pub use edit::{Edit, apply};
 pub use roles::{Role, is_test_path, role};
-pub use source::{Declaration, Import, Kind, Source, Sources, Word, words};
+pub use source::{Declaration, Import, Kind, Source, Sources, Word, is_well_formed, words};
 pub use tokens::{Token, TokenKind, tokens};
 pub use uses::{Operation, methods_by_line};
 

@@ -36,6 +36,7 @@ pub struct Import {
     /// Without a final `.*`.
     pub path: String,
     pub is_wildcard: bool,
+    pub is_static: bool,
     /// With the white space before it.
     pub range: Range<usize>,
     pub line: usize,
@@ -118,6 +119,7 @@ impl Source {
                 "import_declaration" => source.imports.push(Import {
                     path: parts().map(|part| dotted(part, bytes)).collect(),
                     is_wildcard: children(node).any(|part| part.kind() == "asterisk"),
+                    is_static: children(node).any(|part| part.kind() == "static"),
                     range,
                     line: node.start_position().row + 1,
                 }),
@@ -178,6 +180,10 @@ pub fn words(bytes: &[u8]) -> Vec<Word> {
         });
     }
     words
+}
+
+pub fn is_well_formed(bytes: &[u8]) -> bool {
+    syntax(bytes).is_some_and(|tree| !tree.root_node().has_error())
 }
 
 pub(super) fn syntax(bytes: &[u8]) -> Option<tree_sitter::Tree> {

@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::potential::message_score;
 use crate::{
     build::plan::is_build_file,
-    git::{self, FileChange, GitError, History, Repo},
+    git::{self, File, FileChange, GitError, History, Repo},
     java::{self, Declaration, Name, Role, Source, Sources},
     model::{Control, Mark, TestId},
+    reproduce::Injected,
 };
 
 /// How many commits that touch only tests are looked through, on either side of a fix, for its test.
@@ -21,6 +22,8 @@ pub(super) struct Suspect {
     /// The commit from whose tree the test is taken.
     pub origin: usize,
     pub mark: Option<Mark>,
+    /// Stands in for the origin's file, if that lacks the test.
+    pub written: Option<File>,
     checksum: u64,
 }
 
@@ -34,7 +37,11 @@ impl Suspect {
     }
 
     pub fn existing(test: TestId, path: &str, origin: usize) -> Self {
-        Self { test, path: path.to_owned(), origin, mark: Some(Mark::ExistingTest), checksum: 0 }
+        Self { test, path: path.to_owned(), origin, mark: Some(Mark::ExistingTest), written: None, checksum: 0 }
+    }
+
+    pub fn written(Injected { test, path, file, .. }: Injected, origin: usize) -> Self {
+        Self { test, path, origin, mark: Some(Mark::ModelWrittenTest), written: Some(file), checksum: 0 }
     }
 }
 
@@ -45,13 +52,13 @@ pub(super) struct Existing {
     pub named_after: Vec<String>,
     /// Those that spell one of these names, of helpers and resources that changed.
     pub using: Vec<Name>,
-    /// Others too, if no other test shows a fix.
-    pub all: bool,
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Candidate {
     pub commit: usize,
+    /// Whether the user calls it a fix. If no test of its own shows that, any others are tried.
+    pub is_named: bool,
     pub suspects: Vec<Suspect>,
     pub existing: Existing,
     /// The files changed, outside the tests.
@@ -99,7 +106,7 @@ impl Scanner<'_> {
         }
         let message_score = message_score(&self.repo.message(self.history.commits[commit].id)?);
         let mut suspects = self.changed_tests(commit)?;
-        let mut existing = Existing { all: is_named, ..Existing::default() };
+        let mut existing = Existing::default();
         if parents.len() > 1 && !is_named {
             let on_branch = self.tests_of_merged_fixes(commit)?;
             suspects.retain(|suspect| !on_branch.contains(&suspect.test));
@@ -124,7 +131,16 @@ impl Scanner<'_> {
                 is_concurrent = is_concurrent || self.sources.get(file)?.is_concurrent;
             }
         }
-        Ok(Some(Candidate { commit, suspects, existing, production, message_score, is_concurrent, twin_of: None }))
+        Ok(Some(Candidate {
+            commit,
+            is_named,
+            suspects,
+            existing,
+            production,
+            message_score,
+            is_concurrent,
+            twin_of: None,
+        }))
     }
 
     /// Marks cherry-picks. `candidates` are in the history's order.
@@ -216,6 +232,7 @@ impl Scanner<'_> {
                         origin: commit,
                         mark: (!before.contains(&test.checksum) && shapes.contains(&test.shape))
                             .then_some(Mark::ExpectationChanged),
+                        written: None,
                         checksum: test.checksum,
                     }
                 }));

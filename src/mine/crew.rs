@@ -151,7 +151,7 @@ impl Crew<'_> {
             match task {
                 Task::Validate(candidates) => {
                     for candidate in candidates {
-                        let validated = validate(&mut site, &candidate, &self.churn)?;
+                        let validated = validate(&mut site, &candidate, &self.churn, &self.options.written)?;
                         if validated.leads.is_empty() {
                             finish(validated.report, 1.0)?;
                         } else {

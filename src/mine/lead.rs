@@ -7,6 +7,7 @@ use super::{
     site::{Origin, Site},
 };
 use crate::{
+    git::File,
     model::{Basis, DropReason, Mark, Phase, Point, TestFate, TestId, TestReport, Verdict},
     probe::{Breadth, Carrier, Jvm},
 };
@@ -21,6 +22,8 @@ pub(super) struct Lead {
     pub test: TestId,
     /// The file that declares the test, at `origin`.
     pub path: String,
+    /// Stands in for that file, if it lacks the test.
+    pub written: Option<File>,
     pub origin: usize,
     pub rfc: usize,
     pub jdk: u32,
@@ -59,8 +62,7 @@ impl Lead {
 /// A carrier for leads that share their origin and module.
 pub(super) fn carrier(site: &mut Site, leads: &[&Lead]) -> Result<Option<(Origin, Carrier)>, MineError> {
     let first = leads[0];
-    let Ok(Some(origin)) = site.origin(first.origin, Some(first.jdk), &|stage| stage.module_testing(&first.path))?
-    else {
+    let Some(origin) = site.origin_of(first.origin, Some(first.jdk), &first.path, first.written.as_ref())? else {
         return Ok(None);
     };
     let wide = leads

@@ -20,6 +20,7 @@ mod stride;
 mod sweep;
 mod trail;
 mod validate;
+mod written;
 
 use std::{
     collections::HashMap,
@@ -30,6 +31,7 @@ use std::{
 
 pub use crew::Tally;
 use jiff::Timestamp;
+pub use written::{Synthesis, Written};
 
 use self::{
     candidates::{Changes, Scanner},
@@ -42,6 +44,7 @@ use crate::{
     git::{GitError, History, Repo},
     model::{Cancelled, CommitId, Control, ErrorKind},
     probe::{Engine, EngineChoice, ProbeError},
+    reproduce::ReproduceError,
     store::{Store, StoreError},
 };
 
@@ -59,6 +62,8 @@ pub enum MineError {
     #[error(transparent)]
     Probe(#[from] ProbeError),
     #[error(transparent)]
+    Reproduce(#[from] ReproduceError),
+    #[error(transparent)]
     Store(#[from] StoreError),
     #[error("cannot read a file of the project: {0}")]
     Io(#[from] io::Error),
@@ -72,6 +77,7 @@ impl MineError {
             Self::NoBuild(_) | Self::NoParent(_) => ErrorKind::BadInput,
             Self::Git(error) => error.kind(),
             Self::Probe(error) => error.kind(),
+            Self::Reproduce(error) => error.kind(),
             Self::Store(error) => error.kind(),
             Self::Io(_) => ErrorKind::Environment,
             Self::Cancelled(_) => ErrorKind::Cancelled,
@@ -108,6 +114,7 @@ pub struct Options {
     /// For trees that have both builds.
     pub build: BuildTool,
     pub shortcuts: Shortcuts,
+    pub written: Written,
 }
 
 impl Default for Options {
@@ -124,6 +131,7 @@ impl Default for Options {
             engine: EngineChoice::Auto,
             build: BuildTool::Maven,
             shortcuts: Shortcuts { migration: true, sweeping: true, skipping: true },
+            written: Written::None,
         }
     }
 }
@@ -157,7 +165,10 @@ impl Mining {
         let (start, repo, options) = (Instant::now(), &self.repo, &self.options);
         let are_named = !options.fixes.is_empty();
         // A named fix may have its test in a later commit.
-        let later = if are_named { repo.tips()? } else { Vec::new() };
+        let mut later = if are_named { repo.tips()? } else { Vec::new() };
+        if let Written::Given { at, .. } = options.written {
+            later.push(at);
+        }
         let history = History::read(repo, &[&self.tips[..], &later].concat())?;
         let in_scope = |commit: &usize| {
             let about = &history.commits[*commit];
@@ -170,6 +181,7 @@ impl Mining {
         let known = store.reports(scope.iter().map(|&commit| history.commits[commit].id))?;
         // Naming a fix asks for a closer look than a pass over the whole history gave it.
         let known = known.into_iter().filter(|report| !options.again && (!are_named || report.drop_reason().is_none()));
+        let known = known.filter(|report| !options.written.reopens(report));
         let known: HashMap<_, _> = known.map(|report| (report.commit, report)).collect();
 
         let changes = Changes::read(repo, &history, control)?;

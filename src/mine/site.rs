@@ -9,7 +9,7 @@ use std::{
 use super::{MineError, Shortcuts};
 use crate::{
     build::plan::Module,
-    git::{History, Repo},
+    git::{File, History, Repo},
     model::{Control, EngineKind, TestId},
     probe::{Base, Bench, Breadth, Carrier, Fitted, Refusal, Stage, TestIndex},
 };
@@ -106,6 +106,22 @@ impl<'a> Site<'a> {
                 _ => Ok(Err(refusal)),
             },
         }
+    }
+
+    /// The module that has the test file `path`, which `written` takes the place of. None if it does not build.
+    pub fn origin_of(
+        &mut self,
+        commit: usize,
+        jdk: Option<u32>,
+        path: &str,
+        written: Option<&File>,
+    ) -> Result<Option<Origin>, MineError> {
+        let mut origin = self.origin(commit, jdk, &|stage| stage.module_testing(path))?.ok().flatten();
+        if let Some((origin, file)) = origin.as_mut().zip(written) {
+            let sources = &self.bench.engine.classes.sources;
+            origin.index = TestIndex::with(&origin.module.tests, &origin.stage.tree, (path, file), sources)?;
+        }
+        Ok(origin)
     }
 
     pub fn carrier(&self, origin: &Origin, tests: &[TestId], breadth: &Breadth) -> Result<Option<Carrier>, MineError> {

@@ -81,9 +81,11 @@ impl<'g> Fix<'g> {
         let mut groups = BTreeMap::<_, (Culprit, Vec<Trail>)>::new();
         for (trail, step) in self.trails.drain(..) {
             match step {
-                // Those with the fewest doubtful commits come first, and so make the record.
+                // The project's own tests come first, and those with the fewest doubtful commits. They make the record.
                 Step::Found(culprit) => {
-                    let key = (trail.lead.rfc, culprit.ric, culprit.hidden.len(), culprit.wc, trail.lead.origin);
+                    let Lead { rfc, origin, written, .. } = &trail.lead;
+                    let doubts = (written.is_some(), culprit.hidden.len());
+                    let key = (*rfc, culprit.ric, doubts, culprit.wc, *origin, written.as_ref().map(|file| file.id));
                     groups.entry(key).or_insert_with(|| (culprit, Vec::new())).1.push(trail);
                 }
                 _ => self.report.tests.push(never_passed(&trail.lead)),

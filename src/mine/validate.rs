@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    MineError,
+    MineError, Written,
     candidates::{Candidate, Suspect},
     existing,
     lead::{self, Lead},
@@ -43,7 +43,12 @@ pub(super) struct Validated {
     pub leads: Vec<Lead>,
 }
 
-pub(super) fn validate(site: &mut Site, candidate: &Candidate, churn: &Churn) -> Result<Validated, MineError> {
+pub(super) fn validate(
+    site: &mut Site,
+    candidate: &Candidate,
+    churn: &Churn,
+    written: &Written,
+) -> Result<Validated, MineError> {
     let commit = site.history.commits[candidate.commit].id;
     let report = CandidateReport { commit, tests: Vec::new(), obstacle: None, potential: 0.0 };
     let parent = site.history.parents[candidate.commit][0];
@@ -62,13 +67,18 @@ pub(super) fn validate(site: &mut Site, candidate: &Candidate, churn: &Churn) ->
     }
     validator.try_all(&candidate.suspects)?;
     let points_to_some = !candidate.existing.named_after.is_empty() || !candidate.existing.using.is_empty();
-    for (is_asked, all) in [(points_to_some, false), (candidate.existing.all, true)] {
+    let needs_any = candidate.is_named && !matches!(written, Written::Given { .. });
+    for (is_asked, all) in [(points_to_some, false), (needs_any, true)] {
         if is_asked && validator.done.leads.is_empty() {
             match existing::suspects(validator.site, candidate, all)? {
                 Ok(suspects) => validator.try_all(&suspects)?,
                 Err(refusal) => validator.obstruct(DropReason::FixUnbuildable, refusal.verdict.to_string()),
             }
         }
+    }
+    match written.suspects(validator.site, candidate, !validator.done.leads.is_empty())? {
+        Ok(suspects) => suspects.iter().try_for_each(|suspect| validator.try_written(suspect))?,
+        Err(obstacle) => validator.done.report.obstacle = Some(obstacle),
     }
     Ok(validator.done)
 }
@@ -111,6 +121,14 @@ impl Validator<'_, '_> {
                 }
             }
             known = origin.ok().flatten();
+        }
+        Ok(())
+    }
+
+    fn try_written(&mut self, suspect: &Suspect) -> Result<(), MineError> {
+        match self.site.origin_of(suspect.origin, None, &suspect.path, suspect.written.as_ref())? {
+            Some(origin) => return self.try_one(&origin, suspect, Breadth::Narrow),
+            None => self.drop(suspect, DropReason::ParentUnbuildable, "it built once, but not again"),
         }
         Ok(())
     }
@@ -158,7 +176,7 @@ impl Validator<'_, '_> {
                 true => Some(self.run(&fitted.prepared, name.as_str(), Jvm::Resident, LIMIT_AT_PARENT)?)
                     .is_some_and(|alone| alone.verdict.is_pass() && !starts_threads(&alone)),
                 // A slow class of unchanged tests is not worth going through one by one.
-                false => is_old(suspect) && own().next().is_none() && (!self.candidate.existing.all || is_far(suspect)),
+                false => is_old(suspect) && own().next().is_none() && (!self.candidate.is_named || is_far(suspect)),
             };
             quiet.extend(is_quiet.then(|| suspect.test.method().to_owned()));
         }
@@ -218,6 +236,7 @@ impl Validator<'_, '_> {
         let mut lead = Lead {
             test: suspect.test.clone(),
             path: suspect.path.clone(),
+            written: suspect.written.clone(),
             origin: origin.commit,
             rfc: self.candidate.commit,
             jdk: origin.jdk(),

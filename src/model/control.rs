@@ -116,6 +116,16 @@ impl Control {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
+    /// Waits, unless it is stopped meanwhile.
+    pub fn pause(&self, time: Duration) -> Result<(), Cancelled> {
+        let start = Instant::now();
+        while let Some(left) = time.checked_sub(start.elapsed()) {
+            self.check()?;
+            std::thread::sleep(left.min(Duration::from_millis(50)));
+        }
+        self.check()
+    }
+
     pub fn check(&self) -> Result<(), Cancelled> {
         if self.cancelled.load(Ordering::Relaxed) || self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Err(Cancelled);

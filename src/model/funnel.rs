@@ -13,6 +13,7 @@ use super::{CommitId, RegressionId, TestId};
 #[serde(rename_all = "kebab-case")]
 pub enum DropReason {
     NoTest,
+    NotReproduced,
     FixUnbuildable,
     UnfitAtFix,
     NotRunAtFix,
@@ -31,6 +32,7 @@ impl DropReason {
     pub fn describe(self) -> &'static str {
         match self {
             Self::NoTest => "no test goes with the commit",
+            Self::NotReproduced => "no test that the model wrote fails before the commit and passes at it",
             Self::FixUnbuildable => "the project does not build at the commit",
             Self::UnfitAtFix => "the test does not compile at the commit",
             Self::NotRunAtFix => "the test is skipped at the commit",

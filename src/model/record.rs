@@ -196,6 +196,8 @@ pub enum Mark {
     NeighbouringTest,
     /// The tests were there, failing, before the fix.
     ExistingTest,
+    /// A language model wrote the test. The project never had it.
+    ModelWrittenTest,
 }
 
 impl Mark {
@@ -208,6 +210,7 @@ impl Mark {
             Self::ExpectationChanged => "The fix changed what an existing test expects.",
             Self::NeighbouringTest => "The tests come from a commit next to the fix.",
             Self::ExistingTest => "The tests were there, failing, before the fix.",
+            Self::ModelWrittenTest => "A language model wrote the test. The project never had it.",
         }
     }
 }

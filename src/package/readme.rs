@@ -4,6 +4,7 @@ use crate::model::{Record, Version};
 
 pub(super) fn text(record: &Record, has_license_files: bool) -> String {
     let tests: String = record.tests.iter().map(|test| format!("    {test}\n")).collect();
+    let tests = record.marks.iter().fold(tests, |text, mark| format!("{text}\n{}\n", mark.describe()));
     let row = |version: Version| {
         let (commit, jdk, verdict) = (record.commit(version), record.jdk[version], record.verdicts[version].name());
         format!("| {version} | {commit} | {jdk} | {verdict} |\n")

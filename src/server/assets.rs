@@ -29,6 +29,7 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
     "session.js" => SCRIPT,
     "timeline.js" => SCRIPT,
     "regression.js" => SCRIPT,
+    "reproduce.js" => SCRIPT,
     "search.js" => SCRIPT,
     "style.css" => STYLE,
 };

@@ -14,6 +14,7 @@ mod packages;
 mod pages;
 mod problem;
 mod regressions;
+mod reproduction;
 mod runs;
 mod specification;
 
@@ -57,6 +58,7 @@ fn api() -> OpenApiRouter<App> {
         .merge(mining::routes())
         .merge(packages::routes())
         .merge(regressions::routes())
+        .merge(reproduction::routes())
         .merge(runs::routes())
         .merge(specification::routes());
     OpenApiRouter::new().nest("/api/v1", routes)

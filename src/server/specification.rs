@@ -8,12 +8,13 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{App, Problem, problem};
 use crate::{
     package::workspace::Grade,
+    reproduce::Reproduction,
     service::{analysis::Checked, mining::Mined},
     store::search::Sort,
 };
 
 #[derive(OpenApi)]
-#[openapi(components(schemas(Problem, Sort, crate::model::Event, Checked, Grade, Mined)))]
+#[openapi(components(schemas(Problem, Sort, crate::model::Event, Checked, Grade, Mined, Reproduction)))]
 struct Common;
 
 /// The content of a file.

@@ -39,8 +39,11 @@ impl Service {
     }
 
     pub fn mine_sample(&self, control: &Control) -> Result<Mined, ServiceError> {
-        let repo = Repo::open(&sample::create(&self.settings().cache.join("sample"))?)?;
-        self.mine_with(|_| self.engine_for_sample(), &[Mining::new(repo, Options::default())?], control)
+        self.mine_with(|_| self.engine_for_sample(), &[Mining::new(self.sample()?, Options::default())?], control)
+    }
+
+    pub(super) fn sample(&self) -> Result<Repo, ServiceError> {
+        Ok(Repo::open(&sample::create(&self.settings().cache.join("sample"))?)?)
     }
 
     /// The sample is our own code, so it alone may run where there is no sandbox.

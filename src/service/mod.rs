@@ -20,6 +20,7 @@ pub mod packages;
 pub mod projects;
 pub mod regressions;
 pub mod replay;
+pub mod reproduction;
 pub mod runs;
 pub mod sources;
 pub mod statistics;
@@ -38,6 +39,7 @@ pub use error::ServiceError;
 use crate::{
     build::plan::BuildTool,
     probe::{self, Engine},
+    reproduce::Model,
     sandbox::Isolation,
     store::Store,
 };
@@ -51,6 +53,8 @@ pub struct Settings {
     pub mirror: Option<PathBuf>,
     /// If set, projects come only over https from these hosts, and never from a path.
     pub allowed_hosts: Option<Vec<String>>,
+    /// The only model that is ever asked for tests.
+    pub model: Option<Model>,
     pub isolation: Isolation,
     /// The `regminer` binary, which sandboxed programs start through.
     pub launcher: PathBuf,

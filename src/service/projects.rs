@@ -126,19 +126,8 @@ impl Service {
     /// Starts mining it. One that has been added before gets the new limits from its next start on.
     pub fn add_project(&self, jobs: &Jobs, order: Order) -> Result<Project, ServiceError> {
         let order = Order { source: order.source.trim().to_owned(), ..order };
-        if !(1..=MAX_SOURCE_BYTES).contains(&order.source.len()) || order.source.contains(char::is_control) {
-            return Err(ProjectError::BadSource.into());
-        }
         order.options()?;
-        let source = Source::parse(&order.source);
-        match &source {
-            _ if order.source == SAMPLE => {}
-            _ if source.has_credentials() => return Err(SourceError::Credentials.into()),
-            Source::Url(_) => self.admit(&source)?,
-            // A mistake in a path can be told at once.
-            Source::Path(_) => drop(self.prepare_mining(&order.source, Options::default(), &Control::silent())?),
-        }
-        let name = source.identity().map_or(order.source.clone(), |(_, url)| url);
+        let name = self.check_source(&order.source)?.identity().map_or(order.source.clone(), |(_, url)| url);
         let (store, id) =
             (self.store()?, format!("{:.12}", Digest::of(name.trim_end_matches('/').trim_end_matches(".git"))));
         store.transact(|batch| {
@@ -160,6 +149,22 @@ impl Service {
             Ok::<_, StoreError>(())
         })?;
         self.start_project(jobs, &id)
+    }
+
+    /// Refuses what a request must not name, without using the network.
+    pub(super) fn check_source(&self, named: &str) -> Result<Source, ServiceError> {
+        if !(1..=MAX_SOURCE_BYTES).contains(&named.len()) || named.contains(char::is_control) {
+            return Err(ProjectError::BadSource.into());
+        }
+        let source = Source::parse(named);
+        match &source {
+            _ if named == SAMPLE => {}
+            _ if source.has_credentials() => return Err(SourceError::Credentials.into()),
+            Source::Url(_) => self.admit(&source)?,
+            // A mistake in a path can be told at once.
+            Source::Path(_) => drop(self.prepare_mining(named, Options::default(), &Control::silent())?),
+        }
+        Ok(source)
     }
 
     /// Oldest first.

@@ -9,8 +9,7 @@ use utoipa::ToSchema;
 use super::{Service, ServiceError, jobs::Work};
 use crate::{
     build::plan::BuildTool,
-    git::{Checkout, Repo},
-    mine::sample,
+    git::Checkout,
     model::{Control, Digest, Mark, Record, RegressionId, Status, Version},
     package::{Outcomes, Replay, Rerun},
     probe::{Compile, Engine, EngineChoice},
@@ -169,10 +168,11 @@ impl Service {
     /// A package can claim the sample's commits and files, and still bring its own tests, jars and options.
     fn is_of_sample(&self, replay: &Replay) -> Result<bool, ServiceError> {
         let Replay { record, bundle, .. } = replay;
-        if self.regression(&record.id.to_string())?.is_imported || record.marks.contains(&Mark::NeighbouringTest) {
+        let is_foreign = |mark: &Mark| matches!(mark, Mark::NeighbouringTest | Mark::ModelWrittenTest);
+        if self.regression(&record.id.to_string())?.is_imported || record.marks.iter().any(is_foreign) {
             return Ok(false);
         }
-        let repo = Repo::open(&sample::create(&self.settings().cache.join("sample"))?)?;
+        let repo = self.sample()?;
         Ok(bundle.versions.iter().all(|(version, snapshot)| {
             let Ok(Checkout { tree, .. }) = repo.checkout(record.commit(version)) else { return false };
             let ours = tree.iter().map(|(path, file)| (&**path, file.read().ok().map(Digest::of)));

@@ -9,7 +9,7 @@ use crate::{
     package::{Replay, dataset::catalogue, workspace::WorkspaceError},
 };
 
-/// As in the published dataset, every field is a string, and the two lists of tests are JSON within one.
+/// As in the published dataset, every field is a string, and lists are JSON within one.
 #[derive(Serialize)]
 struct Instance {
     instance_id: String,
@@ -28,6 +28,7 @@ struct Instance {
     pass_to_pass: String,
     regminer_id: RegressionId,
     ric: CommitId,
+    marks: String,
 }
 
 impl Service {
@@ -97,6 +98,7 @@ impl Service {
             pass_to_pass: serde_json::json!(baseline.pass_to_pass).to_string(),
             regminer_id: record.id,
             ric: record.ric,
+            marks: serde_json::json!(record.marks).to_string(),
         }))
     }
 }

@@ -3,7 +3,9 @@
 use super::{Service, ServiceError};
 use crate::{
     mine::{Mining, Options},
-    model::{CandidateReport, CommitId, Control, ErrorKind, MaybeUnknown, Record, RegressionId, Status, TestFate},
+    model::{
+        CandidateReport, CommitId, Control, ErrorKind, Mark, MaybeUnknown, Record, RegressionId, Status, TestFate,
+    },
     package::dataset::catalogue,
     store::{REGRESSIONS, StoredRegression},
 };
@@ -78,6 +80,9 @@ impl Service {
 
     /// The mined regression that the record stands for, or why there is none.
     fn mine_claim(&self, claimed: &Record, control: &Control) -> Result<Result<Record, String>, ServiceError> {
+        if claimed.marks.contains(&Mark::ModelWrittenTest) {
+            return Ok(Err("a model wrote its test, which the project therefore lacks; import its package".into()));
+        }
         let mut repo = self.clone_of(claimed.repository.as_deref(), &claimed.project, control)?;
         // A mirror's folder and remote must not rename the project, as its bug numbers go by that name.
         (repo.project, repo.url) = (claimed.project.clone(), claimed.repository.clone().or(repo.url));

@@ -47,6 +47,7 @@ fn start(regminer: &Regminer) -> Jobs<Chore> {
         cache: cache(),
         mirror: None,
         allowed_hosts: None,
+        model: None,
         isolation: Isolation::Bubblewrap,
         launcher,
     };

@@ -15,6 +15,7 @@ mod mining;
 mod packages;
 mod plans;
 mod replay;
+mod reproduce;
 mod rerun;
 mod schema;
 mod search;

@@ -1,16 +1,17 @@
-// Forms that start a job of a regression, with its status, its console and Cancel.
+// Forms that start a job, with its status, its console and Cancel.
 
 import { call, follow } from "./api.js";
 import { create, element, reason, refresh } from "./page.js";
 
 const CONSOLE_LINES = 5000;
 
-const regressionId = element("[data-regression]", HTMLElement).dataset.regression;
-/** The regression's path in the API. */
+const regressionId = document.querySelector("[data-regression]")?.getAttribute("data-regression");
+const jobId = new URLSearchParams(location.search).get("job");
+/** The path in the API of the regression that the page shows. */
 export const regression = `/regressions/${regressionId}`;
-/** Its jobs that were under way when the page was opened. @type {Promise<import("./api.js").Job[]>} */
+/** The page's jobs that were under way when the page was opened. @type {Promise<import("./api.js").Job[]>} */
 const underWay = call("GET", "/jobs").then(
-  (/** @type {import("./api.js").Job[]} */ jobs) => jobs.filter(({ request }) => request.regression === regressionId),
+  (/** @type {import("./api.js").Job[]} */ jobs) => jobs.filter(({ id, request }) => (regressionId ? request.regression === regressionId : id === jobId)),
   () => [],
 );
 
@@ -74,7 +75,7 @@ export function runs(form, log, begin, reports, of) {
       if (job.error) fail(job.error.message);
       else status.textContent = job.state === "done" ? summarise(job.result) : "Cancelled.";
       // A catalogued regression has its diffs now.
-      if (job.state === "done" && !document.querySelector(".reduce")) status.append(" ", Object.assign(create("a", "Show its diffs"), { href: "" }));
+      if (regressionId && job.state === "done" && !document.querySelector(".reduce")) status.append(" ", Object.assign(create("a", "Show its diffs"), { href: "" }));
     } catch (error) {
       fail(error);
     }

@@ -39,6 +39,8 @@ pub struct Job {
     pub tests: Vec<TestId>,
     /// The module's test sources that these tests do not need.
     pub other_tests: Vec<String>,
+    /// Whether Surefire is given methods, which its old versions cannot take, and not classes.
+    pub names_methods: bool,
     /// Tests that take longer hang.
     pub limit: Duration,
 }
@@ -51,7 +53,15 @@ impl Job {
         let others = sources.iter().map(|(path, _)| path.to_string()).filter(|path| !recipe.test_files.contains(path));
         let limit = Duration::from_millis(recipe.launch.timeout_ms);
         let module = Some(recipe.launch.working_dir.clone()).filter(|dir| tree.contains(&git::join(dir, "pom.xml")));
-        Self { jdk: recipe.jdk, module, tests: recipe.test_names.clone(), other_tests: others.collect(), limit, tree }
+        Self {
+            jdk: recipe.jdk,
+            module,
+            tests: recipe.test_names.clone(),
+            other_tests: others.collect(),
+            names_methods: false,
+            limit,
+            tree,
+        }
     }
 
     pub fn of_version(replay: &Replay, version: Version) -> Self {
@@ -191,8 +201,7 @@ impl PlainBuild {
         Ok(spec)
     }
 
-    /// The call, the goals that compile, and those that test. Only classes are named, since old versions of
-    /// Surefire cannot select methods; a carried class has no other tests.
+    /// The call, the goals that compile, and those that test.
     fn maven(&self, job: &Job, module: &str, root: &str, control: &Control) -> Result<Call<'_>> {
         let (maven, downloads) = (self.toolchains.maven(control)?, self.downloads.path().display());
         let mut spec = self.spec(maven.home.join("bin/mvn"), job.jdk, root, control)?;
@@ -204,11 +213,9 @@ impl PlainBuild {
         }
         let timeout = format!("-Dsurefire.timeout={}", job.limit.as_secs());
         let goals = if self.pins_surefire { &["process-test-classes", OLD_SUREFIRE][..] } else { &["test"] };
-        let test = goals
-            .iter()
-            .map(ToString::to_string)
-            .chain([format!("-Dtest={}", classes(job).join(",")), timeout])
-            .collect();
+        let names = if job.names_methods { job.tests.iter().map(TestId::as_str).collect() } else { classes(job) };
+        let test =
+            goals.iter().map(ToString::to_string).chain([format!("-Dtest={}", names.join(",")), timeout]).collect();
         Ok((spec, vec!["compile".into(), "test-compile".into()], test))
     }
 

@@ -47,6 +47,13 @@ impl TestIndex {
         Ok(Self { files, declaring })
     }
 
+    /// As `new`, with another version of one file.
+    pub fn with(set: &SourceSet, tree: &Tree, (path, file): (&str, &File), sources: &Sources) -> io::Result<Self> {
+        let mut tree = tree.clone();
+        tree.insert(path, file.clone());
+        Self::new(set, &tree, sources)
+    }
+
     /// The file that declares a class, given by its binary name.
     pub fn file_of(&self, class: &str) -> Option<usize> {
         let top = class.split('$').next().unwrap_or(class);

@@ -8,6 +8,7 @@ mod explorer;
 mod files;
 mod mining;
 mod regression;
+mod reproduce;
 mod search;
 mod timeline;
 
@@ -22,6 +23,7 @@ pub fn routes() -> Router<App> {
         .route("/regressions/{id}/files", get(files::page))
         .route("/regressions/{id}/timeline", get(timeline::page))
         .route("/mining", get(mining::page))
+        .route("/reproduce", get(reproduce::page))
         .route("/dataset", get(dataset::page))
         .route("/explorer", get(explorer::page))
 }

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use super::{Project, modified_classes, trigger_names};
 use crate::{
-    model::{Control, MaybeUnknown, Version},
+    model::{Control, MaybeUnknown, Version, spelling},
     service::{Service, ServiceError},
     store::StoredRegression,
 };
@@ -45,12 +45,16 @@ fields! {
     DeprecatedVersion = "deprecated.version",
     DeprecatedReason = "deprecated.reason",
     RegminerId = "regminer.id",
+    Marks = "regminer.marks",
 }
 
 impl Field {
     pub fn is_list(self) -> bool {
         use Field::*;
-        matches!(self, ModifiedClasses | RelevantClasses | RelevantTestClasses | RelevantTests | Triggers | Causes)
+        matches!(
+            self,
+            ModifiedClasses | RelevantClasses | RelevantTestClasses | RelevantTests | Triggers | Causes | Marks
+        )
     }
 }
 
@@ -87,6 +91,7 @@ impl Service {
             Field::BuildFile | Field::BugsCsv | Field::DeprecatedVersion => Vec::new(),
             Field::DeprecatedReason => project.withdrawal(bug).into_iter().map(str::to_owned).collect(),
             Field::RegminerId => vec![record.id.to_string()],
+            Field::Marks => record.marks.iter().map(spelling).collect(),
             Field::ModifiedClasses => modified_classes(record, Version::Rfc),
             Field::Triggers => trigger_names(&record.tests),
             Field::Causes => {

@@ -20,8 +20,8 @@ macro_rules! job_kinds {
         }
 
         impl Work for JobRequest {
-            /// Each of these takes hours, and all the cores that it can get.
-            const ONE_AT_A_TIME: &[&str] = &["mine", "analyse"];
+            /// Each of these may take hours, and all the cores or all of the model that it can get.
+            const ONE_AT_A_TIME: &[&str] = &["mine", "analyse", "reproduce"];
 
             fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
                 match self {
@@ -40,6 +40,7 @@ job_kinds! {
     Analyse(crate::service::analysis::AnalyseAll),
     Grade(crate::service::workspaces::GradeRequest),
     Mine(crate::service::projects::MineRequest),
+    Reproduce(crate::service::reproduction::ReproduceRequest),
 }
 
 /// Brings the search index up to date, so that the next search need not.

@@ -11,6 +11,7 @@ mod elsewhere;
 mod mined;
 mod project;
 mod records;
+mod scripted;
 mod served;
 
 pub use archive::{Archive, Member, header};
@@ -21,4 +22,5 @@ pub use elsewhere::{Elsewhere, User};
 pub use mined::{Mined, sample};
 pub use project::{Pom, Project};
 pub use records::{bundle_adding, commit, failure, put_records, record};
+pub use scripted::{Answer, Asked, Scripted};
 pub use served::{Served, json_of, loopback_client};

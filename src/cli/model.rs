@@ -1,0 +1,75 @@
+//! The options that name a language model, and those that say how it is asked.
+
+use std::time::Duration;
+
+use clap::Args;
+use url::Url;
+
+use crate::{
+    mine::limits,
+    reproduce::{Api, MAX_SAMPLES, Manner, Model},
+};
+
+#[derive(Args)]
+#[command(next_help_heading = "The model")]
+pub struct ModelOptions {
+    /// The base of an OpenAI-compatible server, ending in /v1. Its key is read from REGMINER_API_KEY or OPENAI_API_KEY
+    #[arg(long, value_name = "URL", requires = "model", value_parser = Endpoint)]
+    endpoint: Option<Url>,
+    /// The name that the server knows the model by
+    #[arg(long, value_name = "NAME", requires = "endpoint")]
+    model: Option<String>,
+    /// The route to use
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    api: Api,
+    /// From 0 to 2: how much the replies vary
+    #[arg(long, value_name = "T", default_value_t = 0.7, value_parser = temperature)]
+    temperature: f64,
+    /// The longest reply
+    #[arg(long, value_name = "N", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..))]
+    max_tokens: u32,
+    /// How long to wait for one answer
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = limits::budget)]
+    timeout: Duration,
+}
+
+impl ModelOptions {
+    pub fn model(self) -> Option<Model> {
+        let Self { endpoint, model, api, temperature, max_tokens, timeout } = self;
+        let timeout = timeout.min(Duration::from_secs(86_400));
+        Some(Model { endpoint: endpoint?, name: model?, api, temperature, max_tokens, timeout })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The model")]
+pub struct Asking {
+    /// How many tests to ask for
+    #[arg(long, value_name = "N", default_value_t = Manner::SAMPLES,
+        value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_SAMPLES)))]
+    pub samples: u32,
+    /// Also show it the likeliest test class, with its helpers, and the constructors of classes that the report names
+    #[arg(long, requires = "endpoint")]
+    pub with_class: bool,
+    /// Show it the compiler's errors, and ask once more for each test that has any
+    #[arg(long, requires = "endpoint")]
+    pub repair: bool,
+}
+
+/// clap's own parsers repeat a value that they refuse, and this one may be refused for holding a secret.
+#[derive(Clone)]
+struct Endpoint;
+
+impl clap::builder::TypedValueParser for Endpoint {
+    type Value = Url;
+
+    fn parse_ref(&self, _: &clap::Command, _: Option<&clap::Arg>, text: &std::ffi::OsStr) -> Result<Url, clap::Error> {
+        let refused =
+            |advice| clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("--endpoint: {advice}\n"));
+        Model::parse_endpoint(&text.to_string_lossy()).map_err(refused)
+    }
+}
+
+fn temperature(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=2.0).contains(value)).ok_or("write a number from 0 to 2, such as 0.7")
+}

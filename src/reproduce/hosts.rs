@@ -1,0 +1,127 @@
+//! The test classes that a candidate may be put into.
+
+use std::{collections::HashSet, io, sync::Arc};
+
+use super::{Report, ReproduceError, imports::Known};
+use crate::{
+    build,
+    git::{self, File},
+    java::{self, Declaration, Edit, Kind, Name, Role, Source, Sources},
+    model::Framework,
+    probe::{Stage, TestIndex},
+};
+
+/// Runners under which a plain method is no test, or is run with data that it knows nothing of.
+const ODD_RUNNERS: [&str; 4] = ["Parameterized", "Suite", "Enclosed", "Theories"];
+const MAX_CLASSES_SHOWN: usize = 5;
+
+pub(super) struct Host {
+    /// Among the plan's.
+    pub module: usize,
+    pub path: Arc<str>,
+    pub file: File,
+    pub source: Arc<Source>,
+    pub framework: Framework,
+    pub is_utf8: bool,
+}
+
+impl Host {
+    pub fn class(&self) -> &Declaration {
+        titular(&self.path, &self.source).expect("a host has a class named after its file")
+    }
+}
+
+fn titular<'a>(path: &str, source: &'a Source) -> Option<&'a Declaration> {
+    source.types.iter().find(|class| git::split(path).1.strip_suffix(".java") == Some(class.name()))
+}
+
+pub(super) struct Hosts {
+    hosts: Vec<Host>,
+    production: Vec<(File, Arc<Source>)>,
+    pub known: Known,
+}
+
+impl Hosts {
+    pub fn of(stage: &Stage, parsed: &Sources) -> Result<Self, ReproduceError> {
+        let (mut hosts, mut production, mut known) = (Vec::new(), Vec::new(), Known::default());
+        for (number, module) in stage.plan.modules.iter().enumerate() {
+            for (_, file) in build::sources(&module.main, &stage.tree).iter() {
+                production.push((file.clone(), parsed.get(file)?));
+            }
+            let index = TestIndex::new(&module.tests, &stage.tree, parsed)?;
+            for test in &index.files {
+                known.learn(&test.source, true);
+                // A generated file is not there to be patched.
+                let is_own =
+                    stage.checkout.tree.contains(&test.path) && stage.module_testing(&test.path) == Some(module);
+                if let Some(class) = titular(&test.path, &test.source).filter(|class| is_own && takes_tests(class)) {
+                    hosts.push(Host {
+                        module: number,
+                        path: test.path.clone(),
+                        file: test.file.clone(),
+                        source: test.source.clone(),
+                        framework: index.framework(&java::qualify(&test.source.package, class.name()), &module.tests),
+                        is_utf8: module.tests.encoding.eq_ignore_ascii_case("UTF-8"),
+                    });
+                }
+            }
+        }
+        production.iter().for_each(|(_, source)| known.learn(source, false));
+        if hosts.is_empty() { Err(ReproduceError::NoHost) } else { Ok(Self { hosts, production, known }) }
+    }
+
+    /// The one that spells most of these words. Of equals, one named after a word, and then the smallest.
+    pub fn likeliest(&self, words: &HashSet<&str>) -> &Host {
+        let names: Vec<_> = words.iter().map(|word| Name::of(word)).collect();
+        let fitness = |host: &&Host| {
+            let subject = host.class().name().trim_end_matches('s').trim_end_matches("Test").trim_start_matches("Test");
+            let shared = names.iter().filter(|name| host.source.names.contains(**name)).count();
+            (shared, words.contains(subject), std::cmp::Reverse(host.source.names.iter().count()))
+        };
+        self.hosts.iter().max_by_key(fitness).expect("there are hosts")
+    }
+
+    /// The likeliest class for a report, and the constructors of the production classes that the report names.
+    pub fn context_for(&self, report: &Report) -> io::Result<String> {
+        let text = report.text();
+        let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let called = text.split('(').filter_map(|before| before.rsplit(|c: char| !c.is_alphanumeric()).next());
+        // Plain words would only find the largest class.
+        let is_code = |word: &&str| word.contains(char::is_uppercase);
+        let words: HashSet<_> = words.into_iter().filter(is_code).chain(called).collect();
+        let mut context = String::new();
+        let classes = self.production.iter().flat_map(|(file, source)| source.types.iter().map(move |it| (file, it)));
+        for (file, class) in classes.filter(|(_, class)| words.contains(class.name())).take(MAX_CLASSES_SHOWN) {
+            let bytes = file.read()?;
+            for constructor in class.members.iter().filter(|it| it.kind == Kind::Constructor && it.is_public) {
+                let text = &bytes[constructor.range.clone()];
+                let tokens = java::tokens(text).unwrap_or_default();
+                let mut code = tokens.iter().filter(|token| token.kind != java::TokenKind::Comment);
+                let start = code.next().map_or(0, |token| token.range.start);
+                let end = code.find(|token| text[token.range.clone()] == *b"{").map_or(start, |it| it.range.start);
+                let heading = String::from_utf8_lossy(&text[start..end]);
+                context += &format!("// {}\n", heading.split_whitespace().collect::<Vec<_>>().join(" "));
+            }
+        }
+        Ok(context + &self.outline(&self.likeliest(&words).path)?)
+    }
+
+    /// A host without its comments at the top and its tests: its imports, fields, constructors, fixtures and helpers.
+    pub fn outline(&self, path: &str) -> io::Result<String> {
+        let Some(host) = self.hosts.iter().find(|host| &*host.path == path) else { return Ok(String::new()) };
+        let (class, bytes) = (host.class(), host.file.read()?);
+        let tests = class.members.iter().filter(|member| java::role(class, member) == Role::Test);
+        let mut edits: Vec<_> = tests.map(|test| Edit::delete(test.range.clone())).collect();
+        let tokens = java::tokens(&bytes).unwrap_or_default();
+        let code = tokens.iter().find(|token| token.kind != java::TokenKind::Comment);
+        edits.extend(code.map(|first| Edit::delete(0..first.range.start)));
+        Ok(String::from_utf8_lossy(&java::apply(&bytes, edits)).replace("\r\n", "\n"))
+    }
+}
+
+fn takes_tests(class: &Declaration) -> bool {
+    let has = |name: &str| class.annotations.iter().any(|annotation| annotation == name);
+    let is_odd = has("RunWith") && ODD_RUNNERS.iter().any(|runner| class.uses.contains(Name::of(runner)));
+    let is_off = has("Ignore") || has("Disabled") || has("ParameterizedClass");
+    !class.is_abstract && !is_odd && !is_off && class.tests().next().is_some()
+}

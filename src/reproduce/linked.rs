@@ -1,0 +1,91 @@
+//! The report behind a fix: its message, and the issue that this names.
+
+use std::{env, path::PathBuf, sync::LazyLock, time::Duration};
+
+use regex::Regex;
+use url::Url;
+
+use super::{
+    Report, ReproduceError,
+    request::{self, Failure},
+};
+use crate::model::{Cancelled, Control};
+
+const TOKEN_VARIABLE: &str = "REGMINER_TRACKER_TOKEN";
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// How many of the issues that one message names are looked for.
+const MAX_ISSUES: usize = 3;
+
+/// Where the issues of a project are.
+#[derive(Debug, Clone)]
+pub enum Tracker {
+    /// Of files such as `12.json` and `IO-12.md`.
+    Folder(PathBuf),
+    /// With `{id}` in it.
+    Url(String),
+}
+
+impl Tracker {
+    pub fn parse(text: &str) -> Result<Self, ReproduceError> {
+        let is_web = Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        match PathBuf::from(text) {
+            dir if dir.is_dir() => Ok(Self::Folder(dir)),
+            _ if is_web && text.contains("{id}") => Ok(Self::Url(text.into())),
+            _ => Err(ReproduceError::Tracker(text.into())),
+        }
+    }
+
+    /// The first issue that the message names and the tracker has. One that cannot be had is noted, and done without.
+    pub fn linked(&self, message: &str, control: &Control) -> Result<Option<Report>, Cancelled> {
+        for id in issues_in(message).take(MAX_ISSUES) {
+            let report = self
+                .text(id, control)?
+                .and_then(|text| text.map(|text| Report::parse(&text)).transpose().map_err(|error| error.to_string()));
+            match report {
+                Ok(None) => {}
+                Ok(report) => return Ok(report),
+                Err(cause) => control.note(format!("Going on without the issue {id}: {cause}.")),
+            }
+        }
+        Ok(None)
+    }
+
+    fn text(&self, id: &str, control: &Control) -> Result<Result<Option<String>, String>, Cancelled> {
+        let url = match self {
+            Self::Folder(dir) => {
+                let mut paths = ["json", "md", "txt"].into_iter().map(|ending| dir.join(format!("{id}.{ending}")));
+                let text = paths.find(|path| path.is_file()).map(|path| Report::read_text(&path));
+                return Ok(text.transpose().map_err(|error| error.to_string()));
+            }
+            Self::Url(pattern) => match Url::parse(&pattern.replace("{id}", id)) {
+                Ok(url) => url,
+                Err(error) => return Ok(Err(error.to_string())),
+            },
+        };
+        Ok(match request::send(&url, None, env::var(TOKEN_VARIABLE).ok().as_deref(), TIMEOUT, control)? {
+            Ok(answer) if answer.status.is_success() => Ok(Some(answer.body)),
+            Ok(answer) if answer.status == 404 => Ok(None),
+            Ok(answer) => Err(format!("the tracker answered {}; a token goes in {TOKEN_VARIABLE}", answer.status)),
+            Err(Failure::TimedOut) => Err("the tracker did not answer".into()),
+            Err(Failure::Unreachable(cause) | Failure::Broken(cause)) => Err(cause),
+        })
+    }
+}
+
+/// `12` of `#12`, `GH-12` and `.../issues/12`; all of Jira's `IO-12`.
+fn issues_in(message: &str) -> impl Iterator<Item = &str> {
+    static MENTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:\B#|\b(?:GH|gh)-|/issues/|\b[Ii]ssue #?)([0-9]{1,9})\b|\b([A-Z][A-Z0-9]{1,19}-[0-9]{1,9})\b")
+            .expect("the pattern is fixed")
+    });
+    MENTION.captures_iter(message).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn issues_are_named_in_the_ways_of_github_and_jira() {
+        let message = "[IO-12] Fix #3, GH-4 and issue 5\n\nSee https://example.org/a/b/issues/6 and other/repo#7.";
+        assert_eq!(super::issues_in(message).collect::<Vec<_>>(), ["IO-12", "3", "4", "5", "6"]);
+    }
+}

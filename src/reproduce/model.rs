@@ -1,0 +1,203 @@
+//! A model behind an OpenAI-compatible server.
+
+use std::{env, time::Duration};
+
+use reqwest::StatusCode;
+use serde::Serialize;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{
+    prompt::{OPENING, Prompt},
+    request::{self, Answer, Failure},
+};
+use crate::model::{Cancelled, Control, ErrorKind};
+
+/// The variables that may hold the key, in order.
+const KEY_VARIABLES: [&str; 2] = ["REGMINER_API_KEY", "OPENAI_API_KEY"];
+const ATTEMPTS: u32 = 5;
+const FIRST_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// More replies at once save the server reading the prompt again; fewer lose less to a timeout.
+const REPLIES_AT_ONCE: usize = 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ModelError {
+    #[error("cannot reach the model at {url}: {cause}; check --endpoint, and that its server runs")]
+    Unreachable { url: String, cause: String },
+    #[error("{url} refuses the key ({said}); put the right one in REGMINER_API_KEY")]
+    Key { url: String, said: String },
+    #[error("{url} refuses the request ({said}); check --endpoint, which as a rule ends in /v1, --model and --api")]
+    Refused { url: String, said: String },
+    #[error("{url} gave no reply in {ATTEMPTS} attempts ({last}); the replies so far are kept, so a new run goes on")]
+    GaveUp { url: String, last: String },
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+impl ModelError {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Key { .. } | Self::Refused { .. } => ErrorKind::BadInput,
+            Self::Unreachable { .. } | Self::GaveUp { .. } => ErrorKind::Environment,
+            Self::Cancelled(_) => ErrorKind::Cancelled,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+pub enum Api {
+    /// /chat/completions
+    #[default]
+    Chat,
+    /// /completions, for models that are not tuned to chat
+    Completion,
+}
+
+/// It holds no key: that is read from the environment for each request.
+#[derive(Debug, Clone)]
+pub struct Model {
+    pub endpoint: Url,
+    pub name: String,
+    pub api: Api,
+    pub temperature: f64,
+    pub max_tokens: u32,
+    /// For one request.
+    pub timeout: Duration,
+}
+
+/// What a server has turned out to take.
+#[derive(Debug)]
+pub(super) struct Dialect {
+    at_once: usize,
+    token_limit: &'static str,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self { at_once: REPLIES_AT_ONCE, token_limit: "max_tokens" }
+    }
+}
+
+impl Model {
+    pub fn parse_endpoint(text: &str) -> Result<Url, &'static str> {
+        let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.ok_or("write a URL such as http://localhost:8000/v1")?;
+        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
+            return Err("it must hold no password and no query; the key goes in REGMINER_API_KEY");
+        }
+        let path = url.path().trim_end_matches('/').trim_end_matches("/completions").trim_end_matches("/chat");
+        url.set_path(&format!("{path}/"));
+        Ok(url)
+    }
+
+    /// From one to `wanted` replies. Each stands by itself: a completion comes with its opening.
+    pub(super) fn ask(
+        &self,
+        prompt: &Prompt,
+        wanted: usize,
+        dialect: &mut Dialect,
+        control: &Control,
+    ) -> Result<Vec<String>, ModelError> {
+        let route = if self.api == Api::Chat { "chat/completions" } else { "completions" };
+        let url = self.endpoint.join(route).unwrap_or_else(|_| self.endpoint.clone());
+        let key = KEY_VARIABLES.iter().filter_map(|name| env::var(name).ok()).find(|key| !key.trim().is_empty());
+        let mut failures = 0;
+        loop {
+            let count = wanted.min(dialect.at_once);
+            let body = self.body(prompt, count, dialect).to_string();
+            let (last, wait) = match request::send(&url, Some(body), key.as_deref(), self.timeout, control)? {
+                Err(Failure::Unreachable(cause)) if failures == 0 => {
+                    return Err(ModelError::Unreachable { url: url.into(), cause });
+                }
+                Err(Failure::TimedOut) => {
+                    dialect.at_once = count.div_ceil(2);
+                    (format!("no answer within {}", humantime::format_duration(self.timeout)), None)
+                }
+                Err(Failure::Unreachable(cause) | Failure::Broken(cause)) => (cause, None),
+                Ok(answer) => match answer.status {
+                    status if status.is_success() => match self.replies_in(&answer.body, count) {
+                        Some(replies) => return Ok(replies),
+                        None => (format!("an answer without choices: {}", said(&answer)), None),
+                    },
+                    StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                        return Err(ModelError::Key { url: url.into(), said: said(&answer) });
+                    }
+                    StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => (said(&answer), answer.retry_after),
+                    StatusCode::BAD_REQUEST
+                        if dialect.token_limit == "max_tokens" && answer.body.contains("max_completion_tokens") =>
+                    {
+                        dialect.token_limit = "max_completion_tokens";
+                        continue;
+                    }
+                    // Servers refuse `n` in words of their own, and some call that their own fault.
+                    StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY | StatusCode::INTERNAL_SERVER_ERROR
+                        if count > 1 =>
+                    {
+                        dialect.at_once = 1;
+                        continue;
+                    }
+                    status if status.is_server_error() => (said(&answer), answer.retry_after),
+                    _ => return Err(ModelError::Refused { url: url.into(), said: said(&answer) }),
+                },
+            };
+            failures += 1;
+            if failures == ATTEMPTS {
+                return Err(ModelError::GaveUp { url: url.into(), last });
+            }
+            let wait = wait.unwrap_or(FIRST_WAIT * 2_u32.pow(failures - 1)).min(LONGEST_WAIT);
+            control.note(format!("The model gave no reply ({last}); asking again in {:.1} s.", wait.as_secs_f64()));
+            control.pause(wait)?;
+        }
+    }
+
+    fn body(&self, prompt: &Prompt, count: usize, dialect: &Dialect) -> Value {
+        let mut body = match self.api {
+            Api::Chat => json!({ "messages": prompt.messages() }),
+            Api::Completion => json!({ "prompt": prompt.text(), "stop": ["```"] }),
+        };
+        (body["model"], body["temperature"]) = (json!(self.name), json!(self.temperature));
+        body[dialect.token_limit] = json!(self.max_tokens);
+        if count > 1 {
+            body["n"] = json!(count);
+        }
+        body
+    }
+
+    fn replies_in(&self, body: &str, count: usize) -> Option<Vec<String>> {
+        let answer: Value = serde_json::from_str(body).ok()?;
+        let reply = |choice: &Value| match (self.api, &choice["message"]["content"]) {
+            (Api::Completion, _) => {
+                choice["text"].as_str().filter(|text| !text.trim().is_empty()).map(|text| format!("{OPENING}{text}"))
+            }
+            (Api::Chat, Value::Array(parts)) => Some(parts.iter().filter_map(|part| part["text"].as_str()).collect()),
+            (Api::Chat, content) => content.as_str().map(str::to_owned),
+        };
+        let choices = answer["choices"].as_array().filter(|choices| !choices.is_empty())?;
+        Some(choices.iter().take(count).map(|choice| reply(choice).unwrap_or_default()).collect())
+    }
+}
+
+fn said(answer: &Answer) -> String {
+    let json: Value = serde_json::from_str(&answer.body).unwrap_or_default();
+    let message = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
+    let message = message.into_iter().find_map(Value::as_str).unwrap_or(&answer.body);
+    let words = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("status {}: {words:.300}", answer.status.as_u16())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Model;
+
+    #[test]
+    fn an_endpoint_may_be_written_with_its_route_but_not_with_a_secret() {
+        for text in ["http://h:1/v1", " http://h:1/v1/ ", "http://h:1/v1/chat/completions", "http://h:1/v1/completions"]
+        {
+            assert_eq!(Model::parse_endpoint(text).unwrap().as_str(), "http://h:1/v1/");
+        }
+        for text in ["localhost:8000/v1", "http://me:secret@h/v1", "http://h/v1?key=secret", "file:///v1"] {
+            assert!(Model::parse_endpoint(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! One HTTP request that can be cancelled, and whose answer never holds its key.
+
+use std::{error::Error, io::Read, sync::mpsc, thread, time::Duration};
+
+use reqwest::{StatusCode, blocking::Client, header, redirect::Policy};
+use url::{Host, Url};
+
+use crate::model::{Cancelled, Control};
+
+const MAX_ANSWER_BYTES: u64 = 16 << 20;
+/// A shorter key is a placeholder for a server that wants none, and may well be a word of a reply.
+const MIN_SECRET_CHARS: usize = 8;
+
+pub(super) struct Answer {
+    pub status: StatusCode,
+    pub retry_after: Option<Duration>,
+    pub body: String,
+}
+
+pub(super) enum Failure {
+    Unreachable(String),
+    TimedOut,
+    Broken(String),
+}
+
+/// Posts `body` as JSON, or without one, gets.
+pub(super) fn send(
+    url: &Url,
+    body: Option<String>,
+    key: Option<&str>,
+    timeout: Duration,
+    control: &Control,
+) -> Result<Result<Answer, Failure>, Cancelled> {
+    let (url, key, (sender, receiver)) = (url.clone(), key.map(|key| key.trim().to_owned()), mpsc::channel());
+    thread::spawn(move || sender.send(exchange(url, body, key, timeout)));
+    loop {
+        control.check()?;
+        match receiver.recv_timeout(Duration::from_millis(50)) {
+            Ok(outcome) => return Ok(outcome),
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            Err(error) => return Ok(Err(Failure::Broken(error.to_string()))),
+        }
+    }
+}
+
+fn exchange(url: Url, body: Option<String>, key: Option<String>, timeout: Duration) -> Result<Answer, Failure> {
+    let is_loopback = match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    };
+    // A redirect would send the prompt to a server that the user has not named.
+    let redirects = if body.is_some() { Policy::none() } else { Policy::default() };
+    let client = Client::builder().user_agent("regminer").redirect(redirects);
+    let client = if is_loopback { client.no_proxy() } else { client }.build().map_err(failure)?;
+    let mut request = match body {
+        Some(body) => client.post(url).header(header::CONTENT_TYPE, "application/json").body(body),
+        None => client.get(url).header(header::ACCEPT, "application/json"),
+    };
+    if let Some(key) = &key {
+        request = request.bearer_auth(key);
+    }
+    let response = request.timeout(timeout).send().map_err(failure)?;
+    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let (status, mut bytes) = (response.status(), Vec::new());
+    response.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes).map_err(|error| Failure::Broken(error.to_string()))?;
+    let body = String::from_utf8_lossy(&bytes).into_owned();
+    Ok(Answer {
+        status,
+        retry_after: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+        body: key.filter(|key| key.len() >= MIN_SECRET_CHARS).iter().fold(body, |body, key| body.replace(key, "<key>")),
+    })
+}
+
+fn failure(error: reqwest::Error) -> Failure {
+    let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
+    let cause = cause.map(ToString::to_string).unwrap_or_default();
+    match error {
+        _ if error.is_connect() || error.is_builder() => Failure::Unreachable(cause),
+        _ if error.is_timeout() => Failure::TimedOut,
+        _ => Failure::Broken(cause),
+    }
+}

@@ -1,0 +1,38 @@
+//! The page that turns a bug report into tests.
+
+use askama::Template;
+use axum::{
+    extract::{Query, State},
+    response::Html,
+};
+use serde::Deserialize;
+
+use crate::{
+    reproduce::{MAX_SAMPLES, Manner, Reproduction},
+    server::{App, Problem, problem::render},
+    service::jobs::JobError,
+};
+
+#[derive(Template)]
+#[template(path = "reproduce.html")]
+struct ReproducePage {
+    model: Option<String>,
+    found: Option<Reproduction>,
+}
+
+#[derive(Deserialize)]
+pub struct Shown {
+    job: Option<String>,
+}
+
+pub async fn page(State(app): State<App>, Query(shown): Query<Shown>) -> Result<Html<String>, Problem> {
+    let page = app.call(|App { service, jobs, .. }| {
+        let job = shown.job.map(|id| jobs.get(&id)).transpose()?;
+        if let Some(other) = job.as_ref().filter(|job| job.request["kind"] != "reproduce") {
+            return Err(JobError::Unknown(other.id.clone()).into());
+        }
+        let found = job.and_then(|job| serde_json::from_value(job.result?).ok());
+        Ok(ReproducePage { model: service.settings().model.as_ref().map(|model| model.name.clone()), found })
+    });
+    render(&page.await?)
+}

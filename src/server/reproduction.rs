@@ -1,0 +1,24 @@
+//! The route that has the operator's model write tests for a bug report.
+
+use axum::{Json, extract::State};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{App, Problem, jobs::Accepted};
+use crate::service::{
+    jobs::{Job, JobRequest},
+    reproduction::Bug,
+};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(reproduce_bug))
+}
+
+/// Write tests for a bug report, and rank those that fail
+///
+/// The job's result is a `Reproduction`. The server must have been started with a model.
+#[utoipa::path(post, path = "/reproductions", tag = "mining",
+    request_body(content = Bug, example = json!({"repository": ":sample", "report": "Durations.parse(\"0s\") throws"})),
+    responses((status = ACCEPTED, description = "The job", body = Job)))]
+async fn reproduce_bug(State(app): State<App>, Json(bug): Json<Bug>) -> Result<Accepted, Problem> {
+    app.call(|app| app.jobs.submit(&JobRequest::Reproduce(app.service.reproduce_request(bug)?))).await.map(Accepted)
+}

@@ -1,0 +1,111 @@
+//! From a bug report to tests that reproduce it, and with its fix, on to a regression.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{Service, ServiceError, jobs::Work, projects::SAMPLE};
+use crate::{
+    mine::{Mining, Options, Written},
+    model::{Control, Digest},
+    probe::{Bench, Stage},
+    reproduce::{Inquiry, Manner, Replies, Report, ReproduceError, Reproduction, Workshop},
+};
+
+/// A bug to reproduce. It cannot name a model: only the server's operator does.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bug {
+    /// A Git URL, `owner/name` on GitHub, a path on the server, or `:sample` for the built-in sample.
+    pub repository: String,
+    /// Text, Markdown, or the JSON of an issue from GitHub or Jira, of up to 1 MiB.
+    pub report: String,
+    pub stack_trace: Option<String>,
+    /// The commit with the bug. By default the parent of `fix`, or else the newest.
+    pub at: Option<String>,
+    /// Keeps only the tests that pass at this commit, and hands them to the miner.
+    pub fix: Option<String>,
+    /// How many tests the model is asked for; by default 20.
+    #[schema(minimum = 1, maximum = 1000)]
+    pub samples: Option<u32>,
+    /// Whether the model is shown the likeliest test class.
+    #[serde(default)]
+    pub with_class: bool,
+    /// Whether the compiler's errors go back to the model, once.
+    #[serde(default)]
+    pub repair: bool,
+    /// Tests are shown if more than this many fail alike. By default 1, or 0 with `fix`.
+    pub threshold: Option<u32>,
+}
+
+impl Bug {
+    fn read(&self) -> Result<(Report, Manner), ReproduceError> {
+        let Self { samples, with_class, repair, threshold, .. } = *self;
+        let manner = Manner { samples: samples.unwrap_or(Manner::SAMPLES), with_class, repair, threshold };
+        manner.check()?;
+        Ok((Report::parse(&self.report)?.with_stack_trace(self.stack_trace.as_deref())?, manner))
+    }
+}
+
+/// The job of reproducing a bug. That is kept as a blob, as a job's request has to be small.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReproduceRequest {
+    bug: Digest,
+}
+
+impl Work for ReproduceRequest {
+    fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
+        Ok(serde_json::json!(service.reproduce(&service.store()?.blobs().get_json(self.bug)?, None, control)?))
+    }
+}
+
+impl Service {
+    pub fn reproduce_request(&self, bug: Bug) -> Result<ReproduceRequest, ServiceError> {
+        let bug = Bug { repository: bug.repository.trim().to_owned(), ..bug };
+        self.settings().model.as_ref().ok_or(ReproduceError::NoModel)?;
+        bug.read()?;
+        self.check_source(&bug.repository)?;
+        Ok(ReproduceRequest { bug: self.store()?.keep_json(&bug)? })
+    }
+
+    /// Touches the store only if there is a fix, and a test for it.
+    pub fn reproduce(
+        &self,
+        bug: &Bug,
+        ready_made: Option<&[String]>,
+        control: &Control,
+    ) -> Result<Reproduction, ServiceError> {
+        let (report, manner) = bug.read()?;
+        let repo = if bug.repository == SAMPLE { self.sample()? } else { self.open_source(&bug.repository, control)? };
+        let [at, fix] = [&bug.at, &bug.fix].map(|name| name.as_deref().map(str::trim).filter(|name| !name.is_empty()));
+        let options = Options { fixes: fix.map(str::to_owned).into_iter().collect(), jobs: 1, ..Options::default() };
+        let mining = fix.map(|_| Mining::new(repo.clone(), options)).transpose()?;
+        let fix = fix.map(|fix| repo.resolve(fix)).transpose()?;
+        let at = match (at, fix) {
+            (Some(at), _) => repo.resolve(at)?,
+            (None, Some(fix)) => repo.resolve(&format!("{fix}^"))?,
+            (None, None) => repo.head()?,
+        };
+
+        let mut bench = Bench::new(&self.engine()?)?;
+        let stage = |commit, jdk| -> Result<Stage, ServiceError> {
+            let staged = Stage::new(&bench, repo.checkout(commit)?, repo.date(commit)?, jdk, control)?;
+            Ok(staged.map_err(|refusal| ReproduceError::Unbuildable(refusal.verdict.to_string()))?)
+        };
+        let buggy = stage(at, None)?;
+        let fixed = fix.map(|fix| stage(fix, Some(buggy.plan.jdk))).transpose()?;
+        let model = self.settings().model.clone().map(|model| Replies::new(model, &self.settings().cache));
+        let inquiry = Inquiry { report: &report, manner, ready_made, model: model.as_ref() };
+        let mut found = inquiry.run(&mut Workshop::new(&mut bench, &buggy, fixed.as_ref(), control)?, control)?;
+        drop(bench);
+
+        if let Some((mut mining, fix)) = mining.zip(fix).filter(|_| found.selected) {
+            mining.options.written = Written::Given { at, tests: found.injected.clone() };
+            found.regressions = self.mine(&[mining], control)?.regressions;
+            if let Some(reason) = self.store()?.report(fix)?.and_then(|report| report.drop_reason()) {
+                control.note(format!("The fix gave no regression: {}.", reason.describe()));
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,108 @@
+//! From a report and a fix without a test to a regression that replays.
+
+use std::{fs, process::Command};
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{REPORT, RIGHT, Squaring, names};
+use crate::support::{Answer, Browser, Regminer, Run, Scripted, Served, json_of};
+
+const WRONG: &str = "public void testWrong() { assertEquals(7, Calc.twice(3)); }";
+
+fn model() -> Scripted {
+    Scripted::start(|_, _| Answer::chat(&[WRONG, RIGHT, WRONG]))
+}
+
+#[track_caller]
+fn assert_found(bug: &Squaring, regressions: &Value) -> String {
+    let facts = |record: &Value| ["ric", "rfc", "tests", "marks"].map(|field| record[field].clone());
+    let all: Vec<_> = regressions.as_array().unwrap().iter().map(facts).collect();
+    assert_eq!(json!(all), json!([[bug.ric, bug.rfc, ["demo.CalcTest#testThree"], ["model-written-test"]]]));
+    regressions[0]["id"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_test_that_passes_at_the_fix_gives_a_marked_regression_whose_package_replays() {
+    let (bug, server) = (Squaring::new(), model());
+    let regminer = &bug.regminer;
+    let found = regminer.json(&bug.arguments(&[&server.options(), &["--samples", "3", "--fix", "HEAD"]]));
+    assert_eq!((names(&found), &found["counts"]["pass_at_fix"]), (vec!["demo.CalcTest#testThree"], &json!(1)));
+    let id = assert_found(&bug, &found["regressions"]);
+
+    assert_eq!(regminer.json(&["search", "mark:model-written-test"])["total"], 1);
+    for format in ["jsonl", "csv", "swe-bench"] {
+        assert!(regminer.run(&["dump", "--format", format]).exits(0).stdout.contains("model-written-test"), "{format}");
+    }
+    assert!(regminer.run(&["d4j", "query", "-p", "Demo", "-q", "regminer.marks"]).exits(0).stdout.contains("model-"));
+    regminer.json(&["pack", &id, "-o", "bug.tar.zst"]);
+    let readme =
+        Run::of(Command::new("tar").args(["-xOf", &regminer.path("bug.tar.zst"), "--wildcards", "*/README.md"]));
+    assert!(readme.exits(0).stdout.contains("A language model wrote the test"));
+    Regminer::new().run(&["verify", &regminer.path("bug.tar.zst")]).exits(0);
+
+    regminer.run(&["dump", "--format", "catalogue", "-o", "facts.jsonl"]).exits(0);
+    let other = Regminer::new();
+    other.json(&["import", &regminer.path("facts.jsonl")]);
+    other.run(&["run", &id]).exits(1).says("a model wrote its test");
+}
+
+#[test]
+fn synthesis_reopens_a_fix_without_a_test_and_reads_the_issue_that_it_names() {
+    let (bug, server) = (Squaring::new(), model());
+    let (regminer, source) = (&bug.regminer, bug.project.source());
+    assert_eq!(regminer.json(&["mine", source])["funnel"]["dropped"], json!({ "no-test": 1 }));
+    regminer.run(&[&["mine", source], &server.options()[..]].concat()).exits(2).says("--synthesize");
+
+    let tracker = Scripted::start(|_, _| Answer::Json(json!({ "title": "Twice squares", "body": "It gives 9." })));
+    let place = format!("{}/issues/{{id}}", tracker.url);
+    let options = ["mine", source, "--synthesize", "--samples", "3", "--reports", &place];
+    let mut mine = regminer.command(&[&["--json"], &options[..], &server.options()].concat());
+    assert_found(&bug, &Run::of(mine.env("REGMINER_API_KEY", "only-for-the-model")).exits(0).json()["regressions"]);
+    assert_eq!((&*tracker.asked()[0].path, &tracker.asked()[0].authorization), ("/v1/issues/12", &None));
+    let asked = server.asked();
+    assert!(
+        asked[0].body.to_string().contains("# Twice squares\\n\\nIt gives 9.\\n\\nThe message of its fix: Fix #12")
+    );
+    assert_eq!(asked.len(), 1);
+}
+
+#[test]
+fn a_fix_that_the_model_cannot_show_is_counted_as_such() {
+    let (bug, server) = (Squaring::new(), Scripted::start(|_, _| Answer::chat(&[WRONG])));
+    fs::create_dir(bug.regminer.path("issues")).unwrap();
+    fs::write(bug.regminer.path("issues/12.md"), REPORT).unwrap();
+    let options = ["mine", bug.project.source(), "--synthesize", "--samples", "1", "--reports", "issues"];
+    let mined = bug.regminer.json(&[&options[..], &server.options()].concat());
+    assert_eq!(mined["funnel"]["dropped"], json!({ "not-reproduced": 1 }));
+    assert!(server.asked()[0].body.to_string().contains("gives 9, and not 6"));
+}
+
+#[test]
+fn the_page_runs_a_job_with_the_operators_model_and_no_request_can_name_another() {
+    let (bug, model) = (Squaring::new(), model());
+    let post = |server: &Served, body: &Value| {
+        let request = server.request(Method::POST, "/api/v1/reproductions").header("content-type", "application/json");
+        let response = request.body(body.to_string()).send().unwrap();
+        (response.status().as_u16(), json_of(response)["detail"].to_string())
+    };
+    let mut body = json!({ "repository": bug.project.source(), "report": REPORT });
+    let (status, detail) = post(&Served::start(&bug.regminer, &[]), &body);
+    assert!(status == 400 && detail.contains("has no model"), "{status} {detail}");
+    let (server, browser) = (Served::start(&bug.regminer, &model.options()), Browser::start());
+    body["endpoint"] = json!(model.url);
+    assert_eq!(post(&server, &body).0, 422);
+    assert!(model.asked().is_empty());
+
+    browser.open(&format!("{}/reproduce", server.url));
+    browser.press("//input[@name='repository']", bug.project.source());
+    browser.press("//textarea[@name='report']", "<b>Twice</b> gives 9");
+    browser.press("//input[@name='fix']", &format!("HEAD{}", Browser::ENTER));
+    browser.wait_for("//*[@role='status'][contains(., 'Done') or contains(., 'could not')]");
+    assert_eq!(browser.texts(".test h2"), ["1. demo.CalcTest#testThree"], "{:?}", browser.texts(".status"));
+    assert!(browser.texts(".test pre")[0].contains("expected:<6> but was:<9>"));
+    assert!(String::from_utf8(browser.download("//a[@download]", "1.patch")).unwrap().contains("+    @Test\n"));
+    browser.click("//p[@class='notice']/a");
+    browser.wait_for("//*[contains(., 'A language model wrote the test')]");
+    assert_eq!(browser.errors(), Vec::<Value>::new());
+}

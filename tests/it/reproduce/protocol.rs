@@ -1,0 +1,118 @@
+//! Servers that are slow, busy, strict or careless.
+
+use std::{fs, net::TcpListener};
+
+use serde_json::json;
+use walkdir::WalkDir;
+
+use super::{RIGHT, Squaring, names};
+use crate::support::{Answer, Run, Scripted, cache};
+
+const KEY: &str = "sk-a-key-that-must-not-leak";
+
+#[test]
+fn a_troubled_server_is_asked_until_all_replies_are_in_and_never_again() {
+    let server = Scripted::start(|number, asked| match number {
+        0 => {
+            Answer::Status(429, "retry-after: 0.1\r\n", format!("slow down, {}", asked.authorization.as_ref().unwrap()))
+        }
+        1 => Answer::Silence,
+        2 => Answer::Status(400, "", "Use 'max_completion_tokens' instead.".into()),
+        // It ignores `n`.
+        3 => Answer::chat(&[&format!("Certainly!\n\n```java\n{RIGHT}\n```\n\nThat's all, {KEY}.")]),
+        4 => Answer::HangUp,
+        5 => Answer::Json(json!({ "choices": [{ "message": { "content": null } }] })),
+        6 => Answer::Status(400, "", "Only one completion choice is allowed".into()),
+        7 => Answer::Status(200, "", "<html>Welcome</html>".into()),
+        8 => Answer::chat(&[&RIGHT[..40]]),
+        9 => Answer::Status(503, "", "Loading model".into()),
+        _ => Answer::chat(&[&RIGHT.replace("testThree", "testAgain")]),
+    });
+    let bug = Squaring::new();
+    let args = bug.arguments(&[&server.options(), &["--json", "--at", "HEAD^", "--samples", "4", "--timeout", "2s"]]);
+    let run =
+        Run::of(bug.regminer.command(&args).env("REGMINER_API_KEY", KEY)).exits(0).says("slow down, Bearer <key>");
+    let (found, asked) = (run.json(), server.asked());
+    assert_eq!(names(&found), ["demo.CalcTest#testThree"]);
+    let counts = ["replies", "without_test", "cut_off", "fail"].map(|name| found["counts"][name].clone());
+    assert_eq!((counts, &found["tests"][0]["copies"]), ([4, 1, 1, 2].map(|count| json!(count)), &json!(2)));
+    let wanted: Vec<_> = asked.iter().map(|asked| asked.body["n"].as_u64().unwrap_or(1)).collect();
+    assert_eq!(wanted, [4, 4, 2, 2, 2, 2, 2, 1, 1, 1, 1]);
+    assert_eq!((&*asked[3].path, &asked[3].body["max_completion_tokens"]), ("/v1/chat/completions", &json!(1024)));
+    assert!(
+        asked[0].body["messages"][5]["content"].as_str().unwrap().starts_with("# Twice squares\n\n`Calc.twice(3)`")
+    );
+
+    assert!(!run.stdout.contains(KEY) && !run.stderr.contains(KEY) && !bug.regminer.data().exists());
+    let kept =
+        WalkDir::new(cache().join("replies")).into_iter().filter_map(|it| fs::read_to_string(it.ok()?.path()).ok());
+    let kept: String = kept.collect();
+    assert!(kept.contains("That's all, <key>.") && !kept.contains(KEY));
+
+    assert_eq!(bug.regminer.run(&args).exits(0).json(), found);
+    assert_eq!(server.asked().len(), asked.len());
+}
+
+#[test]
+fn a_run_that_loses_its_server_goes_on_later_and_a_completion_gets_its_opening() {
+    let rest = json!({ "choices": [{ "text": RIGHT.strip_prefix("public void test") }] });
+    let server = Scripted::start(move |number, _| match number {
+        1..=5 => Answer::Status(429, "retry-after: 0\r\n", json!({ "error": { "message": "No quota" } }).to_string()),
+        _ => Answer::Json(rest.clone()),
+    });
+    let (bug, options) = (Squaring::new(), ["--api", "completion", "--samples", "2"]);
+    bug.reproduce(&[&server.options(), &options]).exits(3).says("5 attempts (status 429: No quota)");
+    assert_eq!(names(&bug.reproduce(&[&server.options(), &options]).exits(0).json()), ["demo.CalcTest#testThree"]);
+    let asked = server.asked();
+    assert_eq!((asked.len(), &*asked[6].path, &asked[6].body["n"]), (7, "/v1/completions", &json!(null)));
+    assert!(asked[6].body["prompt"].as_str().unwrap().ends_with("```java\npublic void test"));
+}
+
+#[test]
+fn refusals_name_their_cause_and_nothing_is_sent_for_bad_input() {
+    let server = Scripted::start(|number, _| match number {
+        0 => Answer::Status(401, "", "Bad key".into()),
+        1 => Answer::Status(404, "", "No such model".into()),
+        _ => Answer::Status(307, "location: /elsewhere\r\n", String::new()),
+    });
+    let bug = Squaring::new();
+    bug.reproduce(&[]).exits(2).says("--endpoint");
+    bug.reproduce(&[&server.options(), &["--samples", "1001"]]).exits(2).says("1..=1000");
+    bug.reproduce(&[&server.options(), &["--fix", "nowhere"]]).exits(2).says("nowhere");
+    bug.reproduce(&[&["--candidates", "absent"]]).exits(2).says("cannot read absent");
+    let run = bug.reproduce(&[&["--model", "m", "--endpoint", &format!("http://me:{KEY}@127.0.0.1/v1")]]).exits(2);
+    assert!(!run.says("no password").stderr.contains(KEY));
+    assert!(server.asked().is_empty());
+
+    bug.reproduce(&[&server.options()]).exits(2).says("refuses the key (status 401: Bad key)");
+    bug.reproduce(&[&server.options()]).exits(2).says("status 404: No such model");
+    bug.reproduce(&[&server.options()]).exits(2).says("status 307");
+    assert_eq!(server.asked().len(), 3);
+    let closed = format!("http://{}/v1", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    bug.reproduce(&[&["--model", "m", "--endpoint", &closed]]).exits(3).says("cannot reach the model");
+}
+
+#[test]
+fn the_prompt_may_show_the_class_and_the_trace_and_errors_go_back_once() {
+    let [lacking, hopeless] = ["four()", "five()"].map(|call| RIGHT.replace("twice(3)", &format!("twice({call})")));
+    let server = Scripted::start(move |number, _| match number {
+        0 => Answer::chat(&[&lacking, &hopeless]),
+        1 => Answer::chat(&[&format!("{lacking}\n\nprivate int four() {{ return 3; }}")]),
+        _ => Answer::chat(&[&hopeless]),
+    });
+    let bug = Squaring::new();
+    fs::write(bug.regminer.path("trace.txt"), "java.lang.Oops\r\n\tat demo.Calc.twice\r\n").unwrap();
+    let options = ["--samples", "2", "--threshold", "0", "--with-class", "--repair", "--stack-trace", "trace.txt"];
+    let found = bug.reproduce(&[&server.options(), &options]).exits(0).json();
+    assert_eq!((&found["counts"]["repaired"], &found["counts"]["do_not_compile"]), (&json!(1), &json!(1)));
+    assert!(found["tests"][0]["source"].as_str().unwrap().ends_with("private int four() { return 3; }"));
+
+    let last_words = |number: usize| {
+        server.asked()[number].body["messages"].as_array().unwrap().last().unwrap()["content"].to_string()
+    };
+    for shown in ["Oops\\n\\tat demo.Calc.twice", "// public Calc(int seed)", "int three()"] {
+        assert!(last_words(0).contains(shown), "{shown} in {}", last_words(0));
+    }
+    assert!(!last_words(0).contains("keepsZero") && last_words(1).contains("cannot find symbol symbol: method four()"));
+    assert_eq!(server.asked().len(), 3);
+}
