@@ -20,6 +20,11 @@ pub fn matching<'a>(set: &'a FileSet, tree: &'a Tree) -> impl Iterator<Item = (&
     below.filter(move |(path, _)| (includes.is_empty() || includes.is_match(path)) && !excludes.is_match(path))
 }
 
+/// Whether the patterns of a set take a path within its folder.
+pub fn has(set: &FileSet, path: &str) -> bool {
+    (set.includes.is_empty() || globs(&set.includes).is_match(path)) && !globs(&set.excludes).is_match(path)
+}
+
 /// The Java sources of a set, by their paths in the tree. Of two that would give the same class,
 /// that of the earlier folder is taken, so hand-written code wins over generated code. A prebuilt set has none.
 pub fn sources(set: &SourceSet, tree: &Tree) -> Tree {

@@ -7,6 +7,7 @@ mod history;
 mod remote;
 mod repo;
 mod tree;
+mod work_tree;
 
 pub use author::{Author, AuthorError};
 pub use diff::{changed_lines, diff, hunks, renames, text_diff};
@@ -15,3 +16,4 @@ pub use history::{Commit, History, mark_ancestors};
 pub use remote::Source;
 pub use repo::{Checkout, FileChange, Repo, git_mode};
 pub use tree::{ContentId, File, Origin, Tree, join, relative, split};
+pub use work_tree::WorkTree;

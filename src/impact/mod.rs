@@ -1,23 +1,24 @@
 //! Can a change affect a test? Only if it alters something that the test touched when it last ran.
 
+mod outline;
 mod ran;
+mod statements;
 
 use std::{
     collections::{BTreeSet, HashSet},
     hash::{DefaultHasher, Hash, Hasher},
 };
 
+pub use outline::{Contact, Sight};
 pub use ran::Ran;
+pub use statements::Edit;
 
 use crate::{
     build::Compiled,
-    git::{self, Tree},
-    java::{ClassInfo, Name},
+    git::{self, ContentId, Tree},
+    java::{self, ClassInfo, ClassMember, Name},
     jvm::Touched,
 };
-
-/// Methods that the JDK calls on any object.
-const OBJECT_METHODS: [&str; 5] = ["toString", "equals", "hashCode", "clone", "finalize"];
 
 /// What one or more runs of a test touched.
 #[derive(Debug, Clone, Default)]
@@ -79,50 +80,30 @@ impl Footprint {
             layout.digest().hash(&mut hasher);
             return State(hasher.finish());
         }
+        let find = |name| tests.class(name).map(|class| &*class.info);
         for &name in &self.classes {
-            tests.class(name).map(|class| self.class_state(name, &class.info, tests)).hash(&mut hasher);
+            let state = find(name).map(|class| {
+                let ran = |method: &ClassMember| self.methods.contains(&(name, method.signature));
+                let contact = Contact { ran: &ran, signatures: &self.signatures, sight: self.sight(name) };
+                let bodies = class.methods.iter().filter(|method| ran(method));
+                let bodies = bodies.map(|method| java::checksum((method.signature, method.body)));
+                bodies.fold(contact.outline(class, &find), u64::wrapping_add)
+            });
+            state.hash(&mut hasher);
         }
-        for path in &self.files {
-            layout.get(path).map(|file| (file.id, file.mode)).hash(&mut hasher);
-            let mut last = None;
-            for child in layout.under(path).filter_map(|(below, _)| git::relative(path, below)?.split('/').next()) {
-                if last.replace(child) != Some(child) {
-                    child.hash(&mut hasher);
-                }
-            }
-        }
+        self.files.iter().for_each(|path| file_state(layout, path).hash(&mut hasher));
         State(hasher.finish())
     }
 
-    /// Sums, so that the order of members matters only to reflection.
-    fn class_state(&self, name: Name, class: &ClassInfo, tests: &Compiled) -> u64 {
-        let mut state = if self.reflected.contains(&name) { class.reflection } else { class.header };
-        let fields = class.fields.iter().filter(|field| !field.is_constant);
-        state = fields.fold(state, |state, field| state.wrapping_add(field.declaration));
-        let extends_library = extends_library(class, tests, 0);
-        for method in &class.methods {
-            if self.methods.contains(&(name, method.signature)) {
-                state = state.wrapping_add(crate::java::checksum((method.declaration, method.body)));
-                continue;
-            }
-            // A method that did not run matters only by being there: it may take over calls that went
-            // to an inherited one. Which of a library's methods ran, we do not see.
-            let may_override_unseen = !method.is_static
-                && !method.is_hidden
-                && &*method.name != "<init>"
-                && (extends_library || OBJECT_METHODS.contains(&&*method.name));
-            // A static initialiser runs without being called.
-            if may_override_unseen || self.signatures.contains(&method.signature) || &*method.name == "<clinit>" {
-                state = state.wrapping_add(method.declaration);
-            }
-        }
-        state
+    fn sight(&self, class: Name) -> Sight<'static> {
+        if self.reflected.contains(&class) { Sight::Reflected } else { Sight::Plain }
     }
 }
 
-fn extends_library(class: &ClassInfo, tests: &Compiled, depth: usize) -> bool {
-    let mut supertypes = class.supertypes.iter().filter(|name| *name != "java.lang.Object");
-    supertypes.any(|name| {
-        tests.class(Name::of(name)).is_none_or(|parent| depth > 64 || extends_library(&parent.info, tests, depth + 1))
-    })
+/// What a test that reads, lists or looks for this path can learn.
+pub fn file_state(layout: &Tree, path: &str) -> (Option<(ContentId, u8)>, Name) {
+    let mut children: Vec<_> =
+        layout.under(path).filter_map(|(below, _)| git::relative(path, below)?.split('/').next()).collect();
+    children.dedup();
+    (layout.get(path).map(|file| (file.id, file.mode as u8)), Name::of(&children.join("/")))
 }

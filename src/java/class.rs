@@ -43,6 +43,7 @@ pub struct ClassMember {
     pub is_hidden: bool,
     pub is_static: bool,
     pub is_abstract: bool,
+    pub is_final: bool,
     /// Of a field.
     pub is_volatile: bool,
     /// A field whose value the compiler copies into the code that uses it.
@@ -56,19 +57,17 @@ pub struct ClassMember {
 impl ClassInfo {
     pub fn parse(bytes: &[u8]) -> Result<Self, cafebabe::ParseError> {
         let class = cafebabe::parse_class(bytes)?;
-        let bootstraps = class.attributes.iter().find_map(|attribute| match &attribute.data {
-            AttributeData::BootstrapMethods(methods) => Some(&methods[..]),
-            _ => None,
-        });
+        let bootstraps = bootstraps(&class.attributes);
         let member = |name: &str, descriptor: String, flags: u16, attributes: &[AttributeInfo]| ClassMember {
             signature: Name::of(&format!("{name}{descriptor}")),
             is_hidden: flags & (FieldAccessFlags::PRIVATE | FieldAccessFlags::SYNTHETIC).bits() != 0,
             is_static: flags & FieldAccessFlags::STATIC.bits() != 0,
             is_abstract: flags & MethodAccessFlags::ABSTRACT.bits() != 0,
+            is_final: flags & FieldAccessFlags::FINAL.bits() != 0,
             is_volatile: flags & FieldAccessFlags::VOLATILE.bits() != 0,
             is_constant: attributes.iter().any(|attribute| matches!(attribute.data, AttributeData::ConstantValue(_))),
             declaration: checksum((name, &descriptor, flags, declared(attributes))),
-            body: body(attributes, bootstraps.unwrap_or_default()),
+            body: body(attributes, bootstraps),
             name: name.into(),
             descriptor: descriptor.into(),
         };
@@ -121,6 +120,11 @@ impl ClassInfo {
         })
     }
 
+    /// Of all but debug information.
+    pub fn checksum(&self) -> u64 {
+        checksum((self.reflection, self.methods.iter().map(|method| method.body).collect::<Vec<_>>()))
+    }
+
     pub fn members(&self) -> impl Iterator<Item = &ClassMember> {
         self.fields.iter().chain(&self.methods)
     }
@@ -154,16 +158,29 @@ fn body(attributes: &[AttributeInfo], bootstraps: &[BootstrapMethodEntry]) -> u6
         let AttributeData::Code(code) = &attribute.data else { continue };
         let _ = write!(hasher, "{:?}", code.exception_table);
         for (_, instruction) in code.bytecode.iter().flat_map(|bytecode| &bytecode.opcodes) {
-            let _ = match instruction {
-                Opcode::Ldc(constant) | Opcode::LdcW(constant) => write!(hasher, "{constant:?}"),
-                Opcode::Invokedynamic(call) => {
-                    write!(hasher, "{:?}{:?}", call.name_and_type, bootstraps.get(usize::from(call.attr_index)))
-                }
-                other => write!(hasher, "{other:?}"),
-            };
+            spell(&mut hasher, instruction, bootstraps);
         }
     }
     hasher.0.finish()
+}
+
+pub(super) fn bootstraps<'a>(attributes: &'a [AttributeInfo<'a>]) -> &'a [BootstrapMethodEntry<'a>] {
+    let methods = attributes.iter().find_map(|attribute| match &attribute.data {
+        AttributeData::BootstrapMethods(methods) => Some(&methods[..]),
+        _ => None,
+    });
+    methods.unwrap_or_default()
+}
+
+/// Writes an instruction without the numbers of its constants.
+pub(super) fn spell(to: &mut impl Write, instruction: &Opcode, bootstraps: &[BootstrapMethodEntry]) {
+    let _ = match instruction {
+        Opcode::Ldc(constant) | Opcode::LdcW(constant) => write!(to, "{constant:?}"),
+        Opcode::Invokedynamic(call) => {
+            write!(to, "{:?}{:?}", call.name_and_type, bootstraps.get(usize::from(call.attr_index)))
+        }
+        other => write!(to, "{other:?}"),
+    };
 }
 
 /// cafebabe's types resolve their constants but cannot be hashed, so their debug text is.

@@ -1,6 +1,7 @@
 //! What is in a Java file? Sources, parsed by tree-sitter, and class files, parsed by cafebabe.
 
 mod class;
+mod code;
 mod edit;
 mod roles;
 mod source;
@@ -10,6 +11,7 @@ mod uses;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub use class::{ClassInfo, ClassMember};
+pub use code::{Code, Place, Statement, code_of};
 pub use edit::{Edit, apply};
 pub use roles::{Role, is_test_path, role};
 pub use source::{Declaration, Import, Kind, Source, Sources, Word, is_well_formed, words};
@@ -23,8 +25,8 @@ pub fn checksum(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// A name, reduced to what is needed to look it up in a set.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// A name, reduced to what is needed to look it up in a set. Records of tests store it, so it is FNV-1a for good.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Name(u64);
 
 impl Name {
@@ -33,7 +35,10 @@ impl Name {
     }
 
     pub fn of_bytes(text: &[u8]) -> Self {
-        Self(checksum(text))
+        Self(
+            text.iter()
+                .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3)),
+        )
     }
 }
 

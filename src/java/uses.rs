@@ -43,12 +43,7 @@ pub fn methods_by_line(bytes: &[u8]) -> Result<Vec<MethodLines>, cafebabe::Parse
 }
 
 fn by_line(code: &CodeData, is_synchronized: bool) -> MethodLines {
-    let tables = code.attributes.iter().flat_map(|attribute| match &attribute.data {
-        AttributeData::LineNumberTable(entries) => &entries[..],
-        _ => &[],
-    });
-    let mut starts: Vec<_> = tables.map(|it| (usize::from(it.start_pc), u32::from(it.line_number))).collect();
-    starts.sort_unstable();
+    let starts = super::code::line_starts(code);
     let line_at = |offset| Some(starts[..starts.partition_point(|(start, _)| *start <= offset)].last()?.1);
     let instructions = code.bytecode.iter().flat_map(|bytecode| &bytecode.opcodes);
     let operations = instructions.filter_map(|(offset, opcode)| Some((line_at(*offset)?, operation(opcode)?)));

@@ -15,7 +15,7 @@ use std::{
 
 pub use compiler::{CompileError, CompiledClass, Compiler, Products};
 pub use jars::{Jars, write_shared};
-pub use tester::{Case, CaseStatus, Ending, Tester, Touched, Trial, TrialSpec, default_options};
+pub use tester::{Case, CaseStatus, Detail, Ending, Shares, Tester, Touched, Trial, TrialSpec, default_options};
 pub use worker::{CORE_SOURCES, JavaFile, driver_class, driver_source};
 
 use crate::{

@@ -26,8 +26,17 @@ pub struct TrialSpec<'a> {
     pub layout: &'a Tree,
     pub driver: &'a Jar,
     pub limit: Duration,
-    /// Whether a resident JVM is to tell which lines ran.
-    pub watches_lines: bool,
+    pub detail: Detail,
+}
+
+/// What a resident JVM tells of the code that ran. `Instrumenter.java` has the same names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Methods,
+    /// Also lines, and which of them ran on several threads.
+    Lines,
+    /// Methods and lines, for each test of the class.
+    ByTest,
 }
 
 /// What came of running one class, method or case.
@@ -71,6 +80,11 @@ pub struct Case {
     /// None for the class as a whole.
     pub method: Option<String>,
     pub case: Option<String>,
+    /// It is skipped because the framework cannot run the class at all.
+    #[serde(default)]
+    pub is_refusal: bool,
+    #[serde(default)]
+    pub millis: u64,
     #[serde(default)]
     pub exception: String,
     #[serde(default)]
@@ -101,12 +115,31 @@ pub struct Touched {
     pub lines: Vec<String>,
     /// The classes whose lines ran on several threads.
     pub shared: Vec<String>,
+    /// With `Detail::ByTest`, this stands in for `methods` and `lines`.
+    pub shares: Option<Shares>,
     pub reflected: Vec<String>,
     /// Paths in the tree that were read, listed, written or looked for.
     pub files: Vec<String>,
     pub threads: bool,
     /// False if something went unseen, such as what a child process did.
     pub complete: bool,
+}
+
+/// What ran, shared out among the tests of a class. A share has a `1` or a `0` for each of the names.
+#[derive(Debug, Deserialize)]
+pub struct Shares {
+    /// Of methods and lines.
+    pub names: Vec<String>,
+    /// What ran outside any test, or in a static initialiser.
+    pub common: String,
+    /// In the order in which they ran.
+    pub tests: Vec<Share>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Share {
+    pub method: String,
+    pub ran: String,
 }
 
 pub struct Tester {
@@ -125,7 +158,7 @@ impl Tester {
         Ok(Self { folder, jvms, running: Recent(Vec::new()), spoilers: HashSet::new(), touched: None })
     }
 
-    /// Runs `pkg.Class`, `pkg.Class#method` or `pkg.Class#method[case]` in a fresh class loader.
+    /// Runs `pkg.Class`, `pkg.Class#method`, `pkg.Class#one+other` or `pkg.Class#method[case]` in a fresh class loader.
     pub fn resident(&mut self, spec: &TrialSpec, test: &str, control: &Control) -> Result<Trial, JvmError> {
         let key = (spec.recipe.jdk, Launch { timeout_ms: 0, ..spec.recipe.launch.clone() });
         // A JVM whose working folder is about to be removed could not find its way back into it.
@@ -155,7 +188,7 @@ impl Tester {
         };
         let mut request = request(spec, &[test]);
         request.add("--classpath", self.classpath(spec)).add("--root", [self.folder.path().display()]);
-        wire.send(request.add("--lines", [spec.watches_lines]));
+        wire.send(request.add("--detail", [format!("{:?}", spec.detail)]));
         let trial = self.await_trial(&mut wire, spec, control, |_| {})?;
         if trial.spent {
             self.spoilers.insert(class.to_owned());

@@ -26,7 +26,8 @@ macro_rules! java {
 
 /// What compiles a source set and runs tests once. It needs nothing but a JDK.
 pub const CORE_SOURCES: [JavaFile; 6] = java!("core": "Driver", "Javac", "Json", "Once", "Trial", "Wire");
-const RESIDENT_SOURCES: [JavaFile; 5] = java!("resident": "Agent", "Instrumenter", "ProbeLoader", "Resident", "Trace");
+const RESIDENT_SOURCES: [JavaFile; 6] =
+    java!("resident": "Agent", "Instrumenter", "ProbeLoader", "Resident", "Shares", "Trace");
 const ASM: &str = "org/ow2/asm/asm/9.9/asm-9.9.jar";
 const AGENT_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: regminer.Agent\nCan-Retransform-Classes: true\n";
 

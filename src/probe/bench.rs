@@ -10,7 +10,7 @@ use crate::{
     },
     git::Tree,
     java::Name,
-    jvm::{CompileError, Compiler, Tester, Trial, TrialSpec},
+    jvm::{CompileError, Compiler, Detail, Tester, Trial, TrialSpec},
     model::{ClasspathEntry, Control, Event, Jar, Recipe, SourceSet, TestId, Verdict},
 };
 
@@ -33,6 +33,8 @@ pub enum Jvm {
     Resident,
     /// As `Resident`, and it also tells which lines ran.
     Watched,
+    /// As `Resident`, but it tells which methods and lines each test of a class ran.
+    Recorded,
     Fresh,
 }
 
@@ -243,8 +245,13 @@ impl Bench {
         control: &Control,
     ) -> Result<Vec<Run>, ProbeError> {
         let Prepared { recipe, layout, driver, .. } = prepared;
-        let spec = TrialSpec { recipe, layout, driver, limit, watches_lines: jvm == Jvm::Watched };
-        let trials = match (prepared.errand.as_ref().filter(|_| !spec.watches_lines), jvm) {
+        let detail = match jvm {
+            Jvm::Resident | Jvm::Fresh => Detail::Methods,
+            Jvm::Watched => Detail::Lines,
+            Jvm::Recorded => Detail::ByTest,
+        };
+        let spec = TrialSpec { recipe, layout, driver, limit, detail };
+        let trials = match (prepared.errand.as_ref().filter(|_| detail == Detail::Methods), jvm) {
             (Some(errand), _) => match self.engine.planner.test(errand, &prepared.recipe, tests, limit, control)? {
                 Tested::Ran(trials) => trials,
                 Tested::Refused { verdict, log } => {
@@ -254,7 +261,7 @@ impl Bench {
                 }
             },
             (None, Jvm::Fresh) => self.tester.fresh(&spec, tests, control)?,
-            (None, Jvm::Resident | Jvm::Watched) => {
+            (None, _) => {
                 tests.iter().map(|test| self.tester.resident(&spec, test, control)).collect::<Result<_, _>>()?
             }
         };

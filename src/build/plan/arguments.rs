@@ -1,7 +1,7 @@
 //! Which of a build's arguments for javac and for the test JVM are kept?
 
 use super::report;
-use crate::model::Launch;
+use crate::model::{FileSet, Launch};
 
 const PINS: [&str; 5] =
     ["-Duser.timezone=UTC", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8", "-ea"];
@@ -79,6 +79,17 @@ pub(super) fn launch(
     let asked = reported.environment.iter().filter(|(name, _)| is_own(name));
     let environment = pins.into_iter().chain(asked.filter_map(|(name, value)| Some((name.clone(), portable(value)?))));
     Launch { working_dir, jvm_args, environment: environment.collect(), timeout_ms: TIMEOUT_MS }
+}
+
+/// From the ways of Surefire and Gradle to patterns over `pkg/Name`. Of one that cannot be put so, more is run.
+pub(super) fn class_patterns(written: &FileSet) -> FileSet {
+    let plain = |pattern: &String| {
+        let name =
+            [".java", ".class", ".*"].iter().fold(pattern.trim(), |name, it| name.strip_suffix(it).unwrap_or(name));
+        (!name.contains(['%', '#', '!', ','])).then(|| format!("**/{}", name.replace('.', "/")))
+    };
+    let includes = written.includes.iter().map(plain).collect::<Option<_>>().unwrap_or_default();
+    FileSet { dir: String::new(), includes, excludes: written.excludes.iter().filter_map(plain).collect() }
 }
 
 /// Agents, logs and the tuning of collectors are left out: they come and go with JDKs, and no verdict needs them.

@@ -102,7 +102,8 @@ impl Assembly<'_> {
         if tests.compiler_args.contains(&preview) && !launch.jvm_args.contains(&preview) {
             launch.jvm_args.push(preview);
         }
-        Ok(Some(Module { dir, main, tests, launch }))
+        let test_classes = reported.launch.classes.iter().map(arguments::class_patterns).collect();
+        Ok(Some(Module { dir, main, tests, launch, test_classes }))
     }
 
     /// `main` is given for a module's tests.

@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Raise it when the same report would give another plan, or be stored differently.
-const FORMAT: &str = "v2";
+const FORMAT: &str = "v3";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -32,7 +32,7 @@ pub use self::{orders::Errand, results::Tested};
 use crate::{
     git::{self, Tree},
     jvm::Jars,
-    model::{Cancelled, ClasspathEntry, Control, Digest, ErrorKind, Launch, Repair, SourceSet},
+    model::{Cancelled, ClasspathEntry, Control, Digest, ErrorKind, FileSet, Launch, Repair, SourceSet},
     sandbox::{Sandbox, SandboxError},
     toolchain::{Gateway, GatewayError, ToolchainError, Toolchains},
 };
@@ -89,6 +89,8 @@ pub struct Module {
     pub main: SourceSet,
     pub tests: SourceSet,
     pub launch: Launch,
+    /// The build runs a class if one of these has it, as `pkg/Name`. If there are none, it runs any.
+    pub test_classes: Vec<FileSet>,
 }
 
 #[derive(Debug, Clone)]

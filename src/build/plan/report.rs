@@ -130,4 +130,6 @@ pub(super) struct Launch {
     pub properties: BTreeMap<String, String>,
     pub environment: BTreeMap<String, String>,
     pub working_dir: String,
+    /// For each plugin or task that runs tests, its patterns as they were written.
+    pub classes: Vec<FileSet>,
 }

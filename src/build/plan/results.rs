@@ -96,6 +96,8 @@ fn case<'a>(reported: &'a report::Case, framework: Framework, rows: &mut HashMap
         status: if is_refusal { CaseStatus::Skipped } else { reported.status },
         method: (!is_class).then(|| method.to_owned()),
         case: label.filter(|_| !is_class),
+        is_refusal,
+        millis: (reported.seconds * 1000.0) as u64,
         exception: reported.exception.clone().unwrap_or_default(),
         message: reported.message.clone().unwrap_or_default(),
         frames: frames.collect(),

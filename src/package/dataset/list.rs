@@ -106,7 +106,7 @@ fn key(cell: &str) -> String {
 }
 
 /// The rows that hold anything, with the lines that they start on.
-fn records(document: &Document, delimiter: u8) -> impl Iterator<Item = (usize, Vec<String>)> {
+pub fn records(document: &Document, delimiter: u8) -> impl Iterator<Item = (usize, Vec<String>)> {
     let text = document.text.as_bytes();
     let reader = csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text);
     // Nothing can fail: the text is in memory, is UTF-8, and may have rows of any length.

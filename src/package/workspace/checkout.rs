@@ -6,7 +6,6 @@
 use std::{
     collections::BTreeSet,
     fs, io,
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -14,7 +13,7 @@ use std::{
 use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 
-use super::{Fitting, Suite, WorkspaceError};
+use super::{Fitting, Suite, WorkspaceError, read_folder};
 use crate::{
     git::{self, Author, AuthorError, File, Tree},
     model::{ClasspathEntry, Control, FileMode, FileSet, Jar, Recipe, RegressionId, SourceSet, Version},
@@ -239,30 +238,4 @@ impl Checkout {
 fn jar_path(jar: &Jar) -> String {
     let name = format!("{}-{}", jar.artifact.split(':').nth(1).unwrap_or("library"), jar.version);
     format!("{OURS}/lib/{:.8}/{}.jar", jar.sha256, name.replace(|c: char| !c.is_alphanumeric() && c != '.', "-"))
-}
-
-/// A folder that is not there is empty.
-fn read_folder(root: &Path, is_passed_over: impl Fn(&str) -> bool) -> Result<Tree, WorkspaceError> {
-    let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
-    let walk = walkdir::WalkDir::new(root).min_depth(1).into_iter();
-    let mut tree = Tree::default();
-    for entry in walk.filter_entry(|entry| !is_passed_over(&name(entry.path()))).filter(|_| root.is_dir()) {
-        let entry = entry.map_err(|error| WorkspaceError::at(error.path().unwrap_or(root).to_owned())(error.into()))?;
-        let (path, kind) = (entry.path().to_owned(), entry.file_type());
-        let read = || {
-            let (bytes, mode) = match fs::symlink_metadata(&path)?.permissions().mode() & 0o100 {
-                _ if kind.is_symlink() => (fs::read_link(&path)?.as_os_str().as_bytes().to_vec(), FileMode::Symlink),
-                0 => (fs::read(&path)?, FileMode::Plain),
-                _ => (fs::read(&path)?, FileMode::Executable),
-            };
-            // Held in memory: a file that changed between hashing and reading would poison the class cache.
-            let mut file = File::of(bytes);
-            file.mode = mode;
-            Ok(file)
-        };
-        if kind.is_file() || kind.is_symlink() {
-            tree.insert(name(&path), read().map_err(WorkspaceError::at(&path))?);
-        }
-    }
-    Ok(tree)
 }

@@ -3,6 +3,7 @@
 mod checkout;
 mod coverage;
 mod fit;
+mod folder;
 mod grade;
 mod graft;
 mod measure;
@@ -14,6 +15,7 @@ use std::{io, path::PathBuf};
 pub use checkout::{Checkout, Description, Hints};
 pub use coverage::{Counts, Coverage};
 pub use fit::{Fitting, fit};
+pub use folder::read_folder;
 pub use grade::{Grade, GradeOutcome, grade};
 pub use measure::{Baseline, measure};
 pub use suite::{Suite, test_classes};

@@ -20,9 +20,9 @@ use crate::{
 const CLASS_LIMIT: Duration = Duration::from_secs(120);
 
 pub struct TestClass {
-    framework: Framework,
+    pub framework: Framework,
     /// Its own and those that it inherits.
-    methods: BTreeSet<String>,
+    pub methods: BTreeSet<String>,
 }
 
 /// The classes that have tests and are not abstract, by their binary names.
@@ -92,6 +92,19 @@ impl Suite {
 
     pub fn classes(&self) -> Vec<String> {
         self.classes.keys().cloned().collect()
+    }
+
+    /// Every test method, by class and then by name.
+    pub fn tests(&self) -> impl Iterator<Item = TestId> {
+        self.classes.iter().flat_map(|(name, class)| class.methods.iter().map(move |method| TestId::new(name, method)))
+    }
+
+    pub fn class(&self, name: &str) -> Option<&TestClass> {
+        self.classes.get(name)
+    }
+
+    pub fn retain_classes(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.classes.retain(|name, _| is_kept(name));
     }
 
     pub fn class_limit(&self) -> Duration {

@@ -19,6 +19,7 @@ use utoipa::ToSchema;
 pub(super) use index::{INDEX_ROWS, Index, STALE};
 pub use query::{Query, QueryError};
 pub use snippet::{Snippet, SnippetPart};
+pub use words::stems;
 
 use super::{
     REGRESSIONS, Store, StoreError, StoredRegression,

@@ -27,7 +27,7 @@ fn initial(word: &str) -> Option<u128> {
 }
 
 /// The indexed form of each part of a query's text.
-pub(super) fn stems(text: &str) -> Vec<String> {
+pub fn stems(text: &str) -> Vec<String> {
     let mut stems = Vec::new();
     analyzer(Splitter { compounds: false, initials: ANY })
         .token_stream(text)

@@ -3,10 +3,14 @@ package regminer;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 
-/** One run of {@code pkg.Class}, {@code pkg.Class#method} or {@code pkg.Class#method[case]}, under a time limit. */
+/**
+ * One run of {@code pkg.Class}, {@code pkg.Class#method}, {@code pkg.Class#one+other} or
+ * {@code pkg.Class#method[case]}, under a time limit.
+ */
 final class Trial implements Driver.Results {
     private static final int MAX_TEXT = 16_000;
     private static final int MAX_FRAMES = 64;
@@ -16,9 +20,11 @@ final class Trial implements Driver.Results {
         "org.testng.TestRunner.", "org.testng.SuiteRunner", "sun.reflect.", "java.base/jdk.internal.reflect."};
 
     final ThreadGroup threads = new ThreadGroup("main");
+    /** May be null. */
+    Observer observer;
 
     private final String className;
-    private final String method;
+    private final List<String> methods;
     private final String variant;
     private final List<Json> cases = new ArrayList<>();
     private final StringBuilder traces = new StringBuilder();
@@ -26,12 +32,21 @@ final class Trial implements Driver.Results {
     private boolean anyFailed;
     private boolean hung;
     private long millis;
+    private long caseStart = System.nanoTime();
+
+    /** Hears where each test begins and ends. A test that is skipped may end without having begun. */
+    interface Observer {
+        void began(String method);
+
+        void ended(String method);
+    }
 
     Trial(String test) {
         int hash = test.indexOf('#');
         int bracket = test.indexOf('[');
         className = hash < 0 ? test : test.substring(0, hash);
-        method = hash < 0 ? null : test.substring(hash + 1, bracket < 0 ? test.length() : bracket);
+        int end = bracket < 0 ? test.length() : bracket;
+        methods = hash < 0 ? null : Arrays.asList(test.substring(hash + 1, end).split("\\+"));
         variant = bracket < 0 ? null : test.substring(bracket + 1, test.length() - 1);
     }
 
@@ -57,11 +72,11 @@ final class Trial implements Driver.Results {
         try {
             Class<?> type = Class.forName(className, false, loader);
             Driver framework = (Driver) loader.loadClass(driver).getConstructor().newInstance();
-            framework.run(type, method, variant, this);
+            framework.run(type, methods, variant, this);
         } catch (OutOfMemoryError | ExceptionInInitializerError e) {
             failed(null, null, e);
         } catch (Exception | LinkageError e) {
-            skipped(null, null, "the framework could not run the class: " + e);
+            refused("the framework could not run the class: " + e);
         }
     }
 
@@ -81,14 +96,28 @@ final class Trial implements Driver.Results {
 
     /** Whether a result is that of the test asked for, and not of a sibling that had to run with it. */
     private boolean isOurs(String name, String nameOfCase) {
-        return name == null || method == null
-                || method.equals(name) && (variant == null || nameOfCase == null || variant.equals(nameOfCase));
+        return name == null || methods == null
+                || methods.contains(name) && (variant == null || nameOfCase == null || variant.equals(nameOfCase));
     }
 
     private Json add(String status, String name, String nameOfCase) {
         Json result = new Json().put("status", status).put("method", name).put("case", nameOfCase);
-        cases.add(result);
+        long now = System.nanoTime();
+        cases.add(result.put("millis", (now - caseStart) / 1_000_000));
+        caseStart = now;
+        if (observer != null) {
+            observer.ended(name);
+        }
         return result;
+    }
+
+    @Override
+    public synchronized void started(String name) {
+        caseStart = System.nanoTime();
+        // What a test needs of a sibling that has to run with it belongs to no test by itself.
+        if (observer != null && isOurs(name, null)) {
+            observer.began(name);
+        }
     }
 
     @Override
@@ -105,6 +134,12 @@ final class Trial implements Driver.Results {
             traces.append("Skipped: ").append(clip(reason)).append('\n');
             add("skipped", name, nameOfCase).put("message", clip(reason));
         }
+    }
+
+    @Override
+    public synchronized void refused(String reason) {
+        skipped(null, null, reason);
+        cases.get(cases.size() - 1).put("is_refusal", true);
     }
 
     @Override

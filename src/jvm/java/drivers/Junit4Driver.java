@@ -1,6 +1,7 @@
 package regminer.drivers;
 
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -19,11 +20,11 @@ public final class Junit4Driver implements Driver {
             Pattern.compile("(\\p{javaJavaIdentifierPart}+)(?:\\[(.*)\\]|(.+))?\\([^()]*\\)", Pattern.DOTALL);
 
     @Override
-    public void run(Class<?> type, String method, String variant, Results results) {
+    public void run(Class<?> type, List<String> methods, String variant, Results results) {
         Request request = Request.aClass(type);
         JUnitCore core = new JUnitCore();
         core.addListener(new Listener(results));
-        core.run(method == null ? request : request.filterWith(new Only(method, variant)));
+        core.run(methods == null ? request : request.filterWith(new Only(methods, variant)));
     }
 
     private static String methodOf(Description test) {
@@ -38,11 +39,11 @@ public final class Junit4Driver implements Driver {
     }
 
     private static final class Only extends Filter {
-        private final String method;
+        private final List<String> methods;
         private final String variant;
 
-        Only(String method, String variant) {
-            this.method = method;
+        Only(List<String> methods, String variant) {
+            this.methods = methods;
             this.variant = variant;
         }
 
@@ -53,12 +54,12 @@ public final class Junit4Driver implements Driver {
                     return true;
                 }
             }
-            return method.equals(methodOf(test)) && (variant == null || variant.equals(variantOf(test)));
+            return methods.contains(methodOf(test)) && (variant == null || variant.equals(variantOf(test)));
         }
 
         @Override
         public String describe() {
-            return method;
+            return methods.toString();
         }
     }
 
@@ -71,11 +72,16 @@ public final class Junit4Driver implements Driver {
         }
 
         @Override
+        public void testStarted(Description test) {
+            results.started(methodOf(test));
+        }
+
+        @Override
         public void testFailure(Failure failure) {
             Description test = failure.getDescription();
             reported.add(test);
             if (test.getDisplayName().startsWith("initializationError")) {
-                results.skipped(null, null, String.valueOf(failure.getException()));
+                results.refused(String.valueOf(failure.getException()));
             } else {
                 results.failed(methodOf(test), variantOf(test), failure.getException());
             }

@@ -1,5 +1,6 @@
 package regminer.drivers;
 
+import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.junit.platform.engine.FilterResult;
@@ -21,13 +22,13 @@ public final class Junit5Driver implements Driver {
     private static final Pattern INVOCATION = Pattern.compile(":#(\\d+)\\]");
 
     @Override
-    public void run(Class<?> type, String method, String variant, Results results) {
+    public void run(Class<?> type, List<String> methods, String variant, Results results) {
         // A nested class is a class of its own to us, so its tests do not run with those of the outer one.
         PostDiscoveryFilter only = test -> {
             TestSource source = test.getSource().orElse(null);
             return FilterResult.includedIf(!(source instanceof MethodSource)
                     || ((MethodSource) source).getClassName().equals(type.getName())
-                    && (method == null || method.equals(((MethodSource) source).getMethodName())));
+                    && (methods == null || methods.contains(((MethodSource) source).getMethodName())));
         };
         Launcher launcher = LauncherFactory.create();
         launcher.execute(LauncherDiscoveryRequestBuilder.request().selectors(DiscoverySelectors.selectClass(type))
@@ -45,6 +46,13 @@ public final class Junit5Driver implements Driver {
         @Override
         public void testPlanExecutionStarted(TestPlan started) {
             plan = started;
+        }
+
+        @Override
+        public void executionStarted(TestIdentifier test) {
+            if (test.isTest()) {
+                results.started(methodOf(test));
+            }
         }
 
         @Override

@@ -22,11 +22,13 @@ import regminer.Driver;
 /** TestNG. A case is named by the number of its row of data, from 0. */
 public final class TestNgDriver implements Driver {
     @Override
-    public void run(Class<?> type, String method, String variant, Results results) {
+    public void run(Class<?> type, List<String> methods, String variant, Results results) {
         XmlClass xmlClass = new XmlClass(type);
-        if (method != null) {
+        if (methods != null) {
             Set<String> names = new LinkedHashSet<>();
-            addWithDependencies(type, method, names);
+            for (String method : methods) {
+                addWithDependencies(type, method, names);
+            }
             List<XmlInclude> includes = new ArrayList<>();
             for (String name : names) {
                 includes.add(new XmlInclude(name));
@@ -66,6 +68,11 @@ public final class TestNgDriver implements Driver {
 
         Listener(Results results) {
             this.results = results;
+        }
+
+        @Override
+        public void onTestStart(ITestResult result) {
+            results.started(result.getMethod().getMethodName());
         }
 
         @Override

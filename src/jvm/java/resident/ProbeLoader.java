@@ -34,15 +34,15 @@ final class ProbeLoader extends URLClassLoader {
     private final List<File> folders = new ArrayList<>();
     private final ClassLoader framework;
     private final Instrumenter instrumenter;
-    private final boolean byLine;
+    private final Instrumenter.Detail detail;
     private volatile boolean blind;
 
-    ProbeLoader(List<String> classpath, ClassLoader framework, Instrumenter instrumenter, boolean byLine)
+    ProbeLoader(List<String> classpath, ClassLoader framework, Instrumenter instrumenter, Instrumenter.Detail detail)
             throws MalformedURLException {
         super(urls(classpath), JDK);
         this.framework = framework;
         this.instrumenter = instrumenter;
-        this.byLine = byLine;
+        this.detail = detail;
         for (String entry : classpath) {
             if (!entry.endsWith(".jar")) {
                 folders.add(new File(entry));
@@ -87,7 +87,7 @@ final class ProbeLoader extends URLClassLoader {
     private Class<?> define(String name, byte[] original, File folder) throws MalformedURLException {
         byte[] bytes = original;
         try {
-            bytes = instrumenter.instrument(name, original, byLine);
+            bytes = instrumenter.instrument(name, original, detail);
         } catch (RuntimeException tooLargeOrTooNew) {
             blind = true;
         }

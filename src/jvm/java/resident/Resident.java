@@ -71,8 +71,10 @@ public final class Resident {
         List<Object> before = globalState();
 
         Trial trial = new Trial(Wire.value(request, "--test"));
-        boolean byLine = Boolean.parseBoolean(Wire.value(request, "--lines"));
-        ProbeLoader loader = new ProbeLoader(classpath, frameworks.get(jars), instrumenter, byLine);
+        Instrumenter.Detail detail = Instrumenter.Detail.valueOf(Wire.value(request, "--detail"));
+        Shares shares = detail == Instrumenter.Detail.ByTest ? new Shares(instrumenter) : null;
+        trial.observer = shares;
+        ProbeLoader loader = new ProbeLoader(classpath, frameworks.get(jars), instrumenter, detail);
         Trace.watch(loader);
         trial.run(Wire.value(request, "--driver"), loader, Long.parseLong(Wire.value(request, "--limit")));
         boolean spoiled = trial.hung() || leftThreads(trial.threads) || !before.equals(globalState());
@@ -82,7 +84,8 @@ public final class Resident {
         }
 
         loaders.add(loader);
-        Json footprint = instrumenter.takeRan().put("classes", loader.sought)
+        Json shared = shares == null ? null : shares.report();
+        Json footprint = instrumenter.takeRan().put("shares", shared).put("classes", loader.sought)
                 .put("reflected", Trace.REFLECTED).put("files", filesBelow(Paths.get(Wire.value(request, "--root"))))
                 .put("threads", Trace.STARTED.contains("thread"))
                 .put("complete", Agent.seesEverything() && !loader.isBlind() && !Trace.STARTED.contains("process"));

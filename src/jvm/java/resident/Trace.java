@@ -11,6 +11,8 @@ import java.util.concurrent.ConcurrentHashMap;
 public final class Trace {
     /** By the number that the instrumenter gave each method: whether it ran. */
     public static final boolean[] RAN = new boolean[1 << 20];
+    /** Takes the place of {@link #RAN} while a static initialiser that says so runs. */
+    public static final boolean[] RAN_INITIALISING = new boolean[RAN.length];
     /** By the number of a line: the first thread that ran it, or {@link #SEVERAL}. */
     public static final Object[] THREADS = new Object[RAN.length];
     public static final Object SEVERAL = new Object();
@@ -25,12 +27,16 @@ public final class Trace {
     private static final String[] JDK = {"java.", "javax.", "jdk.", "sun.", "com.sun."};
 
     private static volatile ClassLoader watched;
+    private static boolean[] marks = RAN;
+    private static int initialisers;
 
     private Trace() {
     }
 
     /** Starts afresh on the classes of a loader, or stops if it is null. */
-    public static void watch(ClassLoader loader) {
+    public static synchronized void watch(ClassLoader loader) {
+        initialisers = 0;
+        marks = RAN;
         if (loader != null) {
             FILES.clear();
             REFLECTED.clear();
@@ -40,7 +46,19 @@ public final class Trace {
     }
 
     public static void ran(int method) {
-        RAN[method] = true;
+        marks[method] = true;
+    }
+
+    /** One that throws never leaves, so that all which follows counts as part of it. */
+    public static synchronized void enterInitialiser() {
+        initialisers++;
+        marks = RAN_INITIALISING;
+    }
+
+    public static synchronized void leaveInitialiser() {
+        if (--initialisers == 0) {
+            marks = RAN;
+        }
     }
 
     public static void line(int line) {

@@ -1,5 +1,8 @@
 package regminer.plan;
 
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.apache.maven.model.Plugin;
@@ -13,6 +16,7 @@ final class Surefire {
   static Object describe(MavenProject project) {
     Map<String, String> properties = new TreeMap<>();
     Map<String, String> environment = new TreeMap<>();
+    List<Object> classes = new ArrayList<>();
     String argLine = "";
     String dir = project.getBasedir().getPath();
     properties.put("basedir", dir);
@@ -22,6 +26,7 @@ final class Surefire {
         continue;
       }
       Settings settings = new Settings(project, configuration(plugin));
+      classes.add(classes(name, settings));
       String line = settings.child("argLine").text();
       argLine = !line.isEmpty() ? line : !argLine.isEmpty() ? argLine : settings.property("argLine");
       for (Settings property : settings.child("systemProperties").children()) {
@@ -37,7 +42,18 @@ final class Surefire {
         dir = Reporter.resolve(project, settings.get("workingDirectory"));
       }
     }
-    return Json.object("arg_line", argLine, "properties", properties, "environment", environment, "working_dir", dir);
+    return Json.object("arg_line", argLine, "properties", properties, "environment", environment, "working_dir", dir,
+        "classes", classes);
+  }
+
+  /** The patterns of the classes that a plugin runs. A file of TestNG's may name any. */
+  private static Object classes(String plugin, Settings settings) {
+    List<String> includes = settings.list("includes");
+    if (includes.isEmpty() && settings.list("suiteXmlFiles").isEmpty()) {
+      includes = plugin.equals("surefire") ? Arrays.asList("Test*", "*Test", "*Tests", "*TestCase")
+          : Arrays.asList("IT*", "*IT", "*ITCase");
+    }
+    return Json.object("dir", "", "includes", includes, "excludes", settings.list("excludes"));
   }
 
   /** That of the first execution that runs tests, which has the plugin's own merged in. */
