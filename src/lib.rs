@@ -34,6 +34,8 @@ pub mod critical;
 
 pub mod tags;
 
+pub mod suite;
+
 pub mod reproduce;
 
 pub mod mine;

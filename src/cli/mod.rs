@@ -22,6 +22,7 @@ mod search;
 mod serve;
 mod show;
 mod snapshot;
+mod suite;
 mod token;
 mod verify;
 
@@ -63,6 +64,7 @@ commands! {
     Verify(verify::Verify),
     Checkout(checkout::Checkout),
     Grade(grade::Grade),
+    Tests(suite::Tests),
     Reproduce(reproduce::Reproduce),
     D4j(d4j::D4j),
     Dump(dump::Dump),

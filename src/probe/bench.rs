@@ -85,6 +85,7 @@ impl Base {
 }
 
 /// Tests that are ready to run.
+#[derive(Clone)]
 pub struct Prepared {
     pub recipe: Recipe,
     /// The project with all its outputs in place.

@@ -42,6 +42,7 @@ service_errors! {
     Source(super::sources::SourceError),
     Project(super::projects::ProjectError),
     Store(crate::store::StoreError),
+    Suite(crate::suite::SuiteError),
     Token(super::tokens::TokenError),
     Verification(super::verification::VerificationError),
     Workspace(crate::package::workspace::WorkspaceError),

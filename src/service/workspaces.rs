@@ -98,7 +98,9 @@ impl Service {
     fn grade_text(&self, id: &str, patch: &[u8], control: &Control) -> Result<Grade, ServiceError> {
         let replay = self.replay(id, control)?;
         let (buggy, mut bench) = (self.fitting(&replay, Version::Buggy, control)?, Bench::new(&self.engine()?)?);
-        workspace::grade(&replay, &buggy, patch, &mut bench, || self.baseline(&replay, &buggy, control), control)
+        let known =
+            |patched| Ok((self.baseline(&replay, &buggy, control)?, self.unaffected(&replay, patched, control)?));
+        workspace::grade(&replay, &buggy, patch, &mut bench, known, control)
     }
 
     pub(super) fn fitting(
@@ -146,7 +148,7 @@ impl Service {
     }
 
     /// Processes that want the same thing wait for the first, so all of them work from one result.
-    fn measured<T: Serialize + DeserializeOwned>(
+    pub(super) fn measured<T: Serialize + DeserializeOwned>(
         &self,
         replay: &Replay,
         what: &str,
@@ -155,8 +157,9 @@ impl Service {
     ) -> Result<T, ServiceError> {
         let (store, key) = (self.store()?, Digest::of_json(&(&replay.bundle, what)));
         let _turn = self.turn(key, control)?;
-        if let Some(blob) = store.get(&MEASUREMENTS, key)? {
-            return Ok(store.blobs().get_json(blob)?);
+        // One whose blob is lost is made again.
+        if let Some(known) = store.get(&MEASUREMENTS, key)?.and_then(|blob| store.blobs().get_json(blob).ok()) {
+            return Ok(known);
         }
         let result = measure(&mut Bench::new(&self.engine()?)?)?;
         store.put(&MEASUREMENTS, key, &store.keep_json(&result)?)?;

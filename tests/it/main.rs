@@ -21,5 +21,6 @@ mod schema;
 mod search;
 mod server;
 mod store;
+mod suite;
 mod support;
 mod workspaces;

@@ -14,6 +14,7 @@ fn the_committed_schemas_are_those_of_the_types() {
         ("manifest.schema.json", schema_for!(regminer::package::Manifest).to_value()),
         ("openapi.json", regminer::server::specification()),
         ("record.schema.json", schema_for!(Record).to_value()),
+        ("tests.schema.json", schema_for!(regminer::suite::Dependencies).to_value()),
         ("timeline.schema.json", schema_for!(Timeline).to_value()),
     ];
     for (name, mut schema) in schemas {

@@ -66,6 +66,10 @@ impl Document {
         Self { path: path.into(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n") }
     }
 
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
     pub fn is_json(&self) -> bool {
         self.lines().take(2).any(|(_, line)| line.trim_start_matches('[').starts_with('{'))
     }

@@ -36,15 +36,18 @@ pub struct Grade {
     pub failing: BTreeSet<TestId>,
     /// The files whose changes were not applied, as they are not production code.
     pub ignored: BTreeSet<String>,
+    /// How many tests count as passing without a run, as the patch cannot affect them.
+    pub skipped: usize,
 }
 
-/// `baseline` is asked for only once the regression's own tests pass.
+/// `known` is asked only once the regression's own tests pass. Given the patched suite, it tells the baseline, and the
+/// tests that are sure to pass.
 pub fn grade<E: From<WorkspaceError>>(
     replay: &Replay,
     buggy: &Fitting,
     patch: &[u8],
     bench: &mut Bench,
-    baseline: impl FnOnce() -> Result<Baseline, E>,
+    known: impl FnOnce(Suite) -> Result<(Baseline, BTreeSet<TestId>), E>,
     control: &Control,
 ) -> Result<Grade, E> {
     let mut grade = Grade {
@@ -52,11 +55,13 @@ pub fn grade<E: From<WorkspaceError>>(
         detail: String::new(),
         failing: BTreeSet::new(),
         ignored: BTreeSet::new(),
+        skipped: 0,
     };
     if let Some(suite) = grade.build(replay, buggy, patch, bench, control)?
         && grade.passes_triggers(&suite, replay.record.runs_needed, bench, control)?
     {
-        grade.run_others(&suite, &baseline()?, bench, control)?;
+        let (baseline, sure) = known(suite.clone())?;
+        grade.run_others(&suite, &baseline, &sure, bench, control)?;
     }
     Ok(grade)
 }
@@ -166,6 +171,7 @@ impl Grade {
         &mut self,
         suite: &Suite,
         baseline: &Baseline,
+        sure: &BTreeSet<TestId>,
         bench: &mut Bench,
         control: &Control,
     ) -> Result<(), WorkspaceError> {
@@ -173,6 +179,8 @@ impl Grade {
         let mut missing = &baseline.fail_to_pass | &baseline.pass_to_pass;
         missing.retain(|test| !triggers.contains(test));
         let total = missing.len() + triggers.len();
+        self.skipped = missing.intersection(sure).count();
+        missing = &missing - sure;
         let mut runs = Vec::new();
         // What fails is run once more, so that a patch is not blamed for a test that fails at random.
         for _ in 0..2 {

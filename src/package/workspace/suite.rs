@@ -19,6 +19,7 @@ use crate::{
 /// The least time that a whole class is given, where nobody has measured it.
 const CLASS_LIMIT: Duration = Duration::from_secs(120);
 
+#[derive(Clone)]
 pub struct TestClass {
     pub framework: Framework,
     /// Its own and those that it inherits.
@@ -47,6 +48,7 @@ pub fn test_classes(recipe: &Recipe, tree: &Tree, sources: &Sources) -> io::Resu
     Ok(found)
 }
 
+#[derive(Clone)]
 pub struct Suite {
     /// The recipe's own framework comes first.
     frameworks: Vec<Prepared>,

@@ -52,7 +52,7 @@ impl Outcome {
     }
 }
 
-fn bench() -> Bench {
+pub fn bench() -> Bench {
     static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(|| {
         let (launcher, isolation) = (env!("CARGO_BIN_EXE_regminer").into(), Isolation::Bubblewrap);
         Engine::new(&Settings { cache: cache(), isolation, launcher, preferred_tool: BuildTool::Maven }).unwrap()

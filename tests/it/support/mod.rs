@@ -8,6 +8,7 @@ mod binary;
 mod browser;
 mod calculator;
 mod elsewhere;
+pub mod kinds;
 mod mined;
 mod project;
 mod records;

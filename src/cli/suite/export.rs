@@ -1,0 +1,64 @@
+//! `regminer tests export`
+
+use std::{io, path::PathBuf};
+
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::{Answer, CliError, Context, Folder};
+use crate::{
+    package::Destination,
+    suite::{Level, SuiteError, WorkingCopy},
+};
+
+/// Write what each test depended on when it last ran
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  regminer tests export -o tests.json\n  regminer tests export --level line -o spectrum.csv"
+)]
+pub struct Export {
+    #[command(flatten)]
+    folder: Folder,
+    /// [default: by the ending of FILE, else json]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+    /// What the matrix has a column for
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    level: Level,
+    /// [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// Classes, files, methods and lines for each test
+    Json,
+    /// A matrix of the coverage of production code, with each test's status
+    Csv,
+}
+
+impl Export {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let output = self.output.as_deref();
+        let by_ending = || Format::from_str(output?.extension()?.to_str()?, true).ok();
+        let format = self.format.or_else(by_ending).unwrap_or(Format::Json);
+        if context.json && format == Format::Csv && output.is_none() {
+            return Err(CliError::Usage("with --json, a matrix needs -o FILE"));
+        }
+        let copy = WorkingCopy::open(&self.folder.dir, self.folder.state.as_deref())?;
+        let record = copy.record().map_err(SuiteError::NoRecord)?;
+        let bytes = || -> io::Result<_> {
+            match format {
+                Format::Json => Ok([serde_json::to_vec(&record.dependencies()?)?, vec![b'\n']].concat()),
+                Format::Csv => record.matrix_csv(self.level),
+            }
+        };
+        let bytes = bytes().map_err(|error| CliError::Io("export the record", error))?;
+        context.deliver(output.map(Destination::new).transpose()?, &bytes)?;
+        if let Some(path) = output.map(|path| path.display().to_string()) {
+            context.print(&json!({ "path": path }), || path.clone())?;
+        }
+        Ok(Answer::Yes)
+    }
+}

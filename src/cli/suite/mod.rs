@@ -1,0 +1,125 @@
+//! `regminer tests`
+
+mod evaluate;
+mod export;
+mod prioritize;
+mod reduce;
+mod select;
+
+use std::{fmt::Write, num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use clap::{Args, Subcommand, ValueEnum};
+
+use super::{Answer, CliError, Context};
+use crate::{
+    build::plan::BuildTool,
+    mine::limits,
+    package::Destination,
+    service::suite::Target,
+    suite::{self, Filters, Outcome, Status},
+};
+
+/// Run fewer tests: select, reduce and order them, and score such techniques on regressions
+#[derive(Args)]
+#[command(after_help = "Example:\n  regminer tests select --run")]
+pub struct Tests {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Select(select::Select),
+    Reduce(reduce::Reduce),
+    #[command(alias = "prioritise")]
+    Prioritize(prioritize::Prioritize),
+    Evaluate(evaluate::Evaluate),
+    Export(export::Export),
+}
+
+impl Tests {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        match self.command {
+            Command::Select(command) => command.run(context),
+            Command::Reduce(command) => command.run(context),
+            Command::Prioritize(command) => command.run(context),
+            Command::Evaluate(command) => command.run(context),
+            Command::Export(command) => command.run(context),
+        }
+    }
+}
+
+#[derive(Args)]
+struct Folder {
+    /// The top of a Maven or Gradle project, or a checkout
+    #[arg(short = 'C', long, value_name = "DIR", default_value = ".")]
+    dir: PathBuf,
+    /// The record of earlier runs [default: .git/regminer-tests, or without Git .regminer-tests]
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+}
+
+#[derive(Args)]
+struct Running {
+    /// The build to use where there are both
+    #[arg(long, value_enum, default_value_t)]
+    build: BuildTool,
+    /// How many test classes run at once [default: the number of cores]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// A class that takes longer hangs
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = limits::budget)]
+    timeout: Duration,
+}
+
+impl Running {
+    fn target(self, Folder { dir, state }: Folder) -> Target {
+        Target { dir, state, build: self.build, jobs: jobs(self.jobs), timeout: self.timeout }
+    }
+}
+
+fn jobs(given: Option<NonZeroUsize>) -> usize {
+    given.or(std::thread::available_parallelism().ok()).map_or(1, usize::from)
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// A test a line
+    #[default]
+    Text,
+    /// Arguments for `mvn test`
+    Maven,
+    /// Arguments for `gradle`
+    Gradle,
+}
+
+impl Format {
+    fn arguments(self, filters: &Filters) -> Option<String> {
+        match self {
+            Self::Text => None,
+            Self::Maven => Some(filters.maven.join(" ")),
+            Self::Gradle => Some(filters.gradle.join(" ")),
+        }
+    }
+}
+
+/// Writes the XML, and tells whether no test failed.
+fn conclude(results: Option<&[Outcome]>, junit: Option<Destination>) -> Result<Answer, CliError> {
+    let results = results.unwrap_or_default();
+    junit.map(|file| file.finish(suite::junit_xml(results).as_bytes())).transpose()?;
+    Ok(results.iter().all(|outcome| outcome.status != Status::Failed).into())
+}
+
+fn summary(results: &[Outcome]) -> String {
+    let (mut text, with) = (String::new(), |status| results.iter().filter(move |it: &&Outcome| it.status == status));
+    for outcome in with(Status::Failed) {
+        let cause = [&outcome.exception, &outcome.message].into_iter().filter(|it| !it.is_empty());
+        let cause = Vec::from_iter(cause.map(|it| it.lines().next().unwrap_or(it))).join(": ");
+        let _ = writeln!(text, "FAILED {}\n  {cause:.300}", outcome.test);
+        let own =
+            outcome.trace.lines().find(|line| line.trim_start().starts_with(&format!("at {}.", outcome.test.class())));
+        text.extend(own.map(|frame| format!("  {}\n", frame.trim())));
+    }
+    let [passed, failed, skipped] = [Status::Passed, Status::Failed, Status::Skipped].map(|it| with(it).count());
+    format!("{text}{passed} passed, {failed} failed, {skipped} skipped\n")
+}

@@ -1,0 +1,82 @@
+//! `regminer tests reduce`
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use clap::Args;
+
+use super::{Answer, CliError, Context, Folder, Format, Running};
+use crate::{
+    mine::limits,
+    package::dataset::Document,
+    suite::{Algorithm, Level, Matrix},
+};
+
+/// Fewer tests that cover the same code, or meet the same requirements of a matrix
+///
+/// Tests whose coverage is not on record are run first.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  regminer tests reduce --algorithm exact --level line\n  \
+    regminer tests reduce --matrix coverage.csv --loss-matrix kills.csv")]
+pub struct Reduce {
+    #[command(flatten)]
+    folder: Folder,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    algorithm: Algorithm,
+    /// What counts as a requirement
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    level: Level,
+    /// Reduce this CSV file and no folder: a row for each test, its name first, and 1 or 0 for each requirement
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["dir", "state", "level", "format"])]
+    matrix: Option<PathBuf>,
+    /// Also measure the loss on this matrix, such as one of killed mutants
+    #[arg(long, value_name = "FILE")]
+    loss_matrix: Option<PathBuf>,
+    /// After this long, the exact algorithm gives the best that it has
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = limits::budget)]
+    time_limit: Duration,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+    #[command(flatten)]
+    running: Running,
+}
+
+impl Reduce {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let read = |path: &Path| Matrix::read(&Document::read(path)?);
+        let second = self.loss_matrix.as_deref().map(read).transpose()?;
+        let (mut reduced, arguments) = match &self.matrix {
+            Some(path) => (read(path)?.reduce(self.algorithm, self.time_limit)?, None),
+            None => {
+                let (target, how) = (self.running.target(self.folder), (self.algorithm, self.time_limit));
+                let (reduced, filters) = context.service.reduce_tests(&target, how, self.level, &context.control)?;
+                (reduced, self.format.arguments(&filters))
+            }
+        };
+        let (kept, total, met) = (reduced.kept.len(), reduced.total, reduced.requirements.met);
+        let proof = match self.algorithm {
+            Algorithm::Exact if reduced.minimum => " No fewer will do.",
+            Algorithm::Exact => " The time limit was reached, so fewer may do.",
+            _ => "",
+        };
+        let lost = reduced.requirements.lost.len();
+        context.control.note(format!("Kept {kept} of {total} tests, which lose {lost} of {met} requirements.{proof}"));
+        if let Some(second) = second {
+            match reduced.kept.iter().filter(|test| !second.tests.contains(test)).count() {
+                0 => {}
+                all if all == kept => {
+                    return Err(CliError::Usage(
+                        "--loss-matrix has none of the kept tests; both have to name them alike",
+                    ));
+                }
+                some => context.control.note(format!("The second matrix has no row for {some} of the kept tests.")),
+            }
+            let loss = reduced.loss.insert(second.loss(&reduced.kept));
+            context.control.note(format!("Of the second matrix they lose {} of {}.", loss.lost.len(), loss.met));
+        }
+        context.print(&reduced, || arguments.unwrap_or_else(|| reduced.kept.join("\n")))?;
+        Ok(Answer::Yes)
+    }
+}

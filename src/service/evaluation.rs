@@ -1,0 +1,111 @@
+//! Test selection on the store's regressions: scoring techniques, and sparing a grade the tests that a patch leaves alone.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{Service, ServiceError};
+use crate::{
+    model::{Control, ErrorKind, RegressionId, Status, TestId, Version},
+    package::{
+        Replay,
+        workspace::{Suite, WorkspaceError},
+    },
+    probe::Bench,
+    suite::{
+        Batch, Case, Changes, Evaluation, LeftOut, Level, Part, Proposal, Record, Runner, Score, Scored, SuiteError,
+    },
+};
+
+pub struct Study {
+    pub query: String,
+    pub limit: usize,
+    pub level: Level,
+    pub seed: u64,
+    pub solver_limit: Duration,
+    pub jobs: usize,
+    pub proposals: Vec<Proposal>,
+}
+
+impl Service {
+    pub fn evaluate_tests(&self, study: &Study, control: &Control) -> Result<Evaluation, ServiceError> {
+        let (mut matches, mut evaluation) = (self.matching(&study.query, usize::MAX)?, Evaluation::default());
+        matches.retain(|stored| stored.record.status != Status::Broken);
+        matches.truncate(study.limit);
+        for (number, stored) in (1..).zip(&matches) {
+            let (id, project) = (stored.record.id, stored.record.project.clone());
+            control.note(format!("Scoring {id} of {project} ({number} of {}).", matches.len()));
+            let reason = match self.score(id, study, control) {
+                Ok(Ok((tests, scores))) => {
+                    evaluation.regressions.push(Scored { id, project, tests, scores });
+                    continue;
+                }
+                Ok(Err(reason)) => reason,
+                Err(error) if error.kind() == ErrorKind::Cancelled || matches.len() == 1 => return Err(error),
+                Err(error) => error.to_string(),
+            };
+            control.note(format!("Left out {id}: {reason}."));
+            evaluation.left_out.push(LeftOut { id, reason });
+        }
+        evaluation.sum_up();
+        if evaluation.regressions.is_empty() { Err(SuiteError::NothingScored.into()) } else { Ok(evaluation) }
+    }
+
+    fn score(
+        &self,
+        id: RegressionId,
+        study: &Study,
+        control: &Control,
+    ) -> Result<Result<(usize, Vec<Score>), String>, ServiceError> {
+        let replay = self.replay(&id.to_string(), control)?;
+        let record = &self.recorded(&replay, Version::Wc, study.jobs, control)?;
+        let mut bench = Bench::new(&self.engine()?)?;
+        let ric =
+            &part(self.fitting(&replay, Version::Ric, control)?.suite(&replay, Version::Ric, &mut bench, control)?)?;
+        let Study { level, seed, solver_limit, ref proposals, .. } = *study;
+        Ok(Case { id, record, ric, sources: &bench.engine.classes.sources, level, seed, solver_limit, proposals }
+            .score()?)
+    }
+
+    /// The tests that pass at buggy, and that a patched suite would run just as they ran there.
+    pub(super) fn unaffected(
+        &self,
+        replay: &Replay,
+        patched: Suite,
+        control: &Control,
+    ) -> Result<BTreeSet<TestId>, ServiceError> {
+        let record = self.recorded(replay, Version::Buggy, 1, control)?;
+        Ok(Changes::between(&record, &[part(patched)?])?.still_passing())
+    }
+
+    fn recorded(
+        &self,
+        replay: &Replay,
+        version: Version,
+        jobs: usize,
+        control: &Control,
+    ) -> Result<Record, ServiceError> {
+        let text = self.measured(replay, &format!("record {} at {version}", Record::FORMAT), control, |bench| {
+            let suite = self.fitting(replay, version, control)?.suite(replay, version, bench, control)?;
+            let id = replay.record.id;
+            control.note(format!(
+                "Running the suite of {id} at {version} to learn what each test needs; this is done once."
+            ));
+            let (class_limit, method_limit, nothing) = (suite.class_limit(), suite.method_limit(), Record::default());
+            let parts = &[part(suite)?];
+            let changes = Changes::between(&nothing, parts)?;
+            let mut record = changes.advance().map_err(WorkspaceError::from)?;
+            let batches = Batch::by_class(changes.tests(), &record);
+            Runner { parts, jobs, class_limit, method_limit }.run(
+                &batches,
+                (&mut record, &mut Vec::new()),
+                bench,
+                control,
+            )?;
+            Ok(record.to_text().map_err(WorkspaceError::from)?)
+        })?;
+        Ok(Record::from_text(&text).map_err(WorkspaceError::from)?)
+    }
+}
+
+fn part(suite: Suite) -> Result<Part, WorkspaceError> {
+    Ok(Part::new(String::new(), suite)?)
+}

@@ -1,0 +1,188 @@
+//! Selecting, reducing and ordering the tests of a folder.
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use serde::Serialize;
+
+use super::{Service, ServiceError};
+use crate::{
+    build::plan::BuildTool,
+    model::{Control, ErrorKind, TestId},
+    probe::{Bench, ProbeError},
+    suite::{
+        Algorithm, Batch, Changes, Filters, Level, Mode, Order, Ordering, Outcome, Part, Reason, Record, Reduced,
+        Runner, SuiteError, WorkingCopy,
+    },
+};
+
+/// A folder, and how its tests are run.
+pub struct Target {
+    pub dir: PathBuf,
+    /// The file of the record, if not the usual one.
+    pub state: Option<PathBuf>,
+    /// For a folder that has both builds.
+    pub build: BuildTool,
+    pub jobs: usize,
+    /// For each class.
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Selection {
+    pub mode: Mode,
+    pub total: usize,
+    pub selected: Vec<TestId>,
+    pub reasons: BTreeMap<TestId, Reason>,
+    pub filters: Filters,
+    /// Why everything is selected, if that is for want of a record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub results: Option<Vec<Outcome>>,
+}
+
+pub struct Priority {
+    pub order: Order,
+    pub level: Level,
+    pub seed: u64,
+    /// The text of the change, if it is not what differs from the record.
+    pub change: Option<String>,
+    pub run: bool,
+    pub budget: Option<Duration>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Prioritized {
+    pub by: Order,
+    pub order: Vec<TestId>,
+    /// Of those that ran within the budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub results: Option<Vec<Outcome>>,
+}
+
+/// A folder as it is now, and as it was.
+struct Opened<'a> {
+    target: &'a Target,
+    copy: WorkingCopy,
+    bench: Bench,
+    parts: Vec<Part>,
+    record: Record,
+    /// Why the record is empty.
+    lack: Option<String>,
+}
+
+impl Opened<'_> {
+    /// Keeps the record, also of a run that is cut short. A spent budget is no error.
+    fn run(
+        &mut self,
+        batches: &[Batch],
+        record: &mut Record,
+        budget: Option<Duration>,
+        control: &Control,
+    ) -> Result<Vec<Outcome>, SuiteError> {
+        let (destination, mut outcomes) = (self.copy.destination()?, Vec::new());
+        let Target { jobs, timeout, .. } = *self.target;
+        let runner = Runner { parts: &self.parts, jobs, class_limit: timeout, method_limit: timeout };
+        let within = budget.map_or(control.child(), |budget| control.with_budget(budget));
+        let ended = runner.run(batches, (record, &mut outcomes), &mut self.bench, &within);
+        destination.finish(&record.encode()?)?;
+        let is_spent = |error: &ProbeError| error.kind() == ErrorKind::Cancelled && control.check().is_ok();
+        ended.or_else(|error| if is_spent(&error) { Ok(()) } else { Err(error) })?;
+        Ok(outcomes)
+    }
+
+    fn run_classes(
+        &mut self,
+        tests: Vec<(usize, TestId)>,
+        record: &mut Record,
+        control: &Control,
+    ) -> Result<Vec<Outcome>, SuiteError> {
+        let mut outcomes = self.run(&Batch::by_class(tests, record), record, None, control)?;
+        outcomes.sort_by(|a, b| a.test.cmp(&b.test));
+        Ok(outcomes)
+    }
+}
+
+impl Service {
+    /// Only a run moves the record on.
+    pub fn select_tests(
+        &self,
+        target: &Target,
+        mode: Mode,
+        run: bool,
+        control: &Control,
+    ) -> Result<Selection, ServiceError> {
+        let mut folder = self.open_tests(target, control)?;
+        let notice = folder.lack.as_ref().map(|lack| format!("Every test is selected, as {lack}."));
+        notice.iter().for_each(|notice| control.note(notice));
+        let changes = Changes::between(&folder.record, &folder.parts)?;
+        let chosen = changes.select(mode);
+        let tests: Vec<_> = chosen.iter().map(|it| (it.part, it.test.clone())).collect();
+        let (total, filters) = (changes.tests().len(), changes.filters(&tests));
+        control.note(format!("Selected {} of {total} tests.", tests.len()));
+        let record = run.then(|| changes.advance()).transpose().map_err(SuiteError::from)?;
+        let results = record.map(|mut record| folder.run_classes(tests, &mut record, control)).transpose()?;
+        let reasons: BTreeMap<_, _> = chosen.into_iter().map(|it| (it.test, it.reason)).collect();
+        Ok(Selection { mode, total, selected: reasons.keys().cloned().collect(), reasons, filters, notice, results })
+    }
+
+    /// First runs the tests whose coverage is not known.
+    pub fn reduce_tests(
+        &self,
+        target: &Target,
+        (algorithm, limit): (Algorithm, Duration),
+        level: Level,
+        control: &Control,
+    ) -> Result<(Reduced, Filters), ServiceError> {
+        let mut folder = self.open_tests(target, control)?;
+        let changes = Changes::between(&folder.record, &folder.parts)?;
+        let mut record = changes.advance().map_err(SuiteError::from)?;
+        let unknown: Vec<_> = changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)).collect();
+        if !unknown.is_empty() {
+            control.note(format!("Running {} tests to learn what they cover.", unknown.len()));
+            folder.run_classes(unknown, &mut record, control)?;
+        }
+        let reduced = record.matrix(level).map_err(SuiteError::from)?.reduce(algorithm, limit)?;
+        let now = Changes::between(&record, &folder.parts)?;
+        let kept: Vec<_> =
+            now.tests().into_iter().filter(|(_, test)| reduced.kept.iter().any(|it| it == test.as_str())).collect();
+        Ok((reduced, now.filters(&kept)))
+    }
+
+    pub fn prioritize_tests(
+        &self,
+        target: &Target,
+        priority: Priority,
+        control: &Control,
+    ) -> Result<Prioritized, ServiceError> {
+        let Priority { order: by, level, seed, change, run, budget } = priority;
+        let mut folder = self.open_tests(target, control)?;
+        let changes = Changes::between(&folder.record, &folder.parts)?;
+        let change = match change {
+            None if by == Order::Retrieval => changes.patch()?,
+            change => change.unwrap_or_default(),
+        };
+        match &folder.lack {
+            _ if by == Order::Retrieval && !change.is_empty() => {}
+            Some(lack) => control.note(format!("The order is by name, as {lack}.")),
+            None if by == Order::Retrieval => {
+                control.note("The order is by name, as no source has changed since the last run; see --change.");
+            }
+            None => {}
+        }
+        let (mut record, sources) =
+            (changes.advance().map_err(SuiteError::from)?, &folder.bench.engine.classes.sources);
+        let order = Ordering { record: &record, parts: &folder.parts, sources, level, seed, change: &change }.by(by)?;
+        let batches: Vec<_> = order.iter().map(Batch::single).collect();
+        let results = run.then(|| folder.run(&batches, &mut record, budget, control)).transpose()?;
+        Ok(Prioritized { by, order: order.into_iter().map(|(_, test)| test).collect(), results })
+    }
+
+    fn open_tests<'a>(&self, target: &'a Target, control: &Control) -> Result<Opened<'a>, ServiceError> {
+        let copy = WorkingCopy::open(&target.dir, target.state.as_deref())?;
+        let mut bench = Bench::new(&self.engine_preferring(target.build)?)?;
+        let parts = copy.build(&mut bench, control)?;
+        let (record, lack) = copy.record().map_or_else(|lack| (Record::default(), Some(lack)), |record| (record, None));
+        Ok(Opened { target, copy, bench, parts, record, lack })
+    }
+}

@@ -1,0 +1,174 @@
+//! What differs between the recorded state of a project and the present one, and the record told against the latter.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    io,
+};
+
+use super::{
+    Mode, Part, Record, SuiteError,
+    record::{self, Extent, Module},
+    unreadable,
+};
+use crate::{
+    git::{self, File, Tree},
+    impact::{self, Edit},
+    java::{self, ClassInfo, Name},
+    model::{Digest, TestId},
+};
+
+pub struct Changes<'a> {
+    record: &'a Record,
+    /// One for each part.
+    pub(super) modules: Vec<Change<'a>>,
+}
+
+pub(super) struct Change<'a> {
+    pub part: &'a Part,
+    pub old: Option<&'a Module>,
+    /// Those that came, went or have other bytes.
+    pub classes: BTreeMap<Name, ClassChange>,
+    /// Of the paths that tests touched.
+    pub files: HashSet<&'a str>,
+    pub layout: Digest,
+}
+
+pub(super) struct ClassChange {
+    pub name: String,
+    pub old: Option<ClassInfo>,
+    /// False if only debug information differs.
+    pub is_real: bool,
+    /// By signature, for the methods that have code on both sides: their old lines, and what became of them.
+    pub edits: HashMap<Name, (BTreeSet<u32>, Edit)>,
+}
+
+impl<'a> Changes<'a> {
+    pub fn between(record: &'a Record, parts: &'a [Part]) -> Result<Self, SuiteError> {
+        let modules = parts.iter().map(|part| Change::of(record, part));
+        Ok(Self { record, modules: modules.collect::<Result<_, _>>()? })
+    }
+
+    /// Every test that there is now, with the number of its part.
+    pub fn tests(&self) -> Vec<(usize, TestId)> {
+        let modules = self.modules.iter().enumerate();
+        modules.flat_map(|(part, change)| change.tests().into_iter().map(move |test| (part, test))).collect()
+    }
+
+    /// The lines of source that came and went, with the paths of their files.
+    pub fn patch(&self) -> Result<String, SuiteError> {
+        let (mut old, mut new) = (Tree::default(), Tree::default());
+        for (change, module) in self.modules.iter().filter_map(|change| Some((change, change.old?))) {
+            let sources = change.part.sources();
+            for (path, id) in &module.sources {
+                let kept = sources.get(path).filter(|file| file.id == *id).cloned();
+                old.insert(path.as_str(), kept.map_or_else(|| self.record.content(*id).map(File::of), Ok)?);
+            }
+            new.overlay(&sources);
+        }
+        Ok(String::from_utf8_lossy(&git::diff(&old, &new)?).into_owned())
+    }
+
+    /// The record for the present state. What the changes reach is marked, so it is still selected if it does not run.
+    pub fn advance(&self) -> io::Result<Record> {
+        let mut record = Record::default();
+        for change in &self.modules {
+            let sources = change.part.sources();
+            let classes = change.part.classes.values().map(|class| &class.file);
+            for file in classes.chain(sources.iter().map(|(_, file)| file)) {
+                let bytes = self.record.contents.get(&file.id).cloned().map_or_else(|| file.read(), Ok)?;
+                record.contents.insert(file.id, bytes);
+            }
+            record.modules.push(change.advance(&sources));
+        }
+        Ok(record)
+    }
+}
+
+impl<'a> Change<'a> {
+    fn of(record: &'a Record, part: &'a Part) -> Result<Self, SuiteError> {
+        let old = record.modules.iter().find(|module| module.dir == part.dir);
+        let layout = part.layout().digest();
+        let mut change = Self { part, old, classes: BTreeMap::new(), files: HashSet::new(), layout };
+        let Some(old) = old else { return Ok(change) };
+        for &name in BTreeSet::from_iter(old.classes.keys().chain(part.classes.keys())) {
+            let (before, after) = (old.classes.get(&name).map(|class| class.content), part.classes.get(&name));
+            if before == after.map(|class| class.file.id) {
+                continue;
+            }
+            let bytes = before.map(|id| record.content(id)).transpose()?;
+            let (old, mut edits) = (bytes.map(ClassInfo::parse).transpose().map_err(unreadable)?, HashMap::new());
+            if let (Some(bytes), Some(old), Some(new)) = (bytes, &old, after) {
+                let new_code = new.code()?;
+                for (signature, code) in java::code_of(bytes).map_err(unreadable)? {
+                    let Some(heir) = new_code.get(&signature) else { continue };
+                    let is_same = body(old, signature) == body(&new.info, signature);
+                    let edit = if is_same { Edit::of_layout(&code, heir) } else { Edit::of(&code, heir)? };
+                    edits.insert(signature, (code.statements.iter().map(|it| it.line).collect(), edit));
+                }
+            }
+            let sides = [old.as_ref(), part.info(name)];
+            let is_real = sides[0].map(ClassInfo::checksum) != sides[1].map(ClassInfo::checksum);
+            let text = sides.into_iter().flatten().map(|class| class.name.clone()).next().unwrap_or_default();
+            change.classes.insert(name, ClassChange { name: text, old, is_real, edits });
+        }
+        let changed = old.files.iter().filter(|(path, state)| impact::file_state(part.layout(), path) != **state);
+        change.files = changed.map(|(path, _)| path.as_str()).collect();
+        Ok(change)
+    }
+
+    /// The class as it was.
+    pub fn old_info(&self, name: Name) -> Option<&ClassInfo> {
+        self.classes.get(&name).map_or_else(|| self.part.info(name), |change| change.old.as_ref())
+    }
+
+    /// Those that the sources declare, and those that a class which is still there turned out to have.
+    pub fn tests(&self) -> BTreeSet<TestId> {
+        let recorded = self.old.iter().flat_map(|module| &module.tests);
+        let hidden = recorded.filter(|(id, test)| !test.is_declared && self.part.suite.class(id.class()).is_some());
+        self.part.suite.tests().chain(hidden.map(|(id, _)| id.clone())).collect()
+    }
+
+    fn advance(&self, sources: &Tree) -> Module {
+        let classes = self.part.classes.iter().map(|(name, class)| {
+            let source = class.source.as_deref().map(str::to_owned);
+            (*name, record::Class { content: class.file.id, source, is_test: class.is_test })
+        });
+        let mut module = Module {
+            dir: self.part.dir.clone(),
+            setting: self.part.setting,
+            layout: self.layout,
+            classes: classes.collect(),
+            sources: sources.iter().map(|(path, file)| (path.to_string(), file.id)).collect(),
+            files: BTreeMap::new(),
+            runs: Vec::new(),
+            tests: BTreeMap::new(),
+        };
+        let Some(old) = self.old else { return module };
+        for id in self.tests() {
+            let Some(mut test) = old.tests.get(&id).cloned() else { continue };
+            test.is_outdated |= self.reach(old, &id, Mode::Statement).is_some();
+            module.tests.insert(id, test);
+        }
+        let mut moves = HashMap::<_, Vec<_>>::new();
+        for (name, class) in &self.classes {
+            let pairs = class.edits.values().flat_map(|(_, edit)| &edit.moves);
+            pairs.for_each(|(from, to)| moves.entry((*name, *from)).or_default().push(*to));
+        }
+        module.runs = old.runs.clone();
+        for piece in module.runs.iter_mut().flat_map(|run| &mut run.code) {
+            if let (Extent::Lines(lines), true) = (&mut piece.extent, self.classes.contains_key(&piece.class)) {
+                let moved = lines.iter().filter_map(|line| moves.get(&(piece.class, *line))).flatten();
+                *lines = Vec::from_iter(BTreeSet::from_iter(moved.copied()));
+            }
+        }
+        module.files =
+            old.files.keys().map(|path| (path.clone(), impact::file_state(self.part.layout(), path))).collect();
+        module.tidy();
+        module
+    }
+}
+
+/// The checksum of a method's instructions.
+pub(super) fn body(class: &ClassInfo, signature: Name) -> Option<u64> {
+    class.methods.iter().find(|method| method.signature == signature).map(|method| method.body)
+}

@@ -1,0 +1,87 @@
+//! An order or a subset of the user's own.
+
+use std::collections::HashSet;
+
+use crate::{
+    model::{RegressionId, TestId},
+    package::dataset::{DatasetError, Document},
+    suite::matrix::{key, table},
+};
+
+const IDS: [&str; 4] = ["id", "regression", "regressionid", "bug"];
+const TESTS: [&str; 4] = ["test", "tests", "testname", "testcase"];
+
+pub struct Proposal {
+    /// Its file's.
+    pub name: String,
+    pub is_order: bool,
+    /// The start of a regression's id, which is empty for a row that is meant for all, and a test or a class.
+    rows: Vec<(String, String)>,
+}
+
+impl Proposal {
+    /// A test a line, or an id and a test. With a header, there may be more columns.
+    pub fn read(document: &Document, is_order: bool) -> Result<Self, DatasetError> {
+        let column = |cells: &[String], names: [&str; 4]| cells.iter().position(|cell| names.contains(&&*key(cell)));
+        let all: Vec<_> = table(document).collect();
+        let header = all.iter().take(20).find(|(_, cells)| column(cells, TESTS).is_some());
+        let mut rows = Vec::new();
+        for (line, cells) in all.iter().filter(|row| header.is_none_or(|it| row.0 > it.0 && row.1 != it.1)) {
+            let [id, test] = match header {
+                Some((_, header)) => [column(header, IDS), column(header, TESTS)],
+                None if cells[1..].iter().all(String::is_empty) => [None, Some(0)],
+                None => [Some(0), Some(1)],
+            };
+            let cell = |column: usize| cells.get(column).cloned().unwrap_or_default();
+            let (id, test) = (id.map(|id| cell(id).to_lowercase()), test.map(cell).unwrap_or_default());
+            if let Some(id) = id.as_ref().filter(|id| id.len() < 4 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            {
+                return Err(document.fault_at(*line, format!("{id:.40?} is not a regression's id, or 4 digits of one")));
+            } else if test.split(['[', '(']).next().is_some_and(|name| name.contains(char::is_whitespace)) {
+                return Err(document.fault_at(*line, format!("{test:.80?} is not pkg.Class#method, or a class")));
+            }
+            rows.push((id.unwrap_or_default(), test.split(['[', '(']).next().unwrap_or_default().replace("::", "#")));
+        }
+        if rows.iter().all(|(_, test)| test.is_empty()) {
+            return Err(document.fault("names no test; write a row for each, as `3fa9,pkg.Class#method`"));
+        }
+        let name = document.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Self { name, is_order, rows })
+    }
+
+    /// The tests that it names for a regression, in its order. None if it says nothing of that one; an id without a
+    /// test stands for the empty subset.
+    pub(super) fn among<'a>(&self, id: RegressionId, tests: &'a [TestId]) -> Option<Vec<&'a TestId>> {
+        let (id, mut seen) = (id.to_string(), HashSet::new());
+        let rows: Vec<_> = self.rows.iter().filter(|(start, _)| id.starts_with(start)).collect();
+        let named =
+            rows.iter().flat_map(|(_, name)| tests.iter().filter(move |it| it.as_str() == name || it.class() == name));
+        let named: Vec<_> = named.filter(|test| seen.insert(*test)).collect();
+        let is_meant = rows.iter().any(|(start, _)| !start.is_empty()) || !named.is_empty();
+        is_meant.then_some(named)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn named(text: &str) -> Result<Option<String>, String> {
+        let tests = ["a.A#x", "a.A#y", "a.B#z"].map(|name| name.parse::<TestId>().unwrap());
+        let proposal = Proposal::read(&Document::new("mine.csv", text), true).map_err(|error| error.to_string())?;
+        let id = RegressionId(std::array::from_fn(|_| 0xab));
+        Ok(proposal.among(id, &tests).map(|tests| tests.iter().map(|test| test.method()).collect()))
+    }
+
+    #[test]
+    fn rows_name_tests_or_classes_for_one_regression_or_for_all() {
+        for text in
+            ["a.B#z\na.A", "ABAB,a.B::z\n1234,a.A#y\nabab,a.A", "Mine;\nTest;ID\na.B#z[1];abab\na.A;abab\na.B;abab"]
+        {
+            assert_eq!(named(text), Ok(Some("zxy".into())), "{text}");
+        }
+        assert_eq!((named("1234,a.A"), named("other.Test")), (Ok(None), Ok(None)));
+        assert_eq!(named("id,test\nabab,\n1234,a.A"), Ok(Some(String::new())));
+        assert!(named("abab,a.A\n1.2E+07,a.A").unwrap_err().contains("line 2: \"1.2e+07\" is not a regression's id"));
+    }
+}

@@ -1,0 +1,61 @@
+//! A selection as arguments for the project's own build tool.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Changes;
+use crate::{build::plan::BuildTool, model::TestId};
+
+/// No argument holds white space, so that a shell's `$(...)` gives them back as they are.
+#[derive(Debug, Serialize)]
+pub struct Filters {
+    pub maven: Vec<String>,
+    pub gradle: Vec<String>,
+}
+
+impl Changes<'_> {
+    /// Each test comes with the number of its part.
+    pub fn filters(&self, chosen: &[(usize, TestId)]) -> Filters {
+        Filters { maven: self.arguments(chosen, BuildTool::Maven), gradle: self.arguments(chosen, BuildTool::Gradle) }
+    }
+
+    fn arguments(&self, chosen: &[(usize, TestId)], tool: BuildTool) -> Vec<String> {
+        let mut classes = BTreeMap::<_, Vec<_>>::new();
+        chosen.iter().for_each(|(part, test)| classes.entry((*part, test.class())).or_default().push(test.method()));
+        let (mut patterns, mut arguments, mut last_part) = (Vec::new(), Vec::new(), None);
+        for ((part, class), methods) in classes {
+            let change = &self.modules[part];
+            let is_whole =
+                change.part.suite.class(class).is_some_and(|all| all.methods.iter().all(|it| methods.contains(&&**it)));
+            // Some frameworks put the case behind the method's name.
+            let mut recorded = change.old.iter().flat_map(|module| &module.tests);
+            let star = if recorded.any(|(id, test)| test.has_cases && id.class() == class) { "*" } else { "" };
+            let methods = methods.iter().map(|method| format!("{method}{star}"));
+            match tool {
+                BuildTool::Maven if is_whole => patterns.push(class.to_owned()),
+                BuildTool::Maven => patterns.push(format!("{class}#{}", Vec::from_iter(methods).join("+"))),
+                BuildTool::Gradle => {
+                    if last_part.replace(part) != Some(part) {
+                        let folders = change.part.dir.split('/').filter(|folder| !folder.is_empty());
+                        arguments.push(folders.chain(["test"]).flat_map(|name| [":", name]).collect());
+                    }
+                    let names =
+                        if is_whole { vec![class.into()] } else { methods.map(|it| format!("{class}.{it}")).collect() };
+                    arguments.extend(names.into_iter().flat_map(|name| ["--tests".into(), name]));
+                }
+            }
+        }
+        match tool {
+            BuildTool::Maven if chosen.is_empty() => vec!["-DskipTests".into()],
+            BuildTool::Maven => vec![
+                format!("-Dtest={}", patterns.join(",")),
+                // The older and the newer name of what lets a module have none of them.
+                "-DfailIfNoTests=false".into(),
+                "-Dsurefire.failIfNoSpecifiedTests=false".into(),
+            ],
+            BuildTool::Gradle if chosen.is_empty() => vec!["testClasses".into()],
+            BuildTool::Gradle => arguments,
+        }
+    }
+}

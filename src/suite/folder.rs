@@ -1,0 +1,180 @@
+//! A user's folder as compiled tests: a Maven or Gradle working copy, or a checkout of ours.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use jiff::Timestamp;
+
+use super::{Part, Record, SuiteError};
+use crate::{
+    build::{self, plan::Module},
+    git::{self, Tree, WorkTree},
+    java::{Declaration, Sources},
+    model::{Control, Framework, Recipe},
+    package::{
+        Destination,
+        workspace::{self, Checkout, Suite, WorkspaceError},
+    },
+    probe::{Bench, Refusal, Stage, TestIndex},
+};
+
+/// The record's file in Git's folder, and with a dot before it in a folder without Git.
+const STATE: &str = "regminer-tests";
+const NOT_THE_PROJECT: [&str; 5] = [".git", ".hg", ".svn", ".gradle", ".idea"];
+
+pub struct WorkingCopy {
+    dir: PathBuf,
+    state: PathBuf,
+    git: Option<WorkTree>,
+}
+
+impl WorkingCopy {
+    pub fn open(dir: &Path, state: Option<&Path>) -> Result<Self, SuiteError> {
+        let dir = dir.canonicalize().ok().filter(|dir| dir.is_dir()).ok_or(SuiteError::NoFolder(dir.to_owned()))?;
+        let git = WorkTree::open(&dir);
+        let state = match (state, &git) {
+            (Some(state), _) => std::path::absolute(state).map_err(WorkspaceError::at(state))?,
+            (None, Some(git)) => git.git_dir().join(STATE),
+            (None, None) => dir.join(format!(".{STATE}")),
+        };
+        // A slip of the hand must not put a record in the place of one of the user's files.
+        if !state.ends_with(STATE) && !state.ends_with(format!(".{STATE}")) && !Record::may_replace(&state) {
+            return Err(SuiteError::ForeignState(state));
+        }
+        Ok(Self { dir, state, git })
+    }
+
+    /// The record, or why there is none.
+    pub fn record(&self) -> Result<Record, String> {
+        match fs::read(&self.state).and_then(|bytes| Record::decode(&bytes)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Err("there is no record of an earlier run".into()),
+            other => other.map_err(|error| format!("the record in {} is unusable ({error})", self.state.display())),
+        }
+    }
+
+    /// Made before the tests run, so that their results are not lost to a path that cannot be written.
+    pub fn destination(&self) -> Result<Destination, SuiteError> {
+        Ok(Destination::new(&self.state)?)
+    }
+
+    /// Compiles the files as they are now. Nothing is written to the folder.
+    pub fn build(&self, bench: &mut Bench, control: &Control) -> Result<Vec<Part>, SuiteError> {
+        let built = match Checkout::open(&self.dir) {
+            Err(WorkspaceError::NotACheckout(_)) => {
+                let tree = workspace::read_folder(&self.dir, |path| self.is_passed_over(path))?;
+                self.planned(&tree, None, bench, control)?
+            }
+            checkout => {
+                let checkout = checkout?;
+                checkout.provide_jars(&bench.engine)?;
+                let tree = checkout.tree()?.filter(|path| self.dir.join(path) != self.state);
+                match Suite::build(bench, &tree, &checkout.description.recipe, control)? {
+                    Ok(suite) => Ok(vec![Part::new(String::new(), suite)?]),
+                    Err(refusal) => Err(refusal),
+                }
+            }
+        };
+        let parts = built.map_err(|refusal| {
+            let log = refusal.log();
+            let cause = if log.is_empty() { refusal.verdict.to_string() } else { format!("\n{}", log.trim_end()) };
+            SuiteError::Unbuildable { dir: self.dir.clone(), cause: cause.trim_start_matches("unbuildable: ").into() }
+        })?;
+        if parts.iter().all(|part| part.suite.tests().next().is_none()) {
+            return Err(SuiteError::NoTests(self.dir.clone()));
+        }
+        Ok(parts)
+    }
+
+    fn is_passed_over(&self, path: &str) -> bool {
+        let (dir, name) = git::split(path);
+        let is_beside = |files: &[&str]| files.iter().any(|file| self.dir.join(dir).join(file).is_file());
+        let is_output = match name {
+            "target" => is_beside(&["pom.xml"]),
+            "build" => is_beside(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]),
+            _ => NOT_THE_PROJECT.contains(&name),
+        };
+        self.dir.join(path) == self.state
+            || self.git.as_ref().map_or(is_output, |git| is_output && !git.tracks(path) || git.ignores(path))
+    }
+
+    fn planned(
+        &self,
+        tree: &Tree,
+        jdk: Option<u32>,
+        bench: &mut Bench,
+        control: &Control,
+    ) -> Result<Result<Vec<Part>, Refusal>, SuiteError> {
+        let date = self.git.as_ref().and_then(WorkTree::date).unwrap_or_else(Timestamp::now);
+        let checkout = git::Checkout { tree: tree.clone(), missing: Vec::new() };
+        let stage = match Stage::new(bench, checkout, date, jdk, control)? {
+            Ok(stage) => stage,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let (engine, mut parts) = (bench.engine.clone(), Vec::new());
+        for module in &stage.plan.modules {
+            let mut recipe = Recipe {
+                jdk: stage.plan.jdk,
+                prerequisites: stage.plan.prerequisites(module),
+                tests: module.tests.clone(),
+                test_files: Vec::new(),
+                test_names: Vec::new(),
+                framework: Framework::Junit4,
+                launch: module.launch.clone(),
+            };
+            let mut classes = workspace::test_classes(&recipe, &stage.tree, &engine.classes.sources)?;
+            let reached = reached(module, &stage.tree, &engine.classes.sources)?;
+            classes.retain(|name, _| reached.contains(name));
+            let share = |framework| classes.values().filter(|class| class.framework == framework).count();
+            let Some(commonest) = classes.values().map(|class| class.framework).max_by_key(|it| share(*it)) else {
+                continue;
+            };
+            recipe.framework = commonest;
+            match Suite::build(bench, &stage.tree, &recipe, control)? {
+                Ok(mut suite) => {
+                    suite.retain_classes(|name| classes.contains_key(name));
+                    parts.push(Part::new(module.dir.clone(), suite)?);
+                }
+                Err(refusal) => {
+                    let Some(older) = stage.plan.older_jdk(module).filter(|_| jdk.is_none()) else {
+                        return Ok(Err(refusal));
+                    };
+                    return Ok(self.planned(tree, Some(older), bench, control)?.or(Err(refusal)));
+                }
+            }
+        }
+        Ok(Ok(parts))
+    }
+}
+
+/// The classes that the build runs: those that its patterns take, their nested tests, and the members of suites.
+fn reached(module: &Module, tree: &Tree, sources: &Sources) -> io::Result<HashSet<String>> {
+    let index = TestIndex::new(&module.tests, tree, sources)?;
+    let is_taken = |class: &str| {
+        let path = class.replace('.', "/");
+        module.test_classes.is_empty() || module.test_classes.iter().any(|patterns| build::has(patterns, &path))
+    };
+    let has = |class: &Declaration, names: &[&str]| class.annotations.iter().any(|it| names.contains(&it.as_str()));
+    let is_suite = |class: &Declaration| {
+        has(class, &["SuiteClasses", "SelectClasses"]) || class.members.iter().any(|it| it.name() == "suite")
+    };
+    let (mut reached, mut members, mut count) = (HashSet::new(), BTreeSet::new(), usize::MAX);
+    while std::mem::replace(&mut count, members.len()) != members.len() {
+        for (number, file) in index.files.iter().enumerate() {
+            let runs_nested = file.source.types.iter().any(|class| has(class, &["RunWith"]) || is_suite(class));
+            for (name, class) in file.source.classes() {
+                let is_reached = match name.rsplit_once('$').filter(|(outer, _)| reached.contains(*outer)) {
+                    Some(_) if runs_nested || has(class, &["Nested"]) => true,
+                    _ if name.contains('$') => module.test_classes.iter().any(|it| it.includes.is_empty()),
+                    _ => is_taken(&name) || members.contains(&number),
+                };
+                if is_reached && reached.insert(name) && is_suite(class) {
+                    members.extend(file.source.names.iter().flat_map(|name| index.resolve(&file.source, name)));
+                }
+            }
+        }
+    }
+    Ok(reached)
+}

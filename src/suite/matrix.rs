@@ -1,0 +1,189 @@
+//! Which test meets which requirement, and the same as CSV.
+
+use std::{collections::HashMap, io};
+
+use fixedbitset::FixedBitSet;
+
+use super::Status;
+use crate::{
+    model::spelling,
+    package::dataset::{DatasetError, Document, list::records, table::inert},
+};
+
+const MAX_CELLS: usize = 1 << 30;
+/// What may stand above the names of tests.
+const CORNERS: [&str; 9] = ["", "test", "tests", "testcase", "testname", "testid", "name", "id", "case"];
+const STATUSES: [&str; 4] = ["status", "result", "outcome", "verdict"];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Matrix {
+    pub tests: Vec<String>,
+    pub requirements: Vec<String>,
+    /// For each test, the requirements that it meets.
+    pub rows: Vec<FixedBitSet>,
+}
+
+impl Matrix {
+    pub fn new(
+        requirements: Vec<String>,
+        rows: impl IntoIterator<Item = (String, impl IntoIterator<Item = usize>)>,
+    ) -> Self {
+        let mut matrix = Self { requirements, ..Self::default() };
+        for (test, met) in rows {
+            let mut row = matrix.nothing();
+            row.extend(met);
+            matrix.tests.push(test);
+            matrix.rows.push(row);
+        }
+        matrix
+    }
+
+    /// The empty set of requirements.
+    pub fn nothing(&self) -> FixedBitSet {
+        FixedBitSet::with_capacity(self.requirements.len())
+    }
+
+    /// What these tests meet together.
+    pub fn met(&self, tests: impl IntoIterator<Item = usize>) -> FixedBitSet {
+        let mut met = self.nothing();
+        tests.into_iter().for_each(|test| met.union_with(&self.rows[test]));
+        met
+    }
+
+    pub fn met_by_all(&self) -> FixedBitSet {
+        self.met(0..self.rows.len())
+    }
+
+    /// A row for each test, which starts with its name. The header may be left out.
+    pub fn read(document: &Document) -> Result<Self, DatasetError> {
+        let mut rows = table(document).peekable();
+        let is_filled = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count() > 1;
+        let mut above = Vec::new();
+        while let Some(row) = rows.next_if(|(_, cells)| !is_filled(cells) && !cells[0].is_empty()) {
+            above.push(row);
+        }
+        let is_header = |cells: &[String]| {
+            let is_name = |cell: &String| mark(cell).is_none() || cell.parse::<u64>().is_ok_and(|number| number > 1);
+            CORNERS.contains(&&*key(&cells[0])) || cells[1..].iter().any(is_name)
+        };
+        let header = rows.next_if(|(_, cells)| is_header(cells)).map(|(_, cells)| cells);
+        // Above a header stands a title; without one, such rows are tests that meet nothing.
+        above.retain(|_| header.is_none());
+
+        let is_status = |column: usize| header.as_ref().is_some_and(|it| STATUSES.contains(&&*key(&it[column])));
+        let mut requirements = header.as_ref().map_or(Vec::new(), |cells| cells[1..].to_vec());
+        let (mut tests, mut seen) = (Vec::<(String, Vec<usize>)>::new(), HashMap::new());
+        for (line, cells) in above.into_iter().chain(rows).filter(|(_, cells)| Some(cells) != header.as_ref()) {
+            let fault = |cause: String| document.fault_at(line, cause);
+            let mut met = Vec::new();
+            for (column, cell) in cells.iter().enumerate().skip(1) {
+                if column > requirements.len() && header.is_none() {
+                    requirements.push(column.to_string());
+                }
+                match mark(cell) {
+                    _ if cell.is_empty() => {}
+                    _ if column > requirements.len() => return Err(fault("it has more cells than the header".into())),
+                    _ if is_status(column) => {}
+                    Some(is_met) => met.extend(is_met.then_some(column - 1)),
+                    None => return Err(fault(format!("{cell:.40?} in column {} is neither 1 nor 0", column + 1))),
+                }
+            }
+            match *seen.entry(cells[0].clone()).or_insert(tests.len()) {
+                _ if cells[0].is_empty() => return Err(fault("the first cell has to name a test".into())),
+                _ if ["total", "totals", "sum"].contains(&&*key(&cells[0])) => {
+                    return Err(fault("this looks like a row of totals, and not like a test; remove it".into()));
+                }
+                place if place == tests.len() => tests.push((cells[0].clone(), met)),
+                place if tests[place].1 == met => {}
+                _ => return Err(fault(format!("{:.80} has another row above, which differs", cells[0]))),
+            }
+            if tests.len() * requirements.len() > MAX_CELLS {
+                return Err(document.fault("is past the limit of 2^30 cells for a matrix"));
+            }
+        }
+        if tests.iter().all(|(_, met)| met.is_empty()) {
+            return Err(
+                document.fault("has no test that meets a requirement; write a row for each test, as `name,1,0,1`")
+            );
+        }
+        Ok(Self::new(requirements, tests))
+    }
+
+    pub(super) fn csv(&self, statuses: impl Iterator<Item = Status>) -> io::Result<Vec<u8>> {
+        let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+        writer
+            .write_record(["test", "status"].map(String::from).iter().chain(&self.requirements).cloned().map(inert))?;
+        for ((test, row), status) in self.tests.iter().zip(&self.rows).zip(statuses) {
+            let marks = (0..row.len()).map(|column| if row[column] { "1" } else { "0" });
+            writer.write_record([&*inert(test.clone()), &spelling(&status)].into_iter().chain(marks))?;
+        }
+        writer.into_inner().map_err(csv::IntoInnerError::into_error)
+    }
+}
+
+/// The rows that are no comments, parted by the delimiter that gives the first of them most cells.
+pub(super) fn table(document: &Document) -> impl Iterator<Item = (usize, Vec<String>)> {
+    let rows = |delimiter| {
+        let says_nothing = |first: &str| first.starts_with('#') || first.to_lowercase().starts_with("sep=");
+        records(document, delimiter).filter(move |(_, cells)| !says_nothing(&cells[0]))
+    };
+    let cells = |delimiter: &u8| rows(*delimiter).take(20).filter(|(_, cells)| cells.len() > 1).count();
+    rows(b"\t;,".iter().copied().max_by_key(cells).unwrap_or(b','))
+}
+
+pub(super) fn key(cell: &str) -> String {
+    cell.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// A count of hits is met if it is above 0.
+fn mark(cell: &str) -> Option<bool> {
+    match &*cell.to_lowercase() {
+        "" | "0" | "-" | "false" | "no" | "n" => Some(false),
+        "1" | "x" | "true" | "yes" | "y" => Some(true),
+        other => other.replace(',', ".").parse::<f64>().ok().filter(|count| *count >= 0.0).map(|count| count > 0.0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Vec<(String, Vec<usize>)>, String> {
+        let matrix = Matrix::read(&Document::new("m.csv", text)).map_err(|error| error.to_string())?;
+        Ok(matrix.tests.into_iter().zip(matrix.rows.iter().map(|row| row.ones().collect())).collect())
+    }
+
+    #[test]
+    fn a_matrix_is_the_same_however_it_is_saved() {
+        let expected = Ok(vec![("a".into(), vec![0]), ("b".into(), vec![0, 1])]);
+        for text in [
+            "test,r1,r2\na,1,0\nb,1,1",
+            "a,1,0\nb,1,1\n",
+            "\u{feff}Kills of March;;\r\nTest;1;2\r\na;x;\r\n\r\nb;TRUE;12\r\n",
+            "# A comment\n\tr1\tr2\na\t1\nb\t1.0\t1\t\t\na\t1\t0",
+        ] {
+            assert_eq!(read(text), expected, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_fault_is_named_with_its_place() {
+        for (text, cause) in [
+            ("test,r\na,1\nb,maybe", "line 3: \"maybe\" in column 2 is neither 1 nor 0"),
+            ("test,r\na,1,1", "line 2: it has more cells"),
+            ("test,r\na,1\na,0", "line 3: a has another row"),
+            ("test,r\na,1\nTotal,1", "line 3: this looks like a row of totals"),
+            ("", "has no test that meets a requirement"),
+        ] {
+            assert!(read(text).unwrap_err().contains(cause), "{:?}", read(text));
+        }
+    }
+
+    #[test]
+    fn what_is_written_is_read_back_and_runs_no_formula() {
+        let matrix = Matrix::new(vec!["=r".into()], [("@t".to_owned(), [0])]);
+        let text = String::from_utf8(matrix.csv([Status::Failed].into_iter()).unwrap()).unwrap();
+        assert_eq!(text, "\"test\",\"status\",\"'=r\"\n\"'@t\",\"failed\",1\n");
+        assert_eq!(read(&text), Ok(vec![("@t".into(), vec![1])]));
+    }
+}

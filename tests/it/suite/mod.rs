@@ -1,0 +1,5 @@
+//! `tests`: selection, reduction and ordering.
+
+mod commands;
+mod evaluation;
+mod safety;
