@@ -19,6 +19,7 @@ mod replay;
 mod reproduce;
 mod scale;
 mod search;
+mod selection;
 mod support;
 mod tags;
 
@@ -60,6 +61,7 @@ enum Benchmark {
     Replay(replay::Replay),
     Critical(critical::Critical),
     Tags(tags::Tags),
+    Selection(selection::Selection),
     Search(search::Search),
     Load(load::Load),
     Ranking(reproduce::ranking::Ranking),
@@ -112,6 +114,7 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Replay(it) => it.run(&context),
         Benchmark::Critical(it) => it.run(&context),
         Benchmark::Tags(it) => it.run(&context),
+        Benchmark::Selection(it) => it.run(&context),
         Benchmark::Search(it) => it.run(&context),
         Benchmark::Load(it) => it.run(&context),
         Benchmark::Ranking(it) => it.run(&context),

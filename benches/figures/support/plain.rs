@@ -160,11 +160,6 @@ impl PlainBuild {
             [module] => self.maven(job, module, module, &control)?,
             [module, .., root] => self.maven(job, job.module.as_deref().unwrap_or(module), root, &control)?,
         };
-        let gateway = format!("http://127.0.0.1:{GATEWAY_PORT}/");
-        let pins = [("REGMINER_GATEWAY", &*gateway), ("LC_ALL", "C.UTF-8"), ("TZ", "UTC")];
-        spec.env.extend(pins.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        spec.writable.push(&self.downloads);
-
         let sockets = tempfile::tempdir()?;
         let (guard, limit) = if network == Network::Gateway {
             let relay = spec.relay.insert(Relay { port: GATEWAY_PORT, socket: sockets.path().join("gateway") });
@@ -196,18 +191,45 @@ impl PlainBuild {
         let (jdk, mut spec) = (self.toolchains.jdk(jdk, control)?, Spec::new(program, &self.project));
         spec.env.insert("JAVA_HOME".into(), jdk.home.display().to_string());
         spec.env.insert("PATH".into(), format!("{}/bin:/usr/bin:/bin", jdk.home.display()));
+        let gateway = format!("http://127.0.0.1:{GATEWAY_PORT}/");
+        let pins = [("REGMINER_GATEWAY", &*gateway), ("LC_ALL", "C.UTF-8"), ("TZ", "UTC")];
+        spec.env.extend(pins.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        spec.writable.push(&self.downloads);
         spec.readable.extend(jdk.mounts);
         spec.working_dir = self.project.path().join(dir);
         Ok(spec)
     }
 
-    /// The call, the goals that compile, and those that test.
-    fn maven(&self, job: &Job, module: &str, root: &str, control: &Control) -> Result<Call<'_>> {
+    /// Runs one goal of Maven's on the folder as the last call left it. Gives the test classes that Surefire started.
+    pub fn goal(&mut self, tree: &Tree, jdk: u32, goal: &str) -> Result<(BTreeSet<String>, Cost)> {
+        let (control, sockets, mut classes) = (Control::silent(), tempfile::tempdir()?, BTreeSet::new());
+        self.project.sync(tree)?;
+        let mut spec = self.mvn(jdk, "", &control)?;
+        let relay = spec.relay.insert(Relay { port: GATEWAY_PORT, socket: sockets.path().join("gateway") });
+        let _gateway = self.gateway.serve(&relay.socket, &control)?;
+        spec.args(["-Dmaven.test.failure.ignore", goal]);
+        let listen = |line: &str| {
+            classes.extend(line.trim_start_matches("[INFO] ").strip_prefix("Running ").map(|it| it.trim().to_owned()));
+        };
+        let (finished, cost) = Cost::of(|| Ok(self.sandbox.run(&spec, DOWNLOAD_LIMIT, &control, listen)?))?;
+        if finished.exit != Exit::Code(0) {
+            return Err(format!("mvn {goal}: {}", unreported(finished.exit, &finished.log, &[])).into());
+        }
+        Ok((classes, cost))
+    }
+
+    fn mvn(&self, jdk: u32, root: &str, control: &Control) -> Result<Spec<'_>> {
         let (maven, downloads) = (self.toolchains.maven(control)?, self.downloads.path().display());
-        let mut spec = self.spec(maven.home.join("bin/mvn"), job.jdk, root, control)?;
+        let mut spec = self.spec(maven.home.join("bin/mvn"), jdk, root, control)?;
         spec.readable.extend(maven.mounts);
         spec.args(["--batch-mode", "-s", &format!("{downloads}/settings.xml")]);
         spec.args([format!("-Dmaven.repo.local={downloads}/maven")]).args(SKIPPED.map(|it| format!("-D{it}.skip")));
+        Ok(spec)
+    }
+
+    /// The call, the goals that compile, and those that test.
+    fn maven(&self, job: &Job, module: &str, root: &str, control: &Control) -> Result<Call<'_>> {
+        let mut spec = self.mvn(job.jdk, root, control)?;
         if let Some(module) = git::relative(root, module).filter(|_| module != root) {
             spec.args(["-pl", module, "-am", "-DfailIfNoTests=false", "-Dsurefire.failIfNoSpecifiedTests=false"]);
         }

@@ -59,7 +59,7 @@ impl Desk {
 
 /// That each expression does see its change is shown where the miner's shortcuts are tested.
 #[test]
-fn each_kind_of_change_selects_the_test_that_sees_it_and_no_other() {
+fn each_kind_of_change_selects_the_test_that_sees_it() {
     let (mut project, mut desk) = (Project::maven(Framework::Junit4), Desk::new());
     for kind @ (name, sees, ..) in KINDS {
         project.test(
@@ -72,7 +72,14 @@ fn each_kind_of_change_selects_the_test_that_sees_it_and_no_other() {
     assert_eq!((all.len(), &desk.failed), (KINDS.len(), &vec![]));
     for kind @ (name, ..) in KINDS {
         write(&mut project, kind, true);
-        let expected = if name == "Library" { all.clone() } else { [format!("{name}Test#sees")].into() };
+        let expected = match name {
+            "Library" => all.clone(),
+            // Whoever looks for a resource touches the top folder of the classes, which these add to.
+            "NewResource" | "Service" => {
+                ["Library", "NewResource", "Resource", "Service"].map(|it| format!("{it}Test#sees")).into()
+            }
+            _ => [format!("{name}Test#sees")].into(),
+        };
         let [fixed, dynamic @ ..] = desk.step(&mut project);
         assert_eq!(dynamic, [&expected; 3].map(Clone::clone), "{name}");
         let escapes = ["ByName", "Resource", "NewResource", "Data", "Listed", "Service"].contains(&name);
@@ -115,7 +122,7 @@ fn a_test_depends_on_its_fixtures_its_suite_and_what_earlier_tests_left() {
     desk.selects(project.edit("LazyTest", "idle", "renamed"), &["LazyTest#renamed"]);
     desk.selects(
         project.edit("LazyTest", "@Test public void a", "@org.junit.Ignore @Test public void a"),
-        &["LazyTest#a"],
+        &["LazyTest#a", "LazyTest#b"],
     );
     desk.selects(project.edit("LazyTest", "@org.junit.Ignore ", ""), &["LazyTest#a"]);
     let fixture = "@org.junit.Before public void first() {} @Test public void b";
