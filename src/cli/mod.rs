@@ -3,6 +3,7 @@
 mod annotate;
 mod backup;
 mod checkout;
+mod completions;
 mod context;
 mod critical;
 mod d4j;
@@ -74,6 +75,7 @@ commands! {
     Doctor(doctor::Doctor),
     Backup(backup::Backup),
     Restore(backup::Restore),
+    Completions(completions::Completions),
 }
 
 /// Mines replicable regressions from the Git histories of Java projects

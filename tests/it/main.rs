@@ -11,6 +11,7 @@ mod datasets;
 mod faults;
 mod jobs;
 mod layers;
+mod manual;
 mod mining;
 mod packages;
 mod plans;

@@ -1,0 +1,25 @@
+//! `regminer completions`
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::{Answer, Cli, CliError, Context};
+
+/// Print the script that lets a shell complete regminer's commands and options
+#[derive(Args)]
+#[command(after_help = "Examples:\n  source <(regminer completions bash)\n  \
+    regminer completions fish > ~/.config/fish/completions/regminer.fish")]
+pub struct Completions {
+    #[arg(value_enum, ignore_case = true)]
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "regminer", &mut script);
+        let script = String::from_utf8_lossy(&script);
+        context.print(&script, || script.to_string())?;
+        Ok(Answer::Yes)
+    }
+}
