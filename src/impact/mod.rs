@@ -9,7 +9,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-pub use outline::{Contact, Sight};
+pub use outline::{Contact, Sight, library_kin};
 pub use ran::Ran;
 pub use statements::Edit;
 
@@ -18,7 +18,11 @@ use crate::{
     git::{self, ContentId, Tree},
     java::{self, ClassInfo, ClassMember, Name},
     jvm::Touched,
+    model::FileMode,
 };
+
+/// As many as Linux follows in one path.
+const MAX_LINKS: usize = 40;
 
 /// What one or more runs of a test touched.
 #[derive(Debug, Clone, Default)]
@@ -81,13 +85,19 @@ impl Footprint {
             return State(hasher.finish());
         }
         let find = |name| tests.class(name).map(|class| &*class.info);
+        let kin = library_kin(self.classes.iter().copied(), find);
         for &name in &self.classes {
             let state = find(name).map(|class| {
                 let ran = |method: &ClassMember| self.methods.contains(&(name, method.signature));
-                let contact = Contact { ran: &ran, signatures: &self.signatures, sight: self.sight(name) };
+                let contact = Contact {
+                    ran: &ran,
+                    signatures: &self.signatures,
+                    sight: self.sight(name),
+                    meets_library: kin.contains(&name),
+                };
                 let bodies = class.methods.iter().filter(|method| ran(method));
                 let bodies = bodies.map(|method| java::checksum((method.signature, method.body)));
-                bodies.fold(contact.outline(class, &find), u64::wrapping_add)
+                bodies.fold(contact.outline(class), u64::wrapping_add)
             });
             state.hash(&mut hasher);
         }
@@ -102,8 +112,29 @@ impl Footprint {
 
 /// What a test that reads, lists or looks for this path can learn.
 pub fn file_state(layout: &Tree, path: &str) -> (Option<(ContentId, u8)>, Name) {
+    let path = &*resolve(layout, path);
     let mut children: Vec<_> =
         layout.under(path).filter_map(|(below, _)| git::relative(path, below)?.split('/').next()).collect();
     children.dedup();
     (layout.get(path).map(|file| (file.id, file.mode as u8)), Name::of(&children.join("/")))
+}
+
+/// Where the links of the tree lead a path.
+fn resolve(layout: &Tree, path: &str) -> String {
+    let (mut resolved, mut links) = (String::new(), 0);
+    let mut parts: Vec<_> = path.rsplit('/').map(str::to_owned).collect();
+    while let Some(part) = parts.pop() {
+        let next = git::join(&resolved, &part);
+        let link = layout.get(&next).filter(|file| file.mode == FileMode::Symlink && links < MAX_LINKS);
+        match (&*part, link.and_then(|link| String::from_utf8(link.read().ok()?).ok())) {
+            ("" | ".", _) => {}
+            ("..", _) => resolved.truncate(git::split(&resolved).0.len()),
+            (_, Some(target)) if !target.starts_with('/') => {
+                links += 1;
+                parts.extend(target.rsplit('/').map(str::to_owned));
+            }
+            _ => resolved = next,
+        }
+    }
+    resolved
 }

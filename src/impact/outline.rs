@@ -24,20 +24,21 @@ pub struct Contact<'a> {
     /// Of the methods that it ran, in whatever class. A class that comes to declare one may take over its calls.
     pub signatures: &'a HashSet<Name>,
     pub sight: Sight<'a>,
+    /// Whether the class is among those of [`library_kin`].
+    pub meets_library: bool,
 }
 
 impl Contact<'_> {
     /// A checksum of all that matters but the bodies of methods. It sums, so that the order of members matters only
-    /// to reflection. `find` gives the project's classes.
-    pub fn outline<'c>(&self, class: &ClassInfo, find: &impl Fn(Name) -> Option<&'c ClassInfo>) -> u64 {
-        let extends_library = extends_library(class, find, 0);
+    /// to reflection.
+    pub fn outline(&self, class: &ClassInfo) -> u64 {
         let matters = |method: &&ClassMember| {
             // A method that did not run matters only by being there: it may take over calls that went
             // to an inherited one. Which of a library's methods ran, we do not see.
             let may_override_unseen = !method.is_static
                 && !method.is_hidden
                 && &*method.name != "<init>"
-                && (extends_library || OBJECT_METHODS.contains(&&*method.name));
+                && (self.meets_library || OBJECT_METHODS.contains(&&*method.name));
             match self.sight {
                 _ if (self.ran)(method) => true,
                 Sight::Own { is_sibling } => !is_sibling(method),
@@ -55,8 +56,25 @@ impl Contact<'_> {
     }
 }
 
-fn extends_library<'c>(class: &ClassInfo, find: &impl Fn(Name) -> Option<&'c ClassInfo>, depth: usize) -> bool {
-    let mut supertypes = class.supertypes.iter().filter(|name| *name != "java.lang.Object");
-    supertypes
-        .any(|name| find(Name::of(name)).is_none_or(|parent| depth > 64 || extends_library(parent, find, depth + 1)))
+/// The classes whose methods may stand in for a library's: each loaded one that extends a library's type, and all that it
+/// inherits from. `find` gives the project's classes.
+pub fn library_kin<'c>(
+    loaded: impl Iterator<Item = Name>,
+    find: impl Fn(Name) -> Option<&'c ClassInfo>,
+) -> HashSet<Name> {
+    let mut kin = HashSet::new();
+    for class in loaded.filter(|class| find(*class).is_some()) {
+        let (mut lineage, mut next) = (vec![class], 0);
+        while let Some(&name) = lineage.get(next) {
+            let parents = find(name).into_iter().flat_map(|class| &class.supertypes);
+            for parent in parents.filter(|parent| *parent != "java.lang.Object").map(|parent| Name::of(parent)) {
+                lineage.extend((!lineage.contains(&parent)).then_some(parent));
+            }
+            next += 1;
+        }
+        if lineage.iter().any(|name| find(*name).is_none()) {
+            kin.extend(lineage);
+        }
+    }
+    kin
 }

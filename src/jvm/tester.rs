@@ -130,9 +130,10 @@ pub struct Touched {
 pub struct Shares {
     /// Of methods and lines.
     pub names: Vec<String>,
-    /// What ran outside any test, or in a static initialiser.
+    /// What ran outside any test.
     pub common: String,
-    /// In the order in which they ran.
+    /// What static initialisers ran, within a test or not.
+    pub initialising: String,
     pub tests: Vec<Share>,
 }
 

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{CandidateReport, CommitId, DropReason, Obstacle},
-    reproduce::{Injected, Inquiry, Manner, Replies, Report, ReproduceError, Tracker, Workshop},
+    reproduce::{Injected, Inquiry, Manner, ModelError, Replies, Report, ReproduceError, Tracker, Workshop},
 };
 
 /// How many of the tests for one fix are followed. They may lead to different commits, as each uses other features.
@@ -35,7 +35,14 @@ pub struct Synthesis {
 impl Written {
     /// Whether a candidate that is finished deserves another look, now that it can have a test.
     pub(super) fn reopens(&self, report: &CandidateReport) -> bool {
-        matches!(self, Self::OnDemand(_)) && report.drop_reason() == Some(DropReason::NoTest)
+        match (self, &report.obstacle) {
+            (Self::Given { .. }, _) => true,
+            (Self::OnDemand(synthesis), Some(Obstacle { reason: DropReason::NotReproduced, detail })) => {
+                !detail.starts_with(&synthesis.label())
+            }
+            (Self::OnDemand(_), _) => report.drop_reason() == Some(DropReason::NoTest),
+            (Self::None, _) => false,
+        }
     }
 
     /// `has_leads` says that one of the project's own tests shows the fix.
@@ -61,6 +68,15 @@ impl Written {
 }
 
 impl Synthesis {
+    /// Opens the detail of a failure, which thus holds only for this way of asking.
+    fn label(&self) -> String {
+        let Manner { samples, with_class, repair, .. } = self.manner;
+        let aids =
+            [(with_class, ", with the class"), (repair, ", with repairs"), (self.tracker.is_some(), ", with reports")];
+        let aids: String = aids.into_iter().filter_map(|(is_on, aid)| is_on.then_some(aid)).collect();
+        format!("{}, asked {samples} times{aids}: ", self.model.name())
+    }
+
     fn tests_for(&self, site: &mut Site, fix: usize) -> Result<Result<Vec<Injected>, Obstacle>, MineError> {
         let obstacle = |reason, detail: String| Ok(Err(Obstacle { reason, detail }));
         let fixed = match site.stage(fix, None)? {
@@ -80,9 +96,11 @@ impl Synthesis {
         });
         match reproduced {
             Ok(found) if found.selected => Ok(Ok(found.injected)),
-            Ok(found) => obstacle(DropReason::NotReproduced, found.counts.describe()),
+            Ok(found) => obstacle(DropReason::NotReproduced, self.label() + &found.counts.describe()),
             Err(ReproduceError::Unbuildable(cause)) => obstacle(DropReason::ParentUnbuildable, cause),
-            Err(error @ ReproduceError::NoHost) => obstacle(DropReason::NotReproduced, error.to_string()),
+            Err(error @ (ReproduceError::NoHost | ReproduceError::Model(ModelError::TooLong(_)))) => {
+                obstacle(DropReason::NotReproduced, format!("{}{error}", self.label()))
+            }
             Err(error) => Err(error.into()),
         }
     }

@@ -1,6 +1,6 @@
 //! The test in a model's reply, which may be fenced, chatty, a whole class, cut off or empty.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::java::{self, Declaration, Kind, Source, TokenKind};
 
@@ -41,7 +41,10 @@ impl Candidate {
         let reply = reply[..reply.floor_char_boundary(MAX_REPLY_BYTES)].replace("\r\n", "\n").replace('\r', "\n");
         // A reasoning model's drafts are not its answer.
         let reply = reply.rsplit("</think>").next().unwrap_or_default().trim_start_matches('\u{feff}');
-        let parts: Vec<_> = reply.split("```").collect();
+        if reply.trim_start().starts_with("<think>") {
+            return Err(Unusable::CutOff);
+        }
+        let parts = between_fences(reply);
         let fenced = parts.iter().skip(1).step_by(2).map(|part| without_language(part));
         let pieces: Vec<_> = fenced.chain(parts.iter().step_by(2).copied()).collect();
         let mut is_cut_off = false;
@@ -66,6 +69,15 @@ impl Candidate {
     /// Its helpers and statements, as members of a class.
     pub(super) fn code(&self) -> String {
         wrap(&self.helpers.iter().fold(as_method(&self.body), |code, helper| format!("{code}\n{}", helper.text)))
+    }
+
+    /// Equal for duplicates. A helper's names count, as a serialiser may see them.
+    pub(super) fn identity(&self) -> Vec<String> {
+        let words = |text: &str| java::words(text.as_bytes()).into_iter().map(|word| word.text);
+        let (tokens, helpers) = (self.tokens(), self.helpers.iter().flat_map(|helper| words(&helper.text)));
+        let is_used = |import: &&String| tokens.iter().any(|token| token == java::simple_name(import));
+        let imports: BTreeSet<_> = self.imports.iter().filter(is_used).cloned().collect();
+        tokens.into_iter().chain(helpers).chain(imports).collect()
     }
 
     /// Equal for tests that differ only in layout, comments and the names that they declare.
@@ -93,6 +105,19 @@ fn wrap(members: &str) -> String {
 
 fn as_method(body: &str) -> String {
     format!("void $test() {{\n{body}\n}}")
+}
+
+/// Backticks after an odd number of quotes on their line are part of a string.
+fn between_fences(reply: &str) -> Vec<&str> {
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for (at, _) in reply.match_indices("```") {
+        let line = reply[..at].rsplit('\n').next().unwrap_or_default();
+        if line.replace("\\\"", "").matches('"').count().is_multiple_of(2) {
+            parts.push(&reply[std::mem::replace(&mut start, at + 3)..at]);
+        }
+    }
+    parts.push(&reply[start..]);
+    parts
 }
 
 fn without_language(fenced: &str) -> &str {
@@ -181,7 +206,14 @@ impl Parsed {
             );
         }
         let set_ups = methods().filter(|(it, _)| is_set_up(it)).filter_map(|(_, text)| Some(split_method(text)?.1));
-        let body = set_ups.chain([body]).collect::<Vec<_>>().join("\n");
+        // The locals of a set-up must not meet those of the test.
+        let declares = |code: &str| {
+            let tokens = java::tokens(as_method(code).as_bytes()).unwrap_or_default();
+            tokens.iter().filter(|token| token.kind == TokenKind::Declared).count() > 1
+        };
+        let apart =
+            |code: String| if declares(&code) { format!("{{\n    {}\n}}", code.replace('\n', "\n    ")) } else { code };
+        let body = set_ups.map(apart).chain([body]).collect::<Vec<_>>().join("\n");
 
         let mut spare: Vec<_> =
             self.members.iter().filter(|(it, _)| !std::ptr::eq(it, test) && !is_set_up(it)).collect();
@@ -274,7 +306,9 @@ mod tests {
         for reply in ["", " \n", "I cannot help with that.", "```java\n```", "import a.B;"] {
             assert_eq!(Candidate::extract(reply).unwrap_err(), Unusable::NoTest, "{reply}");
         }
-        for reply in [&TEST[..40], "```java\nclass T {\n @Test void a() {\n if (x) { y(); }"] {
+        for reply in
+            [&TEST[..40], &format!("<think>\n{TEST}"), "```java\nclass T {\n @Test void a() {\n if (x) { y(); }"]
+        {
             assert_eq!(Candidate::extract(reply).unwrap_err(), Unusable::CutOff, "{reply}");
         }
     }
@@ -301,6 +335,21 @@ mod tests {
         assert_eq!(first, tokens("@Test void b() {\n  // Count.\n  int n = a.size();\n  check(n,\"x\");\n}"));
         assert_ne!(first, tokens("void testA() { int length = a.length(); check(length, \"x\"); }"));
         assert_ne!(first, tokens("void testA() { int size = a.size(); check(size, \"y\"); }"));
+    }
+
+    #[test]
+    fn imports_and_the_names_in_helpers_tell_tests_apart() {
+        let identity = |reply: &str| Candidate::extract(reply).unwrap().identity();
+        let with = |top: &str| identity(&format!("{top}\nvoid testA() {{ check(new Date()); }}"));
+        assert_ne!(with("import java.util.Date;"), with("import java.sql.Date;"));
+        assert_ne!(with("class Date { int day; }"), with("class Date { int year; }"));
+        assert_eq!(with(""), with("import java.util.List;"));
+    }
+
+    #[test]
+    fn backticks_in_a_string_are_no_fence_and_a_set_up_keeps_its_locals() {
+        let reply = "```java\nvoid setUp() { int n = 1; }\nvoid testA() { String n = \"```\"; }\n```";
+        assert_eq!(Candidate::extract(reply).unwrap().body, "{\n    int n = 1;\n}\nString n = \"```\";");
     }
 
     proptest! {

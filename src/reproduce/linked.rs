@@ -63,13 +63,19 @@ impl Tracker {
             },
         };
         Ok(match request::send(&url, None, env::var(TOKEN_VARIABLE).ok().as_deref(), TIMEOUT, control)? {
+            Ok(answer) if answer.status == 404 => Err(format!("the tracker lacks it, or wants {TOKEN_VARIABLE}")),
+            Ok(answer) if is_page(&answer.body) => Err("the tracker gave a web page; name the URL of its API".into()),
             Ok(answer) if answer.status.is_success() => Ok(Some(answer.body)),
-            Ok(answer) if answer.status == 404 => Ok(None),
             Ok(answer) => Err(format!("the tracker answered {}; a token goes in {TOKEN_VARIABLE}", answer.status)),
             Err(Failure::TimedOut) => Err("the tracker did not answer".into()),
             Err(Failure::Unreachable(cause) | Failure::Broken(cause)) => Err(cause),
         })
     }
+}
+
+fn is_page(body: &str) -> bool {
+    let start = body.trim_start().chars().take(9).collect::<String>().to_lowercase();
+    start == "<!doctype" || start.starts_with("<html")
 }
 
 /// `12` of `#12`, `GH-12` and `.../issues/12`; all of Jira's `IO-12`.
@@ -78,14 +84,16 @@ fn issues_in(message: &str) -> impl Iterator<Item = &str> {
         Regex::new(r"(?:\B#|\b(?:GH|gh)-|/issues/|\b[Ii]ssue #?)([0-9]{1,9})\b|\b([A-Z][A-Z0-9]{1,19}-[0-9]{1,9})\b")
             .expect("the pattern is fixed")
     });
-    MENTION.captures_iter(message).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
+    let ids = MENTION.captures_iter(message).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()));
+    ids.filter(|id| !["UTF-", "SHA-", "ISO-", "RFC-", "CVE-", "JDK-"].iter().any(|standard| id.starts_with(standard)))
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn issues_are_named_in_the_ways_of_github_and_jira() {
-        let message = "[IO-12] Fix #3, GH-4 and issue 5\n\nSee https://example.org/a/b/issues/6 and other/repo#7.";
+        let message =
+            "[IO-12] Fix UTF-8 #3, GH-4 and issue 5\n\nSee https://example.org/a/b/issues/6 and other/repo#7.";
         assert_eq!(super::issues_in(message).collect::<Vec<_>>(), ["IO-12", "3", "4", "5", "6"]);
     }
 }

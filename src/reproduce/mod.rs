@@ -33,7 +33,7 @@ pub use workshop::{Tried, Workshop};
 
 use crate::{
     git::GitError,
-    model::{Cancelled, Control, ErrorKind},
+    model::{Cancelled, Control, ErrorKind, Verdict},
     probe::ProbeError,
 };
 
@@ -130,16 +130,29 @@ impl Inquiry<'_> {
             }
         }
         let mut tried = workshop.try_all(&candidates, control)?;
+        let is_mendable = |attempt: &Tried| matches!(attempt.verdict, Verdict::Unfit { .. });
         if let Some(model) = self.model.filter(|_| manner.repair) {
-            for (place, attempt) in tried.iter_mut().enumerate().filter(|(_, attempt)| !attempt.compiles()) {
+            for (place, attempt) in tried.iter_mut().enumerate().filter(|(_, attempt)| is_mendable(attempt)) {
                 control.note(format!("Asking for a repair of candidate {}.", place + 1));
                 let class = workshop.hosts.outline(&attempt.injected.path)?;
                 let prompt = prompt.repairing(&attempt.injected.source, &attempt.log, &class);
-                if let Ok(candidate) = Candidate::extract(&model.to(&prompt, 1, control)?[0]) {
+                let reply = match model.to(&prompt, 1, control) {
+                    Err(ReproduceError::Model(error)) if error.kind() != ErrorKind::Cancelled => {
+                        control.note(format!("Going on without repairs: {error}."));
+                        break;
+                    }
+                    replies => replies?.remove(0),
+                };
+                if let Ok(candidate) = Candidate::extract(&reply) {
                     *attempt = workshop.try_one(&candidate, control)?;
                     counts.repaired += usize::from(attempt.compiles());
                 }
             }
+        }
+        let errors: Vec<_> = tried.iter().filter(|attempt| !attempt.compiles()).map(|it| &it.verdict).collect();
+        if let Some(commonest) = errors.iter().max_by_key(|error| errors.iter().filter(|other| other == error).count())
+        {
+            control.note(format!("Of those that do not compile, the commonest is {commonest}"));
         }
         Reproduction::of(&tried, counts, report, (manner.threshold, workshop.has_fix()), workshop.tree())
     }

@@ -1,7 +1,8 @@
 //! A model behind an OpenAI-compatible server.
 
-use std::{env, time::Duration};
+use std::{env, sync::LazyLock, time::Duration};
 
+use regex::Regex;
 use reqwest::StatusCode;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -18,11 +19,16 @@ const KEY_VARIABLES: [&str; 2] = ["REGMINER_API_KEY", "OPENAI_API_KEY"];
 const ATTEMPTS: u32 = 5;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
+static TOO_LONG: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("[Cc]ontext[ _](size|length|window)|too long|too many tokens").expect("the pattern is fixed")
+});
 /// More replies at once save the server reading the prompt again; fewer lose less to a timeout.
 const REPLIES_AT_ONCE: usize = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
+    #[error("the prompt is too long for the model ({0}); shorten the report, or lower --max-tokens")]
+    TooLong(String),
     #[error("cannot reach the model at {url}: {cause}; check --endpoint, and that its server runs")]
     Unreachable { url: String, cause: String },
     #[error("{url} refuses the key ({said}); put the right one in REGMINER_API_KEY")]
@@ -38,7 +44,7 @@ pub enum ModelError {
 impl ModelError {
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Key { .. } | Self::Refused { .. } => ErrorKind::BadInput,
+            Self::Key { .. } | Self::Refused { .. } | Self::TooLong(_) => ErrorKind::BadInput,
             Self::Unreachable { .. } | Self::GaveUp { .. } => ErrorKind::Environment,
             Self::Cancelled(_) => ErrorKind::Cancelled,
         }
@@ -129,6 +135,9 @@ impl Model {
                     {
                         dialect.token_limit = "max_completion_tokens";
                         continue;
+                    }
+                    status if status == StatusCode::PAYLOAD_TOO_LARGE || TOO_LONG.is_match(&answer.body) => {
+                        return Err(ModelError::TooLong(said(&answer)));
                     }
                     // Servers refuse `n` in words of their own, and some call that their own fault.
                     StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY | StatusCode::INTERNAL_SERVER_ERROR

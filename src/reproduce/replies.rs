@@ -22,6 +22,10 @@ pub struct Replies {
 }
 
 impl Replies {
+    pub fn name(&self) -> &str {
+        &self.model.name
+    }
+
     pub fn new(model: Model, cache: &Path) -> Self {
         Self { model, dir: cache.join("replies"), dialect: Mutex::default() }
     }

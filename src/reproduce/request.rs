@@ -64,7 +64,9 @@ fn exchange(url: Url, body: Option<String>, key: Option<String>, timeout: Durati
     let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     let (status, mut bytes) = (response.status(), Vec::new());
     response.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes).map_err(|error| Failure::Broken(error.to_string()))?;
-    let body = String::from_utf8_lossy(&bytes).into_owned();
+    // JSON is written anew, so that no escape such as `\/` hides the key.
+    let json = serde_json::from_slice::<serde_json::Value>(&bytes);
+    let body = json.map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), |json| json.to_string());
     Ok(Answer {
         status,
         retry_after: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),

@@ -34,7 +34,7 @@ pub struct Workshop<'a> {
     buggy: &'a Stage,
     fixed: Option<&'a Stage>,
     pub(super) hosts: Hosts,
-    /// By their tokens.
+    /// By their identities.
     seen: HashMap<Vec<String>, Tried>,
 }
 
@@ -75,8 +75,8 @@ impl<'a> Workshop<'a> {
 
     /// A duplicate gets the result of its first.
     pub(super) fn try_one(&mut self, candidate: &Candidate, control: &Control) -> Result<Tried, ReproduceError> {
-        let tokens = candidate.tokens();
-        if let Some(first) = self.seen.get(&tokens) {
+        let identity = candidate.identity();
+        if let Some(first) = self.seen.get(&identity) {
             return Ok(first.clone());
         }
         let (injected, buggy) = (inject(candidate, &self.hosts)?, self.buggy);
@@ -100,7 +100,7 @@ impl<'a> Workshop<'a> {
             }
         };
         let tried = Tried { candidate: candidate.clone(), injected, verdict, log, at_fix };
-        Ok(self.seen.entry(tokens).or_insert(tried).clone())
+        Ok(self.seen.entry(identity).or_insert(tried).clone())
     }
 
     fn run(

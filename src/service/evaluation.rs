@@ -62,7 +62,7 @@ impl Service {
             &part(self.fitting(&replay, Version::Ric, control)?.suite(&replay, Version::Ric, &mut bench, control)?)?;
         let Study { level, seed, solver_limit, ref proposals, .. } = *study;
         Ok(Case { id, record, ric, sources: &bench.engine.classes.sources, level, seed, solver_limit, proposals }
-            .score()?)
+            .score(control)?)
     }
 
     /// The tests that pass at buggy, and that a patched suite would run just as they ran there.

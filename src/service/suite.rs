@@ -20,6 +20,8 @@ pub struct Target {
     pub dir: PathBuf,
     /// The file of the record, if not the usual one.
     pub state: Option<PathBuf>,
+    /// Where results will be written.
+    pub report: Option<PathBuf>,
     /// For a folder that has both builds.
     pub build: BuildTool,
     pub jobs: usize,
@@ -142,7 +144,15 @@ impl Service {
             control.note(format!("Running {} tests to learn what they cover.", unknown.len()));
             folder.run_classes(unknown, &mut record, control)?;
         }
-        let reduced = record.matrix(level).map_err(SuiteError::from)?.reduce(algorithm, limit)?;
+        let mut reduced = record.matrix(level).map_err(SuiteError::from)?.reduce(algorithm, limit)?;
+        let doubtful: Vec<_> =
+            record.doubtful().map(TestId::to_string).filter(|it| !reduced.kept.contains(it)).collect();
+        if !doubtful.is_empty() {
+            control.note(format!("Also keeping {} tests that fail, or whose coverage cannot be seen.", doubtful.len()));
+            reduced.minimum = false;
+            reduced.kept.extend(doubtful);
+            reduced.kept.sort();
+        }
         let now = Changes::between(&record, &folder.parts)?;
         let kept: Vec<_> =
             now.tests().into_iter().filter(|(_, test)| reduced.kept.iter().any(|it| it == test.as_str())).collect();
@@ -179,7 +189,8 @@ impl Service {
     }
 
     fn open_tests<'a>(&self, target: &'a Target, control: &Control) -> Result<Opened<'a>, ServiceError> {
-        let copy = WorkingCopy::open(&target.dir, target.state.as_deref())?;
+        let mut copy = WorkingCopy::open(&target.dir, target.state.as_deref())?;
+        copy.report = target.report.as_ref().and_then(|path| path.canonicalize().ok());
         let mut bench = Bench::new(&self.engine_preferring(target.build)?)?;
         let parts = copy.build(&mut bench, control)?;
         let (record, lack) = copy.record().map_or_else(|lack| (Record::default(), Some(lack)), |record| (record, None));

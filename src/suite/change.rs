@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Mode, Part, Record, SuiteError,
+    Mode, Part, Reason, Record, SuiteError,
     record::{self, Extent, Module},
     unreadable,
 };
@@ -116,11 +116,6 @@ impl<'a> Change<'a> {
         Ok(change)
     }
 
-    /// The class as it was.
-    pub fn old_info(&self, name: Name) -> Option<&ClassInfo> {
-        self.classes.get(&name).map_or_else(|| self.part.info(name), |change| change.old.as_ref())
-    }
-
     /// Those that the sources declare, and those that a class which is still there turned out to have.
     pub fn tests(&self) -> BTreeSet<TestId> {
         let recorded = self.old.iter().flat_map(|module| &module.tests);
@@ -144,9 +139,10 @@ impl<'a> Change<'a> {
             tests: BTreeMap::new(),
         };
         let Some(old) = self.old else { return module };
+        let chosen = self.select(Mode::Statement);
         for id in self.tests() {
             let Some(mut test) = old.tests.get(&id).cloned() else { continue };
-            test.is_outdated |= self.reach(old, &id, Mode::Statement).is_some();
+            test.is_outdated = chosen.get(&id).is_some_and(|reason| *reason != Reason::Failed) || test.is_outdated;
             module.tests.insert(id, test);
         }
         let mut moves = HashMap::<_, Vec<_>>::new();

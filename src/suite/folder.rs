@@ -1,24 +1,21 @@
 //! A user's folder as compiled tests: a Maven or Gradle working copy, or a checkout of ours.
 
 use std::{
-    collections::{BTreeSet, HashSet},
     fs, io,
     path::{Path, PathBuf},
 };
 
 use jiff::Timestamp;
 
-use super::{Part, Record, SuiteError};
+use super::{Part, Record, SuiteError, found};
 use crate::{
-    build::{self, plan::Module},
     git::{self, Tree, WorkTree},
-    java::{Declaration, Sources},
     model::{Control, Framework, Recipe},
     package::{
         Destination,
         workspace::{self, Checkout, Suite, WorkspaceError},
     },
-    probe::{Bench, Refusal, Stage, TestIndex},
+    probe::{Bench, Refusal, Stage},
 };
 
 /// The record's file in Git's folder, and with a dot before it in a folder without Git.
@@ -29,6 +26,8 @@ pub struct WorkingCopy {
     dir: PathBuf,
     state: PathBuf,
     git: Option<WorkTree>,
+    /// Another file of ours that may lie in the folder, and is no part of the project.
+    pub report: Option<PathBuf>,
 }
 
 impl WorkingCopy {
@@ -44,7 +43,7 @@ impl WorkingCopy {
         if !state.ends_with(STATE) && !state.ends_with(format!(".{STATE}")) && !Record::may_replace(&state) {
             return Err(SuiteError::ForeignState(state));
         }
-        Ok(Self { dir, state, git })
+        Ok(Self { dir, state, git, report: None })
     }
 
     /// The record, or why there is none.
@@ -70,7 +69,7 @@ impl WorkingCopy {
             checkout => {
                 let checkout = checkout?;
                 checkout.provide_jars(&bench.engine)?;
-                let tree = checkout.tree()?.filter(|path| self.dir.join(path) != self.state);
+                let tree = checkout.tree()?.filter(|path| !self.is_ours(path));
                 match Suite::build(bench, &tree, &checkout.description.recipe, control)? {
                     Ok(suite) => Ok(vec![Part::new(String::new(), suite)?]),
                     Err(refusal) => Err(refusal),
@@ -88,6 +87,10 @@ impl WorkingCopy {
         Ok(parts)
     }
 
+    fn is_ours(&self, path: &str) -> bool {
+        [Some(&self.state), self.report.as_ref()].contains(&Some(&self.dir.join(path)))
+    }
+
     fn is_passed_over(&self, path: &str) -> bool {
         let (dir, name) = git::split(path);
         let is_beside = |files: &[&str]| files.iter().any(|file| self.dir.join(dir).join(file).is_file());
@@ -96,7 +99,7 @@ impl WorkingCopy {
             "build" => is_beside(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]),
             _ => NOT_THE_PROJECT.contains(&name),
         };
-        self.dir.join(path) == self.state
+        self.is_ours(path)
             || self.git.as_ref().map_or(is_output, |git| is_output && !git.tracks(path) || git.ignores(path))
     }
 
@@ -124,19 +127,14 @@ impl WorkingCopy {
                 framework: Framework::Junit4,
                 launch: module.launch.clone(),
             };
-            let mut classes = workspace::test_classes(&recipe, &stage.tree, &engine.classes.sources)?;
-            let reached = reached(module, &stage.tree, &engine.classes.sources)?;
-            classes.retain(|name, _| reached.contains(name));
+            let classes = found::test_classes(module, &recipe, &stage.tree, &engine.classes.sources)?;
             let share = |framework| classes.values().filter(|class| class.framework == framework).count();
             let Some(commonest) = classes.values().map(|class| class.framework).max_by_key(|it| share(*it)) else {
                 continue;
             };
             recipe.framework = commonest;
-            match Suite::build(bench, &stage.tree, &recipe, control)? {
-                Ok(mut suite) => {
-                    suite.retain_classes(|name| classes.contains_key(name));
-                    parts.push(Part::new(module.dir.clone(), suite)?);
-                }
+            match Suite::of_classes(bench, &stage.tree, &recipe, classes, control)? {
+                Ok(suite) => parts.push(Part::new(module.dir.clone(), suite)?),
                 Err(refusal) => {
                     let Some(older) = stage.plan.older_jdk(module).filter(|_| jdk.is_none()) else {
                         return Ok(Err(refusal));
@@ -147,34 +145,4 @@ impl WorkingCopy {
         }
         Ok(Ok(parts))
     }
-}
-
-/// The classes that the build runs: those that its patterns take, their nested tests, and the members of suites.
-fn reached(module: &Module, tree: &Tree, sources: &Sources) -> io::Result<HashSet<String>> {
-    let index = TestIndex::new(&module.tests, tree, sources)?;
-    let is_taken = |class: &str| {
-        let path = class.replace('.', "/");
-        module.test_classes.is_empty() || module.test_classes.iter().any(|patterns| build::has(patterns, &path))
-    };
-    let has = |class: &Declaration, names: &[&str]| class.annotations.iter().any(|it| names.contains(&it.as_str()));
-    let is_suite = |class: &Declaration| {
-        has(class, &["SuiteClasses", "SelectClasses"]) || class.members.iter().any(|it| it.name() == "suite")
-    };
-    let (mut reached, mut members, mut count) = (HashSet::new(), BTreeSet::new(), usize::MAX);
-    while std::mem::replace(&mut count, members.len()) != members.len() {
-        for (number, file) in index.files.iter().enumerate() {
-            let runs_nested = file.source.types.iter().any(|class| has(class, &["RunWith"]) || is_suite(class));
-            for (name, class) in file.source.classes() {
-                let is_reached = match name.rsplit_once('$').filter(|(outer, _)| reached.contains(*outer)) {
-                    Some(_) if runs_nested || has(class, &["Nested"]) => true,
-                    _ if name.contains('$') => module.test_classes.iter().any(|it| it.includes.is_empty()),
-                    _ => is_taken(&name) || members.contains(&number),
-                };
-                if is_reached && reached.insert(name) && is_suite(class) {
-                    members.extend(file.source.names.iter().flat_map(|name| index.resolve(&file.source, name)));
-                }
-            }
-        }
-    }
-    Ok(reached)
 }

@@ -1,6 +1,9 @@
 //! Which test meets which requirement, and the same as CSV.
 
-use std::{collections::HashMap, io};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    io,
+};
 
 use fixedbitset::FixedBitSet;
 
@@ -12,8 +15,7 @@ use crate::{
 
 const MAX_CELLS: usize = 1 << 30;
 /// What may stand above the names of tests.
-const CORNERS: [&str; 9] = ["", "test", "tests", "testcase", "testname", "testid", "name", "id", "case"];
-const STATUSES: [&str; 4] = ["status", "result", "outcome", "verdict"];
+const CORNERS: [&str; 9] = ["test", "tests", "testcase", "testname", "testid", "name", "case", "mutant", "requirement"];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Matrix {
@@ -54,7 +56,7 @@ impl Matrix {
         self.met(0..self.rows.len())
     }
 
-    /// A row for each test, which starts with its name. The header may be left out.
+    /// A row for each test. Its name comes first, unless a header puts it elsewhere. Columns of words are passed over.
     pub fn read(document: &Document) -> Result<Self, DatasetError> {
         let mut rows = table(document).peekable();
         let is_filled = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count() > 1;
@@ -62,51 +64,66 @@ impl Matrix {
         while let Some(row) = rows.next_if(|(_, cells)| !is_filled(cells) && !cells[0].is_empty()) {
             above.push(row);
         }
-        let is_header = |cells: &[String]| {
-            let is_name = |cell: &String| mark(cell).is_none() || cell.parse::<u64>().is_ok_and(|number| number > 1);
-            CORNERS.contains(&&*key(&cells[0])) || cells[1..].iter().any(is_name)
+        let is_corner = |cell: &String| CORNERS.contains(&&*key(cell));
+        let header = rows
+            .next_if(|(_, it)| it[0].is_empty() || is_corner(&it[0]) || it[1..].iter().any(|it| mark(it).is_none()));
+        let header = header.map(|(_, cells)| cells);
+        let counts_up = |cells: &[String], from| {
+            cells.len() > 3 && (from..).zip(&cells[1..]).all(|(n, it): (u32, _)| *it == n.to_string())
         };
-        let header = rows.next_if(|(_, cells)| is_header(cells)).map(|(_, cells)| cells);
+        if let Some((line, _)) =
+            rows.peek().filter(|(_, it)| header.is_none() && (counts_up(it, 0) || counts_up(it, 1)))
+        {
+            return Err(document.fault_at(*line, "this may be a header or a test; start a header with the cell `test`"));
+        }
         // Above a header stands a title; without one, such rows are tests that meet nothing.
         above.retain(|_| header.is_none());
 
-        let is_status = |column: usize| header.as_ref().is_some_and(|it| STATUSES.contains(&&*key(&it[column])));
-        let mut requirements = header.as_ref().map_or(Vec::new(), |cells| cells[1..].to_vec());
+        let named = header.as_ref().and_then(|cells| cells.iter().position(is_corner)).unwrap_or(0);
+        let mut columns = header.clone().unwrap_or_default();
+        // For each column, whether it has a mark, and the first cell that is none.
+        let (mut marked, mut strays) = (HashSet::new(), BTreeMap::new());
         let (mut tests, mut seen) = (Vec::<(String, Vec<usize>)>::new(), HashMap::new());
         for (line, cells) in above.into_iter().chain(rows).filter(|(_, cells)| Some(cells) != header.as_ref()) {
-            let fault = |cause: String| document.fault_at(line, cause);
-            let mut met = Vec::new();
-            for (column, cell) in cells.iter().enumerate().skip(1) {
-                if column > requirements.len() && header.is_none() {
-                    requirements.push(column.to_string());
-                }
+            let (fault, mut met) = (|cause: &str| document.fault_at(line, cause), Vec::new());
+            columns.extend((columns.len()..cells.len()).filter(|_| header.is_none()).map(|column| column.to_string()));
+            for (column, cell) in cells.iter().enumerate().filter(|(column, cell)| *column != named && !cell.is_empty())
+            {
                 match mark(cell) {
-                    _ if cell.is_empty() => {}
-                    _ if column > requirements.len() => return Err(fault("it has more cells than the header".into())),
-                    _ if is_status(column) => {}
-                    Some(is_met) => met.extend(is_met.then_some(column - 1)),
-                    None => return Err(fault(format!("{cell:.40?} in column {} is neither 1 nor 0", column + 1))),
+                    _ if column >= columns.len() => return Err(fault("it has more cells than the header")),
+                    Some(is_met) => {
+                        marked.insert(column);
+                        met.extend(is_met.then_some(column));
+                    }
+                    None => drop(strays.entry(column).or_insert_with(|| (line, cell.clone()))),
                 }
             }
-            match *seen.entry(cells[0].clone()).or_insert(tests.len()) {
-                _ if cells[0].is_empty() => return Err(fault("the first cell has to name a test".into())),
-                _ if ["total", "totals", "sum"].contains(&&*key(&cells[0])) => {
-                    return Err(fault("this looks like a row of totals, and not like a test; remove it".into()));
+            let name = cells.get(named).cloned().unwrap_or_default();
+            match *seen.entry(name.clone()).or_insert(tests.len()) {
+                _ if name.is_empty() => return Err(fault(&format!("column {} has to name a test", named + 1))),
+                _ if ["total", "totals", "sum"].contains(&&*key(&name)) => {
+                    return Err(fault("this looks like a row of totals, and not like a test; remove it"));
                 }
-                place if place == tests.len() => tests.push((cells[0].clone(), met)),
+                place if place == tests.len() => tests.push((name, met)),
                 place if tests[place].1 == met => {}
-                _ => return Err(fault(format!("{:.80} has another row above, which differs", cells[0]))),
+                _ => return Err(fault(&format!("the test {name:.80?} of column {} has another row above", named + 1))),
             }
-            if tests.len() * requirements.len() > MAX_CELLS {
+            if tests.len() * columns.len() > MAX_CELLS {
                 return Err(document.fault("is past the limit of 2^30 cells for a matrix"));
             }
         }
-        if tests.iter().all(|(_, met)| met.is_empty()) {
+        if let Some((column, (line, cell))) =
+            strays.iter().find(|(column, _)| marked.contains(*column) || marked.is_empty())
+        {
+            let cause =
+                format!("{cell:.40?} in column {} is neither 1 nor 0, and only one row can be a header", column + 1);
+            return Err(document.fault_at(*line, cause));
+        } else if tests.iter().all(|(_, met)| met.is_empty()) {
             return Err(
                 document.fault("has no test that meets a requirement; write a row for each test, as `name,1,0,1`")
             );
         }
-        Ok(Self::new(requirements, tests))
+        Ok(Self::new(columns, tests))
     }
 
     pub(super) fn csv(&self, statuses: impl Iterator<Item = Status>) -> io::Result<Vec<u8>> {
@@ -139,7 +156,7 @@ pub(super) fn key(cell: &str) -> String {
 fn mark(cell: &str) -> Option<bool> {
     match &*cell.to_lowercase() {
         "" | "0" | "-" | "false" | "no" | "n" => Some(false),
-        "1" | "x" | "true" | "yes" | "y" => Some(true),
+        "1" | "x" | "✓" | "true" | "yes" | "y" => Some(true),
         other => other.replace(',', ".").parse::<f64>().ok().filter(|count| *count >= 0.0).map(|count| count > 0.0),
     }
 }
@@ -155,10 +172,11 @@ mod tests {
 
     #[test]
     fn a_matrix_is_the_same_however_it_is_saved() {
-        let expected = Ok(vec![("a".into(), vec![0]), ("b".into(), vec![0, 1])]);
+        let expected = Ok(vec![("a".into(), vec![1]), ("b".into(), vec![1, 2])]);
         for text in [
             "test,r1,r2\na,1,0\nb,1,1",
-            "a,1,0\nb,1,1\n",
+            "a,3,0\nb,1,1\n",
+            "note,r1,r2,Test\nchecked,1,0,a\n,1,1,b",
             "\u{feff}Kills of March;;\r\nTest;1;2\r\na;x;\r\n\r\nb;TRUE;12\r\n",
             "# A comment\n\tr1\tr2\na\t1\nb\t1.0\t1\t\t\na\t1\t0",
         ] {
@@ -171,8 +189,9 @@ mod tests {
         for (text, cause) in [
             ("test,r\na,1\nb,maybe", "line 3: \"maybe\" in column 2 is neither 1 nor 0"),
             ("test,r\na,1,1", "line 2: it has more cells"),
-            ("test,r\na,1\na,0", "line 3: a has another row"),
+            ("test,r\na,1\na,0", "line 3: the test \"a\" of column 1 has another row"),
             ("test,r\na,1\nTotal,1", "line 3: this looks like a row of totals"),
+            ("kills,1,2,3\na,1,0,1", "line 1: this may be a header or a test"),
             ("", "has no test that meets a requirement"),
         ] {
             assert!(read(text).unwrap_err().contains(cause), "{:?}", read(text));
@@ -184,6 +203,6 @@ mod tests {
         let matrix = Matrix::new(vec!["=r".into()], [("@t".to_owned(), [0])]);
         let text = String::from_utf8(matrix.csv([Status::Failed].into_iter()).unwrap()).unwrap();
         assert_eq!(text, "\"test\",\"status\",\"'=r\"\n\"'@t\",\"failed\",1\n");
-        assert_eq!(read(&text), Ok(vec![("@t".into(), vec![1])]));
+        assert_eq!(read(&text), Ok(vec![("@t".into(), vec![2])]));
     }
 }

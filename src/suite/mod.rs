@@ -1,11 +1,13 @@
 //! Which tests have to run, and which first? Selection, reduction and ordering, over one record of what each test
 //! depends on.
 
+mod carriers;
 mod change;
 mod evaluate;
 mod export;
 mod filters;
 mod folder;
+mod found;
 mod junit;
 mod matrix;
 mod observe;

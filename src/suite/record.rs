@@ -62,8 +62,10 @@ pub(super) struct Run {
     pub files: Vec<String>,
     /// All that ran. Tests tell theirs by places in this list.
     pub code: Vec<Piece>,
-    /// What ran outside any test, or in a static initialiser.
+    /// What ran outside any test.
     pub common: Vec<u32>,
+    /// What static initialisers ran. Any of the tests might have set them off.
+    pub initialising: Vec<u32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -85,8 +87,8 @@ pub(super) struct Test {
     /// Its place among the module's runs.
     pub run: u32,
     pub own: Vec<u32>,
-    /// What earlier tests ran that may have left it something in a field.
-    pub inherited: Vec<u32>,
+    /// The fields that it used and that outlast it.
+    pub carriers: Vec<Name>,
     pub status: Status,
     /// Something went unseen, so any change may matter.
     pub is_open: bool,
@@ -122,7 +124,8 @@ impl Module {
 
     /// All the code that may bear on the test.
     pub fn needed<'a>(&'a self, test: &'a Test) -> impl Iterator<Item = &'a Piece> {
-        self.covered(test).chain(test.inherited.iter().map(|place| &self.run_of(test).code[*place as usize]))
+        self.covered(test)
+            .chain(self.run_of(test).initialising.iter().map(|place| &self.run_of(test).code[*place as usize]))
     }
 
     /// Drops the runs and files that no test has.
@@ -176,6 +179,12 @@ impl Record {
 
     pub(super) fn content(&self, id: ContentId) -> io::Result<&[u8]> {
         self.contents.get(&id).map(Vec::as_slice).ok_or_else(|| unreadable("the record of tests lacks a file"))
+    }
+
+    /// The tests that may cover more than they were seen to.
+    pub fn doubtful(&self) -> impl Iterator<Item = &TestId> {
+        let tests = self.modules.iter().flat_map(|module| &module.tests);
+        tests.filter(|(_, test)| test.is_open || test.status == Status::Failed).map(|(id, _)| id)
     }
 
     /// What became of a test when it last ran.

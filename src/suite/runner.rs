@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     thread,
     time::Duration,
 };
@@ -11,13 +11,14 @@ use serde::Serialize;
 
 use super::{
     Part, Record, Status,
+    found::ANY,
     observe::{Observation, observe},
     record::Test,
 };
 use crate::{
     impact,
     jvm::{Case, CaseStatus, Ending},
-    model::{Control, TestId},
+    model::{Control, ErrorKind, TestId},
     probe::{Bench, Jvm, ProbeError, Run},
 };
 
@@ -54,6 +55,9 @@ pub struct Runner<'a> {
     /// For each of them, once the class has hung.
     pub method_limit: Duration,
 }
+
+/// By part and class, a run of the whole class in a JVM that nothing watches.
+type Plain = Mutex<BTreeMap<(usize, String), Arc<Run>>>;
 
 /// What one start of a framework gave.
 struct Lesson {
@@ -95,11 +99,12 @@ impl Runner<'_> {
     ) -> Result<(), ProbeError> {
         let (queue, lessons) = (Mutex::new(batches.iter().enumerate()), Mutex::new(BTreeMap::new()));
         let (engine, failure, control) = (bench.engine.clone(), Mutex::new(None), control.child());
+        let plain = Plain::default();
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let work = |bench: &mut Bench| {
             while let Some((number, batch)) = next() {
                 control.check()?;
-                let learnt = self.attend(batch, self.class_limit, bench, &control)?;
+                let learnt = self.attend(batch, self.class_limit, &plain, bench, &control)?;
                 lessons.lock().unwrap_or_else(PoisonError::into_inner).insert(number, learnt);
             }
             Ok(())
@@ -117,7 +122,8 @@ impl Runner<'_> {
             end(work(bench));
         });
         for lesson in lessons.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().flatten() {
-            outcomes.extend(lesson.outcomes.iter().map(|(outcome, _)| outcome.clone()));
+            let told = lesson.outcomes.iter().map(|(outcome, _)| outcome);
+            outcomes.extend(told.filter(|it| it.test.method() != ANY || it.status == Status::Failed).cloned());
             lesson.enter(record, self.parts);
         }
         record.modules.iter_mut().for_each(|module| module.tidy());
@@ -128,6 +134,7 @@ impl Runner<'_> {
         &self,
         batch: &Batch,
         limit: Duration,
+        plain: &Plain,
         bench: &mut Bench,
         control: &Control,
     ) -> Result<Vec<Lesson>, ProbeError> {
@@ -144,7 +151,7 @@ impl Runner<'_> {
             let mut lessons = Vec::new();
             for method in &batch.methods {
                 let single = Batch { methods: [method.clone()].into(), ..batch.clone() };
-                lessons.extend(self.attend(&single, self.method_limit, bench, control)?);
+                lessons.extend(self.attend(&single, self.method_limit, plain, bench, control)?);
             }
             return Ok(lessons);
         }
@@ -156,11 +163,20 @@ impl Runner<'_> {
 
         // A failure may be owed to being watched, or to a sibling that did not run. The plain class has the last word.
         if run.trial.ending == Ending::Finished && outcomes.iter().any(|(it, _)| it.status == Status::Failed) {
-            let plain = once(bench, class, Jvm::Fresh, self.class_limit)?;
-            for (outcome, is_open) in outcomes.iter_mut().filter(|(it, _)| it.status == Status::Failed) {
-                let second = Outcome::of(outcome.test.clone(), &plain);
-                if plain.trial.ending == Ending::Finished && second.status != Status::Failed {
-                    (*outcome, *is_open) = (second, true);
+            let (key, runs) = ((batch.part, class.clone()), || plain.lock().unwrap_or_else(PoisonError::into_inner));
+            let known = runs().get(&key).cloned();
+            match known.map_or_else(|| once(bench, class, Jvm::Fresh, self.class_limit).map(Arc::new), Ok) {
+                // Without that word, the failure stands.
+                Err(error) if error.kind() == ErrorKind::Cancelled => {}
+                Err(error) => return Err(error),
+                Ok(run) => {
+                    for (outcome, is_open) in outcomes.iter_mut().filter(|(it, _)| it.status == Status::Failed) {
+                        let second = Outcome::of(outcome.test.clone(), &run);
+                        if run.trial.ending == Ending::Finished && second.status != Status::Failed {
+                            (*outcome, *is_open) = (second, true);
+                        }
+                    }
+                    runs().insert(key, run);
                 }
             }
         }
@@ -176,7 +192,8 @@ impl Outcome {
             .filter(|case| case.method.as_deref().is_none_or(|method| method == test.method()))
             .partition(|case| case.method.is_some());
         let cases = || own.iter().chain(&of_class).copied();
-        let is_failure = |case: &&Case| case.status == CaseStatus::Failed || case.is_refusal;
+        // A class that only might have had tests is not to blame for having none.
+        let is_failure = |case: &&Case| case.status == CaseStatus::Failed || case.is_refusal && test.method() != ANY;
         let (status, telling) = match cases().find(is_failure) {
             Some(case) => (Status::Failed, Some(case)),
             None if own.iter().any(|case| case.status == CaseStatus::Passed) => (Status::Passed, None),
@@ -215,12 +232,12 @@ impl Lesson {
                 module.tests.remove(&id);
                 continue;
             }
-            let [own, inherited] = share.unwrap_or_default();
+            let (own, carriers) = share.unwrap_or_default();
             let is_outdated = false;
             let test = Test {
                 run,
                 own,
-                inherited,
+                carriers,
                 status,
                 is_open,
                 is_outdated,

@@ -14,7 +14,7 @@ use super::{
     record::{Extent, Module, Test},
 };
 use crate::{
-    impact::{Contact, Sight},
+    impact::{Contact, Sight, library_kin},
     java::{ClassMember, Name},
     model::TestId,
 };
@@ -48,6 +48,7 @@ pub enum Reason {
     Line(String),
     File(String),
     Sibling(TestId),
+    Shares(TestId),
 }
 
 impl fmt::Display for Reason {
@@ -65,6 +66,7 @@ impl fmt::Display for Reason {
             Self::Line(line) => write!(f, "runs the changed line {line}"),
             Self::File(path) => write!(f, "touches the changed path {path}"),
             Self::Sibling(test) => write!(f, "is in one class with {}", test.method()),
+            Self::Shares(test) => write!(f, "may share a value with {}", test.method()),
         }
     }
 }
@@ -98,7 +100,7 @@ impl Changes<'_> {
 }
 
 impl Change<'_> {
-    fn select(&self, mode: Mode) -> BTreeMap<TestId, Reason> {
+    pub(super) fn select(&self, mode: Mode) -> BTreeMap<TestId, Reason> {
         let tests = self.tests();
         let leads = if mode == Mode::Static { self.leads() } else { HashMap::new() };
         let reason = |id: &TestId| {
@@ -115,6 +117,8 @@ impl Change<'_> {
             for (id, first) in tests.iter().filter_map(|id| Some((id, first.get(id.class())?))) {
                 chosen.entry(id.clone()).or_insert_with(|| Reason::Sibling(first.clone()));
             }
+        } else if let Some(old) = self.old {
+            self.spread(old, &mut chosen);
         }
         chosen
     }
@@ -136,7 +140,7 @@ impl Change<'_> {
     }
 
     /// How the change reaches what a recorded test was seen to depend on.
-    pub(super) fn reach(&self, old: &Module, id: &TestId, mode: Mode) -> Option<Reason> {
+    fn reach(&self, old: &Module, id: &TestId, mode: Mode) -> Option<Reason> {
         let test = &old.tests[id];
         let run = old.run_of(test);
         if old.setting != self.part.setting {
@@ -152,7 +156,8 @@ impl Change<'_> {
             Some((_, class)) if mode == Mode::Class => Some(Reason::Class(class.name.clone())),
             Some(_) => self.reach_within(old, (id, test), &loaded, mode),
         };
-        let file = || run.files.iter().find(|path| self.files.contains(path.as_str())).cloned().map(Reason::File);
+        let path = || run.files.iter().find(|path| self.files.contains(path.as_str()));
+        let file = || path().map(|path| Reason::File(if path.is_empty() { ".".into() } else { path.clone() }));
         by_code.or_else(file).or((test.is_open && old.layout != self.layout).then_some(Reason::Unseen))
     }
 
@@ -183,6 +188,7 @@ impl Change<'_> {
             name != id.method() && (name.starts_with("lambda$") || name.starts_with("access$") || is_test())
         };
         let lineage = self.part.lineage(Name::of(id.class()));
+        let kin = library_kin(module.run_of(test).classes.iter().copied(), |name| self.part.info(name));
         loaded.iter().find_map(|&(name, class)| {
             let (Some(old), Some(new)) = (&class.old, self.part.info(name)) else {
                 return Some(Reason::Class(class.name.clone()));
@@ -207,10 +213,8 @@ impl Change<'_> {
                     true => Sight::Reflected,
                     false => Sight::Plain,
                 };
-                let contact = Contact { ran: &ran, signatures: &signatures, sight };
-                let before = contact.outline(old, &|name| self.old_info(name));
-                (before != contact.outline(new, &|name| self.part.info(name)))
-                    .then(|| Reason::Declaration(class.name.clone()))
+                let contact = Contact { ran: &ran, signatures: &signatures, sight, meets_library: kin.contains(&name) };
+                (contact.outline(old) != contact.outline(new)).then(|| Reason::Declaration(class.name.clone()))
             })
         })
     }

@@ -73,8 +73,10 @@ struct Running {
 }
 
 impl Running {
-    fn target(self, Folder { dir, state }: Folder) -> Target {
-        Target { dir, state, build: self.build, jobs: jobs(self.jobs), timeout: self.timeout }
+    /// Fails at once if the report could not be written.
+    fn target(self, Folder { dir, state }: Folder, report: Option<PathBuf>) -> Result<Target, CliError> {
+        report.as_deref().map(Destination::new).transpose()?;
+        Ok(Target { dir, state, report, build: self.build, jobs: jobs(self.jobs), timeout: self.timeout })
     }
 }
 
@@ -104,9 +106,13 @@ impl Format {
 }
 
 /// Writes the XML, and tells whether no test failed.
-fn conclude(results: Option<&[Outcome]>, junit: Option<Destination>) -> Result<Answer, CliError> {
+fn conclude(results: Option<&[Outcome]>, target: &Target) -> Result<Answer, CliError> {
     let results = results.unwrap_or_default();
-    junit.map(|file| file.finish(suite::junit_xml(results).as_bytes())).transpose()?;
+    target
+        .report
+        .as_deref()
+        .map(|path| Destination::new(path)?.finish(suite::junit_xml(results).as_bytes()))
+        .transpose()?;
     Ok(results.iter().all(|outcome| outcome.status != Status::Failed).into())
 }
 

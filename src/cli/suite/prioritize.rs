@@ -7,7 +7,7 @@ use clap::Args;
 use super::{Answer, CliError, Context, Folder, Running, conclude, summary};
 use crate::{
     mine::limits,
-    package::{Destination, dataset::Document},
+    package::dataset::Document,
     service::suite::Priority,
     suite::{Level, Order},
 };
@@ -51,9 +51,8 @@ impl Prioritize {
             return Err(CliError::Usage("--change is read only with --by retrieval"));
         }
         let change = self.change.map(|path| Document::read(&path)).transpose()?.map(Document::into_text);
-        let junit = self.junit.as_deref().map(Destination::new).transpose()?;
         let (target, priority) =
-            (self.running.target(self.folder), Priority { order, level, seed, change, run, budget });
+            (self.running.target(self.folder, self.junit)?, Priority { order, level, seed, change, run, budget });
         let ordered = context.service.prioritize_tests(&target, priority, &context.control)?;
         context.print(&ordered, || match &ordered.results {
             None => ordered.order.iter().map(|test| format!("{test}\n")).collect(),
@@ -62,6 +61,6 @@ impl Prioritize {
                 left => format!("{}{left} not reached within the budget", summary(results)),
             },
         })?;
-        conclude(ordered.results.as_deref(), junit)
+        conclude(ordered.results.as_deref(), &target)
     }
 }

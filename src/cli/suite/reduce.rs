@@ -50,7 +50,7 @@ impl Reduce {
         let (mut reduced, arguments) = match &self.matrix {
             Some(path) => (read(path)?.reduce(self.algorithm, self.time_limit)?, None),
             None => {
-                let (target, how) = (self.running.target(self.folder), (self.algorithm, self.time_limit));
+                let (target, how) = (self.running.target(self.folder, None)?, (self.algorithm, self.time_limit));
                 let (reduced, filters) = context.service.reduce_tests(&target, how, self.level, &context.control)?;
                 (reduced, self.format.arguments(&filters))
             }
@@ -58,7 +58,7 @@ impl Reduce {
         let (kept, total, met) = (reduced.kept.len(), reduced.total, reduced.requirements.met);
         let proof = match self.algorithm {
             Algorithm::Exact if reduced.minimum => " No fewer will do.",
-            Algorithm::Exact => " The time limit was reached, so fewer may do.",
+            Algorithm::Exact => " Fewer may do.",
             _ => "",
         };
         let lost = reduced.requirements.lost.len();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, CliError, Context, Folder, Format, Running, conclude, summary};
-use crate::{package::Destination, suite::Mode};
+use crate::suite::Mode;
 
 /// The tests that the changes since the last run can affect, and why; all of them the first time
 ///
@@ -33,17 +33,16 @@ pub struct Select {
 
 impl Select {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let junit = self.junit.as_deref().map(Destination::new).transpose()?;
         if self.mode == Mode::Static {
             context.control.note("The static mode misses what tests reach by reflection or read from files.");
         }
-        let target = self.running.target(self.folder);
+        let target = self.running.target(self.folder, self.junit)?;
         let selection = context.service.select_tests(&target, self.mode, self.run, &context.control)?;
         context.print(&selection, || {
             let reasons = selection.reasons.iter().map(|(test, reason)| format!("{test}  {reason}\n"));
             let text = || reasons.chain(selection.results.as_deref().map(summary)).collect();
             self.format.arguments(&selection.filters).unwrap_or_else(text)
         })?;
-        conclude(selection.results.as_deref(), junit)
+        conclude(selection.results.as_deref(), &target)
     }
 }

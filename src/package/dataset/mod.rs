@@ -52,12 +52,10 @@ impl Document {
         let (size, mut bytes) = (file.get_ref().metadata().map_err(unreadable)?.len(), Vec::new());
         if size > MAX_BYTES || file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_BYTES
         {
-            return Err(refused("is larger than the limit of 256 MiB for a list or a catalogue; split it"));
+            return Err(refused("is larger than the limit of 256 MiB for a table or a catalogue; split it"));
         }
         if bytes.contains(&0) {
-            return Err(refused(
-                "is not UTF-8 text; a list is \"CSV UTF-8\", a catalogue JSON Lines, and a package .tar.zst",
-            ));
+            return Err(refused("is not UTF-8 text; save a table as \"CSV UTF-8\", and other text as UTF-8"));
         }
         Ok(Self::new(path, &String::from_utf8_lossy(&bytes)))
     }

@@ -18,7 +18,7 @@ pub use fit::{Fitting, fit};
 pub use folder::read_folder;
 pub use grade::{Grade, GradeOutcome, grade};
 pub use measure::{Baseline, measure};
-pub use suite::{Suite, test_classes};
+pub use suite::{Suite, TestClass, test_classes};
 
 use crate::{
     build,

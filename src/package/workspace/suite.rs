@@ -63,12 +63,23 @@ impl Suite {
         recipe: &Recipe,
         control: &Control,
     ) -> Result<Result<Self, Refusal>, ProbeError> {
+        let classes = test_classes(recipe, tree, &bench.engine.classes.sources)?;
+        Self::of_classes(bench, tree, recipe, classes, control)
+    }
+
+    /// As `build`, but only these count as tests.
+    pub fn of_classes(
+        bench: &mut Bench,
+        tree: &Tree,
+        recipe: &Recipe,
+        mut classes: BTreeMap<String, TestClass>,
+        control: &Control,
+    ) -> Result<Result<Self, Refusal>, ProbeError> {
         let base = match bench.base(tree, recipe.jdk, &recipe.prerequisites, Compile::Cached, control)? {
             Ok(base) => base,
             Err(refusal) => return Ok(Err(refusal)),
         };
         let test_files: Vec<_> = build::sources(&recipe.tests, tree).iter().map(|(path, _)| path.to_string()).collect();
-        let mut classes = test_classes(recipe, tree, &bench.engine.classes.sources)?;
         let mut prepare = |framework| {
             let recipe = Recipe { framework, test_files: test_files.clone(), ..recipe.clone() };
             bench.prepare(&base, &Tree::default(), recipe, Compile::Cached, control)
@@ -103,10 +114,6 @@ impl Suite {
 
     pub fn class(&self, name: &str) -> Option<&TestClass> {
         self.classes.get(name)
-    }
-
-    pub fn retain_classes(&mut self, is_kept: impl Fn(&str) -> bool) {
-        self.classes.retain(|name, _| is_kept(name));
     }
 
     pub fn class_limit(&self) -> Duration {

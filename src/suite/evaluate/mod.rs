@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::{Algorithm, Changes, Level, Mode, Order, Ordering, Part, Record, Status, SuiteError};
 use crate::{
     java::Sources,
-    model::{RegressionId, TestId, spelling},
+    model::{Control, RegressionId, TestId, spelling},
 };
 
 #[derive(Debug, Default, Serialize)]
@@ -72,7 +72,7 @@ pub struct Case<'a> {
 
 impl Case<'_> {
     /// The size of the suite and the scores, or why the regression says nothing of any technique.
-    pub fn score(&self) -> Result<Result<(usize, Vec<Score>), String>, SuiteError> {
+    pub fn score(&self, control: &Control) -> Result<Result<(usize, Vec<Score>), String>, SuiteError> {
         let parts = std::slice::from_ref(self.ric);
         let changes = Changes::between(self.record, parts)?;
         let tests: Vec<_> = changes.tests().into_iter().map(|(_, test)| test).collect();
@@ -125,6 +125,9 @@ impl Case<'_> {
         // Where the first of k tests stands on average, over all orders of n.
         scores.push(ranked("random".into(), (tests.len() + 1) as f64 / (failing.len() + 1) as f64));
         for proposal in self.proposals {
+            if let Some(name) = proposal.stray(self.id, &tests) {
+                control.note(format!("{} names {name:.200}, which is no test of {}.", proposal.name, self.id));
+            }
             let Some(named) = proposal.among(self.id, &tests) else { continue };
             scores.push(if proposal.is_order {
                 let mut seen = HashSet::new();

@@ -12,7 +12,7 @@ const IDS: [&str; 4] = ["id", "regression", "regressionid", "bug"];
 const TESTS: [&str; 4] = ["test", "tests", "testname", "testcase"];
 
 pub struct Proposal {
-    /// Its file's.
+    /// Its file's path, as given.
     pub name: String,
     pub is_order: bool,
     /// The start of a regression's id, which is empty for a row that is meant for all, and a test or a class.
@@ -45,8 +45,14 @@ impl Proposal {
         if rows.iter().all(|(_, test)| test.is_empty()) {
             return Err(document.fault("names no test; write a row for each, as `3fa9,pkg.Class#method`"));
         }
-        let name = document.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name = document.path.display().to_string();
         Ok(Self { name, is_order, rows })
+    }
+
+    /// The first name that it gives for this very regression, and that is none of its tests.
+    pub(super) fn stray(&self, id: RegressionId, tests: &[TestId]) -> Option<&str> {
+        let own = self.rows.iter().filter(|(start, _)| !start.is_empty() && id.to_string().starts_with(start));
+        own.map(|(_, name)| name.as_str()).find(|name| !name.is_empty() && !tests.iter().any(|test| means(name, test)))
     }
 
     /// The tests that it names for a regression, in its order. None if it says nothing of that one; an id without a
@@ -54,12 +60,16 @@ impl Proposal {
     pub(super) fn among<'a>(&self, id: RegressionId, tests: &'a [TestId]) -> Option<Vec<&'a TestId>> {
         let (id, mut seen) = (id.to_string(), HashSet::new());
         let rows: Vec<_> = self.rows.iter().filter(|(start, _)| id.starts_with(start)).collect();
-        let named =
-            rows.iter().flat_map(|(_, name)| tests.iter().filter(move |it| it.as_str() == name || it.class() == name));
+        let named = rows.iter().flat_map(|(_, name)| tests.iter().filter(move |it| means(name, it)));
         let named: Vec<_> = named.filter(|test| seen.insert(*test)).collect();
         let is_meant = rows.iter().any(|(start, _)| !start.is_empty()) || !named.is_empty();
         is_meant.then_some(named)
     }
+}
+
+fn means(name: &str, test: &TestId) -> bool {
+    let rest = name.strip_prefix(test.class());
+    rest.is_some_and(|rest| rest.is_empty() || rest.strip_prefix(['#', '.']) == Some(test.method()))
 }
 
 #[cfg(test)]
@@ -76,7 +86,7 @@ mod tests {
     #[test]
     fn rows_name_tests_or_classes_for_one_regression_or_for_all() {
         for text in
-            ["a.B#z\na.A", "ABAB,a.B::z\n1234,a.A#y\nabab,a.A", "Mine;\nTest;ID\na.B#z[1];abab\na.A;abab\na.B;abab"]
+            ["a.B.z\na.A", "ABAB,a.B::z\n1234,a.A#y\nabab,a.A", "Mine;\nTest;ID\na.B#z[1];abab\na.A;abab\na.B;abab"]
         {
             assert_eq!(named(text), Ok(Some("zxy".into())), "{text}");
         }

@@ -68,7 +68,7 @@ fn synthesis_reopens_a_fix_without_a_test_and_reads_the_issue_that_it_names() {
 }
 
 #[test]
-fn a_fix_that_the_model_cannot_show_is_counted_as_such() {
+fn a_fix_that_the_model_cannot_show_is_counted_as_such_until_another_model_is_asked() {
     let (bug, server) = (Squaring::new(), Scripted::start(|_, _| Answer::chat(&[WRONG])));
     fs::create_dir(bug.regminer.path("issues")).unwrap();
     fs::write(bug.regminer.path("issues/12.md"), REPORT).unwrap();
@@ -76,6 +76,23 @@ fn a_fix_that_the_model_cannot_show_is_counted_as_such() {
     let mined = bug.regminer.json(&[&options[..], &server.options()].concat());
     assert_eq!(mined["funnel"]["dropped"], json!({ "not-reproduced": 1 }));
     assert!(server.asked()[0].body.to_string().contains("gives 9, and not 6"));
+
+    let small = Scripted::start(|_, _| Answer::Status(400, "", "the request exceeds the context size".into()));
+    let mined = bug.regminer.json(&[&options[..], &small.options()].concat());
+    assert_eq!((&mined["funnel"]["dropped"], small.asked().len()), (&json!({ "not-reproduced": 1 }), 1));
+    let able = Scripted::start(|_, _| Answer::chat(&[RIGHT]));
+    assert_found(&bug, &bug.regminer.json(&[&options[..], &able.options()].concat())["regressions"]);
+}
+
+#[test]
+fn a_refused_repair_loses_no_test_and_does_not_show_the_key() {
+    let refusal = r#"{"error": "not with abcd\/efgh\u002bijkl"}"#;
+    let (bug, server) = (Squaring::new(), Scripted::start(|_, _| Answer::Status(400, "", refusal.into())));
+    super::write_candidates(&bug.regminer, &[RIGHT, RIGHT, "void testUnknown() { unknown(); }"]);
+    let options = ["--json", "--at", "HEAD^", "--candidates", "replies", "--repair"];
+    let mut command = bug.regminer.command(&bug.arguments(&[&options, &server.options()]));
+    let run = Run::of(command.env("REGMINER_API_KEY", "abcd/efgh+ijkl")).exits(0);
+    assert_eq!(names(&run.says("not with <key>").says("cannot find symbol").json()), ["demo.CalcTest#testThree"]);
 }
 
 #[test]

@@ -204,3 +204,40 @@ fn a_test_that_ends_its_jvm_or_cannot_be_run_fails_alone_and_modules_see_each_ot
     let arguments = folder.run(&["select", "--format", "gradle"]).exits(0).stdout;
     assert_eq!(arguments, ":app:test --tests demo.AppTest.exits --tests demo.AppTest.greets --tests demo.HiddenTest\n");
 }
+
+#[test]
+fn tests_that_no_source_spells_out_are_found_by_their_framework() {
+    let mut project = Project::maven(Framework::Junit5);
+    let kept = "@java.lang.annotation.Retention(java.lang.annotation.RetentionPolicy.RUNTIME)";
+    project
+        .class("Calc", SIGN)
+        .test_source("Fast", &format!("{kept} @org.junit.jupiter.api.Test @interface Fast {{}}"));
+    project.test_source("FastTest", "class FastTest { @Fast void signs() { Calc.sign(1); } }");
+    let inner =
+        "@org.junit.jupiter.api.Nested class Inner { @org.junit.jupiter.api.Test void greets() { Calc.greeting(); } }";
+    project.test_source("BaseTest", &format!("abstract class BaseTest {{ {inner} }}"));
+    project.test_source("HeirTest", "class HeirTest extends BaseTest {}");
+    project.test_source("TestHelper", "class TestHelper extends Exception {}");
+    let folder = Folder::of(project);
+    assert!(folder.run(&["select", "--run"]).exits(0).stdout.ends_with("2 passed, 0 failed, 0 skipped\n"));
+    folder.edit(CALC, "hello", "hi");
+    assert_eq!(folder.json(&["select"])["selected"], json!(["demo.HeirTest#greets"]));
+}
+
+#[test]
+fn coverage_by_an_initialiser_is_that_of_the_test_that_set_it_off_and_a_spent_budget_keeps_a_failure() {
+    let mut project = Project::maven(Framework::Junit4);
+    project.class("Table", "static int n = build(); static int build() { return 1; }");
+    project.test("TableTest", &[("aIdle", ""), ("reads", "assertEquals(1, Table.n);")]);
+    let folder = Folder::of(project);
+    assert_eq!(folder.json(&["reduce"])["kept"], json!(["demo.TableTest#reads"]));
+
+    folder.edit("src/main/java/demo/Table.java", "return 1", "return 2");
+    folder.edit(
+        "src/test/java/demo/TableTest.java",
+        "aIdle() throws Exception {",
+        "aIdle() throws Exception { Thread.sleep(600_000);",
+    );
+    let run = folder.run(&["prioritize", "--by", "total", "--run", "--budget", "10s", "--jobs", "1"]).exits(1);
+    assert!(run.stdout.ends_with("0 passed, 1 failed, 0 skipped\n1 not reached within the budget\n"), "{}", run.stdout);
+}

@@ -94,10 +94,22 @@ fn a_test_depends_on_its_fixtures_its_suite_and_what_earlier_tests_left() {
     let (mut project, mut desk) = (Project::maven(Framework::Junit4), Desk::new());
     project.class("Eager", "static int n = Source.eager();");
     project.class("Lazy", "static Integer n; static int get() { if (n == null) n = Source.lazy(); return n; }");
-    project.class("Source", "static int eager() { return 10; }\nstatic int lazy() { return 20; }");
+    project.class(
+        "Source",
+        "static int eager() { return 10; }\nstatic int lazy() { return 20; }\nstatic int kind() { return 40; }",
+    );
     let twice = |body| [("a", body), ("b", body)];
     project.test("EagerTest", &twice("assertTrue(Eager.n > 0);"));
     project.test("LazyTest", &[&twice("assertTrue(Lazy.get() > 0);")[..], &[("idle", "")]].concat());
+    project.main_source("Kind", "enum Kind { ONE; int n; int get() { return n = n == 0 ? Source.kind() : n; } }");
+    project.test("KindTest", &twice("assertTrue(Kind.values()[0].get() > 0);"));
+    project.class("Count", "static int n; static void work() { }");
+    project.test("CountTest", &[("reads", "assertTrue(Count.n >= 0);"), ("works", "Count.work();")]);
+    let iterator = "class It extends Bare implements java.util.Iterator<Object> { public Object next() { return 1; } }";
+    project.main_source("It", iterator).class("Bare", "public boolean hasNext() { return false; }");
+    project.test("ItTest", &[("iterates", "new It().forEachRemaining(System.out::println);")]);
+    project.test("LinkTest", &[("reads", r#"new java.io.FileReader("linked/file").close();"#)]).file("real/file", "1");
+    project.author.write_as("linked", "real", git2::FileMode::Link).unwrap();
     project.class("demo.found.One", "");
     let scan = r#"assertTrue(new java.io.File(demo.found.One.class.getResource("").toURI()).list().length > 0);"#;
     project.test("ScanTest", &[("scans", scan)]);
@@ -111,6 +123,13 @@ fn a_test_depends_on_its_fixtures_its_suite_and_what_earlier_tests_left() {
 
     desk.selects(project.edit("Source", "10", "11"), &["EagerTest#a", "EagerTest#b"]);
     desk.selects(project.edit("Source", "20", "21"), &["LazyTest#a", "LazyTest#b"]);
+    let marked = project.edit("LazyTest", "b() throws Exception {", "b() throws Exception { assertTrue(true);");
+    desk.selects(marked, &["LazyTest#a", "LazyTest#b"]);
+    desk.selects(project.edit("Source", "40", "41"), &["KindTest#a", "KindTest#b"]);
+    desk.selects(project.edit("Count", "{ }", "{ n++; }"), &["CountTest#reads", "CountTest#works"]);
+    let overriding = "public void forEachRemaining(java.util.function.Consumer<Object> action) {} public boolean";
+    desk.selects(project.edit("Bare", "public boolean", overriding), &["ItTest#iterates"]);
+    desk.selects(project.file("real/file", "2"), &["LinkTest#reads"]);
     desk.selects(project.class("demo.found.Two", ""), &["ScanTest#scans"]);
     desk.selects(
         project.edit("AllTests", "FirstCheck.class", "FirstCheck.class, SecondCheck.class"),

@@ -27,12 +27,22 @@ public final class Junit5Driver implements Driver {
         PostDiscoveryFilter only = test -> {
             TestSource source = test.getSource().orElse(null);
             return FilterResult.includedIf(!(source instanceof MethodSource)
-                    || ((MethodSource) source).getClassName().equals(type.getName())
+                    || isOf(type, ((MethodSource) source).getClassName())
                     && (methods == null || methods.contains(((MethodSource) source).getMethodName())));
         };
         Launcher launcher = LauncherFactory.create();
         launcher.execute(LauncherDiscoveryRequestBuilder.request().selectors(DiscoverySelectors.selectClass(type))
                 .filters(only).build(), new Listener(results));
+    }
+
+    /** A class that is nested in a base class can run only as part of an heir. */
+    private static boolean isOf(Class<?> type, String className) {
+        for (Class<?> base = type.getSuperclass(); base != null; base = base.getSuperclass()) {
+            if (className.startsWith(base.getName() + "$") && !type.getName().startsWith(base.getName() + "$")) {
+                return true;
+            }
+        }
+        return className.equals(type.getName());
     }
 
     private static final class Listener implements TestExecutionListener {
