@@ -44,6 +44,8 @@ pub mod mine;
 pub mod service;
 
 // Layer: front ends.
+pub mod cluster;
+
 pub mod server;
 
 pub mod cli;

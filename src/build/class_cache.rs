@@ -69,10 +69,9 @@ impl ClassCache {
         })
     }
 
-    /// If the cache is larger than `cap` and no other process uses it, deletes its oldest files down to half.
-    /// Call it before compiling anything.
-    pub fn trim(&self, cap: u64) -> io::Result<()> {
-        if self.lock.try_lock().is_ok() {
+    /// If the cache is larger than `cap` and no builder or other process uses it, deletes its oldest files down to half.
+    pub fn trim(self: &Arc<Self>, cap: u64) -> io::Result<()> {
+        if Arc::strong_count(self) == 1 && self.lock.try_lock().is_ok() {
             let entries = walkdir::WalkDir::new(&self.dir).into_iter().flatten();
             let files = entries.filter_map(|entry| {
                 let meta = fs::metadata(entry.path()).ok().filter(fs::Metadata::is_file)?;
@@ -87,6 +86,9 @@ impl ClassCache {
                     size -= length;
                 }
             }
+            // A server or a worker still remembers what it compiled for the project before.
+            self.outcomes.clear();
+            self.infos.clear();
         }
         self.lock.lock_shared()
     }

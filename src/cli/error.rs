@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::context::printable;
 use crate::{
+    cluster::ClusterError,
     model::ErrorKind,
     server::ServerError,
     service::{ServiceError, verification::VerificationError},
@@ -30,6 +31,8 @@ pub enum CliError {
     Service(ServiceError),
     #[error(transparent)]
     Server(#[from] ServerError),
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
     #[error("this account has no home folder; name a folder with --{0}")]
     NoFolder(&'static str),
     #[error("{} is a file, and --{option} takes a folder", path.display())]
@@ -51,6 +54,7 @@ impl CliError {
         match self {
             Self::Service(error) => error.kind(),
             Self::Server(error) => error.kind(),
+            Self::Cluster(error) => error.kind(),
             Self::NotAFolder { .. } | Self::Usage(_) => ErrorKind::BadInput,
             Self::NoFolder(_) | Self::Io(..) => ErrorKind::Environment,
         }

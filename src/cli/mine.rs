@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::{
     Answer, CliError, Context,
+    cluster::Dispatch,
     model::{Asking, ModelOptions},
 };
 use crate::{
@@ -15,7 +16,10 @@ use crate::{
     model::Funnel,
     probe::EngineChoice,
     reproduce::{Manner, Replies, Tracker},
-    service::mining::Mined,
+    service::{
+        mining::Mined,
+        projects::{Order, SAMPLE},
+    },
 };
 
 /// Find the regressions in Git histories
@@ -55,7 +59,7 @@ pub struct Mine {
     #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     budget: Option<Duration>,
     /// How many probes run at once [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = |text: &str| text.parse::<NonZeroUsize>().map_err(|_| "write a number from 1"))]
+    #[arg(long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
     /// Also look into candidates that an earlier run has finished
     #[arg(long)]
@@ -82,6 +86,12 @@ pub struct Mine {
     model: ModelOptions,
     #[command(flatten)]
     asking: Asking,
+    #[command(flatten)]
+    dispatch: Dispatch,
+}
+
+pub fn jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "write a number from 1")
 }
 
 impl Mine {
@@ -89,6 +99,17 @@ impl Mine {
         let Context { service, control, .. } = context;
         if self.since.zip(self.until).is_some_and(|(since, until)| since > until) {
             return Err(CliError::Usage("--since is later than --until, so no fix lies between; swap them"));
+        }
+        let mut sources = self.sources;
+        sources.extend(self.list.map(|list| service.listed_repositories(&list)).transpose()?.into_iter().flatten());
+        if sources.is_empty() && self.fixes.is_none() {
+            sources.push(if self.sample { SAMPLE } else { "." }.into());
+        }
+        if self.dispatch.cluster.is_some() {
+            let [since, until] = [self.since, self.until].map(|time| time.map(|time| time.to_string()));
+            let budget = self.budget.map(|budget| humantime::format_duration(budget).to_string());
+            let limits = Order { source: String::new(), since, until, budget, all_refs: self.all_refs };
+            return self.dispatch.run(sources, limits, self.critical, context);
         }
         let written = match self.model.model() {
             None => Written::None,
@@ -109,12 +130,9 @@ impl Mine {
         let mut mined = if self.sample {
             service.mine_sample(control)?
         } else {
-            let mut sources = self.sources;
-            sources.extend(self.list.map(|list| service.listed_repositories(&list)).transpose()?.into_iter().flatten());
             let minings = if let Some(fixes) = &self.fixes {
                 service.prepare_fixes(fixes, &sources, &options, control)?
             } else {
-                let sources = if sources.is_empty() { vec![".".into()] } else { sources };
                 let minings = sources.iter().map(|source| service.prepare_mining(source, options.clone(), control));
                 minings.collect::<Result<_, _>>()?
             };
@@ -142,8 +160,11 @@ fn summary(mined: &Mined) -> String {
             record.title()
         );
     }
-    let Funnel { commits, candidates, pending, real_fixes, regressions, dropped } = &mined.funnel;
-    let _ = writeln!(text, "\n{commits:>7}  commits\n{candidates:>7}  candidates");
+    (text + &funnel_text(&mined.funnel)).trim_start_matches('\n').to_owned()
+}
+
+pub fn funnel_text(Funnel { commits, candidates, pending, real_fixes, regressions, dropped }: &Funnel) -> String {
+    let mut text = format!("\n{commits:>7}  commits\n{candidates:>7}  candidates\n");
     let losses = |text: &mut String, of_real_fixes: bool| {
         for (reason, count) in dropped.iter().filter(|(reason, _)| reason.is_real_fix() == of_real_fixes) {
             let _ = writeln!(text, "{:>13}  {}", format!("-{count}"), reason.describe());
@@ -159,5 +180,5 @@ fn summary(mined: &Mined) -> String {
         text,
         "{regressions:>7}  regressions\n\n`regminer explain SOURCE COMMIT` tells what became of one commit."
     );
-    text.trim_start_matches('\n').to_owned()
+    text
 }

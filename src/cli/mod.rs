@@ -3,6 +3,7 @@
 mod annotate;
 mod backup;
 mod checkout;
+mod cluster;
 mod completions;
 mod context;
 mod critical;
@@ -55,6 +56,7 @@ macro_rules! commands {
 commands! {
     Serve(serve::Serve),
     Mine(mine::Mine),
+    Worker(cluster::Worker),
     Explain(explain::Explain),
     Search(search::Search),
     Show(show::Show),

@@ -14,7 +14,7 @@ use crate::{
 #[command(next_help_heading = "The model")]
 pub struct ModelOptions {
     /// The base of an OpenAI-compatible server, ending in /v1. Its key is read from REGMINER_API_KEY or OPENAI_API_KEY
-    #[arg(long, value_name = "URL", requires = "model", value_parser = Endpoint)]
+    #[arg(long, value_name = "URL", requires = "model", value_parser = Unrepeated(Model::parse_endpoint))]
     endpoint: Option<Url>,
     /// The name that the server knows the model by
     #[arg(long, value_name = "NAME", requires = "endpoint")]
@@ -58,15 +58,20 @@ pub struct Asking {
 
 /// clap's own parsers repeat a value that they refuse, and this one may be refused for holding a secret.
 #[derive(Clone)]
-struct Endpoint;
+pub struct Unrepeated(pub fn(&str) -> Result<Url, &'static str>);
 
-impl clap::builder::TypedValueParser for Endpoint {
+impl clap::builder::TypedValueParser for Unrepeated {
     type Value = Url;
 
-    fn parse_ref(&self, _: &clap::Command, _: Option<&clap::Arg>, text: &std::ffi::OsStr) -> Result<Url, clap::Error> {
-        let refused =
-            |advice| clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("--endpoint: {advice}\n"));
-        Model::parse_endpoint(&text.to_string_lossy()).map_err(refused)
+    fn parse_ref(
+        &self,
+        _: &clap::Command,
+        arg: Option<&clap::Arg>,
+        text: &std::ffi::OsStr,
+    ) -> Result<Url, clap::Error> {
+        let name = arg.and_then(clap::Arg::get_long).unwrap_or_default();
+        let refused = |advice| clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("--{name}: {advice}\n"));
+        self.0(&text.to_string_lossy()).map_err(refused)
     }
 }
 

@@ -34,6 +34,9 @@ pub struct Serve {
     /// Also load the catalogue and mine the built-in sample, so that there is something to look at
     #[arg(long)]
     demo: bool,
+    /// Show and stop the runs of this Temporal on the dashboard
+    #[arg(long, value_name = "ADDR")]
+    cluster: Option<String>,
     #[command(flatten)]
     model: ModelOptions,
 }
@@ -44,6 +47,7 @@ impl Serve {
         let server = Server::bind(&self.listen)?;
         let mut server = if self.public { server.public() } else { server };
         server.analyses = !self.no_analysis;
+        server.cluster = self.cluster.as_deref().map(crate::cluster::connect).transpose()?;
         let allowed_hosts = (server.access() == Access::Public).then_some(self.allow_host);
         let model = self.model.model();
         let service = Service::new(Settings { allowed_hosts, model, ..context.service.settings().clone() });

@@ -160,6 +160,11 @@ impl Mining {
         Err(MineError::NoBuild(repo.project))
     }
 
+    /// Those that lead to its tips.
+    pub fn commits(&self) -> Result<Vec<CommitId>, MineError> {
+        Ok(History::read(&self.repo, &self.tips)?.commits.iter().map(|commit| commit.id).collect())
+    }
+
     /// Goes on from where earlier runs stopped. The tally covers their candidates too.
     pub fn run(&self, engine: &Arc<Engine>, store: &Store, control: &Control) -> Result<Tally, MineError> {
         let (start, repo, options) = (Instant::now(), &self.repo, &self.options);

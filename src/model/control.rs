@@ -24,6 +24,14 @@ pub enum ErrorKind {
     Cancelled,
 }
 
+/// The innermost cause. HTTP clients wrap "connection refused" in layers that say nothing.
+pub fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {

@@ -24,7 +24,7 @@ static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
 });
 
 /// `is_ours` tells the classes of the project and its tests from those of libraries.
-pub(super) fn verdict(trial: &Trial, is_ours: impl Fn(&str) -> bool) -> Verdict {
+pub fn verdict(trial: &Trial, is_ours: impl Fn(&str) -> bool) -> Verdict {
     let first = |status| trial.cases.iter().find(|case| case.status == status);
     match (trial.ending, first(CaseStatus::Failed)) {
         (Ending::Died(exit), _) => Verdict::Crash { reason: format!("the JVM ended with {exit} before the test did") },

@@ -13,6 +13,7 @@ use std::{
 };
 
 pub use bench::{Base, Bench, Compile, Jvm, Prepared, Refusal, Run};
+pub use judge::verdict;
 pub use memory::Memory;
 pub use migrate::{Breadth, Carrier, Fitted, TestFile, TestIndex};
 use serde::{Deserialize, Serialize};

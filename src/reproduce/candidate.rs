@@ -72,7 +72,7 @@ impl Candidate {
     }
 
     /// Equal for duplicates. A helper's names count, as a serialiser may see them.
-    pub(super) fn identity(&self) -> Vec<String> {
+    pub fn identity(&self) -> Vec<String> {
         let words = |text: &str| java::words(text.as_bytes()).into_iter().map(|word| word.text);
         let (tokens, helpers) = (self.tokens(), self.helpers.iter().flat_map(|helper| words(&helper.text)));
         let is_used = |import: &&String| tokens.iter().any(|token| token == java::simple_name(import));

@@ -21,7 +21,10 @@ pub(super) fn command(launcher: &Path, spec: &Spec, drop_to: Option<u32>) -> io:
         None => bwrap.arg("--unshare-user"),
     };
     bwrap.args(["--proc", "/proc", "--dev", "/dev"]);
-    bwrap.arg("--bind").arg(spec.folder.tmp_mount()).arg("/tmp");
+    // As a file system in memory, `/dev/shm` would escape the limits on both memory and disk.
+    for shared in ["/tmp", "/dev/shm"] {
+        bwrap.arg("--bind").arg(spec.folder.tmp_mount()).arg(shared);
+    }
     for system in ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"] {
         mount(&mut bwrap, "--ro-bind-try", Path::new(system), Path::new(system));
     }
@@ -52,7 +55,7 @@ pub(super) fn command(launcher: &Path, spec: &Spec, drop_to: Option<u32>) -> io:
         mount(&mut bwrap, "--bind", &relay.socket, Path::new(RELAY_SOCKET));
         Relay { port: relay.port, socket: RELAY_SOCKET.into() }
     });
-    bwrap.args(["--remount-ro", "/", "--chdir"]).arg(&spec.working_dir);
+    bwrap.args(["--remount-ro", "/", "--remount-ro", "/dev", "--chdir"]).arg(&spec.working_dir);
     bwrap.args(["--", LAUNCHER]).args(enter::arguments(drop_to, relay));
     Ok(bwrap)
 }

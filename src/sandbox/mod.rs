@@ -4,6 +4,7 @@ mod bubblewrap;
 mod enter;
 mod folder;
 mod process;
+mod quota;
 
 use std::{
     collections::BTreeMap,
@@ -129,7 +130,7 @@ impl Sandbox {
     /// Checks that programs can be run. `launcher` is the `regminer` binary.
     pub fn new(cache: &Path, isolation: Isolation, launcher: &Path) -> Result<Self, SandboxError> {
         let drop_to = (isolation == Isolation::Bubblewrap && rustix::process::geteuid().is_root())
-            .then(|| 62_000 + std::process::id() % 2_000);
+            .then(|| fastrand::u32(62_000..64_000));
         if drop_to.is_some() {
             // That id has to read the toolchains and jars that we go on to write.
             rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
@@ -178,7 +179,8 @@ impl Sandbox {
         // The launcher hands these on once it is confined: `LD_PRELOAD` must not reach it or bubblewrap.
         command.envs(spec.env.iter().map(|(name, value)| (format!("{}{name}", enter::ENV_PREFIX), value)));
         let name = command.get_program().display().to_string();
-        Process::start(command).map_err(SandboxError::io(format!("start {name}")))
+        let folders = spec.writable.iter().chain([&spec.folder]).map(|folder| folder.private().to_owned());
+        Process::start(command, quota::Quota::new(folders.collect())).map_err(SandboxError::io(format!("start {name}")))
     }
 
     /// Runs a program to its end, handing each line that it prints to `on_line`.

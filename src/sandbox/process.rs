@@ -13,6 +13,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
+use super::quota::{MAX_FOLDER_BYTES, Quota};
 use crate::model::{Cancelled, Control};
 
 /// A longer line is handed on in pieces.
@@ -27,6 +28,7 @@ pub enum Exit {
     Code(i32),
     Signal(i32),
     TimedOut,
+    WroteTooMuch,
 }
 
 impl fmt::Display for Exit {
@@ -35,6 +37,7 @@ impl fmt::Display for Exit {
             Self::Code(code) => write!(f, "exit code {code}"),
             Self::Signal(signal) => write!(f, "signal {signal}"),
             Self::TimedOut => f.write_str("time limit"),
+            Self::WroteTooMuch => write!(f, "more than {} GiB of files", MAX_FOLDER_BYTES >> 30),
         }
     }
 }
@@ -50,13 +53,14 @@ pub struct Process {
     input: Option<ChildStdin>,
     output: Receiver<Output>,
     group: Pid,
+    quota: Quota,
     /// Dropping this lets the keeper reap the child. Until then its id cannot be reused.
     release: Option<SyncSender<()>>,
     keeper: Option<JoinHandle<()>>,
 }
 
 impl Process {
-    pub(super) fn start(mut command: Command) -> io::Result<Self> {
+    pub(super) fn start(mut command: Command, quota: Quota) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
         let (lines, output) = mpsc::sync_channel(16);
@@ -86,7 +90,7 @@ impl Process {
             let _ = child.wait();
         });
         let (group, input) = start.recv().map_err(io::Error::other)??;
-        Ok(Self { input, output, group, release: Some(release), keeper: Some(keeper) })
+        Ok(Self { input, output, group, quota, release: Some(release), keeper: Some(keeper) })
     }
 
     /// Writes to its standard input. If it has ended, the next wait says so.
@@ -106,6 +110,9 @@ impl Process {
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 return Ok(Output::Ended(Exit::TimedOut));
             };
+            if self.quota.is_exceeded() {
+                return Ok(Output::Ended(Exit::WroteTooMuch));
+            }
             match self.output.recv_timeout(left.min(CANCEL_POLL)) {
                 Ok(output) => return Ok(output),
                 Err(RecvTimeoutError::Timeout) => {}

@@ -2,6 +2,7 @@
 
 mod assets;
 mod browsing;
+mod cluster;
 mod critical;
 mod curation;
 mod guard;
@@ -33,6 +34,7 @@ use problem::Problem;
 pub use specification::specification;
 
 use crate::{
+    cluster::Cluster,
     model::{Control, ErrorKind},
     service::{
         Service, ServiceError,
@@ -48,6 +50,7 @@ const ANALYSIS_INTERVAL: Duration = Duration::from_secs(5);
 fn api() -> OpenApiRouter<App> {
     let routes = OpenApiRouter::new()
         .merge(browsing::routes())
+        .merge(cluster::routes())
         .merge(critical::routes())
         .merge(curation::routes())
         .merge(health::routes())
@@ -81,6 +84,7 @@ fn router(app: App) -> Router {
 struct App {
     service: Service,
     jobs: Arc<Jobs>,
+    cluster: Option<Arc<dyn Cluster>>,
     requests: Arc<metrics::Requests>,
     access: Access,
 }
@@ -122,6 +126,8 @@ pub struct Server {
     access: Access,
     /// Whether critical changes are computed in the background.
     pub analyses: bool,
+    /// Whose runs the dashboard shows.
+    pub cluster: Option<Arc<dyn Cluster>>,
 }
 
 impl Server {
@@ -142,6 +148,7 @@ impl Server {
             access: Access::on(wanted.ip()),
             listener,
             analyses: true,
+            cluster: None,
         })
     }
 
@@ -160,9 +167,9 @@ impl Server {
 
     /// Serves until `control` is cancelled. Unfinished jobs are left for the next start.
     pub fn run(self, service: Service, jobs: Jobs, control: &Control) -> Result<(), ServerError> {
-        let Self { listener, address, access, analyses } = self;
+        let Self { listener, address, access, analyses, cluster } = self;
         let failed = |error| ServerError::Unavailable(address, error);
-        let app = App { service, jobs: Arc::new(jobs), requests: Arc::default(), access };
+        let app = App { service, jobs: Arc::new(jobs), cluster, requests: Arc::default(), access };
         let (jobs, stop) = (app.jobs.clone(), control.clone());
         // Stopping the jobs ends their event streams, which would else hold the server open.
         let shutdown = async move {

@@ -34,6 +34,15 @@ impl Problem {
         Self { title: status.canonical_reason().unwrap_or("Error"), status: status.as_u16(), detail: detail.into() }
     }
 
+    pub fn of_kind(kind: ErrorKind, error: impl std::fmt::Display) -> Self {
+        let status = match kind {
+            ErrorKind::BadInput => StatusCode::BAD_REQUEST,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Environment | ErrorKind::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, error.to_string())
+    }
+
     pub fn replacing(self, text: &str, by: &str) -> Self {
         Self { detail: self.detail.replace(text, by), ..self }
     }
@@ -46,13 +55,10 @@ impl Problem {
 
 impl From<ServiceError> for Problem {
     fn from(error: ServiceError) -> Self {
-        let status = match error.kind() {
-            _ if matches!(error, ServiceError::Job(JobError::Busy(_))) => StatusCode::TOO_MANY_REQUESTS,
-            ErrorKind::BadInput => StatusCode::BAD_REQUEST,
-            ErrorKind::NotFound => StatusCode::NOT_FOUND,
-            ErrorKind::Environment | ErrorKind::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
-        };
-        Self::new(status, error.to_string())
+        match error {
+            ServiceError::Job(JobError::Busy(_)) => Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string()),
+            _ => Self::of_kind(error.kind(), error),
+        }
     }
 }
 

@@ -38,6 +38,7 @@ service_errors! {
     Package(crate::package::PackageError),
     Probe(crate::probe::ProbeError),
     Replay(super::replay::ReplayError),
+    Report(super::reports::UnknownRegression),
     Reproduce(crate::reproduce::ReproduceError),
     Source(super::sources::SourceError),
     Project(super::projects::ProjectError),

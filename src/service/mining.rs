@@ -10,10 +10,11 @@ use super::{Service, ServiceError};
 use crate::{
     build::plan::BuildTool,
     git::Repo,
-    mine::{Mining, Options, sample},
+    mine::{Mining, Options, Tally, sample},
     model::{CandidateReport, Control, DropReason, Funnel, Record, TestFate},
     probe::{Engine, ProbeError},
     sandbox::{Isolation, SandboxError},
+    store::Store,
 };
 
 /// The class cache is trimmed when mining starts, if it has grown past this.
@@ -67,6 +68,16 @@ impl Service {
         Ok(mining.run(&self.engine()?, &self.store()?, control)?.reports.remove(0))
     }
 
+    /// Into a store that need not hold the regressions of its reports. Also gives the warning, if there is one.
+    pub fn mine_into(
+        &self,
+        mining: &Mining,
+        store: &Store,
+        control: &Control,
+    ) -> Result<(Tally, Option<String>), ServiceError> {
+        mine_one(&self.engine_preferring(mining.options.build)?, mining, store, control)
+    }
+
     fn mine_with(
         &self,
         engine_for: impl Fn(BuildTool) -> Result<Arc<Engine>, ServiceError>,
@@ -74,10 +85,9 @@ impl Service {
         control: &Control,
     ) -> Result<Mined, ServiceError> {
         let engines = minings.iter().map(|mining| engine_for(mining.options.build)).collect::<Result<Vec<_>, _>>()?;
-        engines.first().map_or(Ok(()), |engine| engine.classes.trim(CLASS_CACHE_BYTES)).map_err(ProbeError::from)?;
         let (store, mut mined) = (self.store()?, Mined::default());
         for (mining, engine) in minings.iter().zip(&engines) {
-            let tally = mining.run(engine, &store, control)?;
+            let (tally, warning) = mine_one(engine, mining, &store, control)?;
             for id in tally.regressions {
                 let stored = store.regression(&id.into())?;
                 self.absorb_listed(&stored.record)?;
@@ -86,13 +96,25 @@ impl Service {
                     None => mined.regressions.push(stored.record),
                 }
             }
-            mined.warnings.extend(build_warning(&mining.repo.project, &tally.reports));
+            mined.warnings.extend(warning);
             mined.funnel.add(&tally.funnel);
         }
         mined.regressions.sort_by_key(|record| (std::cmp::Reverse(record.dates.rfc), record.id));
         mined.regressions.dedup_by_key(|record| record.id);
         Ok(mined)
     }
+}
+
+fn mine_one(
+    engine: &Arc<Engine>,
+    mining: &Mining,
+    store: &Store,
+    control: &Control,
+) -> Result<(Tally, Option<String>), ServiceError> {
+    engine.classes.trim(CLASS_CACHE_BYTES).map_err(ProbeError::from)?;
+    let tally = mining.run(engine, store, control)?;
+    let warning = build_warning(&mining.repo.project, &tally.reports);
+    Ok((tally, warning))
 }
 
 /// So that a project which does not build is never taken for one without regressions.

@@ -21,6 +21,7 @@ pub mod packages;
 pub mod projects;
 pub mod regressions;
 pub mod replay;
+pub mod reports;
 pub mod reproduction;
 pub mod runs;
 pub mod sources;
@@ -71,7 +72,7 @@ struct Shared {
     downloads: packages::Downloads,
     store: Lazy<Store>,
     /// One for each tool that may be preferred.
-    engines: [Lazy<Arc<Engine>>; 2],
+    engines: Arc<[Lazy<Arc<Engine>>; 2]>,
 }
 
 impl Service {
@@ -82,6 +83,12 @@ impl Service {
             store: Lazy::default(),
             engines: Default::default(),
         }))
+    }
+
+    /// On another data folder. It shares the engines, so the cache and the sandbox stay as they are.
+    pub fn in_folder(&self, data: PathBuf) -> Self {
+        let (settings, engines) = (Settings { data, ..self.settings().clone() }, self.0.engines.clone());
+        Self(Arc::new(Shared { settings, downloads: Default::default(), store: Lazy::default(), engines }))
     }
 
     pub fn settings(&self) -> &Settings {

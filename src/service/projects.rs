@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     git::Source,
-    mine::{Options, limits},
+    mine::{Mining, Options, limits},
     model::{Control, Digest, ErrorKind, Event, MiningProgress, RegressionId},
     store::{Store, StoreError, Table},
 };
@@ -27,7 +27,8 @@ const PROJECTS: Table<Project> = Table::new("projects", 1);
 /// Stands for the built-in sample, where a source is asked for.
 pub const SAMPLE: &str = ":sample";
 const MAX_SOURCE_BYTES: usize = 2000;
-const FINDS_KEPT: usize = 200;
+pub const FINDS_KEPT: usize = 200;
+pub const BUDGET_SPENT: &str = "Its budget is spent.";
 /// How often progress is written down.
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -62,6 +63,12 @@ pub struct Order {
 }
 
 impl Order {
+    /// The same for every spelling of a repository.
+    pub fn id(&self) -> String {
+        let name = Source::parse(&self.source).identity().map_or(self.source.clone(), |(_, url)| url);
+        format!("{:.12}", Digest::of(name.trim_end_matches('/').trim_end_matches(".git")))
+    }
+
     fn options(&self) -> Result<Options, ProjectError> {
         fn read<T>(
             name: &'static str,
@@ -125,11 +132,8 @@ pub struct MineRequest {
 impl Service {
     /// Starts mining it. One that has been added before gets the new limits from its next start on.
     pub fn add_project(&self, jobs: &Jobs, order: Order) -> Result<Project, ServiceError> {
-        let order = Order { source: order.source.trim().to_owned(), ..order };
-        order.options()?;
-        let name = self.check_source(&order.source)?.identity().map_or(order.source.clone(), |(_, url)| url);
-        let (store, id) =
-            (self.store()?, format!("{:.12}", Digest::of(name.trim_end_matches('/').trim_end_matches(".git"))));
+        let order = self.check_order(order)?;
+        let (store, id) = (self.store()?, order.id());
         store.transact(|batch| {
             let (order, state) = (order.clone(), ProjectState::Stopped);
             let project = match store.watch(batch, &PROJECTS, &id)? {
@@ -149,6 +153,20 @@ impl Service {
             Ok::<_, StoreError>(())
         })?;
         self.start_project(jobs, &id)
+    }
+
+    pub fn check_order(&self, order: Order) -> Result<Order, ServiceError> {
+        let order = Order { source: order.source.trim().to_owned(), ..order };
+        order.options()?;
+        self.check_source(&order.source)?;
+        Ok(order)
+    }
+
+    pub fn prepare_order(&self, order: &Order, control: &Control) -> Result<Mining, ServiceError> {
+        match &*order.source {
+            SAMPLE => Ok(Mining::new(self.sample()?, order.options()?)?),
+            source => self.prepare_mining(source, order.options()?, control),
+        }
     }
 
     /// Refuses what a request must not name, without using the network.
@@ -232,13 +250,11 @@ impl Work for MineRequest {
 
         let mined = match &*order.source {
             SAMPLE => service.mine_sample(control),
-            source => {
-                service.prepare_mining(source, order.options()?, control).and_then(|it| service.mine(&[it], control))
-            }
+            _ => service.prepare_order(&order, control).and_then(|mining| service.mine(&[mining], control)),
         };
         update(&store, id, |project| {
             (project.state, project.message) = match &mined {
-                Ok(mined) if mined.funnel.pending > 0 => (ProjectState::Stopped, Some("Its budget is spent.".into())),
+                Ok(mined) if mined.funnel.pending > 0 => (ProjectState::Stopped, Some(BUDGET_SPENT.into())),
                 Ok(mined) => (ProjectState::Done, mined.warnings.first().cloned()),
                 Err(_) if control.check().is_err() => (ProjectState::Stopped, None),
                 Err(error) => (ProjectState::Failed, Some(error.to_string())),

@@ -15,6 +15,10 @@ impl Store {
         self.get_many(&REPORTS, commits)
     }
 
+    pub fn all_reports(&self) -> Result<Vec<CandidateReport>, StoreError> {
+        Ok(self.scan(&REPORTS, "")?.into_iter().map(|(_, report)| report).collect())
+    }
+
     /// Store a report after its regressions: it says that the commit needs no more work.
     pub fn put_reports(&self, reports: &[CandidateReport]) -> Result<(), StoreError> {
         self.transact(|batch| {

@@ -20,8 +20,8 @@ use rattler_repodata_gateway::Gateway;
 use rattler_solve::{SolverImpl, SolverTask, resolvo::Solver};
 use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
 
-use super::{ToolchainError, error::root_cause};
-use crate::model::{Control, Event};
+use super::ToolchainError;
+use crate::model::{Control, Event, root_cause};
 
 /// The channel, as used to get one tool.
 pub(super) struct Conda<'a> {

@@ -33,11 +33,3 @@ impl ToolchainError {
         |source| Self::Cache { path: path.into(), source }
     }
 }
-
-/// The innermost cause. HTTP clients wrap "connection refused" in layers that say nothing.
-pub(super) fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
-}

@@ -88,6 +88,13 @@ impl Toolchains {
         Ok(gradle)
     }
 
+    /// A program from a package that needs no other.
+    pub fn program(&self, package: &str, name: &str, control: &Control) -> Result<PathBuf, ToolchainError> {
+        let conda = self.conda(package.to_owned(), control);
+        let recognise = |prefix: &Path| Some(prefix.join("bin")).filter(|bin| bin.is_dir());
+        Ok(self.ensure(package, &conda, recognise, |prefix| conda.install(conda.alone(package)?, prefix))?.join(name))
+    }
+
     fn cached_maven(&self, control: &Control) -> Result<Tool, ToolchainError> {
         let conda = self.conda("Maven 3.9".to_owned(), control);
         self.ensure("maven-3.9", &conda, Tool::maven_at, |prefix| conda.install(conda.alone("maven 3.9.*")?, prefix))

@@ -4,6 +4,8 @@ mod browser;
 mod build_tool;
 mod catalogues;
 mod cli;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod contract;
 mod critical;
 mod d4j;

@@ -35,7 +35,7 @@ const projects = element("#projects", HTMLElement);
 projects.addEventListener("click", ({ target }) => {
   if (!(target instanceof HTMLButtonElement)) return;
   const { action, source } = target.dataset;
-  const path = `/projects/${target.closest("[data-project]")?.getAttribute("data-project")}`;
+  const path = target.closest("[data-path]")?.getAttribute("data-path") ?? "";
   const sent = source ? call("POST", "/projects", { source }) : action === "remove" ? call("DELETE", path) : call("POST", `${path}/${action}`);
   sent.then(refresh).catch(complain);
 });

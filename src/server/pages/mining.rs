@@ -4,6 +4,7 @@ use askama::Template;
 use axum::{extract::State, response::Html};
 
 use crate::{
+    cluster::Overview,
     model::{Funnel, Record, spelling},
     server::{App, Problem, problem::render},
     service::projects::{Project, ProjectState, SAMPLE},
@@ -14,25 +15,35 @@ const FINDS_SHOWN: usize = 6;
 #[derive(Template)]
 #[template(path = "mining.html")]
 struct MiningPage {
-    /// Each with its latest finds.
-    projects: Vec<(Project, Vec<Record>)>,
+    projects: Vec<Card>,
+    /// What there is to say of the cluster as a whole.
+    cluster: Option<String>,
     allowed_hosts: Option<Vec<String>>,
 }
 
+struct Card {
+    project: Project,
+    finds: Vec<Record>,
+    is_on_cluster: bool,
+}
+
 impl MiningPage {
+    fn all(&self) -> impl Iterator<Item = &Project> {
+        self.projects.iter().map(|card| &card.project)
+    }
+
     fn done(&self) -> usize {
-        self.projects.iter().filter(|(project, _)| project.state == ProjectState::Done).count()
+        self.all().filter(|project| project.state == ProjectState::Done).count()
     }
 
     fn funnel(&self) -> Funnel {
         let mut all = Funnel::default();
-        self.projects.iter().filter_map(|(project, _)| project.progress.as_ref()).for_each(|it| all.add(&it.funnel));
+        self.all().filter_map(|project| project.progress.as_ref()).for_each(|it| all.add(&it.funnel));
         all
     }
 
     fn seconds(&self) -> (u64, Option<u64>) {
-        let progress =
-            || self.projects.iter().filter_map(|(project, _)| Some((project.state, project.progress.as_ref()?)));
+        let progress = || self.all().filter_map(|project| Some((project.state, project.progress.as_ref()?)));
         let left =
             progress().filter(|(state, _)| *state == ProjectState::Running).filter_map(|(_, it)| it.seconds_left);
         (progress().map(|(_, it)| it.seconds_spent).sum(), left.max())
@@ -56,13 +67,20 @@ fn clock(seconds: &u64) -> String {
 }
 
 pub async fn page(State(app): State<App>) -> Result<Html<String>, Problem> {
-    let page = app.call(|App { service, jobs, .. }| {
+    let page = app.call(|App { service, jobs, cluster, .. }| {
+        let (runs, cluster) = match cluster.as_ref().map(|cluster| cluster.overview()) {
+            None => (Vec::new(), None),
+            Some(Err(error)) => (Vec::new(), Some(error.to_string())),
+            Some(Ok(Overview { unfinished, runs })) => (runs, Some(format!("Unfinished on the cluster: {unfinished}"))),
+        };
+        let own = service.projects(jobs)?.into_iter().rev().map(|project| (project, false));
         let mut projects = Vec::new();
-        for project in service.projects(jobs)?.into_iter().rev() {
+        for (project, is_on_cluster) in own.chain(runs.into_iter().map(|run| (run, true))) {
             let finds = service.store()?.regressions(&project.found[..project.found.len().min(FINDS_SHOWN)])?;
-            projects.push((project, finds.into_iter().map(|stored| stored.record).collect()));
+            let finds = finds.into_iter().map(|stored| stored.record).collect();
+            projects.push(Card { project, finds, is_on_cluster });
         }
-        Ok(MiningPage { projects, allowed_hosts: service.settings().allowed_hosts.clone() })
+        Ok(MiningPage { projects, cluster, allowed_hosts: service.settings().allowed_hosts.clone() })
     });
     render(&page.await?)
 }

@@ -26,7 +26,8 @@ type Reply = (u16, &'static str);
 struct World {
     dir: TempDir,
     gateway: Gateway,
-    /// Each request uses up a reply of its path, but for the last. Status 0 drops the connection.
+    /// Each request uses up a reply of its path, but for the last. Status 0 drops the connection,
+    /// and status 1 does so within the body.
     replies: Arc<Mutex<HashMap<String, Vec<Reply>>>>,
     requests: Arc<Mutex<Vec<String>>>,
 }
@@ -56,7 +57,7 @@ impl World {
                 };
                 requests.lock().unwrap().push(head);
                 if status != 0 {
-                    let length = body.len();
+                    let (status, length) = if status == 1 { (200, body.len() + 1) } else { (status, body.len()) };
                     write!(
                         stream,
                         "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}"
@@ -126,9 +127,9 @@ fn passing_failures_are_retried() {
 
 #[test]
 fn a_failure_is_not_remembered_as_a_miss() {
-    for status in [0, 401, 500] {
+    for status in [0, 1, 401, 500] {
         let world = World::new();
-        world.reply(JAR, &[(status, "")]);
+        world.reply(JAR, &[(status, "ab")]);
         assert_eq!(world.fetch(JAR).unwrap_err().kind(), ErrorKind::Environment);
         world.reply(JAR, &[(200, "abc")]);
         assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");

@@ -20,7 +20,7 @@ use super::{
     layout::RepoPath,
     settings::{Holds, Repository, Settings},
 };
-use crate::{model::Control, toolchain::error::root_cause};
+use crate::model::{Control, root_cause};
 
 const RETRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 250 });

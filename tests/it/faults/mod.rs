@@ -1,16 +1,20 @@
 //! What is left after a kill, a full disk or damaged files, and what `doctor`, `backup` and `restore` make of it.
 
 mod backups;
+mod clones;
 mod damage;
 mod disk;
+mod formats;
+mod fuzz;
 mod kills;
+mod limits;
 
 use serde_json::Value;
 
 use crate::support::Regminer;
 
 /// Every record, with its annotations.
-fn dump(regminer: &Regminer) -> Vec<Value> {
+pub fn dump(regminer: &Regminer) -> Vec<Value> {
     let lines = regminer.run(&["dump", "--format", "jsonl"]).exits(0).stdout;
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }

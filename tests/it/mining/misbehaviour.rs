@@ -1,13 +1,13 @@
 //! Tests that hang, race, end their JVM, or leave things behind.
 
-use std::{net::TcpListener, time::Duration};
+use std::{net::TcpListener, os::unix::fs::PermissionsExt, time::Duration};
 
 use regminer::{
     model::{Control, Framework, Mark, Verdict},
     probe::{Bench, Jvm, Run, Stage},
 };
 
-use super::{Outcome, bench, carrier, stage};
+use super::{Outcome, bench, carrier, engine, stage};
 use crate::support::{Project, sample};
 
 fn probe(bench: &mut Bench, stage: &Stage, method: &str, limit: Duration) -> Run {
@@ -59,6 +59,74 @@ fn nothing_passes_by_accident_or_reaches_the_next_probe() {
         let runs = bench.run(&prepared, &["demo.OddTest#absent"], jvm, Duration::from_secs(60), &Control::silent());
         assert_eq!(runs.unwrap()[0].verdict.name(), "not-run");
     }
+}
+
+/// Each excess is finite, and would end in a pass if nothing stopped it.
+#[test]
+fn greed_is_contained_and_the_next_probe_is_unaffected() {
+    let private = tempfile::NamedTempFile::new_in(dirs::home_dir().unwrap()).unwrap();
+    let outside = tempfile::tempdir().unwrap();
+    std::fs::set_permissions(outside.path(), PermissionsExt::from_mode(0o777)).unwrap();
+    std::fs::set_permissions(private.path(), PermissionsExt::from_mode(0o644)).unwrap();
+    let reads = format!("new java.io.FileReader({:?}).close();", private.path());
+    let writes = format!("new java.io.FileWriter({:?}).close();", outside.path().join("escaped"));
+    let cases = [
+        ("readsHome", &*reads, "fail"),
+        ("writesOutside", &*writes, "fail"),
+        ("writesToDevices", r#"new java.io.FileWriter("/dev/odd").close();"#, "fail"),
+        ("startsSome", "Greed.start(1000);", "pass"),
+        ("startsTooMany", "Greed.start(4200);", "crash"),
+        ("reservesSome", "Greed.reserve(1L << 30);", "pass"),
+        ("reservesTooMuch", "Greed.reserve((6L << 30) + 1);", "crash"),
+        ("writesUpToTheLimit", "Greed.touch((1L << 30) - 1);", "pass"),
+        ("writesPastTheLimit", "Greed.touch(1L << 30);", "fail"),
+        ("fillsTheDisk", r#"Greed.fill(".", "/tmp", "/dev/shm"); Thread.sleep(30_000);"#, "crash"),
+        ("floodsTheLog", "for (int n = 0; n < 100_000; n++) System.out.println(new char[1000]);", "pass"),
+    ];
+    let greed = r#"
+        static void start(int count) {
+            for (int n = 0; n < count; n++) new Thread(null, java.util.concurrent.locks.LockSupport::park, "", 1).start();
+        }
+        static void reserve(long bytes) throws Exception {
+            java.lang.reflect.Field field = Class.forName("sun.misc.Unsafe").getDeclaredField("theUnsafe");
+            field.setAccessible(true);
+            try {
+                field.getType().getMethod("allocateMemory", long.class).invoke(field.get(null), bytes);
+            } catch (java.lang.reflect.InvocationTargetException refused) {
+                throw (Error) refused.getCause();
+            }
+        }
+        static void touch(long place) throws Exception {
+            try (java.io.RandomAccessFile file = new java.io.RandomAccessFile("large", "rw")) {
+                file.seek(place);
+                file.write(1);
+            }
+        }
+        static void fill(String... folders) throws Exception {
+            for (String folder : folders) {
+                try (java.io.OutputStream out = new java.io.FileOutputStream(folder + "/large" + folder.length())) {
+                    for (int n = 0; n < 760; n++) out.write(new byte[1 << 20]);
+                }
+            }
+        }"#;
+    let is_clean = r#"
+        for (String name : "large large1 /tmp/large4 /dev/shm/large8".split(" ")) assertFalse(new java.io.File(name).exists());
+        assertTrue(Thread.activeCount() < 100);"#;
+    let tests: Vec<_> = cases.iter().map(|(name, body, _)| (*name, *body)).chain([("isClean", is_clean)]).collect();
+    let mut project = Project::maven(Framework::Junit4);
+    let commit = project.class("Greed", greed).test("OddTest", &tests).commit("Start");
+
+    // Under root, the limit on processes is shared by all the benches of an engine.
+    let mut bench = Bench::new(&engine()).unwrap();
+    let stage = stage(&bench, &project, commit);
+    for (method, _, verdict) in cases {
+        let run = probe(&mut bench, &stage, method, Duration::from_secs(120));
+        assert_eq!(run.verdict.name(), verdict, "{method}: {:?} {:.2000}", run.verdict, run.log());
+        assert!(run.log().len() < 1 << 20, "{method}");
+        let next = probe(&mut bench, &stage, "isClean", Duration::from_secs(60));
+        assert_eq!(next.verdict, Verdict::Pass, "after {method}");
+    }
+    assert!(!outside.path().join("escaped").exists());
 }
 
 #[test]

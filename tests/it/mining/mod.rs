@@ -52,11 +52,13 @@ impl Outcome {
     }
 }
 
+fn engine() -> Arc<Engine> {
+    let (launcher, isolation) = (env!("CARGO_BIN_EXE_regminer").into(), Isolation::Bubblewrap);
+    Engine::new(&Settings { cache: cache(), isolation, launcher, preferred_tool: BuildTool::Maven }).unwrap()
+}
+
 pub fn bench() -> Bench {
-    static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(|| {
-        let (launcher, isolation) = (env!("CARGO_BIN_EXE_regminer").into(), Isolation::Bubblewrap);
-        Engine::new(&Settings { cache: cache(), isolation, launcher, preferred_tool: BuildTool::Maven }).unwrap()
-    });
+    static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(engine);
     Bench::new(&ENGINE).unwrap()
 }
 

@@ -37,7 +37,11 @@ impl Served {
     }
 
     pub fn as_usual(regminer: &Regminer, options: &[&str]) -> Self {
-        let args = [&["serve", "--listen", "127.0.0.1:0"], options].concat();
+        Self::listening(regminer, "127.0.0.1:0", options)
+    }
+
+    pub fn listening(regminer: &Regminer, address: &str, options: &[&str]) -> Self {
+        let args = [&["serve", "--listen", address], options].concat();
         let mut child = regminer.command(&args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();

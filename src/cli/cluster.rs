@@ -1,0 +1,122 @@
+//! `regminer worker`, and `regminer mine --cluster`
+
+use std::{collections::HashSet, num::NonZeroUsize, time::Duration};
+
+use clap::Args;
+use serde_json::json;
+use url::Url;
+
+use super::{Answer, CliError, Context, mine::jobs, model::Unrepeated};
+use crate::{
+    cluster::{self, Assignment, Dataset, Hand},
+    git::Source,
+    mine::{Options, limits},
+    model::{Event, Funnel, spelling},
+    service::projects::{Order, Project, ProjectState, SAMPLE},
+};
+
+/// Mine what `mine --cluster` has queued, and send the results to a dataset server
+///
+/// Temporal's own variables, such as TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and TEMPORAL_TLS, apply.
+#[derive(Args)]
+#[command(after_help = "Example:\n  REGMINER_TOKEN=... regminer worker --cluster head:7233 --server http://head:8080")]
+pub struct Worker {
+    /// Temporal's host and port
+    #[arg(long, value_name = "ADDR", env = "TEMPORAL_ADDRESS", default_value = "localhost:7233")]
+    cluster: String,
+    /// Where `regminer serve` runs. Its token is read from REGMINER_TOKEN
+    #[arg(long, value_name = "URL", env = "REGMINER_SERVER", default_value = "http://127.0.0.1:8080",
+        value_parser = Unrepeated(Dataset::parse_url))]
+    server: Url,
+    /// How many probes run at once [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = jobs)]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Worker {
+    pub fn run(self, Context { service, control, .. }: &Context) -> Result<Answer, CliError> {
+        let cluster = cluster::connect(&self.cluster)?;
+        // A worker that cannot work would use up the attempts of every repository.
+        let dataset = Dataset::connect(self.server, std::env::var("REGMINER_TOKEN").ok())?;
+        service.engine()?;
+        control.note(format!("Waiting for work from {}.", self.cluster));
+        let jobs = self.jobs.map_or(Options::default().jobs, usize::from);
+        cluster.work(Hand { service: service.clone(), dataset, jobs }, control)?;
+        Ok(Answer::Yes)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "On many machines")]
+pub struct Dispatch {
+    /// Have the workers of this Temporal (host:port) mine, into their dataset server. Ctrl-C ends only the waiting
+    #[arg(long, value_name = "ADDR",
+        conflicts_with_all = ["fix", "fixes", "rev", "jobs", "again", "engine", "build", "synthesize", "endpoint"])]
+    pub cluster: Option<String>,
+    /// Queue the repositories, and do not wait for them
+    #[arg(long, requires = "cluster")]
+    detach: bool,
+    /// How often a repository is tried; a worker that is stopped or dies counts too
+    #[arg(long, value_name = "N", default_value_t = 10, requires = "cluster",
+        value_parser = clap::value_parser!(u32).range(1..=1000))]
+    attempts: u32,
+    /// How long a worker may be silent before its repository goes to another
+    #[arg(long, value_name = "TIME", default_value = "1m", requires = "cluster", value_parser = patience)]
+    patience: Duration,
+}
+
+impl Dispatch {
+    /// `limits` is an order without its source.
+    pub fn run(
+        self,
+        sources: Vec<String>,
+        limits: Order,
+        critical: bool,
+        context: &Context,
+    ) -> Result<Answer, CliError> {
+        let (Context { service, control, .. }, mut orders, mut seen) = (context, Vec::new(), HashSet::new());
+        for source in sources {
+            // A path means something only to workers that see the same files, and they run in another folder.
+            let path = matches!(Source::parse(&source), Source::Path(_)) && source != SAMPLE;
+            let path = path.then(|| std::fs::canonicalize(&source).ok()).flatten();
+            let source = path.map_or(source, |path| path.display().to_string());
+            orders.push(service.check_order(Order { source, ..limits.clone() })?);
+        }
+        orders.retain(|order| seen.insert(order.id()));
+        let (cluster, total) = (cluster::connect(&self.cluster.unwrap_or_default())?, orders.len() as u64);
+        let mut ids = Vec::new();
+        for order in orders {
+            control.check()?;
+            ids.push(cluster.start(&Assignment {
+                order,
+                critical,
+                attempts: self.attempts,
+                patience: self.patience,
+            })?);
+            control.emit(Event::Transfer { what: "Queueing".into(), done: ids.len() as u64, total });
+        }
+        if self.detach {
+            context.print(&json!({ "started": ids }), || ids.join("\n"))?;
+            return Ok(Answer::Yes);
+        }
+        control.note(format!("Queued: {total}. Waiting for `regminer worker`s to mine them."));
+        let runs = cluster::follow(&*cluster, ids, control)
+            .inspect_err(|_| control.note("The runs go on. Repeat the command to wait for them again."))?;
+        let mut funnel = Funnel::default();
+        runs.iter().filter_map(|run| run.progress.as_ref()).for_each(|progress| funnel.add(&progress.funnel));
+        let text = || format!("{}{}", runs.iter().map(line).collect::<String>(), super::mine::funnel_text(&funnel));
+        context.print(&json!({ "runs": runs, "funnel": funnel }), text)?;
+        Ok(runs.iter().all(|run| run.state != ProjectState::Failed).into())
+    }
+}
+
+fn line(run: &Project) -> String {
+    let found = run.progress.iter().map(|progress| format!("  {} regressions", progress.funnel.regressions));
+    let about: String = found.chain(run.message.iter().map(|message| format!("  {message}"))).collect();
+    format!("{:<7}  {}{about}\n", spelling(&run.state), run.order.source)
+}
+
+fn patience(text: &str) -> Result<Duration, &'static str> {
+    let time = limits::budget(text)?;
+    (5..=86_400).contains(&time.as_secs()).then_some(time).ok_or("give from 5s to 24h")
+}

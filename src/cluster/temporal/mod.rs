@@ -1,0 +1,205 @@
+//! The client's side: starting, stopping and reading runs.
+
+mod workflow;
+
+use std::{
+    error::Error,
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all};
+use jiff::Timestamp;
+use temporalio_client::{
+    Client, ClientOptions, ConnectionOptions, WorkflowExecutionDescription, WorkflowExecutionStatus as Status,
+    WorkflowHandle, WorkflowIdConflictPolicy, WorkflowListOptions, WorkflowStartOptions,
+    errors::{WorkflowGetResultError, WorkflowInteractionError},
+};
+use temporalio_common::{
+    MemoValues,
+    envconfig::load_client_config_profile,
+    protos::temporal::api::{enums::v1::PendingActivityState, failure::v1::Failure},
+};
+use tokio::runtime::Runtime;
+
+use self::workflow::{MineRepository, TASK_QUEUE, WORKFLOW_TYPE};
+use super::{Assignment, Cluster, ClusterError, Hand, Overview, Standing, WINDOW};
+use crate::{
+    model::{Control, root_cause},
+    service::projects::{BUDGET_SPENT, Project, ProjectState},
+};
+
+const ID_PREFIX: &str = "regminer-";
+/// A memo can be read without the workflow's history, which holds the same as its input.
+const MEMO: &str = "assignment";
+const TIMEOUT: Duration = Duration::from_secs(20);
+/// Every open dashboard asks each second.
+const OVERVIEW_KEPT: Duration = Duration::from_secs(2);
+
+type Handle = WorkflowHandle<Client, MineRepository>;
+
+pub struct Temporal {
+    client: Client,
+    address: String,
+    overview: Mutex<Option<(Instant, Overview)>>,
+    runtime: Runtime,
+}
+
+impl Temporal {
+    /// The namespace, TLS and the API key come from Temporal's own variables and `temporal.toml`.
+    pub fn connect(address: &str) -> Result<Self, ClusterError> {
+        let unusable = |error: &dyn Error| ClusterError::Settings(error.to_string());
+        let mut profile = load_client_config_profile(Default::default(), None).map_err(|error| unusable(&error))?;
+        profile.address = Some(address.trim().to_owned());
+        let options = ClientOptions::new(profile.namespace.clone().unwrap_or("default".into())).build();
+        let mut connection = ConnectionOptions::try_from(profile).map_err(|error| unusable(&error))?;
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        (connection.identity, connection.connect_timeout) = (format!("{}@{host}", std::process::id()), Some(TIMEOUT));
+
+        let failed = |error: &dyn Error| ClusterError::Temporal { address: address.into(), cause: root_cause(error) };
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+        let runtime = runtime.map_err(|error| failed(&error))?;
+        let client = runtime.block_on(Client::connect(connection, options)).map_err(|error| failed(&error))?;
+        let temporal = Self { client, address: address.into(), overview: Mutex::default(), runtime };
+        // Connecting tries neither the namespace nor the key.
+        temporal.wait(temporal.ids("", 1))?;
+        Ok(temporal)
+    }
+
+    fn failed(&self, error: &dyn Error) -> ClusterError {
+        ClusterError::Temporal { address: self.address.clone(), cause: root_cause(error) }
+    }
+
+    fn wait<T>(&self, call: impl Future<Output = Result<T, ClusterError>>) -> Result<T, ClusterError> {
+        self.runtime.block_on(async { tokio::time::timeout(TIMEOUT, call).await }).map_err(|late| self.failed(&late))?
+    }
+
+    fn forget_overview(&self) {
+        *self.overview.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
+    /// Newest first.
+    async fn ids(&self, condition: &str, most: usize) -> Result<Vec<String>, ClusterError> {
+        let query = format!("WorkflowType = '{WORKFLOW_TYPE}' {condition}");
+        let listed = self.client.list_workflows(query, WorkflowListOptions::builder().build()).take(most);
+        listed.map_ok(|run| run.id().to_owned()).try_collect().await.map_err(|error| self.failed(&error))
+    }
+
+    /// An id may come from a request, and the namespace may hold other programs' workflows.
+    async fn find(&self, id: &str) -> Result<(Handle, WorkflowExecutionDescription, Assignment), ClusterError> {
+        let unknown = || ClusterError::UnknownRun(id.chars().take(100).collect());
+        let is_ours = id.strip_prefix(ID_PREFIX).is_some_and(|hash| hash.len() == 12 && hex::decode(hash).is_ok());
+        let handle: Handle = self.client.get_workflow_handle(is_ours.then_some(id).ok_or_else(unknown)?);
+        let about = handle.describe(Default::default()).await.map_err(|error| match error {
+            WorkflowInteractionError::NotFound(_) => unknown(),
+            error => self.failed(&error),
+        })?;
+        let assignment = about.memo().get(MEMO).ok().flatten().ok_or_else(unknown)?;
+        Ok((handle, about, assignment))
+    }
+
+    async fn run(&self, id: &str) -> Result<Project, ClusterError> {
+        let (handle, about, assignment) = self.find(id).await?;
+        let (state, standing, message) = if matches!(about.status(), Status::Running | Status::Paused) {
+            under_way(&about)
+        } else {
+            match handle.get_result(Default::default()).await {
+                Ok(standing) if standing.progress.as_ref().is_some_and(|it| it.funnel.pending > 0) => {
+                    (ProjectState::Stopped, standing, Some(BUDGET_SPENT.into()))
+                }
+                Ok(mut standing) => {
+                    let warning = standing.warning.take();
+                    (ProjectState::Done, standing, warning)
+                }
+                Err(WorkflowGetResultError::Failed(error)) => {
+                    (ProjectState::Failed, Standing::default(), Some(reason(error.failure()).to_owned()))
+                }
+                Err(error) if error.is_workflow_outcome() => (ProjectState::Stopped, Standing::default(), None),
+                Err(error) => return Err(self.failed(&error)),
+            }
+        };
+        let added = about.start_time().and_then(|time| Timestamp::try_from(time).ok()).unwrap_or_default();
+        let Standing { progress, found, .. } = standing;
+        Ok(Project { id: id.to_owned(), order: assignment.order, added, state, job: None, progress, message, found })
+    }
+}
+
+fn under_way(about: &WorkflowExecutionDescription) -> (ProjectState, Standing, Option<String>) {
+    let Some(activity) = about.raw().pending_activities.first() else {
+        return (ProjectState::Queued, Standing::default(), None);
+    };
+    let details = activity.heartbeat_details.as_ref().and_then(|details| details.payloads.first());
+    let standing = details.and_then(|payload| serde_json::from_slice(&payload.data).ok()).unwrap_or_default();
+    let before = activity.last_failure.as_ref();
+    let before = before.map(|failure| format!("Attempt {} ended: {}.", activity.attempt - 1, reason(failure)));
+    if activity.state() == PendingActivityState::Scheduled {
+        return (ProjectState::Queued, standing, before);
+    }
+    let message = format!("On worker {}. {}", activity.last_worker_identity, before.unwrap_or_default());
+    (ProjectState::Running, standing, Some(message.trim_end().to_owned()))
+}
+
+/// Temporal wraps what an attempt said in failures of its own.
+fn reason(failure: &Failure) -> &str {
+    match &failure.cause {
+        _ if failure.is_timeout().is_some() => "its worker fell silent",
+        Some(cause) => reason(cause),
+        None => &failure.message,
+    }
+}
+
+impl Cluster for Temporal {
+    fn start(&self, assignment: &Assignment) -> Result<String, ClusterError> {
+        let (id, mut memo) = (format!("{ID_PREFIX}{}", assignment.order.id()), MemoValues::new());
+        memo.insert(MEMO, assignment.clone());
+        let options = WorkflowStartOptions::new(TASK_QUEUE, id.clone())
+            .id_conflict_policy(WorkflowIdConflictPolicy::UseExisting)
+            .memo(memo)
+            .build();
+        let started = self.client.start_workflow(MineRepository::run, assignment.clone(), options);
+        self.wait(async { started.await.map_err(|error| self.failed(&error)) })?;
+        self.forget_overview();
+        Ok(id)
+    }
+
+    fn resume(&self, id: &str) -> Result<(), ClusterError> {
+        self.start(&self.wait(self.find(id))?.2).map(drop)
+    }
+
+    fn stop(&self, id: &str) -> Result<(), ClusterError> {
+        self.wait(async {
+            match self.find(id).await?.0.cancel(Default::default()).await {
+                // It has ended by itself.
+                Ok(()) | Err(WorkflowInteractionError::NotFound(_)) => Ok(()),
+                Err(error) => Err(self.failed(&error)),
+            }
+        })?;
+        self.forget_overview();
+        Ok(())
+    }
+
+    fn runs(&self, ids: &[String]) -> Result<Vec<Project>, ClusterError> {
+        self.wait(try_join_all(ids.iter().map(|id| self.run(id))))
+    }
+
+    fn overview(&self) -> Result<Overview, ClusterError> {
+        let mut kept = self.overview.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, overview)) = kept.as_ref().filter(|(made, _)| made.elapsed() < OVERVIEW_KEPT) {
+            return Ok(overview.clone());
+        }
+        let unfinished = self.wait(self.ids("AND ExecutionStatus = 'Running'", usize::MAX))?;
+        let mut ids: Vec<_> = unfinished.iter().rev().take(WINDOW).cloned().collect();
+        for id in self.wait(self.ids("AND ExecutionStatus != 'Running'", WINDOW))? {
+            // A repository is listed once for each time that it was started.
+            if !ids.contains(&id) && !unfinished.contains(&id) {
+                ids.push(id);
+            }
+        }
+        let overview = Overview { unfinished: unfinished.len(), runs: self.runs(&ids)? };
+        Ok(kept.insert((Instant::now(), overview)).1.clone())
+    }
+
+    fn work(&self, hand: Hand, control: &Control) -> Result<(), ClusterError> {
+        self.runtime.block_on(workflow::work(self.client.clone(), hand, control)).map_err(|error| self.failed(&*error))
+    }
+}
