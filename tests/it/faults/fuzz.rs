@@ -168,7 +168,7 @@ fn manifests() {
         }
         archive.save(&file);
         let mut spool = Spool::new(&regminer.data()).unwrap();
-        unpack(file.as_ref(), &mut spool, &Control::silent()).map(|package| package.record.title()).is_ok()
+        unpack(file.as_ref(), &mut spool, &Control::silent()).map(|package| package.record.title().len()).is_ok()
     });
 }
 
@@ -177,7 +177,7 @@ fn lists() {
     let (hash, entry) = ("1a2b3c4d".repeat(5), json!(record("fix")).to_string());
     let seeds = [
         format!("repository,rfc,ric,tests\nacme/tool,{hash},1a2b3c4,\"a.BTest#c;a.BTest::d\"\n# Later.\n"),
-        format!("sep=;\r\nProject;Fix commit\r\nhttps://example.org/acme/tool.git;=\"1234567\"\r\n"),
+        "sep=;\r\nProject;Fix commit\r\nhttps://example.org/acme/tool.git;=\"1234567\"\r\n".into(),
         format!("| repo | rfc |\n|---|---|\n| [tool](https://example.org/acme/tool) | `{hash}` |\n"),
         format!("- https://example.org/acme/tool/commit/{hash}\n1a2b3c4 Fix it\ngit@example.org:acme/tool.git\n"),
         "test,a,b,c\nfirst,1,0,x\nsecond,0,1,\n".into(),
