@@ -11,6 +11,7 @@ use crate::{
 const DELIMITERS: [u8; 5] = *b",;\t| ";
 /// How far down a header is looked for.
 const HEADER_ROWS: usize = 30;
+const HEADER_BYTES: usize = 64 << 10;
 
 /// The names of each column, best first, in lower case and without punctuation.
 const REPOSITORY: &[&str] =
@@ -59,7 +60,8 @@ impl Hash {
 
 /// The rows in order, without repeats. There is at least one.
 pub fn rows(document: &Document) -> Result<Vec<Row>, DatasetError> {
-    let tables = DELIMITERS.into_iter().filter_map(|delimiter| Some((delimiter, Header::find(document, delimiter)?)));
+    let head = Document::new("", &document.text[..document.text.floor_char_boundary(HEADER_BYTES)]);
+    let tables = DELIMITERS.into_iter().filter_map(|delimiter| Some((delimiter, Header::find(&head, delimiter)?)));
     let mut rows = match tables.min_by_key(|(_, header)| std::cmp::Reverse(header.known)) {
         Some((delimiter, header)) => table(document, delimiter, &header)?,
         None => bare(document)?,

@@ -35,7 +35,7 @@ fn padded(regminer: &Regminer, start: &str, size: usize) -> &'static str {
 #[test]
 fn words_and_numbers() {
     let (regminer, id) = (calculator().copy(), calculator().id("CalcTest"));
-    is_limit(&regminer, 4096, "4 KiB", 0, |size| line("search", &"ab ".repeat(size)[..size]));
+    is_limit(&regminer, 4096, "the limit is 4096", 0, |size| line("search", &"ab ".repeat(size)[..size]));
     is_limit(&regminer, 32, "32 levels", 0, |size| {
         line("search", format!("{}a{}", "(".repeat(size), ")".repeat(size)))
     });
@@ -58,7 +58,7 @@ fn files() {
     is_limit(&regminer, 64 << 20, "64 MiB", 1, |size| {
         line(&format!("grade {id} --patch"), padded(&regminer, "", size))
     });
-    let list = format!("repository,rfc\nacme/tool,{}\n# ", "1a2b3c4d".repeat(5));
+    let list = format!("acme/tool {}\n# ", "1a2b3c4d".repeat(5));
     is_limit(&regminer, 256 << 20, "256 MiB", 0, |size| line("import", padded(&regminer, &list, size)));
 
     // Short rows stand for wide ones.
@@ -66,7 +66,7 @@ fn files() {
     is_limit(&regminer, 1 << 15, "2^30 cells", 0, |size| {
         let rows: String = (0..size).map(|row| format!("t{row},1\n")).collect();
         fs::write(regminer.path("input"), format!("test{}\n{rows}", header.rsplit_once(',').unwrap().0)).unwrap();
-        line("tests reduce --algorithm greedy-total --matrix", "input")
+        line("tests reduce --algorithm total --matrix", "input")
     });
 
     fs::create_dir(regminer.path("copy")).unwrap();
