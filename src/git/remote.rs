@@ -60,12 +60,19 @@ impl Source {
         let turn = fs::File::open(&parent)?;
         turn.lock()?;
         let dir = parent.join(format!("{}.git", super::split(name).1));
-        if let Err(error) = fetch(url, &dir, control) {
-            control.check()?;
-            if Repo::open(&dir).and_then(|repo| repo.head()).is_err() {
-                return Err(GitError::Clone { url: shown, cause: error.message().into() });
+        // Only a whole clone gets its name, so one that was cut off is never taken for damage.
+        let (is_there, partial) = (dir.exists(), parent.join("partial"));
+        match fetch(url, if is_there { &dir } else { &partial }, control) {
+            Ok(()) if is_there => {}
+            Ok(()) => fs::rename(&partial, &dir)?,
+            Err(error) => {
+                fs::remove_dir_all(&partial).ok();
+                control.check()?;
+                if Repo::open(&dir).and_then(|repo| repo.head()).is_err() {
+                    return Err(GitError::Clone { url: shown, cause: error.message().into() });
+                }
+                control.note(format!("Cannot update {shown} ({}); using the earlier clone.", error.message()));
             }
-            control.note(format!("Cannot update {shown} ({}); using the earlier clone.", error.message()));
         }
         Repo::open(&dir)
     }

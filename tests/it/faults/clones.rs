@@ -41,6 +41,8 @@ fn a_clone_that_is_cut_off_is_named_and_made_whole_next_time() {
         regminer.run(&["mine", &url]).exits(3).says("cannot clone").says(&url);
         assert!(!regminer.data().exists());
     }
+    let checks = regminer.run(&["--json", "doctor"]).json();
+    assert_eq!(super::check(&checks, "cache").0, "ok", "{checks:#}");
     most.store(u64::MAX, Ordering::SeqCst);
     assert_eq!(regminer.json(&["mine", &url])["regressions"][0]["id"], calculator().id("CalcTest"));
     most.store(30, Ordering::SeqCst);

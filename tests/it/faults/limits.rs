@@ -72,7 +72,7 @@ fn files() {
     fs::create_dir(regminer.path("copy")).unwrap();
     fs::copy(calculator().repository.join("pom.xml"), regminer.path("copy/pom.xml")).unwrap();
     fs::File::create(regminer.path("copy/large")).unwrap().set_len((2 << 30) + 1).unwrap();
-    capped(&regminer, &["tests", "select", "copy"]).exits(2).says("2 GiB");
+    capped(&regminer, &["tests", "select", "--dir", "copy"]).exits(2).says("2 GiB");
 }
 
 #[test]
