@@ -36,12 +36,12 @@ pub struct Worker {
 impl Worker {
     pub fn run(self, Context { service, control, .. }: &Context) -> Result<Answer, CliError> {
         let cluster = cluster::connect(&self.cluster)?;
-        // A worker that cannot work would use up the attempts of every repository.
-        let dataset = Dataset::connect(self.server, std::env::var("REGMINER_TOKEN").ok())?;
-        service.engine()?;
-        control.note(format!("Waiting for work from {}.", self.cluster));
+        let dataset = Dataset::new(self.server, std::env::var("REGMINER_TOKEN").ok())?;
         let jobs = self.jobs.map_or(Options::default().jobs, usize::from);
-        cluster.work(Hand { service: service.clone(), dataset, jobs }, control)?;
+        let hand = Hand { service: service.clone(), dataset, jobs };
+        hand.check()?;
+        control.note(format!("Waiting for work from {}.", self.cluster));
+        cluster.work(hand, control)?;
         Ok(Answer::Yes)
     }
 }
@@ -106,7 +106,7 @@ impl Dispatch {
         runs.iter().filter_map(|run| run.progress.as_ref()).for_each(|progress| funnel.add(&progress.funnel));
         let text = || format!("{}{}", runs.iter().map(line).collect::<String>(), super::mine::funnel_text(&funnel));
         context.print(&json!({ "runs": runs, "funnel": funnel }), text)?;
-        Ok(runs.iter().all(|run| run.state != ProjectState::Failed).into())
+        Ok((runs.iter().filter(|run| run.state != ProjectState::Failed).count() as u64 == total).into())
     }
 }
 

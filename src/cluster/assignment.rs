@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClusterError, Dataset};
 use crate::{
-    model::{CandidateReport, CommitId, Control, Event, MiningProgress, RegressionId},
+    model::{CancelOnDrop, CandidateReport, CommitId, Control, Event, MiningProgress, RegressionId},
     probe::{Bench, ProbeError},
     service::{
         Service,
+        doctor::{ENOUGH_BYTES, free_bytes},
         projects::{FINDS_KEPT, Order},
     },
 };
@@ -53,6 +54,15 @@ pub struct Hand {
 }
 
 impl Hand {
+    /// A worker that cannot work must leave, or it would use up the attempts of every repository.
+    pub fn check(&self) -> Result<(), ClusterError> {
+        self.service.engine()?;
+        if free_bytes(&self.service.settings().cache) < ENOUGH_BYTES {
+            return Err(ClusterError::NoSpace);
+        }
+        self.dataset.check()
+    }
+
     /// `standing` is where the attempts before have left it, and is kept up to date.
     pub fn attempt(
         &self,
@@ -78,6 +88,7 @@ impl Hand {
             standing,
             analyses: assignment.critical,
             bench: None,
+            refused: 0,
             shipped: known.iter().map(|report| report.commit).collect(),
         };
         known.iter().for_each(|report| shipper.count(report));
@@ -91,8 +102,8 @@ impl Hand {
             listener.emit(event);
         });
         let mined = thread::scope(|scope| {
-            let beside = control.child();
-            let (shipper, until_mined, digging) = (&mut shipper, beside.clone(), &digging);
+            let beside = CancelOnDrop(control.child());
+            let (shipper, until_mined, digging) = (&mut shipper, beside.0.clone(), &digging);
             let shipping = scope.spawn(move || {
                 while until_mined.pause(SHIPPING_INTERVAL).is_ok() {
                     match shipper.ship(control) {
@@ -104,7 +115,7 @@ impl Hand {
                 Ok(())
             });
             let mined = self.service.mine_into(&mining, &store, digging);
-            beside.cancel();
+            drop(beside);
             shipping.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| mined)
         })?;
         patiently(control, || shipper.ship(control))?;
@@ -143,6 +154,7 @@ struct Shipper<'a> {
     standing: &'a Mutex<Standing>,
     analyses: bool,
     bench: Option<Bench>,
+    refused: usize,
     shipped: HashSet<CommitId>,
 }
 
@@ -155,7 +167,10 @@ impl Shipper<'_> {
             match self.ship_candidate(&report, control) {
                 // It would be refused for ever, and must not keep the other candidates back.
                 Err(refusal @ ClusterError::Refused(_)) => {
-                    lock(self.standing).warning = Some(format!("At {}, {refusal}", report.commit.short()));
+                    self.refused += 1;
+                    let (count, commit) = (self.refused, report.commit.short());
+                    lock(self.standing).warning =
+                        Some(format!("Candidates not stored: {count}. At {commit}, {refusal}."));
                 }
                 shipped => shipped.map(|()| self.count(&report))?,
             }

@@ -15,11 +15,13 @@ use super::ClusterError;
 use crate::{
     model::{CandidateReport, CommitId, root_cause},
     package::PackageError,
+    service::import::MAX_UPLOAD_BYTES,
 };
 
 const COMMITS_AT_ONCE: usize = 5000;
 /// For one request, which may carry a package of 1 GiB.
 const TIMEOUT: Duration = Duration::from_secs(20 * 60);
+const PROMPT: Duration = Duration::from_secs(10);
 
 pub struct Dataset {
     client: Client,
@@ -38,12 +40,15 @@ impl Dataset {
         Ok(url)
     }
 
+    pub fn new(url: Url, token: Option<String>) -> Result<Self, ClusterError> {
+        let client = Client::builder().timeout(TIMEOUT).connect_timeout(PROMPT).build();
+        Ok(Self { client: client.map_err(|error| silent(&url, &error))?, url, token })
+    }
+
     /// Fails unless the server answers, and would take uploads.
-    pub fn connect(url: Url, token: Option<String>) -> Result<Self, ClusterError> {
-        let client = Client::builder().timeout(TIMEOUT).connect_timeout(Duration::from_secs(10)).build();
-        let dataset = Self { client: client.map_err(|error| silent(&url, &error))?, url, token };
-        let session: Value = dataset.send(dataset.client.get(dataset.route("session")))?;
-        if session["author"].is_null() { Err(ClusterError::NoToken) } else { Ok(dataset) }
+    pub(super) fn check(&self) -> Result<(), ClusterError> {
+        let session: Value = self.send(self.client.get(self.route("session")).timeout(PROMPT))?;
+        if session["author"].is_null() { Err(ClusterError::NoToken) } else { Ok(()) }
     }
 
     pub(super) fn reports(&self, commits: &[CommitId]) -> Result<Vec<CandidateReport>, ClusterError> {
@@ -56,6 +61,10 @@ impl Dataset {
     }
 
     pub(super) fn import(&self, package: &File) -> Result<(), ClusterError> {
+        // The server would refuse before it has read the body, which looks like an outage from here.
+        if package.metadata().map_err(PackageError::Scratch)?.len() > MAX_UPLOAD_BYTES {
+            return Err(ClusterError::Refused("a package is larger than 1 GiB".into()));
+        }
         let rewound = package.try_clone().and_then(|mut file| file.rewind().map(|()| file));
         let request = self.client.post(self.route("imports")).header(CONTENT_TYPE, "application/octet-stream");
         self.send::<Value>(request.body(rewound.map_err(PackageError::Scratch)?)).map(drop)
@@ -89,4 +98,20 @@ impl Dataset {
 
 fn silent(url: &Url, error: &dyn std::error::Error) -> ClusterError {
     ClusterError::Silent { url: url.to_string(), cause: root_cause(error) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_package_past_the_limit_is_refused_and_not_waited_with() {
+        let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let dataset = Dataset::new(Dataset::parse_url(&format!("http://{closed}")).unwrap(), None).unwrap();
+        let package = tempfile::tempfile().unwrap();
+        package.set_len(MAX_UPLOAD_BYTES).unwrap();
+        assert!(matches!(dataset.import(&package), Err(ClusterError::Silent { .. })));
+        package.set_len(MAX_UPLOAD_BYTES + 1).unwrap();
+        assert!(matches!(dataset.import(&package), Err(ClusterError::Refused(_))));
+    }
 }

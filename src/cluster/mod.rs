@@ -41,6 +41,8 @@ pub enum ClusterError {
     Refused(String),
     #[error("the dataset server needs a valid token in REGMINER_TOKEN; its operator runs `regminer token create`")]
     NoToken,
+    #[error("less than 1 GiB is free for the cache; free some space, or delete the cache")]
+    NoSpace,
     #[error(transparent)]
     Service(ServiceError),
 }
@@ -71,7 +73,7 @@ pub trait Cluster: Send + Sync {
     fn stop(&self, id: &str) -> Result<(), ClusterError>;
     fn runs(&self, ids: &[String]) -> Result<Vec<Project>, ClusterError>;
     fn overview(&self) -> Result<Overview, ClusterError>;
-    /// Takes one repository after another, until `control` is cancelled.
+    /// Takes one repository after another, until `control` is cancelled or the hand can no longer work.
     fn work(&self, hand: Hand, control: &Control) -> Result<(), ClusterError>;
 }
 
@@ -93,7 +95,8 @@ pub fn connect(_: &str) -> Result<Arc<dyn Cluster>, ClusterError> {
     Err(ClusterError::NotBuilt)
 }
 
-/// Tells of the runs until all have ended, and gives them in the order in which they did.
+/// Tells of the runs until all have ended, and gives them in the order in which they did. Those that Temporal has
+/// forgotten are left out.
 pub fn follow(cluster: &dyn Cluster, mut ids: Vec<String>, control: &Control) -> Result<Vec<Project>, Cancelled> {
     let (mut ended, mut told) = (Vec::new(), HashSet::new());
     let mut tell_once = |text: String| {
@@ -103,11 +106,16 @@ pub fn follow(cluster: &dyn Cluster, mut ids: Vec<String>, control: &Control) ->
     };
     while !ids.is_empty() {
         // The runs outlast a restart of Temporal, and so does the wait for them.
+        let before = ids.len();
         let runs = cluster.runs(&ids[..ids.len().min(WINDOW)]).unwrap_or_else(|error| {
-            tell_once(format!("Warning: {error}; still waiting."));
+            if let ClusterError::UnknownRun(forgotten) = &error {
+                ids.retain(|id| id != forgotten);
+                tell_once(format!("Warning: {error}. Repeat the command to start it again."));
+            } else {
+                tell_once(format!("Warning: {error}; still waiting."));
+            }
             Vec::new()
         });
-        let before = ended.len();
         for run in runs {
             run.message.iter().for_each(|message| tell_once(format!("{}: {message}", run.order.source)));
             if !run.state.is_active() {
@@ -117,7 +125,7 @@ pub fn follow(cluster: &dyn Cluster, mut ids: Vec<String>, control: &Control) ->
                 control.emit(Event::Mining { progress });
             }
         }
-        control.pause(if ended.len() > before { Duration::ZERO } else { POLL })?;
+        control.pause(if ids.len() < before { Duration::ZERO } else { POLL })?;
     }
     Ok(ended)
 }

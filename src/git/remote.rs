@@ -43,8 +43,11 @@ impl Source {
         if let Self::Url(url) = self { identify(url.as_str()) } else { None }
     }
 
-    pub fn has_credentials(&self) -> bool {
-        matches!(self, Self::Url(url) if !url.username().is_empty() || url.password().is_some())
+    /// Whether the text is a URL that must not be shown. The user of SSH is no secret, but that of HTTPS may be a token.
+    pub fn has_credentials(text: &str) -> bool {
+        as_written(text).is_some_and(|url| {
+            url.password().is_some() || url.query().is_some() || url.scheme() != "ssh" && !url.username().is_empty()
+        })
     }
 
     /// Opens it, after cloning or updating a mirror under `cache` if it is a URL.
@@ -78,13 +81,18 @@ impl Source {
     }
 }
 
-/// Also takes `git@host:owner/name`. We hold no SSH keys, so SSH is read as HTTPS.
-fn parse_url(text: &str) -> Option<Url> {
-    let scp = || text.split_once('@')?.1.split_once(':').filter(|_| !text.contains("://"));
-    let url = match scp() {
-        Some((host, path)) => Url::parse(&format!("https://{host}/{}", path.trim_start_matches('/'))).ok()?,
-        None => Url::parse(text).ok()?,
+/// Also takes `git@host:owner/name`.
+fn as_written(text: &str) -> Option<Url> {
+    let scp = || {
+        let (user, rest) = text.split_once('@').filter(|_| !text.contains("://"))?;
+        rest.split_once(':').map(|(host, path)| format!("ssh://{user}@{host}/{}", path.trim_start_matches('/')))
     };
+    Url::parse(scp().as_deref().unwrap_or(text)).ok()
+}
+
+/// We hold no SSH keys, so SSH is read as HTTPS.
+fn parse_url(text: &str) -> Option<Url> {
+    let url = as_written(text)?;
     match url.scheme() {
         "ssh" => Url::parse(&format!("https://{}{}", url.host_str()?, url.path())).ok(),
         "https" | "http" | "git" | "file" => Some(url),
@@ -96,6 +104,7 @@ fn without_credentials(url: &Url) -> String {
     let mut url = url.clone();
     let _ = url.set_username("");
     let _ = url.set_password(None);
+    url.set_query(None);
     url.into()
 }
 
@@ -155,12 +164,17 @@ mod tests {
             "https://example.org/acme/tool",
             "https://example.org/acme/tool.git/",
             "https://user:secret@example.org/acme/tool.git",
+            "https://secret@example.org/acme/tool.git",
+            "https://example.org/acme/tool?token=secret",
+            "ssh://user:secret@example.org/acme/tool",
+            "user:secret@example.org:acme/tool",
             "git@example.org:acme/tool.git",
             "ssh://git@example.org/acme/tool",
         ] {
             let (project, url) = identify(remote).unwrap();
             assert_eq!(project, "acme/tool");
-            assert!(url.starts_with("https://example.org/acme/tool"), "{url}");
+            assert!(url.starts_with("https://example.org/acme/tool") && !url.contains("secret"), "{url}");
+            assert_eq!(Source::has_credentials(remote), remote.contains("secret"), "{remote}");
         }
         assert_eq!(identify("/home/user/acme/tool"), None);
     }

@@ -141,3 +141,12 @@ impl Control {
         self.parent.as_ref().map_or(Ok(()), |parent| parent.check())
     }
 }
+
+/// Cancels the work on every way out of a scope, a panic included.
+pub struct CancelOnDrop(pub Control);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}

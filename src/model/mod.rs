@@ -15,7 +15,7 @@ mod verdict;
 mod version;
 
 pub use bundle::{Bundle, FileMode, FileRef, Listing, Snapshot};
-pub use control::{Cancelled, Control, ErrorKind, Event, root_cause};
+pub use control::{CancelOnDrop, Cancelled, Control, ErrorKind, Event, root_cause};
 pub use critical::{
     Algorithm, Critical, CriticalChanges, Effect, Granularity, LineChange, Lines, Reduction, Side, Sides, Step,
 };

@@ -10,10 +10,11 @@ use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, packages::CancelOnDrop, specification::Bytes};
-use crate::{model::Control, service::import::Imported};
-
-const MAX_BYTES: u64 = 1 << 30;
+use super::{App, Problem, specification::Bytes};
+use crate::{
+    model::{CancelOnDrop, Control},
+    service::import::{Imported, MAX_UPLOAD_BYTES},
+};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(import_file))
@@ -29,7 +30,7 @@ async fn import_file(State(app): State<App>, headers: HeaderMap, body: Body) -> 
     let too_large =
         || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "the file is larger than 1 GiB; use `regminer import`");
     let length = headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
-    if length.is_some_and(|length| length > MAX_BYTES) {
+    if length.is_some_and(|length| length > MAX_UPLOAD_BYTES) {
         return Err(too_large());
     }
     let unwritable = |error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("cannot keep the upload: {error}"));
@@ -41,7 +42,7 @@ async fn import_file(State(app): State<App>, headers: HeaderMap, body: Body) -> 
         let chunk =
             chunk.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the upload was cut short; send it again"))?;
         size += chunk.len() as u64;
-        if size > MAX_BYTES {
+        if size > MAX_UPLOAD_BYTES {
             return Err(too_large());
         }
         file.write_all(&chunk).await.map_err(unwritable)?;

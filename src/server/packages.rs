@@ -14,7 +14,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem, guard::Author, regressions::RegressionPath, specification::Bytes};
 use crate::{
-    model::Control,
+    model::{CancelOnDrop, Control},
     package::{self, Slice},
     service::packages::Download,
 };
@@ -44,6 +44,7 @@ async fn get_package(
     if app.call(move |app| app.service.regression(&id)).await?.bundle.is_none() {
         author?;
     }
+    // Packing and verifying stop when the client leaves or the server ends.
     let work = CancelOnDrop(Control::silent());
     let control = work.0.clone();
     let Download { id, file, packed } = app.call(move |app| app.service.download(&path.id, &control)).await?;
@@ -77,15 +78,6 @@ async fn get_package(
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", package::file_name(id))),
     ];
     Ok((status, common, about, part, body(Slice { file, range })).into_response())
-}
-
-/// Packing and verifying stop when the client leaves or the server ends.
-pub(super) struct CancelOnDrop(pub Control);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
 }
 
 /// Empty if it lies past the end. None for several ranges or a malformed one, which get the whole file.

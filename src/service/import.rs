@@ -20,6 +20,9 @@ use crate::{
     store::{Batch, IDS, REGRESSIONS, Store, StoreError, StoredRegression},
 };
 
+/// The largest file that a server takes.
+pub const MAX_UPLOAD_BYTES: u64 = 1 << 30;
+
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
 pub struct Imported {
     /// Regressions that the store did not know.
@@ -158,9 +161,12 @@ impl Staged {
             Self::Package(package) => vec![&package.record],
             Self::Catalogue(catalogue) => catalogue.entries.iter().map(|entry| &entry.record).collect(),
         };
-        let is_secret = |url: &String| Source::parse(url).has_credentials();
+        let is_secret = |url: &String| Source::has_credentials(url);
         records.iter().find(|record| record.repository.iter().any(is_secret)).map_or(Ok(()), |record| {
-            let cause = format!("gives {} a URL with a name or a password, which would be shown; remove it", record.id);
+            let cause = format!(
+                "gives {} a URL with a name, a password or a query, which would be shown; remove it",
+                record.id
+            );
             Err(DatasetError::File { path: file.to_owned(), cause })
         })
     }

@@ -177,7 +177,7 @@ impl Service {
         let source = Source::parse(named);
         match &source {
             _ if named == SAMPLE => {}
-            _ if source.has_credentials() => return Err(SourceError::Credentials.into()),
+            _ if Source::has_credentials(named) => return Err(SourceError::Credentials.into()),
             Source::Url(_) => self.admit(&source)?,
             // A mistake in a path can be told at once.
             Source::Path(_) => drop(self.prepare_mining(named, Options::default(), &Control::silent())?),

@@ -18,7 +18,7 @@ pub enum SourceError {
     Unreachable(GitError),
     #[error("this server takes only https URLs of {}; its operator allows hosts with --allow-host", list(.0))]
     NotAllowed(Vec<String>),
-    #[error("the URL holds a name or a password, which would be stored and shown; mine a clone of it instead")]
+    #[error("the URL holds a name, a password or a query, which would be stored and shown; mine a clone of it instead")]
     Credentials,
 }
 

@@ -112,7 +112,7 @@ fn a_password_in_the_url_of_an_entry_is_refused_and_not_repeated() {
     let (regminer, mut entry) = (Regminer::new(), record("Close"));
     entry.repository = Some("https://miner:secret@example.test/acme/demo".into());
     write(&regminer, "entries.jsonl", &json!(entry).to_string());
-    let refused = regminer.run(&["import", "entries.jsonl"]).exits(2).says("a name or a password");
+    let refused = regminer.run(&["import", "entries.jsonl"]).exits(2).says("a name, a password or a query");
     assert!(!refused.stderr.contains("secret"));
     assert_eq!(regminer.json(&["search"])["total"], 0);
 }

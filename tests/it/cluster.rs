@@ -9,6 +9,7 @@ use std::{
 };
 
 use regminer::{
+    cluster,
     model::{Control, Framework},
     toolchain::Toolchains,
 };
@@ -184,7 +185,7 @@ fn the_dashboard_stops_and_resumes_a_run_and_a_worker_ends_on_request() {
     assert_eq!(worker.0.wait().unwrap().code(), Some(0));
     head.run(&id, |run| run["state"] == "queued" && run["message"].to_string().contains("its worker was stopped"));
 
-    let _worker = head.worker("log");
+    let mut worker = head.worker("log");
     let run = head.run(&id, |run| run["state"] == "done");
     let records = dump(&head.regminer);
     assert_eq!((records.len(), run["found"].as_array().unwrap().len()), (2, 2));
@@ -194,4 +195,15 @@ fn the_dashboard_stops_and_resumes_a_run_and_a_worker_ends_on_request() {
     let mut report = json_of(head.post("reports/lookup", json!([records[0]["rfc"]])))[0].take();
     report["tests"][0]["id"] = json!("0123456789abcdef");
     assert_eq!(head.post("reports", report).status(), 400);
+
+    // A run that Temporal has forgotten is not waited for.
+    let (temporal, forgotten) = (cluster::connect(&head.address).unwrap(), "regminer-000000000000".to_owned());
+    let ended = cluster::follow(&*temporal, vec![forgotten, id.as_str().unwrap().into()], &Control::silent());
+    assert_eq!(ended.unwrap().iter().map(|run| &run.order.source).collect::<Vec<_>>(), [&slow]);
+
+    // Without its token, a worker would fail every repository in the queue.
+    head.regminer.json(&["token", "revoke", "worker"]);
+    head.mine(&[&slow, "--detach"]).exits(0);
+    assert_eq!(worker.0.wait().unwrap().code(), Some(3));
+    head.run(&id, |run| run["state"] == "queued" && run["message"].to_string().contains("needs a valid token"));
 }

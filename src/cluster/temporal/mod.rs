@@ -41,7 +41,10 @@ type Handle = WorkflowHandle<Client, MineRepository>;
 pub struct Temporal {
     client: Client,
     address: String,
-    overview: Mutex<Option<(Instant, Overview)>>,
+    /// The latest overview or why there is none, and when it came.
+    overview: Mutex<Option<(Instant, Result<Overview, String>)>>,
+    /// Held while a new one is asked for.
+    asking: Mutex<()>,
     runtime: Runtime,
 }
 
@@ -60,7 +63,8 @@ impl Temporal {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
         let runtime = runtime.map_err(|error| failed(&error))?;
         let client = runtime.block_on(Client::connect(connection, options)).map_err(|error| failed(&error))?;
-        let temporal = Self { client, address: address.into(), overview: Mutex::default(), runtime };
+        let (overview, asking) = Default::default();
+        let temporal = Self { client, address: address.into(), overview, asking, runtime };
         // Connecting tries neither the namespace nor the key.
         temporal.wait(temporal.ids("", 1))?;
         Ok(temporal)
@@ -76,6 +80,18 @@ impl Temporal {
 
     fn forget_overview(&self) {
         *self.overview.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
+    fn survey(&self) -> Result<Overview, ClusterError> {
+        let unfinished = self.wait(self.ids("AND ExecutionStatus = 'Running'", usize::MAX))?;
+        let mut ids: Vec<_> = unfinished.iter().rev().take(WINDOW).cloned().collect();
+        for id in self.wait(self.ids("AND ExecutionStatus != 'Running'", WINDOW))? {
+            // A repository is listed once for each time that it was started.
+            if !ids.contains(&id) && !unfinished.contains(&id) {
+                ids.push(id);
+            }
+        }
+        Ok(Overview { unfinished: unfinished.len(), runs: self.runs(&ids)? })
     }
 
     /// Newest first.
@@ -105,7 +121,8 @@ impl Temporal {
         } else {
             match handle.get_result(Default::default()).await {
                 Ok(standing) if standing.progress.as_ref().is_some_and(|it| it.funnel.pending > 0) => {
-                    (ProjectState::Stopped, standing, Some(BUDGET_SPENT.into()))
+                    let message = standing.warning.iter().fold(BUDGET_SPENT.into(), |a: String, b| a + " " + b);
+                    (ProjectState::Stopped, standing, Some(message))
                 }
                 Ok(mut standing) => {
                     let warning = standing.warning.take();
@@ -183,23 +200,24 @@ impl Cluster for Temporal {
     }
 
     fn overview(&self) -> Result<Overview, ClusterError> {
-        let mut kept = self.overview.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, overview)) = kept.as_ref().filter(|(made, _)| made.elapsed() < OVERVIEW_KEPT) {
-            return Ok(overview.clone());
-        }
-        let unfinished = self.wait(self.ids("AND ExecutionStatus = 'Running'", usize::MAX))?;
-        let mut ids: Vec<_> = unfinished.iter().rev().take(WINDOW).cloned().collect();
-        for id in self.wait(self.ids("AND ExecutionStatus != 'Running'", WINDOW))? {
-            // A repository is listed once for each time that it was started.
-            if !ids.contains(&id) && !unfinished.contains(&id) {
-                ids.push(id);
+        let kept = || self.overview.lock().unwrap_or_else(PoisonError::into_inner);
+        // While Temporal is slow, one request waits for it, and the others do not hold the server's threads.
+        let (asking, known) = (self.asking.try_lock(), kept().clone());
+        let overview = match known {
+            Some((made, overview)) if asking.is_err() || made.elapsed() < OVERVIEW_KEPT => overview,
+            _ => {
+                let overview = self.survey().map_err(|error| match error {
+                    ClusterError::Temporal { cause, .. } => cause,
+                    error => error.to_string(),
+                });
+                kept().insert((Instant::now(), overview)).1.clone()
             }
-        }
-        let overview = Overview { unfinished: unfinished.len(), runs: self.runs(&ids)? };
-        Ok(kept.insert((Instant::now(), overview)).1.clone())
+        };
+        overview.map_err(|cause| ClusterError::Temporal { address: self.address.clone(), cause })
     }
 
     fn work(&self, hand: Hand, control: &Control) -> Result<(), ClusterError> {
-        self.runtime.block_on(workflow::work(self.client.clone(), hand, control)).map_err(|error| self.failed(&*error))
+        let unfit = self.runtime.block_on(workflow::work(self.client.clone(), hand, control));
+        unfit.map_err(|error| self.failed(&*error))?.map_or(Ok(()), Err)
     }
 }

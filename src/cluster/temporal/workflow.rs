@@ -1,7 +1,7 @@
 //! What runs on a worker: the workflow of a repository, and its one activity.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, mpsc},
     time::Duration,
 };
 
@@ -15,7 +15,7 @@ use temporalio_sdk::{
 };
 
 use crate::{
-    cluster::{Assignment, Hand, Standing, assignment::lock},
+    cluster::{Assignment, ClusterError, Hand, Standing, assignment::lock},
     model::{Control, ErrorKind},
 };
 
@@ -49,6 +49,17 @@ impl MineRepository {
 struct Miner {
     hand: Hand,
     control: Control,
+    unfit: mpsc::Sender<ClusterError>,
+}
+
+impl Miner {
+    /// If the fault is this worker's own, it takes no more work.
+    fn look_into_failure(&self) {
+        if let Err(error @ (ClusterError::NoToken | ClusterError::NoSpace)) = self.hand.check() {
+            self.unfit.send(error).ok();
+            self.control.cancel();
+        }
+    }
 }
 
 #[activities]
@@ -62,7 +73,13 @@ impl Miner {
         let standing = Arc::new(Mutex::new(context.heartbeat_details().deserialize()?.unwrap_or_default()));
         let (control, source) = (self.control.child(), assignment.order.source.clone());
         let (shared, own) = (standing.clone(), control.clone());
-        let mut attempt = tokio::task::spawn_blocking(move || self.hand.attempt(&assignment, &shared, &own));
+        let mut attempt = tokio::task::spawn_blocking(move || {
+            self.hand.attempt(&assignment, &shared, &own).inspect_err(|error| {
+                if error.kind() == ErrorKind::Environment {
+                    self.look_into_failure();
+                }
+            })
+        });
         let ended = loop {
             let now = lock(&standing).clone();
             context.record_heartbeat(now).await?;
@@ -84,7 +101,13 @@ impl Miner {
     }
 }
 
-pub async fn work(client: Client, hand: Hand, control: &Control) -> Result<(), Box<dyn std::error::Error>> {
+/// Gives why the hand can no longer work, if that has ended it.
+pub async fn work(
+    client: Client,
+    hand: Hand,
+    control: &Control,
+) -> Result<Option<ClusterError>, Box<dyn std::error::Error>> {
+    let (control, (unfit, reasons)) = (control.child(), mpsc::channel());
     let runtime = Runtime::from_current_tokio(Default::default())?;
     // One repository takes all the cores, and a second would only be kept from other workers.
     let slots = TunerHolder::builder()
@@ -99,7 +122,7 @@ pub async fn work(client: Client, hand: Hand, control: &Control) -> Result<(), B
         .max_cached_workflows(0)
         .max_heartbeat_throttle_interval(HEARTBEAT)
         .register_workflow::<MineRepository>()?
-        .register_activities(Miner { hand, control: control.clone() })
+        .register_activities(Miner { hand, control: control.clone(), unfit })
         .build();
     let mut worker = Worker::new(&runtime, client, options)?;
     let shut_down = worker.shutdown_handle();
@@ -111,7 +134,7 @@ pub async fn work(client: Client, hand: Hand, control: &Control) -> Result<(), B
         std::future::pending().await
     };
     tokio::select! {
-        ended = worker.run() => Ok(ended?),
+        ended = worker.run() => Ok(ended.map(|()| reasons.try_recv().ok())?),
         never = watch => never,
     }
 }

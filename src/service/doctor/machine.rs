@@ -13,13 +13,15 @@ use crate::{
 };
 
 /// A JDK and the dependencies of one project take about this much.
-const ENOUGH_BYTES: u64 = 1 << 30;
+pub const ENOUGH_BYTES: u64 = 1 << 30;
+
+/// On the disk where the folder is, or would be.
+pub fn free_bytes(dir: &Path) -> u64 {
+    dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok()).map_or(0, |disk| disk.f_bavail * disk.f_frsize)
+}
 
 pub(super) fn space(settings: &Settings) -> (State, String) {
-    let free = |dir: &Path| {
-        dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok()).map_or(0, |disk| disk.f_bavail * disk.f_frsize)
-    };
-    let (data, cache) = (free(&settings.data), free(&settings.cache));
+    let (data, cache) = (free_bytes(&settings.data), free_bytes(&settings.cache));
     let detail = format!("{} is free for the data, and {} for the cache", HumanBytes(data), HumanBytes(cache));
     match data.min(cache) {
         ENOUGH_BYTES.. => (State::Ok, detail),

@@ -61,6 +61,12 @@ fn files() {
     let list = format!("acme/tool {}\n# ", "1a2b3c4d".repeat(5));
     is_limit(&regminer, 256 << 20, "256 MiB", 0, |size| line("import", padded(&regminer, &list, size)));
 
+    fs::write(regminer.path("input"), "{").unwrap();
+    fs::File::options().append(true).open(regminer.path("input")).unwrap().set_len((256 << 20) + 1).unwrap();
+    for command in [&["import", "input"][..], &["tests", "reduce", "--matrix", "input"]] {
+        capped(&regminer, command).exits(2).says("256 MiB");
+    }
+
     // Short rows stand for wide ones.
     let header: String = (0..1 << 15).map(|column| format!(",c{column}")).collect();
     is_limit(&regminer, 1 << 15, "2^30 cells", 0, |size| {

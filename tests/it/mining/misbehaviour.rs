@@ -122,7 +122,7 @@ fn greed_is_contained_and_the_next_probe_is_unaffected() {
     for (method, _, verdict) in cases {
         let run = probe(&mut bench, &stage, method, Duration::from_secs(120));
         assert_eq!(run.verdict.name(), verdict, "{method}: {:?} {:.2000}", run.verdict, run.log());
-        assert!(run.log().len() < 1 << 20, "{method}");
+        assert!(run.log().len() <= 64 << 10, "{method}");
         let next = probe(&mut bench, &stage, "isClean", Duration::from_secs(60));
         assert_eq!(next.verdict, Verdict::Pass, "after {method}");
     }
