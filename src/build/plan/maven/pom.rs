@@ -29,7 +29,7 @@ const IGNORED_SECTIONS: [&str; 17] = [
 /// Plugins whose configuration is read, whatever their version.
 const READ_NOT_RUN: [&str; 3] = ["maven-compiler-plugin", "maven-surefire-plugin", "maven-failsafe-plugin"];
 /// Every setting that the extension reads from those has one of these in its name.
-const READ_SETTINGS: [&str; 15] = [
+const READ_SETTINGS: [&str; 16] = [
     "arg",
     "directory",
     "encoding",
@@ -44,6 +44,7 @@ const READ_SETTINGS: [&str; 15] = [
     "propertyvariables",
     "release",
     "source",
+    "suitexml",
     "target",
 ];
 const LEVELS: [&str; 5] = ["source", "release", "testSource", "testRelease", "target"];
