@@ -4,17 +4,26 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::LazyLock,
 };
 
+use regminer::{model::Control, toolchain::Toolchains};
 use serde_json::Value;
 use tempfile::TempDir;
 
 /// The cache that all tests share, so that toolchains and dependencies are downloaded once.
 pub fn cache() -> PathBuf {
-    let fallback = || Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
-    let cache = env::var_os("REGMINER_CACHE").map_or_else(fallback, PathBuf::from);
-    fs::create_dir_all(&cache).unwrap();
-    cache
+    static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let fallback = || Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
+        let cache = env::var_os("REGMINER_CACHE").map_or_else(fallback, PathBuf::from);
+        fs::create_dir_all(&cache).unwrap();
+        // Which JDK builds a project depends on those installed, so none may arrive between two runs that are compared.
+        for major in [8, 11] {
+            Toolchains::new(&cache).jdk(major, &Control::silent()).unwrap();
+        }
+        cache
+    });
+    CACHE.clone()
 }
 
 /// An installation with a data folder of its own, which is deleted with it.
