@@ -5,7 +5,7 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use regminer::{
@@ -105,6 +105,8 @@ pub struct PlainBuild {
     toolchains: Toolchains,
     gateway: Gateway,
     project: Folder,
+    /// What the last call built.
+    built: Tree,
     downloads: Folder,
     /// A POM that names no version of Surefire gets today's, which refuses the JUnit of its day.
     pins_surefire: bool,
@@ -125,7 +127,8 @@ impl PlainBuild {
         ];
         downloads.sync(&settings.into_iter().map(|(name, text)| (name, File::of(text))).collect())?;
         let (toolchains, gateway) = (Toolchains::new(cache), Gateway::new(cache)?);
-        Ok(Self { sandbox: sandbox.clone(), toolchains, gateway, project, downloads, pins_surefire: false })
+        let (sandbox, built) = (sandbox.clone(), Tree::default());
+        Ok(Self { sandbox, toolchains, gateway, project, built, downloads, pins_surefire: false })
     }
 
     /// Only the last attempt is counted: not downloads, nor other tests that a carried one keeps from compiling.
@@ -149,12 +152,24 @@ impl PlainBuild {
         Ok(outcome)
     }
 
+    /// A folder dates its files back, and Maven compiles only what is newer than its classes.
+    fn edit(&mut self, tree: &Tree) -> Result<()> {
+        self.project.sync(tree)?;
+        for path in self.built.differences(tree).into_iter().map(|path| self.project.path().join(&**path)) {
+            if path.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
+                std::fs::File::open(path)?.set_modified(SystemTime::now())?;
+            }
+        }
+        self.built = tree.clone();
+        Ok(())
+    }
+
     fn attempt(&mut self, job: &Job, calls: Calls, network: Network) -> Result<(Outcome, String)> {
         let control = Control::silent();
         if calls != Calls::TestAgain {
             self.project.restore()?;
         }
-        self.project.sync(&job.tree)?;
+        self.edit(&job.tree)?;
         let (mut spec, compile, test) = match job.builds(&["pom.xml"])[..] {
             [] => self.gradle(job, &control)?,
             [module] => self.maven(job, module, module, &control)?,
@@ -203,7 +218,7 @@ impl PlainBuild {
     /// Runs one goal of Maven's on the folder as the last call left it. Gives the test classes that Surefire started.
     pub fn goal(&mut self, tree: &Tree, jdk: u32, goal: &str) -> Result<(BTreeSet<String>, Cost)> {
         let (control, sockets, mut classes) = (Control::silent(), tempfile::tempdir()?, BTreeSet::new());
-        self.project.sync(tree)?;
+        self.edit(tree)?;
         let mut spec = self.mvn(jdk, "", &control)?;
         let relay = spec.relay.insert(Relay { port: GATEWAY_PORT, socket: sockets.path().join("gateway") });
         let _gateway = self.gateway.serve(&relay.socket, &control)?;
