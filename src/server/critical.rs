@@ -69,11 +69,11 @@ async fn reduce_change(
 ) -> Result<Accepted, Problem> {
     let method = Method { algorithm, granularity, engine };
     let budget = budget_seconds.map_or(DEFAULT_BUDGET, |seconds| Duration::from_secs(seconds.into()));
-    let submitted = app.call(move |app| {
-        let regression = app.service.regression(&path.id)?.record.id;
-        app.jobs.submit(&JobRequest::Critical(CriticalRequest { regression, of, method, budget, again }))
-    });
-    submitted.await.map(Accepted)
+    app.submit(move |service| {
+        let regression = service.regression(&path.id)?.record.id;
+        Ok(JobRequest::Critical(CriticalRequest { regression, of, method, budget, again }))
+    })
+    .await
 }
 
 /// A stored critical change, with the steps that found it
@@ -113,9 +113,9 @@ async fn check_edited_change(
     Path(SidePath { id, of }): Path<SidePath>,
     Author(author): Author,
 ) -> Result<Accepted, Problem> {
-    let submitted = app.call(move |app| {
-        let regression = app.service.regression(&id)?.record.id;
-        app.jobs.submit(&JobRequest::Check(CheckRequest { regression, of, author }))
-    });
-    submitted.await.map(Accepted)
+    app.submit(move |service| {
+        let regression = service.regression(&id)?.record.id;
+        Ok(JobRequest::Check(CheckRequest { regression, of, author }))
+    })
+    .await
 }

@@ -15,7 +15,10 @@ use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem};
-use crate::service::jobs::{Job, JobRequest, UpdateIndex};
+use crate::service::{
+    Service, ServiceError,
+    jobs::{Job, JobRequest, UpdateIndex},
+};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -26,7 +29,16 @@ pub fn routes() -> OpenApiRouter<App> {
 }
 
 /// Status 202 with the job, and its address.
-pub struct Accepted(pub Job);
+pub struct Accepted(Job);
+
+impl App {
+    pub async fn submit(
+        &self,
+        request: impl FnOnce(&Service) -> Result<JobRequest, ServiceError> + Send + 'static,
+    ) -> Result<Accepted, Problem> {
+        self.call(|app| app.jobs.submit(&request(&app.service)?)).await.map(Accepted)
+    }
+}
 
 impl IntoResponse for Accepted {
     fn into_response(self) -> Response {
@@ -45,7 +57,7 @@ struct JobPath {
 /// Bring the search index up to date now, rather than at the next search
 #[utoipa::path(post, path = "/index", tag = "server", responses((status = ACCEPTED, description = "The job", body = Job)))]
 async fn update_index(State(app): State<App>) -> Result<Accepted, Problem> {
-    app.call(|app| app.jobs.submit(&JobRequest::Index(UpdateIndex {}))).await.map(Accepted)
+    app.submit(|_| Ok(JobRequest::Index(UpdateIndex {}))).await
 }
 
 /// The queued and running jobs

@@ -199,7 +199,7 @@ async fn keep_analysing(app: App) {
         let waiting = app.call(|app| app.service.awaiting_analysis("")).await.unwrap_or_default();
         // What could not be analysed is not tried again before the next start.
         if waiting.iter().any(|id| !submitted.contains(id))
-            && app.call(|app| app.jobs.submit(&JobRequest::Analyse(AnalyseAll {}))).await.is_ok()
+            && app.submit(|_| Ok(JobRequest::Analyse(AnalyseAll {}))).await.is_ok()
         {
             submitted = waiting;
         }

@@ -20,5 +20,5 @@ pub fn routes() -> OpenApiRouter<App> {
     request_body(content = Bug, example = json!({"repository": ":sample", "report": "Durations.parse(\"0s\") throws"})),
     responses((status = ACCEPTED, description = "The job", body = Job)))]
 async fn reproduce_bug(State(app): State<App>, Json(bug): Json<Bug>) -> Result<Accepted, Problem> {
-    app.call(|app| app.jobs.submit(&JobRequest::Reproduce(app.service.reproduce_request(bug)?))).await.map(Accepted)
+    app.submit(|service| service.reproduce_request(bug).map(JobRequest::Reproduce)).await
 }

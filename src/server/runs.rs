@@ -47,11 +47,11 @@ async fn run_regression(
     Path(path): Path<RegressionPath>,
     Json(RunOptions { at, times, engine, build }): Json<RunOptions>,
 ) -> Result<Accepted, Problem> {
-    let submitted = app.call(move |app| {
-        let regression = app.service.regression(&path.id)?.record.id;
-        app.jobs.submit(&JobRequest::Run(RunRequest { regression, at, times, means: Means { engine, build } }))
-    });
-    submitted.await.map(Accepted)
+    app.submit(move |service| {
+        let regression = service.regression(&path.id)?.record.id;
+        Ok(JobRequest::Run(RunRequest { regression, at, times, means: Means { engine, build } }))
+    })
+    .await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -72,7 +72,5 @@ async fn grade_patch(
     Path(path): Path<RegressionPath>,
     Json(Candidate { patch }): Json<Candidate>,
 ) -> Result<Accepted, Problem> {
-    app.call(move |app| app.jobs.submit(&JobRequest::Grade(app.service.grade_request(&path.id, &patch)?)))
-        .await
-        .map(Accepted)
+    app.submit(move |service| service.grade_request(&path.id, &patch).map(JobRequest::Grade)).await
 }
