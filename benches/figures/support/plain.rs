@@ -166,7 +166,12 @@ impl PlainBuild {
 
     fn attempt(&mut self, job: &Job, calls: Calls, network: Network) -> Result<(Outcome, String)> {
         let control = Control::silent();
-        if calls != Calls::TestAgain {
+        if calls == Calls::TestAgain {
+            // An earlier call's report would pass for this one's.
+            for (path, _) in self.project.written(results::is_report)?.iter() {
+                std::fs::remove_file(self.project.path().join(&**path))?;
+            }
+        } else {
             self.project.restore()?;
         }
         self.edit(&job.tree)?;
