@@ -161,7 +161,11 @@ impl Tester {
 
     /// Runs `pkg.Class`, `pkg.Class#method`, `pkg.Class#one+other` or `pkg.Class#method[case]` in a fresh class loader.
     pub fn resident(&mut self, spec: &TrialSpec, test: &str, control: &Control) -> Result<Trial, JvmError> {
-        let key = (spec.recipe.jdk, Launch { timeout_ms: 0, ..spec.recipe.launch.clone() });
+        let mut key = (spec.recipe.jdk, Launch { timeout_ms: 0, ..spec.recipe.launch.clone() });
+        if spec.detail == Detail::ByTest {
+            // A suite's time goes to its few long tests, which repay the optimising compiler.
+            key.1.jvm_args.push("-XX:TieredStopAtLevel=4".into());
+        }
         // A JVM whose working folder is about to be removed could not find its way back into it.
         self.running.0.retain(|((_, launch), _)| launch.working_dir == key.1.working_dir);
         self.lay_out(spec)?;
@@ -173,7 +177,7 @@ impl Tester {
                 let jdk = self.jvms.jdk(spec.recipe.jdk, control)?;
                 let jars = self.jvms.resident_jars(&jdk, control)?;
                 let path = |jar| self.jvms.jars.path(jar).display().to_string();
-                let mut java = self.java(&jdk, &spec.recipe.launch);
+                let mut java = self.java(&jdk, &key.1);
                 java.args([
                     format!("-Xbootclasspath/a:{}", path(&jars.trace)),
                     format!("-javaagent:{}", path(&jars.agent)),

@@ -61,6 +61,22 @@ fn nothing_passes_by_accident_or_reaches_the_next_probe() {
     }
 }
 
+#[test]
+fn a_property_that_the_jdk_sets_for_itself_costs_no_jvm() {
+    let mut project = Project::maven(Framework::Junit4);
+    let tests = [
+        ("draws", "new java.awt.image.BufferedImage(1, 1, java.awt.image.BufferedImage.TYPE_INT_RGB);"),
+        ("setsProperty", r#"System.setProperty("sun.net.http.allowRestrictedHeaders", "true");"#),
+    ];
+    let commit = project.class("Counter", "").test("OddTest", &tests).commit("Start");
+    let mut bench = bench();
+    let stage = stage(&bench, &project, commit);
+    for (method, is_spent) in [("draws", false), ("setsProperty", true)] {
+        let run = probe(&mut bench, &stage, method, Duration::from_secs(60));
+        assert_eq!((run.verdict, run.trial.spent), (Verdict::Pass, is_spent), "{method}");
+    }
+}
+
 /// Each excess is finite, and would end in a pass if nothing stopped it.
 #[test]
 fn greed_is_contained_and_the_next_probe_is_unaffected() {

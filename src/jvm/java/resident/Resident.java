@@ -35,6 +35,8 @@ public final class Resident {
     private static final int PROBES_BETWEEN_COLLECTIONS = 40;
     /** Frameworks and the JDK hold on to some loaders for good. */
     private static final int MAX_LOADERS = 300;
+    /** The first use of an image sets this, as it would in the next JVM too. */
+    private static final Set<String> SET_BY_THE_JDK = Collections.singleton("sun.font.fontmanager");
 
     private final Instrumenter instrumenter = new Instrumenter();
     private final Map<List<String>, ClassLoader> frameworks = new HashMap<>();
@@ -107,7 +109,9 @@ public final class Resident {
                 Locale.getDefault(Locale.Category.FORMAT), Thread.getDefaultUncaughtExceptionHandler(),
                 java.net.CookieHandler.getDefault(),
                 Arrays.asList(java.security.Security.getProviders()).toString()));
-        state.add(new HashMap<>(System.getProperties()));
+        Map<Object, Object> properties = new HashMap<>(System.getProperties());
+        properties.keySet().removeAll(SET_BY_THE_JDK);
+        state.add(properties);
         return state;
     }
 
