@@ -10,7 +10,7 @@ use super::{ApiChange, Class, ClassCache, Compiled, Unit, Units, Upstream, compi
 use crate::{
     git::{self, File, Tree},
     java::ClassInfo,
-    jvm::{CompileError, Compiler, JvmError, Products},
+    jvm::{CompileError, Compiler, JvmError, Products, processor_settings},
     model::{ClasspathEntry, Control, Digest, SourceSet},
 };
 
@@ -33,7 +33,8 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(jdk: u32, set: &'a SourceSet, tree: &'a Tree, sources: Tree, upstream: Upstream) -> Self {
-        let libraries = libraries(set, tree, &upstream).digest();
+        let mut given = libraries(set, tree, &upstream);
+        given.overlay(&processor_settings(set, tree));
         let SourceSet { output, level, encoding, compiler_args, classpath, processor_path, weaves, .. } = set;
         let context = Digest::of_json(&(
             jdk,
@@ -44,7 +45,7 @@ impl<'a> Job<'a> {
             classpath,
             processor_path,
             weaves,
-            libraries,
+            given.digest(),
         ));
         let upstream_keys: Vec<_> = upstream.0.iter().map(|set| set.key).collect();
         let key = Digest::of_json(&(context, sources.digest(), upstream_keys));
@@ -137,9 +138,9 @@ impl Builder {
         keep: Keep,
         control: &Control,
     ) -> Result<Outcome, JvmError> {
-        // What a processor makes may depend on any source.
-        let neighbour =
-            neighbour.filter(|neighbour| neighbour.context == job.context && job.set.processor_path.is_empty());
+        // A file that a processor writes may depend on any source.
+        let is_per_source = |neighbour: &Compiled| job.set.processor_path.is_empty() || !neighbour.has_extra;
+        let neighbour = neighbour.filter(|neighbour| neighbour.context == job.context && is_per_source(neighbour));
         let (mut units, mut extra) = (Units::new(), Tree::default());
         let is_done = match neighbour {
             Some(neighbour) => match self.catch_up(job, neighbour, &mut units, keep, control)? {
@@ -181,7 +182,8 @@ impl Builder {
         Ok(Ok(Arc::new(Compiled::new(job, units, extra_files))))
     }
 
-    /// Compiles what differs from the neighbour, and what that makes stale. False if that came to no end.
+    /// Compiles what differs from the neighbour, and what that makes stale. False if that came to no end,
+    /// or a processor wrote a file.
     fn catch_up(
         &mut self,
         job: &Job,
@@ -208,8 +210,10 @@ impl Builder {
                 break;
             }
             let before = classes_of(units);
-            if let Err(errors) = self.round(job, &dirty, units, keep, control)? {
-                return Ok(Err(errors));
+            match self.round(job, &dirty, units, keep, control)? {
+                Ok(left_over) if left_over.iter().next().is_none() => {}
+                Ok(_) => return Ok(Ok(false)),
+                Err(errors) => return Ok(Err(errors)),
             }
             let stale = self.stale(job, units, &ApiChange::between(&before, &classes_of(units)))?;
             dirty = &stale - &dirty;

@@ -52,19 +52,21 @@ pub struct Compiled {
     pub classes: Classes,
     /// The whole output, by paths in the tree.
     pub files: Tree,
+    /// Whether processors or weaves wrote any of it.
+    pub(super) has_extra: bool,
 }
 
 impl Compiled {
     /// `extra` is what processors and weaves wrote, by paths within the output, with the classes among it.
     pub(super) fn new(job: &super::Job, units: Units, extra: Vec<(String, File, Option<Arc<ClassInfo>>)>) -> Self {
-        let mut classes = classes_of(&units);
+        let (mut classes, has_extra) = (classes_of(&units), !extra.is_empty());
         let in_output = |path: &str| git::join(&job.set.output, path);
         let mut files: Tree = classes.values().map(|class| (in_output(&class.path()), class.file.clone())).collect();
         for (path, file, info) in extra {
             files.insert(in_output(&path), file.clone());
             classes.extend(info.map(|info| (Name::of(&info.name), Class { file, info })));
         }
-        Self { context: job.context, key: job.key, upstream: job.upstream.clone(), units, classes, files }
+        Self { context: job.context, key: job.key, upstream: job.upstream.clone(), units, classes, files, has_extra }
     }
 
     /// Finds a class as a JVM would: here first, then along the class path.

@@ -61,6 +61,11 @@ struct Reply {
     classes: Vec<CompiledClass>,
 }
 
+/// The files that may configure the set's annotation processors, as `lombok.config` does.
+pub fn processor_settings(set: &SourceSet, tree: &Tree) -> Tree {
+    if set.processor_path.is_empty() { Tree::default() } else { tree.filter(|path| path.ends_with(".config")) }
+}
+
 pub struct Compiler {
     jvms: Arc<Jvms>,
     running: Recent<u32, Wire>,
@@ -93,6 +98,7 @@ impl Compiler {
         request.add("--level", [set.level]).add("--encoding", [&set.encoding]).add("--output", [OUTPUT]);
         request.add("--classpath", [&own_output].into_iter().chain(&set.classpath).map(locate));
         request.add("--processor", set.processor_path.iter().map(locate));
+        request.add("--settings", [processor_settings(set, tree).digest()]);
         request.add("--arg", &set.compiler_args).add("--source", sources);
 
         let mut wire = match self.running.take(&jdk) {

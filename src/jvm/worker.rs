@@ -25,7 +25,7 @@ macro_rules! java {
 }
 
 /// What compiles a source set and runs tests once. It needs nothing but a JDK.
-pub const CORE_SOURCES: [JavaFile; 6] = java!("core": "Driver", "Javac", "Json", "Once", "Trial", "Wire");
+pub const CORE_SOURCES: [JavaFile; 7] = java!("core": "Driver", "Javac", "Json", "Once", "Processors", "Trial", "Wire");
 const RESIDENT_SOURCES: [JavaFile; 6] =
     java!("resident": "Agent", "Instrumenter", "ProbeLoader", "Resident", "Shares", "Trace");
 const ASM: &str = "org/ow2/asm/asm/9.9/asm-9.9.jar";

@@ -30,8 +30,9 @@ import javax.tools.ToolProvider;
  *
  * <p>A request is a list of options, each followed by its value: {@code --level}, {@code --encoding} and
  * {@code --output} once, and any number of {@code --classpath}, {@code --processor}, {@code --arg} and
- * {@code --source}. Given UTF-8 files with one such word on each line, it compiles them in turn and exits
- * with 0 or 1. Given nothing, it stays resident and answers the host.
+ * {@code --source}. A {@code --settings} stands for the files that may configure a processor. Given UTF-8 files with
+ * one such word on each line, it compiles them in turn and exits with 0 or 1. Given nothing, it stays resident and
+ * answers the host.
  */
 public final class Javac {
     private static final int JDK = SourceVersion.latest().ordinal();
@@ -40,6 +41,7 @@ public final class Javac {
     /** Kept between requests, because it holds the index of the JDK and of every jar. */
     private StandardJavaFileManager files;
     private List<String> optionsOfFiles;
+    private final Processors loaders = new Processors();
 
     private final List<Json> classes = new ArrayList<>();
     private final List<Diagnostic<? extends JavaFileObject>> errors = new ArrayList<>();
@@ -126,9 +128,12 @@ public final class Javac {
             return true;
         }
         DiagnosticCollector<JavaFileObject> diagnostics = new DiagnosticCollector<>();
+        Processors.Loader loader =
+                loaders.take(processors, Wire.values(request, "--settings"), compiler.getClass().getClassLoader());
         boolean compiled = compiler
-                .getTask(new StringWriter(), new Recorder(files), diagnostics, options, null, sources)
+                .getTask(new StringWriter(), new Recorder(files, loader), diagnostics, options, null, sources)
                 .call();
+        loaders.release(loader);
         for (Diagnostic<? extends JavaFileObject> diagnostic : diagnostics.getDiagnostics()) {
             if (diagnostic.getKind() == Diagnostic.Kind.ERROR) {
                 errors.add(diagnostic);
@@ -171,10 +176,25 @@ public final class Javac {
         }
     }
 
-    /** Notes which source each class comes from. */
+    /** Notes which source each class comes from, and whether a processor writes a file. */
     private final class Recorder extends ForwardingJavaFileManager<JavaFileManager> {
-        Recorder(JavaFileManager files) {
+        private final Processors.Loader loader;
+
+        Recorder(JavaFileManager files, Processors.Loader loader) {
             super(files);
+            this.loader = loader;
+        }
+
+        @Override
+        public ClassLoader getClassLoader(Location location) {
+            return location == StandardLocation.ANNOTATION_PROCESSOR_PATH ? loader : super.getClassLoader(location);
+        }
+
+        @Override
+        public FileObject getFileForOutput(Location location, String packageName, String name, FileObject sibling)
+                throws IOException {
+            loader.isSpent = true;
+            return super.getFileForOutput(location, packageName, name, sibling);
         }
 
         @Override
@@ -183,6 +203,7 @@ public final class Javac {
             if (kind == JavaFileObject.Kind.CLASS) {
                 classes.add(new Json().put("name", name).put("source", pathOf(sibling)));
             }
+            loader.isSpent |= kind != JavaFileObject.Kind.CLASS || !(sibling instanceof Source);
             return super.getJavaFileForOutput(location, name, kind, null);
         }
 
