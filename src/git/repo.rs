@@ -10,13 +10,15 @@ use std::{
 use git2::{ErrorCode, Oid, RepositoryOpenFlags};
 use jiff::Timestamp;
 
-use super::{ContentId, File, GitError, Origin, Tree, join, remote};
+use super::{ContentId, File, GitError, Origin, Tree, join, remote, split};
 use crate::model::{CommitId, FileMode};
 
 const GIT_FOLDER: i32 = 0o040_000;
 const GIT_SUBMODULE: i32 = 0o160_000;
 const GIT_SYMLINK: i32 = 0o120_000;
 const GIT_EXECUTABLE: i32 = 0o100_755;
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+const LFS_POINTER_BYTES: usize = 1024;
 
 #[derive(Clone)]
 pub struct Repo {
@@ -37,7 +39,7 @@ struct Objects {
 #[derive(Debug, Clone)]
 pub struct Checkout {
     pub tree: Tree,
-    /// Submodules, and files whose content the clone lacks. They are not in `tree`.
+    /// Submodules, and files whose content the clone lacks or Git LFS holds. They are not in `tree`.
     pub missing: Vec<String>,
 }
 
@@ -136,6 +138,14 @@ impl Repo {
                     _ => missing.push(path),
                 }
             }
+        }
+        let content = |file: &File| odb.read(oid(file.id.0)).map(|blob| blob.data().to_vec()).unwrap_or_default();
+        let mut attributes = files.iter().filter(|(path, _)| split(path).1 == ".gitattributes");
+        if attributes.any(|(_, file)| String::from_utf8_lossy(&content(file)).contains("filter=lfs")) {
+            let is_small =
+                |file: &File| odb.read_header(oid(file.id.0)).is_ok_and(|(size, _)| size < LFS_POINTER_BYTES);
+            let pointers = files.extract_if(.., |(_, file)| is_small(file) && content(file).starts_with(LFS_POINTER));
+            missing.extend(pointers.map(|(path, _)| path));
         }
         Ok(Checkout { tree: files.into_iter().collect(), missing })
     }

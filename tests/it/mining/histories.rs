@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use regminer::model::{CommitId, DropReason, Framework, Mark, Record};
+use regminer::model::{CommitId, DropReason, Framework, Mark, Record, Repair};
 
 use super::{Outcome, names};
 use crate::support::Project;
@@ -237,4 +237,21 @@ fn the_funnel_accounts_for_every_candidate() {
     assert_eq!((funnel.commits, funnel.pending), (STORY.commits.len() as u64, 0));
     assert_eq!((records.len(), funnel.regressions), (10, 10), "{:?}", records.iter().map(names).collect::<Vec<_>>());
     assert_eq!(funnel.dropped.values().sum::<u64>() + funnel.regressions, funnel.candidates);
+}
+
+#[test]
+fn files_that_the_clone_lacks_or_git_lfs_holds_are_left_out_and_noted() {
+    let mut project = Project::maven(Framework::Junit4);
+    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n", "0".repeat(64));
+    project.file(".gitattributes", "*.bin filter=lfs -text\n").file("large.bin", pointer).file("lost.txt", "lost");
+    project.class("Calc", &format!("static int twice(int n) {{ return {RIGHT}; }}")).commit("Start");
+    project.edit("Calc", RIGHT, WRONG).commit("Break");
+    project.edit("Calc", WRONG, "n + n").test("CalcTest", &[("doubles", "assertEquals(6, Calc.twice(3));")]);
+    let rfc = project.commit("Fix");
+    let repository = project.author.repository();
+    let lost = repository.blob(b"lost").unwrap().to_string();
+    std::fs::remove_file(repository.path().join("objects").join(&lost[..2]).join(&lost[2..])).unwrap();
+
+    let noted = ["large.bin", "lost.txt"].map(|path| Repair::FileMissing { path: path.into() });
+    assert_eq!(Outcome::of(project, &[]).fixed_by(rfc).repairs, noted);
 }

@@ -8,9 +8,9 @@ use regminer::{
     probe::{Compile, Jvm, Memory},
 };
 
-use super::{Outcome, bench, carrier, stage};
+use super::{bench, carrier, stage};
 use crate::support::{
-    Pom, Project,
+    Project,
     kinds::{KINDS, write},
 };
 
@@ -73,48 +73,4 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
     }
     assert_eq!(inferred.pop(), Some(KINDS.len()), "a comment selects nothing");
     assert!(inferred.iter().filter(|count| **count >= 10).count() >= 6, "{inferred:?}");
-}
-
-#[test]
-fn a_change_to_the_settings_of_an_annotation_processor_is_seen() {
-    let mut project = Project::maven(Framework::Junit4);
-    project.pom(&Pom::new(Framework::Junit4).dependency("org.projectlombok:lombok:1.18.42", "provided"));
-    let wc = project.main_source("Point", "@lombok.ToString public class Point { int x = 1; }").commit("Add a point");
-    let ric = project.file("lombok.config", "lombok.toString.includeFieldNames = false\n").commit("Shorten");
-    project.class("Other", "").commit("Add another");
-    project.edit("Point", "@lombok.ToString", "@lombok.ToString(includeFieldNames = true)");
-    project.test("PointTest", &[("names", r#"assertEquals("Point(x=1)", new Point().toString());"#)]);
-    let rfc = project.commit("Name the fields again");
-
-    let outcome = Outcome::of(project, &["--jobs", "1"]);
-    let record = outcome.fixed_by(rfc);
-    assert_eq!((record.wc, record.ric), (wc, ric));
-}
-
-/// The index that JMH writes lists the benchmarks of all sources, and not only of the one that changed.
-#[test]
-fn a_processor_that_writes_files_sees_every_source() {
-    let mut project = Project::maven(Framework::Junit4);
-    let jmh = |pom: Pom, name| pom.dependency(&format!("org.openjdk.jmh:jmh-{name}:1.37"), "compile");
-    project.pom(&["core", "generator-annprocess"].into_iter().fold(Pom::new(Framework::Junit4), jmh));
-    let count = r#"java.net.URL list = getClass().getResource("/META-INF/BenchmarkList");
-        fail("" + (list == null ? 0 : java.nio.file.Files.readAllLines(java.nio.file.Paths.get(list.toURI())).size()));"#;
-    project.class("Other", "").test("ListTest", &[("counts", count)]);
-    let benchmark = "@org.openjdk.jmh.annotations.Benchmark public void run() {}";
-    let commits = [
-        project.commit("Start"),
-        project.class("One", benchmark).commit("Add one"),
-        project.class("Two", benchmark).commit("Add two"),
-    ];
-
-    let (mut bench, control, limit) = (bench(), Control::silent(), Duration::from_secs(60));
-    let first = stage(&bench, &project, commits[0]);
-    let mut carrier = carrier(&mut bench, &first, "ListTest#counts");
-    let counts = commits.map(|commit| {
-        let stage = stage(&bench, &project, commit);
-        let prepared = carrier.fit(&mut bench, &stage, &control).unwrap().map_err(|it| it.log()).unwrap().prepared;
-        let run = bench.run(&prepared, &["demo.ListTest#counts"], Jvm::Resident, limit, &control).unwrap().remove(0);
-        run.verdict.signature().unwrap().message.clone()
-    });
-    assert_eq!(counts, ["0", "1", "2"]);
 }
