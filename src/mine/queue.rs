@@ -73,3 +73,29 @@ impl Queue {
         (count > 0).then(|| Task::Sweep(self.fixes.drain(..count).collect()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn first_task(likeliest_first: bool) -> Vec<usize> {
+        let candidate = |(commit, message_score)| Candidate {
+            commit,
+            message_score,
+            is_named: false,
+            suspects: Vec::new(),
+            existing: Default::default(),
+            production: Vec::new(),
+            is_concurrent: false,
+            twin_of: None,
+        };
+        let candidates = [0.0, 1.0, 0.5].into_iter().enumerate().map(candidate).collect();
+        let Some(Task::Validate(taken)) = Queue::new(candidates, likeliest_first, 1).next() else { return Vec::new() };
+        taken.iter().map(|candidate| candidate.commit).collect()
+    }
+
+    #[test]
+    fn under_a_budget_the_likeliest_candidates_go_first() {
+        assert_eq!([first_task(false), first_task(true)], [[0, 1, 2], [1, 2, 0]]);
+    }
+}
