@@ -142,12 +142,14 @@ impl Reach<'_> {
         let infos = || unit.classes.iter().map(|class| &class.info);
         let own: Vec<Name> = infos().map(|info| Name::of(&info.name)).collect();
         let uses = |name: &Name| spelled.contains(*name) || infos().any(|info| info.uses.contains(*name));
+        // Lombok writes a method for each that a delegate has.
+        let delegates = spelled.contains(Name::of("Delegate"));
         self.anywhere.iter().any(|name| spelled.contains(*name))
             || self.heirs.iter().any(|heir| {
                 let sees = spelled.contains(heir.simple_name) || infos().any(|info| info.mentions.contains(heir.class));
                 // A subclass may need bridges, or have abstract methods to implement, whatever it spells.
                 own.contains(&heir.class)
-                    || sees && heir.change.members.as_ref().is_none_or(|members| members.iter().any(uses))
+                    || sees && heir.change.members.as_ref().is_none_or(|members| delegates || members.iter().any(uses))
             })
     }
 }

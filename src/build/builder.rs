@@ -10,7 +10,7 @@ use super::{ApiChange, Class, ClassCache, Compiled, Unit, Units, Upstream, compi
 use crate::{
     git::{self, File, Tree},
     java::ClassInfo,
-    jvm::{CompileError, Compiler, JvmError, Products, processor_settings},
+    jvm::{CompileError, Compiler, JvmError, Products, processor_files},
     model::{ClasspathEntry, Control, Digest, SourceSet},
 };
 
@@ -34,7 +34,7 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn new(jdk: u32, set: &'a SourceSet, tree: &'a Tree, sources: Tree, upstream: Upstream) -> Self {
         let mut given = libraries(set, tree, &upstream);
-        given.overlay(&processor_settings(set, tree));
+        given.overlay(&processor_files(set, tree));
         let SourceSet { output, level, encoding, compiler_args, classpath, processor_path, weaves, .. } = set;
         let context = Digest::of_json(&(
             jdk,
@@ -211,7 +211,7 @@ impl Builder {
             }
             let before = classes_of(units);
             match self.round(job, &dirty, units, keep, control)? {
-                Ok(left_over) if left_over.iter().next().is_none() => {}
+                Ok(left_over) if left_over.is_empty() => {}
                 Ok(_) => return Ok(Ok(false)),
                 Err(errors) => return Ok(Err(errors)),
             }

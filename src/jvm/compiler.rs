@@ -15,6 +15,7 @@ use crate::{
 };
 
 const OUTPUT: &str = ".regminer-output";
+pub const PROCESSOR_SERVICE: &str = "META-INF/services/javax.annotation.processing.Processor";
 const LIMIT: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, Deserialize)]
@@ -61,9 +62,26 @@ struct Reply {
     classes: Vec<CompiledClass>,
 }
 
-/// The files that may configure the set's annotation processors, as `lombok.config` does.
-pub fn processor_settings(set: &SourceSet, tree: &Tree) -> Tree {
-    if set.processor_path.is_empty() { Tree::default() } else { tree.filter(|path| path.ends_with(".config")) }
+/// The files of the tree that decide what the set's annotation processors do: settings such as `lombok.config`, and
+/// the code of the project's own processors.
+pub fn processor_files(set: &SourceSet, tree: &Tree) -> Tree {
+    if set.processor_path.is_empty() {
+        return Tree::default();
+    }
+    let is_own = |entry: &ClasspathEntry| match entry {
+        ClasspathEntry::Jar(_) => false,
+        ClasspathEntry::File(_) => true,
+        ClasspathEntry::Output(dir) => {
+            tree.contains(&git::join(dir, PROCESSOR_SERVICE)) || set.compiler_args.iter().any(|arg| arg == "-processor")
+        }
+    };
+    let code = if set.processor_path.iter().any(is_own) { &set.processor_path[..] } else { &[] };
+    let holds = |entry: &ClasspathEntry, path: &str| match entry {
+        ClasspathEntry::Jar(_) => false,
+        ClasspathEntry::File(jar) => jar == path,
+        ClasspathEntry::Output(dir) => git::relative(dir, path).is_some(),
+    };
+    tree.filter(|path| path.ends_with(".config") || code.iter().any(|entry| holds(entry, path)))
 }
 
 pub struct Compiler {
@@ -98,7 +116,7 @@ impl Compiler {
         request.add("--level", [set.level]).add("--encoding", [&set.encoding]).add("--output", [OUTPUT]);
         request.add("--classpath", [&own_output].into_iter().chain(&set.classpath).map(locate));
         request.add("--processor", set.processor_path.iter().map(locate));
-        request.add("--settings", [processor_settings(set, tree).digest()]);
+        request.add("--settings", [processor_files(set, tree).digest()]);
         request.add("--arg", &set.compiler_args).add("--source", sources);
 
         let mut wire = match self.running.take(&jdk) {
@@ -115,7 +133,7 @@ impl Compiler {
             }
         };
         // The JDK would go on seeing the old content of a jar that the tree replaces.
-        if !set.classpath.iter().any(|entry| matches!(entry, ClasspathEntry::File(_))) {
+        if !set.classpath.iter().chain(&set.processor_path).any(|entry| matches!(entry, ClasspathEntry::File(_))) {
             self.running.keep(jdk, wire);
         }
         if !reply.errors.is_empty() {

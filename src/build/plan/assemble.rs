@@ -7,11 +7,12 @@ use super::{
     cache::Outcome,
     inputs::{self, Inputs, Placeholders},
     jdk,
-    libraries::{self, Libraries, PROCESSOR_SERVICE},
+    libraries::{self, Libraries},
     report::{self, Entry, Report},
 };
 use crate::{
     git::{self, File, Tree},
+    jvm::PROCESSOR_SERVICE,
     model::{ClasspathEntry, Control, FileSet, Launch, Repair, ResourceSet, SourceSet, Weave},
     sandbox::Folder,
 };

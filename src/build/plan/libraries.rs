@@ -4,12 +4,10 @@ use std::{fs, io};
 
 use super::{PlanError, memo::Memo};
 use crate::{
-    jvm::Jars,
+    jvm::{Jars, PROCESSOR_SERVICE},
     model::{ClasspathEntry, Control, Jar, Repair},
     toolchain::{Fetched, Gateway, GatewayError},
 };
-
-pub(super) const PROCESSOR_SERVICE: &str = "META-INF/services/javax.annotation.processing.Processor";
 
 pub(super) struct Libraries {
     gateway: Gateway,

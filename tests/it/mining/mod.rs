@@ -5,6 +5,7 @@ mod frameworks;
 mod histories;
 mod migration;
 mod misbehaviour;
+mod processors;
 mod shortcuts;
 
 use std::sync::{Arc, LazyLock};

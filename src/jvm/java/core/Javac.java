@@ -30,7 +30,7 @@ import javax.tools.ToolProvider;
  *
  * <p>A request is a list of options, each followed by its value: {@code --level}, {@code --encoding} and
  * {@code --output} once, and any number of {@code --classpath}, {@code --processor}, {@code --arg} and
- * {@code --source}. A {@code --settings} stands for the files that may configure a processor. Given UTF-8 files with
+ * {@code --source}. A {@code --settings} stands for the files that decide what processors do. Given UTF-8 files with
  * one such word on each line, it compiles them in turn and exits with 0 or 1. Given nothing, it stays resident and
  * answers the host.
  */
@@ -130,10 +130,17 @@ public final class Javac {
         DiagnosticCollector<JavaFileObject> diagnostics = new DiagnosticCollector<>();
         Processors.Loader loader =
                 loaders.take(processors, Wire.values(request, "--settings"), compiler.getClass().getClassLoader());
-        boolean compiled = compiler
-                .getTask(new StringWriter(), new Recorder(files, loader), diagnostics, options, null, sources)
-                .call();
-        loaders.release(loader);
+        boolean compiled;
+        try {
+            compiled = compiler
+                    .getTask(new StringWriter(), new Recorder(files, loader), diagnostics, options, null, sources)
+                    .call();
+        } catch (RuntimeException crash) {
+            loader.isSpent = true;
+            throw crash;
+        } finally {
+            loaders.release(loader);
+        }
         for (Diagnostic<? extends JavaFileObject> diagnostic : diagnostics.getDiagnostics()) {
             if (diagnostic.getKind() == Diagnostic.Kind.ERROR) {
                 errors.add(diagnostic);

@@ -35,7 +35,7 @@ final class Processors {
     }
 
     void release(Loader loader) throws IOException {
-        if (loader.isSpent) {
+        if (loader.isSpent || loader.getURLs().length == 0) {
             loader.discard();
             return;
         }
