@@ -72,7 +72,6 @@ impl Finds {
     }
 }
 
-/// Whether a test of its own was followed through the history, which a twin of an older fix has not.
 pub fn is_real_fix(report: &CandidateReport) -> bool {
-    report.drop_reason().is_none_or(|reason| reason.is_real_fix() && reason != DropReason::Duplicate)
+    report.drop_reason().is_none_or(DropReason::is_real_fix)
 }

@@ -52,7 +52,7 @@ pub struct Critical {
     /// Write the patch to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Compute both changes of every verified regression that lacks them
+    /// Compute both changes of every verified regression that lacks them, and weigh the tags of all again
     #[arg(long, conflicts_with_all = ["of", "algorithm", "granularity", "engine", "again", "edited", "output"])]
     all: bool,
 }
@@ -63,6 +63,7 @@ impl Critical {
         let Self { of, algorithm, granularity, engine, again, .. } = self;
         let (id, budget) = (self.id.unwrap_or_default(), self.budget.unwrap_or(DEFAULT_BUDGET));
         if self.all {
+            service.retag_all(&id, control)?;
             let analysed = service.analyse_all(&id, budget, control)?;
             context.print(&json!({ "analysed": analysed }), || format!("Regressions analysed: {}.", analysed.len()))?;
             return Ok(Answer::Yes);

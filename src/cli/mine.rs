@@ -128,7 +128,7 @@ impl Mine {
         let Self { fix: fixes, rev, all_refs, since, until, budget, again, engine, build, .. } = self;
         let options = Options { fixes, rev, all_refs, since, until, budget, jobs, again, engine, build, ..defaults };
         let mut mined = if self.sample {
-            service.mine_sample(control)?
+            service.mine_sample(options, control)?
         } else {
             let minings = if let Some(fixes) = &self.fixes {
                 service.prepare_fixes(fixes, &sources, &options, control)?
@@ -138,8 +138,9 @@ impl Mine {
             };
             service.mine(&minings, control)?
         };
+        let mut bench = None;
         for record in mined.regressions.iter_mut().filter(|_| self.critical) {
-            *record = service.analyse(record.id, crate::critical::DEFAULT_BUDGET, &mut None, control)?.record;
+            *record = service.analyse(record.id, crate::critical::DEFAULT_BUDGET, &mut bench, control)?.record;
         }
         mined.warnings.iter().for_each(|warning| control.note(format!("Warning: {warning}")));
         context.print(&mined, || summary(&mined))?;

@@ -21,34 +21,26 @@ impl From<Effect> for Finding {
     }
 }
 
-pub(super) trait Judge {
-    fn judge(&mut self, kept: &Units) -> Result<Finding, ProbeError>;
-}
-
-impl<F: FnMut(&Units) -> Result<Finding, ProbeError>> Judge for F {
-    fn judge(&mut self, kept: &Units) -> Result<Finding, ProbeError> {
-        self(kept)
-    }
-}
+type Judge<'a> = &'a mut dyn FnMut(&Units) -> Result<Finding, ProbeError>;
 
 /// All units are known to reproduce, and none not to.
 pub(super) struct Trials<'a> {
     pub change: &'a Change,
     /// The fewest units that were seen to reproduce. It outlasts a search that is cut short.
     pub best: Units,
-    judge: &'a mut dyn Judge,
+    judge: Judge<'a>,
     known: HashMap<Units, Finding>,
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(change: &'a Change, judge: &'a mut dyn Judge) -> Self {
+    pub fn new(change: &'a Change, judge: Judge<'a>) -> Self {
         let known = [(Units::new(), Effect::NoEffect.into()), (change.all(), Effect::Reproduces.into())];
         Self { change, best: change.all(), judge, known: known.into() }
     }
 
     pub fn attempt(&mut self, kept: &Units) -> Result<Finding, ProbeError> {
         if !self.known.contains_key(kept) {
-            self.known.insert(kept.clone(), self.judge.judge(kept)?);
+            self.known.insert(kept.clone(), (self.judge)(kept)?);
         }
         let finding = self.known[kept].clone();
         if finding.effect == Effect::Reproduces && kept.len() < self.best.len() {

@@ -172,7 +172,7 @@ impl Author {
         let message = format!("{}\n", message.trim_end());
         let id = self.repo.commit(Some(&self.branch), &who, &who, &message, &tree, &Vec::from_iter(&parents))?;
         self.clock = self.clock.checked_add(TICK).unwrap_or(self.clock);
-        Ok(id.to_string().parse().map_err(|_| git2::Error::from_str("its hashes are not SHA-1"))?)
+        Ok(super::repo::commit_id(id))
     }
 
     fn take(&mut self, path: &str) -> Result<Vec<IndexEntry>, AuthorError> {

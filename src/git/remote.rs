@@ -61,7 +61,7 @@ impl Source {
         let parent = cache.join("clones").join(format!("{:.16}", Digest::of(name)));
         fs::create_dir_all(&parent)?;
         let turn = fs::File::open(&parent)?;
-        turn.lock()?;
+        control.wait_for(|| turn.try_lock())??;
         let dir = parent.join(format!("{}.git", super::split(name).1));
         // Only a whole clone gets its name, so one that was cut off is never taken for damage.
         let (is_there, partial) = (dir.exists(), parent.join("partial"));

@@ -62,10 +62,6 @@ impl Footprint {
         self.is_open |= !touched.complete;
     }
 
-    pub fn has_class(&self, class: &str) -> bool {
-        self.classes.contains(&Name::of(class))
-    }
-
     /// The names of the class's methods that ran.
     pub fn methods_of<'a>(&'a self, class: &'a ClassInfo) -> impl Iterator<Item = &'a str> {
         let name = Name::of(&class.name);

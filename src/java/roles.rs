@@ -61,6 +61,13 @@ pub fn is_test_path(path: &str) -> bool {
     verdict.unwrap_or(false)
 }
 
+/// The class that a test class is named after: `Lexer` of `LexerTest` or `TestLexer`.
+pub fn subject_of(test_class: &str) -> &str {
+    let endings = ["TestCases", "TestCase", "Tests", "Test", "ITCase", "IT"];
+    let stem = endings.into_iter().find_map(|ending| test_class.strip_suffix(ending));
+    stem.or(test_class.strip_prefix("Test")).unwrap_or(test_class)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -79,6 +86,13 @@ mod tests {
             ["a", "b"]
         );
         assert_eq!(tests("@Test class A { public void a() {} @BeforeMethod public void b() {} void c() {} }"), ["a"]);
+    }
+
+    #[test]
+    fn a_test_class_is_named_after_its_subject() {
+        for name in ["TestFiles", "FilesTest", "FilesTests", "FilesTestCase", "FilesIT"] {
+            assert_eq!(subject_of(name), "Files", "{name}");
+        }
     }
 
     #[test]

@@ -22,7 +22,7 @@ pub struct Token {
     pub lines: Range<u32>,
 }
 
-/// None if the file is not Java as we know it.
+/// Code with syntax errors is not refused. None only if the parser cannot be set up.
 pub fn tokens(bytes: &[u8]) -> Option<Vec<Token>> {
     let tree = syntax(bytes)?;
     let (mut cursor, mut parents, mut tokens) = (tree.walk(), Vec::new(), Vec::new());

@@ -7,7 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::model::{Digest, Jar};
+use crate::{
+    git::Tree,
+    model::{Digest, Jar},
+};
 
 #[derive(Debug, Clone)]
 pub struct Jars {
@@ -59,4 +62,15 @@ pub fn write_shared(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
+}
+
+/// The bytes of a jar that holds these files, uncompressed.
+pub fn pack(files: &Tree) -> io::Result<Vec<u8>> {
+    let options = zip::write::SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored);
+    let mut zip = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+    for (path, file) in files.iter() {
+        zip.start_file(&**path, options)?;
+        zip.write_all(&file.read()?)?;
+    }
+    Ok(zip.finish()?.into_inner())
 }

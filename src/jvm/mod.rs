@@ -14,7 +14,7 @@ use std::{
 };
 
 pub use compiler::{CompileError, CompiledClass, Compiler, PROCESSOR_SERVICE, Products, processor_files};
-pub use jars::{Jars, write_shared};
+pub use jars::{Jars, pack, write_shared};
 pub use tester::{Case, CaseStatus, Detail, Ending, Shares, Tester, Touched, Trial, TrialSpec, default_options};
 pub use worker::{CORE_SOURCES, JavaFile, driver_class, driver_source};
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     git::Tree,
-    model::{ClasspathEntry, Control, Event, Jar, Launch, Recipe},
+    model::{ClasspathEntry, Control, Event, Jar, Launch, Recipe, TestId},
     sandbox::{Exit, Folder, Log, Spec},
     toolchain::Jdk,
 };
@@ -169,7 +169,7 @@ impl Tester {
         // A JVM whose working folder is about to be removed could not find its way back into it.
         self.running.0.retain(|((_, launch), _)| launch.working_dir == key.1.working_dir);
         self.lay_out(spec)?;
-        let class = test.split('#').next().unwrap_or(test);
+        let class = TestId::class_of(test);
         let warm = if self.spoilers.remove(class) { None } else { self.running.take(&key) };
         let mut wire = match warm {
             Some(wire) => wire,
@@ -247,7 +247,12 @@ impl Tester {
             None => self.folder.restore()?,
         }
         self.folder.sync(spec.layout)?;
-        Ok(self.folder.make_dir(&spec.recipe.launch.working_dir)?)
+        let dir = &spec.recipe.launch.working_dir;
+        // One that holds nothing of the tree is cleaned away, and a running JVM would not see the new one.
+        if !self.folder.path().join(dir).is_dir() {
+            self.running.0.clear();
+        }
+        Ok(self.folder.make_dir(dir)?)
     }
 
     fn classpath(&self, spec: &TrialSpec) -> Vec<String> {
@@ -286,17 +291,19 @@ impl Tester {
             ..Trial::default()
         });
         trial.output.push_str(&log.into_text());
-        // Each run has a folder of another name, which must not make two failures differ.
-        let scratch = self.folder.path().parent().unwrap_or(self.folder.path()).display().to_string();
-        for text in trial
-            .cases
-            .iter_mut()
-            .flat_map(|case| [&mut case.message, &mut case.trace])
-            .chain([&mut trial.output, &mut trial.traces])
-        {
+        trial.forget_folder(&self.folder);
+        Ok(trial)
+    }
+}
+
+impl Trial {
+    /// Each run has a folder of another name, which must not make two failures differ.
+    pub fn forget_folder(&mut self, folder: &Folder) {
+        let scratch = folder.path().parent().unwrap_or(folder.path()).display().to_string();
+        let cases = self.cases.iter_mut().flat_map(|case| [&mut case.message, &mut case.trace]);
+        for text in cases.chain([&mut self.output, &mut self.traces]) {
             *text = text.replace(&scratch, "");
         }
-        Ok(trial)
     }
 }
 

@@ -1,13 +1,8 @@
 //! Our own Java, embedded as source and compiled once for each JDK.
 
-use std::{
-    fs,
-    io::{self, Cursor, Write},
-    sync::PoisonError,
-    time::Duration,
-};
+use std::{fs, io, sync::PoisonError, time::Duration};
 
-use super::{JvmError, Jvms, write_shared};
+use super::{JvmError, Jvms, pack, write_shared};
 use crate::{
     git::{File, Tree},
     model::{Control, Digest, Framework, Jar},
@@ -120,15 +115,7 @@ impl Jvms {
     }
 
     pub(super) fn jar_of(&self, files: &Tree) -> io::Result<Jar> {
-        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-        for (path, file) in files.iter() {
-            zip.start_file(
-                &**path,
-                zip::write::SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored),
-            )?;
-            zip.write_all(&file.read()?)?;
-        }
-        let bytes = zip.finish()?.into_inner();
+        let bytes = pack(files)?;
         let jar = Jar { artifact: "regminer:worker".into(), version: String::new(), sha256: Digest::of(&bytes) };
         self.jars.ensure(&jar, || Ok(bytes))?;
         Ok(jar)

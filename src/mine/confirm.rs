@@ -99,8 +99,7 @@ pub(super) fn confirm(
             },
         };
         last = Some((tree, recipe.clone(), verdicts.clone(), log.clone()));
-        let agrees = |verdict: &Verdict| if version.has_bug() { verdict.shows_bug() } else { verdict.is_pass() };
-        if let Some(verdict) = verdicts.iter().find(|verdict| !agrees(verdict)) {
+        if let Some(verdict) = verdicts.iter().find(|verdict| !version.expects(verdict)) {
             return contradiction(version, verdict.clone(), log);
         }
         for verdict in &verdicts {

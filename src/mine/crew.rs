@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    panic,
     sync::{
         Arc, Condvar, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering},
@@ -91,7 +92,14 @@ impl Crew<'_> {
             control: control.without_console(),
         };
         let results: Vec<_> = thread::scope(|scope| {
-            let work_or_stop_all = || self.work(&shift).inspect_err(|_| shift.control.cancel());
+            // After a panic too, or the others would wait for its candidates for ever.
+            let work_or_stop_all = || {
+                let worked = panic::catch_unwind(panic::AssertUnwindSafe(|| self.work(&shift)));
+                if !matches!(worked, Ok(Ok(()))) {
+                    shift.control.cancel();
+                }
+                worked.unwrap_or_else(|cause| panic::resume_unwind(cause))
+            };
             let threads: Vec<_> = (0..self.options.jobs).map(|_| scope.spawn(work_or_stop_all)).collect();
             while !threads.iter().all(|thread| thread.is_finished()) {
                 let budget_left = self.options.budget.map(|budget| budget.saturating_sub(self.start.elapsed()));
@@ -114,7 +122,7 @@ impl Crew<'_> {
             }
             threads
                 .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .map(|thread| thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
                 .collect()
         });
         control.check()?;

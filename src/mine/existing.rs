@@ -8,7 +8,7 @@ use super::{
 use crate::{
     build::plan::Module,
     git,
-    java::Name,
+    java::{self, Name},
     model::{ClasspathEntry, TestId},
     probe::{Refusal, TestFile},
 };
@@ -57,12 +57,7 @@ pub(super) fn suspects(
 fn suspects_in(candidate: &Candidate, origin: &Origin, all: bool) -> Vec<Suspect> {
     let is_wanted = |file: &&TestFile| {
         let name = git::split(&file.path).1.trim_end_matches(".java");
-        let subject = name
-            .trim_start_matches("Test")
-            .trim_end_matches("IT")
-            .trim_end_matches("Case")
-            .trim_end_matches('s')
-            .trim_end_matches("Test");
+        let subject = java::subject_of(name);
         let uses = |name: &Name| file.source.declarations().any(|it| it.uses.contains(*name));
         candidate.existing.named_after.iter().any(|class| class == subject) || candidate.existing.using.iter().any(uses)
     };

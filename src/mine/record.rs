@@ -183,7 +183,7 @@ fn marks(leads: &[&Lead], confirmed: &Confirmed) -> io::Result<Vec<Mark>> {
             .filter(|it| matches!(it, Repair::DependencyDropped { .. } | Repair::PluginSkipped { .. }));
         (tried.stage.plan.jdk, repairs.cloned().collect::<Vec<_>>(), tried.fitted.sources.clone())
     };
-    let failure = |verdict: &Verdict| verdict.signature().cloned().ok_or(verdict.name());
+    let failure = |verdict: &Verdict| verdict.way(confirmed.runs_needed == 1).ok_or(verdict.name());
     let (broke, fixed) = (changed_lines(wc, ric)?, changed_lines(buggy, rfc)?);
     let marks = [
         (Mark::Flaky, confirmed.runs_needed > 1),

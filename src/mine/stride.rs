@@ -71,10 +71,7 @@ impl Stride {
     /// The search itself bisects a gap that ends in a pass.
     fn consider(&mut self, gap: Gap) {
         let is_dear = self.spent > DEAR * self.runs;
-        let way = |verdict: &Verdict| {
-            let signature = verdict.signature().cloned();
-            (verdict.shows_bug(), signature.map(|it| (it.exception, it.frame, (!is_dear).then_some(it.message))))
-        };
+        let way = |verdict: &Verdict| (verdict.shows_bug(), verdict.way(!is_dear));
         if !gap.commits.is_empty() && !gap.newer.is_pass() && !gap.older.is_pass() && way(&gap.newer) != way(&gap.older)
         {
             self.gaps.push(gap);

@@ -1,6 +1,8 @@
 //! How long work talks to whoever asked for it. The library itself prints nothing.
 
 use std::{
+    fs::TryLockError,
+    io,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -43,7 +45,7 @@ pub enum Event {
     Console {
         text: String,
     },
-    /// A download or a clone. It is over when `done` reaches `total`.
+    /// Any counted work, such as a download. It is over when `done` reaches `total`.
     Transfer {
         what: String,
         done: u64,
@@ -132,6 +134,18 @@ impl Control {
             std::thread::sleep(left.min(Duration::from_millis(50)));
         }
         self.check()
+    }
+
+    /// Asks for a lock until it is given, unless it is stopped meanwhile.
+    pub fn wait_for(&self, try_lock: impl Fn() -> Result<(), TryLockError>) -> Result<io::Result<()>, Cancelled> {
+        loop {
+            self.check()?;
+            match try_lock() {
+                Ok(()) => return Ok(Ok(())),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
+                Err(TryLockError::Error(error)) => return Ok(Err(error)),
+            }
+        }
     }
 
     pub fn check(&self) -> Result<(), Cancelled> {

@@ -50,7 +50,7 @@ impl DropReason {
 
     /// Whether the test was seen to fail at the parent and pass at the commit.
     pub fn is_real_fix(self) -> bool {
-        self >= Self::NeverWorked
+        self >= Self::NeverWorked && self != Self::Duplicate
     }
 }
 
@@ -103,6 +103,16 @@ impl CandidateReport {
             TestFate::Dropped { reason, .. } => Some(furthest.max(reason)),
         })
     }
+
+    /// What was seen where it got furthest.
+    pub fn drop_detail(&self) -> Option<&str> {
+        let furthest = self.drop_reason()?;
+        let of_test = self.tests.iter().find_map(|report| match &report.fate {
+            TestFate::Dropped { reason, detail } if *reason == furthest => Some(detail),
+            _ => None,
+        });
+        of_test.or(self.obstacle.as_ref().map(|obstacle| &obstacle.detail)).map(String::as_str)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -120,12 +130,12 @@ pub struct Funnel {
 }
 
 impl Funnel {
-    /// Moves one candidate from `pending` to where it ended.
+    /// Moves one candidate from `pending` to where it ended. Regressions are left to the caller, as two candidates may
+    /// lead to the same one.
     pub fn count(&mut self, report: &CandidateReport) {
         self.pending = self.pending.saturating_sub(1);
         let reason = report.drop_reason();
         self.real_fixes += u64::from(reason.is_none_or(DropReason::is_real_fix));
-        self.regressions += report.regressions().collect::<std::collections::BTreeSet<_>>().len() as u64;
         if let Some(reason) = reason {
             *self.dropped.entry(reason).or_default() += 1;
         }

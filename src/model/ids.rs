@@ -116,6 +116,11 @@ impl TestId {
         Self(format!("{class}#{method}"))
     }
 
+    /// Of a name that may be a test's or a whole class's.
+    pub fn class_of(name: &str) -> &str {
+        name.split_once('#').map_or(name, |(class, _)| class)
+    }
+
     /// The binary name of the class, with `$` before a nested one.
     pub fn class(&self) -> &str {
         self.0.split_once('#').map_or("", |(class, _)| class)

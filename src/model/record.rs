@@ -134,9 +134,10 @@ impl Record {
         if version.has_bug() && self.runs_needed > 1 { self.runs_needed.saturating_mul(4) } else { self.runs_needed }
     }
 
-    /// Whether a rerun of `version` agrees with this record: it passes, or shows a bug, as recorded.
-    pub fn agrees(&self, version: Version, verdict: &Verdict) -> bool {
-        if version.has_bug() { verdict.shows_bug() } else { verdict.is_pass() }
+    /// Whether a critical change found for one also holds for the other.
+    pub fn shares_change(&self, other: &Self, side: Side) -> bool {
+        [side.base(), side.target()].into_iter().all(|version| self.commit(version) == other.commit(version))
+            && self.tests.first() == other.tests.first()
     }
 }
 

@@ -83,6 +83,12 @@ impl Verdict {
         }
     }
 
+    /// What tells one failure from another. The message of a race has other numbers in it each time.
+    pub fn way(&self, with_message: bool) -> Option<Signature> {
+        let signature = self.signature()?.clone();
+        Some(if with_message { signature } else { Signature { message: String::new(), ..signature } })
+    }
+
     /// The verdict of several runs of one test on one tree.
     pub fn of_runs(runs: &[Verdict]) -> Verdict {
         if let Some(silent) = runs.iter().find(|run| !run.is_pass() && !run.shows_bug()) {

@@ -35,6 +35,11 @@ impl Version {
     pub fn has_bug(self) -> bool {
         matches!(self, Self::Ric | Self::Buggy)
     }
+
+    /// Whether this is what a regression's tests do at this version.
+    pub fn expects(self, verdict: &super::Verdict) -> bool {
+        if self.has_bug() { verdict.shows_bug() } else { verdict.is_pass() }
+    }
 }
 
 impl fmt::Display for Version {

@@ -46,12 +46,8 @@ pub struct Outcome {
 
 impl Outcome {
     fn new(record: &Record, version: Version, verdict: Verdict, times: u32, jdk: u32) -> Self {
-        let (as_recorded, recorded) = (record.agrees(version, &verdict), &record.verdicts[version]);
-        // A race puts other numbers into its message each time.
-        let way = |verdict: &Verdict| {
-            let signature = verdict.signature()?.clone();
-            Some((signature.exception, signature.frame, (record.runs_needed == 1).then_some(signature.message)))
-        };
+        let (as_recorded, recorded) = (version.expects(&verdict), &record.verdicts[version]);
+        let way = |verdict: &Verdict| verdict.way(record.runs_needed == 1);
         Self { signature_differs: as_recorded && way(&verdict) != way(recorded), as_recorded, verdict, times, jdk }
     }
 }

@@ -56,7 +56,7 @@ pub(super) fn regression(record: &Record, bundle: &Bundle) -> Result<(), Flaw> {
     require((1..=MAX_TIMES).contains(&record.runs_needed), "runs_needed is not from 1 to 10000")?;
     require(!record.tests.is_empty(), "the record names no test")?;
     for (version, Snapshot { files, generated, migrated, recipe, .. }) in bundle.versions.iter() {
-        require(record.agrees(version, &record.verdicts[version]), "the verdicts are not those of a regression")?;
+        require(version.expects(&record.verdicts[version]), "the verdicts are not those of a regression")?;
         require(recipe.jdk == record.jdk[version], "the record and an environment name different JDKs")?;
         require(recipe.test_names.len() == record.tests.len(), "the record and an environment name different tests")?;
         tree(files.keys().chain(generated.keys()).chain(migrated.keys()))?;

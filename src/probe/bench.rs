@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Engine, EngineChoice, Probe, ProbeError, Report, Rigour, judge};
+use super::{Engine, EngineChoice, ProbeError, judge};
 use crate::{
     build::{
         self, Builder, Compiled, Job, Outcome, Upstream,
@@ -11,7 +11,7 @@ use crate::{
     git::Tree,
     java::Name,
     jvm::{CompileError, Compiler, Detail, Tester, Trial, TrialSpec},
-    model::{ClasspathEntry, Control, Event, Jar, Recipe, SourceSet, TestId, Verdict},
+    model::{ClasspathEntry, Control, Jar, Recipe, SourceSet, TestId, Verdict},
 };
 
 const MAX_LOGGED_ERRORS: usize = 20;
@@ -274,30 +274,5 @@ impl Bench {
     pub fn run_recipe(&mut self, prepared: &Prepared, jvm: Jvm, control: &Control) -> Result<Vec<Run>, ProbeError> {
         let tests: Vec<_> = prepared.recipe.test_names.iter().map(TestId::as_str).collect();
         self.run(prepared, &tests, jvm, Duration::from_millis(prepared.recipe.launch.timeout_ms), control)
-    }
-}
-
-impl Probe for Bench {
-    fn probe(&mut self, tree: &Tree, recipe: &Recipe, rigour: Rigour, control: &Control) -> Result<Report, ProbeError> {
-        let prepared = match self.build(tree, recipe, rigour.compile, control)? {
-            Ok(prepared) => prepared,
-            Err(refusal) => {
-                control.emit(Event::Console { text: refusal.log() });
-                return Ok(Report { log: refusal.log(), verdict: refusal.verdict });
-            }
-        };
-        let (mut verdicts, mut log) = (Vec::new(), None);
-        for _ in 0..rigour.times {
-            let runs = self.run_recipe(&prepared, rigour.jvm, control)?;
-            // A test that did not run outweighs one that failed, and that outweighs one that passed.
-            let Some(run) = runs.iter().min_by_key(|run| (run.verdict.is_pass(), run.verdict.shows_bug())) else {
-                break;
-            };
-            if log.is_none() || !run.verdict.is_pass() {
-                log = Some(run.log());
-            }
-            verdicts.push(run.verdict.clone());
-        }
-        Ok(Report { verdict: Verdict::of_runs(&verdicts), log: log.unwrap_or_default() })
     }
 }

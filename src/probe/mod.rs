@@ -25,9 +25,9 @@ use crate::{
         ClassCache,
         plan::{BuildTool, PlanError, Planner},
     },
-    git::{GitError, Tree},
+    git::GitError,
     jvm::{Jars, JvmError, Jvms},
-    model::{Cancelled, Control, ErrorKind, Recipe, Verdict},
+    model::{Cancelled, ErrorKind},
     sandbox::{Isolation, Sandbox, SandboxError},
     toolchain::{Gateway, GatewayError, Toolchains},
 };
@@ -74,27 +74,6 @@ pub enum EngineChoice {
     Auto,
     /// The project's own Maven or Gradle
     BuildTool,
-}
-
-/// How a recipe is tried.
-#[derive(Debug, Clone, Copy)]
-pub struct Rigour {
-    pub compile: Compile,
-    pub jvm: Jvm,
-    pub times: u32,
-}
-
-#[derive(Debug, Clone)]
-pub struct Report {
-    /// Of the tests together: a pass only if all pass.
-    pub verdict: Verdict,
-    /// What the compiler or the tests printed, on a run that did not pass if there was one.
-    pub log: String,
-}
-
-/// Tree and test to verdict. Whatever needs no more than this can be tested without a JVM.
-pub trait Probe {
-    fn probe(&mut self, tree: &Tree, recipe: &Recipe, rigour: Rigour, control: &Control) -> Result<Report, ProbeError>;
 }
 
 pub struct Settings {

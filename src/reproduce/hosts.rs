@@ -74,7 +74,7 @@ impl Hosts {
     pub fn likeliest(&self, words: &HashSet<&str>) -> &Host {
         let names: Vec<_> = words.iter().map(|word| Name::of(word)).collect();
         let fitness = |host: &&Host| {
-            let subject = host.class().name().trim_end_matches('s').trim_end_matches("Test").trim_start_matches("Test");
+            let subject = java::subject_of(host.class().name());
             let shared = names.iter().filter(|name| host.source.names.contains(**name)).count();
             (shared, words.contains(subject), std::cmp::Reverse(host.source.names.iter().count()))
         };

@@ -1,11 +1,11 @@
 //! One HTTP request that can be cancelled, and whose answer never holds its key.
 
-use std::{error::Error, io::Read, sync::mpsc, thread, time::Duration};
+use std::{io::Read, sync::mpsc, thread, time::Duration};
 
 use reqwest::{StatusCode, blocking::Client, header, redirect::Policy};
 use url::{Host, Url};
 
-use crate::model::{Cancelled, Control};
+use crate::model::{Cancelled, Control, root_cause};
 
 const MAX_ANSWER_BYTES: u64 = 16 << 20;
 /// A shorter key is a placeholder for a server that wants none, and may well be a word of a reply.
@@ -75,8 +75,7 @@ fn exchange(url: Url, body: Option<String>, key: Option<String>, timeout: Durati
 }
 
 fn failure(error: reqwest::Error) -> Failure {
-    let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-    let cause = cause.map(ToString::to_string).unwrap_or_default();
+    let cause = root_cause(&error);
     match error {
         _ if error.is_connect() || error.is_builder() => Failure::Unreachable(cause),
         _ if error.is_timeout() => Failure::TimedOut,

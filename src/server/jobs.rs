@@ -94,6 +94,8 @@ async fn get_job_events(
     let job = id.clone();
     let feed = app.call(move |app| app.jobs.subscribe(&job)).await?;
     let seen: u64 = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok()).unwrap_or(0);
+    // A number that this feed has not reached is from before a restart, after which the job counts anew.
+    let seen = if feed.borrow().after(seen.saturating_sub(1)).is_some() { seen } else { 0 };
     let events = stream::unfold((feed, seen), |(mut feed, seen)| async move {
         let (number, event) =
             feed.wait_for(|feed| feed.is_closed || feed.after(seen).is_some()).await.ok()?.after(seen)?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Service, ServiceError, annotations, jobs::Work};
+use super::{Service, ServiceError, annotations, jobs::Work, regressions::parse_query};
 use crate::{
     critical::{Change, CriticalError, DEFAULT_BUDGET, Edited, Method, Subject},
     model::{Control, Effect, Event, Reduction, RegressionId, Remark, Side, Verdict, Versions},
@@ -96,13 +96,13 @@ impl Service {
         budget: Duration,
         control: &Control,
     ) -> Result<Vec<RegressionId>, ServiceError> {
-        let (mut done, mut bench) = (Vec::new(), None);
+        let (mut done, mut bench, mut failure) = (Vec::new(), None, None);
         loop {
             let waiting = self.awaiting_analysis(query)?;
             let waiting: Vec<_> = waiting.into_iter().filter(|id| !done.contains(id)).collect();
             let total = (done.len() + waiting.len()) as u64;
             if waiting.is_empty() {
-                return Ok(done);
+                return failure.map_or(Ok(done), Err);
             }
             for id in waiting {
                 control.emit(Event::Transfer {
@@ -110,16 +110,22 @@ impl Service {
                     done: done.len() as u64,
                     total,
                 });
-                self.analyse(id, budget, &mut bench, control)?;
+                // One that cannot be analysed must not keep the later ones waiting.
+                if let Err(error) = self.analyse(id, budget, &mut bench, control) {
+                    control.check()?;
+                    control.note(format!("{id}: {error}"));
+                    failure.get_or_insert(error);
+                }
                 done.push(id);
             }
         }
     }
 
-    /// Imported code is not run unasked before someone has verified it. Project by project, and in the order of their fixes, so that each is compiled from a neighbour.
+    /// Imported code is not run unasked before someone has verified it. Project by project, and in the order of their
+    /// fixes, so that each is compiled from a neighbour.
     pub fn awaiting_analysis(&self, query: &str) -> Result<Vec<RegressionId>, ServiceError> {
-        let query = if query.trim().is_empty() { "analysed:no".into() } else { format!("analysed:no ({query})") };
-        Ok(self.in_order(&format!("status:verified {query}"))?.iter().map(|stored| stored.record.id).collect())
+        let query = parse_query(query)?.narrowed("status:verified analysed:no");
+        Ok(self.in_order(&query)?.iter().map(|stored| stored.record.id).collect())
     }
 
     /// Computes what a regression lacks of its critical changes, each within the budget, and then its tags.
@@ -178,10 +184,7 @@ impl Service {
     }
 
     fn retag(&self, replay: &Replay, bench: &mut Bench, control: &Control) -> Result<StoredRegression, ServiceError> {
-        let (store, id) = (self.store()?, replay.record.id);
-        let _turn = self.turn(format!("{id}-tags"), control)?;
-        let stored = self.regression(&id.to_string())?;
-        let observation = match self.observation(&stored)? {
+        let observation = match self.observation(&self.regression(&replay.record.id.to_string())?)? {
             Some(observation) => observation,
             None => Versions::try_from_fn(|version| {
                 replay.provide_jars(version, &bench.engine)?;
@@ -191,8 +194,25 @@ impl Service {
                 }
             })?,
         };
-        let evidence = tags::weigh(&stored.record, &observation, &Versions::from_fn(|version| replay.files(version)))?;
-        let blob = store.keep_json(&observation)?;
+        self.weigh(replay, &observation, control)
+    }
+
+    /// Weighs again what was seen of the matches, as the rules may be another release's. It runs nothing.
+    pub fn retag_all(&self, query: &str, control: &Control) -> Result<(), ServiceError> {
+        for stored in self.in_order(&parse_query(query)?.narrowed("status:verified"))? {
+            if let Some(observation) = self.observation(&stored)? {
+                self.weigh(&self.replay(&stored.record.id.to_string(), control)?, &observation, control)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn weigh(&self, replay: &Replay, seen: &Observation, control: &Control) -> Result<StoredRegression, ServiceError> {
+        let (store, id) = (self.store()?, replay.record.id);
+        let _turn = self.turn(format!("{id}-tags"), control)?;
+        let record = self.regression(&id.to_string())?.record;
+        let evidence = tags::weigh(&record, seen, &Versions::from_fn(|version| replay.files(version)))?;
+        let blob = store.keep_json(seen)?;
         Ok(store.update_regression(id, |stored| {
             stored.record.set_evidence(evidence.clone());
             stored.analysis.observation = Some(blob);

@@ -219,8 +219,7 @@ impl Arrival {
             (stored.bundle, stored.timeline, stored.is_imported) = (Some(self.bundle), self.timeline, true);
         }
         for (side, reduction) in self.reductions.iter() {
-            let commits = |record: &Record| [side.base(), side.target()].map(|version| record.commit(version));
-            if stored.analysis.reductions[side].is_none() && commits(&stored.record) == commits(&self.record) {
+            if stored.analysis.reductions[side].is_none() && stored.record.shares_change(&self.record, side) {
                 stored.analysis.reductions[side] = Some(*reduction);
                 stored.record.critical[side].clone_from(&self.record.critical[side]);
             }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::Path};
 
-use super::{Service, ServiceError};
+use super::{Service, ServiceError, sources::place};
 use crate::{
     git::{self, Repo, Source},
     mine::{Mining, Options},
@@ -77,11 +77,7 @@ impl Service {
 /// In order, each once however it is spelled.
 fn repositories(rows: &[Row]) -> Vec<String> {
     let mut seen = HashSet::new();
-    let key = |named: &str| {
-        let place = Source::parse(named).identity().map_or(named.to_owned(), |(_, url)| url.to_lowercase());
-        place.trim_end_matches('/').trim_end_matches(".git").to_owned()
-    };
-    rows.iter().filter_map(|row| row.repository.clone()).filter(|named| seen.insert(key(named))).collect()
+    rows.iter().filter_map(|row| row.repository.clone()).filter(|named| seen.insert(place(named))).collect()
 }
 
 /// A clone without a remote has no owner, so there the name alone decides.

@@ -11,7 +11,7 @@ use crate::{
     build::plan::BuildTool,
     git::Repo,
     mine::{Mining, Options, Tally, sample},
-    model::{CandidateReport, Control, DropReason, Funnel, Record, TestFate},
+    model::{CandidateReport, Control, DropReason, Funnel, Record},
     probe::{Engine, ProbeError},
     sandbox::{Isolation, SandboxError},
     store::Store,
@@ -39,8 +39,8 @@ impl Service {
         self.mine_with(|tool| self.engine_preferring(tool), minings, control)
     }
 
-    pub fn mine_sample(&self, control: &Control) -> Result<Mined, ServiceError> {
-        self.mine_with(|_| self.engine_for_sample(), &[Mining::new(self.sample()?, Options::default())?], control)
+    pub fn mine_sample(&self, options: Options, control: &Control) -> Result<Mined, ServiceError> {
+        self.mine_with(|_| self.engine_for_sample(), &[Mining::new(self.sample()?, options)?], control)
     }
 
     pub(super) fn sample(&self) -> Result<Repo, ServiceError> {
@@ -123,11 +123,7 @@ fn build_warning(project: &str, reports: &[CandidateReport]) -> Option<String> {
         |reason| matches!(reason, DropReason::FixUnbuildable | DropReason::ParentUnbuildable | DropReason::UnfitAtFix);
     let unbuilt: Vec<_> = reports.iter().filter(|report| report.drop_reason().is_some_and(is_about_build)).collect();
     let example = unbuilt.iter().min_by_key(|report| report.commit).filter(|_| unbuilt.len() * 4 >= reports.len())?;
-    let mut details = example.tests.iter().filter_map(|report| match &report.fate {
-        TestFate::Dropped { reason, detail } if is_about_build(*reason) => Some(detail),
-        _ => None,
-    });
-    let detail = details.next().or(example.obstacle.as_ref().map(|obstacle| &obstacle.detail))?;
+    let detail = example.drop_detail()?;
     let (count, total, commit) = (unbuilt.len(), reports.len(), example.commit.short());
     Some(format!(
         "{project} does not build at {count} of {total} candidates, so regressions may have been missed. At {commit}: {detail}"

@@ -29,6 +29,7 @@ pub mod statistics;
 pub mod suite;
 mod swe_bench;
 pub mod tokens;
+mod turns;
 pub mod verification;
 pub mod workspaces;
 

@@ -65,8 +65,7 @@ pub struct Order {
 impl Order {
     /// The same for every spelling of a repository.
     pub fn id(&self) -> String {
-        let name = Source::parse(&self.source).identity().map_or(self.source.clone(), |(_, url)| url);
-        format!("{:.12}", Digest::of(name.trim_end_matches('/').trim_end_matches(".git")))
+        format!("{:.12}", Digest::of(super::sources::place(&self.source)))
     }
 
     fn options(&self) -> Result<Options, ProjectError> {
@@ -249,7 +248,7 @@ impl Work for MineRequest {
         let control = &control.heard_by(chronicler(store.clone(), id.clone(), earlier, control.clone()));
 
         let mined = match &*order.source {
-            SAMPLE => service.mine_sample(control),
+            SAMPLE => service.mine_sample(order.options()?, control),
             _ => service.prepare_order(&order, control).and_then(|mining| service.mine(&[mining], control)),
         };
         update(&store, id, |project| {
@@ -300,5 +299,17 @@ fn chronicler(store: Store, id: String, earlier: u64, listener: Control) -> impl
             update(&store, &id, change).ok();
         }
         listener.emit(event);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_repository_is_one_project() {
+        let id = |source| serde_json::from_value::<Order>(serde_json::json!({ "source": source })).unwrap().id();
+        assert_eq!(id("Owner/Demo"), id("https://github.com/owner/demo.git"));
+        assert_ne!(id("owner/demo"), id("owner/other"));
     }
 }

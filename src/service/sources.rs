@@ -86,3 +86,9 @@ impl Service {
         }
     }
 }
+
+/// The same for every spelling of a repository.
+pub(super) fn place(named: &str) -> String {
+    let place = Source::parse(named).identity().map_or(named.to_owned(), |(_, url)| url.to_lowercase());
+    place.trim_end_matches('/').trim_end_matches(".git").to_owned()
+}

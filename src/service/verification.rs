@@ -3,9 +3,7 @@
 use super::{Service, ServiceError};
 use crate::{
     mine::{Mining, Options},
-    model::{
-        CandidateReport, CommitId, Control, ErrorKind, Mark, MaybeUnknown, Record, RegressionId, Status, TestFate,
-    },
+    model::{CandidateReport, CommitId, Control, ErrorKind, Mark, MaybeUnknown, Record, RegressionId, Status},
     package::dataset::catalogue,
     store::{REGRESSIONS, StoredRegression},
 };
@@ -104,11 +102,6 @@ impl Service {
 
 fn why_dropped(report: &CandidateReport) -> Option<String> {
     let furthest = report.drop_reason()?;
-    let mut details = report.tests.iter().filter_map(|test| match &test.fate {
-        TestFate::Dropped { reason, detail } if *reason == furthest => Some(detail),
-        _ => None,
-    });
-    let detail = details.next().or(report.obstacle.as_ref().map(|obstacle| &obstacle.detail));
-    let detail = detail.and_then(|detail| detail.lines().next()).map(|line| format!(" ({line})"));
+    let detail = report.drop_detail().and_then(|detail| detail.lines().next()).map(|line| format!(" ({line})"));
     Some(format!("{}{}", furthest.describe(), detail.unwrap_or_default()))
 }

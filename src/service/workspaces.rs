@@ -5,8 +5,6 @@ use std::{
     fs,
     io::{self, Read},
     path::{Path, PathBuf},
-    thread,
-    time::Duration,
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -21,7 +19,7 @@ use crate::{
         workspace::{self, Baseline, Checkout, Fitting, Grade, Suite, WorkspaceError},
     },
     probe::{Bench, ProbeError},
-    store::{Table, try_lock},
+    store::Table,
 };
 
 /// By the digest of a bundle and of what was measured of it, the blob that holds the result.
@@ -164,19 +162,6 @@ impl Service {
         let result = measure(&mut Bench::new(&self.engine()?)?)?;
         store.put(&MEASUREMENTS, key, &store.keep_json(&result)?)?;
         Ok(result)
-    }
-
-    /// Waits until no other process or job holds the turn of this name.
-    pub(super) fn turn(&self, name: impl ToString, control: &Control) -> Result<fs::File, ServiceError> {
-        let dir = self.data().join("turns");
-        fs::create_dir_all(&dir).map_err(WorkspaceError::at(&dir))?;
-        loop {
-            if let Some(turn) = try_lock(&dir.join(name.to_string()))? {
-                return Ok(turn);
-            }
-            control.check()?;
-            thread::sleep(Duration::from_millis(50));
-        }
     }
 }
 

@@ -56,8 +56,7 @@ impl StoredRegression {
     pub fn replace_record(&mut self, record: Record) {
         let old = std::mem::replace(&mut self.record, record);
         for side in Side::ALL {
-            let commits = |record: &Record| [side.base(), side.target()].map(|version| record.commit(version));
-            if commits(&old) != commits(&self.record) || old.tests.first() != self.record.tests.first() {
+            if !old.shares_change(&self.record, side) {
                 (self.analysis.reductions[side], self.analysis.obstacles[side]) = (None, None);
             } else if self.record.critical[side].is_none() {
                 self.record.critical[side].clone_from(&old.critical[side]);

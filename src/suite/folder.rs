@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::{Part, Record, SuiteError, found};
 use crate::{
     git::{self, Tree, WorkTree},
-    model::{Control, Framework, Recipe},
+    model::{Control, Framework, Recipe, Verdict},
     package::{
         Destination,
         workspace::{self, Checkout, Suite, WorkspaceError},
@@ -78,8 +78,12 @@ impl WorkingCopy {
         };
         let parts = built.map_err(|refusal| {
             let log = refusal.log();
-            let cause = if log.is_empty() { refusal.verdict.to_string() } else { format!("\n{}", log.trim_end()) };
-            SuiteError::Unbuildable { dir: self.dir.clone(), cause: cause.trim_start_matches("unbuildable: ").into() }
+            let cause = match refusal.verdict {
+                _ if !log.is_empty() => format!("\n{}", log.trim_end()),
+                Verdict::Unbuildable { reason } => reason,
+                other => other.to_string(),
+            };
+            SuiteError::Unbuildable { dir: self.dir.clone(), cause }
         })?;
         if parts.iter().all(|part| part.suite.tests().next().is_none()) {
             return Err(SuiteError::NoTests(self.dir.clone()));

@@ -10,7 +10,11 @@ use fixedbitset::FixedBitSet;
 use super::Status;
 use crate::{
     model::spelling,
-    package::dataset::{DatasetError, Document, list::records, table::inert},
+    package::dataset::{
+        DatasetError, Document,
+        list::{key, records},
+        table::inert,
+    },
 };
 
 const MAX_CELLS: usize = 1 << 30;
@@ -138,7 +142,7 @@ impl Matrix {
     }
 }
 
-/// The rows that are no comments, parted by the delimiter that gives the first of them most cells.
+/// The rows that are no comments, parted by the delimiter that splits most of the first 20.
 pub(super) fn table(document: &Document) -> impl Iterator<Item = (usize, Vec<String>)> {
     let rows = |delimiter| {
         let says_nothing = |first: &str| first.starts_with('#') || first.to_lowercase().starts_with("sep=");
@@ -146,10 +150,6 @@ pub(super) fn table(document: &Document) -> impl Iterator<Item = (usize, Vec<Str
     };
     let cells = |delimiter: &u8| rows(*delimiter).take(20).filter(|(_, cells)| cells.len() > 1).count();
     rows(b"\t;,".iter().copied().max_by_key(cells).unwrap_or(b','))
-}
-
-pub(super) fn key(cell: &str) -> String {
-    cell.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// A count of hits is met if it is above 0.

@@ -4,13 +4,11 @@ use std::{
     cmp::Reverse,
     collections::HashSet,
     env,
-    fs::{self, File, Permissions, TryLockError},
+    fs::{self, File, Permissions},
     io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
-    thread,
-    time::Duration,
 };
 
 use walkdir::WalkDir;
@@ -153,14 +151,8 @@ impl Toolchains {
         let path = self.dir.join(format!("{name}.lock"));
         let file =
             fs::create_dir_all(&self.dir).and_then(|()| File::create(&path)).map_err(ToolchainError::cache(&path))?;
-        loop {
-            control.check()?;
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(100)),
-                Err(TryLockError::Error(source)) => return Err(ToolchainError::Cache { path, source }),
-            }
-        }
+        control.wait_for(|| file.try_lock())?.map_err(ToolchainError::cache(path))?;
+        Ok(file)
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 };
 
 use regminer::{
-    build::plan::{BuildTool, Plan, PlanError, Planned, Planner},
+    build::plan::{BuildTool, Plan, PlanError, Planned, Planner, tool_of},
     git::{File, Tree},
     jvm::Jars,
     model::{ClasspathEntry, Control, ErrorKind, Repair, SourceSet, Weave},
@@ -406,6 +406,29 @@ processResources { expand(name: project.name) }";
     ];
     assert_eq!(first.repairs, expected);
     assert!(Arc::ptr_eq(&plan(&planner, &with(&project, "build.gradle", &root.replace("0.7", "0.8")), None), &first));
+}
+
+#[test]
+fn a_pom_that_is_only_for_publishing_gives_way_to_gradle() {
+    let tool = |pom| tool_of(&tree(&[("pom.xml", pom), ("build.gradle", "")]), BuildTool::Maven);
+    assert_eq!(tool("<project><name>demo</name></project>"), Some(BuildTool::Gradle));
+    assert_eq!(tool("<project><modules><module>core</module></modules></project>"), Some(BuildTool::Maven));
+}
+
+#[test]
+fn gradle_is_asked_again_when_a_jar_or_the_logic_of_a_build_in_a_subfolder_changes() {
+    let script = "apply plugin: 'java'\napply from: 'buildSrc/src/more.gradle'\n\
+                  dependencies { implementation fileTree('libs') }";
+    let logic = |flag| format!("compileJava.options.compilerArgs << '{flag}'");
+    let wrapper = format!("app/{}", WRAPPER.0);
+    let build = tree(&[(&wrapper, WRAPPER.1), ("app/build.gradle", script), ("app/settings.gradle", "")]);
+    let (planner, _plans) = planner();
+    for (jar, flag) in [("app/libs/a-1.jar", "-g"), ("app/libs/a-2.jar", "-g"), ("app/libs/a-2.jar", "-parameters")] {
+        let project = with(&with(&build, jar, ""), "app/buildSrc/src/more.gradle", &logic(flag));
+        let main = &plan(&planner, &project, None).modules[0].main;
+        assert_eq!(main.classpath, [ClasspathEntry::File(jar.into())]);
+        assert!(main.compiler_args.contains(&flag.into()), "{:?}", main.compiler_args);
+    }
 }
 
 #[test]

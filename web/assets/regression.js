@@ -6,7 +6,6 @@ import { call, send } from "./api.js";
 import { regression, runs } from "./jobs.js";
 import { element, reason } from "./page.js";
 
-const SHOWS_BUG = ["fail", "hang", "crash", "flaky"];
 /** @type {Record<string, string>} */
 const GRADES = {
   "does-not-apply": "It does not apply",
@@ -18,15 +17,15 @@ const GRADES = {
 };
 
 /**
- * @param {Record<string, {verdict: string}>} result
+ * @param {Record<string, {verdict: string, as_recorded: boolean}>} result
  * @returns {string} a summary
  */
 function showVerdicts(result) {
   let allAgree = true;
   for (const version of document.querySelectorAll("[data-version]")) {
-    const verdict = result[version.getAttribute("data-version") ?? ""]?.verdict;
-    if (!verdict) continue;
-    const agrees = version.classList.contains("bad") ? SHOWS_BUG.includes(verdict) : verdict === "pass";
+    const outcome = result[version.getAttribute("data-version") ?? ""];
+    if (!outcome) continue;
+    const { verdict, as_recorded: agrees } = outcome;
     const output = element("output", HTMLOutputElement, version);
     output.textContent = agrees ? `Rerun: ${verdict}` : `Rerun differs: ${verdict}`;
     output.className = agrees ? "agrees" : "differs";

@@ -70,7 +70,7 @@ fn maven(tool: &mut PlainBuild, find: &Find) -> Result<Option<Costs>> {
         let job = Job::of_version(&replay, version);
         for (total, calls) in costs.iter_mut().zip([Calls::Test, Calls::TestAgain]) {
             let outcome = tool.run(&job, calls)?;
-            if let Some(verdict) = outcome.verdicts.iter().find(|verdict| !replay.record.agrees(version, verdict)) {
+            if let Some(verdict) = outcome.verdicts.iter().find(|verdict| !version.expects(verdict)) {
                 println!("{} is left out: at {version}, Maven gives {verdict}", replay.record.id);
                 return Ok(None);
             }

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use regminer::{
     git::{Repo, Tree},
     java,
-    model::{CommitId, spelling},
+    model::{CommitId, TestId, spelling},
     sandbox::Folder,
 };
 use serde::Serialize;
@@ -90,8 +90,9 @@ impl Selection {
                 eprintln!("{} {name}: at first {} classes in {:.1} s", repo.project, classes.len(), cost.wall_seconds);
                 for ((&commit, tree), truth) in commits[1..].iter().zip(&trees[1..]).zip(&truths) {
                     let (classes, tests, cost) = run(tree)?;
-                    let has_run =
-                        |test: &String| tests.as_ref().map_or(classes.contains(class_of(test)), |it| it.contains(test));
+                    let has_run = |test: &String| {
+                        tests.as_ref().map_or(classes.contains(TestId::class_of(test)), |it| it.contains(test))
+                    };
                     let missed: BTreeSet<_> = truth.iter().filter(|test| !has_run(test)).cloned().collect();
                     let (count, seconds, short) = (classes.len(), cost.wall_seconds, commit.short());
                     eprintln!(
@@ -136,16 +137,12 @@ impl Selection {
     }
 }
 
-fn class_of(test: &str) -> &str {
-    test.split('#').next().unwrap_or(test)
-}
-
 /// With one job, as Surefire has.
 fn ours(folder: &mut Folder, tree: &Tree, mode: &str, cache: &Path) -> Result<Ran> {
     folder.sync(tree)?;
     let (answer, cost) = Cost::of(|| tests(folder, &["select", "--run", "--jobs", "1", "--mode", mode], cache))?;
     let tests: BTreeSet<String> = serde_json::from_value(answer["selected"].clone())?;
-    Ok((tests.iter().map(|test| class_of(test).to_owned()).collect(), Some(tests), cost))
+    Ok((tests.iter().map(|test| TestId::class_of(test).to_owned()).collect(), Some(tests), cost))
 }
 
 /// What a command of `regminer tests` prints.

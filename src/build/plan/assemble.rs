@@ -235,7 +235,10 @@ impl Assembly<'_> {
             let entry = match entry {
                 Entry::Output(dir) => self.inside(dir).map(ClasspathEntry::Output),
                 Entry::File(file) => {
-                    self.inside(file).filter(|file| self.tree.contains(file)).map(ClasspathEntry::File)
+                    let file = self.inside(file);
+                    // Gradle's `fileTree` takes whatever jars the folder holds.
+                    all.inputs.listed.extend(file.as_deref().map(|file| git::split(file).0.to_owned()));
+                    file.filter(|file| self.tree.contains(file)).map(ClasspathEntry::File)
                 }
                 Entry::Jar(jar) => {
                     let (jar, repair) = self.libraries.jar(jar, self.control)?;

@@ -4,12 +4,9 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    fs::{self, TryLockError},
-    io,
+    fs, io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
-    thread,
-    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -26,7 +23,7 @@ use crate::{
 };
 
 /// Raise it when the same report would give another plan, or be stored differently.
-const FORMAT: &str = "v3";
+const FORMAT: &str = "v4";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -180,12 +177,6 @@ impl Cache {
 pub(super) fn take_turn(dir: &Path, control: &Control) -> Result<fs::File, PlanError> {
     let failed = || PlanError::io(format!("lock {}", dir.display()));
     let turn = fs::create_dir_all(dir).and_then(|()| fs::File::open(dir)).map_err(failed())?;
-    loop {
-        control.check()?;
-        match turn.try_lock() {
-            Ok(()) => return Ok(turn),
-            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(20)),
-            Err(TryLockError::Error(error)) => return Err(failed()(error)),
-        }
-    }
+    control.wait_for(|| turn.try_lock())?.map_err(failed())?;
+    Ok(turn)
 }

@@ -30,7 +30,7 @@ use self::{
 };
 pub use self::{orders::Errand, results::Tested};
 use crate::{
-    git::{self, Tree},
+    git::{self, File, Tree},
     jvm::Jars,
     model::{Cancelled, ClasspathEntry, Control, Digest, ErrorKind, FileSet, Launch, Repair, SourceSet},
     sandbox::{Sandbox, SandboxError},
@@ -286,13 +286,14 @@ pub fn is_build_file(path: &str) -> bool {
 /// Finds the build at the root, or else that of the largest folder directly below it.
 fn locate(tree: &Tree, preferred: BuildTool) -> Option<(BuildTool, &str)> {
     let tool_in = |dir: &str| {
-        let maven = tree.contains(&git::join(dir, "pom.xml"));
+        let pom = tree.get(&git::join(dir, "pom.xml"));
         let gradle = GRADLE_FILES.iter().any(|name| tree.contains(&git::join(dir, name)));
-        match (maven, gradle) {
-            (true, true) => Some(preferred),
-            (true, false) => Some(BuildTool::Maven),
-            (false, true) => Some(BuildTool::Gradle),
-            (false, false) => None,
+        match (pom, gradle) {
+            (Some(pom), true) if is_only_metadata(pom) => Some(BuildTool::Gradle),
+            (Some(_), true) => Some(preferred),
+            (Some(_), false) => Some(BuildTool::Maven),
+            (None, true) => Some(BuildTool::Gradle),
+            (None, false) => None,
         }
     };
     if let Some(tool) = tool_in("") {
@@ -302,4 +303,10 @@ fn locate(tree: &Tree, preferred: BuildTool) -> Option<(BuildTool, &str)> {
     let dirs = files.filter(|(_, name)| *name == "pom.xml" || GRADLE_FILES.contains(name)).map(|(dir, _)| dir);
     let dir = dirs.max_by_key(|dir| tree.under(dir).filter(|(path, _)| path.ends_with(".java")).count())?;
     Some((tool_in(dir)?, dir))
+}
+
+/// A POM that is kept for publishing alone. With no way to a test framework, it can run no test.
+fn is_only_metadata(pom: &File) -> bool {
+    let is_bare = |text: &str| !["<dependency", "<module", "<parent"].iter().any(|tag| text.contains(tag));
+    pom.read().is_ok_and(|bytes| is_bare(&String::from_utf8_lossy(&bytes)))
 }

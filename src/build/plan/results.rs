@@ -31,13 +31,9 @@ pub(super) fn read(report: Report, tests: &[&str], framework: Framework, limit: 
         Some(_) if work.cases.iter().all(|case| case.status != CaseStatus::Failed) => Ending::Died(Exit::Code(1)),
         _ => Ending::Finished,
     };
-    // Each run has a folder of another name, which must not make two failures differ.
-    let scratch = folder.path().parent().unwrap_or(folder.path()).display().to_string();
     let trial = |test: &&str| {
         let mut trial = Trial { output: log.clone(), ..trial(&work.cases, test, framework) };
-        for text in trial.cases.iter_mut().flat_map(|case| [&mut case.message, &mut case.trace]) {
-            *text = text.replace(&scratch, "");
-        }
+        trial.forget_folder(folder);
         trial.traces = trial.cases.iter().map(|case| case.trace.as_str()).collect();
         if trial.cases.iter().all(|case| case.status == CaseStatus::Skipped) {
             trial.ending = ending;

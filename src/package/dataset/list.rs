@@ -103,7 +103,7 @@ impl Header {
     }
 }
 
-fn key(cell: &str) -> String {
+pub fn key(cell: &str) -> String {
     cell.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 

@@ -102,9 +102,8 @@ pub fn fit(
             }
         };
         let runs: Vec<_> = suite.triggers(bench, Jvm::Resident, control)?.into_iter().map(|(_, run)| run).collect();
-        let agrees = |run: &Run| {
-            replay.record.agrees(version, &run.verdict) || replay.record.runs_needed > 1 && run.verdict.is_pass()
-        };
+        let agrees =
+            |run: &Run| version.expects(&run.verdict) || replay.record.runs_needed > 1 && run.verdict.is_pass();
         if attempt != Attempt::Alone && !runs.iter().all(agrees) {
             continue;
         }

@@ -74,7 +74,7 @@ pub(super) fn classes_of(tests: &BTreeSet<TestId>) -> Vec<String> {
 pub(super) fn passed(runs: &[(String, Run)]) -> BTreeSet<TestId> {
     let with = |status| {
         let of_run = runs.iter().flat_map(|(name, run)| {
-            let class = name.split('#').next().unwrap_or(name);
+            let class = TestId::class_of(name);
             let cases = run.trial.cases.iter().filter(move |case| case.status == status);
             cases.filter_map(move |case| Some(TestId::new(class, case.method.as_ref()?)))
         });

@@ -140,7 +140,7 @@ impl Suite {
         control: &Control,
     ) -> Result<Vec<(String, Run)>, ProbeError> {
         let framework = |test: &str| {
-            let class = self.classes.get(test.split('#').next().unwrap_or(test));
+            let class = self.classes.get(TestId::class_of(test));
             class.map_or(self.prepared().recipe.framework, |class| class.framework)
         };
         let mut runs = Vec::new();
@@ -179,7 +179,7 @@ impl Suite {
     pub fn failing(&self, bench: &mut Bench, control: &Control) -> Result<BTreeSet<String>, ProbeError> {
         let mut failing = BTreeSet::new();
         for (name, run) in self.run_to_the_end(bench, &self.classes(), self.class_limit(), control)? {
-            let class = name.split('#').next().unwrap_or(&name);
+            let class = TestId::class_of(&name);
             let failed = run.trial.cases.iter().filter(|case| case.status == CaseStatus::Failed);
             failing.extend(failed.map(|case| case.method.as_ref().map_or(class.into(), |it| format!("{class}#{it}"))));
             failing.extend((run.trial.ending != Ending::Finished).then_some(name));

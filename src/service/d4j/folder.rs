@@ -10,7 +10,7 @@ use crate::{
     git::Tree,
     java::Sources,
     jvm::{CaseStatus, Ending},
-    model::{ClasspathEntry, Control, Recipe, SourceSet, Verdict},
+    model::{ClasspathEntry, Control, Recipe, SourceSet, TestId, Verdict},
     package::workspace::{Checkout, Counts, Coverage, Hints, Suite, WorkspaceError, test_classes},
     probe::{Bench, ProbeError, Run},
     service::{Service, ServiceError},
@@ -233,7 +233,7 @@ fn report(checkout: &Checkout, tests: &Tests, runs: &[(String, Run)]) -> Result<
     let is_broken = |test: &str| hints.is_some_and(|hints| hints.broken_tests.contains(test));
     let (mut failures, mut all) = (Vec::new(), Vec::new());
     for (name, run) in runs {
-        let class = name.split('#').next().unwrap_or(name);
+        let class = TestId::class_of(name);
         for case in run.trial.cases.iter().filter(|case| case.status != CaseStatus::Skipped) {
             if is_broken(&case.method.as_ref().map_or(class.to_owned(), |method| format!("{class}#{method}"))) {
                 continue;

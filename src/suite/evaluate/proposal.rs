@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use crate::{
     model::{RegressionId, TestId},
-    package::dataset::{DatasetError, Document},
-    suite::matrix::{key, table},
+    package::dataset::{DatasetError, Document, list::key},
+    suite::matrix::table,
 };
 
 const IDS: [&str; 4] = ["id", "regression", "regressionid", "bug"];

@@ -21,11 +21,10 @@ pub use error::GatewayError;
 use layout::RepoPath;
 pub use serve::Guard;
 use settings::Settings;
-use sha2::{Digest, Sha256};
 use upstream::{Answer, Upstreams};
 
 use super::version::nearest;
-use crate::model::{Control, Repair};
+use crate::model::{Control, Digest, Repair};
 
 /// How long metadata, snapshots and the absence of a file are believed.
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -57,7 +56,7 @@ impl Gateway {
         let cache = std::path::absolute(cache).map_err(GatewayError::cache(cache))?;
         // What some repositories lack, others may have: a change of settings forgets the misses.
         let urls: Vec<_> = settings.repositories.iter().map(|repository| repository.url.as_str()).collect();
-        let misses = cache.join("maven-misses").join(hex::encode(&Sha256::digest(urls.join(" "))[..8]));
+        let misses = cache.join("maven-misses").join(format!("{:.16}", Digest::of(urls.join(" "))));
         Ok(Self { files: cache.join("maven"), misses, upstreams: Arc::new(Upstreams::new(settings)) })
     }
 
@@ -104,7 +103,7 @@ impl Gateway {
     fn exact(&self, path: &RepoPath, control: &Control) -> Result<Option<PathBuf>, GatewayError> {
         control.check()?;
         let file = self.files.join(path.as_str());
-        let miss = self.misses.join(hex::encode(Sha256::digest(path.as_str())));
+        let miss = self.misses.join(Digest::of(path.as_str()).to_string());
         let cached = file.is_file().then(|| file.clone());
         if (cached.is_some() && (!path.changes() || is_fresh(&file))) || is_fresh(&miss) {
             return Ok(cached);

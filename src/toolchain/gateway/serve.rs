@@ -1,7 +1,6 @@
 //! Shows the gateway to a sandboxed build as a Maven repository on a Unix socket.
 
 use std::{
-    collections::BTreeSet,
     fs::{self, File, Permissions},
     io,
     os::{
@@ -23,7 +22,7 @@ use sha1::{Digest, Sha1};
 use tokio::sync::oneshot;
 
 use super::{Fetched, Gateway, GatewayError};
-use crate::model::{Control, Repair};
+use crate::model::Control;
 
 /// Requests beyond this many wait, so that a build cannot flood the repositories through us.
 const PARALLEL_REQUESTS: usize = 8;
@@ -44,13 +43,11 @@ struct Session {
 struct Log {
     control: Control,
     failure: Option<String>,
-    repairs: Vec<Repair>,
-    missing: BTreeSet<String>,
 }
 
 impl Log {
     fn new(control: &Control) -> Self {
-        Self { control: control.child(), failure: None, repairs: Vec::new(), missing: BTreeSet::new() }
+        Self { control: control.child(), failure: None }
     }
 }
 
@@ -90,16 +87,6 @@ impl Guard {
     pub fn network_failure(&self) -> Option<String> {
         self.session.log().failure.clone()
     }
-
-    /// The vanished snapshots for which a release was served.
-    pub fn repairs(&self) -> Vec<Repair> {
-        self.session.log().repairs.clone()
-    }
-
-    /// The paths that were asked for and that no repository has.
-    pub fn missing(&self) -> Vec<String> {
-        self.session.log().missing.iter().cloned().collect()
-    }
 }
 
 impl Drop for Guard {
@@ -137,15 +124,8 @@ impl Session {
 
     fn content(&self, path: &str) -> Result<Option<Vec<u8>>, GatewayError> {
         let control = self.log().control.clone();
-        let Some(Fetched { file, replaced }) = self.gateway.fetch(path, &control)? else {
-            self.log().missing.insert(path.to_owned());
-            return Ok(None);
-        };
-        let bytes = fs::read(&file).map_err(GatewayError::cache(file))?;
-        let mut log = self.log();
-        let new = replaced.filter(|repair| !log.repairs.contains(repair));
-        log.repairs.extend(new);
-        Ok(Some(bytes))
+        let Some(Fetched { file, .. }) = self.gateway.fetch(path, &control)? else { return Ok(None) };
+        fs::read(&file).map(Some).map_err(GatewayError::cache(file))
     }
 }
 

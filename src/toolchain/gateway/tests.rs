@@ -185,7 +185,6 @@ fn the_socket_serves_files_and_their_checksums_until_the_guard_drops() {
     assert_eq!(request(&socket, "GET", &format!("/{SNAPSHOT}.sha1")), (200, SHA1_OF_ABC.into()));
     assert_eq!(request(&socket, "HEAD", &format!("/{JAR}")), (200, String::new()));
     assert_eq!(request(&socket, "GET", "/a/gone/1/gone-1.pom").0, 404);
-    assert_eq!((guard.repairs().len(), guard.missing()), (1, vec!["a/gone/1/gone-1.pom".to_owned()]));
     assert_eq!(guard.network_failure(), None);
     assert_eq!(request(&socket, "GET", "/a/down/1/down-1.pom").0, 502);
     assert!(guard.network_failure().unwrap().contains("503"));

@@ -6,8 +6,7 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::Path,
     sync::OnceLock,
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use reqwest::{StatusCode, blocking::Client, header::RETRY_AFTER, redirect::Policy};
@@ -89,7 +88,7 @@ impl Upstreams {
             };
             match (failure, retries.next()) {
                 (Failure::Passing(_, asked), Some(retry)) => {
-                    pause(asked.unwrap_or(FIRST_PAUSE * (1 << retry)), control)?
+                    control.pause(asked.unwrap_or(FIRST_PAUSE * (1 << retry)).min(LONGEST_PAUSE))?
                 }
                 (Failure::Passing(cause, _) | Failure::Lasting(cause), _) => {
                     return Err(GatewayError::Network { url: without_login(&from.url) + path.as_str(), cause });
@@ -186,13 +185,4 @@ fn passing(error: &dyn std::error::Error) -> Failure {
 
 fn without_login(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..])
-}
-
-fn pause(length: Duration, control: &Control) -> Result<(), GatewayError> {
-    let end = Instant::now() + length.min(LONGEST_PAUSE);
-    while let Some(left) = end.checked_duration_since(Instant::now()) {
-        control.check()?;
-        thread::sleep(left.min(Duration::from_millis(100)));
-    }
-    Ok(())
 }

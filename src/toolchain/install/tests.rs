@@ -1,4 +1,4 @@
-use std::{io::Write, sync::Mutex};
+use std::{io::Write, sync::Mutex, thread};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

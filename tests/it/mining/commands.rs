@@ -25,6 +25,12 @@ fn fixes(mined: &Value) -> Vec<CommitId> {
 }
 
 #[test]
+fn limits_hold_for_the_sample_too() {
+    let mined = Regminer::new().json(&["mine", "--sample", "--until", "1999-01-01"]);
+    assert_eq!(mined["funnel"]["commits"], 0);
+}
+
+#[test]
 fn what_cannot_be_mined_gets_one_sentence_and_creates_no_store() {
     let regminer = Regminer::new();
     fs::create_dir(regminer.path("plain")).unwrap();

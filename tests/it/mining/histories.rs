@@ -211,6 +211,7 @@ fn a_merge_of_two_passing_parents_is_blamed() {
 fn a_cherry_pick_gives_no_second_record() {
     regression("Add Picked", "Break Picked", "Fix Picked");
     assert_eq!([dropped("Pick Picked"), dropped("Pick Twin")], [Some(DropReason::Duplicate); 2]);
+    assert!(!DropReason::Duplicate.is_real_fix(), "none of its tests is run");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use regminer::{
 };
 
 use super::{Outcome, bench, carrier, engine, stage};
-use crate::support::{Project, sample};
+use crate::support::{Pom, Project, sample};
 
 fn probe(bench: &mut Bench, stage: &Stage, method: &str, limit: Duration) -> Run {
     let (test, control) = (format!("OddTest#{method}"), Control::silent());
@@ -58,6 +58,20 @@ fn nothing_passes_by_accident_or_reaches_the_next_probe() {
     for jvm in [Jvm::Resident, Jvm::Fresh] {
         let runs = bench.run(&prepared, &["demo.OddTest#absent"], jvm, Duration::from_secs(60), &Control::silent());
         assert_eq!(runs.unwrap()[0].verdict.name(), "not-run");
+    }
+}
+
+#[test]
+fn a_working_folder_that_holds_nothing_of_the_tree_is_there_for_every_run() {
+    let surefire = "<build><plugins><plugin><artifactId>maven-surefire-plugin</artifactId>\
+                    <configuration><workingDirectory>work</workingDirectory></configuration></plugin></plugins></build>";
+    let mut project = Project::maven(Framework::Junit4);
+    project.pom(&Pom::new(Framework::Junit4).with(surefire)).class("Empty", "");
+    let commit = project.test("OddTest", &[("writes", r#"new java.io.FileWriter("out").close();"#)]).commit("Start");
+    let mut bench = bench();
+    let stage = stage(&bench, &project, commit);
+    for _ in 0..3 {
+        assert_eq!(probe(&mut bench, &stage, "writes", Duration::from_secs(60)).verdict, Verdict::Pass);
     }
 }
 

@@ -1,4 +1,5 @@
-//! Takes plugins that cannot be had out of a build's scripts, and then whatever was meant for them.
+//! Takes plugins that cannot be had out of a build's scripts, and then whatever was meant for them or for
+//! the reports of an older Gradle.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,14 +41,15 @@ impl Scripts {
         Ok(())
     }
 
-    /// Removes the statement that a failure names, if a missing plugin may be to blame. Tells whether it did.
+    /// Removes the statement that a failure names, if a missing plugin may be to blame or it only sets up a report.
+    /// Tells whether it did.
     pub fn mend(&mut self, log: &str) -> bool {
         let Some((path, line)) = place(log) else { return false };
         let missing = ["Plugin [id: '", "Plugin with id '"].iter().find_map(|start| log.split_once(start));
         let missing = missing.and_then(|(_, rest)| rest.split('\'').next());
         let is_there = |lines: &&mut Vec<String>| lines.get(line).is_some_and(|line| !line.is_empty());
         let Some(lines) = self.lines.get_mut(path).filter(is_there) else { return false };
-        if missing.is_none() && self.skipped.is_empty() {
+        if missing.is_none() && self.skipped.is_empty() && !log.contains(" on Report ") {
             return false;
         }
         script::blank(lines, line);
@@ -88,7 +90,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_missing_plugin_is_a_reason_to_remove_statements() {
+    fn a_missing_plugin_is_a_reason_to_remove_statements() {
         let mut scripts = Scripts::default();
         scripts.add("build.gradle", b"apply plugin: 'org.acme.polish'\npolishJava {\n  on = true\n}\nshine()\nkeep()");
         let failure = |line, what| format!("* Where:\nBuild file 'build.gradle' line: {line}\n\n{what}");
@@ -97,5 +99,14 @@ mod tests {
         assert!(scripts.mend(&failure(5, "Could not find method shine()")));
         assert_eq!(scripts.lines["build.gradle"].concat(), "keep()");
         assert_eq!(Vec::from_iter(scripts.skipped), ["org.acme.polish"]);
+    }
+
+    #[test]
+    fn what_an_older_gradle_knew_of_reports_is_removed() {
+        let mut scripts = Scripts::default();
+        scripts.add("build.gradle", b"xml.destination 'out.xml'\nkeep()");
+        let cause = "Could not find method destination() for arguments [out.xml] on Report xml of type Xml.";
+        assert!(scripts.mend(&format!("* Where:\nBuild file 'build.gradle' line: 1\n\n{cause}")));
+        assert_eq!(scripts.lines["build.gradle"].concat(), "keep()");
     }
 }

@@ -153,7 +153,9 @@ impl Gradle {
 
 /// Scripts under a `src` folder are the fixtures of tests, unless they are the sources of the build itself.
 fn build_files<'a>(tree: &'a Tree, root: &str) -> impl Iterator<Item = (&'a Arc<str>, &'a File)> + use<'a> {
-    tree.under(root).filter(|(path, _)| {
+    let start = crate::git::join(root, "").len();
+    tree.under(root).filter(move |(path, _)| {
+        let path = &path[start..];
         let is_build_logic = path.starts_with("buildSrc/") || path.starts_with("build-logic/");
         is_build_logic
             || (!path.starts_with("src/") && !path.contains("/src/") && is_build_file(path))

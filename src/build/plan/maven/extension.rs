@@ -1,18 +1,15 @@
 //! Compiles our extension against the Maven that is to load it, once.
 
 use std::{
-    io::{Cursor, Write},
     path::{Path, PathBuf},
     sync::LazyLock,
     time::Duration,
 };
 
-use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
-
 use crate::{
     build::plan::{PlanError, cache::take_turn, workshop::QUICK_JVM},
-    git::{File, Tree},
-    jvm::write_shared,
+    git::File,
+    jvm::{pack, write_shared},
     model::{Control, Digest},
     sandbox::{Exit, Sandbox, Spec},
     toolchain::{Jdk, Tool},
@@ -91,13 +88,4 @@ pub(super) fn jars(
             .map_err(PlanError::io(format!("write {}", jar.display())))?;
     }
     Ok(jars)
-}
-
-fn pack(files: &Tree) -> std::io::Result<Vec<u8>> {
-    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-    for (path, file) in files.iter() {
-        zip.start_file(&**path, SimpleFileOptions::default().compression_method(CompressionMethod::Stored))?;
-        zip.write_all(&file.read()?)?;
-    }
-    Ok(zip.finish()?.into_inner())
 }
