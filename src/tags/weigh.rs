@@ -11,7 +11,7 @@ use crate::{
     critical::Change,
     git::{File, GitError, Tree},
     java,
-    model::{Clue, ClueSource, Evidence, LineChange, Lines, Record, Side, Verdict, Version, Versions},
+    model::{Clue, ClueSource, Evidence, LineChange, Lines, Record, Side, TestId, Verdict, Version, Versions},
 };
 
 const ENOUGH: f64 = 0.5;
@@ -51,11 +51,12 @@ pub fn weigh(record: &Record, observation: &Observation, files: &Versions<Tree>)
     }
 
     let starts_threads = observation.iter().any(|(_, observed)| observed.starts_threads);
+    let is_driven = record.tests.iter().any(|test| is_on_several_threads(test, observation));
     let mut evidence = Vec::new();
     for rule in RULES.iter() {
         let is_concurrency = rule.tag == rules::CONCURRENCY;
         let trust = if is_concurrency && !starts_threads { WITHOUT_THREADS } else { 1.0 };
-        let mut scales = Scales { rule, trust, strongest: BTreeMap::new() };
+        let mut scales = Scales { rule, trust, is_driven, strongest: BTreeMap::new() };
         for (side, change, weight) in &changes {
             let sides = [(side.base(), change.old), (side.target(), change.new)];
             let runs = sides.map(|(version, _)| observation[version].files.get(&change.path));
@@ -78,10 +79,19 @@ pub fn weigh(record: &Record, observation: &Observation, files: &Versions<Tree>)
     Ok(evidence)
 }
 
+fn is_on_several_threads(test: &TestId, observation: &Observation) -> bool {
+    let outermost = test.class().split('$').next().unwrap_or_default();
+    let ending = format!("/{}.java", outermost.replace('.', "/"));
+    let mut files = observation.iter().flat_map(|(_, observed)| &observed.files);
+    files.any(|(path, run)| run.is_shared && path.ends_with(&ending))
+}
+
 struct Scales<'a> {
     rule: &'a Rule,
     /// Of what the code uses.
     trust: f64,
+    /// The test's own code ran on several threads, so it is no chance if the changed code did too.
+    is_driven: bool,
     strongest: BTreeMap<ClueSource, (f64, Clue)>,
 }
 
@@ -127,7 +137,8 @@ impl Scales<'_> {
         }
         run.supertypes.iter().for_each(|what| self.add_use(ClueSource::ChangedClass, near, what, place, None));
         if run.is_shared && self.rule.tag == rules::CONCURRENCY {
-            self.add(ClueSource::ChangedClass, near * NEAR, "several threads", place, None);
+            let weight = if self.is_driven { weight } else { near * NEAR };
+            self.add(ClueSource::ChangedClass, weight, "several threads", place, None);
         }
     }
 
@@ -153,7 +164,7 @@ impl Scales<'_> {
             let (old, new) = (count(side.base(), change.old)?, count(side.target(), change.new)?);
             let (version, lines) = if old > new { (side.base(), change.old) } else { (side.target(), change.new) };
             if old != new {
-                self.add_use(line_source(weight), weight, word, (version, &change.path), Some(lines.start));
+                self.add(line_source(weight), weight * self.trust, word, (version, &change.path), Some(lines.start));
             }
         }
         Ok(())

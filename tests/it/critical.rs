@@ -232,3 +232,22 @@ fn a_server_reduces_on_request_and_in_the_background() {
     });
     assert_eq!(computed.unwrap()["lines"], 2);
 }
+
+#[test]
+fn threads_of_the_test_tell_of_concurrency_and_those_of_its_framework_do_not() {
+    let mut project = Project::maven(Framework::Junit4);
+    let code = "static int calls; static int twice(int n) { return n * 2; } static int next() { return 1; }";
+    project.class("Calc", code).commit("Start");
+    project.edit("Calc", "n * 2", "n * n").edit("Calc", "return 1", "return ++calls").commit("Break");
+    let timed = "public class TimedTest { @org.junit.Before public void warm() { Calc.twice(2); }\n\
+        @org.junit.Test(timeout = 60000) public void doubles() { org.junit.Assert.assertEquals(6, Calc.twice(3)); } }";
+    project.edit("Calc", "n * n", "n + n").test_source("TimedTest", timed).commit("Fix");
+    let other =
+        "Thread other = new Thread(() -> Calc.next()); other.start(); other.join(); assertEquals(1, Calc.next());";
+    project.edit("Calc", "++calls", "1").test("OtherTest", &[("isAlone", other)]).commit("Fix");
+
+    let regminer = Regminer::new();
+    assert_eq!(regminer.json(&["mine", project.source()])["funnel"]["regressions"], 2);
+    let total = |query| regminer.json(&["search", query])["total"].take();
+    assert_eq!(["tag:concurrency OtherTest", "tag:concurrency TimedTest"].map(total), [1, 0]);
+}

@@ -140,7 +140,7 @@ final class Instrumenter {
         Set<String> shared = new TreeSet<>();
         Map<String, Object> threads = new HashMap<>();
         for (int i = 0; i < methods.size(); i++) {
-            Object thread = Trace.THREADS[i];
+            Object thread = Trace.actor(Trace.THREADS[i]);
             if (Trace.RAN[i]) {
                 Trace.RAN[i] = false;
                 ran.add(methods.get(i));

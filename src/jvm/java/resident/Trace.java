@@ -24,6 +24,7 @@ public final class Trace {
     public static final ThreadLocal<Object> MUTED = new ThreadLocal<>();
 
     private static final String[] NOT_THE_PROJECT = {"regminer.", "org.junit.", "junit.", "org.testng."};
+    private static final String[] FRAMEWORK_THREADS = {"Time-limited test", "junit-", "TestNG"};
     private static final String[] JDK = {"java.", "javax.", "jdk.", "sun.", "com.sun."};
 
     private static volatile ClassLoader watched;
@@ -64,8 +65,16 @@ public final class Trace {
     public static void line(int line) {
         Object first = THREADS[line];
         if (first != SEVERAL && first != Thread.currentThread()) {
-            THREADS[line] = first == null ? Thread.currentThread() : SEVERAL;
+            Thread thread = Thread.currentThread();
+            THREADS[line] = first == null || actor(first) == actor(thread) ? thread : SEVERAL;
         }
+    }
+
+    /** A framework may move a test to another thread to limit its time. That still counts as the one it began on. */
+    public static Object actor(Object thread) {
+        boolean ofFramework = thread instanceof Thread && (startsWithAny(((Thread) thread).getName(), FRAMEWORK_THREADS)
+                || startsWithAny(thread.getClass().getName(), NOT_THE_PROJECT));
+        return ofFramework ? FRAMEWORK_THREADS : thread;
     }
 
     public static void file(Object path) {
