@@ -19,6 +19,7 @@ use crate::{
 
 /// By then, a test that hangs has run all that it ever will.
 const LIMIT_OF_HANG: Duration = Duration::from_secs(3);
+const WAITS: [&str; 2] = ["java.lang.Object.wait", "java.util.concurrent.locks.Condition.await"];
 
 pub type Observation = Versions<Observed>;
 
@@ -27,6 +28,14 @@ pub struct Observed {
     /// By the path of their source.
     pub files: BTreeMap<String, FileRun>,
     pub starts_threads: bool,
+}
+
+impl Observed {
+    /// Whether it starts a thread, or waits for one.
+    pub(super) fn has_threads(&self) -> bool {
+        let mut uses = self.files.values().flat_map(|run| &run.uses);
+        self.starts_threads || uses.any(|(_, what)| WAITS.iter().any(|wait| what.starts_with(wait)))
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -25,6 +25,8 @@ const SMALL: u32 = 30;
 /// How much, as a share of that, the line's method counts or what its class is, and what else the class does.
 const NEAR: f64 = 0.6;
 const FAR: f64 = 0.25;
+/// And that the class ran on the test's own threads.
+const DRIVEN: f64 = 0.8;
 const ELSEWHERE: f64 = 0.1;
 const EXCEPTION: f64 = 0.3;
 const RACE: f64 = 0.9;
@@ -50,12 +52,12 @@ pub fn weigh(record: &Record, observation: &Observation, files: &Versions<Tree>)
         changes.extend(critical.iter().flat_map(|it| &it.changes).map(|lines| (side, lines.clone(), CRITICAL)));
     }
 
-    let starts_threads = observation.iter().any(|(_, observed)| observed.starts_threads);
+    let has_threads = observation.iter().any(|(_, observed)| observed.has_threads());
     let is_driven = record.tests.iter().any(|test| is_on_several_threads(test, observation));
     let mut evidence = Vec::new();
     for rule in RULES.iter() {
         let is_concurrency = rule.tag == rules::CONCURRENCY;
-        let trust = if is_concurrency && !starts_threads { WITHOUT_THREADS } else { 1.0 };
+        let trust = if is_concurrency && !has_threads { WITHOUT_THREADS } else { 1.0 };
         let mut scales = Scales { rule, trust, is_driven, strongest: BTreeMap::new() };
         for (side, change, weight) in &changes {
             let sides = [(side.base(), change.old), (side.target(), change.new)];
@@ -137,7 +139,7 @@ impl Scales<'_> {
         }
         run.supertypes.iter().for_each(|what| self.add_use(ClueSource::ChangedClass, near, what, place, None));
         if run.is_shared && self.rule.tag == rules::CONCURRENCY {
-            let weight = if self.is_driven { weight } else { near * NEAR };
+            let weight = if self.is_driven { weight * DRIVEN } else { near * NEAR };
             self.add(ClueSource::ChangedClass, weight, "several threads", place, None);
         }
     }
@@ -181,7 +183,7 @@ impl Scales<'_> {
             if let Some(signature) = verdict.signature() {
                 self.add_use(ClueSource::Failure, EXCEPTION, &signature.exception, place, None);
             }
-            if self.rule.tag == rules::CONCURRENCY && observed.starts_threads {
+            if self.rule.tag == rules::CONCURRENCY && observed.has_threads() {
                 match verdict {
                     _ if record.runs_needed > 1 => self.add(ClueSource::Failure, RACE, "a race", place, None),
                     Verdict::Hang => {
