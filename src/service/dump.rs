@@ -1,13 +1,16 @@
 //! The matches of a query, as a file for other programs.
 
-use std::{collections::HashSet, io};
+use std::{
+    collections::{HashMap, HashSet},
+    io,
+};
 
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{Service, ServiceError, numbers};
 use crate::{
-    model::{Entry, ErrorKind, MaybeUnknown, Status},
+    model::{Entry, ErrorKind, MaybeUnknown, Side, Status},
     package::dataset::{catalogue, table},
     store::StoredRegression,
 };
@@ -65,6 +68,17 @@ impl Service {
             };
             stored.curation.annotations.extend(entry.annotations.iter().cloned());
             rows.extend(ids.insert(stored.record.id).then_some(stored));
+        }
+        // One that was mined again elsewhere has yet to be reduced there.
+        let published: HashMap<_, _> = earlier.iter().map(|entry| (entry.record.id, &entry.record)).collect();
+        for (record, old) in
+            rows.iter_mut().filter_map(|it| published.get(&it.record.id).map(|old| (&mut it.record, old)))
+        {
+            for side in Side::ALL {
+                if record.critical[side].is_none() && record.shares_change(old, side) {
+                    record.critical[side].clone_from(&old.critical[side]);
+                }
+            }
         }
         numbers::oldest_first(&mut rows);
         let numbered = rows.iter().zip(self.catalogue_numbers(&rows, earlier)?);

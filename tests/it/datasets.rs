@@ -2,7 +2,10 @@
 
 use std::{fs, process::Command};
 
-use regminer::{model::Record, store::Store};
+use regminer::{
+    model::{Critical, Record},
+    store::Store,
+};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -68,6 +71,19 @@ print(json.dumps([{"rfc": list(t.rfc), "year": list(t.rfc_date.dt.year), "days":
     assert_eq!(served, fs::read_to_string(regminer.path("all.csv")).unwrap());
     regminer.run(&["dump", "date:soon", "-o", "all.csv"]).exits(2);
     assert_eq!(served, fs::read_to_string(regminer.path("all.csv")).unwrap());
+}
+
+#[test]
+fn extending_a_catalogue_keeps_the_critical_changes_that_it_has() {
+    let (reduced, plain) = (Regminer::new(), Regminer::new());
+    let (mut known, file) = (record("Same"), reduced.path("facts.jsonl"));
+    known.critical.ric = Some(Critical { changes: Vec::new(), lines: 7, minimal: true });
+    for (regminer, record) in [(&reduced, known), (&plain, record("Same"))] {
+        put_records(&Store::open(regminer.data()).unwrap(), [record]);
+        regminer.json(&["dump", "--format", "catalogue", "-o", &file]);
+    }
+    let entry: Value = serde_json::from_str(&fs::read_to_string(file).unwrap()).unwrap();
+    assert_eq!(entry["critical"]["ric"]["lines"], 7);
 }
 
 #[test]
