@@ -197,11 +197,16 @@ impl Service {
         self.weigh(replay, &observation, control)
     }
 
-    /// Weighs again what was seen of the matches, as the rules may be another release's. It runs nothing.
+    /// Weighs again what was seen of the matches, as the rules may be another release's.
     pub fn retag_all(&self, query: &str, control: &Control) -> Result<(), ServiceError> {
         for stored in self.in_order(&parse_query(query)?.narrowed("status:verified"))? {
-            if let Some(observation) = self.observation(&stored)? {
-                self.weigh(&self.replay(&stored.record.id.to_string(), control)?, &observation, control)?;
+            let id = stored.record.id;
+            let weighed = self.observation(&stored).and_then(|seen| {
+                seen.map(|seen| self.weigh(&self.replay(&id.to_string(), control)?, &seen, control)).transpose()
+            });
+            if let Err(error) = weighed {
+                control.check()?;
+                control.note(format!("{id}: {error}"));
             }
         }
         Ok(())

@@ -250,4 +250,6 @@ fn threads_of_the_test_tell_of_concurrency_and_those_of_its_framework_do_not() {
     assert_eq!(regminer.json(&["mine", project.source()])["funnel"]["regressions"], 2);
     let total = |query| regminer.json(&["search", query])["total"].take();
     assert_eq!(["tag:concurrency OtherTest", "tag:concurrency TimedTest"].map(total), [1, 0]);
+    regminer.json(&["critical", "--all"]);
+    assert_eq!(["tag:concurrency OtherTest", "tag:concurrency TimedTest"].map(total), [1, 0]);
 }

@@ -427,7 +427,7 @@ fn gradle_is_asked_again_when_a_jar_or_the_logic_of_a_build_in_a_subfolder_chang
         let project = with(&with(&build, jar, ""), "app/buildSrc/src/more.gradle", &logic(flag));
         let main = &plan(&planner, &project, None).modules[0].main;
         assert_eq!(main.classpath, [ClasspathEntry::File(jar.into())]);
-        assert!(main.compiler_args.contains(&flag.into()), "{:?}", main.compiler_args);
+        assert_eq!(main.compiler_args.contains(&"-parameters".into()), flag == "-parameters");
     }
 }
 

@@ -307,6 +307,8 @@ fn locate(tree: &Tree, preferred: BuildTool) -> Option<(BuildTool, &str)> {
 
 /// A POM that is kept for publishing alone. With no way to a test framework, it can run no test.
 fn is_only_metadata(pom: &File) -> bool {
-    let is_bare = |text: &str| !["<dependency", "<module", "<parent"].iter().any(|tag| text.contains(tag));
+    let is_bare = |text: &str| {
+        text.contains("</project>") && !["<dependency", "<module", "<parent"].iter().any(|tag| text.contains(tag))
+    };
     pom.read().is_ok_and(|bytes| is_bare(&String::from_utf8_lossy(&bytes)))
 }

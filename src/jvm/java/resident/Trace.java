@@ -24,7 +24,8 @@ public final class Trace {
     public static final ThreadLocal<Object> MUTED = new ThreadLocal<>();
 
     private static final String[] NOT_THE_PROJECT = {"regminer.", "org.junit.", "junit.", "org.testng."};
-    private static final String[] FRAMEWORK_THREADS = {"Time-limited test", "junit-", "TestNG"};
+    private static final String[] FRAMEWORK_THREADS =
+        {"Time-limited test", "junit-", "TestNG-method=", "TestNGInvoker-"};
     private static final String[] JDK = {"java.", "javax.", "jdk.", "sun.", "com.sun."};
 
     private static volatile ClassLoader watched;
