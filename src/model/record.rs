@@ -139,6 +139,15 @@ impl Record {
         [side.base(), side.target()].into_iter().all(|version| self.commit(version) == other.commit(version))
             && self.tests.first() == other.tests.first()
     }
+
+    /// Takes the critical changes that it lacks from another record, where they hold for it too.
+    pub fn keep_critical_of(&mut self, other: &Self) {
+        for side in Side::ALL {
+            if self.critical[side].is_none() && self.shares_change(other, side) {
+                self.critical[side].clone_from(&other.critical[side]);
+            }
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]

@@ -184,7 +184,9 @@ impl Service {
     }
 
     fn retag(&self, replay: &Replay, bench: &mut Bench, control: &Control) -> Result<StoredRegression, ServiceError> {
-        let observation = match self.observation(&self.regression(&replay.record.id.to_string())?)? {
+        let id = replay.record.id;
+        let _turn = self.turn(format!("{id}-tags"), control)?;
+        let observation = match self.observation(&self.regression(&id.to_string())?)? {
             Some(observation) => observation,
             None => Versions::try_from_fn(|version| {
                 replay.provide_jars(version, &bench.engine)?;
@@ -194,17 +196,20 @@ impl Service {
                 }
             })?,
         };
-        self.weigh(replay, &observation, control)
+        self.weigh(replay, &observation)
     }
 
     /// Weighs again what was seen of the matches, as the rules may be another release's.
     pub fn retag_all(&self, query: &str, control: &Control) -> Result<(), ServiceError> {
         for stored in self.in_order(&parse_query(query)?.narrowed("status:verified"))? {
             let id = stored.record.id;
-            let weighed = self.observation(&stored).and_then(|seen| {
-                seen.map(|seen| self.weigh(&self.replay(&id.to_string(), control)?, &seen, control)).transpose()
-            });
-            if let Err(error) = weighed {
+            let weigh = || -> Result<_, ServiceError> {
+                let Some(seen) = self.observation(&stored)? else { return Ok(()) };
+                let replay = self.replay(&id.to_string(), control)?;
+                let _turn = self.turn(format!("{id}-tags"), control)?;
+                self.weigh(&replay, &seen).map(drop)
+            };
+            if let Err(error) = weigh() {
                 control.check()?;
                 control.note(format!("{id}: {error}"));
             }
@@ -212,9 +217,9 @@ impl Service {
         Ok(())
     }
 
-    fn weigh(&self, replay: &Replay, seen: &Observation, control: &Control) -> Result<StoredRegression, ServiceError> {
+    /// The caller holds the turn at its tags.
+    fn weigh(&self, replay: &Replay, seen: &Observation) -> Result<StoredRegression, ServiceError> {
         let (store, id) = (self.store()?, replay.record.id);
-        let _turn = self.turn(format!("{id}-tags"), control)?;
         let record = self.regression(&id.to_string())?.record;
         let evidence = tags::weigh(&record, seen, &Versions::from_fn(|version| replay.files(version)))?;
         let blob = store.keep_json(seen)?;

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::{Service, ServiceError, numbers};
 use crate::{
-    model::{Entry, ErrorKind, MaybeUnknown, Side, Status},
+    model::{Entry, ErrorKind, MaybeUnknown, Status},
     package::dataset::{catalogue, table},
     store::StoredRegression,
 };
@@ -71,13 +71,9 @@ impl Service {
         }
         // One that was mined again elsewhere has yet to be reduced there.
         let published: HashMap<_, _> = earlier.iter().map(|entry| (entry.record.id, &entry.record)).collect();
-        for (record, old) in
-            rows.iter_mut().filter_map(|it| published.get(&it.record.id).map(|old| (&mut it.record, old)))
-        {
-            for side in Side::ALL {
-                if record.critical[side].is_none() && record.shares_change(old, side) {
-                    record.critical[side].clone_from(&old.critical[side]);
-                }
+        for stored in &mut rows {
+            if let Some(old) = published.get(&stored.record.id) {
+                stored.record.keep_critical_of(old);
             }
         }
         numbers::oldest_first(&mut rows);

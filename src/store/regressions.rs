@@ -55,11 +55,10 @@ impl StoredRegression {
     /// Takes another record, and keeps what it lacks of the critical changes, if these are of the same commits.
     pub fn replace_record(&mut self, record: Record) {
         let old = std::mem::replace(&mut self.record, record);
+        self.record.keep_critical_of(&old);
         for side in Side::ALL {
             if !old.shares_change(&self.record, side) {
                 (self.analysis.reductions[side], self.analysis.obstacles[side]) = (None, None);
-            } else if self.record.critical[side].is_none() {
-                self.record.critical[side].clone_from(&old.critical[side]);
             } else if self.record.critical[side] != old.critical[side] {
                 self.analysis.reductions[side] = None;
             }
