@@ -57,6 +57,8 @@ impl<'a> Oracle<'a> {
 
     /// Tries a tree that is to do what the whole change does. Its message counts from then on only if it is as recorded.
     pub fn calibrate(&mut self, files: &Tree, control: &Control) -> Result<Sighting, ProbeError> {
+        // The failure may come from a class that only this tree has.
+        self.whole = None;
         let mut seen = self.try_tree(files, true, control)?;
         if seen.finding.effect == Effect::OtherFailure && self.side == Side::Ric {
             self.compares_message = false;

@@ -4,7 +4,6 @@ use regminer::{
     model::{Digest, Framework},
     store::Store,
 };
-use reqwest::Method;
 
 use crate::support::{Browser, Project, Regminer, Served, put_records, record, sample};
 
@@ -57,11 +56,8 @@ fn run_shows_the_console_and_four_verdicts_and_the_package_downloads() {
     assert_eq!(regminer.json(&["pack", &id])["sha256"], Digest::of(downloaded).to_string());
 
     // A page finds a job that began before it was opened.
-    let long = server.request(Method::POST, &format!("/api/v1/regressions/{id}/runs"));
-    assert_eq!(
-        long.header("content-type", "application/json").body(r#"{"times": 5000}"#).send().unwrap().status(),
-        202
-    );
+    let long = server.post(&format!("/api/v1/regressions/{id}/runs"), r#"{"times": 5000}"#);
+    assert_eq!(long.send().unwrap().status(), 202);
     browser.open(&format!("{}/regressions/{id}", server.url));
     browser.click("//form[@id='run']/button[.='Cancel'][not(@hidden)]");
     browser.wait_for("//form[@id='run']/*[@role='status'][.='Cancelled.']");
@@ -150,6 +146,8 @@ fn mining_is_started_stopped_and_resumed_across_restarts_and_its_search_is_repla
     let _server = start();
     wait_until("done");
     assert_eq!(browser.texts(".funnel tr:last-child"), ["1regressions"]);
+    // The killed servers left failed requests.
+    browser.errors();
     browser.click("//ul[contains(@class, 'finds')]//a[.='Fix twice']");
     browser.wait_for("//details[@id='between'][contains(., '4 commits between')]");
     assert_eq!(browser.texts("#ric .message"), [MARKUP]);
@@ -158,7 +156,6 @@ fn mining_is_started_stopped_and_resumed_across_restarts_and_its_search_is_repla
     browser.wait_for("//*[@id='step'][starts-with(., 'Replay')]");
     assert_eq!(browser.texts("ol .pass, ol .fail.role"), ["wc", "ric", "buggy", "rfc"]);
     assert_eq!((browser.texts("ol .unknown").len(), browser.texts("ol .inferred").len()), (1, 1));
-    browser.errors();
     browser.click("//button[.='Next']");
     assert_eq!((browser.texts("#point h2"), browser.texts(".later").len()), (vec!["Fix twice".to_owned()], 6));
     browser.press("//body", &Browser::RIGHT.repeat(2));
@@ -174,8 +171,7 @@ fn mining_is_started_stopped_and_resumed_across_restarts_and_its_search_is_repla
 
 #[test]
 fn a_package_is_imported_and_charted_and_the_explorer_asks_for_it() {
-    let (regminer, id) = (Regminer::new(), sample().id("JournalTest"));
-    sample().copy().json(&["pack", &id, "-o", &regminer.path("bug.tar.zst")]);
+    let regminer = sample().packed("JournalTest", "bug.tar.zst");
     let (server, browser) = (Served::start(&regminer, &[]), Browser::start());
     browser.open(&format!("{}/dataset", server.url));
     assert_eq!(browser.texts("h1"), ["The dataset is empty"]);

@@ -79,3 +79,19 @@ fn the_tool_that_is_asked_for_plans_and_reruns() {
     assert_eq!(outcome["ric"]["signature"], record["verdicts"]["ric"]["signature"]);
     assert_eq!(rerun("maven").exits(1).json()["ric"]["verdict"], "unbuildable");
 }
+
+#[test]
+fn maven_reduces_a_change_that_fails_in_a_class_of_its_own() {
+    let (regminer, mut project) = (Regminer::new(), Project::maven(Framework::Junit4));
+    project.class("Calc", "static int twice(int n) { return n * 2; }").commit("Add twice");
+    project.class("Guard", "static int check(int n) { throw new IllegalStateException(); }");
+    project.edit("Calc", "n * 2", "Guard.check(n) * 2").commit("Break twice");
+    project.edit("Calc", "Guard.check(n)", "+n").test("CalcTest", &[("doubles", "assertEquals(6, Calc.twice(3));")]);
+    project.commit("Fix twice");
+
+    let mined = regminer.json(&["mine", project.source()]);
+    let id = only_record(&mined)["id"].as_str().unwrap();
+    let reduction = regminer.json(&["critical", id, "--engine", "build-tool", "--granularity", "files"]);
+    let paths: Vec<_> = reduction["changes"].as_array().unwrap().iter().map(|it| it["path"].as_str()).collect();
+    assert_eq!(paths, [Some("src/main/java/demo/Calc.java"), Some("src/main/java/demo/Guard.java")]);
+}

@@ -64,7 +64,7 @@ fn a_listed_fix_is_verified_on_first_use_and_keeps_its_id_and_number() {
     regminer.run(&["--mirror", mirror(), "run", &listed, "--at", "ric"]).exits(0).says("Verifying");
     let shown = regminer.json(&["show", &listed]);
     assert_eq!(json!([shown["id"], shown["status"], shown["project"]]), json!([found.id, "verified", "acme/demo"]));
-    assert_eq!(regminer.json(&["search", "shifting"])["total"], 1);
+    assert_eq!(regminer.total("shifting"), 1);
     assert_eq!(numbers(), before);
     assert_eq!(regminer.json(&["import", "fixes.csv"])["added"], json!([]));
 
@@ -133,6 +133,6 @@ fn the_shipped_catalogue_is_searchable_at_once_and_takes_nothing_from_what_is_th
 
     let added = |regminer: &Regminer| regminer.json(&["import", "--catalogue"])["added"].as_array().unwrap().len();
     assert_eq!([added(&regminer), added(&regminer)], [lines.lines().count() - 1, 0]);
-    assert_eq!(regminer.json(&["search", "status:catalogued"])["total"], lines.lines().count() - 1);
+    assert_eq!(regminer.total("status:catalogued"), lines.lines().count() as u64 - 1);
     assert_eq!(regminer.json(&["show", &id]), expected);
 }

@@ -13,14 +13,10 @@ use regminer::{
     model::{Control, Framework},
     toolchain::Toolchains,
 };
-use reqwest::Method;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::{
-    faults::dump,
-    support::{Project, Regminer, Run, Served, cache, calculator, json_of},
-};
+use crate::support::{Project, Regminer, Run, Served, cache, calculator, eventually, json_of};
 
 /// Dropping it is `kill -9`.
 struct Running(Child);
@@ -34,18 +30,6 @@ impl Drop for Running {
 
 fn free_port() -> String {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
-}
-
-#[track_caller]
-fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let patience = Instant::now() + Duration::from_secs(300);
-    loop {
-        if let Some(seen) = look() {
-            return seen;
-        }
-        assert!(Instant::now() < patience, "it never came to that");
-        thread::sleep(Duration::from_millis(200));
-    }
 }
 
 /// Temporal, and a dataset server that asks for tokens.
@@ -97,13 +81,7 @@ impl Head {
     }
 
     fn post(&self, path: &str, body: Value) -> reqwest::blocking::Response {
-        let request = self.server.as_ref().unwrap().request(Method::POST, &format!("/api/v1/{path}"));
-        request
-            .bearer_auth(&self.token)
-            .header("content-type", "application/json")
-            .body(body.to_string())
-            .send()
-            .unwrap()
+        self.server.as_ref().unwrap().post(&format!("/api/v1/{path}"), body).bearer_auth(&self.token).send().unwrap()
     }
 
     /// Waits until the run is as wanted.
@@ -155,7 +133,7 @@ fn a_killed_worker_and_a_restarted_server_end_with_the_records_of_a_local_run() 
 
     let local = Regminer::new();
     assert_eq!(mined["funnel"], local.json(&["mine", &slow, quick])["funnel"]);
-    assert_eq!((dump(&head.regminer), mined["funnel"]["regressions"].as_u64()), (dump(&local), Some(3)));
+    assert_eq!((head.regminer.dump(""), mined["funnel"]["regressions"].as_u64()), (local.dump(""), Some(3)));
     assert!(!std::path::Path::new(&head.regminer.path("unused")).exists());
 }
 
@@ -187,7 +165,7 @@ fn the_dashboard_stops_and_resumes_a_run_and_a_worker_ends_on_request() {
 
     let mut worker = head.worker("log");
     let run = head.run(&id, |run| run["state"] == "done");
-    let records = dump(&head.regminer);
+    let records = head.regminer.dump("");
     assert_eq!((records.len(), run["found"].as_array().unwrap().len()), (2, 2));
     assert!(records.iter().all(|record| record["critical"]["ric"].is_object()), "{records:#?}");
 

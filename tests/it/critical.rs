@@ -1,23 +1,17 @@
-//! Critical changes, what people say of them, and tags.
+//! Critical changes, and what people say of them.
 
-use std::{fs, process::Command, sync::LazyLock, thread, time::Duration};
+use std::{fs, process::Command, sync::LazyLock};
 
 use regminer::model::{Framework, Reduction};
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Mined, Pom, Project, Regminer, Run, Served, json_of, sample};
+use crate::support::{Mined, Pom, Project, Regminer, Run, Served, eventually, json_of};
 
 const TANGLED: &str = "src/main/java/demo/ConcurrentFileReader.java";
 const LATIN: &str = "src/main/java/demo/Latin.java";
 
-fn story() -> &'static Mined {
-    static STORY: LazyLock<Mined> = LazyLock::new(|| {
-        Mined::new("critical", |dir| {
-            git2::Repository::clone(history().source(), dir.join("demo")).unwrap();
-            dir.join("demo")
-        })
-    });
+pub fn story() -> &'static Mined {
+    static STORY: LazyLock<Mined> = LazyLock::new(|| Mined::of("critical", &history()));
     &STORY
 }
 
@@ -114,7 +108,7 @@ fn a_change_keeps_its_helper_and_import_and_loses_all_else() {
 
     let rfc = reduce(&regminer, &id, &["--of", "rfc"]);
     assert_eq!(changed_lines(&rfc.patch), ["-return square(n);", "+return n + n;"]);
-    let total = |query| regminer.json(&["search", query])["total"].as_u64().unwrap();
+    let total = |query| regminer.total(query);
     assert_eq!(["critical:6 critical-fix:<=2", "critical:>6", "analysed:no"].map(total), [1, 0, 3]);
 }
 
@@ -134,14 +128,6 @@ fn the_published_algorithms_reduce_hunks_and_replace_no_finer_result() {
 }
 
 #[test]
-fn only_the_failure_of_ric_counts_and_a_patch_keeps_bytes_that_are_not_utf_8() {
-    let reduction = reduce(&story().copy(), &story().id("LatinTest"), &[]);
-    let text: String = patched(&reduction, LATIN).into_iter().map(char::from).collect();
-    assert!(text.ends_with("// café\nif (n != 0) throw new IllegalStateException();\nreturn n;\n}\n}\n"), "{text}");
-    assert!(json!(reduction.steps).to_string().contains("other-failure"));
-}
-
-#[test]
 fn a_build_file_is_reduced_like_any_other() {
     let reduction = reduce(&story().copy(), &story().id("NamedTest"), &[]);
     let wanted = ["-<compilerArgs><arg>-parameters</arg></compilerArgs>", "+<compilerArgs></compilerArgs>"];
@@ -149,12 +135,16 @@ fn a_build_file_is_reduced_like_any_other() {
 }
 
 #[test]
-fn a_spent_budget_gives_the_best_so_far_which_is_not_minimal_and_is_searched_again() {
+fn a_search_that_was_cut_short_is_redone_for_the_failure_of_ric_and_keeps_bytes_that_are_not_utf_8() {
     let (regminer, id) = (story().copy(), story().id("LatinTest"));
     let cut = reduce(&regminer, &id, &["--budget", "0s"]);
     assert!(!cut.critical.minimal && cut.critical.lines > 10);
     assert_eq!(regminer.json(&["show", &id])["critical"]["ric"]["minimal"], false);
-    assert_eq!(reduce(&regminer, &id, &[]).critical.lines, 1);
+
+    let reduction = reduce(&regminer, &id, &[]);
+    let text: String = patched(&reduction, LATIN).into_iter().map(char::from).collect();
+    assert!(text.ends_with("// café\nif (n != 0) throw new IllegalStateException();\nreturn n;\n}\n}\n"), "{text}");
+    assert!(json!(reduction.steps).to_string().contains("other-failure") && reduction.critical.lines == 1);
 }
 
 #[test]
@@ -193,23 +183,6 @@ fn annotations_edit_the_changes_and_outlast_mining_recomputing_and_travel() {
 }
 
 #[test]
-fn tags_come_from_evidence_and_never_from_names_or_a_fixture() {
-    assert_eq!(story().record("TangledTest").tags, ["arithmetic"]);
-    let tags = |test| sample().record(test).tags.clone();
-    assert_eq!((tags("StoreTest"), tags("JournalTest")), (vec!["concurrency".to_owned()], vec!["io".to_owned()]));
-    assert_eq!((tags("ServerTest")[0].as_str(), tags("KeyPatternTest").len()), ("socket", 0));
-
-    let (regminer, id) = (sample().copy(), sample().id("StoreTest"));
-    assert!(regminer.run(&["show", &id]).exits(0).stdout.contains("synchronized in a changed line at wc (Store.java:"));
-    let total = |query| regminer.json(&["search", query])["total"].take();
-    assert_eq!(["deadlock", "I/O tag:io -tag:socket"].map(total), [1, 1]);
-    regminer.json(&["annotate", &id, "--dispute", "concurrency"]);
-    reduce(&regminer, &id, &[]);
-    let record = regminer.json(&["show", &id]);
-    assert_eq!((&record["tags"], &record["evidence"][0]["clues"][0]["source"]), (&json!([]), &json!("critical-line")));
-}
-
-#[test]
 fn a_server_reduces_on_request_and_in_the_background() {
     let (regminer, id) = (story().copy(), story().id("LatinTest"));
     for other in ["TangledTest", "SettingsTest", "NamedTest"] {
@@ -218,38 +191,13 @@ fn a_server_reduces_on_request_and_in_the_background() {
     let route = format!("/api/v1/regressions/{id}/critical-changes");
     let server = Served::start(&regminer, &[]);
     assert_eq!(server.get(&format!("{route}/ric")).status(), 404);
-    let request = server.request(Method::POST, &route).header("content-type", "application/json");
-    let job = json_of(request.body(r#"{"of": "ric"}"#).send().unwrap());
+    let job = json_of(server.post(&route, r#"{"of": "ric"}"#).send().unwrap());
     let job = format!("/api/v1/jobs/{}", job["id"].as_str().unwrap());
     assert!(server.text(&format!("{job}/events")).contains(r#""event":"reducing""#));
     assert_eq!(server.json(&job)["result"], server.json(&format!("{route}/ric")));
     drop(server);
 
     let server = Served::as_usual(&regminer, &[]);
-    let computed = (0..3000).find_map(|_| {
-        thread::sleep(Duration::from_millis(100));
-        Some(server.json(&format!("/api/v1/regressions/{id}"))["critical"]["rfc"].take()).filter(Value::is_object)
-    });
-    assert_eq!(computed.unwrap()["lines"], 2);
-}
-
-#[test]
-fn threads_of_the_test_tell_of_concurrency_and_those_of_its_framework_do_not() {
-    let mut project = Project::maven(Framework::Junit4);
-    let code = "static int calls; static int twice(int n) { return n * 2; } static int next() { return 1; }";
-    project.class("Calc", code).commit("Start");
-    project.edit("Calc", "n * 2", "n * n").edit("Calc", "return 1", "return ++calls").commit("Break");
-    let timed = "public class TimedTest { @org.junit.Before public void warm() { Calc.twice(2); }\n\
-        @org.junit.Test(timeout = 60000) public void doubles() { org.junit.Assert.assertEquals(6, Calc.twice(3)); } }";
-    project.edit("Calc", "n * n", "n + n").test_source("TimedTest", timed).commit("Fix");
-    let other =
-        "Thread other = new Thread(() -> Calc.next()); other.start(); other.join(); assertEquals(1, Calc.next());";
-    project.edit("Calc", "++calls", "1").test("OtherTest", &[("isAlone", other)]).commit("Fix");
-
-    let regminer = Regminer::new();
-    assert_eq!(regminer.json(&["mine", project.source()])["funnel"]["regressions"], 2);
-    let total = |query| regminer.json(&["search", query])["total"].take();
-    assert_eq!(["tag:concurrency OtherTest", "tag:concurrency TimedTest"].map(total), [1, 0]);
-    regminer.json(&["critical", "--all"]);
-    assert_eq!(["tag:concurrency OtherTest", "tag:concurrency TimedTest"].map(total), [1, 0]);
+    let fixing = || server.json(&format!("/api/v1/regressions/{id}"))["critical"]["rfc"]["lines"].as_u64();
+    assert_eq!(eventually(fixing), 2);
 }

@@ -6,7 +6,6 @@ use regminer::{
     model::{Critical, Record},
     store::Store,
 };
-use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::support::{Regminer, Run, Served, calculator, failure, json_of, put_records, record};
@@ -24,14 +23,6 @@ fn filled() -> (Regminer, [Record; 3]) {
     });
     put_records(&Store::open(regminer.data()).unwrap(), records.clone());
     (regminer, records)
-}
-
-fn lines(regminer: &Regminer, args: &[&str]) -> Vec<Value> {
-    regminer.run(args).exits(0).stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
-fn total(regminer: &Regminer, query: &str) -> Value {
-    regminer.json(&["search", query])["total"].take()
 }
 
 #[test]
@@ -115,17 +106,16 @@ fn a_withdrawal_outlasts_mining_again_and_can_be_undone() {
     regminer.run(&["annotate", &id, "--withdraw", " "]).exits(2).says("reason");
     regminer.json(&["annotate", &id, "--withdraw", "It was meant <so>", "--author", "ada"]);
     assert_eq!(regminer.json(&["mine", repository, "--again"])["regressions"], json!([]));
-    assert_eq!([total(&regminer, ""), total(&regminer, "withdrawn:yes")], [0, 1]);
-    assert!(lines(&regminer, &["dump"]).is_empty());
+    assert_eq!([regminer.total(""), regminer.total("withdrawn:yes")], [0, 1]);
+    assert!(regminer.dump("").is_empty());
     assert!(regminer.run(&["annotate", &id]).exits(0).stdout.ends_with("ada withdrew it: It was meant <so>\n"));
 
     let server = Served::start(&regminer, &["--public"]);
     let token = regminer.json(&["token", "create", "grace"])["token"].as_str().unwrap().to_owned();
-    let post = server.request(Method::POST, &format!("/api/v1/regressions/{id}/annotations")).bearer_auth(token);
-    let entry =
-        json_of(post.header("content-type", "application/json").body(r#"{"kind":"reinstate"}"#).send().unwrap());
+    let post = server.post(&format!("/api/v1/regressions/{id}/annotations"), r#"{"kind":"reinstate"}"#);
+    let entry = json_of(post.bearer_auth(token).send().unwrap());
     assert_eq!(entry["annotations"][1]["author"], "grace");
-    assert_eq!(total(&regminer, ""), 1);
+    assert_eq!(regminer.total(""), 1);
 }
 
 #[test]
@@ -135,8 +125,8 @@ fn a_snapshot_is_frozen_and_another_machine_checks_it_by_its_digest() {
     let digest = frozen["digest"].as_str().unwrap();
     put_records(&Store::open(regminer.data()).unwrap(), [record("Later")]);
     regminer.json(&["annotate", &records[1].id.to_string(), "--withdraw", "Meant so"]);
-    assert_eq!(total(&regminer, "snapshot:paper"), 2);
-    assert_eq!(lines(&regminer, &["dump", "snapshot:paper"]).len(), 2);
+    assert_eq!(regminer.total("snapshot:paper"), 2);
+    assert_eq!(regminer.dump("snapshot:paper").len(), 2);
     assert_eq!(regminer.json(&["snapshot"]), json!([{ "name": "paper", "digest": digest, "count": 2 }]));
     regminer.run(&["snapshot", "paper", "date:2020"]).exits(2).says("is frozen");
     regminer.run(&["snapshot", "a/b"]).exits(2).says("cannot name a snapshot");
@@ -156,6 +146,6 @@ fn a_snapshot_is_frozen_and_another_machine_checks_it_by_its_digest() {
     import(&text, &"0".repeat(64)).exits(2).says("is another snapshot");
     assert!(!other.data().exists());
     import(&format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")), digest).exits(0);
-    assert_eq!(total(&other, "snapshot:paper status:catalogued"), 2);
+    assert_eq!(other.total("snapshot:paper status:catalogued"), 2);
     assert_eq!(other.json(&["snapshot", "paper"]), frozen);
 }

@@ -26,4 +26,5 @@ mod server;
 mod store;
 mod suite;
 mod support;
+mod tags;
 mod workspaces;

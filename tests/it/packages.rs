@@ -19,9 +19,7 @@ const POM: &str = "versions/wc/project/pom.xml";
 
 /// An empty installation, with a sound package as `good.tar.zst`.
 fn with_package() -> Regminer {
-    let regminer = Regminer::new();
-    sample().copy().run(&["pack", &sample().id(TEST), "-o", &regminer.path("good.tar.zst")]).exits(0);
-    regminer
+    sample().packed(TEST, "good.tar.zst")
 }
 
 /// Nothing may come of the sound package that is named first.
@@ -82,7 +80,7 @@ fn a_query_gives_a_folder_that_another_store_imports_once() {
     assert_eq!(other.json(&import)["added"], json!(ids));
     assert_eq!(other.json(&import)["kept"], json!(ids));
     assert_eq!(regminer.json(&import)["kept"], json!(ids));
-    assert_eq!(other.json(&["search", "status:packaged"])["total"], ids.len());
+    assert_eq!(other.total("status:packaged"), ids.len() as u64);
     let timeline = |regminer: &Regminer| regminer.json(&["show", &sample().id(TEST), "--timeline"]);
     assert_eq!(timeline(&other), timeline(&regminer));
 

@@ -70,10 +70,7 @@ fn awkward() -> &'static Mined {
         project.edit("Calc", "n * 2", "n * n").commit("Break twice");
         project.edit("Calc", "n * n", "n + n").test("CalcTest", &[("doubles", &CHECKS.replace("LONG", &long))]);
         project.commit("Fix twice");
-        Mined::new("awkward", |dir| {
-            Run::of(std::process::Command::new("cp").arg("-R").args([project.path(), dir])).exits(0);
-            dir.join("demo")
-        })
+        Mined::of("awkward", &project)
     });
     &AWKWARD
 }

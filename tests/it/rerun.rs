@@ -4,7 +4,6 @@ use regminer::{
     model::{Digest, Record, Verdict, Version},
     store::Store,
 };
-use reqwest::Method;
 use serde_json::{Value, json};
 use tar::EntryType;
 
@@ -24,9 +23,7 @@ fn with_record(change: impl Fn(&mut Record)) -> (Regminer, String) {
 
 /// An empty installation, with the regression's package as `bug.tar.zst`.
 fn with_package() -> (Regminer, String) {
-    let (regminer, id) = (Regminer::new(), sample().id(TEST));
-    sample().copy().run(&["pack", &id, "-o", &regminer.path("bug.tar.zst")]).exits(0);
-    (regminer, id)
+    (sample().packed(TEST, "bug.tar.zst"), sample().id(TEST))
 }
 
 #[test]
@@ -114,10 +111,7 @@ fn without_a_sandbox_only_the_sample_as_mined_here_runs() {
 fn a_job_streams_the_console_and_ends_with_the_verdicts() {
     let (regminer, record) = (sample().copy(), sample().record("ServerTest"));
     let server = Served::start(&regminer, &[]);
-    let post = |id: &str, body: Value| {
-        let request = server.request(Method::POST, &format!("/api/v1/regressions/{id}/runs"));
-        request.header("content-type", "application/json").body(body.to_string()).send().unwrap()
-    };
+    let post = |id: &str, body: Value| server.post(&format!("/api/v1/regressions/{id}/runs"), body).send().unwrap();
     let id = record.id.to_string();
     let accepted = post(&id, json!({ "at": "ric" }));
     assert_eq!(accepted.status(), 202);

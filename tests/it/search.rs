@@ -251,8 +251,10 @@ fn any_text_is_refused_or_gives_results_that_a_filter_splits_in_two() {
     let corpus = corpus();
     let pieces = "(line|pool|Reader| | |OR|NOT|AND|\\(|\\)|\"|“|-|\\\\|:|#|\\.\\.|>=|tag:|date:|jdk:|test:|9999|é|I/O|\
                   at a\\.B\\.c\\(B\\.java|\\PC){0,12}";
+    let accepted = std::cell::Cell::new(0);
     let outcome = seeded().run(&pieces, |text| {
         if let Ok(query) = text.parse::<Query>() {
+            accepted.set(accepted.get() + 1);
             for stored in corpus.store.regressions(&corpus.select(&text, Sort::Relevance).ids).unwrap() {
                 let parts = corpus.store.snippets(&query, &[stored]).pop_first().map(|(_, snippet)| snippet.parts);
                 prop_assert!(parts.is_none_or(|parts| parts.iter().any(|part| part.matched)));
@@ -264,4 +266,5 @@ fn any_text_is_refused_or_gives_results_that_a_filter_splits_in_two() {
         Ok(())
     });
     outcome.unwrap();
+    assert!(accepted.get() > 10, "nearly all were refused");
 }

@@ -188,8 +188,7 @@ fn a_public_server_clones_only_from_allowed_hosts_and_never_for_a_reader() {
         Served::start(&regminer, &["--public", "--allow-host", "Git.Example", "--mirror", &regminer.path(".")]);
     let secret = regminer.json(&["token", "create", "ci"])["token"].as_str().unwrap().to_owned();
     let add = |source: &str| {
-        let request = server.request(Method::POST, "/api/v1/projects").bearer_auth(&secret);
-        request.header("content-type", "application/json").body(json!({ "source": source }).to_string()).send().unwrap()
+        server.post("/api/v1/projects", json!({ "source": source })).bearer_auth(&secret).send().unwrap()
     };
     for source in [
         ".",

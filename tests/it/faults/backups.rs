@@ -1,6 +1,6 @@
 use std::{fs, path::Path};
 
-use super::{doctor, dump};
+use super::doctor;
 use crate::support::{Regminer, Served, calculator};
 
 #[test]
@@ -13,7 +13,7 @@ fn a_backup_made_while_serving_brings_back_everything() {
     let written = old.json(&["backup", &file]);
 
     assert_eq!(new.json(&["restore", &file]), written);
-    assert_eq!(dump(&new), dump(&old));
+    assert_eq!(new.dump(""), old.dump(""));
     let explain = ["explain", calculator().repository.to_str().unwrap(), "HEAD"];
     for question in [&["token", "list"][..], &["snapshot", "paper"], &["search", "more"], &explain] {
         assert_eq!(new.json(question), old.json(question), "{question:?}");
@@ -45,16 +45,15 @@ fn neither_command_overwrites_what_is_worth_keeping() {
         assert!(regminer::store::Store::is_absent(&new.data()) && !new.data().join("restoring").exists());
     }
     new.json(&["restore", &file]);
-    assert_eq!(dump(&new).len(), 1);
+    assert_eq!(new.dump("").len(), 1);
 }
 
 #[test]
 fn a_backup_of_a_newer_store_is_refused() {
     let (regminer, heading) = (Regminer::new(), br#"{"format": 99}"#);
     let mut archive = tar::Builder::new(Vec::new());
-    let mut header = tar::Header::new_gnu();
-    header.set_size(heading.len() as u64);
-    archive.append_data(&mut header, "backup.json", &heading[..]).unwrap();
+    let header = crate::support::header("backup.json", tar::EntryType::Regular, heading.len() as u64);
+    archive.append(&header, &heading[..]).unwrap();
     fs::write(regminer.path("newer"), zstd::encode_all(&archive.into_inner().unwrap()[..], 0).unwrap()).unwrap();
     regminer.run(&["restore", "newer"]).exits(3).says("upgrade regminer");
     assert!(!Path::new(&regminer.data()).exists());

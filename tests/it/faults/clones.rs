@@ -38,10 +38,10 @@ fn a_clone_that_is_cut_off_is_named_and_made_whole_next_time() {
     // Within the list of branches, and within the pack.
     for bytes in [30, 2000] {
         most.store(bytes, Ordering::SeqCst);
-        regminer.run(&["mine", &url]).exits(3).says("cannot clone").says(&url);
+        regminer.run(&["--cache", &regminer.path("cache"), "mine", &url]).exits(3).says("cannot clone").says(&url);
         assert!(!regminer.data().exists());
     }
-    let checks = regminer.run(&["--json", "doctor"]).json();
+    let checks = super::doctor(&regminer, &[], 0);
     assert_eq!(super::check(&checks, "cache").0, "ok", "{checks:#}");
     most.store(u64::MAX, Ordering::SeqCst);
     assert_eq!(regminer.json(&["mine", &url])["regressions"][0]["id"], calculator().id("CalcTest"));

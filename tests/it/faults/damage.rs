@@ -2,7 +2,7 @@ use std::{fs, path::PathBuf};
 
 use regminer::{model::Digest, store::Store};
 
-use super::{check, doctor, dump};
+use super::{check, doctor};
 use crate::support::{CALC, Regminer, Served, calculator};
 
 fn blob(regminer: &Regminer, digest: Digest) -> PathBuf {
@@ -23,7 +23,7 @@ fn lost_blobs_come_back_from_a_backup() {
     let (regminer, id) = (calculator().copy(), calculator().id("CalcTest"));
     let snapshot = serde_json::from_value(regminer.json(&["snapshot", "paper"])["digest"].take()).unwrap();
     regminer.json(&["backup", "good"]);
-    let (before, [bundle, source, timeline]) = (dump(&regminer), blobs(&regminer, &id));
+    let (before, [bundle, source, timeline]) = (regminer.dump(""), blobs(&regminer, &id));
     fs::write(bundle, "torn").unwrap();
     [source, timeline, blob(&regminer, snapshot)].into_iter().for_each(|file| fs::remove_file(file).unwrap());
 
@@ -34,7 +34,7 @@ fn lost_blobs_come_back_from_a_backup() {
 
     assert_eq!(check(&doctor(&regminer, &["--repair", "--from", "good"], 0), "store").0, "repaired");
     assert_eq!(check(&doctor(&regminer, &[], 0), "store").0, "ok");
-    assert_eq!(dump(&regminer), before);
+    assert_eq!(regminer.dump(""), before);
     regminer.json(&["pack", &id, "-o", "bug.tar.zst"]);
 }
 
@@ -42,13 +42,13 @@ fn lost_blobs_come_back_from_a_backup() {
 fn without_a_backup_the_record_stays_and_mining_makes_its_contents_again() {
     let (regminer, id) = (calculator().copy(), calculator().id("CalcTest"));
     regminer.json(&["annotate", &id, "--author", "tester", "--comment", "Keep this"]);
-    let (before, [_, source, _]) = (dump(&regminer), blobs(&regminer, &id));
+    let (before, [_, source, _]) = (regminer.dump(""), blobs(&regminer, &id));
     fs::write(source, "torn").unwrap();
 
     assert_eq!(check(&doctor(&regminer, &["--repair"], 0), "store").0, "repaired");
     assert_eq!(regminer.json(&["show", &id])["status"], "catalogued");
     regminer.json(&["mine", calculator().repository.to_str().unwrap()]);
-    assert_eq!(dump(&regminer), before);
+    assert_eq!(regminer.dump(""), before);
     regminer.json(&["pack", &id, "-o", "bug.tar.zst"]);
     doctor(&regminer, &[], 0);
 }

@@ -1,6 +1,6 @@
 use std::{fs, process::Command};
 
-use super::{doctor, dump};
+use super::doctor;
 use crate::support::{Regminer, Run, calculator};
 
 /// In a small file system of its own, which is filled but for a few sizes of gap. Whatever is acknowledged is printed.
@@ -8,7 +8,7 @@ const SCRIPT: &str = r#"
     regminer=$1 id=$2
     export REGMINER_DATA=small/data REGMINER_AUTHOR=tester
     "$regminer" restore before >&2 || exit
-    for gap in 0 4 16 64 256; do
+    for gap in 0 4 16 64 256 4096; do
         head -c ${gap}k /dev/zero > small/gap
         cat /dev/zero > small/filler 2> /dev/null
         rm small/gap
@@ -31,10 +31,11 @@ fn a_full_disk_is_named_and_loses_nothing_that_was_acknowledged() {
     bwrap.args(["--chdir", &regminer.path(""), "sh", "-c", SCRIPT, "sh", env!("CARGO_BIN_EXE_regminer"), &id]);
     let run = Run::of(bwrap.env("REGMINER_CACHE", regminer.path("cache"))).exits(0).says("No space left on device");
     assert!(!run.stderr.contains("panicked"), "{}", run.stderr);
+    assert!(run.stdout.contains("gap of"), "nothing was acknowledged");
 
     let restored = Regminer::new();
     restored.json(&["restore", &regminer.path("after")]);
-    let records = dump(&restored);
+    let records = restored.dump("");
     assert_eq!(records.len(), 1 + usize::from(run.stdout.contains("imported")));
     for comment in run.stdout.lines().filter(|line| *line != "imported") {
         assert!(records.iter().any(|record| record["annotations"].to_string().contains(comment)), "{comment}");

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 
 use serde_json::Value;
 
-use super::{doctor, dump};
+use super::doctor;
 use crate::support::Regminer;
 
 fn versions() -> Vec<PathBuf> {
@@ -40,9 +40,9 @@ fn every_store_opens_with_all_that_it_held() {
         tar::Archive::new(store).unpack(regminer.data()).unwrap();
         restored.json(&["restore", version.join("backup.tar.zst").to_str().unwrap()]);
         for regminer in [&regminer, &restored] {
-            assert!(holds(&dump(regminer).into(), &records(&version).into()), "{:#?}", dump(regminer));
+            assert!(holds(&regminer.dump("").into(), &records(&version).into()), "{:#?}", regminer.dump(""));
             doctor(regminer, &[], 0);
-            assert_eq!(regminer.json(&["search", "snapshot:paper"])["total"], 5);
+            assert_eq!(regminer.total("snapshot:paper"), 5);
             assert_eq!(regminer.json(&["token", "list"])[0]["name"], "worker");
         }
         let id = regminer.json(&["search", "comment:milliseconds"])["hits"][0]["id"].as_str().unwrap().to_owned();
@@ -60,6 +60,6 @@ fn every_package_opens_and_replays() {
         let mut then = records(&version).into_iter().find(|record| record["id"] == imported["added"][0]).unwrap();
         // A number tells of one store.
         then.as_object_mut().unwrap().remove("number");
-        assert!(holds(&dump(&regminer)[0], &then), "{:#?}", dump(&regminer));
+        assert!(holds(&regminer.dump("")[0], &then), "{:#?}", regminer.dump(""));
     }
 }

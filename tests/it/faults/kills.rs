@@ -9,12 +9,18 @@ use std::{
 
 use fastrand::Rng;
 
-use super::{doctor, dump};
+use super::doctor;
 use crate::support::{Regminer, calculator};
 
+/// Each with the share of the work's time after which it is killed.
 fn rounds() -> impl Iterator<Item = (usize, f64)> {
-    let (count, mut random) = (std::env::var("REGMINER_KILLS").map_or(2, |it| it.parse().unwrap()), Rng::with_seed(9));
+    let (count, mut random) = (std::env::var("REGMINER_KILLS").map_or(1, |it| it.parse().unwrap()), Rng::with_seed(9));
     (0..count).map(move |round| (round, random.f64()))
+}
+
+/// Quick work is also killed well after its end, and then once more before it.
+fn with_a_late_round() -> impl Iterator<Item = (usize, f64)> {
+    rounds().map(|(_, share)| share).chain([4.0, 0.4]).enumerate()
 }
 
 fn descendants(process: &str) -> Vec<String> {
@@ -53,7 +59,7 @@ fn mining_that_is_killed_and_resumed_ends_as_an_unbroken_run() {
         let regminer = Regminer::new();
         kill_after(&regminer, &mine, time.mul_f64(share));
         regminer.json(&mine);
-        assert_eq!(dump(&regminer), dump(&unbroken), "round {round}");
+        assert_eq!(regminer.dump(""), unbroken.dump(""), "round {round}");
     }
 }
 
@@ -63,13 +69,13 @@ fn an_import_that_is_killed_is_there_whole_or_not_at_all() {
     let file = source.path("bug.tar.zst");
     source.json(&["pack", &calculator().id("CalcTest"), "-o", &file]);
     let time = timed(&unbroken, &["import", &file]);
-    for (round, share) in rounds() {
+    for (round, share) in with_a_late_round() {
         let regminer = Regminer::new();
         let is_acknowledged = kill_after(&regminer, &["import", &file], time.mul_f64(1.2 * share));
-        let found = dump(&regminer);
-        assert!(found == dump(&unbroken) || found.is_empty() && !is_acknowledged, "round {round}");
+        let found = regminer.dump("");
+        assert!(found == unbroken.dump("") || found.is_empty() && !is_acknowledged, "round {round}");
         regminer.json(&["import", &file]);
-        assert_eq!(dump(&regminer), dump(&unbroken), "round {round}");
+        assert_eq!(regminer.dump(""), unbroken.dump(""), "round {round}");
     }
 }
 
@@ -78,12 +84,12 @@ fn no_acknowledged_annotation_is_lost_to_a_later_kill() {
     let (regminer, id) = (calculator().copy(), calculator().id("CalcTest"));
     let time = timed(&regminer, &["annotate", &id, "--author", "tester", "--comment", "first"]);
     let mut acknowledged = vec!["first".to_owned()];
-    for (round, share) in rounds() {
+    for (round, share) in with_a_late_round() {
         let comment = format!("round{round}");
         let annotate = ["annotate", &id, "--author", "tester", "--comment", &comment];
         acknowledged.extend(kill_after(&regminer, &annotate, time.mul_f64(1.5 * share)).then_some(comment));
         for comment in &acknowledged {
-            assert_eq!(regminer.json(&["search", &format!("comment:{comment}")])["total"], 1, "{comment}");
+            assert_eq!(regminer.total(&format!("comment:{comment}")), 1, "{comment}");
         }
     }
 }
@@ -96,6 +102,6 @@ fn a_reduction_that_is_killed_gives_the_same_result_next_time() {
         let regminer = calculator().copy();
         kill_after(&regminer, &["critical", &id], time.mul_f64(share));
         assert_eq!(regminer.json(&["critical", &id]), unbroken.json(&["critical", &id]), "round {round}");
-        assert_eq!(dump(&regminer), dump(&unbroken), "round {round}");
+        assert_eq!(regminer.dump(""), unbroken.dump(""), "round {round}");
     }
 }

@@ -2,8 +2,6 @@
 
 use std::{fs, process::Command};
 
-use reqwest::Method;
-
 use crate::support::{Regminer, Run, Served, calculator};
 
 fn capped(regminer: &Regminer, args: &[&str]) -> Run {
@@ -86,8 +84,7 @@ fn requests() {
     let regminer = Regminer::new();
     let server = Served::start(&regminer, &[]);
     let post = |path: &str, body: String| {
-        let request = server.request(Method::POST, path).header("content-type", "application/json");
-        let response = request.body(body).send().unwrap();
+        let response = server.post(path, body).send().unwrap();
         (response.status().as_u16(), response.text().unwrap())
     };
     let spaced = |json: &str, size: usize| json.to_owned() + &" ".repeat(size - json.len());

@@ -13,12 +13,6 @@ use serde_json::Value;
 
 use crate::support::Regminer;
 
-/// Every record, with its annotations.
-pub fn dump(regminer: &Regminer) -> Vec<Value> {
-    let lines = regminer.run(&["dump", "--format", "jsonl"]).exits(0).stdout;
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
 /// The state and the detail of one of `doctor`'s checks.
 fn check(report: &Value, name: &str) -> (String, String) {
     let check = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();

@@ -10,7 +10,7 @@ use regminer::model::{CommitId, Framework};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{Project, Regminer};
+use crate::support::{Project, Regminer, sample};
 
 fn regression(project: &mut Project, class: &str, day: &str) -> CommitId {
     project.date(day).class(class, "static int twice(int n) { return n * 2; }").commit("Add");
@@ -92,4 +92,15 @@ fn a_project_that_does_not_build_is_said_not_to() {
     assert!(run.stdout.contains("-1  the project does not build at the commit"), "{}", run.stdout);
     let explained = regminer.run(&["explain", project.source(), &fix]).exits(0).stdout;
     assert!(explained.contains("Broken.java:4: cannot find symbol"), "{explained}");
+}
+
+#[test]
+fn the_sample_gives_its_five_regressions_and_not_its_ordinary_bug() {
+    let sample = sample();
+    let mut classes: Vec<_> =
+        sample.records.iter().map(|it| regminer::java::simple_name(it.tests[0].class())).collect();
+    classes.sort();
+    assert_eq!(classes, ["DurationsTest", "JournalTest", "KeyPatternTest", "ServerTest", "StoreTest"]);
+    let ordinary = ["explain", sample.repository.to_str().unwrap(), "HEAD^{/sizes in lower case}"];
+    assert_eq!(sample.copy().json(&ordinary)["tests"][0]["reason"], "never-worked");
 }

@@ -8,7 +8,7 @@ use regminer::{
 };
 
 use super::{Outcome, bench, carrier, engine, stage};
-use crate::support::{Pom, Project, sample};
+use crate::support::{Pom, Project};
 
 fn probe(bench: &mut Bench, stage: &Stage, method: &str, limit: Duration) -> Run {
     let (test, control) = (format!("OddTest#{method}"), Control::silent());
@@ -197,15 +197,4 @@ fn a_race_is_kept_with_its_rate() {
     assert_eq!((record.wc, record.ric, &record.verdicts.wc), (wc, ric, &Verdict::Pass));
     assert!(record.marks.contains(&Mark::Flaky) && record.runs_needed > 1, "{record:#?}");
     assert!(matches!(record.verdicts.ric, Verdict::Flaky { failures, runs, .. } if failures < runs), "{record:#?}");
-}
-
-#[test]
-fn the_sample_gives_its_five_regressions_and_not_its_ordinary_bug() {
-    let sample = sample();
-    let mut classes: Vec<_> =
-        sample.records.iter().map(|it| regminer::java::simple_name(it.tests[0].class())).collect();
-    classes.sort();
-    assert_eq!(classes, ["DurationsTest", "JournalTest", "KeyPatternTest", "ServerTest", "StoreTest"]);
-    let ordinary = ["explain", sample.repository.to_str().unwrap(), "HEAD^{/sizes in lower case}"];
-    assert_eq!(sample.copy().json(&ordinary)["tests"][0]["reason"], "never-worked");
 }

@@ -1,12 +1,11 @@
 //! From a report and a fix without a test to a regression that replays.
 
-use std::{fs, process::Command};
+use std::fs;
 
-use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{REPORT, RIGHT, Squaring, names};
-use crate::support::{Answer, Browser, Regminer, Run, Scripted, Served, json_of};
+use crate::support::{Answer, Archive, Browser, Regminer, Run, Scripted, Served, json_of};
 
 const WRONG: &str = "public void testWrong() { assertEquals(7, Calc.twice(3)); }";
 
@@ -30,15 +29,14 @@ fn a_test_that_passes_at_the_fix_gives_a_marked_regression_whose_package_replays
     assert_eq!((names(&found), &found["counts"]["pass_at_fix"]), (vec!["demo.CalcTest#testThree"], &json!(1)));
     let id = assert_found(&bug, &found["regressions"]);
 
-    assert_eq!(regminer.json(&["search", "mark:model-written-test"])["total"], 1);
+    assert_eq!(regminer.total("mark:model-written-test"), 1);
     for format in ["jsonl", "csv", "swe-bench"] {
         assert!(regminer.run(&["dump", "--format", format]).exits(0).stdout.contains("model-written-test"), "{format}");
     }
     assert!(regminer.run(&["d4j", "query", "-p", "Demo", "-q", "regminer.marks"]).exits(0).stdout.contains("model-"));
     regminer.json(&["pack", &id, "-o", "bug.tar.zst"]);
-    let readme =
-        Run::of(Command::new("tar").args(["-xOf", &regminer.path("bug.tar.zst"), "--wildcards", "*/README.md"]));
-    assert!(readme.exits(0).stdout.contains("A language model wrote the test"));
+    let readme = Archive::open(regminer.path("bug.tar.zst")).member("README.md").bytes.clone();
+    assert!(String::from_utf8(readme).unwrap().contains("A language model wrote the test"));
     Regminer::new().run(&["verify", &regminer.path("bug.tar.zst")]).exits(0);
 
     regminer.run(&["dump", "--format", "catalogue", "-o", "facts.jsonl"]).exits(0);
@@ -99,8 +97,7 @@ fn a_refused_repair_loses_no_test_and_does_not_show_the_key() {
 fn the_page_runs_a_job_with_the_operators_model_and_no_request_can_name_another() {
     let (bug, model) = (Squaring::new(), model());
     let post = |server: &Served, body: &Value| {
-        let request = server.request(Method::POST, "/api/v1/reproductions").header("content-type", "application/json");
-        let response = request.body(body.to_string()).send().unwrap();
+        let response = server.post("/api/v1/reproductions", body).send().unwrap();
         (response.status().as_u16(), json_of(response)["detail"].to_string())
     };
     let mut body = json!({ "repository": bug.project.source(), "report": REPORT });

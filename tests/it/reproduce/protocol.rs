@@ -1,9 +1,9 @@
 //! Servers that are slow, busy, strict or careless.
 
-use std::{fs, net::TcpListener};
+use std::{fs, net::TcpListener, time::SystemTime};
 
 use serde_json::json;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{RIGHT, Squaring, names};
 use crate::support::{Answer, Run, Scripted, cache};
@@ -28,7 +28,7 @@ fn a_troubled_server_is_asked_until_all_replies_are_in_and_never_again() {
         9 => Answer::Status(503, "", "Loading model".into()),
         _ => Answer::chat(&[&RIGHT.replace("testThree", "testAgain")]),
     });
-    let bug = Squaring::new();
+    let (bug, start) = (Squaring::new(), SystemTime::now());
     let args = bug.arguments(&[&server.options(), &["--json", "--at", "HEAD^", "--samples", "4", "--timeout", "2s"]]);
     let run =
         Run::of(bug.regminer.command(&args).env("REGMINER_API_KEY", KEY)).exits(0).says("slow down, Bearer <key>");
@@ -44,9 +44,9 @@ fn a_troubled_server_is_asked_until_all_replies_are_in_and_never_again() {
     );
 
     assert!(!run.stdout.contains(KEY) && !run.stderr.contains(KEY) && !bug.regminer.data().exists());
-    let kept =
-        WalkDir::new(cache().join("replies")).into_iter().filter_map(|it| fs::read_to_string(it.ok()?.path()).ok());
-    let kept: String = kept.collect();
+    let is_new = |it: &DirEntry| it.metadata().is_ok_and(|it| it.modified().unwrap() >= start);
+    let kept = WalkDir::new(cache().join("replies")).into_iter().flatten().filter(is_new);
+    let kept: String = kept.filter_map(|it| fs::read_to_string(it.path()).ok()).collect();
     assert!(kept.contains("That's all, <key>.") && !kept.contains(KEY));
 
     assert_eq!(bug.regminer.run(&args).exits(0).json(), found);
@@ -80,7 +80,8 @@ fn refusals_name_their_cause_and_nothing_is_sent_for_bad_input() {
     bug.reproduce(&[&server.options(), &["--samples", "1001"]]).exits(2).says("1..=1000");
     bug.reproduce(&[&server.options(), &["--fix", "nowhere"]]).exits(2).says("nowhere");
     bug.reproduce(&[&["--candidates", "absent"]]).exits(2).says("cannot read absent");
-    let run = bug.reproduce(&[&["--model", "m", "--endpoint", &format!("http://me:{KEY}@127.0.0.1/v1")]]).exits(2);
+    let with_password = server.url.replace("://", &format!("://me:{KEY}@"));
+    let run = bug.reproduce(&[&["--model", "m", "--endpoint", &with_password]]).exits(2);
     assert!(!run.says("no password").stderr.contains(KEY));
     assert!(server.asked().is_empty());
 

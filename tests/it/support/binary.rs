@@ -63,6 +63,19 @@ impl Regminer {
     pub fn json(&self, args: &[&str]) -> Value {
         self.run(&[&["--json"], args].concat()).exits(0).json()
     }
+
+    /// How many regressions a query finds.
+    #[track_caller]
+    pub fn total(&self, query: &str) -> u64 {
+        self.json(&["search", query])["total"].as_u64().unwrap()
+    }
+
+    /// The records that a query finds, with their annotations.
+    #[track_caller]
+    pub fn dump(&self, query: &str) -> Vec<Value> {
+        let lines = self.run(&["dump", query]).exits(0).stdout;
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
 }
 
 /// A finished command.

@@ -6,7 +6,6 @@ use std::{
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
     thread,
-    time::Duration,
 };
 
 use reqwest::blocking::Client;
@@ -98,11 +97,7 @@ impl Browser {
     #[track_caller]
     pub fn download(&self, xpath: &str, name: &str) -> Vec<u8> {
         self.click(xpath);
-        let saved = (0..PATIENCE / 100).find_map(|_| {
-            thread::sleep(Duration::from_millis(100));
-            fs::read(self.scratch.path().join(name)).ok().filter(|bytes| !bytes.is_empty())
-        });
-        saved.expect("the download ends")
+        super::eventually(|| fs::read(self.scratch.path().join(name)).ok().filter(|bytes| !bytes.is_empty()))
     }
 
     /// The text of each element that matches a CSS selector now.

@@ -10,13 +10,7 @@ pub const CALC: &str = "src/main/java/demo/Calc.java";
 
 /// `twice` squares from ric to buggy. `RottenTest` fails at every version.
 pub fn calculator() -> &'static Mined {
-    static CALCULATOR: LazyLock<Mined> = LazyLock::new(|| {
-        Mined::new("calculator", |dir| {
-            let repository = dir.join("demo");
-            git2::Repository::clone(history().source(), &repository).unwrap();
-            repository
-        })
-    });
+    static CALCULATOR: LazyLock<Mined> = LazyLock::new(|| Mined::of("calculator", &history()));
     &CALCULATOR
 }
 

@@ -9,7 +9,7 @@ use std::{
 use regminer::model::Record;
 use walkdir::WalkDir;
 
-use super::{Regminer, Run};
+use super::{Project, Regminer};
 
 /// The built-in sample.
 pub fn sample() -> &'static Mined {
@@ -20,15 +20,20 @@ pub fn sample() -> &'static Mined {
 
 pub struct Mined {
     pub repository: PathBuf,
-    /// The finished `mine --json`.
-    pub run: Run,
     pub records: Vec<Record>,
     data: PathBuf,
 }
 
 impl Mined {
+    pub fn of(name: &str, project: &Project) -> Self {
+        Self::new(name, |dir| {
+            git2::Repository::clone(project.source(), dir.join("demo")).unwrap();
+            dir.join("demo")
+        })
+    }
+
     /// `create` is given an empty folder that outlasts the tests, and gives the repository to mine.
-    pub fn new(name: &str, create: impl FnOnce(&Path) -> PathBuf) -> Self {
+    fn new(name: &str, create: impl FnOnce(&Path) -> PathBuf) -> Self {
         // A static is never dropped, so each run of the tests removes what the one before left.
         let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mined").join(name);
         fs::remove_dir_all(&dir).ok();
@@ -37,7 +42,7 @@ impl Mined {
         let args = ["--json", "--data", data.to_str().unwrap(), "mine", repository.to_str().unwrap()];
         let run = Regminer::new().run(&args).exits(0);
         let records = serde_json::from_value(run.json()["regressions"].take()).unwrap();
-        Self { repository, run, records, data }
+        Self { repository, records, data }
     }
 
     /// An installation whose store holds what was mined.
@@ -52,6 +57,13 @@ impl Mined {
                 fs::copy(entry.path(), to).unwrap();
             }
         }
+        regminer
+    }
+
+    /// An empty installation, with the package of the regression that has this test.
+    pub fn packed(&self, test: &str, name: &str) -> Regminer {
+        let regminer = Regminer::new();
+        self.copy().json(&["pack", &self.id(test), "-o", &regminer.path(name)]);
         regminer
     }
 

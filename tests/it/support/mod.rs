@@ -1,8 +1,5 @@
 //! Fixtures shared by the integration tests.
 
-// A vocabulary for tests: not every word of it is in use at all times.
-#![allow(dead_code, unused_imports)]
-
 mod archive;
 mod binary;
 mod browser;
@@ -14,6 +11,7 @@ mod project;
 mod records;
 mod scripted;
 mod served;
+mod waiting;
 
 pub use archive::{Archive, Member, header};
 pub use binary::{Regminer, Run, cache};
@@ -23,5 +21,6 @@ pub use elsewhere::{Elsewhere, User};
 pub use mined::{Mined, sample};
 pub use project::{Pom, Project};
 pub use records::{bundle_adding, commit, failure, put_records, record};
-pub use scripted::{Answer, Asked, Scripted};
+pub use scripted::{Answer, Scripted};
 pub use served::{Served, json_of, loopback_client};
+pub use waiting::eventually;

@@ -25,7 +25,6 @@ const TEST: &str = "src/test/java";
 #[derive(Clone)]
 pub struct Pom {
     artifact: String,
-    level: String,
     dependencies: String,
     extra: String,
 }
@@ -39,17 +38,12 @@ impl Pom {
             // The last release that runs on Java 8.
             Framework::TestNg => "org.testng:testng:7.5.1",
         };
-        let pom =
-            Self { artifact: "demo".into(), level: "1.8".into(), dependencies: String::new(), extra: String::new() };
+        let pom = Self { artifact: "demo".into(), dependencies: String::new(), extra: String::new() };
         pom.dependency(library, "test")
     }
 
     pub fn artifact(self, name: &str) -> Self {
         Self { artifact: name.into(), ..self }
-    }
-
-    pub fn level(self, level: &str) -> Self {
-        Self { level: level.into(), ..self }
     }
 
     /// Adds `group:name:version`.
@@ -71,7 +65,7 @@ impl Pom {
     }
 
     pub fn xml(&self) -> String {
-        let Self { artifact, level, dependencies, extra } = self;
+        let Self { artifact, dependencies, extra } = self;
         format!(
             r#"<project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
@@ -79,8 +73,8 @@ impl Pom {
   <artifactId>{artifact}</artifactId>
   <version>1.0</version>
   <properties>
-    <maven.compiler.source>{level}</maven.compiler.source>
-    <maven.compiler.target>{level}</maven.compiler.target>
+    <maven.compiler.source>1.8</maven.compiler.source>
+    <maven.compiler.target>1.8</maven.compiler.target>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
   <dependencies>
@@ -218,11 +212,6 @@ impl Project {
     /// Merges a branch that does not conflict. For one that does, see [`Author::merge`].
     pub fn merge(&mut self, branch: &str) -> CommitId {
         self.author.merge(branch, &format!("Merge branch '{branch}'"), &[]).unwrap()
-    }
-
-    pub fn tag(&mut self, name: &str) -> &mut Self {
-        self.author.tag(name).unwrap();
-        self
     }
 
     /// Writes the last commit's files to disk, for commands that act on a checkout.

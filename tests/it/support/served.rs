@@ -55,6 +55,11 @@ impl Served {
         self.client.request(method, format!("{}{path}", self.url))
     }
 
+    /// Not yet sent, so that a token can be added.
+    pub fn post(&self, path: &str, json: impl ToString) -> RequestBuilder {
+        self.request(Method::POST, path).header("content-type", "application/json").body(json.to_string())
+    }
+
     pub fn get(&self, path: &str) -> Response {
         self.request(Method::GET, path).send().unwrap()
     }

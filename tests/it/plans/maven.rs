@@ -1,83 +1,6 @@
-//! Build plans, from the real Maven and Gradle in the sandbox.
+//! Plans from Maven.
 
-use std::{
-    fs,
-    io::{Read, Write},
-    net::TcpListener,
-    path::Path,
-    sync::Arc,
-    thread,
-};
-
-use regminer::{
-    build::plan::{BuildTool, Plan, PlanError, Planned, Planner, tool_of},
-    git::{File, Tree},
-    jvm::Jars,
-    model::{ClasspathEntry, Control, ErrorKind, Repair, SourceSet, Weave},
-    sandbox::{Isolation, Sandbox},
-    toolchain::{Gateway, Toolchains},
-};
-use tempfile::TempDir;
-
-use crate::support::cache;
-
-/// Downloads are shared with the other tests; plans are not, so that each test makes its own.
-fn planner_with(plans: &TempDir, gateway: Gateway) -> Planner {
-    let sandbox = Sandbox::new(&cache(), Isolation::Bubblewrap, Path::new(env!("CARGO_BIN_EXE_regminer"))).unwrap();
-    Planner::new(plans.path(), sandbox, Toolchains::new(&cache()), gateway, Jars::new(&cache()).unwrap())
-}
-
-fn planner() -> (Planner, TempDir) {
-    let plans = tempfile::tempdir().unwrap();
-    (planner_with(&plans, Gateway::new(&cache()).unwrap()), plans)
-}
-
-fn tree(files: &[(&str, &str)]) -> Tree {
-    files.iter().map(|(path, text)| (*path, File::of(*text))).collect()
-}
-
-fn with(tree: &Tree, path: &str, text: &str) -> Tree {
-    let mut tree = tree.clone();
-    tree.insert(path, File::of(text));
-    tree
-}
-
-fn ask(planner: &Planner, tree: &Tree, jdk: Option<u32>) -> Result<Planned, PlanError> {
-    planner.plan(tree, "2020-01-01T00:00:00Z".parse().unwrap(), jdk, &Control::silent())
-}
-
-#[track_caller]
-fn plan(planner: &Planner, tree: &Tree, jdk: Option<u32>) -> Arc<Plan> {
-    match ask(planner, tree, jdk).unwrap() {
-        Planned::Plan(plan) => plan,
-        Planned::Unbuildable(cause) => panic!("unbuildable: {cause}"),
-    }
-}
-
-#[track_caller]
-fn cause(planner: &Planner, tree: &Tree, jdk: Option<u32>) -> String {
-    match ask(planner, tree, jdk).unwrap() {
-        Planned::Plan(plan) => panic!("planned: {plan:?}"),
-        Planned::Unbuildable(cause) => cause,
-    }
-}
-
-fn names(path: &[ClasspathEntry]) -> Vec<String> {
-    let name = |entry: &ClasspathEntry| match entry {
-        ClasspathEntry::Jar(jar) => format!("{}:{}", jar.artifact, jar.version),
-        ClasspathEntry::Output(path) | ClasspathEntry::File(path) => path.clone(),
-    };
-    path.iter().map(name).collect()
-}
-
-fn generated(plan: &Plan, path: &str) -> String {
-    let file = plan.generated.get(path).unwrap_or_else(|| panic!("no {path} in {:?}", plan.generated));
-    String::from_utf8(file.read().unwrap()).unwrap()
-}
-
-fn has_root(set: &SourceSet, dir: &str) -> bool {
-    set.sources.iter().any(|files| files.dir == dir)
-}
+use super::*;
 
 fn pom(name: &str, version: &str, body: &str) -> String {
     format!("<project><modelVersion>4.0.0</modelVersion>{}{body}</project>", gav(&format!("sample:{name}:{version}")))
@@ -102,10 +25,6 @@ fn execution(phase: &str, goal: &str, configuration: &str) -> String {
         "<executions><execution><phase>{phase}</phase><goals><goal>{goal}</goal></goals>\
          <configuration>{configuration}</configuration></execution></executions>"
     )
-}
-
-fn nearest(artifact: &str, wanted: &str, used: &str) -> Repair {
-    Repair::NearestRelease { artifact: artifact.into(), wanted: wanted.into(), used: used.into() }
 }
 
 fn modular_project(version: &str) -> Tree {
@@ -154,7 +73,7 @@ fn modular_project(version: &str) -> Tree {
 #[test]
 fn maven_describes_modules_once_for_all_threads_versions_and_runs() {
     let (planner, plans) = planner();
-    let [first, released] = thread::scope(|scope| {
+    let [first, released] = std::thread::scope(|scope| {
         let planner = &planner;
         let threads = ["0.7-SNAPSHOT", "0.7"].map(|v| scope.spawn(move || plan(planner, &modular_project(v), None)));
         threads.map(|thread| thread.join().unwrap())
@@ -317,14 +236,7 @@ fn an_unbuildable_tree_has_a_cause() {
 
 /// A gateway whose only repository is a server of ours that refuses everyone.
 fn refused_gateway(dir: &TempDir) -> Gateway {
-    let server = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/", server.local_addr().unwrap());
-    thread::spawn(move || {
-        for mut client in server.incoming().flatten() {
-            let _ = client.read(&mut [0; 4096]);
-            let _ = client.write_all(b"HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
-        }
-    });
+    let url = Scripted::start(|_, _| Answer::Status(401, "", String::new())).url;
     let settings = dir.path().join("settings.xml");
     let mirror = format!("<mirror><id>ours</id><mirrorOf>*</mirrorOf><url>{url}</url></mirror>");
     fs::write(&settings, format!("<settings><mirrors>{mirror}</mirrors></settings>")).unwrap();
@@ -339,108 +251,4 @@ fn a_failed_download_is_neither_repaired_nor_remembered() {
     let error = ask(&planner_with(&plans, refused_gateway(&empty)), &project, None).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Environment, "{error}");
     assert_eq!(names(&plan(&online, &project, None).modules[0].main.classpath), ["org.opentest4j:opentest4j:1.2.0"]);
-}
-
-const WRAPPER: (&str, &str) = (
-    "gradle/wrapper/gradle-wrapper.properties",
-    "distributionUrl=https\\://gradle.invalid/distributions/gradle-6.8.2-bin.zip",
-);
-
-#[test]
-fn gradle_describes_a_groovy_build_without_the_plugins_that_are_gone() {
-    let root = "
-plugins {
-    id 'invalid.sample.lombok' version '1'
-}
-version = '0.7'
-lombok {
-    strict = true
-}
-subprojects {
-    apply plugin: 'java-library'
-    sourceCompatibility = 1.7
-    repositories { jcenter(); maven { url 'http://dead.invalid/' } }
-}";
-    let app = "
-dependencies {
-    implementation project(':core')
-    testImplementation 'junit:junit:4.12-SNAPSHOT', 'invalid.sample:lost:1'
-}
-test { systemProperty 'data', file('data'); jvmArgs '-Xss2m'; environment 'MODE', 'fast' }";
-    let core = "
-task stamp(type: Copy) { from 'templates'; into \"$buildDir/stamped\"; expand(name: project.name) }
-task broken { doLast { throw new GradleException('no network') } }
-sourceSets.main.java.srcDir \"$buildDir/stamped\"
-compileJava.dependsOn stamp, broken
-processResources { expand(name: project.name) }";
-    let project = tree(&[
-        WRAPPER,
-        ("pom.xml", "<torn"),
-        ("settings.gradle", "include 'app', 'core'"),
-        ("gradle.properties", "org.gradle.java.home=/nowhere"),
-        ("build.gradle", root),
-        ("app/build.gradle", app),
-        ("core/build.gradle", core),
-        ("core/templates/Name.java", "// ${name}"),
-        ("core/src/main/resources/name.txt", "${name}"),
-    ]);
-    let (planner, _plans) = planner();
-    let planner = planner.prefer(BuildTool::Gradle);
-    let first = plan(&planner, &project, None);
-    let [core, app] = &first.modules[..] else { panic!("{:?}", first.modules) };
-    assert_eq!((first.jdk, &*core.dir, core.main.level), (8, "core", 7));
-    assert!(has_root(&core.main, "core/build/stamped"));
-    assert_eq!(generated(&first, "core/build/stamped/Name.java"), "// core");
-    assert_eq!(generated(&first, "core/build/classes/java/main/name.txt"), "core");
-    assert_eq!(names(&app.main.processor_path), ["org.projectlombok:lombok:1.18.42"]);
-    let tests = ["app/build/classes/java/main", "core/build/classes/java/main", "junit:junit:4.12"];
-    assert_eq!(names(&app.tests.classpath)[..3], tests);
-    assert_eq!(names(&app.tests.classpath)[3], "org.hamcrest:hamcrest-core:1.3");
-    assert_eq!(app.launch.jvm_args[5..], ["-Xss2m", "-Ddata=${root}/app/data"]);
-    assert_eq!(Vec::from_iter(app.launch.environment.keys()), ["LC_ALL", "MODE", "TZ"]);
-    let expected = [
-        nearest("junit:junit", "4.12-SNAPSHOT", "4.12"),
-        Repair::DependencyDropped { artifact: "invalid.sample:lost".into() },
-        Repair::PluginSkipped { plugin: ":core:broken".into() },
-        Repair::PluginSkipped { plugin: "invalid.sample.lombok".into() },
-    ];
-    assert_eq!(first.repairs, expected);
-    assert!(Arc::ptr_eq(&plan(&planner, &with(&project, "build.gradle", &root.replace("0.7", "0.8")), None), &first));
-}
-
-#[test]
-fn a_pom_that_is_only_for_publishing_gives_way_to_gradle() {
-    let tool = |pom| tool_of(&tree(&[("pom.xml", pom), ("build.gradle", "")]), BuildTool::Maven);
-    assert_eq!(tool("<project><name>demo</name></project>"), Some(BuildTool::Gradle));
-    assert_eq!(tool("<project><modules><module>core</module></modules></project>"), Some(BuildTool::Maven));
-}
-
-#[test]
-fn gradle_is_asked_again_when_a_jar_or_the_logic_of_a_build_in_a_subfolder_changes() {
-    let script = "apply plugin: 'java'\napply from: 'buildSrc/src/more.gradle'\n\
-                  dependencies { implementation fileTree('libs') }";
-    let logic = |flag| format!("compileJava.options.compilerArgs << '{flag}'");
-    let wrapper = format!("app/{}", WRAPPER.0);
-    let build = tree(&[(&wrapper, WRAPPER.1), ("app/build.gradle", script), ("app/settings.gradle", "")]);
-    let (planner, _plans) = planner();
-    for (jar, flag) in [("app/libs/a-1.jar", "-g"), ("app/libs/a-2.jar", "-g"), ("app/libs/a-2.jar", "-parameters")] {
-        let project = with(&with(&build, jar, ""), "app/buildSrc/src/more.gradle", &logic(flag));
-        let main = &plan(&planner, &project, None).modules[0].main;
-        assert_eq!(main.classpath, [ClasspathEntry::File(jar.into())]);
-        assert_eq!(main.compiler_args.contains(&"-parameters".into()), flag == "-parameters");
-    }
-}
-
-#[test]
-fn gradle_describes_a_kotlin_script_build() {
-    let script = r#"
-plugins { java }
-repositories { mavenCentral() }
-dependencies { testImplementation("org.junit.jupiter:junit-jupiter-api:5.9.0") }
-tasks.withType<JavaCompile> { options.compilerArgs.add("-parameters") }"#;
-    let plan = plan(&planner().0, &tree(&[WRAPPER, ("build.gradle.kts", script)]), None);
-    let module = &plan.modules[0];
-    assert_eq!((plan.needs_build_tool.as_ref(), &module.main.compiler_args[..]), (None, &["-parameters".into()][..]));
-    assert!(has_root(&module.tests, "src/test/java"));
-    assert!(names(&module.tests.classpath).contains(&"org.junit.platform:junit-platform-launcher:1.9.0".into()));
 }
