@@ -1,6 +1,7 @@
 //! `search`: latency through the server on generated records, beside a scan for substrings.
 
 use std::{
+    borrow::Cow,
     io::{BufRead, BufReader},
     path::Path,
     process::{Child, Command, Stdio},
@@ -43,6 +44,8 @@ struct Figures {
     /// Medians and 95th percentiles, in milliseconds.
     search: [f64; 2],
     scan: [f64; 2],
+    /// Of a copy that was put in lower case beforehand.
+    prepared_scan: [f64; 2],
     peak_mib: u64,
 }
 
@@ -50,15 +53,17 @@ impl Search {
     pub fn run(self, context: &Context) -> Result<()> {
         let sets = [self.measure(self.records, context)?, self.measure(10 * self.records, context)?];
         let lines = sets.iter().map(|it| {
-            let [a, b, c, d] = [it.search[0], it.search[1], it.scan[0], it.scan[1]].map(|ms| format!("{ms:.1}"));
+            let [a, b, c, d] =
+                [it.search[0], it.search[1], it.scan[1], it.prepared_scan[1]].map(|ms| format!("{ms:.1}"));
             [it.records.to_string(), it.mean_matches.to_string(), a, b, c, d, it.peak_mib.to_string()]
         });
         support::print_table(
-            ["Records", "matches", "median ms", "p95 ms", "scan median", "scan p95", "server MiB"],
+            ["Records", "matches", "median ms", "p95 ms", "scan p95", "prepared scan p95", "server MiB"],
             lines,
         );
         let (growth, gain) = (sets[1].search[1] / sets[0].search[1], sets[1].scan[1] / sets[1].search[1]);
         println!("The larger set's p95 is {growth:.2} times the smaller's, and 1/{gain:.1} of the scan's.");
+        println!("It is 1/{:.1} of the prepared scan's.", sets[1].prepared_scan[1] / sets[1].search[1]);
         context.save("search", &sets)
     }
 
@@ -71,27 +76,32 @@ impl Search {
         let server = Server::start(dir.path(), &[])?;
         // The first search builds the index.
         server.search("")?;
-        let (mut matches, mut searches, mut scans) = (0, Vec::new(), Vec::new());
+        let (mut matches, mut searches) = (0, Vec::new());
         for query in &queries {
             let start = Instant::now();
             matches += server.search(query)?;
             searches.push(start.elapsed());
         }
         let peak_mib = server.peak_mib()?;
-        for query in &queries {
-            let (start, query) = (Instant::now(), query.replace('"', "").to_lowercase());
-            let parts: Vec<_> = query.split(' ').filter_map(|part| part.rsplit(':').next()).collect();
-            let has_all = |text: &&String| {
-                let text = text.to_lowercase();
-                parts.iter().all(|part| text.contains(part))
-            };
-            std::hint::black_box(texts.iter().filter(has_all).count());
-            scans.push(start.elapsed());
-        }
-        let [search, scan] =
-            [searches, scans].map(|times| [0.5, 0.95].map(|share| percentile_ms(times.clone(), share)));
-        Ok(Figures { records: count, mean_matches: matches / queries.len().max(1), search, scan, peak_mib })
+        let scans = scan(&queries, &texts, |text| Cow::Owned(text.to_lowercase()));
+        let texts: Vec<_> = texts.into_iter().map(|text| text.to_lowercase()).collect();
+        let [search, scan, prepared_scan] = [searches, scans, scan(&queries, &texts, |text| Cow::Borrowed(text))]
+            .map(|times| [0.5, 0.95].map(|share| percentile_ms(times.clone(), share)));
+        let mean_matches = matches / queries.len().max(1);
+        Ok(Figures { records: count, mean_matches, search, scan, prepared_scan, peak_mib })
     }
+}
+
+/// How long each query takes to find its words as substrings, in texts that `lower` puts in lower case.
+fn scan(queries: &[String], texts: &[String], lower: impl Fn(&str) -> Cow<str>) -> Vec<Duration> {
+    let time = |query: &String| {
+        let (start, query) = (Instant::now(), query.replace('"', "").to_lowercase());
+        let parts: Vec<_> = query.split(' ').filter_map(|part| part.rsplit(':').next()).collect();
+        let has_all = |text: &Cow<str>| parts.iter().all(|part| text.contains(part));
+        std::hint::black_box(texts.iter().map(|text| lower(text)).filter(has_all).count());
+        start.elapsed()
+    };
+    queries.iter().map(time).collect()
 }
 
 pub fn percentile_ms(mut times: Vec<Duration>, share: f64) -> f64 {

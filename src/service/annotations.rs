@@ -94,9 +94,8 @@ pub(super) fn checked(what: &'static str, text: &str) -> Result<String, Annotati
     fits.then(|| text.into()).ok_or(AnnotationError::BadText(what))
 }
 
-/// In lower case, as filters know no other.
 fn tag(text: &str) -> Result<String, AnnotationError> {
-    let tag = text.trim().to_lowercase().replace("i/o", "io");
+    let tag = crate::store::search::tag_name(text);
     let fits = (1..=40).contains(&tag.chars().count()) && tag.chars().all(|c| c.is_alphanumeric() || c == '-');
     fits.then_some(tag).ok_or_else(|| AnnotationError::BadTag(text.chars().take(100).collect()))
 }

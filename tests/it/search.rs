@@ -142,6 +142,8 @@ fn filters_select_exactly() {
         ("date:2021-02-30", "a date"),
         ("jdk:17..8", "8..17"),
         ("tag:", "a value"),
+        ("verdict:timeout", "hang"),
+        ("date:soon at a.B.c(B.java:1)", "a date"),
         ("ric:xyz", "hexadecimal"),
     ] {
         let error = query.parse::<Query>().unwrap_err().to_string();
@@ -158,7 +160,11 @@ fn a_stack_trace_finds_its_regression_however_it_is_pasted() {
     for pasted in [trace.to_owned(), trace.replace('\n', "\r\n"), trace.replace("\n\t", "")] {
         assert_eq!(corpus.names(&pasted, Sort::Relevance), "Csv Tsv", "{pasted}");
     }
-    assert_eq!(corpus.names(&format!("jdk:11 {trace}"), Sort::Relevance), "Tsv");
+    for filters in ["jdk:11", "-tag:io", "flaky:no NOT jdk:17", "(jdk:11 OR jdk:8) exact:yes", "jdk:8 OR jdk:11"] {
+        let query = format!("{filters} {trace}");
+        assert_eq!(corpus.names(&query, Sort::Relevance), "Tsv", "{filters}");
+        assert_eq!(corpus.names(&query.parse::<Query>().unwrap().narrowed("tag:io"), Sort::Relevance), "", "{filters}");
+    }
 }
 
 #[test]

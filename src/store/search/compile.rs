@@ -146,6 +146,12 @@ pub(super) fn tags_for(stem: &str) -> impl Iterator<Item = &'static str> {
     SYNONYMS.iter().zip(&*STEMS).filter(move |(_, stems)| stems.iter().any(|s| s == stem)).map(|((tag, _), _)| *tag)
 }
 
+/// Whether a word is a tag of ours, or stands for one.
+pub(super) fn names_a_kind(word: &str) -> bool {
+    let is_tag = |stem: &String| SYNONYMS.iter().any(|(tag, _)| compound(tag).as_ref() == Some(stem));
+    compound(word).is_some_and(|stem| is_tag(&stem) || tags_for(&stem).next().is_some())
+}
+
 /// The simple class name and the method of `a.Foo#bar`, `Foo::bar` or `Foo.bar(x)`.
 fn member(word: &str) -> Option<(&str, &str)> {
     let name = word.split('(').next()?;

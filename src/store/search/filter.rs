@@ -33,9 +33,9 @@ type Parsed = Result<Node, String>;
 pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
     Some(match name {
         "project" => |value| label("project", value),
-        "tag" => |value| label("tag", if value.eq_ignore_ascii_case("i/o") { "io" } else { value }),
+        "tag" => |value| label("tag", &tag_name(value)),
         "exception" => |value| label("exception", value),
-        "verdict" => |value| label("verdict", value),
+        "verdict" => verdict,
         "status" => |value| variant::<Status>("status", value),
         "mark" => |value| variant::<Mark>("mark", value),
         "flaky" => |value| yes_or_no(label("mark", "flaky")?, value),
@@ -64,6 +64,18 @@ pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
         "failure" => |value| phrase(Text::Failure, value),
         _ => return None,
     })
+}
+
+/// In lower case, as filters know no other, and spelt as our own tags are.
+pub(crate) fn tag_name(text: &str) -> String {
+    text.trim().to_lowercase().replace("i/o", "io").replace("serialization", "serialisation")
+}
+
+fn verdict(value: &str) -> Parsed {
+    match value.to_lowercase().as_str() {
+        "fail" | "hang" | "crash" | "flaky" => label("verdict", value),
+        _ => Err("fail, hang, crash or flaky".into()),
+    }
 }
 
 fn filled(value: &str) -> Result<&str, String> {

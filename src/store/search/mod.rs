@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub(crate) use filter::tag_name;
 pub(super) use index::{INDEX_ROWS, Index, STALE};
 pub use query::{Query, QueryError};
 pub use snippet::{Snippet, SnippetPart};

@@ -6,15 +6,18 @@ use std::{iter::Peekable, str::FromStr, vec};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    compile::names_a_kind,
     document::Text,
     filter::{self, Filter},
     trace,
-    words::stems,
+    words::{compound, stems},
 };
 
 const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: usize = 32;
 const FILLERS: [&str; 13] = ["a", "an", "at", "by", "for", "in", "is", "of", "on", "the", "to", "when", "with"];
+/// They add nothing to the name of a kind, as in "race condition" and "IO regressions".
+const BUG_WORDS: &str = "bug regression issue problem condition safety";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum QueryError {
@@ -53,13 +56,13 @@ impl FromStr for Query {
         if text.len() > MAX_BYTES {
             return Err(QueryError::TooLong(text.len()));
         }
-        let root = match stack_trace(text) {
-            Some(trace) => Some(trace),
-            None => {
-                let tokens: Vec<_> = lex(text)?.into_iter().filter(|token| !matches!(token, Token::Stray(_))).collect();
-                alternatives(&mut tokens.into_iter().peekable(), 0)?
-            }
-        };
+        let tokens: Vec<_> = tokens(text)?.into_iter().filter(|token| !matches!(token, Token::Stray(_))).collect();
+        let mut root = alternatives(&mut tokens.into_iter().peekable(), 0)?;
+        if let Some(clues) = trace::clues(text) {
+            let clues = Node::Any(clues.into_iter().map(|clue| Node::Phrase(None, clue)).collect());
+            let filters = if let Some(Node::All(filters)) = root { filters } else { Vec::from_iter(root) };
+            root = Some(Node::All([filters, vec![clues]].concat()));
+        }
         Ok(Self { text: text.to_owned(), root })
     }
 }
@@ -90,9 +93,8 @@ impl Query {
 
     /// The text of a query for those matches of this one that also pass `filter`.
     pub fn narrowed(&self, filter: &str) -> String {
-        let tokens = if stack_trace(&self.text).is_some() { Vec::new() } else { lex(&self.text).unwrap_or_default() };
         let (mut text, mut depth, mut has_alternatives) = (self.text.clone(), 0, false);
-        for token in tokens {
+        for token in tokens(&self.text).unwrap_or_default() {
             match token {
                 Token::Open => depth += 1,
                 Token::Close => depth -= 1,
@@ -139,6 +141,11 @@ enum Token {
 /// Word processors and chat programs curl quotes.
 fn is_quote(c: char) -> bool {
     matches!(c, '"' | '“' | '”')
+}
+
+/// Of a pasted stack trace, only the filters in front.
+fn tokens(text: &str) -> Result<Vec<Token>, QueryError> {
+    lex(if trace::clues(text).is_some() { leading_filters(text)? } else { text })
 }
 
 fn lex(text: &str) -> Result<Vec<Token>, QueryError> {
@@ -246,6 +253,14 @@ fn conjunction(mut nodes: Vec<Node>) -> Option<Node> {
     if nodes.iter().any(|node| matches!(node, Node::Word(_) | Node::Phrase(..)) && !is_filler(node)) {
         nodes.retain(|node| !is_filler(node));
     }
+    let is_kind = |node: &Node| match node {
+        Node::Word(word) => names_a_kind(word),
+        node => matches!(node, Node::Filter(Filter::Value("tag", _))),
+    };
+    if nodes.iter().any(is_kind) {
+        let idle = stems(BUG_WORDS);
+        nodes.retain(|node| !matches!(node, Node::Word(word) if compound(word).is_some_and(|it| idle.contains(&it))));
+    }
     join(nodes, Node::All)
 }
 
@@ -253,16 +268,18 @@ fn join(mut nodes: Vec<Node>, group: fn(Vec<Node>) -> Node) -> Option<Node> {
     if nodes.len() > 1 { Some(group(nodes)) } else { nodes.pop() }
 }
 
-/// A pasted stack trace. Filters in front of it still apply.
-fn stack_trace(text: &str) -> Option<Node> {
-    let clues = trace::clues(text)?;
-    let (mut all, mut rest) = (Vec::new(), text.trim_start());
-    while let Ok((Some(Token::Leaf(filter @ Node::Filter(_))), left)) = word(rest.strip_prefix('-').unwrap_or(rest)) {
-        all.push(if rest.starts_with('-') { Node::Not(Box::new(filter)) } else { filter });
-        rest = left.trim_start();
+/// The start of the text that holds nothing but filters and what combines them.
+fn leading_filters(text: &str) -> Result<&str, QueryError> {
+    let (mut rest, mut end) = (text, 0);
+    loop {
+        let (token, left) = word(rest.trim_start_matches(|c: char| c.is_whitespace() || "()-".contains(c)))?;
+        match token {
+            Some(Token::Leaf(Node::Word(_) | Node::Phrase(..))) => return Ok(&text[..end]),
+            Some(Token::Leaf(_)) => end = text.len() - left.len(),
+            _ => {}
+        }
+        rest = left;
     }
-    all.push(Node::Any(clues.into_iter().map(|clue| Node::Phrase(None, clue)).collect()));
-    Some(Node::All(all))
 }
 
 #[cfg(test)]
@@ -288,10 +305,16 @@ mod tests {
             ("x -y", "x NOT(y)"),
             ("race in the pool ->", "race pool"),
             ("Tag: IO", "tag:io"),
+            ("tag:Serialization", "tag:serialisation"),
+            ("race condition", "race"),
+            ("thread safety issues", "thread"),
+            ("concurrency bug OR I/O regressions", "concurrency OR I/O"),
+            ("tag:io bugs", "tag:io"),
             ("()", ""),
         ] {
             assert_eq!(tree(untidy), tree(tidy), "{untidy}");
         }
+        assert_ne!(tree("loop condition"), tree("loop"));
         assert_ne!(tree("x (y OR z)"), tree("x y OR z"));
         assert_eq!(tree("(Foo#bar())"), Some(Node::Word("Foo#bar()".into())));
         assert_eq!(tree("-1"), Some(Node::Word("-1".into())));
