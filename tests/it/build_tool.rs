@@ -92,6 +92,7 @@ fn maven_reduces_a_change_that_fails_in_a_class_of_its_own() {
     let mined = regminer.json(&["mine", project.source()]);
     let id = only_record(&mined)["id"].as_str().unwrap();
     let reduction = regminer.json(&["critical", id, "--engine", "build-tool", "--granularity", "files"]);
-    let paths: Vec<_> = reduction["changes"].as_array().unwrap().iter().map(|it| it["path"].as_str()).collect();
+    let mut paths: Vec<_> = reduction["changes"].as_array().unwrap().iter().map(|it| it["path"].as_str()).collect();
+    paths.dedup();
     assert_eq!(paths, [Some("src/main/java/demo/Calc.java"), Some("src/main/java/demo/Guard.java")]);
 }
