@@ -5,7 +5,7 @@ use std::{
     net::TcpListener,
     process::{Child, Command, Stdio},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use regminer::{
