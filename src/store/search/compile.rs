@@ -1,6 +1,6 @@
 //! Turns a parsed query into tantivy's.
 
-use std::{collections::BTreeSet, ops::Bound};
+use std::{collections::BTreeSet, ops::Bound, sync::LazyLock};
 
 use tantivy::{
     Searcher, Term,
@@ -141,15 +141,15 @@ impl Compiler<'_> {
 
 /// The tags that a word stands for.
 pub(super) fn tags_for(stem: &str) -> impl Iterator<Item = &'static str> {
-    static STEMS: std::sync::LazyLock<[Vec<String>; SYNONYMS.len()]> =
-        std::sync::LazyLock::new(|| SYNONYMS.map(|(_, words)| stems(words)));
+    static STEMS: LazyLock<[Vec<String>; SYNONYMS.len()]> = LazyLock::new(|| SYNONYMS.map(|(_, words)| stems(words)));
     SYNONYMS.iter().zip(&*STEMS).filter(move |(_, stems)| stems.iter().any(|s| s == stem)).map(|((tag, _), _)| *tag)
 }
 
 /// Whether a word is a tag of ours, or stands for one.
 pub(super) fn names_a_kind(word: &str) -> bool {
-    let is_tag = |stem: &String| SYNONYMS.iter().any(|(tag, _)| compound(tag).as_ref() == Some(stem));
-    compound(word).is_some_and(|stem| is_tag(&stem) || tags_for(&stem).next().is_some())
+    static TAGS: LazyLock<Vec<String>> =
+        LazyLock::new(|| SYNONYMS.iter().filter_map(|(tag, _)| compound(tag)).collect());
+    compound(word).is_some_and(|stem| TAGS.contains(&stem) || tags_for(&stem).next().is_some())
 }
 
 /// The simple class name and the method of `a.Foo#bar`, `Foo::bar` or `Foo.bar(x)`.

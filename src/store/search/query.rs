@@ -1,7 +1,7 @@
 //! Parses queries. People paste anything, so stray quotes, brackets and operators are mended; only
 //! a filter with a wrong value or a query past the limits is refused.
 
-use std::{iter::Peekable, str::FromStr, vec};
+use std::{iter::Peekable, str::FromStr, sync::LazyLock, vec};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: usize = 32;
 const FILLERS: [&str; 13] = ["a", "an", "at", "by", "for", "in", "is", "of", "on", "the", "to", "when", "with"];
 /// They add nothing to the name of a kind, as in "race condition" and "IO regressions".
-const BUG_WORDS: &str = "bug regression issue problem condition safety";
+static BUG_STEMS: LazyLock<Vec<String>> = LazyLock::new(|| stems("bug regression issue problem condition safety"));
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum QueryError {
@@ -56,9 +56,11 @@ impl FromStr for Query {
         if text.len() > MAX_BYTES {
             return Err(QueryError::TooLong(text.len()));
         }
-        let tokens: Vec<_> = tokens(text)?.into_iter().filter(|token| !matches!(token, Token::Stray(_))).collect();
+        let clues = trace::clues(text);
+        let mut tokens = tokens(text, clues.is_some())?;
+        tokens.retain(|token| !matches!(token, Token::Stray(_)));
         let mut root = alternatives(&mut tokens.into_iter().peekable(), 0)?;
-        if let Some(clues) = trace::clues(text) {
+        if let Some(clues) = clues {
             let clues = Node::Any(clues.into_iter().map(|clue| Node::Phrase(None, clue)).collect());
             let filters = if let Some(Node::All(filters)) = root { filters } else { Vec::from_iter(root) };
             root = Some(Node::All([filters, vec![clues]].concat()));
@@ -94,7 +96,7 @@ impl Query {
     /// The text of a query for those matches of this one that also pass `filter`.
     pub fn narrowed(&self, filter: &str) -> String {
         let (mut text, mut depth, mut has_alternatives) = (self.text.clone(), 0, false);
-        for token in tokens(&self.text).unwrap_or_default() {
+        for token in tokens(&self.text, trace::clues(&self.text).is_some()).unwrap_or_default() {
             match token {
                 Token::Open => depth += 1,
                 Token::Close => depth -= 1,
@@ -144,8 +146,8 @@ fn is_quote(c: char) -> bool {
 }
 
 /// Of a pasted stack trace, only the filters in front.
-fn tokens(text: &str) -> Result<Vec<Token>, QueryError> {
-    lex(if trace::clues(text).is_some() { leading_filters(text)? } else { text })
+fn tokens(text: &str, is_trace: bool) -> Result<Vec<Token>, QueryError> {
+    lex(if is_trace { leading_filters(text)? } else { text })
 }
 
 fn lex(text: &str) -> Result<Vec<Token>, QueryError> {
@@ -258,8 +260,9 @@ fn conjunction(mut nodes: Vec<Node>) -> Option<Node> {
         node => matches!(node, Node::Filter(Filter::Value("tag", _))),
     };
     if nodes.iter().any(is_kind) {
-        let idle = stems(BUG_WORDS);
-        nodes.retain(|node| !matches!(node, Node::Word(word) if compound(word).is_some_and(|it| idle.contains(&it))));
+        nodes.retain(
+            |node| !matches!(node, Node::Word(word) if compound(word).is_some_and(|it| BUG_STEMS.contains(&it))),
+        );
     }
     join(nodes, Node::All)
 }
