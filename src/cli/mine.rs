@@ -27,7 +27,7 @@ use crate::{
 /// Every candidate is stored as it ends, so a later call goes on after Ctrl-C, and looks only at what is new.
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  regminer mine ../my-project\n  regminer mine owner/name --since 2020-01-01 --budget 30m\n  \
+    after_help = "Examples:\n  regminer mine ../my-project\n  regminer mine owner/name --since 2020-01-01 --budget 30m --quick\n  \
     regminer mine ../my-project --fix 1a2b3c4\n  regminer mine ../my-project --fixes active-bugs.csv"
 )]
 pub struct Mine {
@@ -58,6 +58,9 @@ pub struct Mine {
     /// Spend at most this long on each source, such as 90s or 1h, taking the likeliest fixes first
     #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     budget: Option<Duration>,
+    /// Try a test at every commit only near its fix. A later call without this looks into what that left open
+    #[arg(long)]
+    quick: bool,
     /// How many probes run at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
@@ -108,7 +111,8 @@ impl Mine {
         if self.dispatch.cluster.is_some() {
             let [since, until] = [self.since, self.until].map(|time| time.map(|time| time.to_string()));
             let budget = self.budget.map(|budget| humantime::format_duration(budget).to_string());
-            let limits = Order { source: String::new(), since, until, budget, all_refs: self.all_refs };
+            let limits =
+                Order { source: String::new(), since, until, budget, all_refs: self.all_refs, quick: self.quick };
             return self.dispatch.run(sources, limits, self.critical, context);
         }
         let written = match self.model.model() {
@@ -125,8 +129,9 @@ impl Mine {
         };
         let defaults = Options { written, ..Options::default() };
         let jobs = self.jobs.map_or(defaults.jobs, usize::from);
-        let Self { fix: fixes, rev, all_refs, since, until, budget, again, engine, build, .. } = self;
-        let options = Options { fixes, rev, all_refs, since, until, budget, jobs, again, engine, build, ..defaults };
+        let Self { fix: fixes, rev, all_refs, since, until, budget, quick, again, engine, build, .. } = self;
+        let options =
+            Options { fixes, rev, all_refs, since, until, budget, quick, jobs, again, engine, build, ..defaults };
         let mut mined = if self.sample {
             service.mine_sample(options, control)?
         } else {

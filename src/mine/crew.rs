@@ -174,7 +174,9 @@ impl Crew<'_> {
                     shift.changed.notify_all();
                 }
                 Task::Sweep(fixes) => {
-                    sweep(&mut site, fixes, &shift.recorder, |report| finish(report, 1.0 - VALIDATED))?;
+                    sweep(&mut site, fixes, self.options.quick, &shift.recorder, |report| {
+                        finish(report, 1.0 - VALIDATED)
+                    })?;
                     shift.state().queue.time_sweeping += start.elapsed();
                 }
             }

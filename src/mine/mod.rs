@@ -110,6 +110,8 @@ pub struct Options {
     pub jobs: usize,
     /// Also look into candidates that an earlier run has finished.
     pub again: bool,
+    /// Try a test at every commit only near its fix, and at ever fewer further back.
+    pub quick: bool,
     pub engine: EngineChoice,
     /// For trees that have both builds.
     pub build: BuildTool,
@@ -128,6 +130,7 @@ impl Default for Options {
             budget: None,
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
             again: false,
+            quick: false,
             engine: EngineChoice::Auto,
             build: BuildTool::Maven,
             shortcuts: Shortcuts { migration: true, sweeping: true, skipping: true },
@@ -186,7 +189,7 @@ impl Mining {
         let known = store.reports(scope.iter().map(|&commit| history.commits[commit].id))?;
         // Naming a fix asks for a closer look than a pass over the whole history gave it.
         let known = known.into_iter().filter(|report| !options.again && (!are_named || report.drop_reason().is_none()));
-        let known = known.filter(|report| !options.written.reopens(report));
+        let known = known.filter(|report| !options.written.reopens(report) && (options.quick || !report.was_hurried()));
         let known: HashMap<_, _> = known.map(|report| (report.commit, report)).collect();
 
         let changes = Changes::read(repo, &history, control)?;

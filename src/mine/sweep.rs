@@ -28,10 +28,11 @@ struct Fix<'g> {
 pub(super) fn sweep(
     site: &mut Site,
     fixes: Vec<Validated>,
+    is_quick: bool,
     recorder: &Recorder,
     mut finished: impl FnMut(CandidateReport) -> Result<(), MineError>,
 ) -> Result<(), MineError> {
-    let mut fixes: Vec<Fix> = fixes.into_iter().map(|fix| Fix::new(site, fix)).collect::<Result<_, _>>()?;
+    let mut fixes: Vec<Fix> = fixes.into_iter().map(|fix| Fix::new(site, fix, is_quick)).collect::<Result<_, _>>()?;
     while !fixes.is_empty() {
         let newest = fixes.iter().flat_map(Fix::wanted).min();
         for fix in &mut fixes {
@@ -53,12 +54,12 @@ pub(super) fn sweep(
 }
 
 impl<'g> Fix<'g> {
-    fn new(site: &mut Site<'g>, Validated { mut report, leads }: Validated) -> Result<Self, MineError> {
+    fn new(site: &mut Site<'g>, Validated { mut report, leads }: Validated, is_quick: bool) -> Result<Self, MineError> {
         let mut trails = Vec::new();
         for lead in leads {
             match lead::carrier(site, &[&lead])? {
                 Some((_, carrier)) => {
-                    let trail = Trail::new(lead, carrier, &site.history.parents);
+                    let trail = Trail::new(lead, carrier, &site.history.parents, is_quick);
                     let step = trail.step();
                     trails.push((trail, step));
                 }
@@ -88,7 +89,7 @@ impl<'g> Fix<'g> {
                     let key = (*rfc, culprit.ric, doubts, culprit.wc, *origin, written.as_ref().map(|file| file.id));
                     groups.entry(key).or_insert_with(|| (culprit, Vec::new())).1.push(trail);
                 }
-                _ => self.report.tests.push(never_passed(&trail.lead)),
+                _ => self.report.tests.push(never_passed(&trail)),
             }
         }
         for (culprit, mut trails) in groups.into_values() {
@@ -154,15 +155,20 @@ impl<'g> Fix<'g> {
     }
 }
 
-fn never_passed(lead: &Lead) -> TestReport {
+fn never_passed(trail: &Trail) -> TestReport {
+    let lead = &trail.lead;
     let swept = || lead.points.iter().filter(|point| point.phase == Phase::Sweep);
     let failures = swept().filter(|point| point.outcome.shows_bug()).count();
     let beyond: Vec<_> = swept().rev().take_while(|point| !point.outcome.shows_bug()).collect();
-    let Some(edge) = beyond.last() else {
-        return lead.dropped(DropReason::NeverWorked, "it fails back to the first commit".into());
-    };
-    let detail = format!("it fails at {} earlier commits; at {}: {}", failures + 1, edge.commit.short(), edge.outcome);
+    let detail = beyond.last().map_or("it fails back to the first commit".into(), |edge| {
+        format!("it fails at {} earlier commits; at {}: {}", failures + 1, edge.commit.short(), edge.outcome)
+    });
     // A first commit or two without a build hide nothing.
     let is_hidden = beyond.len() > 2 && beyond.iter().all(|point| matches!(point.outcome, Verdict::Unbuildable { .. }));
-    lead.dropped(if is_hidden { DropReason::HistoryUnbuildable } else { DropReason::NeverWorked }, detail)
+    let reason = match (trail.was_hurried, is_hidden) {
+        (true, _) => DropReason::NotFoundQuickly,
+        (false, true) => DropReason::HistoryUnbuildable,
+        (false, false) => DropReason::NeverWorked,
+    };
+    lead.dropped(reason, detail)
 }

@@ -7,7 +7,7 @@ use super::{
     lead::Lead,
     search::{Search, Seen, Step},
     site::Site,
-    stride::Stride,
+    stride::{Stride, is_milestone},
 };
 use crate::{
     impact::{Footprint, State},
@@ -21,6 +21,9 @@ const MEMORIES: usize = 4;
 pub(super) struct Trail<'g> {
     pub lead: Lead,
     pub search: Search<'g>,
+    /// Whether it has left out a commit for being quick.
+    pub was_hurried: bool,
+    is_quick: bool,
     carrier: Carrier,
     memories: Vec<Memory>,
     stride: Stride,
@@ -37,9 +40,10 @@ pub(super) fn seen(verdict: &Verdict) -> Seen {
 }
 
 impl<'g> Trail<'g> {
-    pub fn new(lead: Lead, carrier: Carrier, parents: &'g [Vec<usize>]) -> Self {
+    pub fn new(lead: Lead, carrier: Carrier, parents: &'g [Vec<usize>], is_quick: bool) -> Self {
         let search = Search::new(parents, parents[lead.rfc][0]);
-        Self { lead, search, carrier, memories: Vec::new(), stride: Stride::default(), skipped_state: None }
+        let (memories, stride) = (Vec::new(), Stride::default());
+        Self { lead, search, was_hurried: false, is_quick, carrier, memories, stride, skipped_state: None }
     }
 
     pub fn step(&self) -> Step {
@@ -54,6 +58,10 @@ impl<'g> Trail<'g> {
 
     pub fn visit(&mut self, site: &mut Site, commit: usize, is_optional: bool) -> Result<(), MineError> {
         let outcome = if is_optional && !site.sweeps_from(self.lead.origin) {
+            None
+        } else if is_optional && self.is_quick && !is_milestone(commit, self.lead.rfc, site.history.commits.len()) {
+            self.was_hurried = true;
+            self.stride.leave_out(commit, true);
             None
         } else {
             self.probe(site, commit, is_optional)?

@@ -24,6 +24,7 @@ pub enum DropReason {
     PassesAtParent,
     NeverWorked,
     HistoryUnbuildable,
+    NotFoundQuickly,
     NotConfirmed,
     Duplicate,
 }
@@ -43,6 +44,7 @@ impl DropReason {
             Self::PassesAtParent => "the test already passes at the parent",
             Self::NeverWorked => "the test passes at no earlier commit",
             Self::HistoryUnbuildable => "the test fails back to where the project stops building",
+            Self::NotFoundQuickly => "the test passes at none of the earlier commits that --quick tries",
             Self::NotConfirmed => "fresh JVMs did not bear out what the sweep saw",
             Self::Duplicate => "an older commit holds the same fix",
         }
@@ -93,6 +95,13 @@ impl CandidateReport {
             TestFate::Regression { id, .. } => Some(id),
             TestFate::Dropped { .. } => None,
         })
+    }
+
+    /// Whether a sweep that is not quick may find more.
+    pub fn was_hurried(&self) -> bool {
+        self.tests
+            .iter()
+            .any(|report| matches!(report.fate, TestFate::Dropped { reason: DropReason::NotFoundQuickly, .. }))
     }
 
     /// Why it gave no regression: the reason of the test that got furthest.

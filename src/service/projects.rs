@@ -60,6 +60,9 @@ pub struct Order {
     pub budget: Option<String>,
     #[serde(default)]
     pub all_refs: bool,
+    /// Try a test at every commit only near its fix.
+    #[serde(default)]
+    pub quick: bool,
 }
 
 impl Order {
@@ -82,7 +85,7 @@ impl Order {
             return Err(ProjectError::BadLimit("since", "it is later than until"));
         }
         let budget = read("the budget", &self.budget, limits::budget)?;
-        Ok(Options { since, until, budget, all_refs: self.all_refs, ..Options::default() })
+        Ok(Options { since, until, budget, all_refs: self.all_refs, quick: self.quick, ..Options::default() })
     }
 }
 

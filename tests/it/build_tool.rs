@@ -60,7 +60,8 @@ fn what_javac_cannot_make_is_probed_by_maven_and_shipped_prebuilt() {
 #[test]
 fn the_tool_that_is_asked_for_plans_and_reruns() {
     let (regminer, mut project) = (Regminer::new(), Project::empty());
-    let script = "plugins { id 'java' }\nsourceCompatibility = 8\nrepositories { mavenCentral() }\n\
+    let script = "plugins { id 'java' }\nrepositories { mavenCentral() }\n\
+                  java.toolchain { languageVersion = JavaLanguageVersion.of(8); vendor = JvmVendorSpec.IBM }\n\
                   dependencies { testImplementation 'junit:junit:4.13.2' }\ntest.doFirst { println 'Gradle at work' }";
     project.file("pom.xml", "<torn").file("build.gradle", script);
     project.file("gradle/wrapper/gradle-wrapper.properties", "distributionUrl=gradle-6.8.2-bin.zip");

@@ -10,10 +10,11 @@ const sources = element("[name=sources]", HTMLTextAreaElement, form);
 
 /** Those that are refused stay in the box. */
 async function add() {
-  const { since, until, budget, all_refs: allRefs } = Object.fromEntries(new FormData(form));
+  const { since, until, budget, all_refs: allRefs, quick } = Object.fromEntries(new FormData(form));
+  const limits = { since, until, budget, all_refs: Boolean(allRefs), quick: Boolean(quick) };
   const waiting = sources.value.split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
   for (const [place, source] of waiting.entries()) {
-    await call("POST", "/projects", { source, since, until, budget, all_refs: Boolean(allRefs) }).catch((error) => {
+    await call("POST", "/projects", { source, ...limits }).catch((error) => {
       throw new Error(`cannot add ${source}: ${reason(error)}`);
     });
     sources.value = waiting.slice(place + 1).join("\n");
