@@ -58,7 +58,7 @@ pub struct Mine {
     /// Spend at most this long on each source, such as 90s or 1h, taking the likeliest fixes first
     #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     budget: Option<Duration>,
-    /// Try a test at every commit only near its fix. A later call without this looks into what that left open
+    /// Leave out slow and unchanged tests, and most commits far from a fix. A later call without this catches up
     #[arg(long)]
     quick: bool,
     /// How many probes run at once [default: one for each core]

@@ -159,7 +159,7 @@ impl Crew<'_> {
             match task {
                 Task::Validate(candidates) => {
                     for candidate in candidates {
-                        let validated = validate(&mut site, &candidate, &self.churn, &self.options.written)?;
+                        let validated = validate(&mut site, &candidate, &self.churn, self.options)?;
                         if validated.leads.is_empty() {
                             finish(validated.report, 1.0)?;
                         } else {

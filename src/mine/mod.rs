@@ -12,6 +12,7 @@ mod lead;
 pub mod limits;
 mod potential;
 mod queue;
+mod quick;
 mod record;
 pub mod sample;
 mod search;
@@ -110,7 +111,7 @@ pub struct Options {
     pub jobs: usize,
     /// Also look into candidates that an earlier run has finished.
     pub again: bool,
-    /// Try a test at every commit only near its fix, and at ever fewer further back.
+    /// Leave out slow and unchanged tests, and most commits far from a fix.
     pub quick: bool,
     pub engine: EngineChoice,
     /// For trees that have both builds.

@@ -1,5 +1,4 @@
 //! Which commits may a test leave out? None while it is cheap, and then the more, the more time it has taken.
-//! In a quick sweep, also the more, the further it is from its fix.
 //!
 //! A test that fails alike on both sides of a gap has rarely passed within it. Where it fails in another way,
 //! something happened there, so the gap is bisected.
@@ -12,15 +11,6 @@ use crate::model::Verdict;
 const FREE: Duration = Duration::from_secs(2);
 /// The message of a test this slow is not compared, since a time in it would have every gap searched in full.
 const DEAR: Duration = Duration::from_millis(500);
-/// A quick sweep tries this many commits each time that its distance from the fix doubles.
-const MILESTONES: usize = 4;
-
-/// Whether a quick sweep tries a commit. They are counted from the oldest of `commits`, so that the tests of all fixes
-/// stop at the same ones, and few have to be built.
-pub(super) fn is_milestone(commit: usize, fix: usize, commits: usize) -> bool {
-    let step = 1 << ((commit - fix) / MILESTONES).max(1).ilog2();
-    (commits - 1 - commit).is_multiple_of(step)
-}
 
 /// Commits that were left out, newest first, between two ways of not passing.
 struct Gap {
@@ -61,6 +51,10 @@ impl Stride {
     pub fn leave_out(&mut self, commit: usize, is_change: bool) {
         self.skips_due = self.skips_due.saturating_sub(u32::from(is_change));
         self.skipped.push(commit);
+    }
+
+    pub fn spent(&self) -> Duration {
+        self.spent
     }
 
     /// A commit that was left out, and has to be probed after all.
@@ -123,15 +117,6 @@ mod tests {
     fn a_cheap_test_leaves_nothing_out_and_a_dear_one_most() {
         assert_eq!(probed(&"a".repeat(200), 10).len(), 200);
         assert_eq!(probed(&"a".repeat(200), 1000).len(), 8);
-    }
-
-    #[test]
-    fn milestones_thin_out_with_distance_and_serve_every_later_fix() {
-        let milestones = |fix| Vec::from_iter((fix + 1..2000).filter(|&commit| is_milestone(commit, fix, 2000)));
-        let (of_later, of_earlier) = (milestones(3), milestones(50));
-        assert_eq!((of_later.len(), &of_later[..7], of_later.last()), (39, &[4, 5, 6, 7, 8, 9, 10][..], Some(&1999)));
-        assert!(of_later.windows(2).all(|pair| pair[1] - pair[0] <= (pair[1] - 3).div_ceil(4)));
-        assert!(of_later.iter().all(|commit| *commit <= 50 || of_earlier.contains(commit)));
     }
 
     #[test]

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use super::{
     MineError,
     lead::Lead,
+    quick,
     search::{Search, Seen, Step},
     site::Site,
-    stride::{Stride, is_milestone},
+    stride::Stride,
 };
 use crate::{
     impact::{Footprint, State},
@@ -47,7 +48,12 @@ impl<'g> Trail<'g> {
     }
 
     pub fn step(&self) -> Step {
-        self.stride.doubtful().map_or_else(|| self.search.step(), |commit| Step::Probe { commit, is_optional: false })
+        let doubtful = self.stride.doubtful().filter(|_| !self.is_out_of_time());
+        doubtful.map_or_else(|| self.search.step(), |commit| Step::Probe { commit, is_optional: false })
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.is_quick && self.stride.spent() > quick::TIME_FOR_SWEEP
     }
 
     /// After a fresh JVM has contradicted one of them, none is trusted.
@@ -57,9 +63,10 @@ impl<'g> Trail<'g> {
     }
 
     pub fn visit(&mut self, site: &mut Site, commit: usize, is_optional: bool) -> Result<(), MineError> {
+        let is_milestone = quick::is_milestone(commit, self.lead.rfc, site.history.commits.len());
         let outcome = if is_optional && !site.sweeps_from(self.lead.origin) {
             None
-        } else if is_optional && self.is_quick && !is_milestone(commit, self.lead.rfc, site.history.commits.len()) {
+        } else if is_optional && (self.is_quick && !is_milestone || self.is_out_of_time()) {
             self.was_hurried = true;
             self.stride.leave_out(commit, true);
             None

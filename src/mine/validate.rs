@@ -8,11 +8,12 @@ use std::{
 };
 
 use super::{
-    MineError, Written,
+    MineError, Options, Written,
     candidates::{Candidate, Suspect},
     existing,
     lead::{self, Lead},
     potential::{Churn, potential},
+    quick,
     site::{Origin, Site},
 };
 use crate::{
@@ -47,8 +48,9 @@ pub(super) fn validate(
     site: &mut Site,
     candidate: &Candidate,
     churn: &Churn,
-    written: &Written,
+    options: &Options,
 ) -> Result<Validated, MineError> {
+    let written = &options.written;
     let commit = site.history.commits[candidate.commit].id;
     let report = CandidateReport { commit, tests: Vec::new(), obstacle: None, potential: 0.0 };
     let parent = site.history.parents[candidate.commit][0];
@@ -59,6 +61,8 @@ pub(super) fn validate(
         churn,
         done: Validated { report, leads: Vec::new() },
         tried: BTreeSet::new(),
+        is_quick: options.quick,
+        time_running: Duration::ZERO,
     };
     if let Some(twin) = candidate.twin_of {
         let detail = format!("see {}", validator.site.history.commits[twin].id);
@@ -70,6 +74,10 @@ pub(super) fn validate(
     let needs_any = candidate.is_named && !matches!(written, Written::Given { .. });
     for (is_asked, all) in [(points_to_some, false), (needs_any, true)] {
         if is_asked && validator.done.leads.is_empty() {
+            if options.quick && !candidate.is_named {
+                validator.obstruct(DropReason::NotTriedQuickly, "no unchanged test was run".into());
+                break;
+            }
             match existing::suspects(validator.site, candidate, all)? {
                 Ok(suspects) => validator.try_all(&suspects)?,
                 Err(refusal) => validator.obstruct(DropReason::FixUnbuildable, refusal.verdict.to_string()),
@@ -90,6 +98,8 @@ struct Validator<'v, 'a> {
     churn: &'v Churn<'v>,
     done: Validated,
     tried: BTreeSet<TestId>,
+    is_quick: bool,
+    time_running: Duration,
 }
 
 impl Validator<'_, '_> {
@@ -134,15 +144,29 @@ impl Validator<'_, '_> {
     }
 
     fn try_class(&mut self, origin: &Origin, suspects: &[Suspect]) -> Result<(), MineError> {
-        let quiet = if suspects.len() > 1 { self.pass_together(origin, suspects)? } else { BTreeSet::new() };
+        let quiet = if suspects.len() > 1 && !self.has_had_enough() {
+            self.pass_together(origin, suspects)?
+        } else {
+            BTreeSet::new()
+        };
         for suspect in suspects {
             if quiet.contains(suspect.test.method()) {
                 self.drop(suspect, DropReason::PassesAtParent, Verdict::Pass);
+            } else if self.has_had_enough() {
+                self.drop(suspect, DropReason::NotTriedQuickly, "other tests of the commit came first");
             } else if self.done.leads.len() < MAX_LEADS {
                 self.try_one(origin, suspect, Breadth::Narrow)?;
             }
         }
         Ok(())
+    }
+
+    fn has_had_enough(&self) -> bool {
+        self.is_quick && (self.done.leads.len() >= quick::MAX_LEADS || self.time_running > quick::TIME_FOR_CANDIDATE)
+    }
+
+    fn limit(&self, usual: Duration) -> Duration {
+        if self.is_quick { quick::LIMIT } else { usual }
     }
 
     /// The methods that pass at the parent in one run of the class, and start no thread that could hide a race.
@@ -152,7 +176,7 @@ impl Validator<'_, '_> {
         let Some(mut carrier) = self.site.carrier(origin, &tests, &Breadth::Narrow)? else { return Ok(quiet) };
         let Ok((_, fitted)) = self.site.fit(&mut carrier, self.parent, origin.jdk())? else { return Ok(quiet) };
         let names = &fitted.prepared.recipe.test_names;
-        let whole = self.run(&fitted.prepared, names[0].class(), Jvm::Resident, LIMIT_AT_PARENT)?;
+        let whole = self.run(&fitted.prepared, names[0].class(), Jvm::Resident, self.limit(LIMIT_AT_PARENT))?;
         let may_race = self.may_race(&carrier)?;
         let is_old = |suspect: &Suspect| suspect.mark == Some(Mark::ExistingTest);
         let candidate = self.candidate;
@@ -173,7 +197,7 @@ impl Validator<'_, '_> {
             let is_quiet = match passed {
                 true if is_old(suspect) || !may_race => true,
                 true if whole.trial.ending == Ending::Finished && !starts_threads(&whole) => true,
-                true => Some(self.run(&fitted.prepared, name.as_str(), Jvm::Resident, LIMIT_AT_PARENT)?)
+                true => Some(self.run(&fitted.prepared, name.as_str(), Jvm::Resident, self.limit(LIMIT_AT_PARENT))?)
                     .is_some_and(|alone| alone.verdict.is_pass() && !starts_threads(&alone)),
                 // A slow class of unchanged tests is not worth going through one by one.
                 false => is_old(suspect) && own().next().is_none() && (!self.candidate.is_named || is_far(suspect)),
@@ -218,6 +242,7 @@ impl Validator<'_, '_> {
         let mut jvm = Jvm::Resident;
         // An old test that is slow on both sides is a benchmark, and has nothing to do with the commit.
         let limit = if suspect.mark == Some(Mark::ExistingTest) { LIMIT_AT_PARENT } else { LIMIT_AT_FIX };
+        let limit = self.limit(limit);
         let mut after = self.run_own(&at_fix, jvm, limit)?;
         let cases = failing_cases(&before, &after);
         if !cases.is_empty() && suspect.test.case().is_none() {
@@ -248,7 +273,7 @@ impl Validator<'_, '_> {
             mark: suspect.mark,
             points: Vec::new(),
         };
-        if jvm == Jvm::Fresh || before[0].verdict == Verdict::Hang && lead.limit() > LIMIT_AT_PARENT {
+        if jvm == Jvm::Fresh || before[0].verdict == Verdict::Hang && lead.limit() > self.limit(LIMIT_AT_PARENT) {
             before = vec![self.run_own(&at_parent, jvm, lead.limit())?];
         }
         let verdict = Verdict::of_runs(&before.iter().map(|run| run.verdict.clone()).collect::<Vec<_>>());
@@ -291,7 +316,11 @@ impl Validator<'_, '_> {
         cut: &Prepared,
         verdict: &Verdict,
     ) -> Result<(), MineError> {
-        let mut reason = if verdict.shows_bug() { DropReason::FailsAtFix } else { DropReason::NotRunAtFix };
+        let mut reason = match verdict {
+            Verdict::Hang if self.is_quick => DropReason::NotTriedQuickly,
+            _ if verdict.shows_bug() => DropReason::FailsAtFix,
+            _ => DropReason::NotRunAtFix,
+        };
         if matches!(verdict, Verdict::Fail { .. })
             && origin.commit == self.candidate.commit
             && suspect.mark != Some(Mark::ExistingTest)
@@ -305,9 +334,9 @@ impl Validator<'_, '_> {
                 Compile::Cached,
                 self.site.control,
             )? {
-                let alone = self.run_own(&whole, Jvm::Resident, LIMIT_AT_FIX)?;
+                let alone = self.run_own(&whole, Jvm::Resident, self.limit(LIMIT_AT_FIX))?;
                 if !alone.verdict.is_pass() {
-                    let class = self.run(&whole, suspect.test.class(), Jvm::Resident, LIMIT_AT_FIX)?;
+                    let class = self.run(&whole, suspect.test.class(), Jvm::Resident, self.limit(LIMIT_AT_FIX))?;
                     let mut own = class
                         .trial
                         .cases
@@ -365,7 +394,7 @@ impl Validator<'_, '_> {
 
     /// One run at the parent, or for a test that starts threads, enough to tell how often it fails.
     fn run_for_rate(&mut self, prepared: &Prepared, may_race: bool) -> Result<Vec<Run>, MineError> {
-        let (start, limit) = (Instant::now(), LIMIT_AT_PARENT);
+        let (start, limit) = (Instant::now(), self.limit(LIMIT_AT_PARENT));
         let mut runs = vec![self.run_own(prepared, Jvm::Resident, limit)?];
         let is_repeated = starts_threads(&runs[0]) && (may_race || !runs[0].verdict.is_pass());
         while is_repeated && runs.len() < RACE_RUNS && start.elapsed() < RACE_TIME {
@@ -383,7 +412,9 @@ impl Validator<'_, '_> {
 
     fn run(&mut self, prepared: &Prepared, test: &str, jvm: Jvm, limit: Duration) -> Result<Run, MineError> {
         self.site.count_probe();
-        Ok(self.site.bench.run(prepared, &[test], jvm, limit, self.site.control)?.remove(0))
+        let run = self.site.bench.run(prepared, &[test], jvm, limit, self.site.control)?.remove(0);
+        self.time_running += Duration::from_millis(run.trial.millis);
+        Ok(run)
     }
 
     fn refuse(&mut self, suspect: &Suspect, refusal: &Refusal, if_unbuildable: DropReason, if_unfit: DropReason) {

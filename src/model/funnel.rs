@@ -22,6 +22,7 @@ pub enum DropReason {
     ParentUnbuildable,
     UnfitAtParent,
     PassesAtParent,
+    NotTriedQuickly,
     NeverWorked,
     HistoryUnbuildable,
     NotFoundQuickly,
@@ -42,6 +43,7 @@ impl DropReason {
             Self::ParentUnbuildable => "the project does not build at the parent",
             Self::UnfitAtParent => "the test cannot run at the parent, as with a new feature",
             Self::PassesAtParent => "the test already passes at the parent",
+            Self::NotTriedQuickly => "--quick leaves out the test, which is slow, unchanged or one of many",
             Self::NeverWorked => "the test passes at no earlier commit",
             Self::HistoryUnbuildable => "the test fails back to where the project stops building",
             Self::NotFoundQuickly => "the test passes at none of the earlier commits that --quick tries",
@@ -97,11 +99,14 @@ impl CandidateReport {
         })
     }
 
-    /// Whether a sweep that is not quick may find more.
+    /// Whether mining that is not quick may find more.
     pub fn was_hurried(&self) -> bool {
-        self.tests
-            .iter()
-            .any(|report| matches!(report.fate, TestFate::Dropped { reason: DropReason::NotFoundQuickly, .. }))
+        let of_tests = self.tests.iter().filter_map(|report| match report.fate {
+            TestFate::Regression { .. } => None,
+            TestFate::Dropped { reason, .. } => Some(reason),
+        });
+        let mut reasons = of_tests.chain(self.obstacle.as_ref().map(|obstacle| obstacle.reason));
+        reasons.any(|reason| matches!(reason, DropReason::NotTriedQuickly | DropReason::NotFoundQuickly))
     }
 
     /// Why it gave no regression: the reason of the test that got furthest.

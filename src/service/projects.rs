@@ -60,7 +60,7 @@ pub struct Order {
     pub budget: Option<String>,
     #[serde(default)]
     pub all_refs: bool,
-    /// Try a test at every commit only near its fix.
+    /// Leave out slow and unchanged tests, and most commits far from a fix.
     #[serde(default)]
     pub quick: bool,
 }
