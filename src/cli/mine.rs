@@ -59,7 +59,7 @@ pub struct Mine {
     #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     budget: Option<Duration>,
     /// Leave out slow and unchanged tests, and most commits far from a fix. A later call without this catches up
-    #[arg(long)]
+    #[arg(long, conflicts_with = "again")]
     quick: bool,
     /// How many probes run at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = jobs)]

@@ -79,7 +79,8 @@ impl Hand {
         let scratch = self.service.in_folder(folder.home());
         let (store, commits) = (scratch.store()?, mining.commits()?);
 
-        let known = patiently(control, || self.dataset.reports(&commits))?;
+        let mut known = patiently(control, || self.dataset.reports(&commits))?;
+        known.retain(|report| assignment.order.quick || !report.quick);
         store.put_reports(&known)?;
         control.note(format!("Mining {}, of which {} candidates are finished.", mining.repo.project, known.len()));
         let mut shipper = Shipper {

@@ -2,7 +2,7 @@
 //!
 //! `candidates` finds the commits that may be fixes; `validate` keeps the real ones; `sweep` follows their
 //! tests back, each on a `trail` that a `search` and a `stride` steer; `confirm` checks what was found without any
-//! shortcut; `record` stores it. `crew` and `queue` spread that over the cores.
+//! shortcut; `record` stores it. `crew` and `queue` spread that over the cores, and `quick` says what may be left out.
 
 mod candidates;
 mod confirm;
@@ -190,7 +190,7 @@ impl Mining {
         let known = store.reports(scope.iter().map(|&commit| history.commits[commit].id))?;
         // Naming a fix asks for a closer look than a pass over the whole history gave it.
         let known = known.into_iter().filter(|report| !options.again && (!are_named || report.drop_reason().is_none()));
-        let known = known.filter(|report| !options.written.reopens(report) && (options.quick || !report.was_hurried()));
+        let known = known.filter(|report| !options.written.reopens(report) && (options.quick || !report.quick));
         let known: HashMap<_, _> = known.map(|report| (report.commit, report)).collect();
 
         let changes = Changes::read(repo, &history, control)?;

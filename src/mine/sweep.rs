@@ -165,7 +165,7 @@ fn never_passed(trail: &Trail) -> TestReport {
     });
     // A first commit or two without a build hide nothing.
     let is_hidden = beyond.len() > 2 && beyond.iter().all(|point| matches!(point.outcome, Verdict::Unbuildable { .. }));
-    let reason = match (trail.was_hurried, is_hidden) {
+    let reason = match (trail.was_hurried(), is_hidden) {
         (true, _) => DropReason::NotFoundQuickly,
         (false, true) => DropReason::HistoryUnbuildable,
         (false, false) => DropReason::NeverWorked,

@@ -22,8 +22,7 @@ const MEMORIES: usize = 4;
 pub(super) struct Trail<'g> {
     pub lead: Lead,
     pub search: Search<'g>,
-    /// Whether it has left out a commit for being quick.
-    pub was_hurried: bool,
+    has_skipped_quickly: bool,
     is_quick: bool,
     carrier: Carrier,
     memories: Vec<Memory>,
@@ -44,12 +43,17 @@ impl<'g> Trail<'g> {
     pub fn new(lead: Lead, carrier: Carrier, parents: &'g [Vec<usize>], is_quick: bool) -> Self {
         let search = Search::new(parents, parents[lead.rfc][0]);
         let (memories, stride) = (Vec::new(), Stride::default());
-        Self { lead, search, was_hurried: false, is_quick, carrier, memories, stride, skipped_state: None }
+        Self { lead, search, has_skipped_quickly: false, is_quick, carrier, memories, stride, skipped_state: None }
     }
 
     pub fn step(&self) -> Step {
         let doubtful = self.stride.doubtful().filter(|_| !self.is_out_of_time());
         doubtful.map_or_else(|| self.search.step(), |commit| Step::Probe { commit, is_optional: false })
+    }
+
+    /// Whether it has left out a commit, or a gap, for being quick.
+    pub fn was_hurried(&self) -> bool {
+        self.has_skipped_quickly || self.is_out_of_time()
     }
 
     fn is_out_of_time(&self) -> bool {
@@ -67,7 +71,7 @@ impl<'g> Trail<'g> {
         let outcome = if is_optional && !site.sweeps_from(self.lead.origin) {
             None
         } else if is_optional && (self.is_quick && !is_milestone || self.is_out_of_time()) {
-            self.was_hurried = true;
+            self.has_skipped_quickly = true;
             self.stride.leave_out(commit, true);
             None
         } else {

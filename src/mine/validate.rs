@@ -52,7 +52,7 @@ pub(super) fn validate(
 ) -> Result<Validated, MineError> {
     let written = &options.written;
     let commit = site.history.commits[candidate.commit].id;
-    let report = CandidateReport { commit, tests: Vec::new(), obstacle: None, potential: 0.0 };
+    let report = CandidateReport { commit, tests: Vec::new(), obstacle: None, potential: 0.0, quick: options.quick };
     let parent = site.history.parents[candidate.commit][0];
     let mut validator = Validator {
         site,
@@ -424,19 +424,14 @@ impl Validator<'_, '_> {
     fn drop(&mut self, suspect: &Suspect, reason: DropReason, detail: impl ToString) {
         if suspect.mark == Some(Mark::ExistingTest) {
             // There may be thousands, and none of them was said to have anything to do with the commit.
-            let reason = if matches!(reason, DropReason::FixUnbuildable | DropReason::ParentUnbuildable) {
-                reason
-            } else {
-                DropReason::NoTest
+            return match reason {
+                DropReason::FixUnbuildable | DropReason::ParentUnbuildable => self.obstruct(reason, detail.to_string()),
+                DropReason::NotTriedQuickly => {
+                    self.done.report.obstacle = Some(Obstacle { reason, detail: detail.to_string() })
+                }
+                _ => self
+                    .obstruct(DropReason::NoTest, "no unchanged test that was run goes from failing to passing".into()),
             };
-            return self.obstruct(
-                reason,
-                if reason == DropReason::NoTest {
-                    "no unchanged test that was run goes from failing to passing".into()
-                } else {
-                    detail.to_string()
-                },
-            );
         }
         let fate = TestFate::Dropped { reason, detail: detail.to_string() };
         self.done.report.tests.push(TestReport { test: suspect.test.clone(), fate });

@@ -40,7 +40,10 @@ impl Written {
             (Self::OnDemand(synthesis), Some(Obstacle { reason: DropReason::NotReproduced, detail })) => {
                 !detail.starts_with(&synthesis.label())
             }
-            (Self::OnDemand(_), _) => report.drop_reason() == Some(DropReason::NoTest),
+            (Self::OnDemand(_), _) => {
+                report.tests.is_empty()
+                    && matches!(report.drop_reason(), Some(DropReason::NoTest | DropReason::NotTriedQuickly))
+            }
             (Self::None, _) => false,
         }
     }

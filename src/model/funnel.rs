@@ -88,6 +88,9 @@ pub struct CandidateReport {
     pub obstacle: Option<Obstacle>,
     /// From 0 to 1, how likely a regression seemed before the history was searched.
     pub potential: f64,
+    /// Whether it was mined with `--quick`. Mining without that looks at it again.
+    #[serde(default)]
+    pub quick: bool,
 }
 
 impl CandidateReport {
@@ -97,16 +100,6 @@ impl CandidateReport {
             TestFate::Regression { id, .. } => Some(id),
             TestFate::Dropped { .. } => None,
         })
-    }
-
-    /// Whether mining that is not quick may find more.
-    pub fn was_hurried(&self) -> bool {
-        let of_tests = self.tests.iter().filter_map(|report| match report.fate {
-            TestFate::Regression { .. } => None,
-            TestFate::Dropped { reason, .. } => Some(reason),
-        });
-        let mut reasons = of_tests.chain(self.obstacle.as_ref().map(|obstacle| obstacle.reason));
-        reasons.any(|reason| matches!(reason, DropReason::NotTriedQuickly | DropReason::NotFoundQuickly))
     }
 
     /// Why it gave no regression: the reason of the test that got furthest.

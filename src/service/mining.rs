@@ -122,9 +122,10 @@ fn build_warning(project: &str, reports: &[CandidateReport]) -> Option<String> {
     let is_about_build =
         |reason| matches!(reason, DropReason::FixUnbuildable | DropReason::ParentUnbuildable | DropReason::UnfitAtFix);
     let unbuilt: Vec<_> = reports.iter().filter(|report| report.drop_reason().is_some_and(is_about_build)).collect();
-    let example = unbuilt.iter().min_by_key(|report| report.commit).filter(|_| unbuilt.len() * 4 >= reports.len())?;
+    let total = reports.iter().filter(|report| report.drop_reason() != Some(DropReason::NotTriedQuickly)).count();
+    let example = unbuilt.iter().min_by_key(|report| report.commit).filter(|_| unbuilt.len() * 4 >= total)?;
     let detail = example.drop_detail()?;
-    let (count, total, commit) = (unbuilt.len(), reports.len(), example.commit.short());
+    let (count, commit) = (unbuilt.len(), example.commit.short());
     Some(format!(
         "{project} does not build at {count} of {total} candidates, so regressions may have been missed. At {commit}: {detail}"
     ))

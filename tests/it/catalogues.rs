@@ -129,7 +129,8 @@ fn the_shipped_catalogue_is_searchable_at_once_and_takes_nothing_from_what_is_th
     crate::support::put_records(&regminer::store::Store::open(regminer.data()).unwrap(), [own]);
     let mut expected = regminer.json(&["show", &id]);
     // It only gains the bug number that everyone else knows it by.
-    expected["number"] = 1.into();
+    expected["number"] =
+        serde_json::from_str::<serde_json::Value>(lines.lines().next().unwrap()).unwrap()["number"].take();
 
     let added = |regminer: &Regminer| regminer.json(&["import", "--catalogue"])["added"].as_array().unwrap().len();
     assert_eq!([added(&regminer), added(&regminer)], [lines.lines().count() - 1, 0]);

@@ -6,6 +6,7 @@ mod histories;
 mod migration;
 mod misbehaviour;
 mod processors;
+mod quick;
 mod shortcuts;
 
 use std::sync::{Arc, LazyLock};
