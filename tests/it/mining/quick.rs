@@ -24,7 +24,7 @@ fn a_quick_call_blames_the_exact_commit_and_a_plain_one_finds_what_it_left_out()
     let brief_ric = code(&mut project, "Brief", "n * n").commit("Square Brief");
     let far_ric = code(&mut project, "Far", "n * n").commit("Square Far");
     for day in 0..20 {
-        project.file("NEWS", &format!("Day {day}")).commit("Tell the news");
+        project.file("NEWS", format!("Day {day}")).commit("Tell the news");
     }
     let old_ric = code(&mut project, "Old", "n * n").commit("Square Old");
     let old = code(&mut project, "Old", "n + n").commit("Fix Old");

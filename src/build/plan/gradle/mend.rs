@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::script;
+use super::script::{self, Request};
 use crate::{
     build::plan::{PlanError, libraries::Libraries},
     git::File,
@@ -31,19 +31,37 @@ impl Scripts {
         // With its own memory settings or JDK, Gradle would start a second JVM.
         self.blank_where(|path, line| path.ends_with("gradle.properties") && line.trim().starts_with("org.gradle."));
         let mut absent = Vec::new();
-        for request in self.lines.values().flatten().filter_map(|line| script::request(line)) {
-            if libraries.fetch(&request.pom, control)?.is_none() {
+        for request in self.requests() {
+            if let Some(pom) = &request.pom
+                && libraries.fetch(pom, control)?.is_none()
+            {
                 absent.push(request);
             }
         }
-        self.blank_where(|_, line| script::request(line).is_some_and(|request| absent.contains(&request)));
-        absent.into_iter().for_each(|request| self.skip(request.plugin));
+        self.withdraw(absent);
         Ok(())
     }
 
-    /// Removes the statement that a failure names, if a missing plugin may be to blame or it only sets up a report.
-    /// Tells whether it did.
+    /// Tells whether there was any.
+    fn withdraw(&mut self, requests: Vec<Request>) -> bool {
+        self.blank_where(|_, line| script::request(line).is_some_and(|request| requests.contains(&request)));
+        requests.iter().for_each(|request| self.skip(request.plugin.clone()));
+        !requests.is_empty()
+    }
+
+    fn requests(&self) -> impl Iterator<Item = Request> {
+        self.lines.values().flatten().filter_map(|line| script::request(line))
+    }
+
+    /// Removes the plugins that Gradle could not resolve. Or else the statement that a failure names, if a missing plugin
+    /// may be to blame or it only sets up a report. Tells whether it did.
     pub fn mend(&mut self, log: &str) -> bool {
+        if log.contains("classpath'.") && log.contains("Could not find ") {
+            let named = self.requests().filter(|request| log.contains(&format!(" {}:", request.plugin))).collect();
+            if self.withdraw(named) {
+                return true;
+            }
+        }
         let Some((path, line)) = place(log) else { return false };
         let missing = ["Plugin [id: '", "Plugin with id '"].iter().find_map(|start| log.split_once(start));
         let missing = missing.and_then(|(_, rest)| rest.split('\'').next());
@@ -99,6 +117,19 @@ mod tests {
         assert!(scripts.mend(&failure(5, "Could not find method shine()")));
         assert_eq!(scripts.lines["build.gradle"].concat(), "keep()");
         assert_eq!(Vec::from_iter(scripts.skipped), ["org.acme.polish"]);
+    }
+
+    #[test]
+    fn a_plugin_goes_if_its_version_range_or_a_library_of_its_own_is_gone() {
+        let mut scripts = Scripts::default();
+        let script = "dependencies { classpath 'a:range:2.+' }\nclasspath 'a:needy:1'\nclasspath 'a:need:1'";
+        scripts.add("build.gradle", script.as_bytes());
+        let failure = |cause| format!("Could not resolve all artifacts for configuration ':classpath'.\n> {cause}");
+        assert!(!scripts.mend(&failure("Could not GET 'a:needy:1'")));
+        assert!(scripts.mend(&failure("Could not find any version that matches a:range:2.+.")));
+        assert!(scripts.mend(&failure("Could not find b:lost:1.\nRequired by:\n project : > a:needy:1")));
+        assert_eq!(scripts.lines["build.gradle"].concat(), "classpath 'a:need:1'");
+        assert_eq!(Vec::from_iter(scripts.skipped), ["a:needy", "a:range"]);
     }
 
     #[test]

@@ -54,21 +54,22 @@ fn level(line: &str) -> Option<u32> {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Request {
     pub plugin: String,
-    pub pom: String,
+    /// None if only Gradle can tell the version.
+    pub pom: Option<String>,
 }
 
 pub(super) fn request(line: &str) -> Option<Request> {
     let parts: Vec<_> = line.split(['"', '\'']).map(|part| part.trim_matches([' ', '\t', '(', ')', '.'])).collect();
     let (plugin, group, name, version) = match parts[..] {
         ["id", id, "version", version, ..] => (id.to_owned(), id, format!("{id}.gradle.plugin"), version),
-        ["classpath", coordinates, ..] => {
+        [before, coordinates, ..] if before == "classpath" || before.ends_with("{ classpath") => {
             let [group, name, version] = coordinates.split(':').collect::<Vec<_>>()[..] else { return None };
             (format!("{group}:{name}"), group, name.to_owned(), version)
         }
         _ => return None,
     };
     let pom = format!("{}/{name}/{version}/{name}-{version}.pom", group.replace('.', "/"));
-    (!pom.contains(['$', '+'])).then_some(Request { plugin, pom })
+    Some(Request { plugin, pom: Some(pom).filter(|pom| !pom.contains(['$', '+'])) })
 }
 
 /// Whether an unindented line opens a block that is named after the plugin, as `shadowJar` is after `….shadow`.
@@ -123,7 +124,7 @@ mod tests {
         for line in
             ["  id 'a.b' version '1.0'", "id(\"a.b\") version \"1.0\" apply false", "id(\"a.b\").version(\"1.0\")"]
         {
-            assert_eq!(request(line), Some(Request { plugin: "a.b".into(), pom: pom.into() }), "{line}");
+            assert_eq!(request(line), Some(Request { plugin: "a.b".into(), pom: Some(pom.into()) }), "{line}");
         }
         assert_eq!(request("id 'java'"), None);
     }
