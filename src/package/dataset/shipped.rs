@@ -11,6 +11,8 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = &files!(
     "HikariCP",
     "JSON-java",
+    "Java-WebSocket",
+    "commonmark-java",
     "commons-compress",
     "commons-csv",
     "commons-io",
@@ -21,7 +23,8 @@ const FILES: &[(&str, &str)] = &files!(
     "gson",
     "jsoup",
     "univocity-parsers",
-    "zip4j"
+    "zip4j",
+    "zt-zip"
 );
 
 pub fn shipped() -> impl Iterator<Item = Document> {
