@@ -13,6 +13,7 @@ const FILES: &[(&str, &str)] = &files!(
     "JSON-java",
     "Java-WebSocket",
     "commonmark-java",
+    "commons-cli",
     "commons-compress",
     "commons-csv",
     "commons-io",
