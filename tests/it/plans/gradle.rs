@@ -96,14 +96,14 @@ fn gradle_is_asked_again_when_a_jar_or_the_logic_of_a_build_in_a_subfolder_chang
 fn gradle_describes_a_kotlin_script_build() {
     let script = r#"
 plugins { java }
-java { toolchain { languageVersion.set(JavaLanguageVersion.of(7)) } }
+java { toolchain { languageVersion.set(JavaLanguageVersion.of(9)) } }
 repositories { mavenCentral() }
 dependencies { testImplementation("org.junit.jupiter:junit-jupiter-api:5.9.0") }
 tasks.withType<JavaCompile> { options.compilerArgs.add("-parameters") }"#;
     let plan = plan(&planner().0, &tree(&[WRAPPER, ("build.gradle.kts", script)]), None);
     let module = &plan.modules[0];
     assert_eq!((plan.needs_build_tool.as_ref(), &module.main.compiler_args[..]), (None, &["-parameters".into()][..]));
-    assert_eq!((plan.jdk, module.main.level), (8, 7), "of a toolchain, only the level counts");
+    assert_eq!((plan.jdk, module.main.level), (11, 9), "of a toolchain, only the level counts");
     assert!(has_root(&module.tests, "src/test/java"));
     assert!(names(&module.tests.classpath).contains(&"org.junit.platform:junit-platform-launcher:1.9.0".into()));
 }
