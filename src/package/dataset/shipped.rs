@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = &files!(
     "cron-utils",
     "fastjson",
     "gson",
+    "jackson-core",
     "jsoup",
     "univocity-parsers",
     "zip4j",
