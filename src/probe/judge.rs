@@ -42,9 +42,20 @@ pub fn verdict(trial: &Trial, is_ours: impl Fn(&str) -> bool) -> Verdict {
 
 fn signature(case: &Case, is_ours: impl Fn(&str) -> bool) -> Signature {
     let frame = case.frames.iter().find(|frame| frame.rsplit_once('.').is_some_and(|(class, _)| is_ours(class)));
-    // Where the stack happens to run out says nothing about the bug.
-    let frame = frame.filter(|_| case.exception != "java.lang.StackOverflowError");
+    let frame = frame.filter(|_| !ends_anywhere(case));
     Signature { exception: case.exception.clone(), message: normalise(&case.message), frame: frame.cloned() }
+}
+
+/// Where the stack or a framework's time limit happens to run out differs from run to run, and says nothing about the bug.
+fn ends_anywhere(case: &Case) -> bool {
+    match case.exception.as_str() {
+        "java.lang.StackOverflowError"
+        | "org.junit.runners.model.TestTimedOutException"
+        | "org.testng.internal.thread.ThreadTimeoutException" => true,
+        // JUnit before 4.12.
+        "java.lang.Exception" => case.message.starts_with("test timed out after"),
+        _ => false,
+    }
 }
 
 fn normalise(message: &str) -> String {
@@ -62,6 +73,22 @@ mod tests {
             normalise("expected <12345> but got a.B@1b6d3586 from localhost:40123 in /tmp/junit123/x"),
             "expected <12345> but got a.B@<address> from localhost:<port> in /tmp/<name>/x"
         );
+    }
+
+    #[test]
+    fn a_failure_has_no_frame_if_it_could_have_come_anywhere() {
+        let frame = |exception: &str, message: &str| {
+            let case = serde_json::json!({
+                "status": "failed", "exception": exception, "message": message, "frames": ["a.B.spin"]
+            });
+            signature(&serde_json::from_value(case).unwrap(), |_| true).frame
+        };
+        assert_eq!(frame("java.lang.StackOverflowError", ""), None);
+        assert_eq!(frame("org.junit.runners.model.TestTimedOutException", "test timed out after 3 seconds"), None);
+        assert_eq!(frame("java.lang.Exception", "test timed out after 3000 milliseconds"), None);
+        assert_eq!(frame("org.testng.internal.thread.ThreadTimeoutException", ""), None);
+        assert_eq!(frame("java.lang.Exception", "no such key").as_deref(), Some("a.B.spin"));
+        assert_eq!(frame("java.util.concurrent.TimeoutException", "").as_deref(), Some("a.B.spin"));
     }
 
     #[test]
