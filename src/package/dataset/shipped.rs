@@ -14,6 +14,7 @@ const FILES: &[(&str, &str)] = &files!(
     "Java-WebSocket",
     "commonmark-java",
     "commons-cli",
+    "commons-codec",
     "commons-compress",
     "commons-csv",
     "commons-io",
