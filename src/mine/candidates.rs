@@ -61,6 +61,8 @@ pub(super) struct Candidate {
     pub is_named: bool,
     pub suspects: Vec<Suspect>,
     pub existing: Existing,
+    /// Tests that it is said to mend, as later commits have them.
+    pub later: Vec<Suspect>,
     /// The files changed, outside the tests.
     pub production: Vec<String>,
     pub message_score: f64,
@@ -93,6 +95,7 @@ pub(super) struct Scanner<'a> {
     pub history: &'a History,
     pub changes: &'a Changes,
     pub sources: &'a Sources,
+    pub expected: &'a [TestId],
 }
 
 impl Scanner<'_> {
@@ -131,11 +134,16 @@ impl Scanner<'_> {
                 is_concurrent = is_concurrent || self.sources.get(file)?.is_concurrent;
             }
         }
+        let mut later = Vec::new();
+        for test in self.expected.iter().filter(|test| !suspects.iter().any(|it| it.test.is_same_method(test))) {
+            later.extend(self.next_change_to(test, commit)?);
+        }
         Ok(Some(Candidate {
             commit,
             is_named,
             suspects,
             existing,
+            later,
             production,
             message_score,
             is_concurrent,
@@ -204,6 +212,26 @@ impl Scanner<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The test as the first descendant of the fix that adds or changes it has it. Mining meets such a pair in a merge
+    /// that brings both, however far apart they are.
+    fn next_change_to(&self, test: &TestId, fix: usize) -> Result<Option<Suspect>, GitError> {
+        let outermost = test.class().split('$').next().unwrap_or_default();
+        let file = format!("{}.java", outermost.rsplit('.').next().unwrap_or_default());
+        let mut descendants = HashSet::from([fix]);
+        for commit in (0..fix).rev() {
+            if !self.history.parents[commit].iter().any(|parent| descendants.contains(parent)) {
+                continue;
+            }
+            descendants.insert(commit);
+            if self.changes.0[commit].iter().any(|change| git::split(&change.path).1 == file)
+                && let Some(found) = self.changed_tests(commit)?.into_iter().find(|it| it.test.is_same_method(test))
+            {
+                return Ok(Some(Suspect { mark: Some(Mark::NeighbouringTest), ..found }));
+            }
+        }
+        Ok(None)
     }
 
     fn changed_tests(&self, commit: usize) -> Result<Vec<Suspect>, GitError> {

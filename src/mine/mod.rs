@@ -43,7 +43,7 @@ use self::{
 use crate::{
     build::plan::{BuildTool, has_build},
     git::{GitError, History, Repo},
-    model::{Cancelled, CommitId, Control, ErrorKind},
+    model::{Cancelled, CommitId, Control, ErrorKind, TestId},
     probe::{Engine, EngineChoice, ProbeError},
     reproduce::ReproduceError,
     store::{Store, StoreError},
@@ -101,6 +101,8 @@ pub struct Shortcuts {
 pub struct Options {
     /// Only these commits are looked into, whatever they change and wherever they are.
     pub fixes: Vec<String>,
+    /// Tests that those commits are said to mend. They are also sought in later commits.
+    pub expected: Vec<TestId>,
     /// The newest commit; by default, that of the current branch.
     pub rev: Option<String>,
     pub all_refs: bool,
@@ -124,6 +126,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             fixes: Vec::new(),
+            expected: Vec::new(),
             rev: None,
             all_refs: false,
             since: None,
@@ -194,7 +197,8 @@ impl Mining {
         let known: HashMap<_, _> = known.map(|report| (report.commit, report)).collect();
 
         let changes = Changes::read(repo, &history, control)?;
-        let scanner = Scanner { repo, history: &history, changes: &changes, sources: &engine.classes.sources };
+        let (sources, expected) = (&engine.classes.sources, &options.expected);
+        let scanner = Scanner { repo, history: &history, changes: &changes, sources, expected };
         let mut candidates = Vec::new();
         for &commit in &scope {
             control.check()?;

@@ -85,6 +85,7 @@ mod tests {
             is_named: false,
             suspects: Vec::new(),
             existing: Default::default(),
+            later: Vec::new(),
             production: Vec::new(),
             is_concurrent: false,
             twin_of: None,

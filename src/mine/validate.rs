@@ -84,6 +84,11 @@ pub(super) fn validate(
             }
         }
     }
+    if !validator.done.leads.iter().any(|lead| options.expected.iter().any(|test| test.is_same_method(&lead.test))) {
+        // An older form of the test may have been tried.
+        validator.tried.clear();
+        validator.try_all(&candidate.later)?;
+    }
     match written.suspects(validator.site, candidate, !validator.done.leads.is_empty())? {
         Ok(suspects) => suspects.iter().try_for_each(|suspect| validator.try_written(suspect))?,
         Err(obstacle) => validator.done.report.obstacle = Some(obstacle),

@@ -135,6 +135,11 @@ impl TestId {
         self.0.split_once('[')?.1.strip_suffix(']')
     }
 
+    /// Whatever their cases.
+    pub fn is_same_method(&self, other: &Self) -> bool {
+        (self.class(), self.method()) == (other.class(), other.method())
+    }
+
     /// One case of this parameterised test.
     pub fn with_case(&self, case: &str) -> Self {
         Self(format!("{}#{}[{}]", self.class(), self.method(), case.replace(char::is_control, " ")))

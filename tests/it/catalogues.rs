@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use regminer::model::{CommitId, MaybeUnknown, RegressionId};
+use regminer::model::{CommitId, Framework, MaybeUnknown, RegressionId};
 use serde_json::json;
 
-use crate::support::{Regminer, calculator, commit, record};
+use crate::support::{Project, Regminer, calculator, commit, record};
 
 fn write(regminer: &Regminer, name: &str, text: &str) {
     fs::write(regminer.path(name), text).unwrap();
@@ -74,6 +74,25 @@ fn a_listed_fix_is_verified_on_first_use_and_keeps_its_id_and_number() {
     });
     assert_eq!(attempts, [true, false, true]);
     assert_eq!(regminer.json(&["show", &false_one])["status"], "broken");
+}
+
+#[test]
+fn an_entry_is_verified_though_its_test_came_long_after_its_fix() {
+    let mut project = Project::maven(Framework::Junit4);
+    project.class("Calc", "static int twice(int n) { return n * 2; }");
+    project.test("CalcTest", &[("doubles", "assertEquals(4, Calc.twice(2));")]).commit("Add twice");
+    let ric = project.edit("Calc", "n * 2", "n * n").commit("Square");
+    let rfc = project.edit("Calc", "n * n", "n + n").commit("Add instead");
+    project.class("Other", "").commit("Add a class");
+    project.edit("CalcTest", "4, Calc.twice(2)", "6, Calc.twice(3)").commit("Tell twice from squared");
+
+    let regminer = Regminer::new();
+    write(&regminer, "fixes.csv", &format!("repository,rfc,tests\n{},{rfc},demo.CalcTest#doubles", project.source()));
+    regminer.json(&["import", "fixes.csv"]);
+    let id = RegressionId::of(rfc, CommitId::UNKNOWN).to_string();
+    regminer.run(&["verify", &id]).exits(0);
+    let shown = regminer.json(&["show", &id]);
+    assert_eq!(json!([shown["status"], shown["ric"], shown["marks"]]), json!(["verified", ric, ["neighbouring-test"]]));
 }
 
 #[test]

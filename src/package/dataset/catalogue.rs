@@ -132,8 +132,7 @@ pub fn listed(project: String, repository: String, rfc: CommitId, ric: Option<Co
 
 /// Whether `found`, which has the fix of `claimed`, is the regression that was meant. One fix may mend several.
 pub fn means(claimed: &Record, found: &Record) -> bool {
-    let is_found =
-        |test: &TestId| found.tests.iter().any(|it| (it.class(), it.method()) == (test.class(), test.method()));
+    let is_found = |test: &TestId| found.tests.iter().any(|it| it.is_same_method(test));
     found.ric_candidates.contains(&claimed.ric)
         || claimed.ric_candidates.contains(&found.ric)
         || claimed.tests.is_empty()
