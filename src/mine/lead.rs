@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{
     MineError,
+    claim::Edge,
     site::{Origin, Site},
 };
 use crate::{
@@ -37,6 +38,7 @@ pub(super) struct Lead {
     /// How many runs without a failure make a pass.
     pub clean_runs: u32,
     pub mark: Option<Mark>,
+    pub claimed: Option<Edge>,
     pub points: Vec<Point>,
 }
 

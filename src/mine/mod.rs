@@ -2,9 +2,11 @@
 //!
 //! `candidates` finds the commits that may be fixes; `validate` keeps the real ones; `sweep` follows their
 //! tests back, each on a `trail` that a `search` and a `stride` steer; `confirm` checks what was found without any
-//! shortcut; `record` stores it. `crew` and `queue` spread that over the cores, and `quick` says what may be left out.
+//! shortcut; `record` stores it. `crew` and `queue` spread that over the cores, `quick` says what may be left out,
+//! and `claim` where a catalogue says to look.
 
 mod candidates;
+mod claim;
 mod confirm;
 mod crew;
 mod existing;
@@ -30,6 +32,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use claim::Claim;
 pub use crew::Tally;
 use jiff::Timestamp;
 pub use written::{Synthesis, Written};
@@ -43,7 +46,7 @@ use self::{
 use crate::{
     build::plan::{BuildTool, has_build},
     git::{GitError, History, Repo},
-    model::{Cancelled, CommitId, Control, ErrorKind, TestId},
+    model::{Cancelled, CommitId, Control, ErrorKind},
     probe::{Engine, EngineChoice, ProbeError},
     reproduce::ReproduceError,
     store::{Store, StoreError},
@@ -101,8 +104,8 @@ pub struct Shortcuts {
 pub struct Options {
     /// Only these commits are looked into, whatever they change and wherever they are.
     pub fixes: Vec<String>,
-    /// Tests that those commits are said to mend. They are also sought in later commits.
-    pub expected: Vec<TestId>,
+    /// What a catalogue says of those commits.
+    pub claim: Claim,
     /// The newest commit; by default, that of the current branch.
     pub rev: Option<String>,
     pub all_refs: bool,
@@ -126,7 +129,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             fixes: Vec::new(),
-            expected: Vec::new(),
+            claim: Claim::default(),
             rev: None,
             all_refs: false,
             since: None,
@@ -197,7 +200,7 @@ impl Mining {
         let known: HashMap<_, _> = known.map(|report| (report.commit, report)).collect();
 
         let changes = Changes::read(repo, &history, control)?;
-        let (sources, expected) = (&engine.classes.sources, &options.expected);
+        let (sources, expected) = (&engine.classes.sources, &options.claim.tests);
         let scanner = Scanner { repo, history: &history, changes: &changes, sources, expected };
         let mut candidates = Vec::new();
         for &commit in &scope {

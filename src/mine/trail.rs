@@ -68,7 +68,11 @@ impl<'g> Trail<'g> {
 
     pub fn visit(&mut self, site: &mut Site, commit: usize, is_optional: bool) -> Result<(), MineError> {
         let is_milestone = quick::is_milestone(commit, self.lead.rfc, site.history.commits.len());
-        let outcome = if is_optional && !site.sweeps_from(self.lead.origin) {
+        // A sweep goes straight to a claimed break, and never strides over it.
+        let claimed = self.lead.claimed;
+        let is_optional = is_optional && claimed.is_none_or(|edge| commit != edge.ric && commit != edge.wc);
+        let is_on_the_way = claimed.is_some_and(|edge| commit < edge.wc);
+        let outcome = if is_optional && (is_on_the_way || !site.sweeps_from(self.lead.origin)) {
             None
         } else if is_optional && (self.is_quick && !is_milestone || self.is_out_of_time()) {
             self.has_skipped_quickly = true;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    MineError, Options, Written,
+    Claim, MineError, Options, Written,
     candidates::{Candidate, Suspect},
     existing,
     lead::{self, Lead},
@@ -30,6 +30,8 @@ const RACE_RUNS: usize = 20;
 const RACE_TIME: Duration = Duration::from_secs(3);
 /// Even if it failed on each of those runs.
 const MIN_CLEAN_RUNS_WITH_THREADS: u32 = 3;
+/// A race that a catalogue tells of gets this many times its clean runs to show itself.
+const CHANCES_OF_CLAIMED_RACE: u32 = 4;
 /// How many subclasses of an abstract test class, and how many failing cases of one test, are followed.
 const MAX_VARIANTS: usize = 3;
 /// How many failing tests of one commit are followed.
@@ -59,6 +61,7 @@ pub(super) fn validate(
         candidate,
         parent,
         churn,
+        claim: &options.claim,
         done: Validated { report, leads: Vec::new() },
         tried: BTreeSet::new(),
         is_quick: options.quick,
@@ -84,7 +87,7 @@ pub(super) fn validate(
             }
         }
     }
-    if !validator.done.leads.iter().any(|lead| options.expected.iter().any(|test| test.is_same_method(&lead.test))) {
+    if !validator.done.leads.iter().any(|lead| options.claim.names(&lead.test)) {
         // An older form of the test may have been tried.
         validator.tried.clear();
         validator.try_all(&candidate.later)?;
@@ -101,6 +104,7 @@ struct Validator<'v, 'a> {
     candidate: &'v Candidate,
     parent: usize,
     churn: &'v Churn<'v>,
+    claim: &'v Claim,
     done: Validated,
     tried: BTreeSet<TestId>,
     is_quick: bool,
@@ -155,7 +159,7 @@ impl Validator<'_, '_> {
             BTreeSet::new()
         };
         for suspect in suspects {
-            if quiet.contains(suspect.test.method()) {
+            if quiet.contains(suspect.test.method()) && self.claim.runs_of_race(&suspect.test).is_none() {
                 self.drop(suspect, DropReason::PassesAtParent, Verdict::Pass);
             } else if self.has_had_enough() {
                 self.drop(suspect, DropReason::NotTriedQuickly, "other tests of the commit came first");
@@ -217,9 +221,13 @@ impl Validator<'_, '_> {
             return Ok(());
         };
         let at_parent = self.site.fit(&mut carrier, self.parent, origin.jdk())?;
-        let mut before = Vec::new();
+        let (mut before, claimed_runs) = (Vec::new(), self.claim.runs_of_race(&suspect.test));
         if let Ok((_, fitted)) = &at_parent {
             before = self.run_for_rate(&fitted.prepared, self.may_race(&carrier)?)?;
+            let chances = claimed_runs.map_or(0, |runs| runs.saturating_mul(CHANCES_OF_CLAIMED_RACE) as usize);
+            while before.len() < chances && before.iter().all(|run| run.verdict.is_pass()) {
+                before.push(self.run_own(&fitted.prepared, Jvm::Resident, self.limit(LIMIT_AT_PARENT))?);
+            }
             if before.iter().all(|run| run.verdict.is_pass()) {
                 self.drop(suspect, DropReason::PassesAtParent, Verdict::Pass);
                 return Ok(());
@@ -276,6 +284,7 @@ impl Validator<'_, '_> {
             took: Duration::from_millis(after.trial.millis),
             clean_runs: 1,
             mark: suspect.mark,
+            claimed: self.claim.edge(&suspect.test, self.site.history),
             points: Vec::new(),
         };
         if jvm == Jvm::Fresh || before[0].verdict == Verdict::Hang && lead.limit() > self.limit(LIMIT_AT_PARENT) {
@@ -294,6 +303,7 @@ impl Validator<'_, '_> {
             let failures = before.iter().filter(|run| run.verdict.shows_bug()).count();
             lead.clean_runs = lead::runs_needed(failures as u32, before.len() as u32).max(MIN_CLEAN_RUNS_WITH_THREADS);
         }
+        lead.clean_runs = lead.clean_runs.max(claimed_runs.unwrap_or(1));
         for _ in 1..lead.clean_runs {
             if !self.run_own(&at_fix, jvm, lead.limit())?.verdict.is_pass() {
                 self.drop(suspect, DropReason::FailsAtFix, "it fails on some runs");

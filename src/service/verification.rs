@@ -2,7 +2,7 @@
 
 use super::{Service, ServiceError};
 use crate::{
-    mine::{Mining, Options},
+    mine::{Claim, Mining, Options},
     model::{CandidateReport, CommitId, Control, ErrorKind, Mark, MaybeUnknown, Record, RegressionId, Status},
     package::dataset::catalogue,
     store::{REGRESSIONS, StoredRegression},
@@ -84,8 +84,8 @@ impl Service {
         let mut repo = self.clone_of(claimed.repository.as_deref(), &claimed.project, control)?;
         // A mirror's folder and remote must not rename the project, as its bug numbers go by that name.
         (repo.project, repo.url) = (claimed.project.clone(), claimed.repository.clone().or(repo.url));
-        let (fixes, expected) = (vec![claimed.rfc.to_string()], claimed.tests.clone());
-        let mining = match Mining::new(repo, Options { fixes, expected, ..Options::default() }) {
+        let (fixes, claim) = (vec![claimed.rfc.to_string()], Claim::of(claimed));
+        let mining = match Mining::new(repo, Options { fixes, claim, ..Options::default() }) {
             Err(error) if error.kind() == ErrorKind::BadInput => return Ok(Err(error.to_string())),
             mining => mining?,
         };

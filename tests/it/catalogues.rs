@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use regminer::model::{CommitId, Framework, MaybeUnknown, RegressionId};
+use regminer::model::{CommitId, Framework, MaybeUnknown, Record, RegressionId};
 use serde_json::json;
 
-use crate::support::{Project, Regminer, calculator, commit, record};
+use crate::support::{Project, Regminer, Served, calculator, commit, record};
 
 fn write(regminer: &Regminer, name: &str, text: &str) {
     fs::write(regminer.path(name), text).unwrap();
@@ -93,6 +93,35 @@ fn an_entry_is_verified_though_its_test_came_long_after_its_fix() {
     regminer.run(&["verify", &id]).exits(0);
     let shown = regminer.json(&["show", &id]);
     assert_eq!(json!([shown["status"], shown["ric"], shown["marks"]]), json!(["verified", ric, ["neighbouring-test"]]));
+}
+
+#[test]
+fn an_entry_leads_straight_to_its_break_and_a_wrong_one_is_corrected() {
+    let mut project = Project::maven(Framework::Junit4);
+    let first = project.class("Calc", "static int twice(int n) { return n * 2; }").commit("Add twice");
+    let wc = project.edit("Calc", "n * 2", "2 * n").commit("Swap");
+    let ric = project.edit("Calc", "2 * n", "n * n").commit("Square");
+    let between = project.edit("Calc", "n * n", "n * n * n").commit("Cube");
+    let buggy = project.edit("Calc", "n * n * n", "n").commit("Give up");
+    project
+        .edit("Calc", "return n", "return n + n")
+        .test("CalcTest", &[("doubles", "assertEquals(6, Calc.twice(3));")]);
+    let rfc = project.commit("Add instead");
+
+    for (claimed_wc, claimed_ric) in [(wc, ric), (first, wc), (between, buggy)] {
+        let (regminer, id) = (Regminer::new(), RegressionId::of(rfc, claimed_ric));
+        let (tests, repository) = (vec!["demo.CalcTest#doubles".parse().unwrap()], Some(project.source().into()));
+        let entry = Record { id, tests, repository, wc: claimed_wc, ric: claimed_ric, buggy, rfc, ..record("Any") };
+        write(&regminer, "entry.jsonl", &json!(entry).to_string());
+        regminer.json(&["import", "entry.jsonl"]);
+        regminer.run(&["verify", &id.to_string()]).exits(0);
+        assert_eq!(regminer.json(&["show", &id.to_string()])["ric"], json!(ric));
+        if claimed_ric == ric {
+            let timeline = Served::start(&regminer, &[]).json(&format!("/api/v1/regressions/{id}/timeline"));
+            let probed = [wc, between].map(|commit| timeline["points"].to_string().contains(&commit.to_string()));
+            assert_eq!(probed, [true, false]);
+        }
+    }
 }
 
 #[test]
