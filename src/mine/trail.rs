@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{
     MineError,
+    claim::CHANCES_OF_RACE,
     lead::Lead,
     quick,
     search::{Search, Seen, Step},
@@ -119,7 +120,10 @@ impl<'g> Trail<'g> {
 
         let (mut footprint, mut verdicts, mut log, mut cost) =
             (Footprint::default(), Vec::new(), String::new(), Duration::ZERO);
-        while verdicts.len() < self.lead.clean_runs as usize && verdicts.iter().all(Verdict::is_pass) {
+        let chances = if self.lead.claimed.is_some_and(|edge| edge.ric == commit) { CHANCES_OF_RACE } else { 1 };
+        while verdicts.len() < self.lead.clean_runs.saturating_mul(chances) as usize
+            && verdicts.iter().all(Verdict::is_pass)
+        {
             let start = Instant::now();
             let test = prepared.recipe.test_names[0].as_str();
             let run = site.bench.run(&prepared, &[test], self.lead.jvm, self.lead.limit(), site.control)?.remove(0);

@@ -10,6 +10,7 @@ use std::{
 use super::{
     Claim, MineError, Options, Written,
     candidates::{Candidate, Suspect},
+    claim::CHANCES_OF_RACE,
     existing,
     lead::{self, Lead},
     potential::{Churn, potential},
@@ -30,8 +31,6 @@ const RACE_RUNS: usize = 20;
 const RACE_TIME: Duration = Duration::from_secs(3);
 /// Even if it failed on each of those runs.
 const MIN_CLEAN_RUNS_WITH_THREADS: u32 = 3;
-/// A race that a catalogue tells of gets this many times its clean runs to show itself.
-const CHANCES_OF_CLAIMED_RACE: u32 = 4;
 /// How many subclasses of an abstract test class, and how many failing cases of one test, are followed.
 const MAX_VARIANTS: usize = 3;
 /// How many failing tests of one commit are followed.
@@ -223,11 +222,10 @@ impl Validator<'_, '_> {
         let at_parent = self.site.fit(&mut carrier, self.parent, origin.jdk())?;
         let (mut before, claimed_runs) = (Vec::new(), self.claim.runs_of_race(&suspect.test));
         if let Ok((_, fitted)) = &at_parent {
-            before = self.run_for_rate(&fitted.prepared, self.may_race(&carrier)?)?;
-            let chances = claimed_runs.map_or(0, |runs| runs.saturating_mul(CHANCES_OF_CLAIMED_RACE) as usize);
-            while before.len() < chances && before.iter().all(|run| run.verdict.is_pass()) {
-                before.push(self.run_own(&fitted.prepared, Jvm::Resident, self.limit(LIMIT_AT_PARENT))?);
-            }
+            before = match claimed_runs {
+                Some(runs) => self.run_until_failure(&fitted.prepared, runs.saturating_mul(CHANCES_OF_RACE))?,
+                None => self.run_for_rate(&fitted.prepared, self.may_race(&carrier)?)?,
+            };
             if before.iter().all(|run| run.verdict.is_pass()) {
                 self.drop(suspect, DropReason::PassesAtParent, Verdict::Pass);
                 return Ok(());
@@ -287,7 +285,8 @@ impl Validator<'_, '_> {
             claimed: self.claim.edge(&suspect.test, self.site.history),
             points: Vec::new(),
         };
-        if jvm == Jvm::Fresh || before[0].verdict == Verdict::Hang && lead.limit() > self.limit(LIMIT_AT_PARENT) {
+        let was_cut_short = before[0].verdict == Verdict::Hang && lead.limit() > self.limit(LIMIT_AT_PARENT);
+        if claimed_runs.is_none() && (jvm == Jvm::Fresh || was_cut_short) {
             before = vec![self.run_own(&at_parent, jvm, lead.limit())?];
         }
         let verdict = Verdict::of_runs(&before.iter().map(|run| run.verdict.clone()).collect::<Vec<_>>());
@@ -299,11 +298,12 @@ impl Validator<'_, '_> {
             );
             return Ok(());
         }
-        if footprint.starts_threads || before.len() > 1 {
+        if let Some(runs) = claimed_runs {
+            (lead.jvm, lead.clean_runs) = (Jvm::Fresh, runs);
+        } else if footprint.starts_threads || before.len() > 1 {
             let failures = before.iter().filter(|run| run.verdict.shows_bug()).count();
             lead.clean_runs = lead::runs_needed(failures as u32, before.len() as u32).max(MIN_CLEAN_RUNS_WITH_THREADS);
         }
-        lead.clean_runs = lead.clean_runs.max(claimed_runs.unwrap_or(1));
         for _ in 1..lead.clean_runs {
             if !self.run_own(&at_fix, jvm, lead.limit())?.verdict.is_pass() {
                 self.drop(suspect, DropReason::FailsAtFix, "it fails on some runs");
@@ -417,6 +417,15 @@ impl Validator<'_, '_> {
                 break;
             }
             runs.push(self.run_own(prepared, Jvm::Resident, limit)?);
+        }
+        Ok(runs)
+    }
+
+    /// In fresh JVMs, where a catalogue's rates were measured. Many a race hardly shows in a warm one.
+    fn run_until_failure(&mut self, prepared: &Prepared, most: u32) -> Result<Vec<Run>, MineError> {
+        let mut runs: Vec<Run> = Vec::new();
+        while runs.len() < most as usize && runs.last().is_none_or(|run| run.verdict.is_pass()) {
+            runs.push(self.run_own(prepared, Jvm::Fresh, LIMIT_AT_PARENT)?);
         }
         Ok(runs)
     }
