@@ -135,6 +135,7 @@ fn our_own_dumps_are_imported_with_packages_all_or_nothing() {
     for (text, words) in [
         (format!("{line}\n\n{}", &line[..99]), "bad, line 3: this is not a record"),
         (line.replace(&record("Other").rfc.to_string(), &found.rfc.to_string()), "the line was altered"),
+        (line.replace(r#""runs_needed":1"#, r#""runs_needed":10001"#), "runs_needed is not from 1 to 10000"),
         (format!("[\n{line}\n]"), "is a JSON array"),
         (format!("# Ours\n{}", line.replace("demo/unit", "")), "line 2: the record names no project"),
         (r#"{"snapshot":"s","count":"1"}"#.into(), "heading is damaged"),

@@ -3,8 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{DatasetError, Document};
-use crate::model::{
-    Change, CommitId, Digest, EngineKind, Entry, MaybeUnknown, Record, RegressionId, Status, TestId, Verdict, Versions,
+use crate::{
+    model::{
+        Change, CommitId, Digest, EngineKind, Entry, MaybeUnknown, Record, RegressionId, Status, TestId, Verdict,
+        Versions,
+    },
+    package::MAX_TIMES,
 };
 
 const SNAPSHOT_FORMAT: u32 = 1;
@@ -72,6 +76,9 @@ fn entry(line: &str) -> Result<Entry, String> {
     }
     if entry.record.project.trim().is_empty() {
         return Err("the record names no project".into());
+    }
+    if !(1..=MAX_TIMES).contains(&entry.record.runs_needed) {
+        return Err(format!("runs_needed is not from 1 to {MAX_TIMES}"));
     }
     Ok(entry)
 }
