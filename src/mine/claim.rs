@@ -5,9 +5,6 @@ use crate::{
     model::{CommitId, Record, TestId},
 };
 
-/// Where a race is said to be, it gets this many times its clean runs to show itself.
-pub(super) const CHANCES_OF_RACE: u32 = 4;
-
 #[derive(Debug, Clone, Default)]
 pub struct Claim {
     pub(super) tests: Vec<TestId>,

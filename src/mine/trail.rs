@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use super::{
     MineError,
-    claim::CHANCES_OF_RACE,
     lead::Lead,
     quick,
     search::{Search, Seen, Step},
@@ -13,7 +12,7 @@ use super::{
 };
 use crate::{
     impact::{Footprint, State},
-    model::{Basis, Phase, Verdict},
+    model::{Basis, Phase, Record, Verdict},
     probe::{Carrier, Memory},
 };
 
@@ -120,7 +119,8 @@ impl<'g> Trail<'g> {
 
         let (mut footprint, mut verdicts, mut log, mut cost) =
             (Footprint::default(), Vec::new(), String::new(), Duration::ZERO);
-        let chances = if self.lead.claimed.is_some_and(|edge| edge.ric == commit) { CHANCES_OF_RACE } else { 1 };
+        let chances =
+            if self.lead.claimed.is_some_and(|edge| edge.ric == commit) { Record::CHANCES_OF_RACE } else { 1 };
         while verdicts.len() < self.lead.clean_runs.saturating_mul(chances) as usize
             && verdicts.iter().all(Verdict::is_pass)
         {

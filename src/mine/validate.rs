@@ -10,7 +10,6 @@ use std::{
 use super::{
     Claim, MineError, Options, Written,
     candidates::{Candidate, Suspect},
-    claim::CHANCES_OF_RACE,
     existing,
     lead::{self, Lead},
     potential::{Churn, potential},
@@ -20,7 +19,7 @@ use super::{
 use crate::{
     impact::Footprint,
     jvm::{CaseStatus, Ending},
-    model::{Basis, CandidateReport, DropReason, Mark, Obstacle, Phase, TestFate, TestId, TestReport, Verdict},
+    model::{Basis, CandidateReport, DropReason, Mark, Obstacle, Phase, Record, TestFate, TestId, TestReport, Verdict},
     probe::{Breadth, Carrier, Compile, Jvm, Prepared, Refusal, Run},
 };
 
@@ -223,7 +222,7 @@ impl Validator<'_, '_> {
         let (mut before, claimed_runs) = (Vec::new(), self.claim.runs_of_race(&suspect.test));
         if let Ok((_, fitted)) = &at_parent {
             before = match claimed_runs {
-                Some(runs) => self.run_until_failure(&fitted.prepared, runs.saturating_mul(CHANCES_OF_RACE))?,
+                Some(runs) => self.run_until_failure(&fitted.prepared, runs.saturating_mul(Record::CHANCES_OF_RACE))?,
                 None => self.run_for_rate(&fitted.prepared, self.may_race(&carrier)?)?,
             };
             if before.iter().all(|run| run.verdict.is_pass()) {

@@ -87,6 +87,9 @@ pub struct Record {
 }
 
 impl Record {
+    /// Where a race should show, it gets this many times its clean runs to do so.
+    pub(crate) const CHANCES_OF_RACE: u32 = 4;
+
     pub fn commit(&self, version: Version) -> CommitId {
         match version {
             Version::Wc => self.wc,
@@ -131,7 +134,11 @@ impl Record {
     /// The most runs that a replay of `version` makes. A race is rarer on some machines than where it was
     /// measured, and more chances cost nothing as a rule, since a version with the bug stops at its first failure.
     pub fn runs_allowed(&self, version: Version) -> u32 {
-        if version.has_bug() && self.runs_needed > 1 { self.runs_needed.saturating_mul(4) } else { self.runs_needed }
+        if version.has_bug() && self.runs_needed > 1 {
+            self.runs_needed.saturating_mul(Self::CHANCES_OF_RACE)
+        } else {
+            self.runs_needed
+        }
     }
 
     /// Whether a critical change found for one also holds for the other.
