@@ -30,6 +30,8 @@ pub mod probe;
 // Layer: the product's jobs.
 pub mod package;
 
+pub mod dataset;
+
 pub mod critical;
 
 pub mod tags;

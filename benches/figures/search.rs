@@ -11,8 +11,8 @@ use std::{
 use clap::Args;
 use fastrand::Rng;
 use regminer::{
+    dataset::catalogue,
     model::{Change, CommitId, Record, Signature, TestId, Verdict, Versions},
-    package::dataset::catalogue,
     store::{Store, StoreError},
 };
 use serde::Serialize;

@@ -10,11 +10,9 @@ use serde_json::json;
 
 use super::{Answer, CliError, Context};
 use crate::{
+    dataset::{Document, catalogue::Catalogue},
     model::Entry,
-    package::{
-        Destination,
-        dataset::{Document, catalogue::Catalogue},
-    },
+    package::Destination,
     service::dump::DumpFormat,
 };
 

@@ -1,6 +1,5 @@
 //! How does a regression travel and run again? Its contents, its package, and its replay.
 
-pub mod dataset;
 mod destination;
 mod error;
 mod manifest;

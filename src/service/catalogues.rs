@@ -10,13 +10,13 @@ use super::{
     numbers,
 };
 use crate::{
-    git::{Repo, Source},
-    model::{Control, Curation, Entry, MaybeUnknown, Record, RegressionId, Status},
-    package::dataset::{
+    dataset::{
         Document,
         catalogue::{self, Catalogue},
         list::{self, Hash},
     },
+    git::{Repo, Source},
+    model::{Control, Curation, Entry, MaybeUnknown, Record, RegressionId, Status},
     store::IDS,
 };
 

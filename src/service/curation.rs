@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{Service, ServiceError};
 use crate::{
+    dataset::catalogue::{self, Heading},
     model::{Digest, Entry, ErrorKind},
-    package::dataset::catalogue::{self, Heading},
     store::{Batch, REGRESSIONS, Store, StoreError, Table},
 };
 

@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 
 use super::{Service, ServiceError, numbers};
 use crate::{
+    dataset::{catalogue, table},
     model::{Entry, ErrorKind, MaybeUnknown, Status},
-    package::dataset::{catalogue, table},
     store::StoredRegression,
 };
 

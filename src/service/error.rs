@@ -28,7 +28,7 @@ service_errors! {
     Critical(crate::critical::CriticalError),
     Curation(super::curation::CurationError),
     D4j(super::d4j::D4jError),
-    Dataset(crate::package::dataset::DatasetError),
+    Dataset(crate::dataset::DatasetError),
     Dump(super::dump::DumpError),
     Git(crate::git::GitError),
     Job(super::jobs::JobError),

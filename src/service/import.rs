@@ -11,12 +11,10 @@ use serde::Serialize;
 
 use super::{Service, ServiceError, curation::SnapshotSummary};
 use crate::{
+    dataset::{self, DatasetError, Document, catalogue::Catalogue},
     git::Source,
     model::{Annotation, Control, Digest, Event, Record, RegressionId, Side, Sides, Status},
-    package::{
-        self, Contents, Extras, PackageError, Spool, Unpacked,
-        dataset::{self, DatasetError, Document, catalogue::Catalogue},
-    },
+    package::{self, Contents, Extras, PackageError, Spool, Unpacked},
     store::{Batch, IDS, REGRESSIONS, Store, StoreError, StoredRegression},
 };
 

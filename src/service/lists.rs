@@ -4,13 +4,13 @@ use std::{collections::HashSet, path::Path};
 
 use super::{Service, ServiceError, sources::place};
 use crate::{
-    git::{self, Repo, Source},
-    mine::{Mining, Options},
-    model::Control,
-    package::dataset::{
+    dataset::{
         Document,
         list::{self, Row},
     },
+    git::{self, Repo, Source},
+    mine::{Mining, Options},
+    model::Control,
 };
 
 impl Service {

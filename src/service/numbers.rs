@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Service, ServiceError};
 use crate::{
+    dataset::catalogue::project_id,
     model::{Curation, Entry, Record, RegressionId},
-    package::dataset::catalogue::project_id,
     store::{Batch, REGRESSIONS, Store, StoreError, StoredRegression, Table},
 };
 

@@ -4,9 +4,10 @@ use serde::Serialize;
 
 use super::{Service, ServiceError, dump::Dump, verification::VerificationError};
 use crate::{
+    dataset::catalogue,
     git,
     model::{CommitId, Control, Event, FileSet, RegressionId, Version},
-    package::{Replay, dataset::catalogue, workspace::WorkspaceError},
+    package::{Replay, workspace::WorkspaceError},
 };
 
 /// As in the published dataset, every field is a string, and lists are JSON within one.

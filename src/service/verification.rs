@@ -2,9 +2,9 @@
 
 use super::{Service, ServiceError};
 use crate::{
+    dataset::catalogue,
     mine::{Claim, Mining, Options},
     model::{CandidateReport, CommitId, Control, ErrorKind, Mark, MaybeUnknown, Record, RegressionId, Status},
-    package::dataset::catalogue,
     store::{REGRESSIONS, StoredRegression},
 };
 

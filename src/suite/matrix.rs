@@ -9,12 +9,12 @@ use fixedbitset::FixedBitSet;
 
 use super::Status;
 use crate::{
-    model::spelling,
-    package::dataset::{
+    dataset::{
         DatasetError, Document,
         list::{key, records},
         table::inert,
     },
+    model::spelling,
 };
 
 const MAX_CELLS: usize = 1 << 30;

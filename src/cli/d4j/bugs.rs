@@ -7,8 +7,9 @@ use clap::{Args, ValueEnum};
 use super::{Answer, CliError, Context, step};
 use crate::{
     cli::context::printable,
+    dataset::table,
     model::Version,
-    package::{Destination, dataset::table},
+    package::Destination,
     service::d4j::{Field, Project},
     store::StoredRegression,
 };

@@ -6,9 +6,10 @@ use clap::Args;
 
 use super::{Answer, CliError, Context, jobs};
 use crate::{
+    dataset::Document,
     mine::limits,
     model::spelling,
-    package::{Destination, dataset::Document},
+    package::Destination,
     service::evaluation::Study,
     suite::{Evaluation, Level, Proposal},
 };

@@ -6,8 +6,8 @@ use clap::Args;
 
 use super::{Answer, CliError, Context, Folder, Running, conclude, summary};
 use crate::{
+    dataset::Document,
     mine::limits,
-    package::dataset::Document,
     service::suite::Priority,
     suite::{Level, Order},
 };

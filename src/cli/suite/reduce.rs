@@ -9,8 +9,8 @@ use clap::Args;
 
 use super::{Answer, CliError, Context, Folder, Format, Running};
 use crate::{
+    dataset::Document,
     mine::limits,
-    package::dataset::Document,
     suite::{Algorithm, Level, Matrix},
 };
 

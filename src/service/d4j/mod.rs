@@ -10,13 +10,11 @@ pub use folder::{Property, TestResults, Tests, main_source_dir};
 
 use super::{Service, ServiceError, workspaces::CheckedOut};
 use crate::{
+    dataset::catalogue::project_id,
     git::{File, Tree},
     java,
     model::{Change, Control, ErrorKind, Record, TestId, Version},
-    package::{
-        dataset::catalogue::project_id,
-        workspace::{Checkout, Hints},
-    },
+    package::workspace::{Checkout, Hints},
     store::StoredRegression,
 };
 

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use crate::{
+    dataset::{DatasetError, Document, list::key},
     model::{RegressionId, TestId},
-    package::dataset::{DatasetError, Document, list::key},
     suite::matrix::table,
 };
 

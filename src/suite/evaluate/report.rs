@@ -6,7 +6,7 @@ use askama::Template;
 use serde::Serialize;
 
 use super::{Evaluation, Score, Task};
-use crate::{model::spelling, package::dataset::table::inert};
+use crate::{dataset::table::inert, model::spelling};
 
 #[derive(Debug, Serialize)]
 pub struct Summary {

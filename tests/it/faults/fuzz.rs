@@ -7,13 +7,10 @@ use std::{
 
 use fastrand::Rng;
 use regminer::{
+    dataset::{Document, catalogue::Catalogue, list},
     jvm::Trial,
     model::{Control, Verdict},
-    package::{
-        Spool,
-        dataset::{Document, catalogue::Catalogue, list},
-        unpack,
-    },
+    package::{Spool, unpack},
     reproduce::{Candidate, Report},
     store::{
         Store,

@@ -4,7 +4,7 @@ use super::Document;
 
 macro_rules! files {
     ($($name:literal),+) => {
-        [$((concat!($name, ".jsonl"), include_str!(concat!("../../../dataset/", $name, ".jsonl")))),+]
+        [$((concat!($name, ".jsonl"), include_str!(concat!("../../dataset/", $name, ".jsonl")))),+]
     };
 }
 
