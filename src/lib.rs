@@ -32,11 +32,15 @@ pub mod package;
 
 pub mod dataset;
 
+pub mod workspace;
+
 pub mod critical;
 
 pub mod tags;
 
 pub mod suite;
+
+pub mod grading;
 
 pub mod reproduce;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, CliError, Context};
-use crate::{model::spelling, package::workspace::GradeOutcome};
+use crate::{grading::GradeOutcome, model::spelling};
 
 /// Apply a candidate fix to buggy, and judge it by the tests that pass after the real one
 #[derive(Args)]

@@ -11,7 +11,6 @@ mod runner;
 mod spool;
 mod unpack;
 mod vet;
-pub mod workspace;
 
 pub use destination::Destination;
 pub use error::{Flaw, PackageError};

@@ -71,7 +71,7 @@ impl Replay {
         Ok(())
     }
 
-    pub(super) fn tree_of(&self, listing: &Listing) -> Tree {
+    pub fn tree_of(&self, listing: &Listing) -> Tree {
         let files = listing.iter().map(|(path, file)| {
             let (contents, digest) = (self.contents.clone(), file.sha256);
             (path.as_str(), File::new(digest.into(), file.mode, Arc::new(move || contents.read(digest))))

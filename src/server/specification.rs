@@ -7,7 +7,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem, problem};
 use crate::{
-    package::workspace::Grade,
+    grading::Grade,
     reproduce::Reproduction,
     service::{analysis::Checked, mining::Mined},
     store::search::Sort,

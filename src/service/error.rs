@@ -46,5 +46,5 @@ service_errors! {
     Suite(crate::suite::SuiteError),
     Token(super::tokens::TokenError),
     Verification(super::verification::VerificationError),
-    Workspace(crate::package::workspace::WorkspaceError),
+    Workspace(crate::workspace::WorkspaceError),
 }

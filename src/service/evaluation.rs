@@ -5,14 +5,12 @@ use std::{collections::BTreeSet, time::Duration};
 use super::{Service, ServiceError};
 use crate::{
     model::{Control, ErrorKind, RegressionId, Status, TestId, Version},
-    package::{
-        Replay,
-        workspace::{Suite, WorkspaceError},
-    },
+    package::Replay,
     probe::Bench,
     suite::{
         Batch, Case, Changes, Evaluation, LeftOut, Level, Part, Proposal, Record, Runner, Score, Scored, SuiteError,
     },
+    workspace::{Suite, WorkspaceError},
 };
 
 pub struct Study {

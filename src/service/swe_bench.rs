@@ -7,7 +7,8 @@ use crate::{
     dataset::catalogue,
     git,
     model::{CommitId, Control, Event, FileSet, RegressionId, Version},
-    package::{Replay, workspace::WorkspaceError},
+    package::Replay,
+    workspace::WorkspaceError,
 };
 
 /// As in the published dataset, every field is a string, and lists are JSON within one.

@@ -13,13 +13,12 @@ use serde_json::Value;
 use super::{Service, ServiceError, jobs::Work};
 use crate::{
     git::Tree,
+    grading::{self, Baseline, Grade},
     model::{Control, Digest, RegressionId, TestId, Version},
-    package::{
-        Replay,
-        workspace::{self, Baseline, Checkout, Fitting, Grade, Suite, WorkspaceError},
-    },
+    package::Replay,
     probe::{Bench, ProbeError},
     store::Table,
+    workspace::{self, Checkout, Fitting, Suite, WorkspaceError},
 };
 
 /// By the digest of a bundle and of what was measured of it, the blob that holds the result.
@@ -98,7 +97,7 @@ impl Service {
         let (buggy, mut bench) = (self.fitting(&replay, Version::Buggy, control)?, Bench::new(&self.engine()?)?);
         let known =
             |patched| Ok((self.baseline(&replay, &buggy, control)?, self.unaffected(&replay, patched, control)?));
-        workspace::grade(&replay, &buggy, patch, &mut bench, known, control)
+        grading::grade(&replay, &buggy, patch, &mut bench, known, control)
     }
 
     pub(super) fn fitting(
@@ -123,7 +122,7 @@ impl Service {
                 "Running the suite of {} before and after its fix; this is done once.",
                 replay.record.id
             ));
-            Ok(workspace::measure(replay, buggy, bench, control)?)
+            Ok(grading::measure(replay, buggy, bench, control)?)
         })
     }
 

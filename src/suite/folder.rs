@@ -11,11 +11,9 @@ use super::{Part, Record, SuiteError, found};
 use crate::{
     git::{self, Tree, WorkTree},
     model::{Control, Framework, Recipe, Verdict},
-    package::{
-        Destination,
-        workspace::{self, Checkout, Suite, WorkspaceError},
-    },
+    package::Destination,
     probe::{Bench, Refusal, Stage},
+    workspace::{self, Checkout, Suite, WorkspaceError},
 };
 
 /// The record's file in Git's folder, and with a dot before it in a folder without Git.

@@ -10,8 +10,8 @@ use crate::{
     git::Tree,
     java::{self, Declaration, Kind, Sources},
     model::Recipe,
-    package::workspace::{self, TestClass},
     probe::TestIndex,
+    workspace::{self, TestClass},
 };
 
 /// Stands for the tests of a class whose source shows none, such as those that it inherits from a library.

@@ -35,10 +35,7 @@ pub use reduce::{Algorithm, Loss, Reduced};
 pub use runner::{Batch, Outcome, Runner};
 pub use select::{Chosen, Mode, Reason};
 
-use crate::{
-    model::ErrorKind,
-    package::{PackageError, workspace::WorkspaceError},
-};
+use crate::{model::ErrorKind, package::PackageError, workspace::WorkspaceError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SuiteError {

@@ -11,7 +11,7 @@ use crate::{
     git::{self, File, Tree},
     java::{self, ClassInfo, Code, Name},
     model::{ClasspathEntry, Digest, Launch},
-    package::workspace::Suite,
+    workspace::Suite,
 };
 
 pub struct Part {

@@ -5,8 +5,8 @@ use std::{fs, path::Path};
 use walkdir::WalkDir;
 
 /// A module imports only modules named before it.
-const ORDER: &str = "model git java sandbox store toolchain jvm build impact probe package dataset critical tags suite \
-                     reproduce mine service cluster server cli";
+const ORDER: &str = "model git java sandbox store toolchain jvm build impact probe package dataset workspace critical \
+                     tags suite grading reproduce mine service cluster server cli";
 
 struct Source {
     /// Relative to `src`.

@@ -11,9 +11,9 @@ use crate::{
     java::Sources,
     jvm::{CaseStatus, Ending},
     model::{ClasspathEntry, Control, Recipe, SourceSet, TestId, Verdict},
-    package::workspace::{Checkout, Counts, Coverage, Hints, Suite, WorkspaceError, test_classes},
     probe::{Bench, ProbeError, Run},
     service::{Service, ServiceError},
+    workspace::{Checkout, Counts, Coverage, Hints, Suite, WorkspaceError, test_classes},
 };
 
 #[derive(Debug, Clone, Copy, ValueEnum)]

@@ -14,8 +14,8 @@ use crate::{
     git::{File, Tree},
     java,
     model::{Change, Control, ErrorKind, Record, TestId, Version},
-    package::workspace::{Checkout, Hints},
     store::StoredRegression,
+    workspace::{Checkout, Hints},
 };
 
 #[derive(Debug, thiserror::Error)]

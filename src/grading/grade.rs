@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs, io};
 
 use serde::Serialize;
 
-use super::{Baseline, Fitting, Suite, WorkspaceError, measure, patch, production};
+use super::{Baseline, measure, patch};
 use crate::{
     build::{self, plan::Planned},
     git::{self, File, Tree},
@@ -13,6 +13,7 @@ use crate::{
     model::{ClasspathEntry, Control, Recipe, TestId, Verdict, Version},
     package::Replay,
     probe::{Bench, Jvm},
+    workspace::{Fitting, Suite, WorkspaceError, production},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, utoipa::ToSchema)]

@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fitting, WorkspaceError, fit, test_files};
 use crate::{
     build,
     git::Tree,
@@ -12,6 +11,7 @@ use crate::{
     model::{Control, Recipe, TestId, Version},
     package::Replay,
     probe::{Bench, Jvm, Run},
+    workspace::{Fitting, WorkspaceError, settle, test_files},
 };
 
 /// A class hangs if it takes this many times as long as the slowest did after the fix.
@@ -42,7 +42,7 @@ pub fn measure(
     let mut rest: Tree = fixed.filter(|path| !fixed_sources.contains(path));
     rest.overlay(&tests.filter(|path| !sources.contains(path)));
     let mut choices = sources.iter().map(|(path, file)| (path.clone(), vec![file.clone()])).collect();
-    let after = fit::settle(&mut choices, &rest, &replay.generated(Version::Rfc), &fixed_recipe, bench, control)?;
+    let after = settle(&mut choices, &rest, &replay.generated(Version::Rfc), &fixed_recipe, bench, control)?;
     let (after, _) = after.map_err(|refusal| WorkspaceError::Unbuildable {
         version: Version::Rfc,
         reason: refusal.verdict.to_string(),

@@ -1,23 +1,18 @@
-//! A version with its whole test suite: checked out to a folder, or patched and graded.
+//! A version with its whole test suite, and the work folder that it is checked out to.
 
 mod checkout;
 mod coverage;
 mod fit;
 mod folder;
-mod grade;
 mod graft;
-mod measure;
-mod patch;
 mod suite;
 
 use std::{io, path::PathBuf};
 
 pub use checkout::{Checkout, Description, Hints};
 pub use coverage::{Counts, Coverage};
-pub use fit::{Fitting, fit};
+pub use fit::{Fitting, fit, settle};
 pub use folder::read_folder;
-pub use grade::{Grade, GradeOutcome, grade};
-pub use measure::{Baseline, measure};
 pub use suite::{Suite, TestClass, test_classes};
 
 use crate::{
@@ -94,14 +89,14 @@ fn inputs(set: &SourceSet, tree: &Tree) -> Tree {
 }
 
 /// What the recipe compiles or copies before any test.
-fn production(recipe: &Recipe, tree: &Tree) -> Tree {
+pub fn production(recipe: &Recipe, tree: &Tree) -> Tree {
     let mut files = Tree::default();
     recipe.prerequisites.iter().for_each(|set| files.overlay(&inputs(set, tree)));
     files.filter(|path| !java::is_test_path(path) && !build::plan::is_build_file(path))
 }
 
 /// The sources, resources and data of the recipe's tests.
-fn test_files(recipe: &Recipe, tree: &Tree) -> Tree {
+pub fn test_files(recipe: &Recipe, tree: &Tree) -> Tree {
     let (declared, production) = (inputs(&recipe.tests, tree), production(recipe, tree));
     let is_near = |path: &str| crate::git::relative(&recipe.launch.working_dir, path).is_some();
     let is_data = |path: &str| java::is_test_path(path) && is_near(path) && !path.ends_with(".java");

@@ -57,7 +57,7 @@ impl Fitting {
 }
 
 /// For each test source, the forms that it may take, worst first. Past the worst it is left out.
-pub(super) type Choices = BTreeMap<Arc<str>, Vec<File>>;
+pub type Choices = BTreeMap<Arc<str>, Vec<File>>;
 
 /// Each is tried if the one before it does not compile, or changes what the regression's tests do.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -154,7 +154,7 @@ fn choices(attempt: Attempt, recipe: &Recipe, own: &Tree, wanted: &Tree, migrate
 }
 
 /// Takes each file that has errors down to its next form until all compile, and gives `rest` with those.
-pub(super) fn settle(
+pub fn settle(
     choices: &mut Choices,
     rest: &Tree,
     generated: &Tree,
