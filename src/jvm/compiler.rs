@@ -6,12 +6,12 @@ use serde::Deserialize;
 
 use super::{
     JvmError, Jvms, Recent, driver_source,
-    wire::{Request, Wire},
+    wire::{Reply, Request, Wire},
 };
 use crate::{
     git::{self, File, Tree},
     model::{ClasspathEntry, Control, Digest, Framework, Jar, SourceSet},
-    sandbox::{Exit, Folder, Log},
+    sandbox::{Exit, Folder, Timer, retry_faults},
 };
 
 const OUTPUT: &str = ".regminer-output";
@@ -57,7 +57,7 @@ pub struct Products {
 }
 
 #[derive(Deserialize)]
-struct Reply {
+struct Compilation {
     errors: Vec<CompileError>,
     classes: Vec<CompiledClass>,
 }
@@ -109,6 +109,18 @@ impl Compiler {
         sources: impl IntoIterator<Item = &'a str>,
         control: &Control,
     ) -> Result<Result<Products, Vec<CompileError>>, JvmError> {
+        let sources: Vec<_> = sources.into_iter().collect();
+        retry_faults(|| self.compile_once(jdk, set, tree, &sources, control))
+    }
+
+    fn compile_once(
+        &mut self,
+        jdk: u32,
+        set: &SourceSet,
+        tree: &Tree,
+        sources: &[&str],
+        control: &Control,
+    ) -> Result<Result<Products, Vec<CompileError>>, JvmError> {
         self.lay_out(tree, !set.processor_path.is_empty())?;
         let locate = |entry| self.jvms.locate(entry, &self.folder);
         let own_output = ClasspathEntry::Output(set.output.clone());
@@ -124,12 +136,14 @@ impl Compiler {
             None => self.start(jdk, control)?,
         };
         wire.send(&request);
-        let mut log = Log::default();
-        let reply: Reply = match wire.receive(LIMIT, control, |line| log.push(line))? {
-            Ok(reply) => reply,
-            Err(exit) => {
-                let message = format!("the compiler ended with {exit}: {}", log.into_text());
-                return Ok(Err(vec![CompileError::general(message)]));
+        let (reply, log) = wire.receive::<Compilation>(&mut Timer::start(LIMIT), control, |_| {})?;
+        if !matches!(&reply, Reply::Answer(compilation) if compilation.errors.is_empty()) {
+            wire.check_disk()?;
+        }
+        let reply = match reply {
+            Reply::Answer(compilation) => compilation,
+            Reply::Ended(exit) => {
+                return Ok(Err(vec![CompileError::general(format!("the compiler ended with {exit}: {log}"))]));
             }
         };
         // The JDK would go on seeing the old content of a jar that the tree replaces.
@@ -151,6 +165,16 @@ impl Compiler {
         tree: &Tree,
         control: &Control,
     ) -> Result<Result<Tree, Vec<CompileError>>, JvmError> {
+        retry_faults(|| self.weave_once(jdk, set, tree, control))
+    }
+
+    fn weave_once(
+        &mut self,
+        jdk: u32,
+        set: &SourceSet,
+        tree: &Tree,
+        control: &Control,
+    ) -> Result<Result<Tree, Vec<CompileError>>, JvmError> {
         self.lay_out(tree, true)?;
         let jdk = self.jvms.jdk(jdk, control)?;
         let own_output = ClasspathEntry::Output(set.output.clone());
@@ -163,7 +187,7 @@ impl Compiler {
             spec.working_dir.push(&weave.working_dir);
             spec.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", &classpath, &weave.main_class]);
             spec.args(weave.args.iter().map(|arg| arg.replace(crate::model::Launch::ROOT, &root)));
-            let finished = self.jvms.sandbox.run(&spec, LIMIT, control, |_| {})?;
+            let finished = self.jvms.sandbox.run_once(&spec, LIMIT, control, |_| {})?;
             if finished.exit != Exit::Code(0) {
                 let message = format!("{} ended with {}: {}", weave.main_class, finished.exit, finished.log);
                 return Ok(Err(vec![CompileError::general(message)]));

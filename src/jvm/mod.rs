@@ -20,7 +20,7 @@ pub use worker::{CORE_SOURCES, JavaFile, driver_class, driver_source};
 
 use crate::{
     model::{Cancelled, ClasspathEntry, Control, ErrorKind},
-    sandbox::{Folder, Sandbox, SandboxError, Spec},
+    sandbox::{Folder, MachineFault, MaybeFault, Sandbox, SandboxError, Spec},
     toolchain::{Gateway, GatewayError, Jdk, ToolchainError, Toolchains},
 };
 
@@ -40,6 +40,18 @@ pub enum JvmError {
     Io(#[from] io::Error),
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
+}
+
+impl From<MachineFault> for JvmError {
+    fn from(fault: MachineFault) -> Self {
+        Self::Sandbox(fault.into())
+    }
+}
+
+impl MaybeFault for JvmError {
+    fn fault(&self) -> Option<MachineFault> {
+        if let Self::Sandbox(error) = self { error.fault() } else { None }
+    }
 }
 
 impl JvmError {

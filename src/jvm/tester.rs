@@ -6,12 +6,12 @@ use serde::Deserialize;
 
 use super::{
     JvmError, Jvms, Recent, driver_class,
-    wire::{Request, Wire},
+    wire::{Reply, Request, Wire},
 };
 use crate::{
     git::Tree,
     model::{ClasspathEntry, Control, Event, Jar, Launch, Recipe, TestId},
-    sandbox::{Exit, Folder, Log, Spec},
+    sandbox::{Exit, Folder, MachineFault, Spec, Timer, retry_faults},
     toolchain::Jdk,
 };
 
@@ -19,6 +19,8 @@ use crate::{
 const GRACE: Duration = Duration::from_secs(30);
 /// How many bytes of one JVM's output are passed on as it comes.
 const MAX_CONSOLE_BYTES: usize = 1 << 20;
+/// A test that is refused a thread while it has fewer than this is far from our own limit.
+const FEW_THREADS: u32 = 1000;
 
 pub struct TrialSpec<'a> {
     pub recipe: &'a Recipe,
@@ -45,7 +47,14 @@ pub struct Trial {
     pub cases: Vec<Case>,
     #[serde(rename = "hung", deserialize_with = "Ending::of_hung")]
     pub ending: Ending,
+    /// The test's own time, without what it lost to a busy machine.
     pub millis: u64,
+    /// Likewise, with the start of its JVM if it needed one.
+    #[serde(skip)]
+    pub total_time: Duration,
+    /// How many threads the test had at its end.
+    #[serde(default)]
+    pub live_threads: u32,
     #[serde(default)]
     pub output: String,
     /// Stack traces, reasons for skipping, and the thread dump of a hang.
@@ -95,6 +104,27 @@ pub struct Case {
     /// As `pkg.Class.method`, innermost first.
     #[serde(default)]
     pub frames: Vec<String>,
+}
+
+impl Case {
+    /// Whether the test framework ended the test for taking too long.
+    pub fn is_framework_timeout(&self) -> bool {
+        match self.exception.as_str() {
+            "org.junit.runners.model.TestTimedOutException" | "org.testng.internal.thread.ThreadTimeoutException" => {
+                true
+            }
+            // JUnit before 4.12.
+            "java.lang.Exception" => self.message.starts_with("test timed out after"),
+            _ => false,
+        }
+    }
+
+    /// Whether it failed because something took too long, by anyone's limit.
+    pub fn is_timeout(&self) -> bool {
+        self.is_framework_timeout()
+            || self.exception.contains("Timeout")
+            || ["execution timed out after", "execution exceeded timeout"].iter().any(|it| self.message.contains(it))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -161,6 +191,10 @@ impl Tester {
 
     /// Runs `pkg.Class`, `pkg.Class#method`, `pkg.Class#one+other` or `pkg.Class#method[case]` in a fresh class loader.
     pub fn resident(&mut self, spec: &TrialSpec, test: &str, control: &Control) -> Result<Trial, JvmError> {
+        retry_faults(|| self.resident_once(spec, test, control))
+    }
+
+    fn resident_once(&mut self, spec: &TrialSpec, test: &str, control: &Control) -> Result<Trial, JvmError> {
         let mut key = (spec.recipe.jdk, Launch { timeout_ms: 0, ..spec.recipe.launch.clone() });
         if spec.detail == Detail::ByTest {
             // A suite's time goes to its few long tests, which repay the optimising compiler.
@@ -208,35 +242,44 @@ impl Tester {
     /// Runs the tests one after another in a new JVM, with nothing of ours between them and the class path.
     /// What they print is passed on as it comes.
     pub fn fresh(&mut self, spec: &TrialSpec, tests: &[&str], control: &Control) -> Result<Vec<Trial>, JvmError> {
-        let jdk = self.jvms.jdk(spec.recipe.jdk, control)?;
-        let core = self.jvms.jars.path(&self.jvms.core_jar(&jdk, control)?).display().to_string();
         let mut trials: Vec<Trial> = Vec::new();
         self.running.0.retain(|((_, launch), _)| launch.working_dir == spec.recipe.launch.working_dir);
         // A test that hangs or ends its JVM leaves the rest to another.
         while trials.len() < tests.len() {
-            self.lay_out(spec)?;
-            let classpath = [self.classpath(spec), vec![core.clone()]].concat().join(":");
-            let mut java = self.java(&jdk, &spec.recipe.launch);
-            java.args(["-cp", &classpath, "regminer.Once"]);
-            let mut wire = Wire::start(&self.jvms.sandbox, &java)?;
-            wire.send(&request(spec, &tests[trials.len()..]));
-            let mut passed_on = 0;
-            while trials.len() < tests.len() {
-                let trial = self.await_trial(&mut wire, spec, control, |line| {
-                    passed_on += line.len() + 1;
-                    if passed_on < MAX_CONSOLE_BYTES {
-                        control.emit(Event::Console { text: format!("{line}\n") });
-                    }
-                })?;
-                if !trial.traces.is_empty() {
-                    control.emit(Event::Console { text: trial.traces.clone() });
+            let rest = &tests[trials.len()..];
+            trials.extend(retry_faults(|| self.in_one_fresh_jvm(spec, rest, control))?);
+        }
+        Ok(trials)
+    }
+
+    /// Stops after a test that hangs or ends the JVM.
+    fn in_one_fresh_jvm(
+        &mut self,
+        spec: &TrialSpec,
+        tests: &[&str],
+        control: &Control,
+    ) -> Result<Vec<Trial>, JvmError> {
+        let jdk = self.jvms.jdk(spec.recipe.jdk, control)?;
+        let core = self.jvms.jars.path(&self.jvms.core_jar(&jdk, control)?).display().to_string();
+        self.lay_out(spec)?;
+        let classpath = [self.classpath(spec), vec![core]].concat().join(":");
+        let mut java = self.java(&jdk, &spec.recipe.launch);
+        java.args(["-cp", &classpath, "regminer.Once"]);
+        let mut wire = Wire::start(&self.jvms.sandbox, &java)?;
+        wire.send(&request(spec, tests));
+        let mut trials: Vec<Trial> = Vec::new();
+        let mut passed_on = 0;
+        while trials.len() < tests.len() && trials.last().is_none_or(|trial| trial.ending == Ending::Finished) {
+            let trial = self.await_trial(&mut wire, spec, control, |line| {
+                passed_on += line.len() + 1;
+                if passed_on < MAX_CONSOLE_BYTES {
+                    control.emit(Event::Console { text: format!("{line}\n") });
                 }
-                let ending = trial.ending;
-                trials.push(trial);
-                if ending != Ending::Finished {
-                    break;
-                }
+            })?;
+            if !trial.traces.is_empty() {
+                control.emit(Event::Console { text: trial.traces.clone() });
             }
+            trials.push(trial);
         }
         Ok(trials)
     }
@@ -278,25 +321,45 @@ impl Tester {
         wire: &mut Wire,
         spec: &TrialSpec,
         control: &Control,
-        mut on_line: impl FnMut(&str),
+        on_line: impl FnMut(&str),
     ) -> Result<Trial, JvmError> {
-        let mut log = Log::default();
-        let reply = wire.receive::<Trial>(spec.limit + GRACE, control, |line| {
-            on_line(line);
-            log.push(line);
-        })?;
-        let mut trial = reply.unwrap_or_else(|exit| Trial {
-            ending: if exit == Exit::TimedOut { Ending::Hung } else { Ending::Died(exit) },
-            spent: true,
-            ..Trial::default()
-        });
-        trial.output.push_str(&log.into_text());
+        let mut timer = Timer::start(spec.limit + GRACE);
+        let (reply, log) = wire.receive::<Trial>(&mut timer, control, on_line)?;
+        let mut trial = match reply {
+            Reply::Answer(trial) => trial,
+            Reply::Ended(Exit::TimedOut) => Trial { ending: Ending::Hung, spent: true, ..Trial::default() },
+            Reply::Ended(exit) => Trial { ending: Ending::Died(exit), spent: true, ..Trial::default() },
+        };
+        if trial.ending != Ending::Finished || trial.failures().next().is_some() {
+            wire.check_disk()?;
+            trial.fault(&timer).map_or(Ok(()), Err)?;
+        }
+        trial.total_time = timer.spent();
+        trial.millis = trial.millis.min(trial.total_time.as_millis() as u64);
+        trial.output.push_str(&log);
         trial.forget_folder(&self.folder);
         Ok(trial)
     }
 }
 
 impl Trial {
+    pub fn failures(&self) -> impl Iterator<Item = &Case> {
+        self.cases.iter().filter(|case| case.status == CaseStatus::Failed)
+    }
+
+    /// The fault of the machine that may be why the test did not pass.
+    fn fault(&self, timer: &Timer) -> Option<MachineFault> {
+        let lacks_thread = |case: &Case| {
+            case.exception == "java.lang.OutOfMemoryError"
+                && case.frames.first().is_some_and(|frame| frame == "java.lang.Thread.start0")
+        };
+        if self.live_threads < FEW_THREADS && self.failures().any(lacks_thread) {
+            return Some(MachineFault::OutOfMemory);
+        }
+        (timer.was_paused() || timer.was_starved() && self.failures().any(Case::is_timeout))
+            .then_some(MachineFault::Starved)
+    }
+
     /// Each run has a folder of another name, which must not make two failures differ.
     pub fn forget_folder(&mut self, folder: &Folder) {
         let scratch = folder.path().parent().unwrap_or(folder.path()).display().to_string();

@@ -1,14 +1,28 @@
 //! The host's end of `Wire.java`.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
 use super::JvmError;
 use crate::{
-    model::{Cancelled, Control},
-    sandbox::{Exit, Output, Process, Sandbox, Spec},
+    model::Control,
+    sandbox::{Exit, Log, MachineFault, Output, Process, Sandbox, Spec, Timer},
 };
+
+/// The JVM says this when a test has reached its limit, and waits to be told how much longer it may run.
+const OVERDUE: &str = "overdue";
+/// The JVM says this when the code in it has called `System.exit`.
+const EXITING: &str = "exiting";
+/// A test gets no extension for less lost time than this.
+const MIN_EXTENSION: Duration = Duration::from_millis(100);
+
+/// How a request ended.
+pub(super) enum Reply<T> {
+    Answer(T),
+    /// The code in the JVM ended it, or made it pass one of our limits.
+    Ended(Exit),
+}
 
 /// Options and their values.
 #[derive(Default)]
@@ -44,28 +58,57 @@ impl Wire {
         self.process.send(&bytes);
     }
 
-    /// The next reply, or how the JVM ended without one. Other lines go to `on_line`.
+    /// The next reply, and the end of what else was printed. That also goes to `on_line` as it comes.
     pub fn receive<T: DeserializeOwned>(
         &mut self,
-        limit: Duration,
+        timer: &mut Timer,
         control: &Control,
         mut on_line: impl FnMut(&str),
-    ) -> Result<Result<T, Exit>, Cancelled> {
-        let deadline = Instant::now() + limit;
-        loop {
-            let line = match self.process.next(deadline, control)? {
+    ) -> Result<(Reply<T>, String), JvmError> {
+        let mut log = Log::default();
+        let mut extended = Duration::ZERO;
+        let mut is_exiting = false;
+        let exit = loop {
+            let line = match self.process.next(timer, control)? {
                 Output::Line(line) => line,
-                Output::Ended(exit) => return Ok(Err(exit)),
+                Output::Ended(exit) => break exit,
             };
-            let Some((before, reply)) = line.split_once(&self.mark) else {
-                on_line(&line);
-                continue;
-            };
-            if !before.is_empty() {
-                on_line(before);
+            let (printed, message) = line.split_once(&self.mark).map_or((&*line, None), |(a, b)| (a, Some(b)));
+            if !printed.is_empty() || message.is_none() {
+                on_line(printed);
+                log.push(printed);
             }
-            // A reply can be torn by a leaked thread that prints at the same moment. The JVM is of no use then.
-            return Ok(serde_json::from_str(reply).map_err(|_| Exit::Signal(0)));
+            match message {
+                None => {}
+                Some(EXITING) => is_exiting = true,
+                Some(OVERDUE) => {
+                    let owed = Some(timer.lost().saturating_sub(extended)).filter(|owed| *owed >= MIN_EXTENSION);
+                    extended += owed.unwrap_or_default();
+                    self.send(&Request(vec![owed.unwrap_or_default().as_millis().to_string()]));
+                }
+                Some(json) => {
+                    // A leaked thread may print in the middle of a reply.
+                    let answer = serde_json::from_str(json).map_err(|_| MachineFault::GarbledReply)?;
+                    let cpu_ms = self.process.cpu_time().as_millis();
+                    tracing::trace!(
+                        pid = self.process.id(),
+                        wall_ms = timer.spent().as_millis(),
+                        cpu_ms,
+                        "JVM replied"
+                    );
+                    return Ok((Reply::Answer(answer), log.into_text()));
+                }
+            }
+        };
+        let log = log.into_text();
+        match MachineFault::of_exit(exit, &log).filter(|_| !is_exiting) {
+            Some(fault) => Err(fault.into()),
+            None => Ok((Reply::Ended(exit), log)),
         }
+    }
+
+    /// See [`Process::check_disk`].
+    pub fn check_disk(&self) -> Result<(), MachineFault> {
+        self.process.check_disk()
     }
 }

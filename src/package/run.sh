@@ -153,6 +153,12 @@ case $code in
   81) result=1 verdict=fails ;;
   82) stop "the test framework did not run the tests of $version" ;;
   *)
+    # These codes stand for signals from outside, unless the tests are known to exit with them.
+    case $code in
+      129 | 130 | 137 | 143)
+        case $recorded in *"exit code $code "*) ;; *) stop "the JVM was killed (signal $((code - 128)))" ;; esac
+        ;;
+    esac
     launch -version 2>/dev/null || stop "JDK $found does not start with the options of $version; use JDK $jdk"
     result=1 verdict="ends its JVM with code $code"
     ;;

@@ -48,14 +48,7 @@ fn signature(case: &Case, is_ours: impl Fn(&str) -> bool) -> Signature {
 
 /// Where the stack or a framework's time limit happens to run out differs from run to run, and says nothing about the bug.
 fn ends_anywhere(case: &Case) -> bool {
-    match case.exception.as_str() {
-        "java.lang.StackOverflowError"
-        | "org.junit.runners.model.TestTimedOutException"
-        | "org.testng.internal.thread.ThreadTimeoutException" => true,
-        // JUnit before 4.12.
-        "java.lang.Exception" => case.message.starts_with("test timed out after"),
-        _ => false,
-    }
+    case.exception == "java.lang.StackOverflowError" || case.is_framework_timeout()
 }
 
 fn normalise(message: &str) -> String {

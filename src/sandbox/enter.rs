@@ -6,7 +6,10 @@ use std::{
     ffi::OsString,
     io,
     net::{Ipv4Addr, Shutdown, TcpListener, TcpStream},
-    os::unix::{net::UnixStream, process::CommandExt},
+    os::unix::{
+        net::UnixStream,
+        process::{CommandExt, ExitStatusExt},
+    },
     path::Path,
     process::{Command, ExitCode},
     thread,
@@ -80,7 +83,8 @@ fn enter(mut args: impl Iterator<Item = OsString>) -> io::Result<ExitCode> {
             thread::spawn(move || splice(&client, &socket));
         }
     });
-    Ok(ExitCode::from(command.status()?.code().map_or(137, |code| code as u8)))
+    let status = command.status()?;
+    Ok(ExitCode::from(status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8))
 }
 
 fn limit(resource: Resource, most: u64) -> io::Result<()> {

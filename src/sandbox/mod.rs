@@ -2,9 +2,12 @@
 
 mod bubblewrap;
 mod enter;
+mod fault;
 mod folder;
 mod process;
 mod quota;
+mod timer;
+mod usage;
 
 use std::{
     collections::BTreeMap,
@@ -14,12 +17,15 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 pub use enter::enter_if_asked;
+pub use fault::{MachineFault, MaybeFault, retry_faults};
 pub use folder::Folder;
 pub use process::{Exit, Log, Output, Process};
+pub use timer::Timer;
+pub use usage::thread_cpu_time;
 
 use crate::model::{Cancelled, Control, ErrorKind};
 
@@ -33,14 +39,22 @@ pub enum SandboxError {
     #[error("cannot {doing}: {source}")]
     Io { doing: String, source: io::Error },
     #[error(transparent)]
+    Fault(#[from] MachineFault),
+    #[error(transparent)]
     Cancelled(#[from] Cancelled),
+}
+
+impl MaybeFault for SandboxError {
+    fn fault(&self) -> Option<MachineFault> {
+        if let Self::Fault(fault) = self { Some(*fault) } else { None }
+    }
 }
 
 impl SandboxError {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Cancelled(_) => ErrorKind::Cancelled,
-            Self::Unavailable(_) | Self::Io { .. } => ErrorKind::Environment,
+            Self::Unavailable(_) | Self::Io { .. } | Self::Fault(_) => ErrorKind::Environment,
         }
     }
 
@@ -147,6 +161,7 @@ impl Sandbox {
         match sandbox.run(&spec, Duration::from_secs(60), &Control::silent(), |_| {}) {
             Ok(Finished { exit: Exit::Code(0), .. }) => Ok(sandbox),
             Ok(Finished { exit, log }) => Err(SandboxError::Unavailable(format!("{exit}: {}", log.trim()))),
+            Err(fault @ SandboxError::Fault(_)) => Err(fault),
             Err(error) => Err(SandboxError::Unavailable(error.to_string())),
         }
     }
@@ -180,10 +195,14 @@ impl Sandbox {
         command.envs(spec.env.iter().map(|(name, value)| (format!("{}{name}", enter::ENV_PREFIX), value)));
         let name = command.get_program().display().to_string();
         let folders = spec.writable.iter().chain([&spec.folder]).map(|folder| folder.private().to_owned());
-        Process::start(command, quota::Quota::new(folders.collect())).map_err(SandboxError::io(format!("start {name}")))
+        let process = Process::start(command, quota::Quota::new(folders.collect()))
+            .map_err(SandboxError::io(format!("start {name}")))?;
+        tracing::debug!(pid = process.id(), program = %spec.program.display(), args = ?spec.args, "process started");
+        Ok(process)
     }
 
-    /// Runs a program to its end, handing each line that it prints to `on_line`.
+    /// Runs a program to its end, handing each line that it prints to `on_line`. After a fault of the machine it is
+    /// started again, so it must be able to go over its own unfinished work.
     pub fn run(
         &self,
         spec: &Spec,
@@ -191,18 +210,37 @@ impl Sandbox {
         control: &Control,
         mut on_line: impl FnMut(&str),
     ) -> Result<Finished, SandboxError> {
-        let deadline = Instant::now() + limit;
+        retry_faults(|| self.run_once(spec, limit, control, &mut on_line))
+    }
+
+    /// As [`Self::run`], but a fault of the machine is returned at once.
+    pub fn run_once(
+        &self,
+        spec: &Spec,
+        limit: Duration,
+        control: &Control,
+        mut on_line: impl FnMut(&str),
+    ) -> Result<Finished, SandboxError> {
+        let mut timer = Timer::start(limit);
         let mut process = self.spawn(spec)?;
         process.close_input();
         let mut log = Log::default();
-        loop {
-            match process.next(deadline, control)? {
+        let exit = loop {
+            match process.next(&mut timer, control)? {
                 Output::Line(line) => {
                     on_line(&line);
                     log.push(&line);
                 }
-                Output::Ended(exit) => return Ok(Finished { exit, log: log.into_text() }),
+                Output::Ended(exit) => break exit,
             }
+        };
+        let log = log.into_text();
+        if let Some(fault) = MachineFault::of_exit(exit, &log) {
+            return Err(fault.into());
         }
+        if exit != Exit::Code(0) {
+            process.check_disk()?;
+        }
+        Ok(Finished { exit, log })
     }
 }

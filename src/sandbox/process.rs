@@ -1,4 +1,4 @@
-//! A running child: its own process group, output by lines, and a deadline on every wait.
+//! A running child: its own process group, output by lines, and a time limit on every wait.
 
 use std::{
     collections::VecDeque,
@@ -13,8 +13,12 @@ use std::{
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
-use super::quota::{MAX_FOLDER_BYTES, Quota};
-use crate::model::{Cancelled, Control};
+use super::{
+    MachineFault, SandboxError, Timer,
+    quota::{MAX_FOLDER_BYTES, Quota},
+    usage::ProcessTree,
+};
+use crate::model::Control;
 
 /// A longer line is handed on in pieces.
 const MAX_LINE_BYTES: u64 = 8 << 20;
@@ -54,6 +58,10 @@ pub struct Process {
     output: Receiver<Output>,
     group: Pid,
     quota: Quota,
+    tree: ProcessTree,
+    started: Instant,
+    /// None while it runs.
+    exit: Option<Exit>,
     /// Dropping this lets the keeper reap the child. Until then its id cannot be reused.
     release: Option<SyncSender<()>>,
     keeper: Option<JoinHandle<()>>,
@@ -90,7 +98,21 @@ impl Process {
             let _ = child.wait();
         });
         let (group, input) = start.recv().map_err(io::Error::other)??;
-        Ok(Self { input, output, group, quota, release: Some(release), keeper: Some(keeper) })
+        Ok(Self {
+            input,
+            output,
+            group,
+            quota,
+            tree: ProcessTree::new(group.as_raw_pid().unsigned_abs()),
+            started: Instant::now(),
+            exit: None,
+            release: Some(release),
+            keeper: Some(keeper),
+        })
+    }
+
+    pub fn id(&self) -> i32 {
+        self.group.as_raw_pid()
     }
 
     /// Writes to its standard input. If it has ended, the next wait says so.
@@ -104,26 +126,48 @@ impl Process {
         self.input = None;
     }
 
-    pub fn next(&mut self, deadline: Instant, control: &Control) -> Result<Output, Cancelled> {
-        loop {
+    /// The next line, or how it ended. Starving it for long is an error.
+    pub fn next(&mut self, timer: &mut Timer, control: &Control) -> Result<Output, SandboxError> {
+        let output = loop {
             control.check()?;
-            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-                return Ok(Output::Ended(Exit::TimedOut));
-            };
+            if timer.left().is_zero() {
+                break Output::Ended(Exit::TimedOut);
+            }
             if self.quota.is_exceeded() {
-                return Ok(Output::Ended(Exit::WroteTooMuch));
+                break Output::Ended(Exit::WroteTooMuch);
             }
-            match self.output.recv_timeout(left.min(CANCEL_POLL)) {
-                Ok(output) => return Ok(output),
+            let received = self.output.recv_timeout(timer.left().min(CANCEL_POLL));
+            timer.sample(|| self.tree.usage());
+            match received {
+                Ok(output) => break output,
+                Err(RecvTimeoutError::Timeout) if timer.is_hopeless() => return Err(MachineFault::Starved.into()),
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(Output::Ended(Exit::Signal(0))),
+                Err(RecvTimeoutError::Disconnected) => break Output::Ended(self.exit.unwrap_or(Exit::Signal(0))),
             }
+        };
+        if let Output::Ended(exit) = output {
+            self.exit = Some(exit);
         }
+        Ok(output)
+    }
+
+    /// Its CPU time so far, with that of its descendants. What is new of it is added to [`super::thread_cpu_time`].
+    pub fn cpu_time(&mut self) -> Duration {
+        self.tree.cpu_time()
+    }
+
+    /// To be asked when the program reports a failure, which a full disk may have caused.
+    pub fn check_disk(&self) -> Result<(), MachineFault> {
+        if self.quota.is_disk_full() { Err(MachineFault::DiskFull) } else { Ok(()) }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
+        let cpu_ms = self.cpu_time().as_millis();
+        let ended_by = self.exit.map_or("regminer".to_owned(), |exit| exit.to_string());
+        let wall_ms = self.started.elapsed().as_millis();
+        tracing::debug!(pid = self.id(), ended_by, wall_ms, cpu_ms, "process ended");
         // No grace period: nothing that these programs could tidy up is kept.
         let _ = rustix::process::kill_process_group(self.group, Signal::KILL);
         self.output = mpsc::channel().1;

@@ -8,8 +8,10 @@ use std::{
 
 pub const MAX_FOLDER_BYTES: u64 = 2 << 30;
 const INTERVAL: Duration = Duration::from_millis(100);
-/// Adding up a folder is dear, so that waits until the disk has lost this much.
+/// Adding up a folder is slow, so that waits until the disk has lost this much.
 const STEP_BYTES: u64 = 64 << 20;
+/// A disk with less room than this counts as full.
+const MIN_FREE_BYTES: u64 = 4 << 20;
 
 pub(super) struct Quota {
     folders: Vec<PathBuf>,
@@ -21,6 +23,10 @@ pub(super) struct Quota {
 impl Quota {
     pub fn new(folders: Vec<PathBuf>) -> Self {
         Self { checked: Instant::now(), free: free(&folders), folders }
+    }
+
+    pub fn is_disk_full(&self) -> bool {
+        free(&self.folders) < MIN_FREE_BYTES
     }
 
     pub fn is_exceeded(&mut self) -> bool {
@@ -42,5 +48,5 @@ impl Quota {
 /// Work folders share a disk.
 fn free(folders: &[PathBuf]) -> u64 {
     let disk = folders.first().and_then(|folder| rustix::fs::statvfs(folder).ok());
-    disk.map_or(0, |disk| disk.f_bfree * disk.f_frsize)
+    disk.map_or(u64::MAX, |disk| disk.f_bavail * disk.f_frsize)
 }

@@ -33,7 +33,7 @@ use crate::{
     git::{self, File, Tree},
     jvm::Jars,
     model::{Cancelled, ClasspathEntry, Control, Digest, ErrorKind, FileSet, Launch, Repair, SourceSet},
-    sandbox::{Sandbox, SandboxError},
+    sandbox::{MachineFault, MaybeFault, Sandbox, SandboxError},
     toolchain::{Gateway, GatewayError, ToolchainError, Toolchains},
 };
 
@@ -125,6 +125,18 @@ pub enum PlanError {
     Io { doing: String, source: io::Error },
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
+}
+
+impl From<MachineFault> for PlanError {
+    fn from(fault: MachineFault) -> Self {
+        Self::Sandbox(fault.into())
+    }
+}
+
+impl MaybeFault for PlanError {
+    fn fault(&self) -> Option<MachineFault> {
+        if let Self::Sandbox(error) = self { error.fault() } else { None }
+    }
 }
 
 impl PlanError {

@@ -4,15 +4,21 @@ use std::{
     collections::BTreeMap,
     ffi::OsString,
     path::PathBuf,
-    sync::Mutex,
-    time::{Duration, Instant},
+    sync::{LazyLock, Mutex},
+    time::Duration,
 };
 
-use super::{PlanError, memo::locked, report::Report};
+use regex::Regex;
+
+use super::{
+    PlanError,
+    memo::locked,
+    report::{Report, Step},
+};
 use crate::{
     git::{File, Tree},
     model::{Control, Event},
-    sandbox::{Exit, Folder, Isolation, Log, Output, Process, Relay, Sandbox, Spec},
+    sandbox::{Exit, Folder, Isolation, Log, MachineFault, Output, Process, Relay, Sandbox, Spec, Timer, retry_faults},
     toolchain::{Gateway, Guard, Jdk},
 };
 
@@ -65,7 +71,12 @@ impl Workshops {
     }
 
     /// After an error the workshop is discarded: the tool may have noted a failed download as a missing file.
-    pub fn with<T>(&self, work: impl FnOnce(&mut Workshop) -> Result<T, PlanError>) -> Result<T, PlanError> {
+    /// After a fault of the machine, the work starts again in another.
+    pub fn with<T>(&self, work: impl Fn(&mut Workshop) -> Result<T, PlanError>) -> Result<T, PlanError> {
+        retry_faults(|| self.with_one(&work))
+    }
+
+    fn with_one<T>(&self, work: impl FnOnce(&mut Workshop) -> Result<T, PlanError>) -> Result<T, PlanError> {
         let idle = locked(&self.idle).pop();
         let mut workshop = match idle {
             Some(workshop) => workshop,
@@ -149,7 +160,8 @@ impl Workshop {
         };
         let root = format!("{}/", self.project.path().display());
         let mut passed_on = 0;
-        let (exit, log) = running.build(life, control, |line| {
+        let mut timer = Timer::start(TIME_LIMIT);
+        let (exit, log) = running.build(life, &mut timer, control, |line| {
             passed_on += line.len() + 1;
             if order.contains_key("tests") && passed_on < MAX_CONSOLE_BYTES {
                 control.emit(Event::Console { text: format!("{}\n", line.replace(&root, "")) });
@@ -158,16 +170,21 @@ impl Workshop {
         if let Some(failure) = running.guard.network_failure() {
             return Err(PlanError::Network(failure));
         }
+        running.process.check_disk()?;
         self.resident = exit.is_none().then_some(running);
         let exit = exit.unwrap_or(Exit::Code(1));
 
         let log = log.replace(&root, "");
         // A generator that fails makes the run fail, but leaves a report.
         let written = self.project.read(REPORT).ok();
-        if let Some(report) = written.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok()) {
+        let report: Option<Report> = written.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok());
+        if let Some(fault) = fault_of_build(exit, &log, report.as_ref(), &timer) {
+            return Err(fault.into());
+        }
+        if let Some(report) = report {
             return Ok(Ok(Report { log, ..report }));
         }
-        // Higher codes stand for signals, as when memory runs out.
+        // Higher codes stand for signals, as when the JVM crashes.
         if written.is_some() && matches!(exit, Exit::Code(..128)) {
             return Ok(Err(log));
         }
@@ -177,11 +194,31 @@ impl Workshop {
     }
 }
 
+/// The fault of the machine that ended the tool or a JVM that it started, or that may have failed its tests.
+fn fault_of_build(exit: Exit, log: &str, report: Option<&Report>, timer: &Timer) -> Option<MachineFault> {
+    /// How Surefire, Maven's other plugins and Gradle report the end of a process.
+    static EXIT_CODE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[Ee]xit (?:[Cc]ode|value):? (\d+)").expect("the pattern is fixed"));
+    let work = report.map(|report| &report.work);
+    let failure = work.and_then(|work| work.failure.as_ref());
+    let failed_run = failure.filter(|failure| failure.step == Step::Run).map(|failure| &failure.cause);
+    // What tests print is in the log too, and may be anything.
+    let has_run_tests = failed_run.is_some() || work.is_some_and(|work| !work.cases.is_empty());
+    let said = if has_run_tests { failed_run.map_or("", String::as_str) } else { log };
+    // The tool itself kills a test JVM that is out of time.
+    let is_overdue = failed_run.is_some_and(|cause| cause.to_lowercase().contains("timeout"));
+    let codes = EXIT_CODE.captures_iter(said).filter(|_| !is_overdue).filter_map(|found| found[1].parse().ok());
+    let ended = [exit].into_iter().chain(codes.map(Exit::Code)).find_map(|exit| MachineFault::of_exit(exit, said));
+    let is_starved = failed_run.is_some() && timer.was_paused() || is_overdue && timer.was_starved();
+    ended.or(is_starved.then_some(MachineFault::Starved))
+}
+
 impl Running {
     /// How the process ended, if it did, and the end of what it printed.
     fn build(
         &mut self,
         life: Life,
+        timer: &mut Timer,
         control: &Control,
         mut on_line: impl FnMut(&str),
     ) -> Result<(Option<Exit>, String), PlanError> {
@@ -191,10 +228,14 @@ impl Running {
             Life::Once => self.process.close_input(),
             Life::Resident => self.process.send(b"\n"),
         }
-        let (deadline, mut log) = (Instant::now() + TIME_LIMIT, Log::default());
+        let mut log = Log::default();
         loop {
-            match self.process.next(deadline, control)? {
-                Output::Line(line) if life == Life::Resident && line == DONE => return Ok((None, log.into_text())),
+            match self.process.next(timer, control)? {
+                Output::Line(line) if life == Life::Resident && line == DONE => {
+                    tracing::trace!(pid = self.process.id(), wall_ms = timer.spent().as_millis(), "build tool replied");
+                    self.process.cpu_time();
+                    return Ok((None, log.into_text()));
+                }
                 Output::Line(line) => {
                     on_line(&line);
                     log.push(&line);

@@ -9,7 +9,7 @@ use std::{
 
 use fastrand::Rng;
 
-use super::doctor;
+use super::{descendants, doctor};
 use crate::support::{Regminer, calculator};
 
 /// Each with the share of the work's time after which it is killed.
@@ -21,12 +21,6 @@ fn rounds() -> impl Iterator<Item = (usize, f64)> {
 /// Quick work is also killed well after its end, and then once more before it.
 fn with_a_late_round() -> impl Iterator<Item = (usize, f64)> {
     rounds().map(|(_, share)| share).chain([4.0, 0.4]).enumerate()
-}
-
-fn descendants(process: &str) -> Vec<String> {
-    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    let children: String = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
-    children.split_whitespace().flat_map(|child| [descendants(child), vec![child.to_owned()]].concat()).collect()
 }
 
 fn timed(regminer: &Regminer, args: &[&str]) -> Duration {

@@ -8,10 +8,19 @@ mod formats;
 mod fuzz;
 mod kills;
 mod limits;
+mod machine;
+
+use std::fs;
 
 use serde_json::Value;
 
 use crate::support::Regminer;
+
+fn descendants(process: &str) -> Vec<String> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let children: String = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
+    children.split_whitespace().flat_map(|child| [descendants(child), vec![child.to_owned()]].concat()).collect()
+}
 
 /// The state and the detail of one of `doctor`'s checks.
 fn check(report: &Value, name: &str) -> (String, String) {

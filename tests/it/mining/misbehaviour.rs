@@ -23,6 +23,7 @@ fn nothing_passes_by_accident_or_reaches_the_next_probe() {
     let connects = format!(r#"new java.net.Socket("127.0.0.1", {}).close();"#, listener.local_addr().unwrap().port());
     let cases = [
         ("exits", "System.exit(0);", "crash"),
+        ("exitsAsIfKilled", "System.exit(137);", "crash"),
         ("halts", "Runtime.getRuntime().halt(0);", "crash"),
         ("overflows", "long[] all = new long[Integer.MAX_VALUE - 8];", "crash"),
         ("sleeps", "Thread.sleep(600_000);", "hang"),

@@ -1,5 +1,6 @@
 package regminer;
 
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.util.List;
@@ -28,14 +29,17 @@ public final class Once {
 
     private static int forHost(Wire wire, PrintStream out) throws IOException, InterruptedException {
         List<String> request = wire.read();
+        System.setIn(new ByteArrayInputStream(new byte[0]));
         for (String test : Wire.values(request, "--test")) {
-            Trial trial = run(test, Wire.value(request, "--driver"), Wire.value(request, "--limit"));
+            Trial trial = run(test, Wire.value(request, "--driver"), Wire.value(request, "--limit"), wire);
             out.flush();
             wire.send(trial.report().put("coverage", Boolean.getBoolean("regminer.coverage") ? coverage() : null));
             if (trial.hung()) {
                 break;
             }
         }
+        // The host reads this JVM's CPU time before it lets go.
+        wire.read();
         return 0;
     }
 
@@ -54,10 +58,10 @@ public final class Once {
         }
     }
 
-    private static int forPerson(String[] args, PrintStream out) throws InterruptedException {
+    private static int forPerson(String[] args, PrintStream out) throws IOException, InterruptedException {
         int code = PASSED;
         for (int i = 2; i < args.length; i++) {
-            Trial trial = run(args[i], args[0], args[1]);
+            Trial trial = run(args[i], args[0], args[1], null);
             out.print(trial.traces());
             out.println(args[i] + ": " + trial.verdict());
             if (trial.verdict().equals("not-run")) {
@@ -72,9 +76,10 @@ public final class Once {
         return code;
     }
 
-    private static Trial run(String test, String driver, String limit) throws InterruptedException {
+    private static Trial run(String test, String driver, String limit, Wire host)
+            throws IOException, InterruptedException {
         Trial trial = new Trial(test);
-        trial.run(driver, ClassLoader.getSystemClassLoader(), Long.parseLong(limit));
+        trial.run(driver, ClassLoader.getSystemClassLoader(), Long.parseLong(limit), host);
         return trial;
     }
 }

@@ -1,5 +1,6 @@
 package regminer;
 
+import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.util.ArrayList;
@@ -50,7 +51,8 @@ final class Trial implements Driver.Results {
         variant = bracket < 0 ? null : test.substring(bracket + 1, test.length() - 1);
     }
 
-    void run(String driver, ClassLoader loader, long limitMillis) throws InterruptedException {
+    /** The host, if there is one, may extend the limit. */
+    void run(String driver, ClassLoader loader, long limitMillis, Wire host) throws IOException, InterruptedException {
         // No lambda: the first one costs a JDK 8 as much as many a test does.
         Thread thread = new Thread(threads, "main") {
             @Override
@@ -61,7 +63,11 @@ final class Trial implements Driver.Results {
         thread.setContextClassLoader(loader);
         long start = System.nanoTime();
         thread.start();
-        thread.join(limitMillis);
+        long left = limitMillis;
+        while (left > 0) {
+            thread.join(left);
+            left = thread.isAlive() && host != null ? host.extension() : 0;
+        }
         millis = (System.nanoTime() - start) / 1_000_000;
         if (thread.isAlive()) {
             hang(limitMillis);
@@ -197,6 +203,7 @@ final class Trial implements Driver.Results {
     }
 
     synchronized Json report() {
-        return new Json().put("cases", cases).put("hung", hung).put("millis", millis).put("traces", traces());
+        return new Json().put("cases", cases).put("hung", hung).put("millis", millis).put("traces", traces())
+                .put("live_threads", threads.activeCount());
     }
 }

@@ -25,6 +25,33 @@ final class Wire {
 
     Wire() throws IOException {
         mark = read().get(0);
+        // An exit code alone does not tell System.exit(143) from a signal.
+        Runtime.getRuntime().addShutdownHook(new Thread() {
+            @Override
+            public void run() {
+                if (isExitCalled()) {
+                    send("exiting");
+                }
+            }
+        });
+    }
+
+    private static boolean isExitCalled() {
+        for (StackTraceElement[] stack : Thread.getAllStackTraces().values()) {
+            for (StackTraceElement frame : stack) {
+                if (frame.getClassName().equals("java.lang.Runtime") && frame.getMethodName().equals("exit")) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+
+    /** How many more milliseconds a test gets that has reached its limit: those that it lost to a busy machine. */
+    long extension() throws IOException {
+        send("overdue");
+        List<String> answer = read();
+        return answer.isEmpty() ? 0 : Long.parseLong(answer.get(0));
     }
 
     /** The next request; empty once the host has gone. */
@@ -42,7 +69,7 @@ final class Wire {
         return words;
     }
 
-    synchronized void send(Json reply) {
+    synchronized void send(Object reply) {
         try {
             out.write((mark + reply + "\n").getBytes(StandardCharsets.UTF_8));
         } catch (IOException e) {

@@ -51,12 +51,12 @@ public final class Resident {
         Wire wire = new Wire();
         Resident resident = new Resident();
         for (List<String> request = wire.read(); !request.isEmpty(); request = wire.read()) {
-            wire.send(resident.probe(request));
+            wire.send(resident.probe(request, wire));
         }
         Runtime.getRuntime().halt(0);
     }
 
-    private Json probe(List<String> request) throws IOException, InterruptedException {
+    private Json probe(List<String> request, Wire host) throws IOException, InterruptedException {
         if (++probes % PROBES_BETWEEN_COLLECTIONS == 0) {
             System.gc();
         }
@@ -78,7 +78,7 @@ public final class Resident {
         trial.observer = shares;
         ProbeLoader loader = new ProbeLoader(classpath, frameworks.get(jars), instrumenter, detail);
         Trace.watch(loader);
-        trial.run(Wire.value(request, "--driver"), loader, Long.parseLong(Wire.value(request, "--limit")));
+        trial.run(Wire.value(request, "--driver"), loader, Long.parseLong(Wire.value(request, "--limit")), host);
         boolean spoiled = trial.hung() || leftThreads(trial.threads) || !before.equals(globalState());
         Trace.watch(null);
         if (!spoiled) {
