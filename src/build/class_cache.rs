@@ -73,6 +73,9 @@ impl ClassCache {
     pub fn trim(self: &Arc<Self>, cap: u64) -> io::Result<()> {
         if Arc::strong_count(self) == 1 && self.lock.try_lock().is_ok() {
             let entries = walkdir::WalkDir::new(&self.dir).into_iter().flatten();
+            // Our files are named by a digest, less the two digits that name their folder.
+            let is_ours = |name: &str| name.len() == 62 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+            let entries = entries.filter(|entry| is_ours(&entry.file_name().to_string_lossy()));
             let files = entries.filter_map(|entry| {
                 let meta = fs::metadata(entry.path()).ok().filter(fs::Metadata::is_file)?;
                 Some((meta.modified().ok()?, meta.len(), entry.path().to_owned()))

@@ -8,7 +8,10 @@ use clap::{
 };
 
 use super::{Answer, CliError, Context};
-use crate::model::Version;
+use crate::{
+    model::Version,
+    workspace::{CheckoutTarget, Replace},
+};
 
 /// Put a version and its tests in a folder, as a Git repository of one commit
 #[derive(Args)]
@@ -19,9 +22,12 @@ pub struct Checkout {
     /// The version
     #[arg(long, value_name = "VERSION", default_value = "buggy", ignore_case = true, value_parser = versions())]
     at: Version,
-    /// A new or empty folder, or an earlier checkout, all of whose files are replaced
+    /// A new or empty folder, or an earlier checkout without changes
     #[arg(short, long, value_name = "DIR")]
     work_dir: PathBuf,
+    /// Replace an earlier checkout even if that deletes your edits, new files and commits
+    #[arg(long)]
+    force: bool,
 }
 
 fn versions() -> impl TypedValueParser<Value = Version> {
@@ -31,7 +37,9 @@ fn versions() -> impl TypedValueParser<Value = Version> {
 
 impl Checkout {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let done = context.service.checkout(&self.id, self.at, &self.work_dir, &context.control)?;
+        let replace = if self.force { Replace::Any } else { Replace::Unchanged };
+        let target = CheckoutTarget { dir: &self.work_dir, replace };
+        let done = context.service.checkout(&self.id, self.at, target, &context.control)?;
         context.print(&done, || {
             let dir = done.dir.display().to_string();
             let tests: String = done.tests.iter().map(|test| format!("  {test}\n")).collect();

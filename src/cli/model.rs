@@ -13,7 +13,8 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "The model")]
 pub struct ModelOptions {
-    /// The base of an OpenAI-compatible server, ending in /v1. Its key is read from REGMINER_API_KEY or OPENAI_API_KEY
+    /// The base of an OpenAI-compatible server, ending in /v1. Its key is read from REGMINER_API_KEY, or for
+    /// OpenAI itself also from OPENAI_API_KEY
     #[arg(long, value_name = "URL", requires = "model", value_parser = Unrepeated(Model::parse_endpoint))]
     endpoint: Option<Url>,
     /// The name that the server knows the model by

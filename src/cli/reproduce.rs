@@ -64,7 +64,7 @@ impl Reproduce {
         let stack_trace = self.stack_trace.map(|path| Report::read_text(&path)).transpose()?;
         let ready_made = self.candidates.map(|dir| reproduce::ready_made(&dir)).transpose()?;
         let patch = |number: usize| self.output.as_ref().map(|dir| dir.join(format!("{number}.patch")));
-        if patch(1).is_some_and(|path| path.exists()) {
+        if (1..=reproduce::MAX_SAMPLES as usize).map_while(patch).any(|path| path.exists()) {
             return Err(CliError::Usage("--output holds the patches of an earlier run; remove them, or name another"));
         }
         patch(1).map(|path| Destination::new(&path)).transpose()?;

@@ -198,6 +198,11 @@ impl Author {
     }
 }
 
+/// Whether this is the first commit of an [`Author`], and nobody has amended it.
+pub(super) fn is_untouched_root(commit: &Commit) -> bool {
+    commit.parent_count() == 0 && commit.committer().when().seconds() == START.as_second()
+}
+
 fn reference(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }

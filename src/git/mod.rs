@@ -1,6 +1,7 @@
 //! What is in a repository? Commits, their trees and the differences between them.
 
 mod author;
+mod changes;
 mod diff;
 mod error;
 mod history;
@@ -10,6 +11,7 @@ mod tree;
 mod work_tree;
 
 pub use author::{Author, AuthorError};
+pub use changes::first_change;
 pub use diff::{changed_lines, diff, hunks, renames, text_diff};
 pub use error::GitError;
 pub use history::{Commit, History, mark_ancestors};

@@ -14,8 +14,8 @@ use super::{
 };
 use crate::model::{Cancelled, Control, ErrorKind};
 
-/// The variables that may hold the key, in order.
-const KEY_VARIABLES: [&str; 2] = ["REGMINER_API_KEY", "OPENAI_API_KEY"];
+/// The only server that is ever sent `OPENAI_API_KEY`.
+const OPENAI_ORIGIN: &str = "https://api.openai.com";
 const ATTEMPTS: u32 = 5;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -107,7 +107,7 @@ impl Model {
     ) -> Result<Vec<String>, ModelError> {
         let route = if self.api == Api::Chat { "chat/completions" } else { "completions" };
         let url = self.endpoint.join(route).unwrap_or_else(|_| self.endpoint.clone());
-        let key = KEY_VARIABLES.iter().filter_map(|name| env::var(name).ok()).find(|key| !key.trim().is_empty());
+        let key = key_for(&url, |name| env::var(name).ok());
         let mut failures = 0;
         loop {
             let count = wanted.min(dialect.at_once);
@@ -187,6 +187,13 @@ impl Model {
     }
 }
 
+/// The key to send to a server, given a way to read environment variables.
+fn key_for(url: &Url, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
+    let is_openai = url.origin().ascii_serialization() == OPENAI_ORIGIN;
+    let names = std::iter::once("REGMINER_API_KEY").chain(is_openai.then_some("OPENAI_API_KEY"));
+    names.filter_map(variable).find(|key| !key.trim().is_empty())
+}
+
 fn said(answer: &Answer) -> String {
     let json: Value = serde_json::from_str(&answer.body).unwrap_or_default();
     let message = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
@@ -197,7 +204,28 @@ fn said(answer: &Answer) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Model;
+    use super::*;
+
+    #[test]
+    fn the_openai_key_is_only_for_openai_over_https() {
+        let key = |url: &str, set: &[&str]| {
+            key_for(&url.parse().unwrap(), |name| set.contains(&name).then(|| name.to_owned())).unwrap_or_default()
+        };
+        for url in ["https://api.openai.com/v1/", "https://API.OpenAI.com:443/v1/"] {
+            assert_eq!(key(url, &["OPENAI_API_KEY"]), "OPENAI_API_KEY");
+            assert_eq!(key(url, &["OPENAI_API_KEY", "REGMINER_API_KEY"]), "REGMINER_API_KEY");
+        }
+        for url in [
+            "http://api.openai.com/v1/",
+            "https://api.openai.com:8443/v1/",
+            "https://api.openai.com.example.org/v1/",
+            "https://example.org/api.openai.com/",
+            "http://localhost:8000/v1/",
+        ] {
+            assert_eq!(key(url, &["OPENAI_API_KEY"]), "", "{url}");
+            assert_eq!(key(url, &["OPENAI_API_KEY", "REGMINER_API_KEY"]), "REGMINER_API_KEY", "{url}");
+        }
+    }
 
     #[test]
     fn an_endpoint_may_be_written_with_its_route_but_not_with_a_secret() {

@@ -284,17 +284,19 @@ fn prune(
 
 /// Makes this process's scratch folder, and removes those of processes that were killed.
 pub(super) fn claim_scratch(parent: &Path) -> io::Result<(tempfile::TempDir, fs::File)> {
+    const PREFIX: &str = "regminer-process-";
     fs::create_dir_all(parent)?;
     let parent = parent.canonicalize()?;
     let turn = fs::File::open(&parent)?;
     turn.lock()?;
     for entry in fs::read_dir(&parent)?.flatten() {
-        if fs::File::open(entry.path()).is_ok_and(|dir| dir.try_lock().is_ok()) {
+        let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX);
+        if is_ours && fs::File::open(entry.path()).is_ok_and(|dir| dir.try_lock().is_ok()) {
             let _ = fs::remove_dir_all(entry.path());
         }
     }
     let scratch =
-        tempfile::Builder::new().prefix("p").permissions(fs::Permissions::from_mode(0o700)).tempdir_in(&parent)?;
+        tempfile::Builder::new().prefix(PREFIX).permissions(fs::Permissions::from_mode(0o700)).tempdir_in(&parent)?;
     let alive = fs::File::open(scratch.path())?;
     alive.lock()?;
     Ok((scratch, alive))

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Service, ServiceError};
+use super::{Service, ServiceError, unbuilt};
 use crate::{
     build::plan::BuildTool,
     git::Repo,
@@ -87,7 +87,10 @@ impl Service {
         let engines = minings.iter().map(|mining| engine_for(mining.options.build)).collect::<Result<Vec<_>, _>>()?;
         let (store, mut mined) = (self.store()?, Mined::default());
         for (mining, engine) in minings.iter().zip(&engines) {
+            let repositories = engine.planner.repositories();
+            unbuilt::reopen(&store, mining.commits()?, repositories)?;
             let (tally, warning) = mine_one(engine, mining, &store, control)?;
+            unbuilt::note(&store, &tally.reports, repositories)?;
             for id in tally.regressions {
                 let stored = store.regression(&id.into())?;
                 self.absorb_listed(&stored.record)?;

@@ -30,6 +30,7 @@ pub mod suite;
 mod swe_bench;
 pub mod tokens;
 mod turns;
+mod unbuilt;
 pub mod verification;
 pub mod workspaces;
 

@@ -18,7 +18,7 @@ use crate::{
     package::Replay,
     probe::{Bench, ProbeError},
     store::Table,
-    workspace::{self, Checkout, Fitting, Suite, WorkspaceError},
+    workspace::{self, Checkout, CheckoutTarget, Fitting, Suite, WorkspaceError},
 };
 
 /// By the digest of a bundle and of what was measured of it, the blob that holds the result.
@@ -71,13 +71,13 @@ impl Service {
         &self,
         id: &str,
         version: Version,
-        dir: &Path,
+        target: CheckoutTarget,
         control: &Control,
     ) -> Result<CheckedOut, ServiceError> {
-        Checkout::check_place(dir)?;
+        target.check()?;
         let replay = self.replay(id, control)?;
         let fitting = self.fitting(&replay, version, control)?;
-        let checkout = Checkout::create(dir, &replay, version, &fitting, None, (&Tree::default(), version.name()))?;
+        let checkout = Checkout::create(target, &replay, version, &fitting, None, (&Tree::default(), version.name()))?;
         Ok(CheckedOut::of(checkout, fitting, control))
     }
 

@@ -10,7 +10,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    At, Blobs, FORMAT, FORMAT_FILE, Store, StoreError, blobs, check_format,
+    At, Blobs, FORMAT, Store, StoreError, blobs, check_format,
+    layout::{self, BLOBS, DATABASE, FORMAT_FILE, LOCK},
     protocol::{Request, Response},
     table::to_json,
     try_lock,
@@ -19,6 +20,8 @@ use crate::model::{Control, Digest};
 
 const HEADING: &str = "backup.json";
 const ROWS: &str = "rows.jsonl";
+/// The folder, in the data folder, where a store is put together before it is moved into place.
+const DRAFT: &str = ".regminer-restoring";
 
 #[derive(Serialize, Deserialize)]
 struct Heading {
@@ -80,24 +83,22 @@ impl Store {
     /// Makes a store in `dir`, which must have none. It appears whole or not at all.
     pub fn restore(dir: &Path, backup: &Path, control: &Control) -> Result<Copied, StoreError> {
         let mut file = open(backup)?;
-        let is_taken = || dir.join("db").exists().then(|| StoreError::Occupied(dir.to_owned()));
-        is_taken().map_or(Ok(()), Err)?;
+        let occupied = || StoreError::Occupied(dir.to_owned());
         fs::create_dir_all(dir).at(dir)?;
-        let _lock = try_lock(&dir.join("store.lock"))?.ok_or_else(|| StoreError::Occupied(dir.to_owned()))?;
-        is_taken().map_or(Ok(()), Err)?;
-
-        let draft = dir.join("restoring");
-        if draft.exists() {
-            fs::remove_dir_all(&draft).at(&draft)?;
+        let _lock = try_lock(&dir.join(LOCK))?.ok_or_else(occupied)?;
+        if layout::has_database(dir) {
+            return Err(occupied());
         }
+        discard_interrupted_restore(dir)?;
+        layout::check_vacant(dir)?;
+
+        let draft = dir.join(DRAFT);
         let filled = fill(&draft, &mut file, backup, control).and_then(|copied| {
-            // Blobs that an attempt which was cut off here has left belong to no row.
-            fs::remove_dir_all(dir.join("blobs")).ok();
-            let mut names = ["blobs", "db", FORMAT_FILE].into_iter();
+            let mut names = [BLOBS, DATABASE, FORMAT_FILE].into_iter();
             names.try_for_each(|name| fs::rename(draft.join(name), dir.join(name)).at(dir))?;
             File::open(dir).and_then(|dir| dir.sync_all()).at(dir).map(|()| copied)
         });
-        fs::remove_dir_all(&draft).ok();
+        discard_interrupted_restore(dir).ok();
         filled
     }
 
@@ -118,9 +119,23 @@ impl Store {
     }
 }
 
+/// Deletes the draft, and its blobs if they were moved into place and its database was not.
+fn discard_interrupted_restore(dir: &Path) -> Result<(), StoreError> {
+    let draft = dir.join(DRAFT);
+    if draft.join(DATABASE).exists() {
+        if !draft.join(BLOBS).exists() && dir.join(BLOBS).exists() {
+            fs::rename(dir.join(BLOBS), draft.join(BLOBS)).at(dir)?;
+        }
+        // It goes first and is made last, so a database without blobs never has another meaning.
+        fs::remove_dir_all(draft.join(DATABASE)).at(&draft)?;
+    }
+    if draft.exists() { fs::remove_dir_all(&draft).at(&draft) } else { Ok(()) }
+}
+
 fn fill(dir: &Path, file: &mut File, backup: &Path, control: &Control) -> Result<Copied, StoreError> {
     check_format(dir)?;
-    let (db, blobs) = (sled::open(dir.join("db"))?, Blobs::open(dir.join("blobs"))?);
+    let blobs = Blobs::open(dir.join(BLOBS))?;
+    let db = sled::open(dir.join(DATABASE))?;
     let mut copied = Copied::default();
     read(file, backup, control, |part| match part {
         Part::Rows(lines) => lines.lines().try_for_each(|line| {

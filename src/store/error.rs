@@ -32,6 +32,8 @@ pub enum StoreError {
     UnsoundBackup { path: PathBuf, cause: io::Error },
     #[error("{} holds a store already; restore into a new folder with --data, or move this one away", .0.display())]
     Occupied(PathBuf),
+    #[error("{} was not made by regminer, which needs that name; move it away, or name another folder with --data", .0.display())]
+    Foreign(PathBuf),
     #[error("{} holds no store; name the data folder with --data", .0.display())]
     Absent(PathBuf),
     #[error("another regminer holds {} and does not answer ({source}); resume or end that process", dir.display())]
@@ -59,6 +61,7 @@ impl StoreError {
             | Self::Query(_)
             | Self::UnsoundBackup { .. }
             | Self::Occupied(_)
+            | Self::Foreign(_)
             | Self::Absent(_) => ErrorKind::BadInput,
             Self::Cancelled(_) => ErrorKind::Cancelled,
             Self::UnknownId(_) => ErrorKind::NotFound,

@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     At, Batch, Blobs, REGRESSIONS, StoreError,
+    layout::{DATABASE, INDEX},
     protocol::{Request, Response},
     search::{INDEX_ROWS, Index, STALE},
     table::to_json,
@@ -33,9 +34,9 @@ pub(super) struct Holder {
 
 impl Holder {
     pub fn open(dir: &Path, blobs: Blobs) -> Result<Self, StoreError> {
-        let db = sled::Config::new().path(dir.join("db")).cache_capacity(32 << 20).open()?;
-        let log = dir.join("db/db");
-        let index = Index::new(dir.join("index"), db.clone(), blobs);
+        let db = sled::Config::new().path(dir.join(DATABASE)).cache_capacity(32 << 20).open()?;
+        let log = dir.join(DATABASE).join("db");
+        let index = Index::new(dir.join(INDEX), db.clone(), blobs);
         let log = (File::open(&log).at(&log)?, log);
         Ok(Self { dir: dir.to_owned(), db, log, writing: Mutex::default(), index })
     }

@@ -17,11 +17,11 @@ use std::{
 use super::{
     At, Blobs, StoreError,
     holder::Holder,
+    layout::{LOCK, SOCKET},
     protocol::{Request, Response, receive, send},
     unique_name,
 };
 
-const SOCKET: &str = "store.sock";
 /// How long another process may take to open the store, or to greet.
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(15);
@@ -101,7 +101,7 @@ struct Host {
 impl Host {
     /// `None` while another process holds the store.
     fn try_start(dir: &Path, blobs: &Blobs) -> Result<Option<Arc<Self>>, StoreError> {
-        let Some(lock) = try_lock(&dir.join("store.lock"))? else { return Ok(None) };
+        let Some(lock) = try_lock(&dir.join(LOCK))? else { return Ok(None) };
         // sled's threads keep its own lock for a moment after the last holder has let go.
         let holder = match Holder::open(dir, blobs.clone()) {
             Err(StoreError::Database(sled::Error::Io(error))) if error.to_string().contains("acquire lock") => {

@@ -8,6 +8,7 @@ mod blobs;
 mod damage;
 mod error;
 mod holder;
+mod layout;
 mod link;
 mod progress;
 mod protocol;
@@ -28,14 +29,15 @@ pub use backup::Copied;
 pub use blobs::{BlobReader, Blobs};
 use error::At;
 pub use error::StoreError;
+use layout::FORMAT_FILE;
 use link::Link;
 pub use link::try_lock;
+pub use progress::REPORTS;
 pub use regressions::{IDS, IdPrefix, REGRESSIONS, StoredRegression};
 pub use table::{Batch, Table};
 
 /// The layout of the data folder that this program reads and writes.
 pub const FORMAT: u32 = 1;
-const FORMAT_FILE: &str = "format.json";
 
 #[derive(Serialize, Deserialize)]
 struct Format {
@@ -54,7 +56,7 @@ impl Store {
     pub fn open(dir: impl AsRef<Path>) -> Result<Self, StoreError> {
         let dir = std::path::absolute(&dir).at(&dir)?;
         check_format(&dir)?;
-        let blobs = Blobs::open(dir.join("blobs"))?;
+        let blobs = Blobs::open(dir.join(layout::BLOBS))?;
         let store = Self { link: Arc::new(Link::new(dir, blobs.clone())), blobs };
         store.ping()?;
         Ok(store)
@@ -78,7 +80,10 @@ impl Store {
 /// Comes before anything else is opened, because sled writes to whatever it opens.
 fn check_format(dir: &Path) -> Result<(), StoreError> {
     let path: PathBuf = dir.join(FORMAT_FILE);
+    // Another process may be making the store. It writes the format file first, so that is looked for last.
+    let vacancy = if layout::has_database(dir) { Ok(()) } else { layout::check_vacant(dir) };
     if Store::is_absent(dir) {
+        vacancy?;
         fs::create_dir_all(dir).at(dir)?;
         let mut file = blobs::scratch_file(dir)?;
         file.write_all(&table::to_json(&Format { format: FORMAT }).into_bytes()).at(&path)?;

@@ -3,7 +3,7 @@
 use super::{Store, StoreError, Table};
 use crate::model::{CandidateReport, CommitId};
 
-pub(super) const REPORTS: Table<CandidateReport> = Table::new("reports", 1);
+pub const REPORTS: Table<CandidateReport> = Table::new("reports", 1);
 
 impl Store {
     pub fn report(&self, commit: CommitId) -> Result<Option<CandidateReport>, StoreError> {

@@ -60,12 +60,16 @@ impl Conda<'_> {
         Ok(Solver.solve(task).map_err(|error| self.failed(&error))?.records)
     }
 
+    /// Where the packages for a prefix are unpacked. The prefix keeps hard links to them, so nothing is stored twice.
+    pub fn downloads(&self, prefix: &Path) -> std::path::PathBuf {
+        self.dir.join("downloads").join(prefix.file_name().unwrap_or_default())
+    }
+
     pub fn install(&self, records: Vec<RepoDataRecord>, prefix: &Path) -> Result<(), ToolchainError> {
         let total = records.iter().filter_map(|record| record.package_record.size).sum();
         let progress =
             Progress { what: self.what.clone(), total, done: Mutex::default(), control: self.control.clone() };
-        // The prefix keeps hard links to what is unpacked here, so nothing is stored twice.
-        let downloads = self.dir.join("downloads").join(prefix.file_name().unwrap_or_default());
+        let downloads = self.downloads(prefix);
         let installer = Installer::new()
             .with_download_client(self.client()?)
             .with_package_cache(PackageCache::new(&downloads))

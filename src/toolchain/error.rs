@@ -14,6 +14,8 @@ pub enum ToolchainError {
     Install { what: String, cause: String },
     #[error("{} does not hold {what}; delete that folder and try again", prefix.display())]
     Damaged { what: String, prefix: PathBuf },
+    #[error("{} was not made by regminer, which needs that name; move it away, or name another folder with --cache", .0.display())]
+    Foreign(PathBuf),
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
 }
@@ -21,7 +23,7 @@ pub enum ToolchainError {
 impl ToolchainError {
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Channel(_) => ErrorKind::BadInput,
+            Self::Channel(_) | Self::Foreign(_) => ErrorKind::BadInput,
             Self::Cancelled(_) => ErrorKind::Cancelled,
             Self::Cache { .. } | Self::Unavailable { .. } | Self::Install { .. } | Self::Damaged { .. } => {
                 ErrorKind::Environment

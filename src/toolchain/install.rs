@@ -134,6 +134,11 @@ impl Toolchains {
         let prefix = self.dir.join(name);
         let complete = prefix.join(COMPLETE);
         if !complete.exists() {
+            // The lock file is made before anything is installed, so what is there without it is not ours to delete.
+            let taken = [prefix.clone(), conda.downloads(&prefix)].into_iter().find(|path| path.exists());
+            if let Some(path) = taken.filter(|_| !self.lock_file(name).exists()) {
+                return Err(ToolchainError::Foreign(path));
+            }
             let _lock = self.lock(name, conda.control)?;
             if !complete.exists() {
                 conda.control.note(format!("Installing {} into {}.", conda.what, prefix.display()));
@@ -147,10 +152,15 @@ impl Toolchains {
         find_in(&prefix, recognise).ok_or_else(|| ToolchainError::Damaged { what: conda.what.clone(), prefix })
     }
 
+    fn lock_file(&self, name: &str) -> PathBuf {
+        self.dir.join(format!("{name}.lock"))
+    }
+
     fn lock(&self, name: &str, control: &Control) -> Result<File, ToolchainError> {
-        let path = self.dir.join(format!("{name}.lock"));
-        let file =
-            fs::create_dir_all(&self.dir).and_then(|()| File::create(&path)).map_err(ToolchainError::cache(&path))?;
+        let path = self.lock_file(name);
+        let file = fs::create_dir_all(&self.dir)
+            .and_then(|()| File::options().create(true).append(true).open(&path))
+            .map_err(ToolchainError::cache(&path))?;
         control.wait_for(|| file.try_lock())?.map_err(ToolchainError::cache(path))?;
         Ok(file)
     }

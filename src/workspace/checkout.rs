@@ -56,31 +56,65 @@ pub struct Checkout {
     handle: Dir,
 }
 
-impl Checkout {
-    /// Fails unless `dir` is missing, empty, or an earlier checkout.
-    pub fn check_place(dir: &Path) -> Result<(), WorkspaceError> {
+/// Which earlier checkouts a new one may replace.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Replace {
+    /// Only one in which the user has changed nothing.
+    Unchanged,
+    /// Any, with all its edits, new files and commits.
+    Any,
+}
+
+/// The folder that a checkout is to be written to.
+#[derive(Debug, Clone, Copy)]
+pub struct CheckoutTarget<'a> {
+    pub dir: &'a Path,
+    pub replace: Replace,
+}
+
+impl CheckoutTarget<'_> {
+    /// Fails unless the folder is missing, empty, or an earlier checkout that may be replaced.
+    pub fn check(self) -> Result<(), WorkspaceError> {
+        let Self { dir, replace } = self;
         match fs::read_dir(dir).map(|mut entries| entries.next().is_none()) {
-            Ok(is_empty) if is_empty || dir.join(OURS).is_dir() => Ok(()),
-            Ok(_) => Err(WorkspaceError::Occupied(dir.to_owned())),
+            Ok(true) => Ok(()),
+            Ok(false) if !dir.join(OURS).is_dir() => Err(WorkspaceError::Occupied(dir.to_owned())),
+            // The description is written last, so a checkout without one was interrupted and never handed over.
+            Ok(false) if replace == Replace::Any || !dir.join(DESCRIPTION).exists() => Ok(()),
+            Ok(false) => match first_change(dir) {
+                Some(change) => Err(WorkspaceError::Changed { dir: dir.to_owned(), change }),
+                None => Ok(()),
+            },
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             Err(error) => Err(WorkspaceError::at(dir)(error)),
         }
     }
+}
 
-    /// Replaces an earlier checkout in `dir`. `extra` is committed with the project, under the name `tag`.
+/// The first of the user's changes to a checkout. One that cannot be read may hold any, so it counts as changed.
+fn first_change(dir: &Path) -> Option<String> {
+    let Ok(checkout) = Checkout::open(dir) else { return Some(format!("{DESCRIPTION}, which cannot be read")) };
+    let is_output =
+        |path: &str| REPORTS.contains(&path) || checkout.outputs().any(|dir| git::relative(dir, path).is_some());
+    git::first_change(dir, is_output).unwrap_or_else(|error| Some(format!("its repository: {}", error.message())))
+}
+
+impl Checkout {
+    /// Replaces an earlier checkout in the target. `extra` is committed with the project, under the name `tag`.
     pub fn create(
-        dir: &Path,
+        target: CheckoutTarget,
         replay: &Replay,
         version: Version,
         fitting: &Fitting,
         hints: Option<Hints>,
         (extra, tag): (&Tree, &str),
     ) -> Result<Self, WorkspaceError> {
+        let dir = target.dir;
         let at = || WorkspaceError::at(dir);
         fs::create_dir_all(dir).map_err(at())?;
-        let turn = fs::File::open(dir).map_err(at())?;
-        turn.lock().map_err(at())?;
-        Self::check_place(dir)?;
+        let lock = fs::File::open(dir).map_err(at())?;
+        lock.lock().map_err(at())?;
+        target.check()?;
         let (recipe, id) = (replay.recipe(version).clone(), replay.record.id);
         let checkout = Self::at(dir, Description { format: FORMAT, id, version, recipe, hints })?;
         checkout.clear().map_err(at())?;

@@ -9,7 +9,7 @@ mod suite;
 
 use std::{io, path::PathBuf};
 
-pub use checkout::{Checkout, Description, Hints};
+pub use checkout::{Checkout, CheckoutTarget, Description, Hints, Replace};
 pub use coverage::{Counts, Coverage};
 pub use fit::{Fitting, fit, settle};
 pub use folder::read_folder;
@@ -29,6 +29,8 @@ pub enum WorkspaceError {
     Unbuildable { version: Version, reason: String },
     #[error("{} holds files and is not an earlier checkout; name a new or empty folder", .0.display())]
     Occupied(PathBuf),
+    #[error("{} holds changes, such as {change}; name another folder, or delete them with --force", dir.display())]
+    Changed { dir: PathBuf, change: String },
     #[error("{} is not a valid working directory; make one with checkout, and name it with -w", .0.display())]
     NotACheckout(PathBuf),
     #[error("{} was checked out by a newer regminer; upgrade, or check it out again", .0.display())]
@@ -57,6 +59,7 @@ impl WorkspaceError {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Occupied(_)
+            | Self::Changed { .. }
             | Self::NotACheckout(_)
             | Self::Newer(_)
             | Self::UnknownClass(_)

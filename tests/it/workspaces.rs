@@ -47,6 +47,39 @@ fn checked_out() -> Regminer {
 }
 
 #[test]
+fn a_checkout_with_any_work_in_it_is_replaced_only_by_force() {
+    let (regminer, id) = (checked_out(), calculator().id("doubles"));
+    let dir = regminer.path("bug");
+    // What our own commands write is no work of the user's.
+    regminer.run(&["d4j", "test", "-w", "bug"]).exits(0);
+    regminer.json(&["checkout", &id, "-w", "bug"]);
+
+    let edit = format!("echo '// mine' >> {CALC}");
+    let work = [
+        edit.clone(),
+        "echo mine > notes.txt".into(),
+        "echo '*.log' >> .git/info/exclude && echo mine > notes.log".into(),
+        format!("{edit} && git add . && git show HEAD:{CALC} > {CALC}"),
+        format!("{edit} && git commit -am Mine"),
+        format!("{edit} && git commit --amend -am Mine"),
+        format!("{edit} && git stash"),
+        format!("git switch -c side && {edit} && git commit -am Mine && git switch main"),
+        format!("git switch --detach && {edit} && git commit -am Mine"),
+    ];
+    let state = || [git(&dir, &["status", "--porcelain", "--ignored"]), git(&dir, &["log", "--all", "--format=%H"])];
+    let pristine = state();
+    for script in work {
+        let script = format!("git config user.name Me && git config user.email me@example.org && {script}");
+        Run::of(Command::new("sh").args(["-c", &script]).current_dir(&dir)).exits(0);
+        let before = state();
+        regminer.run(&["checkout", &id, "-w", "bug"]).exits(2).says("holds changes").says("--force");
+        assert!(state() == before && before != pristine, "{script}");
+        regminer.json(&["checkout", &id, "-w", "bug", "--force"]);
+        assert_eq!(state(), pristine, "{script}");
+    }
+}
+
+#[test]
 fn checkouts_run_side_by_side_beside_a_server_and_do_not_give_the_fix_away() {
     let (regminer, record) = (calculator().copy(), calculator().record("doubles"));
     let (_server, id) = (Served::start(&regminer, &[]), record.id.to_string());
@@ -76,7 +109,7 @@ fn checkouts_run_side_by_side_beside_a_server_and_do_not_give_the_fix_away() {
 
     // An earlier checkout is replaced whole, and a folder of anything else is never touched.
     fs::write(regminer.path("a/stray"), "").unwrap();
-    regminer.json(&["checkout", &id, "--at", "rfc", "-w", "a"]);
+    regminer.json(&["checkout", &id, "--at", "rfc", "-w", "a", "--force"]);
     assert_eq!(git(&dir, &["rev-parse", "HEAD"]), git(&regminer.path("rfc"), &["rev-parse", "HEAD"]));
     assert_eq!(git(&dir, &["status", "--porcelain"]), "");
     regminer.run(&["checkout", &id, "-w", "."]).exits(2).says("is not an earlier checkout");

@@ -79,7 +79,8 @@ impl Assembly<'_> {
         }
 
         let Gathered { mut inputs, repairs, generated, .. } = all;
-        let license = report.license.map(|name| name.split_whitespace().collect::<Vec<_>>().join(" "));
+        let license = super::license::declared(report.license, report.inherited_license, self.tree, &mut inputs)
+            .map_err(PlanError::io("read the project's licence file"))?;
         let repairs = repairs.into_iter().collect();
         let plan = Plan { jdk: self.jdk, modules: in_order(modules), generated, repairs, license, needs_build_tool };
         inputs.version = (report.uses_version && !plan.generated.is_empty()) || self.embeds_version(&plan);

@@ -1,7 +1,7 @@
 //! What does a tree's build consist of? Maven or Gradle is asked once per distinct build.
 //!
 //! A plan is found by two keys. The first is a digest of the build files, less all that cannot matter
-//! (`Definition`). The second covers whatever else the build tool turned out to look at (`Inputs`).
+//! (`Definition`), with the JDK and the Maven repositories. The second covers whatever else the build tool turned out to look at (`Inputs`).
 
 mod arguments;
 mod assemble;
@@ -10,6 +10,7 @@ mod gradle;
 mod inputs;
 mod jdk;
 mod libraries;
+mod license;
 mod maven;
 mod memo;
 mod orders;
@@ -176,6 +177,7 @@ struct Definition {
 pub struct Planner {
     preferred: BuildTool,
     cache: Cache,
+    repositories: Digest,
     jdks: jdk::Policy,
     libraries: Libraries,
     workshops: Workshops,
@@ -190,6 +192,7 @@ impl Planner {
         Self {
             preferred: BuildTool::Maven,
             cache: Cache::new(&dir, jars.clone()),
+            repositories: gateway.repositories(),
             jdks: jdk::Policy::new(toolchains.clone()),
             libraries: Libraries::new(gateway.clone(), jars),
             workshops: Workshops::new(sandbox, gateway),
@@ -197,6 +200,11 @@ impl Planner {
             maven: maven::Maven::new(&dir, toolchains.clone()),
             gradle: gradle::Gradle::new(toolchains),
         }
+    }
+
+    /// A digest of the Maven repositories that plans are made with.
+    pub fn repositories(&self) -> Digest {
+        self.repositories
     }
 
     /// Chooses the tool for trees that have both builds.
@@ -254,7 +262,7 @@ impl Planner {
     }
 
     fn outcome(&self, tree: &Tree, definition: &Definition, jdk: u32, control: &Control) -> Result<Outcome, PlanError> {
-        let key = Digest::of_json(&(&definition.tool, &definition.root, definition.digest, jdk));
+        let key = Digest::of_json(&(&definition.tool, &definition.root, definition.digest, jdk, self.repositories));
         let fingerprint = |inputs: &Inputs| inputs.fingerprint(tree, &definition.versions, &self.placeholders);
         self.cache.get_or_make(key, fingerprint, control, || {
             self.workshops.with(|workshop| {

@@ -14,7 +14,10 @@ use crate::{
 #[serde(default)]
 pub(super) struct Report {
     pub modules: Vec<Module>,
+    /// The licence that the project's own build files name.
     pub license: Option<String>,
+    /// The licence of a parent POM from outside the project.
+    pub inherited_license: Option<String>,
     pub repairs: Vec<Repair>,
     /// The repository paths of the snapshot POMs that were read.
     pub snapshots: Vec<String>,

@@ -15,7 +15,7 @@ use crate::{
     java,
     model::{Change, Control, ErrorKind, Record, TestId, Version},
     store::StoredRegression,
-    workspace::{Checkout, Hints},
+    workspace::{Checkout, CheckoutTarget, Hints, Replace},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -97,7 +97,9 @@ impl Service {
         dir: &Path,
         control: &Control,
     ) -> Result<CheckedOut, ServiceError> {
-        Checkout::check_place(dir)?;
+        // Defects4J empties an earlier checkout without asking, and scripts rely on that.
+        let target = CheckoutTarget { dir, replace: Replace::Any };
+        target.check()?;
         let replay = self.replay(&project.bug(number)?.record.id.to_string(), control)?;
         let (fitting, recipe) = (self.fitting(&replay, version, control)?, replay.recipe(version));
         // Scripts take "Failing tests: 0" for a fix, which a test that always fails would rule out.
@@ -133,7 +135,7 @@ impl Service {
         ]);
         let files = Tree::from_iter([(".defects4j.config", config), ("defects4j.build.properties", properties)]);
         let tag = format!("D4J_{}_{number}_{name}_VERSION", project.id);
-        let checkout = Checkout::create(dir, &replay, version, &fitting, Some(hints), (&files, &tag))?;
+        let checkout = Checkout::create(target, &replay, version, &fitting, Some(hints), (&files, &tag))?;
         Ok(CheckedOut::of(checkout, fitting, control))
     }
 }

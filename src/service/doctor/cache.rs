@@ -21,7 +21,7 @@ pub(super) fn check(cache: &Path, treatment: Treatment, control: &Control) -> Fi
         ("jars", 1, has_its_digest),
         ("plans", 3, |path| Ok(!path.parent().is_some_and(|dir| dir.ends_with("files")) || has_its_digest(path)?)),
         ("maven", usize::MAX, is_whole_download),
-        ("clones", 2, |path| Ok(path.extension().is_none() || history(path).is_ok())),
+        ("clones", 2, |path| Ok(!is_clone(path) || history(path).is_ok())),
     ];
     let mut damaged = Vec::new();
     for (folder, depth, is_sound) in kinds {
@@ -52,11 +52,31 @@ fn has_its_digest(path: &Path) -> io::Result<bool> {
 
 /// A download is checked against its checksum when it comes, so what is left to find is a file that was cut short.
 fn is_whole_download(path: &Path) -> io::Result<bool> {
-    Ok(match path.extension().and_then(|kind| kind.to_str()).filter(|_| path.is_file()) {
+    Ok(match path.extension().and_then(|kind| kind.to_str()).filter(|_| path.is_file() && is_artifact(path)) {
         Some("jar") => zip::ZipArchive::new(fs::File::open(path)?).is_ok(),
         Some("pom") => String::from_utf8_lossy(&fs::read(path)?).contains("</project"),
         _ => true,
     })
+}
+
+/// Whether a path ends in `name/version/name-version...`, as in a Maven repository.
+fn is_artifact(path: &Path) -> bool {
+    let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
+    let [.., name, version, file] = &names[..] else { return false };
+    file.starts_with(&format!("{name}-{}", version.trim_end_matches("SNAPSHOT")))
+}
+
+/// Whether a path ends in `<16 hexadecimal digits>/name.git`, as our clones do.
+fn is_clone(path: &Path) -> bool {
+    let key = path.parent().and_then(Path::file_name).unwrap_or_default().as_encoded_bytes();
+    path.extension().is_some_and(|kind| kind == "git") && key.len() == 16 && key.iter().all(u8::is_ascii_hexdigit)
+}
+
+/// What the planner has stored: `plans/<format>/<digest>` and `plans/<format>/files/<digest>`.
+fn plans(cache: &Path) -> Vec<PathBuf> {
+    let entries = WalkDir::new(cache.join("plans")).min_depth(2).max_depth(3).into_iter().flatten();
+    let ours = entries.filter(|entry| entry.file_name().to_string_lossy().parse::<Digest>().is_ok());
+    ours.map(|entry| entry.into_path()).collect()
 }
 
 fn history(clone: &Path) -> Result<History, GitError> {
@@ -67,7 +87,8 @@ fn history(clone: &Path) -> Result<History, GitError> {
 
 fn remove(cache: &Path, damaged: &[PathBuf]) -> io::Result<()> {
     // A plan may hold what a damaged download led to.
-    let plans = Some(cache.join("plans")).filter(|_| damaged.iter().any(|path| path.starts_with(cache.join("maven"))));
+    let has_download = damaged.iter().any(|path| path.starts_with(cache.join("maven")));
+    let plans = if has_download { plans(cache) } else { Vec::new() };
     let mut present = damaged.iter().chain(&plans).filter(|path| path.exists());
     present.try_for_each(|path| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) })
 }

@@ -6,7 +6,7 @@
 
 use std::{
     fs, io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
 
@@ -120,11 +120,7 @@ impl Index {
     }
 
     fn rebuild(&self, marks: &Marks) -> Result<Open, StoreError> {
-        match fs::remove_dir_all(&self.dir) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            removed => removed.at(&self.dir)?,
-        }
-        fs::create_dir_all(&self.dir).at(&self.dir)?;
+        clear(&self.dir)?;
         let open = Open::new(tantivy::Index::create_in_dir(&self.dir, self.fields.schema.clone())?)?;
         let writer = open.index.writer_with_num_threads(1, WRITER_BYTES)?;
         for row in self.db.scan_prefix(REGRESSIONS.key("")) {
@@ -150,4 +146,28 @@ impl Index {
         writer.wait_merging_threads()?;
         Ok(open.reader.reload()?)
     }
+}
+
+/// Leaves a folder without an index. Only files with tantivy's names are deleted.
+fn clear(dir: &Path) -> Result<(), StoreError> {
+    fs::create_dir_all(dir).at(dir)?;
+    let entries = fs::read_dir(dir).and_then(Iterator::collect::<io::Result<Vec<_>>>).at(dir)?;
+    let is_ours = |name: &str| {
+        let is_segment = |stem: &str| stem.len() == 32 && stem.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_segment_file = name.split_once('.').is_some_and(|(stem, ending)| {
+            is_segment(stem)
+                && ["idx", "pos", "term", "store", "fast", "fieldnorm", "del"].iter().any(|it| ending.ends_with(it))
+        });
+        name == ".managed.json" || name.starts_with(".tantivy-") || is_segment_file
+    };
+    let ours: Vec<_> = entries.iter().filter(|entry| is_ours(&entry.file_name().to_string_lossy())).collect();
+    // Anyone may call a file that. It goes first, so that it is never left here alone.
+    let meta = dir.join("meta.json");
+    if meta.exists() {
+        if ours.is_empty() {
+            return Err(StoreError::Foreign(meta));
+        }
+        fs::remove_file(&meta).at(&meta)?;
+    }
+    ours.iter().try_for_each(|entry| fs::remove_file(entry.path()).at(entry.path()))
 }

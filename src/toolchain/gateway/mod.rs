@@ -40,6 +40,7 @@ pub struct Fetched {
 pub struct Gateway {
     files: PathBuf,
     misses: PathBuf,
+    repositories: Digest,
     upstreams: Arc<Upstreams>,
 }
 
@@ -55,9 +56,14 @@ impl Gateway {
         let settings = Settings::load(settings)?;
         let cache = std::path::absolute(cache).map_err(GatewayError::cache(cache))?;
         // What some repositories lack, others may have: a change of settings forgets the misses.
-        let urls: Vec<_> = settings.repositories.iter().map(|repository| repository.url.as_str()).collect();
-        let misses = cache.join("maven-misses").join(format!("{:.16}", Digest::of(urls.join(" "))));
-        Ok(Self { files: cache.join("maven"), misses, upstreams: Arc::new(Upstreams::new(settings)) })
+        let repositories = settings.digest();
+        let misses = cache.join("maven-misses").join(format!("{repositories:.16}"));
+        Ok(Self { files: cache.join("maven"), misses, repositories, upstreams: Arc::new(Upstreams::new(settings)) })
+    }
+
+    /// A digest of the repositories that are asked. Whatever was concluded from a missing file holds only for them.
+    pub fn repositories(&self) -> Digest {
+        self.repositories
     }
 
     /// The file at a path of the Maven layout, such as `junit/junit/4.12/junit-4.12.jar`, or `None` if no

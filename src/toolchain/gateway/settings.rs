@@ -7,6 +7,7 @@ use roxmltree::{Document, Node};
 use url::Url;
 
 use super::GatewayError;
+use crate::model::Digest;
 
 const CENTRAL: &str = "https://repo.maven.apache.org/maven2/";
 const PLUGIN_PORTAL: &str = "https://plugins.gradle.org/m2/";
@@ -24,6 +25,13 @@ pub(super) struct Repository {
     pub holds: Holds,
     pub login: Option<(String, String)>,
     pub headers: Vec<(String, String)>,
+}
+
+impl Repository {
+    /// Its URL, without any user name or password.
+    pub fn shown_url(&self) -> String {
+        format!("{}://{}", self.url.scheme(), &self.url[url::Position::BeforeHost..])
+    }
 }
 
 #[derive(Clone)]
@@ -47,6 +55,16 @@ impl Settings {
             None => Self::parse("<settings/>"),
         };
         settings.map_err(|cause| GatewayError::Settings { path: path.map(Path::to_owned).unwrap_or_default(), cause })
+    }
+
+    /// Covers the repositories and who logs in to them, since some hide their files from strangers. It covers no password.
+    pub fn digest(&self) -> Digest {
+        let identities = self.repositories.iter().map(|repository| {
+            let user = repository.login.as_ref().map_or(repository.url.username(), |(user, _)| user);
+            let headers: Vec<_> = repository.headers.iter().map(|(name, _)| name).collect();
+            (repository.shown_url(), repository.holds as u8, user, headers)
+        });
+        Digest::of_json(&identities.collect::<Vec<_>>())
     }
 
     fn parse(xml: &str) -> Result<Self, String> {

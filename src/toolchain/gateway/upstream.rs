@@ -12,7 +12,6 @@ use std::{
 use reqwest::{StatusCode, blocking::Client, header::RETRY_AFTER, redirect::Policy};
 use sha1::{Digest, Sha1};
 use tempfile::NamedTempFile;
-use url::Url;
 
 use super::{
     GatewayError,
@@ -91,7 +90,7 @@ impl Upstreams {
                     control.pause(asked.unwrap_or(FIRST_PAUSE * (1 << retry)).min(LONGEST_PAUSE))?
                 }
                 (Failure::Passing(cause, _) | Failure::Lasting(cause), _) => {
-                    return Err(GatewayError::Network { url: without_login(&from.url) + path.as_str(), cause });
+                    return Err(GatewayError::Network { url: from.shown_url() + path.as_str(), cause });
                 }
                 (Failure::Local(error), _) => return Err(error),
             }
@@ -181,8 +180,4 @@ impl Upstreams {
 
 fn passing(error: &dyn std::error::Error) -> Failure {
     Failure::Passing(root_cause(error), None)
-}
-
-fn without_login(url: &Url) -> String {
-    format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..])
 }

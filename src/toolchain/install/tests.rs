@@ -108,6 +108,19 @@ fn an_interrupted_installation_is_not_used() {
 }
 
 #[test]
+fn a_folder_of_the_users_is_not_taken_for_an_interrupted_installation() {
+    for folder in ["jdk-21", "downloads/jdk-21"] {
+        let world = World::with_jdk();
+        let notes = world.toolchains().dir.join(folder).join("notes.txt");
+        fs::create_dir_all(notes.parent().unwrap()).and_then(|()| fs::write(&notes, "mine")).unwrap();
+        for _ in 0..2 {
+            assert!(matches!(world.toolchains().jdk(21, &Control::silent()), Err(ToolchainError::Foreign(_))));
+        }
+        assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
+    }
+}
+
+#[test]
 fn a_jdk_that_cannot_be_had_is_named() {
     let error = World::with_jdk().toolchains().jdk(6, &Control::silent()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Environment);

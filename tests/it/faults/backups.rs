@@ -42,7 +42,7 @@ fn neither_command_overwrites_what_is_worth_keeping() {
     for bad in [&bytes[..bytes.len() / 2], &bytes[..bytes.len() - 1], &flipped, &package, b"", b"text"] {
         fs::write(new.path("bad"), bad).unwrap();
         new.run(&["restore", "bad"]).exits(2).says("cannot be read as a backup");
-        assert!(regminer::store::Store::is_absent(&new.data()) && !new.data().join("restoring").exists());
+        assert!(regminer::store::Store::is_absent(&new.data()) && !new.data().join(".regminer-restoring").exists());
     }
     new.json(&["restore", &file]);
     assert_eq!(new.dump("").len(), 1);

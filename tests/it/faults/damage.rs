@@ -93,9 +93,15 @@ fn damaged_files_of_the_cache_are_deleted_and_sound_ones_kept() {
         ("maven/a/b/1/b-1.pom".into(), "<project></project>", true),
         ("maven/a/b/2/b-2.pom".into(), "<project><", false),
         ("maven/a/b/1/b-1.jar".into(), "PK", false),
-        ("clones/0123/cut.git/HEAD".into(), "ref: refs/heads/main", false),
+        ("clones/0123012301230123/cut.git/HEAD".into(), "ref: refs/heads/main", false),
         // It may have been made from the damaged downloads.
         (format!("plans/v2/files/{sound}"), "sound", false),
+        // The user's own files, in a folder that they also named as the cache.
+        ("plans/v2/holiday.txt".into(), "mine", true),
+        ("clones/project/README.md".into(), "mine", true),
+        ("clones/old/project.git/HEAD".into(), "mine", true),
+        ("maven/drafts/half.pom".into(), "<project><", true),
+        ("scratch/project/notes.txt".into(), "mine", true),
     ];
     for (path, content, _) in &files {
         fs::create_dir_all(cache.join(path).parent().unwrap()).unwrap();
@@ -103,12 +109,12 @@ fn damaged_files_of_the_cache_are_deleted_and_sound_ones_kept() {
     }
     git2::build::RepoBuilder::new()
         .bare(true)
-        .clone(calculator().repository.to_str().unwrap(), &cache.join("clones/4567/whole.git"))
+        .clone(calculator().repository.to_str().unwrap(), &cache.join("clones/4567456745674567/whole.git"))
         .unwrap();
 
     assert_eq!(check(&doctor(&regminer, &[], 1), "cache").0, "problem");
     assert!(files.iter().all(|(path, ..)| cache.join(path).exists()));
     assert_eq!(check(&doctor(&regminer, &["--repair"], 0), "cache").0, "repaired");
     files.iter().for_each(|(path, _, stays)| assert_eq!(cache.join(path).exists(), *stays, "{path}"));
-    assert!(cache.join("clones/4567/whole.git").exists() && !regminer.data().exists());
+    assert!(cache.join("clones/4567456745674567/whole.git").exists() && !regminer.data().exists());
 }

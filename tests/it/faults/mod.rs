@@ -4,6 +4,7 @@ mod backups;
 mod clones;
 mod damage;
 mod disk;
+mod foreign;
 mod formats;
 mod fuzz;
 mod kills;

@@ -7,6 +7,7 @@ mod migration;
 mod misbehaviour;
 mod processors;
 mod quick;
+mod repositories;
 mod shortcuts;
 
 use std::sync::{Arc, LazyLock};

@@ -252,3 +252,21 @@ fn a_failed_download_is_neither_repaired_nor_remembered() {
     assert_eq!(error.kind(), ErrorKind::Environment, "{error}");
     assert_eq!(names(&plan(&online, &project, None).modules[0].main.classpath), ["org.opentest4j:opentest4j:1.2.0"]);
 }
+
+#[test]
+fn a_licence_from_a_parent_outside_the_project_counts_only_if_a_licence_file_agrees() {
+    let (planner, _plans) = planner();
+    let license = |tree: &Tree| plan(&planner, tree, None).license.clone();
+    let outside = format!("<parent>{}</parent>", gav("org.apache:apache:21"));
+    let heir = tree(&[("pom.xml", &pom("heir", "1", &outside))]);
+    assert_eq!(license(&heir), None);
+    assert_eq!(license(&with(&heir, "LICENSE", "MIT License\n\nCopyright (c) 2020 Me")), None);
+    let apache = with(&heir, "LICENSE.txt", include_str!("../../../LICENSE"));
+    assert_eq!(license(&apache).as_deref(), Some("Apache License, Version 2.0"));
+
+    // A parent in the project is the project's word, even if it is no module.
+    let own = format!("{outside}<packaging>pom</packaging><licenses><license><name>MIT</name></license></licenses>");
+    let inside = format!("<parent>{}<relativePath>parent</relativePath></parent>", gav("sample:own:1"));
+    let files = tree(&[("pom.xml", &pom("child", "1", &inside)), ("parent/pom.xml", &pom("own", "1", &own))]);
+    assert_eq!(license(&files).as_deref(), Some("MIT"));
+}

@@ -54,6 +54,15 @@ fn a_troubled_server_is_asked_until_all_replies_are_in_and_never_again() {
 }
 
 #[test]
+fn another_server_never_gets_the_key_for_openai() {
+    let server = Scripted::start(|_, _| Answer::Status(401, "", "No key".into()));
+    let bug = Squaring::new();
+    let mut command = bug.regminer.command(&bug.arguments(&[&server.options()]));
+    Run::of(command.env("OPENAI_API_KEY", KEY).env_remove("REGMINER_API_KEY")).exits(2).says("REGMINER_API_KEY");
+    assert_eq!(server.asked().into_iter().map(|asked| asked.authorization).collect::<Vec<_>>(), [None]);
+}
+
+#[test]
 fn a_run_that_loses_its_server_goes_on_later_and_a_completion_gets_its_opening() {
     let rest = json!({ "choices": [{ "text": RIGHT.strip_prefix("public void test") }] });
     let server = Scripted::start(move |number, _| match number {

@@ -44,9 +44,15 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
     List<Object> modules = new ArrayList<>();
     Lifecycle lifecycle = new Lifecycle(container, session, findings);
     String license = null;
+    String inheritedLicense = null;
     for (MavenProject project : session.getProjects()) {
-      if (license == null && !project.getLicenses().isEmpty()) {
-        license = project.getLicenses().get(0).getName();
+      if (!project.getLicenses().isEmpty()) {
+        String name = project.getLicenses().get(0).getName();
+        if (declaresLicense(project)) {
+          license = license == null ? name : license;
+        } else {
+          inheritedLicense = inheritedLicense == null ? name : inheritedLicense;
+        }
       }
       for (String file : DefaultPomReader.SWITCHES) {
         findings.probes.add(resolve(project, file.replaceFirst("^\\$\\{(project\\.)?basedir}/?", "")));
@@ -67,9 +73,23 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
         .filter(pom -> pom.startsWith(repository) && pom.toString().endsWith("-SNAPSHOT.pom"))
         .map(repository::relativize)
         .collect(Collectors.toList());
-    return Json.object("modules", modules, "license", license, "repairs", findings.repairs, "snapshots", snapshots,
-        "reads", findings.reads, "probes", findings.probes, "uses_version", findings.usesVersion,
-        "work", lifecycle.work());
+    return Json.object("modules", modules, "license", license, "inherited_license", inheritedLicense,
+        "repairs", findings.repairs, "snapshots", snapshots, "reads", findings.reads, "probes", findings.probes,
+        "uses_version", findings.usesVersion, "work", lifecycle.work());
+  }
+
+  /** Whether the module's licence stands in a POM of the project, and not in a parent from a repository. */
+  private static boolean declaresLicense(MavenProject module) {
+    for (MavenProject pom = module; pom != null && isInProject(pom); pom = pom.getParent()) {
+      if (!pom.getOriginalModel().getLicenses().isEmpty()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private static boolean isInProject(MavenProject pom) {
+    return pom.getFile() != null && pom.getFile().toPath().normalize().startsWith(ROOT);
   }
 
   private Object module(PlexusContainer container, MavenSession session, MavenProject project) throws Exception {
