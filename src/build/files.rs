@@ -40,6 +40,11 @@ pub fn sources(set: &SourceSet, tree: &Tree) -> Tree {
         .collect()
 }
 
+/// Whether a file lies where projects keep sources and resources, going by the names of its folders.
+pub fn is_in_source_folder(path: &str) -> bool {
+    path.split('/').rev().skip(1).any(|folder| matches!(folder, "src" | "test" | "tests" | "resources"))
+}
+
 /// The resources of a set, by their paths in its output folder.
 pub fn resources(set: &SourceSet, tree: &Tree) -> Tree {
     let copies = set.resources.iter().flat_map(|resources| {

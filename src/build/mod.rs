@@ -11,4 +11,4 @@ pub use api_change::ApiChange;
 pub use builder::{Builder, Job, Outcome};
 pub use class_cache::ClassCache;
 pub use compiled::{Class, Classes, Compiled, Unit, Units, Upstream};
-pub use files::{has, matching, resources, sources};
+pub use files::{has, is_in_source_folder, matching, resources, sources};

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, CliError, Context};
-use crate::{grading::GradeOutcome, model::spelling};
+use crate::{
+    grading::{GradeOutcome, GradeTests},
+    model::spelling,
+};
 
 /// Apply a candidate fix to buggy, and judge it by the tests that pass after the real one
 #[derive(Args)]
@@ -18,15 +21,20 @@ pub struct Grade {
     /// A unified diff, or - for standard input. Changes to tests and to the build are ignored
     #[arg(long, value_name = "FILE")]
     patch: PathBuf,
+    /// Which tests to run besides the regression's own
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    tests: GradeTests,
 }
 
 impl Grade {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let grade = context.service.grade(&self.id, &self.patch, &context.control)?;
+        let grade = context.service.grade(&self.id, &self.patch, self.tests, &context.control)?;
         context.print(&grade, || {
             let failing = grade.failing.iter().map(|test| format!("  fails    {test}\n"));
             let ignored = grade.ignored.iter().map(|path| format!("  ignored  {path}\n"));
-            format!("{}: {}\n{}", spelling(&grade.outcome), grade.detail, failing.chain(ignored).collect::<String>())
+            let not_run = grade.not_run.iter().map(|(test, reason)| format!("  not run  {test}: {reason}\n"));
+            let lines: String = failing.chain(ignored).chain(not_run).collect();
+            format!("{}: {}\n{lines}", spelling(&grade.outcome), grade.detail)
         })?;
         Ok((grade.outcome == GradeOutcome::Fixes).into())
     }

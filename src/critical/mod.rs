@@ -100,7 +100,7 @@ impl<'a> Subject<'a> {
 
     /// Unless `is_verbatim`, without comments, formatting, and files that nothing reads.
     pub fn change(&self, is_verbatim: bool) -> Result<Change, CriticalError> {
-        let (setting, [old, new]) = (&self.setting, &self.setting.files);
+        let (setting, [old, new]) = (&self.setting, self.setting.ends.each_ref().map(|end| &end.files));
         let matters = |path: &str| if is_verbatim { setting.is_open(path) } else { setting.is_used(path) };
         Ok(Change::between(old, new, matters, is_verbatim)?)
     }
@@ -130,7 +130,7 @@ impl<'a> Subject<'a> {
                 }
             };
             let [old, new] =
-                self.setting.files.each_ref().map(|files| files.filter(|it| !crate::java::is_test_path(it)));
+                self.setting.ends.each_ref().map(|end| end.files.filter(|it| !crate::java::is_test_path(it)));
             let reduced = change.apply(&best);
             return Ok(Reduction {
                 of: self.side,
@@ -172,7 +172,7 @@ impl<'a> Subject<'a> {
         let starts = before
             .ran
             .zip(after.ran)
-            .map(|runs| start::guesses(change, &runs.into(), recipe, |it| self.setting.steers(it)));
+            .map(|runs| start::guesses(change, &runs.into(), recipe, |it| self.setting.is_build_input(it)));
 
         let mut judge = |kept: &Units| {
             let finding = oracle.try_tree(&change.apply(kept), false, control)?.finding;

@@ -2,17 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{
-    setting::{Layout, Setting},
-    trials::Finding,
-};
+use super::{setting::Setting, trials::Finding};
 use crate::{
     build::plan::Errand,
     git::Tree,
     impact::Ran,
     jvm::CompileError,
     model::{Control, Effect, Record, Side, Verdict},
-    probe::{Bench, Compile, Jvm, Prepared, ProbeError, Refusal},
+    probe::{Bench, Compile, Jvm, Prepared, ProbeError, Refusal, RunnableVersion},
 };
 
 /// How trees are built and run.
@@ -69,11 +66,11 @@ impl<'a> Oracle<'a> {
 
     pub fn try_tree(&mut self, files: &Tree, watches: bool, control: &Control) -> Result<Sighting, ProbeError> {
         let mut refusal = None;
-        match self.setting.layouts(files, &self.bench.engine, control)? {
-            Err(cause) => refusal = Some(Refusal::unbuildable(cause)),
-            Ok(layouts) => {
-                for layout in layouts {
-                    let refused = match self.try_layout(files, layout, watches, control)? {
+        match self.setting.runnable(files, &self.bench.engine, control) {
+            Err(error) => refusal = Some(error.into_failure()?),
+            Ok(versions) => {
+                for version in versions {
+                    let refused = match self.try_version(version, watches, control)? {
                         Ok(seen) => return Ok(seen),
                         Err(refused) => refused,
                     };
@@ -89,21 +86,17 @@ impl<'a> Oracle<'a> {
         Ok(Sighting { finding: Finding { effect: Effect::DoesNotCompile, errors }, verdict, ran: None })
     }
 
-    fn try_layout(
+    fn try_version(
         &mut self,
-        files: &Tree,
-        Layout { generated, tests, recipe }: Layout,
+        version: RunnableVersion,
         watches: bool,
         control: &Control,
     ) -> Result<Result<Sighting, Refusal>, ProbeError> {
         let mut prepared = match self.whole.take() {
             Some(whole) => whole,
             None => {
-                let mut tree = files.clone();
-                tree.overlay(&generated);
-                tree.overlay(&tests);
                 let compile = if self.means == Means::Thorough { Compile::Clean } else { Compile::Passing };
-                match self.bench.build(&tree, &recipe, compile, control)? {
+                match self.bench.build(&version.tree(), &version.recipe, compile, control)? {
                     Ok(prepared) => prepared,
                     Err(refusal) => return Ok(Err(refusal)),
                 }
@@ -112,8 +105,8 @@ impl<'a> Oracle<'a> {
         if self.means != Means::BuildTool {
             return self.run(&prepared, watches, control);
         }
-        let date = self.record.dates[self.side.target()];
-        (prepared.recipe, prepared.errand) = (recipe, Some(Errand { files: files.clone(), migrated: tests, date }));
+        let RunnableVersion { files, tests, recipe, date, .. } = version;
+        (prepared.recipe, prepared.errand) = (recipe, Some(Errand { files, migrated: tests, date }));
         let seen = self.run(&prepared, false, control);
         self.whole = Some(prepared);
         seen

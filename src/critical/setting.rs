@@ -1,133 +1,99 @@
 //! How is a tree that lies between two versions built, and which tests are laid over it?
 
+use std::sync::Arc;
+
 use super::CriticalError;
 use crate::{
-    build::{
-        self,
-        plan::{Module, Planned, is_build_file},
-    },
+    build::{self, is_in_source_folder, plan::is_build_file},
     git::Tree,
     java,
-    model::{ClasspathEntry, Control, Recipe, Side, Version},
+    model::{Control, Recipe, Side, Version},
     package::Replay,
-    probe::{Engine, ProbeError},
+    probe::{BuildError, Engine, RunnableVersion},
 };
 
-/// One way to run the tests on a tree.
-pub(super) struct Layout {
-    pub generated: Tree,
-    pub tests: Tree,
-    pub recipe: Recipe,
-}
-
+/// The versions before and after a change, from which those in between are made.
 pub(super) struct Setting<'a> {
     replay: &'a Replay,
-    /// Before and after the change, as all that follow.
+    /// Before and after the change, as in every pair that follows.
     versions: [Version; 2],
-    pub files: [Tree; 2],
-    generated: [Tree; 2],
-    /// What either version's migration lays over its tree.
-    tests: [Tree; 2],
+    /// Each has as its tests the files that either version's migration lays over its tree.
+    pub ends: [RunnableVersion; 2],
+    /// The production sources of both.
     sources: Tree,
     /// The changed files that the difference between the two builds may be owed to.
-    steering: Vec<String>,
+    build_inputs: Vec<Arc<str>>,
 }
 
 impl<'a> Setting<'a> {
     pub fn new(replay: &'a Replay, side: Side) -> Self {
         let versions = [side.base(), side.target()];
-        let (files, generated) = (versions.map(|it| replay.files(it)), versions.map(|it| replay.generated(it)));
-        let migrated = versions.map(|it| replay.migrated(it));
-        let tests = versions.map(|it| replay.tree(it).filter(|path| migrated.iter().any(|tree| tree.contains(path))));
+        let recorded = versions.map(|version| replay.runnable(version));
+        let is_migrated = |path: &str| recorded.iter().any(|end| end.tests.contains(path));
+        let ends =
+            recorded.each_ref().map(|end| RunnableVersion { tests: end.tree().filter(is_migrated), ..end.clone() });
+        let is_prebuilt = ends.iter().any(RunnableVersion::is_prebuilt);
         let mut sources = Tree::default();
-        for (version, files) in versions.iter().zip(&files) {
-            replay.recipe(*version).prerequisites.iter().for_each(|set| sources.overlay(&build::sources(set, files)));
+        for RunnableVersion { files, recipe, .. } in &ends {
+            recipe.prerequisites.iter().for_each(|set| sources.overlay(&build::sources(set, files)));
+            if is_prebuilt {
+                sources.overlay(&files.filter(|path| !java::is_test_path(path)));
+            }
         }
-        let [old, new] =
-            versions.map(|it| replay.recipe(it)).map(|it| (it.jdk, &it.prerequisites, &it.tests, &it.launch));
-        let is_prebuilt = old.1.iter().chain(new.1).any(|set| set.prebuilt.is_some());
-        // The probe has prebuilt classes made again by itself.
-        let generates = generated[0] != generated[1] && !is_prebuilt;
-        let steers = |path: &str| match is_build_file(path) {
-            true => old != new || generates,
-            false => generates && is_in_source_folder(path) && !path.ends_with(".java"),
-        };
-        let steering = files[0].differences(&files[1]).into_iter().filter(|path| steers(path));
-        let steering = steering.map(ToString::to_string).collect();
-        if is_prebuilt {
-            files.iter().for_each(|files| sources.overlay(&files.filter(|path| !java::is_test_path(path))));
-        }
-        Self { replay, versions, files, generated, tests, sources, steering }
+
+        let [old, new] = &ends;
+        let [old_build, new_build] =
+            [&old.recipe, &new.recipe].map(|it| (it.jdk, &it.prerequisites, &it.tests, &it.launch));
+        // Prebuilt classes differ with any change of the sources, so they do not show that a generator's input changed.
+        let generated_differs = old.generated != new.generated && !is_prebuilt;
+        let mut build_inputs = [old.changed_build_inputs(&new.files), new.changed_build_inputs(&old.files)].concat();
+        build_inputs.retain(|path| generated_differs || is_build_file(path) && old_build != new_build);
+        Self { replay, versions, ends, sources, build_inputs }
     }
 
-    pub fn steers(&self, path: &str) -> bool {
-        self.steering.iter().any(|own| own == path)
+    /// Whether the change of this file may change the build, or what it generates.
+    pub fn is_build_input(&self, path: &str) -> bool {
+        self.build_inputs.iter().any(|own| **own == *path)
     }
 
-    /// The regression's own tests are the same on both sides, whatever the change does to them.
+    /// Whether a reduction may vary this file. The regression's own tests are the same on both sides, whatever the
+    /// change does to them.
     pub fn is_open(&self, path: &str) -> bool {
-        !self.tests.iter().any(|tests| tests.contains(path))
+        !self.ends.iter().any(|end| end.tests.contains(path))
     }
 
     /// Whether the build or a test can be expected to read this file.
     pub fn is_used(&self, path: &str) -> bool {
         let is_data = !path.ends_with(".java") && (is_in_source_folder(path) || path.ends_with(".jar"));
-        self.is_open(path) && (self.sources.contains(path) || self.steers(path) || is_data)
+        self.is_open(path) && (self.sources.contains(path) || self.is_build_input(path) || is_data)
     }
 
     pub fn provide_jars(&self, engine: &Engine) -> Result<(), CriticalError> {
         Ok(self.versions.iter().try_for_each(|version| self.replay.provide_jars(*version, engine))?)
     }
 
-    /// With the tests as fitted before the change and, if that is another way, after it. Or why there is no build.
-    pub fn layouts(
+    /// The ways to run the tests on `files`: as migrated before the change and, if that is another way, after it.
+    pub fn runnable(
         &self,
         files: &Tree,
         engine: &Engine,
         control: &Control,
-    ) -> Result<Result<Vec<Layout>, String>, ProbeError> {
-        let recipes = self.versions.map(|version| self.replay.recipe(version));
-        let is_as = |side: &usize| self.steering.iter().all(|path| files.get(path) == self.files[*side].get(path));
-        let (generated, build) = match [1, 0].into_iter().find(is_as) {
-            Some(side) => (self.generated[side].clone(), recipes[side].clone()),
-            None => {
-                let date = self.replay.record.dates[self.versions[1]];
-                let plan = match engine.planner.plan(files, date, Some(recipes[1].jdk), control)? {
-                    Planned::Plan(plan) => plan,
-                    Planned::Unbuildable(cause) => return Ok(Err(cause)),
-                };
-                let module = recipes.iter().find_map(|recipe| plan.module_testing(recipe.test_files.first()?));
-                let Some(module) = module else { return Ok(Err("no module of the build has this test".into())) };
-                let recipe = Recipe { prerequisites: plan.prerequisites(module), ..recipes[1].clone() };
-                (plan.generated.clone(), with_libraries_of(module, recipe))
-            }
+    ) -> Result<Vec<RunnableVersion>, BuildError> {
+        let [old, new] = &self.ends;
+        let builds_like =
+            |end: &&RunnableVersion| self.build_inputs.iter().all(|path| files.get(path) == end.files.get(path));
+        let nearest = match [new, old].into_iter().find(builds_like) {
+            // The two ends have shown that no other file changes the build, so those do not count as edits.
+            Some(end) => RunnableVersion { files: files.clone(), ..end.clone() },
+            None => new.clone(),
         };
-        let ways = if self.tests[0] == self.tests[1] { 0..1 } else { 0..2 };
-        let layout = |side: usize| {
-            let Recipe { test_files, test_names, .. } = recipes[side].clone();
-            let recipe = Recipe { test_files, test_names, ..build.clone() };
-            Layout { generated: generated.clone(), tests: self.tests[side].clone(), recipe }
+        let edited = nearest.with_edits(files.clone(), engine, control)?;
+        let with_tests_of = |end: &RunnableVersion| {
+            let Recipe { test_files, test_names, .. } = end.recipe.clone();
+            let recipe = Recipe { test_files, test_names, ..edited.recipe.clone() };
+            RunnableVersion { tests: end.tests.clone(), recipe, ..edited.clone() }
         };
-        Ok(Ok(ways.map(layout).collect()))
+        let ways = if old.tests == new.tests { 1 } else { 2 };
+        Ok(self.ends[..ways].iter().map(with_tests_of).collect())
     }
-}
-
-fn is_in_source_folder(path: &str) -> bool {
-    path.split('/').rev().skip(1).any(|folder| matches!(folder, "src" | "test" | "tests" | "resources"))
-}
-
-/// The tests keep the libraries that were carried with them, and production code gets those of its build.
-fn with_libraries_of(module: &Module, mut recipe: Recipe) -> Recipe {
-    let classpath = &mut recipe.tests.classpath;
-    for entry in &module.main.classpath {
-        let is_same = |own: &&mut ClasspathEntry| match (own.jar(), entry.jar()) {
-            (Some(own), Some(jar)) => own.artifact == jar.artifact,
-            _ => *own == entry,
-        };
-        match classpath.iter_mut().find(is_same) {
-            Some(own) => own.clone_from(entry),
-            None => classpath.push(entry.clone()),
-        }
-    }
-    recipe
 }

@@ -1,8 +1,9 @@
 //! Does a candidate patch fix the bug, and break nothing else?
 
+mod apply;
 mod grade;
 mod measure;
 mod patch;
 
-pub use grade::{Grade, GradeOutcome, grade};
+pub use grade::{Expectations, Grade, GradeOutcome, GradeTests, grade};
 pub use measure::{Baseline, measure};

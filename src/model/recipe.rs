@@ -21,6 +21,10 @@ pub struct Recipe {
     pub test_files: Vec<String>,
     /// The regression's tests, in the record's order, by the names they have at this version.
     pub test_names: Vec<TestId>,
+    /// Which classes the build runs as tests: those that one of these sets has as `pkg/Name`, or any if there is no
+    /// set. Older packages lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_patterns: Option<Vec<FileSet>>,
     pub framework: Framework,
     pub launch: Launch,
 }

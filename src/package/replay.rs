@@ -8,7 +8,7 @@ use std::{
 use crate::{
     git::{File, Tree},
     model::{Bundle, Digest, Listing, Recipe, Record, Version},
-    probe::{Engine, ProbeError},
+    probe::{Engine, ProbeError, RunnableVersion},
     store::Blobs,
 };
 
@@ -42,12 +42,20 @@ impl Replay {
         &self.bundle.versions[version].recipe
     }
 
+    /// A version as it was recorded. Its jars have to be [provided](Self::provide_jars) before it is built.
+    pub fn runnable(&self, version: Version) -> RunnableVersion {
+        RunnableVersion {
+            files: self.files(version),
+            generated: self.generated(version),
+            tests: self.migrated(version),
+            recipe: self.recipe(version).clone(),
+            date: self.record.dates[version],
+        }
+    }
+
     /// What the version's recipe runs on: the project, its generated files and the migrated tests.
     pub fn tree(&self, version: Version) -> Tree {
-        let mut tree = self.files(version);
-        tree.overlay(&self.generated(version));
-        tree.overlay(&self.migrated(version));
-        tree
+        self.runnable(version).tree()
     }
 
     /// The project, as committed.

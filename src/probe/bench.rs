@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Engine, EngineChoice, ProbeError, judge};
+use super::{Engine, EngineChoice, ProbeError, Refusal, judge};
 use crate::{
     build::{
         self, Builder, Compiled, Job, Outcome, Upstream,
@@ -10,11 +10,9 @@ use crate::{
     },
     git::Tree,
     java::Name,
-    jvm::{CompileError, Compiler, Detail, Tester, Trial, TrialSpec},
+    jvm::{Compiler, Detail, Tester, Trial, TrialSpec},
     model::{ClasspathEntry, Control, Jar, Recipe, SourceSet, TestId, Verdict},
 };
-
-const MAX_LOGGED_ERRORS: usize = 20;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Compile {
@@ -36,33 +34,6 @@ pub enum Jvm {
     /// As `Resident`, but it tells which methods and lines each test of a class ran.
     Recorded,
     Fresh,
-}
-
-/// Why nothing can be run.
-#[derive(Debug, Clone)]
-pub struct Refusal {
-    /// `unbuildable` or `unfit`.
-    pub verdict: Verdict,
-    pub errors: Arc<Vec<CompileError>>,
-}
-
-impl Refusal {
-    pub fn unbuildable(reason: String) -> Self {
-        Self { verdict: Verdict::Unbuildable { reason }, errors: Arc::default() }
-    }
-
-    pub fn is_unbuildable(&self) -> bool {
-        matches!(self.verdict, Verdict::Unbuildable { .. })
-    }
-
-    fn of(errors: Arc<Vec<CompileError>>, verdict: impl FnOnce(String) -> Verdict) -> Self {
-        let first = errors.first().map(CompileError::to_string).unwrap_or_default();
-        Self { verdict: verdict(first.chars().take(300).collect()), errors }
-    }
-
-    pub fn log(&self) -> String {
-        self.errors.iter().take(MAX_LOGGED_ERRORS).map(|error| format!("{error}\n")).collect()
-    }
 }
 
 /// A tree with everything compiled that some module's tests need.
@@ -136,14 +107,6 @@ impl Bench {
         compile: Compile,
         control: &Control,
     ) -> Result<Result<Base, Refusal>, ProbeError> {
-        let remade = match self.engine.planner.remake_if_edited(tree, jdk, sets, control)? {
-            Ok(remade) => remade,
-            Err(cause) => {
-                let errors = Arc::new(vec![CompileError::general(cause)]);
-                return Ok(Err(Refusal::of(errors, |reason| Verdict::Unbuildable { reason })));
-            }
-        };
-        let tree = remade.as_ref().unwrap_or(tree);
         let mut base = Base { sets: sets.to_vec(), compiled: Vec::new(), layout: tree.clone() };
         for set in sets {
             base.layout.overlay(&build::resources(set, tree));

@@ -1,10 +1,12 @@
 //! What does this test do on this tree? From a tree and a test to a verdict, with migration and caching.
 
 mod bench;
+mod failure;
 mod judge;
 mod memory;
 mod migrate;
 mod stage;
+mod version;
 
 use std::{
     io,
@@ -12,13 +14,15 @@ use std::{
     sync::Arc,
 };
 
-pub use bench::{Base, Bench, Compile, Jvm, Prepared, Refusal, Run};
+pub use bench::{Base, Bench, Compile, Jvm, Prepared, Run};
+pub use failure::{BuildError, Refusal};
 pub use judge::verdict;
 pub use memory::Memory;
 pub use migrate::{Breadth, Carrier, Fitted, TestFile, TestIndex};
 use serde::{Deserialize, Serialize};
 pub use stage::Stage;
 use utoipa::ToSchema;
+pub use version::RunnableVersion;
 
 use crate::{
     build::{

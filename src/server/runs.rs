@@ -11,6 +11,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{App, Problem, jobs::Accepted, regressions::RegressionPath};
 use crate::{
     build::plan::BuildTool,
+    grading::GradeTests,
     probe::EngineChoice,
     service::{
         jobs::{Job, JobRequest},
@@ -59,6 +60,8 @@ async fn run_regression(
 struct Candidate {
     /// A unified diff against buggy.
     patch: String,
+    #[serde(default)]
+    tests: GradeTests,
 }
 
 /// Try a patch on buggy
@@ -70,7 +73,7 @@ struct Candidate {
 async fn grade_patch(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,
-    Json(Candidate { patch }): Json<Candidate>,
+    Json(Candidate { patch, tests }): Json<Candidate>,
 ) -> Result<Accepted, Problem> {
-    app.submit(move |service| service.grade_request(&path.id, &patch).map(JobRequest::Grade)).await
+    app.submit(move |service| service.grade_request(&path.id, &patch, tests).map(JobRequest::Grade)).await
 }

@@ -10,7 +10,7 @@ use crate::{
     suite::{
         Batch, Case, Changes, Evaluation, LeftOut, Level, Part, Proposal, Record, Runner, Score, Scored, SuiteError,
     },
-    workspace::{Suite, WorkspaceError},
+    workspace::{Fitting, Suite, WorkspaceError},
 };
 
 pub struct Study {
@@ -54,7 +54,8 @@ impl Service {
         control: &Control,
     ) -> Result<Result<(usize, Vec<Score>), String>, ServiceError> {
         let replay = self.replay(&id.to_string(), control)?;
-        let record = &self.recorded(&replay, Version::Wc, study.jobs, control)?;
+        let wc = self.fitting(&replay, Version::Wc, control)?;
+        let record = &self.recorded(&replay, Version::Wc, &wc, study.jobs, control)?;
         let mut bench = Bench::new(&self.engine()?)?;
         let ric =
             &part(self.fitting(&replay, Version::Ric, control)?.suite(&replay, Version::Ric, &mut bench, control)?)?;
@@ -67,22 +68,24 @@ impl Service {
     pub(super) fn unaffected(
         &self,
         replay: &Replay,
-        patched: Suite,
+        buggy: &Fitting,
+        patched: &Suite,
         control: &Control,
     ) -> Result<BTreeSet<TestId>, ServiceError> {
-        let record = self.recorded(replay, Version::Buggy, 1, control)?;
-        Ok(Changes::between(&record, &[part(patched)?])?.still_passing())
+        let record = self.recorded(replay, Version::Buggy, buggy, 1, control)?;
+        Ok(Changes::between(&record, &[part(patched.clone())?])?.still_passing())
     }
 
     fn recorded(
         &self,
         replay: &Replay,
         version: Version,
+        fitting: &Fitting,
         jobs: usize,
         control: &Control,
     ) -> Result<Record, ServiceError> {
-        let text = self.measured(replay, &format!("record {} at {version}", Record::FORMAT), control, |bench| {
-            let suite = self.fitting(replay, version, control)?.suite(replay, version, bench, control)?;
+        let text = self.measured(replay, ("record", Record::FORMAT, version, fitting), control, |bench| {
+            let suite = fitting.suite(replay, version, bench, control)?;
             let id = replay.record.id;
             control.note(format!(
                 "Running the suite of {id} at {version} to learn what each test needs; this is done once."

@@ -68,7 +68,7 @@ impl Service {
             return Ok(Err("its tests do not run unchanged both before and after the fix".into()));
         }
         let (buggy, fixed) = (replay.files(Version::Buggy), replay.files(Version::Rfc));
-        let with_tests = fitting.files(replay, Version::Buggy);
+        let with_tests = fitting.runnable(replay, Version::Buggy).files;
         let tests = buggy.differences(&with_tests);
         let is_fix = |path: &str| {
             let is_in = |set: &FileSet| git::relative(&set.dir, path).is_some();
@@ -95,7 +95,7 @@ impl Service {
             ),
             hints_text: String::new(),
             created_at: record.dates.rfc.to_string(),
-            version: format!("jdk{}", recipe.jdk),
+            version: format!("jdk{}", fitting.recipe.jdk),
             fail_to_pass: serde_json::json!(baseline.fail_to_pass).to_string(),
             pass_to_pass: serde_json::json!(baseline.pass_to_pass).to_string(),
             regminer_id: record.id,

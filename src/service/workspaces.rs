@@ -12,9 +12,10 @@ use serde_json::Value;
 
 use super::{Service, ServiceError, jobs::Work};
 use crate::{
+    build::plan::PlanError,
     git::Tree,
-    grading::{self, Baseline, Grade},
-    model::{Control, Digest, RegressionId, TestId, Version},
+    grading::{self, Baseline, Expectations, Grade, GradeTests},
+    model::{Control, Digest, Recipe, RegressionId, TestId, Version},
     package::Replay,
     probe::{Bench, ProbeError},
     store::Table,
@@ -23,6 +24,8 @@ use crate::{
 
 /// By the digest of a bundle and of what was measured of it, the blob that holds the result.
 const MEASUREMENTS: Table<Digest> = Table::new("measurements", 1);
+/// Part of the key of every measurement. Raise it when the same bundle would be measured or stored differently.
+const MEASURING_RULES: u32 = 2;
 const MAX_PATCH_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Serialize)]
@@ -57,12 +60,19 @@ impl CheckedOut {
 pub struct GradeRequest {
     regression: RegressionId,
     patch: Digest,
+    #[serde(default)]
+    tests: GradeTests,
 }
 
 impl Work for GradeRequest {
     fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
         let patch: String = service.store()?.blobs().get_json(self.patch)?;
-        Ok(serde_json::json!(service.grade_text(&self.regression.to_string(), patch.as_bytes(), control)?))
+        Ok(serde_json::json!(service.grade_text(
+            &self.regression.to_string(),
+            patch.as_bytes(),
+            self.tests,
+            control
+        )?))
     }
 }
 
@@ -81,23 +91,29 @@ impl Service {
         Ok(CheckedOut::of(checkout, fitting, control))
     }
 
-    /// `-` stands for standard input.
-    pub fn grade(&self, id: &str, patch: &Path, control: &Control) -> Result<Grade, ServiceError> {
+    /// Grades the patch in a file. `-` stands for standard input.
+    pub fn grade(&self, id: &str, patch: &Path, tests: GradeTests, control: &Control) -> Result<Grade, ServiceError> {
         let patch = read_patch(patch).map_err(WorkspaceError::at(patch))?;
-        self.grade_text(id, &patch, control)
+        self.grade_text(id, &patch, tests, control)
     }
 
     /// The patch is kept as a blob, as a job's request has to be small.
-    pub fn grade_request(&self, id: &str, patch: &str) -> Result<GradeRequest, ServiceError> {
-        Ok(GradeRequest { regression: self.regression(id)?.record.id, patch: self.store()?.keep_json(&patch)? })
+    pub fn grade_request(&self, id: &str, patch: &str, tests: GradeTests) -> Result<GradeRequest, ServiceError> {
+        Ok(GradeRequest { regression: self.regression(id)?.record.id, patch: self.store()?.keep_json(&patch)?, tests })
     }
 
-    fn grade_text(&self, id: &str, patch: &[u8], control: &Control) -> Result<Grade, ServiceError> {
+    fn grade_text(&self, id: &str, patch: &[u8], tests: GradeTests, control: &Control) -> Result<Grade, ServiceError> {
         let replay = self.replay(id, control)?;
-        let (buggy, mut bench) = (self.fitting(&replay, Version::Buggy, control)?, Bench::new(&self.engine()?)?);
-        let known =
-            |patched| Ok((self.baseline(&replay, &buggy, control)?, self.unaffected(&replay, patched, control)?));
-        grading::grade(&replay, &buggy, patch, &mut bench, known, control)
+        let buggy = self.fitting(&replay, Version::Buggy, control)?;
+        let expect = |patched: &Suite| {
+            let baseline = self.baseline(&replay, &buggy, control)?;
+            let unaffected = match tests {
+                GradeTests::All => BTreeSet::new(),
+                GradeTests::Affected => self.unaffected(&replay, &buggy, patched, control)?,
+            };
+            Ok(Expectations { baseline, unaffected })
+        };
+        grading::grade(&replay, &buggy, patch, &mut Bench::new(&self.engine()?)?, expect, control)
     }
 
     pub(super) fn fitting(
@@ -106,9 +122,42 @@ impl Service {
         version: Version,
         control: &Control,
     ) -> Result<Fitting, ServiceError> {
-        self.measured(replay, &format!("tests at {version}"), control, |bench| {
-            Ok(workspace::fit(replay, version, bench, self.store()?.blobs(), control)?)
+        let recipe = self.recipe_with_test_patterns(replay, version, control)?;
+        self.measured(replay, ("tests", version, &recipe), control, |bench| {
+            Ok(workspace::fit(replay, version, &recipe, bench, self.store()?.blobs(), control)?)
         })
+    }
+
+    /// The version's recipe. An older one does not say which classes the build runs as tests, so the build is asked.
+    fn recipe_with_test_patterns(
+        &self,
+        replay: &Replay,
+        version: Version,
+        control: &Control,
+    ) -> Result<Recipe, ServiceError> {
+        let recipe = replay.recipe(version).clone();
+        if recipe.test_patterns.is_some() {
+            return Ok(recipe);
+        }
+        let asked = self.measured(replay, ("test patterns", version), control, |bench| {
+            Ok(replay.runnable(version).test_patterns(&bench.engine, control)?)
+        });
+        let test_patterns = match asked {
+            // A package has to work offline. The next command asks again.
+            Err(ServiceError::Probe(ProbeError::Plan(
+                PlanError::Network(_) | PlanError::Toolchain(_) | PlanError::Gateway(_),
+            ))) => {
+                control.check()?;
+                None
+            }
+            asked => asked?,
+        };
+        if test_patterns.is_none() {
+            control.note(format!(
+                "The build of {version} cannot be asked which test classes it runs, so all of them count."
+            ));
+        }
+        Ok(Recipe { test_patterns, ..recipe })
     }
 
     pub(super) fn baseline(
@@ -117,7 +166,7 @@ impl Service {
         buggy: &Fitting,
         control: &Control,
     ) -> Result<Baseline, ServiceError> {
-        self.measured(replay, "baseline", control, |bench| {
+        self.measured(replay, ("baseline", buggy), control, |bench| {
             control.note(format!(
                 "Running the suite of {} before and after its fix; this is done once.",
                 replay.record.id
@@ -134,8 +183,9 @@ impl Service {
         control: &Control,
         measure: impl FnOnce(&Suite, &mut Bench) -> Result<T, ProbeError>,
     ) -> Result<T, ServiceError> {
-        self.measured(replay, &format!("{what} at {version}"), control, |bench| {
-            let suite = self.fitting(replay, version, control)?.suite(replay, version, bench, control)?;
+        let fitting = self.fitting(replay, version, control)?;
+        self.measured(replay, (what, version, &fitting), control, |bench| {
+            let suite = fitting.suite(replay, version, bench, control)?;
             control.note(format!(
                 "Running the suite of {} at {version} to find {what}; this is done once.",
                 replay.record.id
@@ -144,15 +194,17 @@ impl Service {
         })
     }
 
-    /// Processes that want the same thing wait for the first, so all of them work from one result.
+    /// Measures `what` of a regression once, and keeps the result. Processes that want the same thing wait for the
+    /// first, so all of them work from one result.
     pub(super) fn measured<T: Serialize + DeserializeOwned>(
         &self,
         replay: &Replay,
-        what: &str,
+        what: impl Serialize,
         control: &Control,
         measure: impl FnOnce(&mut Bench) -> Result<T, ServiceError>,
     ) -> Result<T, ServiceError> {
-        let (store, key) = (self.store()?, Digest::of_json(&(&replay.bundle, what)));
+        let store = self.store()?;
+        let key = Digest::of_json(&(MEASURING_RULES, &replay.bundle, what));
         let _turn = self.turn(key, control)?;
         // One whose blob is lost is made again.
         if let Some(known) = store.get(&MEASUREMENTS, key)?.and_then(|blob| store.blobs().get_json(blob).ok()) {

@@ -7,12 +7,12 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Part, Record, SuiteError, found};
+use super::{Part, Record, SuiteError};
 use crate::{
     git::{self, Tree, WorkTree},
-    model::{Control, Framework, Recipe, Verdict},
+    model::{Control, Framework, Recipe},
     package::Destination,
-    probe::{Bench, Refusal, Stage},
+    probe::{Bench, BuildError, Refusal, RunnableVersion, Stage},
     workspace::{self, Checkout, Suite, WorkspaceError},
 };
 
@@ -62,27 +62,25 @@ impl WorkingCopy {
         let built = match Checkout::open(&self.dir) {
             Err(WorkspaceError::NotACheckout(_)) => {
                 let tree = workspace::read_folder(&self.dir, |path| self.is_passed_over(path))?;
-                self.planned(&tree, None, bench, control)?
+                self.planned(&tree, None, bench, control)
             }
             checkout => {
                 let checkout = checkout?;
                 checkout.provide_jars(&bench.engine)?;
-                let tree = checkout.tree()?.filter(|path| !self.is_ours(path));
-                match Suite::build(bench, &tree, &checkout.description.recipe, control)? {
-                    Ok(suite) => Ok(vec![Part::new(String::new(), suite)?]),
-                    Err(refusal) => Err(refusal),
-                }
+                let (original, files) = checkout.read()?;
+                let version = original.with_edits(files.filter(|path| !self.is_ours(path)), &bench.engine, control);
+                version.and_then(|version| Ok(vec![Part::new(String::new(), Suite::build(bench, &version, control)?)?]))
             }
         };
-        let parts = built.map_err(|refusal| {
-            let log = refusal.log();
-            let cause = match refusal.verdict {
-                _ if !log.is_empty() => format!("\n{}", log.trim_end()),
-                Verdict::Unbuildable { reason } => reason,
-                other => other.to_string(),
-            };
-            SuiteError::Unbuildable { dir: self.dir.clone(), cause }
-        })?;
+        let parts = match built {
+            Ok(parts) => parts,
+            Err(error) => {
+                let failure = error.into_failure()?;
+                let separator = if failure.errors.is_empty() { "" } else { "\n" };
+                let cause = format!("{separator}{}", failure.cause());
+                return Err(SuiteError::Unbuildable { dir: self.dir.clone(), cause });
+            }
+        };
         if parts.iter().all(|part| part.suite.tests().next().is_none()) {
             return Err(SuiteError::NoTests(self.dir.clone()));
         }
@@ -111,14 +109,11 @@ impl WorkingCopy {
         jdk: Option<u32>,
         bench: &mut Bench,
         control: &Control,
-    ) -> Result<Result<Vec<Part>, Refusal>, SuiteError> {
+    ) -> Result<Vec<Part>, BuildError> {
         let date = self.git.as_ref().and_then(WorkTree::date).unwrap_or_else(Timestamp::now);
         let checkout = git::Checkout { tree: tree.clone(), missing: Vec::new() };
-        let stage = match Stage::new(bench, checkout, date, jdk, control)? {
-            Ok(stage) => stage,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
-        let (engine, mut parts) = (bench.engine.clone(), Vec::new());
+        let stage = Stage::new(bench, checkout, date, jdk, control)??;
+        let mut parts = Vec::new();
         for module in &stage.plan.modules {
             let mut recipe = Recipe {
                 jdk: stage.plan.jdk,
@@ -126,25 +121,29 @@ impl WorkingCopy {
                 tests: module.tests.clone(),
                 test_files: Vec::new(),
                 test_names: Vec::new(),
+                test_patterns: Some(module.test_classes.clone()),
                 framework: Framework::Junit4,
                 launch: module.launch.clone(),
             };
-            let classes = found::test_classes(module, &recipe, &stage.tree, &engine.classes.sources)?;
+            let classes = workspace::test_classes(&recipe, &stage.tree, &bench.engine.classes.sources)?;
             let share = |framework| classes.values().filter(|class| class.framework == framework).count();
             let Some(commonest) = classes.values().map(|class| class.framework).max_by_key(|it| share(*it)) else {
                 continue;
             };
             recipe.framework = commonest;
-            match Suite::of_classes(bench, &stage.tree, &recipe, classes, control)? {
+            let generated = stage.plan.generated.clone();
+            let version = RunnableVersion { files: tree.clone(), generated, tests: Tree::default(), recipe, date };
+            match Suite::build(bench, &version, control) {
                 Ok(suite) => parts.push(Part::new(module.dir.clone(), suite)?),
-                Err(refusal) => {
+                Err(error) => {
+                    let failure: Refusal = error.into_failure()?;
                     let Some(older) = stage.plan.older_jdk(module).filter(|_| jdk.is_none()) else {
-                        return Ok(Err(refusal));
+                        return Err(failure.into());
                     };
-                    return Ok(self.planned(tree, Some(older), bench, control)?.or(Err(refusal)));
+                    return self.planned(tree, Some(older), bench, control);
                 }
             }
         }
-        Ok(Ok(parts))
+        Ok(parts)
     }
 }

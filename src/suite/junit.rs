@@ -15,6 +15,7 @@ use super::{Outcome, Status};
     <testcase classname="{{ outcome.test.class() }}" name="{{ outcome.test.method() }}" time="{{ self::seconds(case) }}">
     {%- match outcome.status %}
       {%- when Status::Failed %}<failure type="{{ outcome.exception }}" message="{{ outcome.message }}">{{ outcome.trace }}</failure>
+      {%- when Status::Flaky %}<flakyFailure type="{{ outcome.exception }}" message="{{ outcome.message }}"><stackTrace>{{ outcome.trace }}</stackTrace></flakyFailure>
       {%- when Status::Skipped %}<skipped message="{{ outcome.message }}"/>
       {%- when Status::Passed %}
     {%- endmatch -%}

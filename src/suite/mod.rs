@@ -7,7 +7,6 @@ mod evaluate;
 mod export;
 mod filters;
 mod folder;
-mod found;
 mod junit;
 mod matrix;
 mod observe;

@@ -109,6 +109,15 @@ pub enum Status {
     /// It failed, hung or ended its JVM.
     Failed,
     Skipped,
+    /// It failed, and did not fail when it was run again.
+    Flaky,
+}
+
+impl Status {
+    /// Whether the test failed at least once.
+    pub fn has_failed(self) -> bool {
+        matches!(self, Self::Failed | Self::Flaky)
+    }
 }
 
 impl Module {
@@ -184,7 +193,7 @@ impl Record {
     /// The tests that may cover more than they were seen to.
     pub fn doubtful(&self) -> impl Iterator<Item = &TestId> {
         let tests = self.modules.iter().flat_map(|module| &module.tests);
-        tests.filter(|(_, test)| test.is_open || test.status == Status::Failed).map(|(id, _)| id)
+        tests.filter(|(_, test)| test.is_open || test.status.has_failed()).map(|(id, _)| id)
     }
 
     /// What became of a test when it last ran.

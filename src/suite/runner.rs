@@ -11,7 +11,6 @@ use serde::Serialize;
 
 use super::{
     Part, Record, Status,
-    found::ANY,
     observe::{Observation, observe},
     record::Test,
 };
@@ -20,6 +19,7 @@ use crate::{
     jvm::{Case, CaseStatus, Ending},
     model::{Control, ErrorKind, TestId},
     probe::{Bench, Jvm, ProbeError, Run},
+    workspace::ANY_METHOD,
 };
 
 /// Tests of one class that run together.
@@ -35,7 +35,7 @@ pub struct Outcome {
     pub test: TestId,
     pub status: Status,
     pub millis: u64,
-    /// Of a failure.
+    /// The class of the exception with which it failed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub exception: String,
     /// Why it failed or was skipped.
@@ -123,7 +123,7 @@ impl Runner<'_> {
         });
         for lesson in lessons.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().flatten() {
             let told = lesson.outcomes.iter().map(|(outcome, _)| outcome);
-            outcomes.extend(told.filter(|it| it.test.method() != ANY || it.status == Status::Failed).cloned());
+            outcomes.extend(told.filter(|it| it.test.method() != ANY_METHOD || it.status.has_failed()).cloned());
             lesson.enter(record, self.parts);
         }
         record.modules.iter_mut().for_each(|module| module.tidy());
@@ -153,6 +153,7 @@ impl Runner<'_> {
                 let single = Batch { methods: [method.clone()].into(), ..batch.clone() };
                 lessons.extend(self.attend(&single, self.method_limit, plain, bench, control)?);
             }
+            mark_flaky(&mut lessons, batch, &run);
             return Ok(lessons);
         }
         let reported = run.trial.cases.iter().filter_map(|case| case.method.as_ref());
@@ -161,19 +162,21 @@ impl Runner<'_> {
         let mut outcomes: Vec<_> =
             methods.iter().map(|it| (Outcome::of(TestId::new(class, it), &run), is_open)).collect();
 
-        // A failure may be owed to being watched, or to a sibling that did not run. The plain class has the last word.
+        // A failure may be owed to being watched, or to a sibling that did not run. A test that then passes
+        // with its whole class in a plain JVM is flaky.
         if run.trial.ending == Ending::Finished && outcomes.iter().any(|(it, _)| it.status == Status::Failed) {
             let (key, runs) = ((batch.part, class.clone()), || plain.lock().unwrap_or_else(PoisonError::into_inner));
             let known = runs().get(&key).cloned();
             match known.map_or_else(|| once(bench, class, Jvm::Fresh, self.class_limit).map(Arc::new), Ok) {
-                // Without that word, the failure stands.
+                // Without a second run, the failure stands.
                 Err(error) if error.kind() == ErrorKind::Cancelled => {}
                 Err(error) => return Err(error),
                 Ok(run) => {
                     for (outcome, is_open) in outcomes.iter_mut().filter(|(it, _)| it.status == Status::Failed) {
                         let second = Outcome::of(outcome.test.clone(), &run);
                         if run.trial.ending == Ending::Finished && second.status != Status::Failed {
-                            (*outcome, *is_open) = (second, true);
+                            outcome.status = Status::Flaky;
+                            *is_open = true;
                         }
                     }
                     runs().insert(key, run);
@@ -186,6 +189,29 @@ impl Runner<'_> {
     }
 }
 
+/// Compares a class's run that did not finish with the runs of its methods one by one, and reports what went wrong only
+/// in the former as flaky.
+fn mark_flaky(singles: &mut Vec<Lesson>, batch: &Batch, together: &Run) {
+    let mut is_explained = false;
+    for (outcome, _) in singles.iter_mut().flat_map(|single| &mut single.outcomes) {
+        is_explained |= outcome.status == Status::Failed;
+        let mut failures = together.trial.cases.iter().filter(|case| case.status == CaseStatus::Failed);
+        let failure = failures.find(|case| case.method.as_deref() == Some(outcome.test.method()));
+        if let Some(case) = failure.filter(|_| outcome.status == Status::Passed) {
+            outcome.status = Status::Flaky;
+            outcome.exception = case.exception.clone();
+            outcome.message = case.message.clone();
+            outcome.trace = case.trace.clone();
+        }
+    }
+    if !is_explained {
+        // No one test is to blame, so the class as a whole is reported.
+        let outcome = Outcome { status: Status::Flaky, ..Outcome::of(TestId::new(&batch.class, ANY_METHOD), together) };
+        let outcomes = vec![(outcome, true)];
+        singles.push(Lesson { part: batch.part, seen: Observation::default(), outcomes, is_whole: true });
+    }
+}
+
 impl Outcome {
     fn of(test: TestId, run: &Run) -> Self {
         let (own, of_class): (Vec<_>, Vec<_>) = (run.trial.cases.iter())
@@ -193,7 +219,8 @@ impl Outcome {
             .partition(|case| case.method.is_some());
         let cases = || own.iter().chain(&of_class).copied();
         // A class that only might have had tests is not to blame for having none.
-        let is_failure = |case: &&Case| case.status == CaseStatus::Failed || case.is_refusal && test.method() != ANY;
+        let is_failure =
+            |case: &&Case| case.status == CaseStatus::Failed || case.is_refusal && test.method() != ANY_METHOD;
         let (status, telling) = match cases().find(is_failure) {
             Some(case) => (Status::Failed, Some(case)),
             None if own.iter().any(|case| case.status == CaseStatus::Passed) => (Status::Passed, None),
@@ -224,7 +251,7 @@ impl Lesson {
         for (outcome, is_open) in self.outcomes {
             let Outcome { test: id, status, millis, has_cases, .. } = outcome;
             let (runs, failures) = module.tests.get(&id).map_or((0, 0), |test| (test.runs, test.failures));
-            let (runs, failures) = (runs + 1, failures + u32::from(status == Status::Failed));
+            let (runs, failures) = (runs + 1, failures + u32::from(status.has_failed()));
             let is_declared = part.suite.class(id.class()).is_some_and(|class| class.methods.contains(id.method()));
             let share = self.seen.shares.remove(id.method());
             // A test that only the framework knew of is gone once its whole class says nothing of it.

@@ -108,7 +108,7 @@ impl Change<'_> {
                 return Some(Reason::New);
             };
             let refers = || leads.get(&Name::of(id.class())).map(|class| Reason::Refers(class.to_string()));
-            let failed = (test.status == Status::Failed).then_some(Reason::Failed);
+            let failed = test.status.has_failed().then_some(Reason::Failed);
             self.reach(old, id, mode).or_else(refers).or(failed).or(test.is_outdated.then_some(Reason::Outdated))
         };
         let mut chosen: BTreeMap<_, _> = tests.iter().filter_map(|id| Some((id.clone(), reason(id)?))).collect();

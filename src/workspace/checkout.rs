@@ -4,21 +4,24 @@
 //! `git clean` meets it. Tests run on a copy; only compiled output is ever written back.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs, io,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 use cap_std::fs::Dir;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Fitting, Suite, WorkspaceError, read_folder};
 use crate::{
-    git::{self, Author, AuthorError, File, Tree},
+    build::plan,
+    git::{self, Author, AuthorError, ContentId, File, Tree},
     model::{ClasspathEntry, Control, FileMode, FileSet, Jar, Recipe, RegressionId, SourceSet, Version},
     package::Replay,
-    probe::Engine,
+    probe::{Engine, RunnableVersion},
     sandbox::{Exit, Spec},
 };
 
@@ -28,6 +31,7 @@ const DESCRIPTION: &str = ".git/regminer/checkout.json";
 const GENERATED: &str = ".git/regminer/generated";
 const REPORTS: [&str; 4] = ["failing_tests", "all_tests", "coverage.xml", "summary.csv"];
 const EXTERNAL_SUITE: &str = ".test_suite";
+const SECONDS_A_DAY: i64 = 24 * 60 * 60;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Description {
@@ -36,6 +40,10 @@ pub struct Description {
     pub version: Version,
     pub recipe: Recipe,
     pub hints: Option<Hints>,
+    /// The day of the commit. Older checkouts lack it.
+    date: Option<Timestamp>,
+    /// The files as they were checked out, by which edits are told. Older checkouts lack it.
+    original: Option<BTreeMap<Arc<str>, ContentId>>,
 }
 
 /// What Defects4J tells of a bug. It points at the fix, so a plain checkout goes without.
@@ -115,12 +123,16 @@ impl Checkout {
         let lock = fs::File::open(dir).map_err(at())?;
         lock.lock().map_err(at())?;
         target.check()?;
-        let (recipe, id) = (replay.recipe(version).clone(), replay.record.id);
-        let checkout = Self::at(dir, Description { format: FORMAT, id, version, recipe, hints })?;
+        let RunnableVersion { mut files, generated, recipe, date, .. } = fitting.runnable(replay, version);
+        files.overlay(extra);
+        // The exact time would name the commit.
+        let date = Timestamp::from_second(date.as_second() - date.as_second().rem_euclid(SECONDS_A_DAY)).ok();
+        let original = Some(files.iter().map(|(path, file)| (path.clone(), file.id)).collect());
+        let id = replay.record.id;
+        let checkout = Self::at(dir, Description { format: FORMAT, id, version, recipe, hints, date, original })?;
         checkout.clear().map_err(at())?;
 
-        let (mut author, mut files) = (Author::init(dir)?, fitting.files(replay, version));
-        files.overlay(extra);
+        let mut author = Author::init(dir)?;
         for (path, file) in files.iter() {
             author.write_as(path, file.read()?, git::git_mode(file.mode))?;
         }
@@ -135,7 +147,7 @@ impl Checkout {
         for jar in checkout.description.recipe.jars() {
             checkout.write(&jar_path(jar), &replay.contents.read(jar.sha256)?)?;
         }
-        for (path, file) in replay.generated(version).iter() {
+        for (path, file) in generated.iter() {
             checkout.write(&git::join(GENERATED, path), &file.read()?)?;
         }
         checkout.save()?;
@@ -195,12 +207,37 @@ impl Checkout {
         self.description.recipe.source_sets().map(|set| set.output.as_str())
     }
 
-    /// The files as they are now, without compiled output. Generated files that the user's build made anew win.
-    pub fn tree(&self) -> Result<Tree, WorkspaceError> {
-        let is_passed_over = |path: &str| path == ".git" || self.outputs().chain(REPORTS).any(|other| other == path);
-        let mut tree = read_folder(&self.dir.join(GENERATED), |_| false)?;
-        tree.overlay(&read_folder(&self.dir, is_passed_over)?);
-        Ok(tree)
+    /// The version as it was checked out, and its files as they are now. The latter lack what a build has written:
+    /// compiled output and generated files.
+    pub fn read(&self) -> Result<(RunnableVersion, Tree), WorkspaceError> {
+        let Description { recipe, date, original, .. } = &self.description;
+        let generated = read_folder(&self.dir.join(GENERATED), |_| false)?;
+        let is_original = |path: &str| original.iter().any(|files| files.contains_key(path));
+        let holds_original = |dir: &str| {
+            original.as_ref().is_none_or(|files| files.keys().any(|path| git::relative(dir, path).is_some()))
+        };
+        let source_dirs = recipe.source_sets().flat_map(|set| &set.sources).map(|files| files.dir.as_str());
+        let generated_dirs = source_dirs.filter(|dir| generated.under(dir).next().is_some() && !holds_original(dir));
+        let written: Vec<_> = self.outputs().chain(REPORTS).chain(generated_dirs).chain([".git"]).collect();
+        let is_written = |path: &str| {
+            written.contains(&path) || original.is_some() && generated.contains(path) && !is_original(path)
+        };
+        let now = read_folder(&self.dir, is_written)?;
+
+        let files = match original {
+            Some(original) => {
+                // Only the ids are kept, and comparing needs no more.
+                let no_content = Arc::new(|| Err(io::ErrorKind::NotFound.into()));
+                let file = |id| File::new(id, FileMode::Plain, no_content.clone());
+                original.iter().map(|(path, id)| (path.clone(), file(*id))).collect()
+            }
+            None if generated.is_empty() => now.clone(),
+            // Any file may have been edited.
+            None => Tree::default(),
+        };
+        let files = files.filter(|path| !written.iter().any(|dir| *dir == path || git::relative(dir, path).is_some()));
+        let date = date.unwrap_or(plan::jdk_release_date(recipe.jdk + 1));
+        Ok((RunnableVersion { files, generated, tests: Tree::default(), recipe: recipe.clone(), date }, now))
     }
 
     pub fn provide_jars(&self, engine: &Engine) -> Result<(), WorkspaceError> {
@@ -244,8 +281,7 @@ impl Checkout {
     /// Makes the sources in a tar archive the recipe's only tests. It is unpacked in the sandbox.
     pub fn take_suite(
         archive: &Path,
-        tree: &mut Tree,
-        recipe: &mut Recipe,
+        version: &mut RunnableVersion,
         engine: &Engine,
         control: &Control,
     ) -> Result<(), WorkspaceError> {
@@ -263,8 +299,9 @@ impl Checkout {
         folder
             .written(|_| true)?
             .iter()
-            .for_each(|(path, file)| tree.insert(git::join(EXTERNAL_SUITE, path), file.clone()));
-        recipe.tests.sources = vec![FileSet { dir: EXTERNAL_SUITE.into(), ..FileSet::default() }];
+            .for_each(|(path, file)| version.tests.insert(git::join(EXTERNAL_SUITE, path), file.clone()));
+        version.recipe.tests.sources = vec![FileSet { dir: EXTERNAL_SUITE.into(), ..FileSet::default() }];
+        version.recipe.test_patterns = Some(Vec::new());
         Ok(())
     }
 }

@@ -15,13 +15,15 @@ use crate::{
     java::Name,
     model::{Control, FileRef, Listing, Recipe, Version},
     package::Replay,
-    probe::{Bench, Jvm, ProbeError, Refusal, Run},
+    probe::{Bench, BuildError, Jvm, Run, RunnableVersion},
     store::Blobs,
 };
 
-/// How a version with its suite differs from the commit.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// How a version with its whole test suite differs from the commit, and how that suite is run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fitting {
+    /// The version's recipe, with the JDK that the whole suite needs.
+    pub recipe: Recipe,
     written: Listing,
     removed: BTreeSet<String>,
     /// Test sources that do not compile at this version, in any form.
@@ -30,17 +32,20 @@ pub struct Fitting {
     pub reduced: BTreeSet<String>,
     /// The project's classes that the regression's tests load.
     pub loaded_classes: BTreeSet<String>,
+    /// The test classes and helpers that the regression's tests load.
     pub loaded_tests: BTreeSet<String>,
 }
 
 impl Fitting {
-    /// The project with its suite, and without generated files.
-    pub fn files(&self, replay: &Replay, version: Version) -> Tree {
-        let mut tree = replay.files(version).filter(|path| !self.removed.contains(path));
-        tree.overlay(&replay.tree_of(&self.written));
-        tree
+    /// The version with its suite among its files.
+    pub fn runnable(&self, replay: &Replay, version: Version) -> RunnableVersion {
+        let recorded = replay.runnable(version);
+        let mut files = recorded.files.filter(|path| !self.removed.contains(path));
+        files.overlay(&replay.tree_of(&self.written));
+        RunnableVersion { files, tests: Tree::default(), recipe: self.recipe.clone(), ..recorded }
     }
 
+    /// Compiles the suite.
     pub fn suite(
         &self,
         replay: &Replay,
@@ -49,139 +54,165 @@ impl Fitting {
         control: &Control,
     ) -> Result<Suite, WorkspaceError> {
         replay.provide_jars(version, &bench.engine)?;
-        let mut tree = self.files(replay, version);
-        tree.overlay(&replay.generated(version));
-        Suite::build(bench, &tree, replay.recipe(version), control)?
-            .map_err(|refusal| WorkspaceError::Unbuildable { version, reason: refusal.verdict.to_string() })
+        Suite::build(bench, &self.runnable(replay, version), control).map_err(WorkspaceError::building(version))
+    }
+
+    fn note_loaded_classes(&mut self, suite: &Suite, runs: &[Run]) {
+        let compiled = &suite.prepared().tests;
+        let is_ours = |name: &&str| compiled.class(Name::of(name)).is_some();
+        for class in runs.iter().filter_map(|run| run.trial.touched.as_ref()).flat_map(|touched| &touched.classes) {
+            let outer = enclosing(class).find(is_ours).unwrap_or(class).to_owned();
+            if compiled.classes.contains_key(&Name::of(class)) {
+                self.loaded_tests.insert(outer);
+            } else if is_ours(&class.as_str()) {
+                self.loaded_classes.insert(outer);
+            }
+        }
     }
 }
 
 /// For each test source, the forms that it may take, worst first. Past the worst it is left out.
-pub type Choices = BTreeMap<Arc<str>, Vec<File>>;
+pub type SourceForms = BTreeMap<Arc<str>, Vec<File>>;
 
-/// Each is tried if the one before it does not compile, or changes what the regression's tests do.
+/// A way to add the regression's tests to a suite. Each is tried if the one before it does not compile, or changes what
+/// those tests do.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Attempt {
-    /// The migrated tests are grafted onto whole files.
-    Grafted,
+enum Strategy {
+    /// The migrated tests are merged into whole files.
+    Merged,
     /// The migrated files are taken as they are.
     Cut,
     /// Only the migrated files.
     Alone,
 }
 
-/// What is new among the files goes to `blobs`, which must be where the replay's contents are.
+/// Chooses the suite of a version, to be run by `recipe`. New files go to `blobs`, which must be where the replay's
+/// contents are.
 pub fn fit(
     replay: &Replay,
     version: Version,
+    recipe: &Recipe,
     bench: &mut Bench,
     blobs: &Blobs,
     control: &Control,
 ) -> Result<Fitting, WorkspaceError> {
     replay.provide_jars(version, &bench.engine)?;
-    let (recipe, own, migrated) = (replay.recipe(version), replay.files(version), replay.migrated(version));
-    let fixed = test_files(replay.recipe(Version::Rfc), &replay.files(Version::Rfc));
+    let recorded = replay.runnable(version);
     // As in Defects4J, the buggy version is judged by the tests of the fixed one.
-    let wanted = if version == Version::Buggy { fixed } else { test_files(recipe, &own) };
-    let own_sources = build::sources(&recipe.tests, &own);
+    let origin = if version == Version::Buggy { Version::Rfc } else { version };
+    let wanted = test_files(replay.recipe(origin), &replay.files(origin));
+    let own_sources = build::sources(&recipe.tests, &recorded.files);
     let wanted_sources = build::sources(&recipe.tests, &wanted);
-    let mut rest = own.filter(|path| !own_sources.contains(path));
+    let mut rest = recorded.files.filter(|path| !own_sources.contains(path));
     rest.overlay(&wanted.filter(|path| !path.ends_with(".java")));
-    rest.overlay(&migrated.filter(|path| !recipe.test_files.iter().any(|needed| needed == path)));
+    rest.overlay(&recorded.tests.filter(|path| !recipe.test_files.iter().any(|needed| needed == path)));
 
+    // The recorded JDK ran the regression's tests. The other tests may use libraries that need a newer one.
+    let newer = Some(bench.engine.planner.jdk_for_libraries(recipe)).filter(|jdk| *jdk != recipe.jdk);
+    let jdks = newer.into_iter().chain([recipe.jdk]);
+    let attempts = jdks.flat_map(|jdk| [(jdk, Strategy::Merged), (jdk, Strategy::Cut)]);
     let mut reason = String::new();
-    for attempt in [Attempt::Grafted, Attempt::Cut, Attempt::Alone] {
-        let mut choices = choices(attempt, recipe, &own_sources, &wanted_sources, &migrated)?;
-        let best: Tree =
-            choices.iter().filter_map(|(path, forms)| Some((path.clone(), forms.last()?.clone()))).collect();
-        let (suite, files) = match settle(&mut choices, &rest, &replay.generated(version), recipe, bench, control)? {
+    for (jdk, strategy) in attempts.chain([(recipe.jdk, Strategy::Alone)]) {
+        let mut forms = source_forms(strategy, recipe, &own_sources, &wanted_sources, &recorded.tests)?;
+        let best = best_forms(&forms);
+        let without_tests = RunnableVersion {
+            files: rest.clone(),
+            tests: Tree::default(),
+            recipe: Recipe { jdk, ..recipe.clone() },
+            ..recorded.clone()
+        };
+        let (suite, files) = match settle(&mut forms, &without_tests, bench, control) {
             Ok(settled) => settled,
-            Err(refusal) => {
-                reason = refusal.verdict.to_string();
+            Err(error) => {
+                reason = error.into_failure()?.verdict.to_string();
                 continue;
             }
         };
         let runs: Vec<_> = suite.triggers(bench, Jvm::Resident, control)?.into_iter().map(|(_, run)| run).collect();
         let agrees =
             |run: &Run| version.expects(&run.verdict) || replay.record.runs_needed > 1 && run.verdict.is_pass();
-        if attempt != Attempt::Alone && !runs.iter().all(agrees) {
+        if strategy != Strategy::Alone && !runs.iter().all(agrees) {
             continue;
         }
-        let mut fitting = Fitting::default();
-        for path in own.differences(&files) {
-            let Some(file) = files.get(path) else {
-                fitting.removed.insert(path.to_string());
-                continue;
-            };
-            let sha256 = blobs.put(&file.read()?).map_err(io::Error::other)?;
-            fitting.written.insert(path.to_string(), FileRef { sha256, mode: file.mode });
-        }
-        for (path, whole) in wanted_sources.iter() {
-            match files.get(path) {
-                None => fitting.left_out.insert(path.to_string()),
-                Some(file) if file == whole || attempt == Attempt::Grafted && best.get(path) == Some(file) => false,
-                Some(_) => fitting.reduced.insert(path.to_string()),
-            };
-        }
-        let compiled = &suite.prepared().tests;
-        for class in runs.iter().filter_map(|run| run.trial.touched.as_ref()).flat_map(|touched| &touched.classes) {
-            let outer =
-                enclosing(class).find(|name| compiled.class(Name::of(name)).is_some()).unwrap_or(class).to_owned();
-            if compiled.classes.contains_key(&Name::of(class)) {
-                fitting.loaded_tests.insert(outer);
-            } else if compiled.class(Name::of(class)).is_some() {
-                fitting.loaded_classes.insert(outer);
-            }
-        }
+
+        let is_whole = |path: &str, file: &File| {
+            wanted_sources.get(path) == Some(file) || strategy == Strategy::Merged && best.get(path) == Some(file)
+        };
+        let sources = || wanted_sources.iter().map(|(path, _)| path.to_string());
+        let changed = recorded.files.differences(&files);
+        let mut fitting = Fitting {
+            recipe: without_tests.recipe,
+            written: store_files(changed.iter().filter_map(|path| Some((&***path, files.get(path)?))), blobs)?,
+            removed: changed.iter().filter(|path| !files.contains(path)).map(ToString::to_string).collect(),
+            left_out: sources().filter(|path| !files.contains(path)).collect(),
+            reduced: sources().filter(|path| files.get(path).is_some_and(|file| !is_whole(path, file))).collect(),
+            loaded_classes: BTreeSet::new(),
+            loaded_tests: BTreeSet::new(),
+        };
+        fitting.note_loaded_classes(&suite, &runs);
         return Ok(fitting);
     }
     Err(WorkspaceError::Unbuildable { version, reason })
 }
 
-fn choices(attempt: Attempt, recipe: &Recipe, own: &Tree, wanted: &Tree, migrated: &Tree) -> io::Result<Choices> {
-    let forms = |path: &str| [own.get(path), wanted.get(path)].into_iter().flatten().cloned().collect::<Vec<_>>();
-    let others = wanted.iter().filter(|_| attempt != Attempt::Alone);
-    let mut choices: Choices = others.map(|(path, _)| (path.clone(), forms(path))).collect();
-    for (path, cut) in recipe.test_files.iter().filter_map(|path| Some((path, migrated.get(path)?))) {
-        let mut grafted = vec![cut.clone()];
-        for whole in forms(path).into_iter().filter(|_| attempt == Attempt::Grafted) {
-            grafted.push(File::of(graft(&whole.read()?, &cut.read()?)));
-        }
-        choices.insert(path.as_str().into(), grafted);
-    }
-    choices.values_mut().for_each(Vec::dedup);
-    Ok(choices)
+fn store_files<'a>(files: impl Iterator<Item = (&'a str, &'a File)>, blobs: &Blobs) -> io::Result<Listing> {
+    let store = |(path, file): (&str, &File)| {
+        let sha256 = blobs.put(&file.read()?).map_err(io::Error::other)?;
+        Ok((path.to_owned(), FileRef { sha256, mode: file.mode }))
+    };
+    files.map(store).collect()
 }
 
-/// Takes each file that has errors down to its next form until all compile, and gives `rest` with those.
-pub fn settle(
-    choices: &mut Choices,
-    rest: &Tree,
-    generated: &Tree,
+fn source_forms(
+    strategy: Strategy,
     recipe: &Recipe,
+    own: &Tree,
+    wanted: &Tree,
+    migrated: &Tree,
+) -> io::Result<SourceForms> {
+    let wholes = |path: &str| [own.get(path), wanted.get(path)].into_iter().flatten().cloned().collect::<Vec<_>>();
+    let others = wanted.iter().filter(|_| strategy != Strategy::Alone);
+    let mut forms: SourceForms = others.map(|(path, _)| (path.clone(), wholes(path))).collect();
+    for (path, cut) in recipe.test_files.iter().filter_map(|path| Some((path, migrated.get(path)?))) {
+        let mut merged = vec![cut.clone()];
+        for whole in wholes(path).into_iter().filter(|_| strategy == Strategy::Merged) {
+            merged.push(File::of(graft(&whole.read()?, &cut.read()?)));
+        }
+        forms.insert(path.as_str().into(), merged);
+    }
+    forms.values_mut().for_each(Vec::dedup);
+    Ok(forms)
+}
+
+fn best_forms(forms: &SourceForms) -> Tree {
+    forms.iter().filter_map(|(path, forms)| Some((path.clone(), forms.last()?.clone()))).collect()
+}
+
+/// Adds test sources to a version, and takes each that has errors down to its next form until all compile. Gives the
+/// suite, and the version's files with those sources.
+pub fn settle(
+    forms: &mut SourceForms,
+    without_tests: &RunnableVersion,
     bench: &mut Bench,
     control: &Control,
-) -> Result<Result<(Suite, Tree), Refusal>, ProbeError> {
+) -> Result<(Suite, Tree), BuildError> {
     loop {
-        let mut files = rest.clone();
-        files
-            .overlay(&choices.iter().filter_map(|(path, forms)| Some((path.clone(), forms.last()?.clone()))).collect());
-        let mut tree = files.clone();
-        tree.overlay(generated);
-        let refusal = match Suite::build(bench, &tree, recipe, control)? {
-            Ok(suite) => return Ok(Ok((suite, files))),
-            Err(refusal) => refusal,
+        let mut version = without_tests.clone();
+        version.files.overlay(&best_forms(forms));
+        let failure = match Suite::build(bench, &version, control) {
+            Ok(suite) => return Ok((suite, version.files)),
+            Err(error) => error.into_failure()?,
         };
-        let faulty: BTreeSet<_> = refusal.errors.iter().filter_map(|error| error.path.as_deref()).collect();
+        let faulty: BTreeSet<_> = failure.errors.iter().filter_map(|error| error.path.as_deref()).collect();
         let mut has_changed = false;
         for path in faulty {
-            let least = usize::from(recipe.test_files.iter().any(|needed| needed == path));
-            if let Some(forms) = choices.get_mut(path).filter(|forms| forms.len() > least) {
+            let least = usize::from(version.recipe.test_files.iter().any(|needed| needed == path));
+            if let Some(forms) = forms.get_mut(path).filter(|forms| forms.len() > least) {
                 has_changed |= forms.pop().is_some();
             }
         }
         if !has_changed {
-            return Ok(Err(refusal));
+            return Err(failure.into());
         }
     }
 }

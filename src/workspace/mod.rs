@@ -2,6 +2,7 @@
 
 mod checkout;
 mod coverage;
+mod discovery;
 mod fit;
 mod folder;
 mod graft;
@@ -11,16 +12,17 @@ use std::{io, path::PathBuf};
 
 pub use checkout::{Checkout, CheckoutTarget, Description, Hints, Replace};
 pub use coverage::{Counts, Coverage};
+pub use discovery::{ANY_METHOD, TestClass, test_classes};
 pub use fit::{Fitting, fit, settle};
 pub use folder::read_folder;
-pub use suite::{Suite, TestClass, test_classes};
+pub use suite::Suite;
 
 use crate::{
     build,
     git::{AuthorError, Tree},
     java,
     model::{ErrorKind, Recipe, SourceSet, Version},
-    probe::ProbeError,
+    probe::{BuildError, ProbeError},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -74,6 +76,14 @@ impl WorkspaceError {
             Self::Unbuildable { .. } | Self::Coverage(_) => ErrorKind::Environment,
             Self::Author(error) => error.kind(),
             Self::Probe(error) => error.kind(),
+        }
+    }
+
+    /// For a recorded version, which is expected to build.
+    pub fn building(version: Version) -> impl FnOnce(BuildError) -> Self {
+        move |error| match error {
+            BuildError::Failed(failure) => Self::Unbuildable { version, reason: failure.verdict.to_string() },
+            BuildError::Probe(error) => Self::Probe(error),
         }
     }
 

@@ -1,104 +1,65 @@
 //! All the tests of a module, compiled and ready to run.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    io,
+    collections::{BTreeMap, BTreeSet, HashSet},
     time::Duration,
 };
 
-use super::is_within;
+use super::{ANY_METHOD, TestClass, is_within, test_classes};
 use crate::{
     build,
     git::Tree,
-    java::{self, Sources},
     jvm::{CaseStatus, Ending},
-    model::{Control, Framework, Recipe, TestId},
-    probe::{Bench, Compile, Jvm, Prepared, ProbeError, Refusal, Run, TestIndex},
+    model::{Control, Recipe, TestId},
+    probe::{Bench, BuildError, Compile, Jvm, Prepared, ProbeError, Run, RunnableVersion},
 };
 
 /// The least time that a whole class is given, where nobody has measured it.
 const CLASS_LIMIT: Duration = Duration::from_secs(120);
 
-#[derive(Clone)]
-pub struct TestClass {
-    pub framework: Framework,
-    /// Its own and those that it inherits.
-    pub methods: BTreeSet<String>,
-}
-
-/// The classes that have tests and are not abstract, by their binary names.
-pub fn test_classes(recipe: &Recipe, tree: &Tree, sources: &Sources) -> io::Result<BTreeMap<String, TestClass>> {
-    let index = TestIndex::new(&recipe.tests, tree, sources)?;
-    let classes: Vec<_> = index.files.iter().flat_map(|file| file.source.classes()).collect();
-    let mut named = HashMap::<_, Vec<_>>::new();
-    classes.iter().for_each(|entry| named.entry(entry.1.name()).or_default().push(entry));
-    let mut found = BTreeMap::new();
-    for (name, class) in classes.iter().filter(|(_, class)| !class.is_abstract) {
-        let (mut methods, mut pending, mut seen) = (BTreeSet::new(), vec![class], HashSet::new());
-        while let Some(class) = pending.pop() {
-            methods.extend(class.tests().map(|test| test.name().to_owned()));
-            let bases = class.supertypes.iter().filter(|base| seen.insert(*base)).filter_map(|base| named.get(&**base));
-            let is_near = |other: &str| java::package_of(other) == java::package_of(name);
-            pending.extend(bases.filter_map(|all| Some(&all.iter().max_by_key(|(other, _)| is_near(other))?.1)));
-        }
-        if !methods.is_empty() {
-            found.insert(name.clone(), TestClass { framework: index.framework(name, &recipe.tests), methods });
-        }
-    }
-    Ok(found)
-}
-
+/// The compiled tests of one module.
 #[derive(Clone)]
 pub struct Suite {
-    /// The recipe's own framework comes first.
+    /// The tests, ready for each framework that they use. The recipe's own framework comes first.
     frameworks: Vec<Prepared>,
     classes: BTreeMap<String, TestClass>,
+    classes_without_runner: Vec<String>,
 }
 
 impl Suite {
-    /// Compiles every test source that the tree has.
-    pub fn build(
-        bench: &mut Bench,
-        tree: &Tree,
-        recipe: &Recipe,
-        control: &Control,
-    ) -> Result<Result<Self, Refusal>, ProbeError> {
-        let classes = test_classes(recipe, tree, &bench.engine.classes.sources)?;
-        Self::of_classes(bench, tree, recipe, classes, control)
-    }
-
-    /// As `build`, but only these count as tests.
-    pub fn of_classes(
-        bench: &mut Bench,
-        tree: &Tree,
-        recipe: &Recipe,
-        mut classes: BTreeMap<String, TestClass>,
-        control: &Control,
-    ) -> Result<Result<Self, Refusal>, ProbeError> {
-        let base = match bench.base(tree, recipe.jdk, &recipe.prerequisites, Compile::Cached, control)? {
-            Ok(base) => base,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
+    /// Compiles every test source that the version has.
+    pub fn build(bench: &mut Bench, version: &RunnableVersion, control: &Control) -> Result<Self, BuildError> {
+        let recipe = &version.recipe;
+        let tree = &version.tree();
+        let mut classes = test_classes(recipe, tree, &bench.engine.classes.sources)?;
+        let base = bench.base(tree, recipe.jdk, &recipe.prerequisites, Compile::Cached, control)??;
         let test_files: Vec<_> = build::sources(&recipe.tests, tree).iter().map(|(path, _)| path.to_string()).collect();
-        let mut prepare = |framework| {
+        let mut prepare = |framework| -> Result<_, BuildError> {
             let recipe = Recipe { framework, test_files: test_files.clone(), ..recipe.clone() };
-            bench.prepare(&base, &Tree::default(), recipe, Compile::Cached, control)
+            Ok(bench.prepare(&base, &Tree::default(), recipe, Compile::Cached, control)??)
         };
-        let mut frameworks = match prepare(recipe.framework)? {
-            Ok(prepared) => vec![prepared],
-            Err(refusal) => return Ok(Err(refusal)),
-        };
+        let mut frameworks = vec![prepare(recipe.framework)?];
+        let mut classes_without_runner = Vec::new();
         let others: HashSet<_> = classes.values().map(|class| class.framework).collect();
         for framework in others.into_iter().filter(|framework| *framework != recipe.framework) {
-            match prepare(framework)? {
+            match prepare(framework) {
                 Ok(prepared) => frameworks.push(prepared),
-                // The build lacks that framework's runner, so it does not run these classes either.
-                Err(_) => classes.retain(|_, class| class.framework != framework),
+                Err(BuildError::Failed(_)) => {
+                    let lost = classes.extract_if(.., |_, class| class.framework == framework);
+                    classes_without_runner.extend(lost.map(|(name, _)| name));
+                }
+                Err(error) => return Err(error),
             }
         }
-        Ok(Ok(Self { frameworks, classes }))
+        Ok(Self { frameworks, classes, classes_without_runner })
     }
 
+    /// The test classes that are left out because the class path lacks the runner of their framework.
+    pub fn classes_without_runner(&self) -> &[String] {
+        &self.classes_without_runner
+    }
+
+    /// The tests, ready for the recipe's own framework.
     pub fn prepared(&self) -> &Prepared {
         &self.frameworks[0]
     }
@@ -164,7 +125,8 @@ impl Suite {
     ) -> Result<Vec<(String, Run)>, ProbeError> {
         let mut runs = Vec::new();
         for (test, run) in self.run(bench, tests, Jvm::Fresh, limit, control)? {
-            match self.classes.get(&test).filter(|_| run.trial.ending != Ending::Finished) {
+            let class = self.classes.get(&test).filter(|class| !class.methods.contains(ANY_METHOD));
+            match class.filter(|_| run.trial.ending != Ending::Finished) {
                 None => runs.push((test, run)),
                 Some(class) => {
                     let methods: Vec<_> = class.methods.iter().map(|method| format!("{test}#{method}")).collect();

@@ -11,6 +11,7 @@ mod critical;
 mod d4j;
 mod datasets;
 mod faults;
+mod grading;
 mod jobs;
 mod layers;
 mod manual;

@@ -126,7 +126,7 @@ fn grading_tells_the_outcomes_apart_and_a_swe_bench_instance_holds_what_it_measu
     };
     let good = patch(&regminer, &[fix]);
     let fixed = grade(&regminer, &good);
-    assert_eq!((&fixed["outcome"], &fixed["skipped"]), (&json!("fixes"), &json!(2)));
+    assert_eq!((&fixed["outcome"], &fixed["skipped"]), (&json!("fixes"), &json!(0)));
     assert_eq!(outcome(&good.replace("n * n", "n / n")), json!(["does-not-apply", []]));
     assert_eq!(outcome(&good.replace("n + n", "n +")), json!(["does-not-compile", []]));
     assert_eq!(outcome(&good.replace("n + n", "n")), json!(["still-fails", ["demo.CalcTest#doubles"]]));

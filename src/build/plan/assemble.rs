@@ -84,6 +84,8 @@ impl Assembly<'_> {
         let repairs = repairs.into_iter().collect();
         let plan = Plan { jdk: self.jdk, modules: in_order(modules), generated, repairs, license, needs_build_tool };
         inputs.version = (report.uses_version && !plan.generated.is_empty()) || self.embeds_version(&plan);
+        let sets = plan.modules.iter().flat_map(|module| [&module.main, &module.tests]);
+        let level = self.libraries.level(sets).map_or(level, |needed| needed.max(level));
         Ok((inputs, Outcome::Plan { plan: plan.into(), level }))
     }
 

@@ -23,14 +23,14 @@ use crate::{
 };
 
 /// Raise it when the same report would give another plan, or be stored differently.
-const FORMAT: &str = "v4";
+const FORMAT: &str = "v5";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Outcome {
     Plan {
         plan: Arc<Plan>,
-        /// The highest level declared.
+        /// The highest Java version that its sources declare, or that its libraries need.
         level: u32,
     },
     /// The language level is above the JDK.

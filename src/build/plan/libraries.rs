@@ -2,10 +2,10 @@
 
 use std::{fs, io};
 
-use super::{PlanError, memo::Memo};
+use super::{PlanError, jdk, memo::Memo};
 use crate::{
     jvm::{Jars, PROCESSOR_SERVICE},
-    model::{ClasspathEntry, Control, Jar, Repair},
+    model::{ClasspathEntry, Control, Jar, Repair, SourceSet},
     toolchain::{Fetched, Gateway, GatewayError},
 };
 
@@ -59,6 +59,11 @@ impl Libraries {
         let replaced =
             Some(Repair::NearestRelease { artifact: format!("{group}:{name}"), wanted: wanted.into(), used });
         Ok(self.fetch(&path, control)?.map(|fetched| Fetched { replaced, ..fetched }))
+    }
+
+    /// The highest Java version that a library of these sets was compiled for.
+    pub fn level<'a>(&self, sets: impl Iterator<Item = &'a SourceSet>) -> Option<u32> {
+        jdk::library_level(sets, &self.jars)
     }
 
     pub fn declares_processor(&self, jar: &Jar) -> bool {

@@ -29,11 +29,11 @@ use self::{
     libraries::Libraries,
     workshop::{Answer, Order, Workshop, Workshops},
 };
-pub use self::{orders::Errand, results::Tested};
+pub use self::{jdk::released as jdk_release_date, orders::Errand, prebuilt::is_prebuilt_stale, results::Tested};
 use crate::{
     git::{self, File, Tree},
     jvm::Jars,
-    model::{Cancelled, ClasspathEntry, Control, Digest, ErrorKind, FileSet, Launch, Repair, SourceSet},
+    model::{Cancelled, ClasspathEntry, Control, Digest, ErrorKind, FileSet, Launch, Recipe, Repair, SourceSet},
     sandbox::{MachineFault, MaybeFault, Sandbox, SandboxError},
     toolchain::{Gateway, GatewayError, ToolchainError, Toolchains},
 };
@@ -77,7 +77,7 @@ impl Plan {
         needed[1..].iter().rev().map(|set| (*set).clone()).collect()
     }
 
-    /// The JDK to try if a module does not compile. A newer one may have been taken because it was at hand,
+    /// The JDK to try if a module does not compile. A newer one may have been taken for the sake of a library,
     /// and lack what the code uses, such as JAXB.
     pub fn older_jdk(&self, module: &Module) -> Option<u32> {
         Some(jdk::oldest_for(module.main.level.max(module.tests.level))).filter(|oldest| *oldest < self.jdk)
@@ -178,7 +178,6 @@ pub struct Planner {
     preferred: BuildTool,
     cache: Cache,
     repositories: Digest,
-    jdks: jdk::Policy,
     libraries: Libraries,
     workshops: Workshops,
     placeholders: inputs::Placeholders,
@@ -193,7 +192,6 @@ impl Planner {
             preferred: BuildTool::Maven,
             cache: Cache::new(&dir, jars.clone()),
             repositories: gateway.repositories(),
-            jdks: jdk::Policy::new(toolchains.clone()),
             libraries: Libraries::new(gateway.clone(), jars),
             workshops: Workshops::new(sandbox, gateway),
             placeholders: inputs::Placeholders::default(),
@@ -212,7 +210,7 @@ impl Planner {
         Self { preferred: tool, ..self }
     }
 
-    /// Plans for `jdk`, or else for the JDK that suits the language level and the commit's date.
+    /// Plans for `jdk`, or else for the JDK that suits the language level and the libraries.
     pub fn plan(
         &self,
         tree: &Tree,
@@ -221,19 +219,31 @@ impl Planner {
         control: &Control,
     ) -> Result<Planned, PlanError> {
         let Some(definition) = self.define(tree, date)? else { return Ok(Planned::Unbuildable(NO_BUILD.into())) };
-        let mut used = jdk.unwrap_or_else(|| self.jdks.choose(definition.level, date));
+        let mut used = jdk.unwrap_or_else(|| jdk::choose(definition.level, date));
         let mut outcome = self.outcome(tree, &definition, used, control)?;
         // Profiles make the level depend on the JDK, so the guess is put right once, and then only raised.
         let mut guessed = true;
         while let (None, Some(level)) = (jdk, outcome.level()) {
-            let chosen = self.jdks.choose(level, date);
+            let chosen = jdk::choose(level, date);
             if chosen == used || (!guessed && (level <= used || chosen < used)) {
                 break;
             }
-            (used, guessed) = (chosen, false);
-            outcome = self.outcome(tree, &definition, used, control)?;
+            let next = self.outcome(tree, &definition, chosen, control)?;
+            // The build tool may not work on the newer JDK that a library asks for.
+            if chosen > used && matches!((&outcome, &next), (Outcome::Plan { .. }, Outcome::Unbuildable(_))) {
+                break;
+            }
+            outcome = next;
+            used = chosen;
+            guessed = false;
         }
         Ok(outcome.planned(used))
+    }
+
+    /// The oldest JDK that loads all the libraries of a recipe, and is no older than the recipe's own.
+    pub fn jdk_for_libraries(&self, recipe: &Recipe) -> u32 {
+        let level = self.libraries.level(recipe.source_sets());
+        level.filter(|level| *level > recipe.jdk).map_or(recipe.jdk, jdk::oldest_for).max(recipe.jdk)
     }
 
     fn define(&self, tree: &Tree, date: jiff::Timestamp) -> Result<Option<Definition>, PlanError> {

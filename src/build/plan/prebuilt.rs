@@ -9,7 +9,7 @@ use super::{
     assemble::inside,
     cache::Outcome,
     inputs::Inputs,
-    jdk, one_line,
+    one_line,
     orders::{repairs, unmodular},
     report::Report,
 };
@@ -46,43 +46,18 @@ impl Planner {
         )?;
         Ok(outcome.planned(plan.jdk))
     }
+}
 
-    /// If a patch or a user has edited what the prebuilt among `sets` were made from: the tree with new classes,
-    /// or why there are none.
-    pub fn remake_if_edited(
-        &self,
-        tree: &Tree,
-        jdk: u32,
-        sets: &[SourceSet],
-        control: &Control,
-    ) -> Result<Result<Option<Tree>, String>, PlanError> {
-        let prebuilt = || sets.iter().filter_map(|set| Some((&set.output, set.prebuilt.as_ref()?)));
-        let mut is_edited = false;
-        for (output, made) in prebuilt() {
-            is_edited |= digest(tree, &made.dirs, output)? != made.digest;
+/// Whether what the prebuilt among `sets` were made from has been edited in `tree`.
+pub fn is_prebuilt_stale(tree: &Tree, sets: &[SourceSet]) -> Result<bool, PlanError> {
+    for set in sets {
+        if let Some(made) = &set.prebuilt
+            && digest(tree, &made.dirs, &set.output)? != made.digest
+        {
+            return Ok(true);
         }
-        if !is_edited {
-            return Ok(Ok(None));
-        }
-        let mut tree = tree.filter(|path| prebuilt().all(|(output, _)| git::relative(output, path).is_none()));
-        // With the JDK given, the date only chooses a Gradle for a build that names none.
-        let date = jdk::released(jdk + 1);
-        let planned = match self.plan(&tree, date, Some(jdk), control)? {
-            Planned::Plan(plan) => self.prebuild(&tree, date, &plan, control)?,
-            unbuildable => unbuildable,
-        };
-        let plan = match planned {
-            Planned::Plan(plan) => plan,
-            Planned::Unbuildable(cause) => return Ok(Err(cause)),
-        };
-        let is_made =
-            |output: &String| plan.modules.iter().any(|it| it.main.output == *output && it.main.prebuilt.is_some());
-        if let Some((output, _)) = prebuilt().find(|(output, _)| !is_made(output)) {
-            return Ok(Err(format!("the build tool did not make {output}")));
-        }
-        tree.overlay(&plan.generated);
-        Ok(Ok(Some(tree)))
     }
+    Ok(false)
 }
 
 /// By contents, as the ids of files differ between a repository, a package and a work folder.

@@ -118,14 +118,19 @@ fn conclude(results: Option<&[Outcome]>, target: &Target) -> Result<Answer, CliE
 
 fn summary(results: &[Outcome]) -> String {
     let (mut text, with) = (String::new(), |status| results.iter().filter(move |it: &&Outcome| it.status == status));
-    for outcome in with(Status::Failed) {
+    for outcome in with(Status::Failed).chain(with(Status::Flaky)) {
         let cause = [&outcome.exception, &outcome.message].into_iter().filter(|it| !it.is_empty());
         let cause = Vec::from_iter(cause.map(|it| it.lines().next().unwrap_or(it))).join(": ");
-        let _ = writeln!(text, "FAILED {}\n  {cause:.300}", outcome.test);
+        let label = if outcome.status == Status::Flaky { "FLAKY" } else { "FAILED" };
+        let _ = writeln!(text, "{label} {}\n  {cause:.300}", outcome.test);
         let own =
             outcome.trace.lines().find(|line| line.trim_start().starts_with(&format!("at {}.", outcome.test.class())));
         text.extend(own.map(|frame| format!("  {}\n", frame.trim())));
     }
     let [passed, failed, skipped] = [Status::Passed, Status::Failed, Status::Skipped].map(|it| with(it).count());
-    format!("{text}{passed} passed, {failed} failed, {skipped} skipped\n")
+    let flaky = match with(Status::Flaky).count() {
+        0 => String::new(),
+        count => format!(", {count} flaky"),
+    };
+    format!("{text}{passed} passed, {failed} failed, {skipped} skipped{flaky}\n")
 }

@@ -216,6 +216,7 @@ impl Carrier {
                 .iter()
                 .map(|test| test.in_class(&adapted.renames.test_class(test.class())))
                 .collect(),
+            test_patterns: Some(target.module.test_classes.clone()),
             framework: self.framework,
             launch: self.setting.launch_for(target.module),
         };

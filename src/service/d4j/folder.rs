@@ -7,11 +7,10 @@ use serde::Serialize;
 
 use super::{D4jError, trigger_names};
 use crate::{
-    git::Tree,
     java::Sources,
     jvm::{CaseStatus, Ending},
     model::{ClasspathEntry, Control, Recipe, SourceSet, TestId, Verdict},
-    probe::{Bench, ProbeError, Run},
+    probe::{Bench, BuildError, ProbeError, Run, RunnableVersion},
     service::{Service, ServiceError},
     workspace::{Checkout, Counts, Coverage, Hints, Suite, WorkspaceError, test_classes},
 };
@@ -84,14 +83,15 @@ fn hints(checkout: &Checkout) -> Result<Hints, D4jError> {
 impl Service {
     pub fn compile_checkout(&self, dir: &Path, control: &Control) -> Result<(), ServiceError> {
         let checkout = Checkout::open(dir)?;
-        let (_, suite) = self.build(&checkout, &checkout.tree()?, &checkout.description.recipe, control)?;
+        let (_, suite) = self.build(&checkout, &self.edited_version(&checkout, control)?, control)?;
         Ok(checkout.write_outputs(&suite)?)
     }
 
     pub fn test_checkout(&self, dir: &Path, tests: &Tests, control: &Control) -> Result<TestResults, ServiceError> {
         let mut checkout = Checkout::open(dir)?;
-        let recipe = checkout.description.recipe.clone();
-        let (_, runs) = self.run_tests(&mut checkout, recipe, tests, control)?;
+        checkout.remove_reports();
+        let version = self.edited_version(&checkout, control)?;
+        let (_, runs) = self.run_tests(&mut checkout, version, tests, control)?;
         report(&checkout, tests, &runs)
     }
 
@@ -108,19 +108,21 @@ impl Service {
             Some(path) => class_names(&fs::read_to_string(path).map_err(WorkspaceError::at(path))?)?,
             None => hints(&checkout)?.modified_classes,
         };
-        let (engine, mut recipe) = (self.engine()?, checkout.description.recipe.clone());
+        checkout.remove_reports();
+        let engine = self.engine()?;
+        let mut version = self.edited_version(&checkout, control)?;
         if instrument.is_none() {
             // The fix may add a class, which the version before it lacks.
-            let tree = checkout.tree()?;
+            let tree = version.tree();
             let is_there = |file: String| tree.iter().any(|(path, _)| path.ends_with(&file));
             classes.retain(|class| is_there(class.replace('.', "/") + ".java"));
         }
         if classes.is_empty() {
             return Err(D4jError::NothingToCover.into());
         }
-        let sources = checkout.dir.join(main_source_dir(&recipe)).display().to_string();
-        Coverage::watch(&mut recipe, &classes, &engine, control)?;
-        let (suite, runs) = self.run_tests(&mut checkout, recipe, tests, control)?;
+        let sources = checkout.dir.join(main_source_dir(&version.recipe)).display().to_string();
+        Coverage::watch(&mut version.recipe, &classes, &engine, control)?;
+        let (suite, runs) = self.run_tests(&mut checkout, version, tests, control)?;
         let Coverage { counts, xml } = Coverage::report(&suite, &runs, &classes, &sources, &engine, control)?;
         let Counts { lines, lines_covered, conditions, conditions_covered } = counts;
         let header = "LinesTotal,LinesCovered,ConditionsTotal,ConditionsCovered";
@@ -146,7 +148,9 @@ impl Service {
             Property::Triggers => trigger_names(&recipe.test_names),
             Property::RelevantTests => self.relevant_tests(&mut checkout, control)?,
             Property::AllTests => {
-                let classes = test_classes(recipe, &checkout.tree()?, &Sources::default());
+                let (original, files) = checkout.read()?;
+                let tree = RunnableVersion { files, ..original }.tree();
+                let classes = test_classes(recipe, &tree, &Sources::default());
                 classes.map_err(ProbeError::from)?.into_keys().collect()
             }
             Property::JavaHome => {
@@ -155,22 +159,22 @@ impl Service {
         })
     }
 
+    /// The checkout as it is now, with its generated files made again if the user's edits call for that.
+    fn edited_version(&self, checkout: &Checkout, control: &Control) -> Result<RunnableVersion, ServiceError> {
+        let engine = self.engine()?;
+        checkout.provide_jars(&engine)?;
+        let (original, files) = checkout.read()?;
+        original.with_edits(files, &engine, control).map_err(|error| build_error(checkout, error))
+    }
+
     fn build(
         &self,
         checkout: &Checkout,
-        tree: &Tree,
-        recipe: &Recipe,
+        version: &RunnableVersion,
         control: &Control,
     ) -> Result<(Bench, Suite), ServiceError> {
         let mut bench = Bench::new(&self.engine()?)?;
-        checkout.provide_jars(&bench.engine)?;
-        let suite = Suite::build(&mut bench, tree, recipe, control)?.map_err(|refusal| {
-            let errors = refusal.errors.iter().map(|error| match &error.path {
-                Some(path) => format!("{}:{}: error: {}", checkout.dir.join(path).display(), error.line, error.message),
-                None => format!("error: {}", error.message),
-            });
-            D4jError::Compilation(errors.collect::<Vec<_>>().join("\n"))
-        })?;
+        let suite = Suite::build(&mut bench, version, control).map_err(|error| build_error(checkout, error))?;
         Ok((bench, suite))
     }
 
@@ -179,7 +183,7 @@ impl Service {
         if let Some(known) = hints.relevant_tests {
             return Ok(known);
         }
-        let (mut bench, suite) = self.build(checkout, &checkout.tree()?, &checkout.description.recipe, control)?;
+        let (mut bench, suite) = self.build(checkout, &self.edited_version(checkout, control)?, control)?;
         let mut relevant = suite.loading(&mut bench, &hints.modified_classes, control)?;
         relevant.extend(checkout.description.recipe.test_names.iter().map(|test| test.class().to_owned()));
         relevant.sort();
@@ -192,22 +196,20 @@ impl Service {
     fn run_tests(
         &self,
         checkout: &mut Checkout,
-        mut recipe: Recipe,
+        mut version: RunnableVersion,
         tests: &Tests,
         control: &Control,
     ) -> Result<(Suite, Vec<(String, Run)>), ServiceError> {
-        checkout.remove_reports();
         let relevant = tests.only_relevant.then(|| self.relevant_tests(checkout, control)).transpose()?;
-        let mut tree = checkout.tree()?;
         if let Some(archive) = tests.archive {
-            Checkout::take_suite(archive, &mut tree, &mut recipe, &*self.engine()?, control)?;
+            Checkout::take_suite(archive, &mut version, &*self.engine()?, control)?;
         }
-        let (mut bench, suite) = self.build(checkout, &tree, &recipe, control)?;
+        let (mut bench, suite) = self.build(checkout, &version, control)?;
         if tests.archive.is_none() {
             checkout.write_outputs(&suite)?;
         }
         let single = tests.single.map(|test| test.trim().replacen("::", "#", 1));
-        let is_trigger = |test: &String| recipe.test_names.iter().any(|trigger| trigger.as_str() == test);
+        let is_trigger = |test: &String| version.recipe.test_names.iter().any(|trigger| trigger.as_str() == test);
         let limit = if single.as_ref().is_some_and(is_trigger) { suite.method_limit() } else { suite.class_limit() };
         let names = single.map(|test| vec![test]).or(relevant).unwrap_or_else(|| suite.classes());
         let runs = suite.run_to_the_end(&mut bench, &names, limit, control)?;
@@ -217,6 +219,22 @@ impl Service {
         }
         Ok((suite, runs))
     }
+}
+
+/// Words a failed build as javac would.
+fn build_error(checkout: &Checkout, error: BuildError) -> ServiceError {
+    let failure = match error {
+        BuildError::Probe(error) => return error.into(),
+        BuildError::Failed(failure) if failure.errors.is_empty() => {
+            return D4jError::Compilation(format!("error: {}", failure.cause())).into();
+        }
+        BuildError::Failed(failure) => failure,
+    };
+    let errors = failure.errors.iter().map(|error| match &error.path {
+        Some(path) => format!("{}:{}: error: {}", checkout.dir.join(path).display(), error.line, error.message),
+        None => format!("error: {}", error.message),
+    });
+    D4jError::Compilation(errors.collect::<Vec<_>>().join("\n")).into()
 }
 
 fn class_names(text: &str) -> Result<Vec<String>, D4jError> {

@@ -78,8 +78,11 @@ impl Case<'_> {
         let tests: Vec<_> = changes.tests().into_iter().map(|(_, test)| test).collect();
         let own = self.ric.suite.prepared().recipe.test_names.iter().map(|it| TestId::new(it.class(), it.method()));
         // A test that is new or failing is always chosen, which would flatter every technique.
-        let failing: HashSet<_> =
-            own.filter(|test| tests.contains(test) && self.record.status(test) == Some(Status::Passed)).collect();
+        let failing: HashSet<_> = own
+            .filter(|test| {
+                tests.contains(test) && matches!(self.record.status(test), Some(Status::Passed | Status::Flaky))
+            })
+            .collect();
         if failing.is_empty() {
             return Ok(Err(
                 "with the rest of its class, its test does not pass at wc under the name it has at ric".into()

@@ -270,3 +270,13 @@ fn a_licence_from_a_parent_outside_the_project_counts_only_if_a_licence_file_agr
     let files = tree(&[("pom.xml", &pom("child", "1", &inside)), ("parent/pom.xml", &pom("own", "1", &own))]);
     assert_eq!(license(&files).as_deref(), Some("MIT"));
 }
+
+#[test]
+fn the_jdk_loads_the_libraries() {
+    let level = "<properties><maven.compiler.target>8</maven.compiler.target></properties>";
+    let project = |library| tree(&[("pom.xml", &pom("old", "1", &format!("{level}{}", dependencies(&[library]))))]);
+    let (planner, _plans) = planner();
+    // The first release of TestNG for Java 11, and the last for Java 8.
+    assert_eq!(plan(&planner, &project("org.testng:testng:7.6.0:test"), None).jdk, 11);
+    assert_eq!(plan(&planner, &project("org.testng:testng:7.5.1:test"), None).jdk, 8);
+}

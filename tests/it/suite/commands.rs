@@ -2,10 +2,13 @@
 
 use std::{fs, path::Path};
 
-use regminer::model::Framework;
+use regminer::{
+    model::{Control, Framework},
+    toolchain::Toolchains,
+};
 use serde_json::{Value, json};
 
-use crate::support::{CALC, Pom, Project, Regminer, Run};
+use crate::support::{CALC, Pom, Project, Regminer, Run, cache};
 
 const SIGN: &str = "static int sign(int n) {
         if (n < 0) {
@@ -240,4 +243,35 @@ fn coverage_by_an_initialiser_is_that_of_the_test_that_set_it_off_and_a_spent_bu
     );
     let run = folder.run(&["prioritize", "--by", "total", "--run", "--budget", "10s", "--jobs", "1"]).exits(1);
     assert!(run.stdout.ends_with("0 passed, 1 failed, 0 skipped\n1 not reached within the budget\n"), "{}", run.stdout);
+}
+
+#[test]
+fn a_test_that_fails_and_then_passes_is_flaky() {
+    // The first run has a class loader of its own, and the second is in a plain JVM.
+    let is_second_run = "getClass().getClassLoader() == ClassLoader.getSystemClassLoader()";
+    let mut project = Project::maven(Framework::Junit4);
+    project.class("Calc", "");
+    project.test("UnsteadyTest", &[("steady", ""), ("wavers", &format!("assertTrue(\"unlucky\", {is_second_run});"))]);
+    let exits_after_first =
+        "if (System.getProperty(\"first\") != null) System.exit(3); System.setProperty(\"first\", \"\");";
+    project.test("ExitTest", &[("one", exits_after_first), ("two", exits_after_first)]);
+    let folder = Folder::of(project);
+
+    let report = folder.regminer.path("results.xml");
+    let text = folder.run(&["select", "--run", "--jobs", "1", "--junit", &report]).exits(0).stdout;
+    assert!(text.contains("FLAKY demo.UnsteadyTest#wavers\n  java.lang.AssertionError: unlucky\n"), "{text}");
+    assert!(text.contains("FLAKY demo.ExitTest#*\n"), "{text}");
+    assert!(text.ends_with("3 passed, 0 failed, 0 skipped, 2 flaky\n"), "{text}");
+    assert!(fs::read_to_string(report).unwrap().contains(r#"<flakyFailure type="java.lang.AssertionError""#));
+    assert_eq!(folder.json(&["select"])["reasons"]["demo.UnsteadyTest#wavers"]["kind"], "failed");
+}
+
+#[test]
+fn an_installed_jdk_never_stands_in_for_that_of_the_commit() {
+    let folder = Folder::calculator(Framework::Junit4);
+    let newer = Toolchains::new(&cache()).jdk(17, &Control::silent()).unwrap().home;
+    let mut select = folder.regminer.command(&["tests", "select", "-C", folder.project.source()]);
+    select.env("REGMINER_CACHE", folder.regminer.path("cache")).env("REGMINER_JDKS", newer);
+    select.env("REGMINER_CONDA_CHANNEL", format!("file://{}", folder.regminer.path("empty-channel")));
+    Run::of(&mut select).exits(3).says("JDK 8");
 }

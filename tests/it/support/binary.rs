@@ -7,7 +7,6 @@ use std::{
     sync::LazyLock,
 };
 
-use regminer::{model::Control, toolchain::Toolchains};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -17,10 +16,6 @@ pub fn cache() -> PathBuf {
         let fallback = || Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
         let cache = env::var_os("REGMINER_CACHE").map_or_else(fallback, PathBuf::from);
         fs::create_dir_all(&cache).unwrap();
-        // Which JDK builds a project depends on those installed, so none may arrive between two runs that are compared.
-        for major in [8, 11] {
-            Toolchains::new(&cache).jdk(major, &Control::silent()).unwrap();
-        }
         cache
     });
     CACHE.clone()

@@ -68,6 +68,7 @@ pub fn bundle_adding(store: &Store, line: &str) -> Bundle {
             tests: Default::default(),
             test_files: Vec::new(),
             test_names: Default::default(),
+            test_patterns: None,
             framework: Framework::Junit4,
             launch: Default::default(),
         },

@@ -1,0 +1,78 @@
+//! Why a version's tests cannot be run.
+
+use std::sync::Arc;
+
+use super::ProbeError;
+use crate::{jvm::CompileError, model::Verdict};
+
+const MAX_LOGGED_ERRORS: usize = 20;
+const MAX_REASON_CHARS: usize = 300;
+
+/// A project or its tests do not build. This is a result, unlike a [`ProbeError`].
+#[derive(Debug, Clone)]
+pub struct Refusal {
+    /// `unbuildable` or `unfit`.
+    pub verdict: Verdict,
+    /// What javac reported. Empty if the build failed before it.
+    pub errors: Arc<Vec<CompileError>>,
+}
+
+impl Refusal {
+    pub fn unbuildable(reason: String) -> Self {
+        Self { verdict: Verdict::Unbuildable { reason }, errors: Arc::default() }
+    }
+
+    pub(super) fn of(errors: Arc<Vec<CompileError>>, verdict: impl FnOnce(String) -> Verdict) -> Self {
+        let first = errors.first().map(CompileError::to_string).unwrap_or_default();
+        Self { verdict: verdict(first.chars().take(MAX_REASON_CHARS).collect()), errors }
+    }
+
+    /// Whether the project itself failed, and not only the tests.
+    pub fn is_unbuildable(&self) -> bool {
+        matches!(self.verdict, Verdict::Unbuildable { .. })
+    }
+
+    /// The first compile errors, one a line.
+    pub fn log(&self) -> String {
+        self.errors.iter().take(MAX_LOGGED_ERRORS).map(|error| format!("{error}\n")).collect()
+    }
+
+    /// The compile errors or, if there are none, the build tool's reason.
+    pub fn cause(&self) -> String {
+        match &self.verdict {
+            Verdict::Unbuildable { reason } if self.errors.is_empty() => reason.clone(),
+            _ => self.log().trim_end().to_owned(),
+        }
+    }
+}
+
+/// Why building gave no tests to run.
+#[derive(Debug)]
+pub enum BuildError {
+    /// The code does not build.
+    Failed(Refusal),
+    /// The build could not be tried, or not be finished. This says nothing about the code.
+    Probe(ProbeError),
+}
+
+impl BuildError {
+    /// The failure of the build. Any other error is given back, to be passed on with `?`.
+    pub fn into_failure(self) -> Result<Refusal, ProbeError> {
+        match self {
+            Self::Failed(failure) => Ok(failure),
+            Self::Probe(error) => Err(error),
+        }
+    }
+}
+
+impl From<Refusal> for BuildError {
+    fn from(failure: Refusal) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl<E: Into<ProbeError>> From<E> for BuildError {
+    fn from(error: E) -> Self {
+        Self::Probe(error.into())
+    }
+}

@@ -1,0 +1,143 @@
+//! A version of a project with all that it takes to compile and run its tests, and what an edit does to it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{BuildError, Engine, ProbeError, Refusal};
+use crate::{
+    build::{
+        self,
+        plan::{self, Module, Plan, Planned},
+    },
+    git::{self, Tree},
+    model::{ClasspathEntry, Control, FileSet, Recipe},
+};
+
+/// A project's files in three layers, and the recipe that compiles and runs them.
+#[derive(Debug, Clone)]
+pub struct RunnableVersion {
+    /// The project, as committed or as edited.
+    pub files: Tree,
+    /// What the build tool makes from `files` before compiling: sources, filtered resources and prebuilt classes.
+    pub generated: Tree,
+    /// Tests from another version, with their helpers and resources.
+    pub tests: Tree,
+    pub recipe: Recipe,
+    /// The date of the commit. It chooses the version of Gradle for a build that names none.
+    pub date: Timestamp,
+}
+
+impl RunnableVersion {
+    /// The three layers as one tree.
+    pub fn tree(&self) -> Tree {
+        let mut tree = self.files.clone();
+        tree.overlay(&self.generated);
+        tree.overlay(&self.tests);
+        tree
+    }
+
+    /// This version with other files. If the edits can change what the build tool makes, it is asked again.
+    pub fn with_edits(&self, files: Tree, engine: &Engine, control: &Control) -> Result<Self, BuildError> {
+        let inputs = self.changed_build_inputs(&files);
+        let mut edited = Self { files, ..self.clone() };
+        if inputs.is_empty() && !plan::is_prebuilt_stale(&edited.tree(), &self.recipe.prerequisites)? {
+            return Ok(edited);
+        }
+        let mut plan = edited.plan(engine, control)?;
+        if plan.needs_build_tool.is_some() || self.is_prebuilt() {
+            plan = usable(engine.planner.prebuild(&edited.files, self.date, &plan, control)?)?;
+        }
+        let module = self.module_in(&plan)?;
+        let sets = plan.prerequisites(module);
+        let is_made = |output: &str| sets.iter().any(|set| set.output == output && set.prebuilt.is_some());
+        let mut prebuilt = self.recipe.prerequisites.iter().filter(|set| set.prebuilt.is_some());
+        if let Some(set) = prebuilt.find(|set| !is_made(&set.output)) {
+            return Err(Refusal::unbuildable(format!("the build tool did not make {}", set.output)).into());
+        }
+
+        edited.generated = plan.generated.clone();
+        if inputs.iter().any(|path| plan::is_build_file(path)) {
+            edited.recipe.prerequisites = sets;
+            take_main_libraries(&mut edited.recipe.tests.classpath, module);
+        } else {
+            // The recorded libraries stay, even if the build would resolve others today.
+            for set in &mut edited.recipe.prerequisites {
+                if let Some(new) = sets.iter().find(|new| new.output == set.output) {
+                    set.resources = new.resources.clone();
+                    set.prebuilt = new.prebuilt.clone();
+                }
+            }
+        }
+        Ok(edited)
+    }
+
+    /// The paths at which `files` differ from this version's, and which the build tool may read: build files and, if
+    /// the build generates anything, all that a generator could take as input.
+    pub fn changed_build_inputs(&self, files: &Tree) -> Vec<Arc<str>> {
+        let is_compiled = |path: &str| {
+            let mut folders = self.recipe.source_sets().flat_map(|set| &set.sources);
+            path.ends_with(".java") && folders.any(|files| git::relative(&files.dir, path).is_some())
+        };
+        let is_input = |path: &str| match (self.files.get(path), files.get(path)) {
+            (Some(old), Some(new)) if old.id == new.id => false,
+            _ if plan::is_build_file(path) => true,
+            _ if self.generated.is_empty() => false,
+            // A generator rewrites this file in place.
+            _ if self.generated.contains(path) => true,
+            _ if is_compiled(path) => false,
+            // New files elsewhere are mostly notes, logs and the output of tools.
+            (None, _) => build::is_in_source_folder(path),
+            (Some(_), _) => true,
+        };
+        self.files.differences(files).into_iter().filter(|path| is_input(path)).cloned().collect()
+    }
+
+    /// Whether the build tool, and not javac, made some of the classes.
+    pub fn is_prebuilt(&self) -> bool {
+        self.recipe.prerequisites.iter().any(|set| set.prebuilt.is_some())
+    }
+
+    /// Asks the build tool for the patterns of the test classes that it runs. None if it cannot build this version.
+    pub fn test_patterns(&self, engine: &Engine, control: &Control) -> Result<Option<Vec<FileSet>>, ProbeError> {
+        let patterns = self.plan(engine, control).and_then(|plan| Ok(self.module_in(&plan)?.test_classes.clone()));
+        match patterns {
+            Ok(patterns) => Ok(Some(patterns)),
+            Err(BuildError::Failed(_)) => Ok(None),
+            Err(BuildError::Probe(error)) => Err(error),
+        }
+    }
+
+    fn plan(&self, engine: &Engine, control: &Control) -> Result<Arc<Plan>, BuildError> {
+        usable(engine.planner.plan(&self.files, self.date, Some(self.recipe.jdk), control)?)
+    }
+
+    /// The module of the plan that has the recipe's tests.
+    fn module_in<'a>(&self, plan: &'a Plan) -> Result<&'a Module, Refusal> {
+        let by_output = plan.modules.iter().find(|module| module.tests.output == self.recipe.tests.output);
+        let module = by_output.or_else(|| plan.module_testing(self.recipe.test_files.first()?));
+        module.ok_or_else(|| Refusal::unbuildable("no module of the build has this test".into()))
+    }
+}
+
+/// The plan, or why there is none as a failure of the build.
+pub(super) fn usable(planned: Planned) -> Result<Arc<Plan>, BuildError> {
+    match planned {
+        Planned::Plan(plan) => Ok(plan),
+        Planned::Unbuildable(cause) => Err(Refusal::unbuildable(cause).into()),
+    }
+}
+
+/// Gives a test class path the libraries of the module's production code. Libraries that only tests use stay.
+fn take_main_libraries(classpath: &mut Vec<ClasspathEntry>, module: &Module) {
+    for entry in &module.main.classpath {
+        let is_same = |own: &&mut ClasspathEntry| match (own.jar(), entry.jar()) {
+            (Some(own), Some(jar)) => own.artifact == jar.artifact,
+            _ => *own == entry,
+        };
+        match classpath.iter_mut().find(is_same) {
+            Some(own) => own.clone_from(entry),
+            None => classpath.push(entry.clone()),
+        }
+    }
+}
