@@ -9,6 +9,8 @@
 
 pub mod model;
 
+pub mod logging;
+
 // Layer: the outside world.
 pub mod git;
 pub mod java;

@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 use url::Url;
 
-use super::{Answer, CliError, Context, mine::jobs, model::Unrepeated};
+use super::{Answer, CliError, Context, model::Unrepeated, options::jobs, text::funnel_text};
 use crate::{
     cluster::{self, Assignment, Dataset, Hand},
     git::Source,
@@ -104,7 +104,7 @@ impl Dispatch {
             .inspect_err(|_| control.note("The runs go on. Repeat the command to wait for them again."))?;
         let mut funnel = Funnel::default();
         runs.iter().filter_map(|run| run.progress.as_ref()).for_each(|progress| funnel.add(&progress.funnel));
-        let text = || format!("{}{}", runs.iter().map(line).collect::<String>(), super::mine::funnel_text(&funnel));
+        let text = || format!("{}{}", runs.iter().map(line).collect::<String>(), funnel_text(&funnel));
         context.print(&json!({ "runs": runs, "funnel": funnel }), text)?;
         Ok((runs.iter().filter(|run| run.state != ProjectState::Failed).count() as u64 == total).into())
     }

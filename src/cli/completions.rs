@@ -1,9 +1,9 @@
 //! `regminer completions`
 
-use clap::{Args, CommandFactory};
+use clap::Args;
 use clap_complete::Shell;
 
-use super::{Answer, Cli, CliError, Context};
+use super::{Answer, CliError, Context, definition};
 
 /// Print the script that lets a shell complete regminer's commands and options
 #[derive(Args)]
@@ -17,7 +17,7 @@ pub struct Completions {
 impl Completions {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "regminer", &mut script);
+        clap_complete::generate(self.shell, &mut definition(), "regminer", &mut script);
         let script = String::from_utf8_lossy(&script);
         context.print(&script, || script.to_string())?;
         Ok(Answer::Yes)

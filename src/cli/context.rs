@@ -13,7 +13,7 @@ use signal_hook::{
     iterator::Signals,
 };
 
-use super::{CliError, Options, error::INTERRUPTED, progress::Progress};
+use super::{CliError, error::INTERRUPTED, logging, options::GlobalOptions, progress::Progress, text::printable};
 use crate::{
     model::Control,
     package::Destination,
@@ -29,7 +29,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(options: Options) -> Result<Self, CliError> {
+    pub fn new(options: GlobalOptions, verbosity: u8) -> Result<Self, CliError> {
         let service = Service::new(Settings {
             data: folder("data", options.data, dirs::data_dir())?,
             cache: folder("cache", options.cache, dirs::cache_dir())?,
@@ -40,6 +40,7 @@ impl Context {
             launcher: std::env::current_exe().map_err(|error| CliError::Io("find the regminer binary", error))?,
         });
         let progress = Arc::new(Progress::new());
+        logging::start(verbosity, progress.clone())?;
         let renderer = progress.clone();
         let control = Control::new(move |event| renderer.show(event));
         cancel_on_signal(control.clone()).map_err(|error| CliError::Io("listen for Ctrl-C", error))?;
@@ -101,10 +102,4 @@ fn cancel_on_signal(control: Control) -> io::Result<()> {
         std::process::exit(INTERRUPTED.into());
     })?;
     Ok(())
-}
-
-/// Commit messages and logs are strangers' text, and must not steer the terminal.
-pub fn printable(text: &str) -> String {
-    let shown = |c: char| if c.is_control() && c != '\n' && c != '\t' { '\u{fffd}' } else { c };
-    text.chars().filter(|c| *c != '\r').map(shown).collect()
 }

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::context::printable;
+use super::text::printable;
 use crate::{
     cluster::ClusterError,
+    logging::FilterError,
     model::ErrorKind,
     server::ServerError,
     service::{ServiceError, verification::VerificationError},
@@ -39,6 +40,8 @@ pub enum CliError {
     NotAFolder { option: &'static str, path: std::path::PathBuf },
     #[error("{0}")]
     Usage(&'static str),
+    #[error(transparent)]
+    Log(FilterError),
     #[error("cannot {0}: {1}")]
     Io(&'static str, io::Error),
 }
@@ -55,7 +58,7 @@ impl CliError {
             Self::Service(error) => error.kind(),
             Self::Server(error) => error.kind(),
             Self::Cluster(error) => error.kind(),
-            Self::NotAFolder { .. } | Self::Usage(_) => ErrorKind::BadInput,
+            Self::NotAFolder { .. } | Self::Usage(_) | Self::Log(_) => ErrorKind::BadInput,
             Self::NoFolder(_) | Self::Io(..) => ErrorKind::Environment,
         }
     }

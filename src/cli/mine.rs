@@ -9,11 +9,12 @@ use super::{
     Answer, CliError, Context,
     cluster::Dispatch,
     model::{Asking, ModelOptions},
+    options::jobs,
+    text::funnel_text,
 };
 use crate::{
     build::plan::BuildTool,
     mine::{Options, Synthesis, Written, limits},
-    model::Funnel,
     probe::EngineChoice,
     reproduce::{Manner, Replies, Tracker},
     service::{
@@ -93,10 +94,6 @@ pub struct Mine {
     dispatch: Dispatch,
 }
 
-pub fn jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
-    text.parse().map_err(|_| "write a number from 1")
-}
-
 impl Mine {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let Context { service, control, .. } = context;
@@ -167,24 +164,4 @@ fn summary(mined: &Mined) -> String {
         );
     }
     (text + &funnel_text(&mined.funnel)).trim_start_matches('\n').to_owned()
-}
-
-pub fn funnel_text(Funnel { commits, candidates, pending, real_fixes, regressions, dropped }: &Funnel) -> String {
-    let mut text = format!("\n{commits:>7}  commits\n{candidates:>7}  candidates\n");
-    let losses = |text: &mut String, of_real_fixes: bool| {
-        for (reason, count) in dropped.iter().filter(|(reason, _)| reason.is_real_fix() == of_real_fixes) {
-            let _ = writeln!(text, "{:>13}  {}", format!("-{count}"), reason.describe());
-        }
-    };
-    if *pending > 0 {
-        let _ = writeln!(text, "{:>13}  not reached within the budget; run it again to go on", format!("-{pending}"));
-    }
-    losses(&mut text, false);
-    let _ = writeln!(text, "{real_fixes:>7}  real fixes");
-    losses(&mut text, true);
-    let _ = writeln!(
-        text,
-        "{regressions:>7}  regressions\n\n`regminer explain SOURCE COMMIT` tells what became of one commit."
-    );
-    text
 }

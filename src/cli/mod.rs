@@ -14,8 +14,10 @@ mod error;
 mod explain;
 mod grade;
 mod import;
+mod logging;
 mod mine;
 mod model;
+mod options;
 mod pack;
 mod progress;
 mod reproduce;
@@ -25,12 +27,13 @@ mod serve;
 mod show;
 mod snapshot;
 mod suite;
+mod text;
 mod token;
 mod verify;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use context::Context;
 use error::{Answer, CliError};
@@ -89,34 +92,21 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    options: Options,
+    options: options::GlobalOptions,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-struct Options {
-    /// The folder for regressions and jobs [default: regminer in the platform's data folder]
-    #[arg(long, global = true, env = "REGMINER_DATA", value_name = "DIR")]
-    data: Option<PathBuf>,
-    /// The folder for toolchains and downloads [default: regminer in the platform's cache folder]
-    #[arg(long, global = true, env = "REGMINER_CACHE", value_name = "DIR")]
-    cache: Option<PathBuf>,
-    /// Take projects from the clones in this folder, not from the network
-    #[arg(long, global = true, env = "REGMINER_MIRROR", value_name = "DIR")]
-    mirror: Option<PathBuf>,
-    /// Print one JSON value on stdout, and nothing else
-    #[arg(long, global = true)]
-    json: bool,
-    /// Run mined code unconfined, with your rights
-    #[arg(long, global = true)]
-    no_sandbox: bool,
+/// The whole command line.
+fn definition() -> clap::Command {
+    logging::with_flag(Cli::command())
 }
 
 pub fn main() -> ExitCode {
     let arguments = d4j::arguments();
-    let Cli { command, options } = match Cli::try_parse_from(&arguments) {
+    let matches = definition().try_get_matches_from(&arguments);
+    let verbosity = matches.as_ref().map_or(0, logging::verbosity);
+    let Cli { command, options } = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() && d4j::is_meant(Cli::command(), &arguments) => {
+        Err(error) if error.use_stderr() && d4j::is_meant(definition(), &arguments) => {
             error.print().ok();
             return ExitCode::FAILURE;
         }
@@ -124,7 +114,7 @@ pub fn main() -> ExitCode {
     };
     let is_d4j = matches!(command, Command::D4j(_));
     // The context goes first, and takes its progress bars with it.
-    match Context::new(options).and_then(|context| command.run(&context)) {
+    match Context::new(options, verbosity).and_then(|context| command.run(&context)) {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(1),
         Err(error) => match error.report() {
@@ -140,8 +130,8 @@ mod tests {
 
     #[test]
     fn every_help_has_an_example() {
-        Cli::command().debug_assert();
-        let mut commands = vec![Cli::command()];
+        definition().debug_assert();
+        let mut commands = vec![definition()];
         while let Some(command) = commands.pop() {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             assert!(help.contains("Example") && help.contains("regminer "), "{} has no example", command.get_name());

@@ -9,7 +9,7 @@ use std::{
 
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 
-use super::context::printable;
+use super::text::printable;
 use crate::model::{Event, MiningProgress};
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -56,7 +56,8 @@ impl Progress {
         self.tasks.lock().unwrap_or_else(PoisonError::into_inner).drain().for_each(|(_, task)| self.remove(&task));
     }
 
-    fn line(&self, text: &str) {
+    /// Prints above the bars.
+    pub fn line(&self, text: &str) {
         let text = printable(text.strip_suffix('\n').unwrap_or(text));
         self.screen.suspend(|| writeln!(io::stderr(), "{text}").ok());
     }

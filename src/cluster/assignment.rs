@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use backon::ConstantBuilder;
 use serde::{Deserialize, Serialize};
 
 use super::{ClusterError, Dataset};
@@ -16,6 +17,7 @@ use crate::{
     service::{
         Service,
         doctor::{ENOUGH_BYTES, free_bytes},
+        mining::MiningRun,
         projects::{FINDS_KEPT, Order},
     },
 };
@@ -121,7 +123,7 @@ impl Hand {
         })?;
         patiently(control, || shipper.ship(control))?;
 
-        let (tally, warning) = mined?;
+        let MiningRun { tally, warning, .. } = mined?;
         let mut standing = lock(standing);
         let (project, probes) = (mining.repo.project, standing.progress.as_ref().map_or(0, |it| it.probes));
         let seconds_spent = earlier + start.elapsed().as_secs();
@@ -137,16 +139,13 @@ pub(super) fn lock(standing: &Mutex<Standing>) -> MutexGuard<'_, Standing> {
 }
 
 /// Failing the attempt for a server that is only restarting would lose all that waits to be shipped.
-fn patiently<T>(control: &Control, mut ask: impl FnMut() -> Result<T, ClusterError>) -> Result<T, ClusterError> {
+fn patiently<T>(control: &Control, ask: impl FnMut() -> Result<T, ClusterError>) -> Result<T, ClusterError> {
     let mut silent_since = None;
-    loop {
-        match ask() {
-            Err(ClusterError::Silent { .. }) if silent_since.get_or_insert_with(Instant::now).elapsed() < OUTAGE => {
-                control.pause(SHIPPING_INTERVAL)?;
-            }
-            answer => return answer,
-        }
-    }
+    let is_outage = |error: &ClusterError| {
+        matches!(error, ClusterError::Silent { .. }) && silent_since.get_or_insert_with(Instant::now).elapsed() < OUTAGE
+    };
+    let backoff = ConstantBuilder::new().with_delay(SHIPPING_INTERVAL).without_max_times();
+    control.retry(backoff, ask, is_outage, |_, delay| delay)
 }
 
 struct Shipper<'a> {

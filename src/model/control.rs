@@ -10,6 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use backon::{BackoffBuilder, BlockingRetryable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -134,6 +135,24 @@ impl Control {
             std::thread::sleep(left.min(Duration::from_millis(50)));
         }
         self.check()
+    }
+
+    /// Repeats `attempt` while its error `is_transient` and `backoff` allows it. `pause` is given the error and the
+    /// backoff's delay, and says how long to wait, as a server may have asked for another time.
+    pub fn retry<T, E: From<Cancelled>>(
+        &self,
+        backoff: impl BackoffBuilder,
+        mut attempt: impl FnMut() -> Result<T, E>,
+        is_transient: impl FnMut(&E) -> bool,
+        mut pause: impl FnMut(&E, Duration) -> Duration,
+    ) -> Result<T, E> {
+        let unless_cancelled = || {
+            self.check()?;
+            attempt()
+        };
+        // backon's own sleep can neither be cancelled nor see the error.
+        let wait = |error: &E, delay| self.pause(pause(error, delay)).unwrap_or_default();
+        unless_cancelled.retry(backoff).when(is_transient).notify(wait).sleep(|_| {}).call()
     }
 
     /// Asks for a lock until it is given, unless it is stopped meanwhile.

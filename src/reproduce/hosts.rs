@@ -2,38 +2,21 @@
 
 use std::{collections::HashSet, io, sync::Arc};
 
-use super::{Report, ReproduceError, imports::Known};
+use super::{
+    Report, ReproduceError,
+    host::{Host, primary_class},
+    imports::Known,
+};
 use crate::{
     build,
-    git::{self, File},
+    git::File,
     java::{self, Declaration, Edit, Kind, Name, Role, Source, Sources},
-    model::Framework,
     probe::{Stage, TestIndex},
 };
 
 /// Runners under which a plain method is no test, or is run with data that it knows nothing of.
 const ODD_RUNNERS: [&str; 4] = ["Parameterized", "Suite", "Enclosed", "Theories"];
 const MAX_CLASSES_SHOWN: usize = 5;
-
-pub(super) struct Host {
-    /// Among the plan's.
-    pub module: usize,
-    pub path: Arc<str>,
-    pub file: File,
-    pub source: Arc<Source>,
-    pub framework: Framework,
-    pub is_utf8: bool,
-}
-
-impl Host {
-    pub fn class(&self) -> &Declaration {
-        titular(&self.path, &self.source).expect("a host has a class named after its file")
-    }
-}
-
-fn titular<'a>(path: &str, source: &'a Source) -> Option<&'a Declaration> {
-    source.types.iter().find(|class| git::split(path).1.strip_suffix(".java") == Some(class.name()))
-}
 
 pub(super) struct Hosts {
     hosts: Vec<Host>,
@@ -54,7 +37,9 @@ impl Hosts {
                 // A generated file is not there to be patched.
                 let is_own =
                     stage.checkout.tree.contains(&test.path) && stage.module_testing(&test.path) == Some(module);
-                if let Some(class) = titular(&test.path, &test.source).filter(|class| is_own && takes_tests(class)) {
+                if let Some(class) =
+                    primary_class(&test.path, &test.source).filter(|class| is_own && takes_tests(class))
+                {
                     hosts.push(Host {
                         module: number,
                         path: test.path.clone(),

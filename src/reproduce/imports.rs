@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Candidate, hosts::Host};
+use super::{Candidate, host::Host};
 use crate::{
     java::{self, Name, Source, TokenKind},
     model::Framework,
@@ -68,7 +68,7 @@ impl Known {
         source.imports.iter().any(|import| !import.is_wildcard && last_name(&import.path) == name)
             || source.declarations().any(|declaration| declaration.names.iter().any(|own| own == name))
             || self.declared.get(name).into_iter().flatten().any(|class| is_covered(class, host))
-            || !is_annotated(host) && INHERITED.contains(&name)
+            || !host.is_annotated() && INHERITED.contains(&name)
             // An import would change what the host's own code means by it.
             || source.names.contains(Name::of(name)) && source.imports.iter().any(|import| import.is_wildcard)
     }
@@ -105,12 +105,6 @@ impl Known {
             _ => commonest.or(of_jdk).or_else(|| declared().min_by_key(|class| class.len()).cloned()),
         }
     }
-}
-
-/// Whether the host marks its tests with `@Test`, and not by their names.
-pub(super) fn is_annotated(host: &Host) -> bool {
-    matches!(host.framework, Framework::Junit5 | Framework::TestNg)
-        || host.class().tests().any(|test| test.annotations.iter().any(|name| name == "Test"))
 }
 
 fn is_of_framework(import: &str) -> bool {

@@ -2,11 +2,7 @@
 
 use std::{collections::HashSet, io};
 
-use super::{
-    Candidate,
-    hosts::{Host, Hosts},
-    imports::is_annotated,
-};
+use super::{Candidate, host::Host, hosts::Hosts};
 use crate::{
     git::File,
     java::{self, Edit},
@@ -30,7 +26,7 @@ pub(super) fn inject(candidate: &Candidate, hosts: &Hosts) -> io::Result<Injecte
     let (class, bytes) = (host.class(), host.file.read()?);
     let taken: HashSet<_> = class.members.iter().flat_map(|member| &member.names).collect();
     let mut name = candidate.name.clone();
-    if !is_annotated(host) && !name.starts_with("test") {
+    if !host.is_annotated() && !name.starts_with("test") {
         name = format!("test_{name}");
     }
     let numbered = (2..).map(|number| format!("{name}{number}"));
@@ -42,7 +38,7 @@ pub(super) fn inject(candidate: &Candidate, hosts: &Hosts) -> io::Result<Injecte
             .map(|line| if line.is_empty() { "\n".into() } else { format!("{indent}{line}\n") })
             .collect::<String>()
     };
-    let annotation = if is_annotated(host) { "@Test\n" } else { "" };
+    let annotation = if host.is_annotated() { "@Test\n" } else { "" };
     let thrown = if candidate.throws_throwable { "Throwable" } else { "Exception" };
     let mut source = format!("{annotation}public void {name}() throws {thrown} {{\n{}}}", indented(&candidate.body));
     // The host's own member of that name is as a rule what the model has copied from the prompt.

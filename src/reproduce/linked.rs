@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{
     Report, ReproduceError,
-    request::{self, Failure},
+    request::{self, RequestError},
 };
 use crate::model::{Cancelled, Control};
 
@@ -38,38 +38,56 @@ impl Tracker {
     /// The first issue that the message names and the tracker has. One that cannot be had is noted, and done without.
     pub fn linked(&self, message: &str, control: &Control) -> Result<Option<Report>, Cancelled> {
         for id in issues_in(message).take(MAX_ISSUES) {
-            let report = self
-                .text(id, control)?
-                .and_then(|text| text.map(|text| Report::parse(&text)).transpose().map_err(|error| error.to_string()));
-            match report {
+            match self.issue(id, control) {
                 Ok(None) => {}
                 Ok(report) => return Ok(report),
-                Err(cause) => control.note(format!("Going on without the issue {id}: {cause}.")),
+                Err(cause) => {
+                    control.check()?;
+                    control.note(format!("Going on without the issue {id}: {cause}."));
+                }
             }
         }
         Ok(None)
     }
 
-    fn text(&self, id: &str, control: &Control) -> Result<Result<Option<String>, String>, Cancelled> {
-        let url = match self {
+    /// The issue with this id. `None` if a folder has no file for it.
+    fn issue(&self, id: &str, control: &Control) -> Result<Option<Report>, IssueError> {
+        let text = match self {
             Self::Folder(dir) => {
                 let mut paths = ["json", "md", "txt"].into_iter().map(|ending| dir.join(format!("{id}.{ending}")));
-                let text = paths.find(|path| path.is_file()).map(|path| Report::read_text(&path));
-                return Ok(text.transpose().map_err(|error| error.to_string()));
+                let Some(path) = paths.find(|path| path.is_file()) else { return Ok(None) };
+                Report::read_text(&path)?
             }
-            Self::Url(pattern) => match Url::parse(&pattern.replace("{id}", id)) {
-                Ok(url) => url,
-                Err(error) => return Ok(Err(error.to_string())),
-            },
+            Self::Url(pattern) => download(&Url::parse(&pattern.replace("{id}", id))?, control)?,
         };
-        Ok(match request::send(&url, None, env::var(TOKEN_VARIABLE).ok().as_deref(), TIMEOUT, control)? {
-            Ok(answer) if answer.status == 404 => Err(format!("the tracker lacks it, or wants {TOKEN_VARIABLE}")),
-            Ok(answer) if is_page(&answer.body) => Err("the tracker gave a web page; name the URL of its API".into()),
-            Ok(answer) if answer.status.is_success() => Ok(Some(answer.body)),
-            Ok(answer) => Err(format!("the tracker answered {}; a token goes in {TOKEN_VARIABLE}", answer.status)),
-            Err(Failure::TimedOut) => Err("the tracker did not answer".into()),
-            Err(Failure::Unreachable(cause) | Failure::Broken(cause)) => Err(cause),
-        })
+        Ok(Some(Report::parse(&text)?))
+    }
+}
+
+/// Why an issue cannot be had.
+#[derive(Debug, thiserror::Error)]
+enum IssueError {
+    #[error("the tracker lacks it, or wants {TOKEN_VARIABLE}")]
+    NotFound,
+    #[error("the tracker gave a web page; name the URL of its API")]
+    WebPage,
+    #[error("the tracker answered {0}; a token goes in {TOKEN_VARIABLE}")]
+    Status(reqwest::StatusCode),
+    #[error(transparent)]
+    Url(#[from] url::ParseError),
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    #[error(transparent)]
+    Unreadable(#[from] ReproduceError),
+}
+
+fn download(url: &Url, control: &Control) -> Result<String, IssueError> {
+    let response = request::send(url, None, env::var(TOKEN_VARIABLE).ok().as_deref(), TIMEOUT, control)?;
+    match response.status {
+        reqwest::StatusCode::NOT_FOUND => Err(IssueError::NotFound),
+        _ if is_page(&response.body) => Err(IssueError::WebPage),
+        status if status.is_success() => Ok(response.body),
+        status => Err(IssueError::Status(status)),
     }
 }
 

@@ -6,6 +6,7 @@
 
 pub mod agreement;
 mod candidate;
+mod host;
 mod hosts;
 mod imports;
 mod inject;

@@ -2,6 +2,7 @@
 
 use std::{env, sync::LazyLock, time::Duration};
 
+use backon::ExponentialBuilder;
 use regex::Regex;
 use reqwest::StatusCode;
 use serde::Serialize;
@@ -10,13 +11,13 @@ use url::Url;
 
 use super::{
     prompt::{OPENING, Prompt},
-    request::{self, Answer, Failure},
+    request::{self, HttpResponse, RequestError},
 };
 use crate::model::{Cancelled, Control, ErrorKind};
 
 /// The only server that is ever sent `OPENAI_API_KEY`.
 const OPENAI_ORIGIN: &str = "https://api.openai.com";
-const ATTEMPTS: u32 = 5;
+const ATTEMPTS: usize = 5;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 static TOO_LONG: LazyLock<Regex> = LazyLock::new(|| {
@@ -51,6 +52,23 @@ impl ModelError {
     }
 }
 
+/// Why one attempt gave no replies.
+enum AttemptError {
+    /// Another attempt may work, after the pause that the server asked for.
+    Transient {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
+    Fatal(ModelError),
+}
+
+impl From<Cancelled> for AttemptError {
+    fn from(cancelled: Cancelled) -> Self {
+        Self::Fatal(cancelled.into())
+    }
+}
+
+/// The route by which a model is asked.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 pub enum Api {
     /// /chat/completions
@@ -60,7 +78,7 @@ pub enum Api {
     Completion,
 }
 
-/// It holds no key: that is read from the environment for each request.
+/// A model, and how to ask it. It holds no key: that is read from the environment for each request.
 #[derive(Debug, Clone)]
 pub struct Model {
     pub endpoint: Url,
@@ -108,55 +126,86 @@ impl Model {
         let route = if self.api == Api::Chat { "chat/completions" } else { "completions" };
         let url = self.endpoint.join(route).unwrap_or_else(|_| self.endpoint.clone());
         let key = key_for(&url, |name| env::var(name).ok());
-        let mut failures = 0;
-        loop {
-            let count = wanted.min(dialect.at_once);
-            let body = self.body(prompt, count, dialect).to_string();
-            let (last, wait) = match request::send(&url, Some(body), key.as_deref(), self.timeout, control)? {
-                Err(Failure::Unreachable(cause)) if failures == 0 => {
-                    return Err(ModelError::Unreachable { url: url.into(), cause });
-                }
-                Err(Failure::TimedOut) => {
-                    dialect.at_once = count.div_ceil(2);
-                    (format!("no answer within {}", humantime::format_duration(self.timeout)), None)
-                }
-                Err(Failure::Unreachable(cause) | Failure::Broken(cause)) => (cause, None),
-                Ok(answer) => match answer.status {
-                    status if status.is_success() => match self.replies_in(&answer.body, count) {
-                        Some(replies) => return Ok(replies),
-                        None => (format!("an answer without choices: {}", said(&answer)), None),
-                    },
-                    StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                        return Err(ModelError::Key { url: url.into(), said: said(&answer) });
-                    }
-                    StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => (said(&answer), answer.retry_after),
-                    StatusCode::BAD_REQUEST
-                        if dialect.token_limit == "max_tokens" && answer.body.contains("max_completion_tokens") =>
-                    {
-                        dialect.token_limit = "max_completion_tokens";
-                        continue;
-                    }
-                    status if status == StatusCode::PAYLOAD_TOO_LARGE || TOO_LONG.is_match(&answer.body) => {
-                        return Err(ModelError::TooLong(said(&answer)));
-                    }
-                    // Servers refuse `n` in words of their own, and some call that their own fault.
-                    StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY | StatusCode::INTERNAL_SERVER_ERROR
-                        if count > 1 =>
-                    {
-                        dialect.at_once = 1;
-                        continue;
-                    }
-                    status if status.is_server_error() => (said(&answer), answer.retry_after),
-                    _ => return Err(ModelError::Refused { url: url.into(), said: said(&answer) }),
-                },
-            };
-            failures += 1;
-            if failures == ATTEMPTS {
-                return Err(ModelError::GaveUp { url: url.into(), last });
+        let mut is_retry = false;
+        let attempt = || match self.attempt(&url, key.as_deref(), prompt, wanted, dialect, control) {
+            // A server that has answered before may only be restarting.
+            Err(AttemptError::Fatal(ModelError::Unreachable { cause, .. })) if is_retry => {
+                Err(AttemptError::Transient { cause, retry_after: None })
             }
-            let wait = wait.unwrap_or(FIRST_WAIT * 2_u32.pow(failures - 1)).min(LONGEST_WAIT);
-            control.note(format!("The model gave no reply ({last}); asking again in {:.1} s.", wait.as_secs_f64()));
-            control.pause(wait)?;
+            outcome => {
+                is_retry = true;
+                outcome
+            }
+        };
+        let pause = |error: &AttemptError, delay| {
+            let AttemptError::Transient { cause, retry_after } = error else { return delay };
+            let wait = retry_after.unwrap_or(delay).min(LONGEST_WAIT);
+            control.note(format!("The model gave no reply ({cause}); asking again in {:.1} s.", wait.as_secs_f64()));
+            wait
+        };
+        let backoff = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_max_times(ATTEMPTS - 1);
+        let replies = control.retry(backoff, attempt, |error| matches!(error, AttemptError::Transient { .. }), pause);
+        replies.map_err(|error| match error {
+            AttemptError::Transient { cause, .. } => ModelError::GaveUp { url: url.into(), last: cause },
+            AttemptError::Fatal(error) => error,
+        })
+    }
+
+    /// Sends one request, and sends it again in another form if the server objects to its form.
+    fn attempt(
+        &self,
+        url: &Url,
+        key: Option<&str>,
+        prompt: &Prompt,
+        wanted: usize,
+        dialect: &mut Dialect,
+        control: &Control,
+    ) -> Result<Vec<String>, AttemptError> {
+        let transient = |cause, retry_after| Err(AttemptError::Transient { cause, retry_after });
+        let fatal = |error| Err(AttemptError::Fatal(error));
+        let count = wanted.min(dialect.at_once);
+        let body = self.body(prompt, count, dialect).to_string();
+        let response = match request::send(url, Some(body), key, self.timeout, control) {
+            Ok(response) => response,
+            Err(RequestError::Cancelled(cancelled)) => return Err(cancelled.into()),
+            Err(RequestError::Unreachable(cause)) => {
+                return fatal(ModelError::Unreachable { url: url.to_string(), cause });
+            }
+            Err(RequestError::Broken(cause)) => return transient(cause, None),
+            Err(RequestError::TimedOut) => {
+                dialect.at_once = count.div_ceil(2);
+                return transient(format!("no answer within {}", humantime::format_duration(self.timeout)), None);
+            }
+        };
+        tracing::debug!(%url, count, status = response.status.as_u16(), "asked the model");
+        let said = || describe(&response);
+        match response.status {
+            status if status.is_success() => match self.replies_in(&response.body, count) {
+                Some(replies) => Ok(replies),
+                None => transient(format!("an answer without choices: {}", said()), None),
+            },
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                fatal(ModelError::Key { url: url.to_string(), said: said() })
+            }
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => transient(said(), response.retry_after),
+            StatusCode::BAD_REQUEST
+                if dialect.token_limit == "max_tokens" && response.body.contains("max_completion_tokens") =>
+            {
+                dialect.token_limit = "max_completion_tokens";
+                self.attempt(url, key, prompt, wanted, dialect, control)
+            }
+            status if status == StatusCode::PAYLOAD_TOO_LARGE || TOO_LONG.is_match(&response.body) => {
+                fatal(ModelError::TooLong(said()))
+            }
+            // Servers refuse `n` in words of their own, and some call that their own fault.
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY | StatusCode::INTERNAL_SERVER_ERROR
+                if count > 1 =>
+            {
+                dialect.at_once = 1;
+                self.attempt(url, key, prompt, wanted, dialect, control)
+            }
+            status if status.is_server_error() => transient(said(), response.retry_after),
+            _ => fatal(ModelError::Refused { url: url.to_string(), said: said() }),
         }
     }
 
@@ -165,7 +214,8 @@ impl Model {
             Api::Chat => json!({ "messages": prompt.messages() }),
             Api::Completion => json!({ "prompt": prompt.text(), "stop": ["```"] }),
         };
-        (body["model"], body["temperature"]) = (json!(self.name), json!(self.temperature));
+        body["model"] = json!(self.name);
+        body["temperature"] = json!(self.temperature);
         body[dialect.token_limit] = json!(self.max_tokens);
         if count > 1 {
             body["n"] = json!(count);
@@ -194,7 +244,8 @@ fn key_for(url: &Url, variable: impl Fn(&str) -> Option<String>) -> Option<Strin
     names.filter_map(variable).find(|key| !key.trim().is_empty())
 }
 
-fn said(answer: &Answer) -> String {
+/// The status of a response, and the start of its error message.
+fn describe(answer: &HttpResponse) -> String {
     let json: Value = serde_json::from_str(&answer.body).unwrap_or_default();
     let message = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
     let message = message.into_iter().find_map(Value::as_str).unwrap_or(&answer.body);

@@ -11,16 +11,23 @@ const MAX_ANSWER_BYTES: u64 = 16 << 20;
 /// A shorter key is a placeholder for a server that wants none, and may well be a word of a reply.
 const MIN_SECRET_CHARS: usize = 8;
 
-pub(super) struct Answer {
+pub(super) struct HttpResponse {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
     pub body: String,
 }
 
-pub(super) enum Failure {
+/// Why a request got no response.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RequestError {
+    #[error("{0}")]
     Unreachable(String),
+    #[error("the server did not answer")]
     TimedOut,
+    #[error("{0}")]
     Broken(String),
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
 }
 
 /// Posts `body` as JSON, or without one, gets.
@@ -30,20 +37,27 @@ pub(super) fn send(
     key: Option<&str>,
     timeout: Duration,
     control: &Control,
-) -> Result<Result<Answer, Failure>, Cancelled> {
-    let (url, key, (sender, receiver)) = (url.clone(), key.map(|key| key.trim().to_owned()), mpsc::channel());
+) -> Result<HttpResponse, RequestError> {
+    control.check()?;
+    let url = url.clone();
+    let key = key.map(|key| key.trim().to_owned());
+    let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(exchange(url, body, key, timeout)));
     loop {
-        control.check()?;
         match receiver.recv_timeout(Duration::from_millis(50)) {
-            Ok(outcome) => return Ok(outcome),
-            Err(mpsc::RecvTimeoutError::Timeout) => {}
-            Err(error) => return Ok(Err(Failure::Broken(error.to_string()))),
+            Ok(outcome) => return outcome,
+            Err(mpsc::RecvTimeoutError::Timeout) => control.check()?,
+            Err(error) => return Err(RequestError::Broken(error.to_string())),
         }
     }
 }
 
-fn exchange(url: Url, body: Option<String>, key: Option<String>, timeout: Duration) -> Result<Answer, Failure> {
+fn exchange(
+    url: Url,
+    body: Option<String>,
+    key: Option<String>,
+    timeout: Duration,
+) -> Result<HttpResponse, RequestError> {
     let is_loopback = match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
@@ -63,22 +77,22 @@ fn exchange(url: Url, body: Option<String>, key: Option<String>, timeout: Durati
     let response = request.timeout(timeout).send().map_err(failure)?;
     let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     let (status, mut bytes) = (response.status(), Vec::new());
-    response.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes).map_err(|error| Failure::Broken(error.to_string()))?;
+    response.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes).map_err(|error| RequestError::Broken(error.to_string()))?;
     // JSON is written anew, so that no escape such as `\/` hides the key.
     let json = serde_json::from_slice::<serde_json::Value>(&bytes);
     let body = json.map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), |json| json.to_string());
-    Ok(Answer {
+    Ok(HttpResponse {
         status,
         retry_after: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
         body: key.filter(|key| key.len() >= MIN_SECRET_CHARS).iter().fold(body, |body, key| body.replace(key, "<key>")),
     })
 }
 
-fn failure(error: reqwest::Error) -> Failure {
+fn failure(error: reqwest::Error) -> RequestError {
     let cause = root_cause(&error);
     match error {
-        _ if error.is_connect() || error.is_builder() => Failure::Unreachable(cause),
-        _ if error.is_timeout() => Failure::TimedOut,
-        _ => Failure::Broken(cause),
+        _ if error.is_connect() || error.is_builder() => RequestError::Unreachable(cause),
+        _ if error.is_timeout() => RequestError::TimedOut,
+        _ => RequestError::Broken(cause),
     }
 }

@@ -1,49 +1,55 @@
 //! Figures for Prometheus.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Write,
-    sync::{Mutex, PoisonError},
-    time::Instant,
-};
+use std::time::Duration;
 
 use axum::{
-    extract::{MatchedPath, Request, State},
+    extract::State,
     http::header,
-    middleware::Next,
     response::{IntoResponse, Response},
+};
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{family::Family, gauge::Gauge, histogram::Histogram},
+    registry::Registry,
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem};
 use crate::service::jobs::JobState;
 
-const BUCKETS: [f64; 6] = [0.005, 0.025, 0.1, 0.5, 2.5, f64::INFINITY];
+const BUCKETS: [f64; 5] = [0.005, 0.025, 0.1, 0.5, 2.5];
+/// The library writes OpenMetrics, whose gauges and histograms are also valid in this older format.
+const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+type Labels<const N: usize> = [(&'static str, String); N];
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(get_metrics))
 }
 
-/// By route and status. A route is a pattern, so no client can make the list grow.
-#[derive(Default)]
-pub struct Requests(Mutex<BTreeMap<(String, u16), Histogram>>);
+/// The durations of requests, by route and status. A route is a pattern, so no client can make the list grow.
+#[derive(Clone)]
+pub struct RequestDurations(Family<Labels<2>, Histogram>);
 
-#[derive(Default, Clone)]
-struct Histogram {
-    within: [u64; BUCKETS.len()],
-    seconds: f64,
+impl Default for RequestDurations {
+    fn default() -> Self {
+        Self(Family::new_with_constructor(|| Histogram::new(BUCKETS)))
+    }
 }
 
-pub async fn count(State(app): State<App>, request: Request, next: Next) -> Response {
-    let route = request.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str).to_owned();
-    let start = Instant::now();
-    let response = next.run(request).await;
-    let seconds = start.elapsed().as_secs_f64();
-    let mut requests = app.requests.0.lock().unwrap_or_else(PoisonError::into_inner);
-    let histogram = requests.entry((route, response.status().as_u16())).or_default();
-    histogram.seconds += seconds;
-    histogram.within.iter_mut().zip(BUCKETS).for_each(|(count, bound)| *count += u64::from(seconds <= bound));
-    response
+impl RequestDurations {
+    pub fn observe(&self, route: String, status: u16, duration: Duration) {
+        self.0.get_or_create(&[("route", route), ("status", status.to_string())]).observe(duration.as_secs_f64());
+    }
+}
+
+/// Gauges that differ in the value of one label.
+fn gauges(label: &'static str, counts: impl IntoIterator<Item = (String, i64)>) -> Family<Labels<1>, Gauge> {
+    let gauges = Family::<_, Gauge>::default();
+    for (value, count) in counts {
+        gauges.get_or_create(&[(label, value)]).set(count);
+    }
+    gauges
 }
 
 /// Metrics in the text format of Prometheus, also at `/metrics`
@@ -51,31 +57,14 @@ pub async fn count(State(app): State<App>, request: Request, next: Next) -> Resp
     responses((status = OK, description = "The metrics", content_type = "text/plain", body = String)))]
 pub async fn get_metrics(State(app): State<App>) -> Result<Response, Problem> {
     let (statistics, jobs) = app.call(|app| Ok((app.service.statistics()?, app.jobs.unfinished()))).await?;
-    let mut text = String::from(
-        "# HELP regminer_regressions Regressions that are not withdrawn.\n# TYPE regminer_regressions gauge\n",
-    );
-    for share in statistics.statuses {
-        let _ = writeln!(text, "regminer_regressions{{status=\"{}\"}} {}", share.label, share.count);
-    }
-    text += "# HELP regminer_jobs Unfinished jobs.\n# TYPE regminer_jobs gauge\n";
-    for (name, state) in [("queued", JobState::Queued), ("running", JobState::Running)] {
-        let _ = writeln!(
-            text,
-            "regminer_jobs{{state=\"{name}\"}} {}",
-            jobs.iter().filter(|job| job.state == state).count()
-        );
-    }
-    let name = "regminer_request_duration_seconds";
-    let _ = writeln!(text, "# HELP {name} The time until a response starts.\n# TYPE {name} histogram");
-    let requests = app.requests.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    for ((route, status), Histogram { within, seconds }) in requests {
-        let labels = format!("route=\"{route}\",status=\"{status}\"");
-        for (count, bound) in within.iter().zip(BUCKETS) {
-            let _ =
-                writeln!(text, "{name}_bucket{{{labels},le=\"{}\"}} {count}", bound.to_string().replace("inf", "+Inf"));
-        }
-        let _ =
-            writeln!(text, "{name}_sum{{{labels}}} {seconds}\n{name}_count{{{labels}}} {}", within[BUCKETS.len() - 1]);
-    }
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+    let regressions = statistics.statuses.into_iter().map(|share| (share.label, share.count as i64));
+    let jobs = [("queued", JobState::Queued), ("running", JobState::Running)]
+        .map(|(name, state)| (name.to_owned(), jobs.iter().filter(|job| job.state == state).count() as i64));
+    let mut registry = Registry::with_prefix("regminer");
+    registry.register("regressions", "Regressions that are not withdrawn", gauges("status", regressions));
+    registry.register("jobs", "Unfinished jobs", gauges("state", jobs));
+    registry.register("request_duration_seconds", "The time until a response starts", app.durations.0.clone());
+    let mut text = String::new();
+    encode(&mut text, &registry).map_err(Problem::fault)?;
+    Ok(([(header::CONTENT_TYPE, MEDIA_TYPE)], text).into_response())
 }

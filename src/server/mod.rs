@@ -16,6 +16,7 @@ mod pages;
 mod problem;
 mod regressions;
 mod reproduction;
+mod requests;
 mod runs;
 mod specification;
 
@@ -75,7 +76,7 @@ fn router(app: App) -> Router {
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
         .layer(middleware::from_fn(problem::explain))
         .layer(middleware::map_response(guard::protect))
-        .layer(middleware::from_fn_with_state(app.clone(), metrics::count))
+        .layer(middleware::from_fn_with_state(app.clone(), requests::record))
         .with_state(app)
 }
 
@@ -85,7 +86,7 @@ struct App {
     service: Service,
     jobs: Arc<Jobs>,
     cluster: Option<Arc<dyn Cluster>>,
-    requests: Arc<metrics::Requests>,
+    durations: metrics::RequestDurations,
     access: Access,
 }
 
@@ -169,7 +170,7 @@ impl Server {
     pub fn run(self, service: Service, jobs: Jobs, control: &Control) -> Result<(), ServerError> {
         let Self { listener, address, access, analyses, cluster } = self;
         let failed = |error| ServerError::Unavailable(address, error);
-        let app = App { service, jobs: Arc::new(jobs), cluster, requests: Arc::default(), access };
+        let app = App { service, jobs: Arc::new(jobs), cluster, durations: Default::default(), access };
         let (jobs, stop) = (app.jobs.clone(), control.clone());
         // Stopping the jobs ends their event streams, which would else hold the server open.
         let shutdown = async move {

@@ -1,6 +1,6 @@
 //! Mining repositories, and asking what became of a commit.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -27,6 +27,17 @@ pub struct Mined {
     pub funnel: Funnel,
     /// What kept much of a project from being mined, such as a build that does not work.
     pub warnings: Vec<String>,
+    /// The log file of each source, in the data folder.
+    #[schema(value_type = Vec<String>)]
+    pub logs: Vec<PathBuf>,
+}
+
+/// What one mining run of one repository gave.
+pub struct MiningRun {
+    pub tally: Tally,
+    /// Set if much of the project does not build.
+    pub warning: Option<String>,
+    pub log: Option<PathBuf>,
 }
 
 impl Service {
@@ -65,17 +76,12 @@ impl Service {
         if let Some(report) = self.existing_store()?.map(|store| store.report(commit)).transpose()?.flatten() {
             return Ok(report);
         }
-        Ok(mining.run(&self.engine()?, &self.store()?, control)?.reports.remove(0))
+        Ok(self.mine_one(&self.engine()?, &mining, &self.store()?, control)?.tally.reports.remove(0))
     }
 
-    /// Into a store that need not hold the regressions of its reports. Also gives the warning, if there is one.
-    pub fn mine_into(
-        &self,
-        mining: &Mining,
-        store: &Store,
-        control: &Control,
-    ) -> Result<(Tally, Option<String>), ServiceError> {
-        mine_one(&self.engine_preferring(mining.options.build)?, mining, store, control)
+    /// Into a store that need not hold the regressions of its reports.
+    pub fn mine_into(&self, mining: &Mining, store: &Store, control: &Control) -> Result<MiningRun, ServiceError> {
+        self.mine_one(&self.engine_preferring(mining.options.build)?, mining, store, control)
     }
 
     fn mine_with(
@@ -89,7 +95,7 @@ impl Service {
         for (mining, engine) in minings.iter().zip(&engines) {
             let repositories = engine.planner.repositories();
             unbuilt::reopen(&store, mining.commits()?, repositories)?;
-            let (tally, warning) = mine_one(engine, mining, &store, control)?;
+            let MiningRun { tally, warning, log } = self.mine_one(engine, mining, &store, control)?;
             unbuilt::note(&store, &tally.reports, repositories)?;
             for id in tally.regressions {
                 let stored = store.regression(&id.into())?;
@@ -100,24 +106,31 @@ impl Service {
                 }
             }
             mined.warnings.extend(warning);
+            mined.logs.extend(log);
             mined.funnel.add(&tally.funnel);
         }
         mined.regressions.sort_by_key(|record| (std::cmp::Reverse(record.dates.rfc), record.id));
         mined.regressions.dedup_by_key(|record| record.id);
         Ok(mined)
     }
-}
 
-fn mine_one(
-    engine: &Arc<Engine>,
-    mining: &Mining,
-    store: &Store,
-    control: &Control,
-) -> Result<(Tally, Option<String>), ServiceError> {
-    engine.classes.trim(CLASS_CACHE_BYTES).map_err(ProbeError::from)?;
-    let tally = mining.run(engine, store, control)?;
-    let warning = build_warning(&mining.repo.project, &tally.reports);
-    Ok((tally, warning))
+    fn mine_one(
+        &self,
+        engine: &Arc<Engine>,
+        mining: &Mining,
+        store: &Store,
+        control: &Control,
+    ) -> Result<MiningRun, ServiceError> {
+        let (tally, log) = self.logged(&mining.repo.project, control, |control| {
+            engine.classes.trim(CLASS_CACHE_BYTES).map_err(ProbeError::from)?;
+            let tally = mining.run(engine, store, control)?;
+            let Funnel { candidates, pending, regressions, .. } = tally.funnel;
+            tracing::info!(candidates, pending, regressions, "mining ended");
+            Ok(tally)
+        })?;
+        let warning = build_warning(&mining.repo.project, &tally.reports);
+        Ok(MiningRun { tally, warning, log })
+    }
 }
 
 /// So that a project which does not build is never taken for one without regressions.

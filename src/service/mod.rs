@@ -23,6 +23,7 @@ pub mod regressions;
 pub mod replay;
 pub mod reports;
 pub mod reproduction;
+mod run_log;
 pub mod runs;
 pub mod sources;
 pub mod statistics;

@@ -14,6 +14,7 @@ mod faults;
 mod grading;
 mod jobs;
 mod layers;
+mod logging;
 mod manual;
 mod mining;
 mod packages;

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 
 use super::{Answer, CliError, Context, step};
 use crate::{
-    cli::context::printable,
+    cli::text::printable,
     dataset::table,
     model::Version,
     package::Destination,

@@ -42,12 +42,14 @@ struct Session {
 /// Of one build.
 struct Log {
     control: Control,
+    /// The span that started the build, to which its downloads are logged.
+    span: tracing::Span,
     failure: Option<String>,
 }
 
 impl Log {
     fn new(control: &Control) -> Self {
-        Self { control: control.child(), failure: None }
+        Self { control: control.child(), span: tracing::Span::current(), failure: None }
     }
 }
 
@@ -124,6 +126,8 @@ impl Session {
 
     fn content(&self, path: &str) -> Result<Option<Vec<u8>>, GatewayError> {
         let control = self.log().control.clone();
+        let span = self.log().span.clone();
+        let _entered = span.enter();
         let Some(Fetched { file, .. }) = self.gateway.fetch(path, &control)? else { return Ok(None) };
         fs::read(&file).map(Some).map_err(GatewayError::cache(file))
     }

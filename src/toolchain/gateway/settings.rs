@@ -7,7 +7,7 @@ use roxmltree::{Document, Node};
 use url::Url;
 
 use super::GatewayError;
-use crate::model::Digest;
+use crate::{logging, model::Digest};
 
 const CENTRAL: &str = "https://repo.maven.apache.org/maven2/";
 const PLUGIN_PORTAL: &str = "https://plugins.gradle.org/m2/";
@@ -70,6 +70,7 @@ impl Settings {
     fn parse(xml: &str) -> Result<Self, String> {
         let document = Document::parse(xml).map_err(|error| error.to_string())?;
         let root = document.root_element();
+        add_secrets(root);
         let mirrors: Vec<_> = list(root, "mirrors").collect();
         let mut declared = declared_repositories(root);
         if !declared.iter().any(|(id, ..)| id == "central") {
@@ -162,6 +163,15 @@ fn mirror_of<'a, 'x>(mirrors: &[Node<'a, 'x>], id: &str, url: &str) -> Option<No
         patterns.clone().any(matches) && !patterns.any(|pattern| pattern.strip_prefix('!') == Some(id))
     };
     mirrors.iter().find(|mirror| patterns(mirror) == id).or_else(|| mirrors.iter().find(by_pattern)).copied()
+}
+
+/// Keeps every password, passphrase and header value of the settings out of the logs.
+fn add_secrets(root: Node) {
+    for node in list(root, "servers").chain(list(root, "proxies")) {
+        let passwords = ["password", "passphrase"].into_iter().filter_map(|name| text(node, name));
+        let values = headers(node).into_iter().map(|(_, value)| value);
+        passwords.chain(values).for_each(|secret| logging::add_secret(&secret));
+    }
 }
 
 fn login(node: Node) -> Option<(String, String)> {

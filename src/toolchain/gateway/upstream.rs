@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use backon::ExponentialBuilder;
 use reqwest::{StatusCode, blocking::Client, header::RETRY_AFTER, redirect::Policy};
 use sha1::{Digest, Sha1};
 use tempfile::NamedTempFile;
@@ -18,9 +19,9 @@ use super::{
     layout::RepoPath,
     settings::{Holds, Repository, Settings},
 };
-use crate::model::{Control, root_cause};
+use crate::model::{Cancelled, Control, root_cause};
 
-const RETRIES: u32 = 4;
+const RETRIES: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 250 });
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -39,6 +40,13 @@ enum Failure {
     Local(GatewayError),
 }
 
+impl From<Cancelled> for Failure {
+    fn from(cancelled: Cancelled) -> Self {
+        Self::Local(cancelled.into())
+    }
+}
+
+/// The repositories that the gateway downloads from.
 pub(super) struct Upstreams {
     settings: Settings,
     /// Made on first use, because making one inside an async runtime panics.
@@ -59,7 +67,7 @@ impl Upstreams {
         };
         let mut answer = Ok(Answer::Absent);
         for repository in self.settings.repositories.iter().filter(may_hold) {
-            match self.persist(repository, path, file, control) {
+            match self.download_from(repository, path, file, control) {
                 Ok(true) => return Ok(Answer::Stored),
                 Ok(false) => {}
                 Err(GatewayError::Network { .. }) if repository.holds == Holds::PluginMarkers => {
@@ -72,28 +80,32 @@ impl Upstreams {
         answer
     }
 
-    fn persist(
+    /// Whether the repository has the file, which is then stored.
+    fn download_from(
         &self,
         from: &Repository,
         path: &RepoPath,
         file: &Path,
         control: &Control,
     ) -> Result<bool, GatewayError> {
-        let mut retries = if from.holds == Holds::PluginMarkers { 0..0 } else { 0..RETRIES };
-        loop {
-            let failure = match self.attempt(from, path, file, control) {
-                Ok(found) => return Ok(found),
-                Err(failure) => failure,
-            };
-            match (failure, retries.next()) {
-                (Failure::Passing(_, asked), Some(retry)) => {
-                    control.pause(asked.unwrap_or(FIRST_PAUSE * (1 << retry)).min(LONGEST_PAUSE))?
-                }
-                (Failure::Passing(cause, _) | Failure::Lasting(cause), _) => {
-                    return Err(GatewayError::Network { url: from.shown_url() + path.as_str(), cause });
-                }
-                (Failure::Local(error), _) => return Err(error),
+        let retries = if from.holds == Holds::PluginMarkers { 0 } else { RETRIES };
+        let url = from.shown_url() + path.as_str();
+        let found = control.retry(
+            ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(retries),
+            || self.attempt(from, path, file, control),
+            |failure| matches!(failure, Failure::Passing(..)),
+            |failure, delay| match failure {
+                Failure::Passing(_, Some(asked)) => LONGEST_PAUSE.min(*asked),
+                _ => delay,
+            },
+        );
+        match found {
+            Ok(found) => {
+                tracing::debug!(url, found, "download");
+                Ok(found)
             }
+            Err(Failure::Passing(cause, _) | Failure::Lasting(cause)) => Err(GatewayError::Network { url, cause }),
+            Err(Failure::Local(error)) => Err(error),
         }
     }
 
@@ -105,7 +117,7 @@ impl Upstreams {
             fs::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder)).map_err(unwritable)?;
         let (mut sha1, mut buffer) = (Sha1::new(), vec![0; 1 << 16]);
         loop {
-            control.check().map_err(|cancelled| Failure::Local(cancelled.into()))?;
+            control.check()?;
             let count = body.read(&mut buffer).map_err(|error| passing(&error))?;
             if count == 0 {
                 break;

@@ -29,9 +29,16 @@ fn adding_a_repository_brings_back_the_candidates_that_lacked_it() {
             format!("<mirror><id>{id}</id><mirrorOf>*</mirrorOf><url>file://{}</url></mirror>", regminer.path(id))
         };
         let mirrors: String = repositories.iter().map(mirror).collect();
-        fs::write(regminer.path("settings.xml"), format!("<settings><mirrors>{mirrors}</mirrors></settings>")).unwrap();
-        let mut command = regminer.command(&["--json", "mine", project.source()]);
-        Run::of(command.env("REGMINER_MAVEN_SETTINGS", "settings.xml")).exits(0).json()["funnel"].take()
+        // The password is also part of the path of a download, so it would be logged if it were not masked.
+        let server = format!("<server><id>company</id><username>me</username><password>{name}</password></server>");
+        let settings = format!("<settings><mirrors>{mirrors}</mirrors><servers>{server}</servers></settings>");
+        fs::write(regminer.path("settings.xml"), settings).unwrap();
+        let mut command = regminer.command(&["--json", "mine", "-v", project.source()]);
+        let run = Run::of(command.env("REGMINER_MAVEN_SETTINGS", "settings.xml")).exits(0).says("company/***/1/");
+        let file = fs::read_to_string(run.json()["logs"][0].as_str().unwrap()).unwrap();
+        let logged = run.stderr.lines().filter(|line| line.contains(" regminer::"));
+        assert_eq!(logged.chain(file.lines()).find(|line| line.contains(&name)), None);
+        run.json()["funnel"].take()
     };
     assert_eq!(mine(&["empty"])["dropped"]["fix-unbuildable"], 1);
     assert_eq!(mine(&["empty", "company"])["regressions"], 1);
