@@ -17,20 +17,22 @@ pub(super) struct FilePatch<'a> {
 
 #[derive(Debug)]
 struct Hunk<'a> {
-    /// In the patch.
+    /// The line of the patch at which it starts.
     line: usize,
     /// The number of the old file's lines that come before it.
     start: usize,
-    /// Each with its mark: a space, `-`, `+`, or `\` where the line before has no line end.
+    /// Its lines, each with its mark: a space, `-`, `+`, or `\` where the line before has no line end.
     lines: Vec<(u8, &'a [u8])>,
 }
 
-/// Paths come out as those of `tree`. An error is one sentence for the user.
+/// Parses a patch, giving its paths as those of `tree`. An error is one sentence for the user.
 pub(super) fn parse<'a>(patch: &'a [u8], tree: &Tree) -> Result<Vec<FilePatch<'a>>, String> {
     let patch = patch.strip_prefix(b"\xef\xbb\xbf").unwrap_or(patch);
     let end = if patch.contains(&b'\n') { b'\n' } else { b'\r' };
     let lines: Vec<&[u8]> = patch.split_inclusive(|byte| *byte == end).map(without_end).collect();
-    let (mut files, mut at, mut is_announced) = (Vec::<FilePatch>::new(), 0, false);
+    let mut files = Vec::<FilePatch>::new();
+    let mut at = 0;
+    let mut is_announced = false;
     while let Some(line) = lines.get(at).map(|line| String::from_utf8_lossy(line)) {
         at += 1;
         let next = lines.get(at).and_then(|next| next.strip_prefix(b"+++ ")).map(String::from_utf8_lossy);
@@ -160,7 +162,8 @@ impl FilePatch<'_> {
         }
         let old: Vec<&[u8]> = content.split_inclusive(|byte| *byte == b'\n').collect();
         let end: &[u8] = if old.first().is_some_and(|line| line.ends_with(b"\r\n")) { b"\r\n" } else { b"\n" };
-        let (mut new, mut done) = (Vec::new(), 0);
+        let mut new = Vec::new();
+        let mut done = 0;
         for hunk in &self.hunks {
             let expected = hunk.lines.iter().filter(|(mark, _)| matches!(mark, b' ' | b'-'));
             let expected: Vec<_> = expected.map(|(_, text)| text.trim_ascii_end()).collect();

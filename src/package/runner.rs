@@ -109,7 +109,8 @@ impl Script<'_> {
         }
     }
 
-    /// Takes each file's destination and source, which end in the same name. Of two for one place, the later wins.
+    /// Adds steps that copy files, given as destination and source, which end in the same name. Of two for one place, the
+    /// later wins.
     fn copy(&mut self, copies: impl Iterator<Item = (String, String)>) {
         let copies: BTreeMap<_, _> = copies.filter(|(to, from)| from.strip_prefix("./") != Some(to)).collect();
         let mut by_folder: BTreeMap<&str, Vec<String>> = BTreeMap::new();
@@ -152,7 +153,7 @@ impl Script<'_> {
     }
 }
 
-/// Relative to the root of the tree.
+/// The path of an entry, relative to the root of the tree.
 fn locate(entry: &ClasspathEntry) -> String {
     match entry {
         ClasspathEntry::Jar(jar) => format!("../{}", place_of_jar(jar)),
@@ -182,7 +183,7 @@ fn words<'a>(texts: impl IntoIterator<Item = &'a String>) -> String {
     texts.into_iter().map(word).collect::<Vec<_>>().join(" ")
 }
 
-/// No shell word can hold a NUL, and no program could be given one.
+/// Quotes text for the shell. NULs are dropped: no shell word can hold one, and no program could be given one.
 fn quote(text: &str) -> String {
     shlex::try_quote(&text.replace('\0', "")).unwrap_or_default().into_owned()
 }

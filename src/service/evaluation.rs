@@ -8,7 +8,8 @@ use crate::{
     package::Replay,
     probe::Bench,
     suite::{
-        Batch, Case, Changes, Evaluation, LeftOut, Level, Part, Proposal, Record, Runner, Score, Scored, SuiteError,
+        CompiledModule, Evaluation, EvaluationCase, LeftOut, Level, ProjectChanges, Proposal, Runner, Score, Scored,
+        SuiteError, TestBatch, TestRecord,
     },
     workspace::{Fitting, Suite, WorkspaceError},
 };
@@ -25,18 +26,22 @@ pub struct Study {
 
 impl Service {
     pub fn evaluate_tests(&self, study: &Study, control: &Control) -> Result<Evaluation, ServiceError> {
-        let (mut matches, mut evaluation) = (self.matching(&study.query, usize::MAX)?, Evaluation::default());
+        let mut matches = self.matching(&study.query, usize::MAX)?;
+        let mut evaluation = Evaluation::default();
         matches.retain(|stored| stored.record.status != Status::Broken);
         matches.truncate(study.limit);
         for (number, stored) in (1..).zip(&matches) {
-            let (id, project) = (stored.record.id, stored.record.project.clone());
+            let id = stored.record.id;
+            let project = stored.record.project.clone();
             control.note(format!("Scoring {id} of {project} ({number} of {}).", matches.len()));
             let reason = match self.score(id, study, control) {
-                Ok(Ok((tests, scores))) => {
+                Ok(Some((tests, scores))) => {
                     evaluation.regressions.push(Scored { id, project, tests, scores });
                     continue;
                 }
-                Ok(Err(reason)) => reason,
+                Ok(None) => {
+                    "with the rest of its class, its test does not pass at wc under the name it has at ric".into()
+                }
                 Err(error) if error.kind() == ErrorKind::Cancelled || matches.len() == 1 => return Err(error),
                 Err(error) => error.to_string(),
             };
@@ -52,7 +57,7 @@ impl Service {
         id: RegressionId,
         study: &Study,
         control: &Control,
-    ) -> Result<Result<(usize, Vec<Score>), String>, ServiceError> {
+    ) -> Result<Option<(usize, Vec<Score>)>, ServiceError> {
         let replay = self.replay(&id.to_string(), control)?;
         let wc = self.fitting(&replay, Version::Wc, control)?;
         let record = &self.recorded(&replay, Version::Wc, &wc, study.jobs, control)?;
@@ -60,8 +65,17 @@ impl Service {
         let ric =
             &part(self.fitting(&replay, Version::Ric, control)?.suite(&replay, Version::Ric, &mut bench, control)?)?;
         let Study { level, seed, solver_limit, ref proposals, .. } = *study;
-        Ok(Case { id, record, ric, sources: &bench.engine.classes.sources, level, seed, solver_limit, proposals }
-            .score(control)?)
+        Ok(EvaluationCase {
+            id,
+            record,
+            ric,
+            sources: &bench.engine.classes.sources,
+            level,
+            seed,
+            solver_limit,
+            proposals,
+        }
+        .score(control)?)
     }
 
     /// The tests that pass at buggy, and that a patched suite would run just as they ran there.
@@ -73,7 +87,7 @@ impl Service {
         control: &Control,
     ) -> Result<BTreeSet<TestId>, ServiceError> {
         let record = self.recorded(replay, Version::Buggy, buggy, 1, control)?;
-        Ok(Changes::between(&record, &[part(patched.clone())?])?.still_passing())
+        Ok(ProjectChanges::between(&record, &[part(patched.clone())?])?.still_passing())
     }
 
     fn recorded(
@@ -83,30 +97,33 @@ impl Service {
         fitting: &Fitting,
         jobs: usize,
         control: &Control,
-    ) -> Result<Record, ServiceError> {
-        let text = self.measured(replay, ("record", Record::FORMAT, version, fitting), control, |bench| {
+    ) -> Result<TestRecord, ServiceError> {
+        let text = self.measured(replay, ("record", TestRecord::FORMAT, version, fitting), control, |bench| {
             let suite = fitting.suite(replay, version, bench, control)?;
             let id = replay.record.id;
             control.note(format!(
                 "Running the suite of {id} at {version} to learn what each test needs; this is done once."
             ));
-            let (class_limit, method_limit, nothing) = (suite.class_limit(), suite.method_limit(), Record::default());
+            let class_limit = suite.class_limit();
+            let method_limit = suite.method_limit();
+            let nothing = TestRecord::default();
             let parts = &[part(suite)?];
-            let changes = Changes::between(&nothing, parts)?;
+            let changes = ProjectChanges::between(&nothing, parts)?;
             let mut record = changes.advance().map_err(WorkspaceError::from)?;
-            let batches = Batch::by_class(changes.tests(), &record);
+            let batches = TestBatch::by_class(changes.tests(), &record);
             Runner { parts, jobs, class_limit, method_limit }.run(
                 &batches,
-                (&mut record, &mut Vec::new()),
+                &mut record,
+                &mut Vec::new(),
                 bench,
                 control,
             )?;
             Ok(record.to_text().map_err(WorkspaceError::from)?)
         })?;
-        Ok(Record::from_text(&text).map_err(WorkspaceError::from)?)
+        Ok(TestRecord::from_text(&text).map_err(WorkspaceError::from)?)
     }
 }
 
-fn part(suite: Suite) -> Result<Part, WorkspaceError> {
-    Ok(Part::new(String::new(), suite)?)
+fn part(suite: Suite) -> Result<CompiledModule, WorkspaceError> {
+    Ok(CompiledModule::new(String::new(), suite)?)
 }

@@ -10,8 +10,8 @@ use crate::{
     model::{Control, ErrorKind, TestId},
     probe::{Bench, ProbeError},
     suite::{
-        Algorithm, Batch, Changes, Filters, Level, Mode, Order, Ordering, Outcome, Part, Reason, Record, Reduced,
-        Runner, SuiteError, WorkingCopy,
+        CompiledModule, Filters, Level, Mode, OrderStrategy, Ordering, ProjectChanges, Reason, Reduced,
+        ReductionAlgorithm, Runner, SuiteError, TestBatch, TestOutcome, TestRecord, WorkingCopy,
     },
 };
 
@@ -22,10 +22,10 @@ pub struct Target {
     pub state: Option<PathBuf>,
     /// Where results will be written.
     pub report: Option<PathBuf>,
-    /// For a folder that has both builds.
+    /// The tool to use in a folder that has both builds.
     pub build: BuildTool,
     pub jobs: usize,
-    /// For each class.
+    /// The time limit for each class.
     pub timeout: Duration,
 }
 
@@ -40,11 +40,11 @@ pub struct Selection {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub results: Option<Vec<Outcome>>,
+    pub results: Option<Vec<TestOutcome>>,
 }
 
 pub struct Priority {
-    pub order: Order,
+    pub order: OrderStrategy,
     pub level: Level,
     pub seed: u64,
     /// The text of the change, if it is not what differs from the record.
@@ -55,11 +55,11 @@ pub struct Priority {
 
 #[derive(Debug, Serialize)]
 pub struct Prioritized {
-    pub by: Order,
+    pub by: OrderStrategy,
     pub order: Vec<TestId>,
-    /// Of those that ran within the budget.
+    /// The results of the tests that ran within the budget.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub results: Option<Vec<Outcome>>,
+    pub results: Option<Vec<TestOutcome>>,
 }
 
 /// A folder as it is now, and as it was.
@@ -67,8 +67,8 @@ struct Opened<'a> {
     target: &'a Target,
     copy: WorkingCopy,
     bench: Bench,
-    parts: Vec<Part>,
-    record: Record,
+    parts: Vec<CompiledModule>,
+    record: TestRecord,
     /// Why the record is empty.
     lack: Option<String>,
 }
@@ -77,16 +77,17 @@ impl Opened<'_> {
     /// Keeps the record, also of a run that is cut short. A spent budget is no error.
     fn run(
         &mut self,
-        batches: &[Batch],
-        record: &mut Record,
+        batches: &[TestBatch],
+        record: &mut TestRecord,
         budget: Option<Duration>,
         control: &Control,
-    ) -> Result<Vec<Outcome>, SuiteError> {
-        let (destination, mut outcomes) = (self.copy.destination()?, Vec::new());
+    ) -> Result<Vec<TestOutcome>, SuiteError> {
+        let destination = self.copy.destination()?;
+        let mut outcomes = Vec::new();
         let Target { jobs, timeout, .. } = *self.target;
         let runner = Runner { parts: &self.parts, jobs, class_limit: timeout, method_limit: timeout };
         let within = budget.map_or(control.child(), |budget| control.with_budget(budget));
-        let ended = runner.run(batches, (record, &mut outcomes), &mut self.bench, &within);
+        let ended = runner.run(batches, record, &mut outcomes, &mut self.bench, &within);
         destination.finish(&record.encode()?)?;
         let is_spent = |error: &ProbeError| error.kind() == ErrorKind::Cancelled && control.check().is_ok();
         ended.or_else(|error| if is_spent(&error) { Ok(()) } else { Err(error) })?;
@@ -96,17 +97,17 @@ impl Opened<'_> {
     fn run_classes(
         &mut self,
         tests: Vec<(usize, TestId)>,
-        record: &mut Record,
+        record: &mut TestRecord,
         control: &Control,
-    ) -> Result<Vec<Outcome>, SuiteError> {
-        let mut outcomes = self.run(&Batch::by_class(tests, record), record, None, control)?;
+    ) -> Result<Vec<TestOutcome>, SuiteError> {
+        let mut outcomes = self.run(&TestBatch::by_class(tests, record), record, None, control)?;
         outcomes.sort_by(|a, b| a.test.cmp(&b.test));
         Ok(outcomes)
     }
 }
 
 impl Service {
-    /// Only a run moves the record on.
+    /// Selects the tests that the changes can affect. The record is updated only if they are `run`.
     pub fn select_tests(
         &self,
         target: &Target,
@@ -117,10 +118,11 @@ impl Service {
         let mut folder = self.open_tests(target, control)?;
         let notice = folder.lack.as_ref().map(|lack| format!("Every test is selected, as {lack}."));
         notice.iter().for_each(|notice| control.note(notice));
-        let changes = Changes::between(&folder.record, &folder.parts)?;
+        let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
         let chosen = changes.select(mode);
         let tests: Vec<_> = chosen.iter().map(|it| (it.part, it.test.clone())).collect();
-        let (total, filters) = (changes.tests().len(), changes.filters(&tests));
+        let total = changes.tests().len();
+        let filters = changes.filters(&tests);
         control.note(format!("Selected {} of {total} tests.", tests.len()));
         let record = run.then(|| changes.advance()).transpose().map_err(SuiteError::from)?;
         let results = record.map(|mut record| folder.run_classes(tests, &mut record, control)).transpose()?;
@@ -132,12 +134,12 @@ impl Service {
     pub fn reduce_tests(
         &self,
         target: &Target,
-        (algorithm, limit): (Algorithm, Duration),
+        (algorithm, limit): (ReductionAlgorithm, Duration),
         level: Level,
         control: &Control,
     ) -> Result<(Reduced, Filters), ServiceError> {
         let mut folder = self.open_tests(target, control)?;
-        let changes = Changes::between(&folder.record, &folder.parts)?;
+        let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
         let mut record = changes.advance().map_err(SuiteError::from)?;
         let unknown: Vec<_> = changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)).collect();
         if !unknown.is_empty() {
@@ -153,7 +155,7 @@ impl Service {
             reduced.kept.extend(doubtful);
             reduced.kept.sort();
         }
-        let now = Changes::between(&record, &folder.parts)?;
+        let now = ProjectChanges::between(&record, &folder.parts)?;
         let kept: Vec<_> =
             now.tests().into_iter().filter(|(_, test)| reduced.kept.iter().any(|it| it == test.as_str())).collect();
         Ok((reduced, now.filters(&kept)))
@@ -167,23 +169,23 @@ impl Service {
     ) -> Result<Prioritized, ServiceError> {
         let Priority { order: by, level, seed, change, run, budget } = priority;
         let mut folder = self.open_tests(target, control)?;
-        let changes = Changes::between(&folder.record, &folder.parts)?;
+        let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
         let change = match change {
-            None if by == Order::Retrieval => changes.patch()?,
+            None if by == OrderStrategy::Retrieval => changes.patch()?,
             change => change.unwrap_or_default(),
         };
         match &folder.lack {
-            _ if by == Order::Retrieval && !change.is_empty() => {}
+            _ if by == OrderStrategy::Retrieval && !change.is_empty() => {}
             Some(lack) => control.note(format!("The order is by name, as {lack}.")),
-            None if by == Order::Retrieval => {
+            None if by == OrderStrategy::Retrieval => {
                 control.note("The order is by name, as no source has changed since the last run; see --change.");
             }
             None => {}
         }
-        let (mut record, sources) =
-            (changes.advance().map_err(SuiteError::from)?, &folder.bench.engine.classes.sources);
+        let mut record = changes.advance().map_err(SuiteError::from)?;
+        let sources = &folder.bench.engine.classes.sources;
         let order = Ordering { record: &record, parts: &folder.parts, sources, level, seed, change: &change }.by(by)?;
-        let batches: Vec<_> = order.iter().map(Batch::single).collect();
+        let batches: Vec<_> = order.iter().map(TestBatch::single).collect();
         let results = run.then(|| folder.run(&batches, &mut record, budget, control)).transpose()?;
         Ok(Prioritized { by, order: order.into_iter().map(|(_, test)| test).collect(), results })
     }
@@ -193,7 +195,8 @@ impl Service {
         copy.report = target.report.as_ref().and_then(|path| path.canonicalize().ok());
         let mut bench = Bench::new(&self.engine_preferring(target.build)?)?;
         let parts = copy.build(&mut bench, control)?;
-        let (record, lack) = copy.record().map_or_else(|lack| (Record::default(), Some(lack)), |record| (record, None));
+        let (record, lack) =
+            copy.record().map_or_else(|lack| (TestRecord::default(), Some(lack)), |record| (record, None));
         Ok(Opened { target, copy, bench, parts, record, lack })
     }
 }

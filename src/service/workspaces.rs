@@ -43,7 +43,9 @@ pub struct CheckedOut {
 impl CheckedOut {
     pub(super) fn of(checkout: Checkout, fitting: Fitting, control: &Control) -> Self {
         let Checkout { dir, description, .. } = checkout;
-        let (id, version, recipe) = (description.id, description.version, description.recipe);
+        let id = description.id;
+        let version = description.version;
+        let recipe = description.recipe;
         for path in &fitting.left_out {
             control.note(format!("Left out {path}, which does not compile at {version}."));
         }
@@ -175,7 +177,7 @@ impl Service {
         })
     }
 
-    /// As `measured`, of a version's whole suite.
+    /// Measures something of a version's whole suite once, and keeps the result.
     pub(super) fn of_suite<T: Serialize + DeserializeOwned>(
         &self,
         (replay, version): (&Replay, Version),

@@ -1,4 +1,4 @@
-//! What differs between the recorded state of a project and the present one, and the record told against the latter.
+//! What differs between the recorded state of a project and the present one, and the record brought up to date.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    Mode, Part, Reason, Record, SuiteError,
-    record::{self, Extent, Module},
+    CompiledModule, Mode, Reason, SuiteError, TestRecord,
+    record::{self, Extent, RecordedModule},
     unreadable,
 };
 use crate::{
@@ -17,38 +17,40 @@ use crate::{
     model::{Digest, TestId},
 };
 
-pub struct Changes<'a> {
-    record: &'a Record,
-    /// One for each part.
-    pub(super) modules: Vec<Change<'a>>,
+/// What differs between a record and the compiled modules.
+pub struct ProjectChanges<'a> {
+    record: &'a TestRecord,
+    /// The change of each module, in the order of the modules.
+    pub(super) modules: Vec<ModuleChange<'a>>,
 }
 
-pub(super) struct Change<'a> {
-    pub part: &'a Part,
-    pub old: Option<&'a Module>,
-    /// Those that came, went or have other bytes.
-    pub classes: BTreeMap<Name, ClassChange>,
-    /// Of the paths that tests touched.
+/// What differs in one module.
+pub(super) struct ModuleChange<'a> {
+    pub part: &'a CompiledModule,
+    pub old: Option<&'a RecordedModule>,
+    /// The classes that were added, removed or changed.
+    pub classes: BTreeMap<Name, ChangedClass>,
+    /// The changed paths among those that tests touched.
     pub files: HashSet<&'a str>,
     pub layout: Digest,
 }
 
-pub(super) struct ClassChange {
+pub(super) struct ChangedClass {
     pub name: String,
     pub old: Option<ClassInfo>,
-    /// False if only debug information differs.
+    /// Whether its behaviour may differ. False if only debug information differs.
     pub is_real: bool,
     /// By signature, for the methods that have code on both sides: their old lines, and what became of them.
     pub edits: HashMap<Name, (BTreeSet<u32>, Edit)>,
 }
 
-impl<'a> Changes<'a> {
-    pub fn between(record: &'a Record, parts: &'a [Part]) -> Result<Self, SuiteError> {
-        let modules = parts.iter().map(|part| Change::of(record, part));
+impl<'a> ProjectChanges<'a> {
+    pub fn between(record: &'a TestRecord, parts: &'a [CompiledModule]) -> Result<Self, SuiteError> {
+        let modules = parts.iter().map(|part| ModuleChange::of(record, part));
         Ok(Self { record, modules: modules.collect::<Result<_, _>>()? })
     }
 
-    /// Every test that there is now, with the number of its part.
+    /// Every test that there is now, with the index of its module.
     pub fn tests(&self) -> Vec<(usize, TestId)> {
         let modules = self.modules.iter().enumerate();
         modules.flat_map(|(part, change)| change.tests().into_iter().map(move |test| (part, test))).collect()
@@ -56,7 +58,8 @@ impl<'a> Changes<'a> {
 
     /// The lines of source that came and went, with the paths of their files.
     pub fn patch(&self) -> Result<String, SuiteError> {
-        let (mut old, mut new) = (Tree::default(), Tree::default());
+        let mut old = Tree::default();
+        let mut new = Tree::default();
         for (change, module) in self.modules.iter().filter_map(|change| Some((change, change.old?))) {
             let sources = change.part.sources();
             for (path, id) in &module.sources {
@@ -69,8 +72,8 @@ impl<'a> Changes<'a> {
     }
 
     /// The record for the present state. What the changes reach is marked, so it is still selected if it does not run.
-    pub fn advance(&self) -> io::Result<Record> {
-        let mut record = Record::default();
+    pub fn advance(&self) -> io::Result<TestRecord> {
+        let mut record = TestRecord::default();
         for change in &self.modules {
             let sources = change.part.sources();
             let classes = change.part.classes.values().map(|class| &class.file);
@@ -84,19 +87,21 @@ impl<'a> Changes<'a> {
     }
 }
 
-impl<'a> Change<'a> {
-    fn of(record: &'a Record, part: &'a Part) -> Result<Self, SuiteError> {
+impl<'a> ModuleChange<'a> {
+    fn of(record: &'a TestRecord, part: &'a CompiledModule) -> Result<Self, SuiteError> {
         let old = record.modules.iter().find(|module| module.dir == part.dir);
         let layout = part.layout().digest();
         let mut change = Self { part, old, classes: BTreeMap::new(), files: HashSet::new(), layout };
         let Some(old) = old else { return Ok(change) };
         for &name in BTreeSet::from_iter(old.classes.keys().chain(part.classes.keys())) {
-            let (before, after) = (old.classes.get(&name).map(|class| class.content), part.classes.get(&name));
+            let before = old.classes.get(&name).map(|class| class.content);
+            let after = part.classes.get(&name);
             if before == after.map(|class| class.file.id) {
                 continue;
             }
             let bytes = before.map(|id| record.content(id)).transpose()?;
-            let (old, mut edits) = (bytes.map(ClassInfo::parse).transpose().map_err(unreadable)?, HashMap::new());
+            let old = bytes.map(ClassInfo::parse).transpose().map_err(unreadable)?;
+            let mut edits = HashMap::new();
             if let (Some(bytes), Some(old), Some(new)) = (bytes, &old, after) {
                 let new_code = new.code()?;
                 for (signature, code) in java::code_of(bytes).map_err(unreadable)? {
@@ -109,26 +114,26 @@ impl<'a> Change<'a> {
             let sides = [old.as_ref(), part.info(name)];
             let is_real = sides[0].map(ClassInfo::checksum) != sides[1].map(ClassInfo::checksum);
             let text = sides.into_iter().flatten().map(|class| class.name.clone()).next().unwrap_or_default();
-            change.classes.insert(name, ClassChange { name: text, old, is_real, edits });
+            change.classes.insert(name, ChangedClass { name: text, old, is_real, edits });
         }
         let changed = old.files.iter().filter(|(path, state)| impact::file_state(part.layout(), path) != **state);
         change.files = changed.map(|(path, _)| path.as_str()).collect();
         Ok(change)
     }
 
-    /// Those that the sources declare, and those that a class which is still there turned out to have.
+    /// The tests that the sources declare, and those that a class which is still there turned out to have.
     pub fn tests(&self) -> BTreeSet<TestId> {
         let recorded = self.old.iter().flat_map(|module| &module.tests);
         let hidden = recorded.filter(|(id, test)| !test.is_declared && self.part.suite.class(id.class()).is_some());
         self.part.suite.tests().chain(hidden.map(|(id, _)| id.clone())).collect()
     }
 
-    fn advance(&self, sources: &Tree) -> Module {
+    fn advance(&self, sources: &Tree) -> RecordedModule {
         let classes = self.part.classes.iter().map(|(name, class)| {
             let source = class.source.as_deref().map(str::to_owned);
-            (*name, record::Class { content: class.file.id, source, is_test: class.is_test })
+            (*name, record::RecordedClass { content: class.file.id, source, is_test: class.is_test })
         });
-        let mut module = Module {
+        let mut module = RecordedModule {
             dir: self.part.dir.clone(),
             setting: self.part.setting,
             layout: self.layout,

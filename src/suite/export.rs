@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Matrix, Record, Status,
-    record::{Extent, Module, Piece},
+    Matrix, TestRecord, TestStatus,
+    record::{Extent, Piece, RecordedModule},
     unreadable,
 };
 use crate::{
@@ -33,7 +33,7 @@ pub struct TestDependencies {
     pub test: TestId,
     /// The module's folder.
     pub module: String,
-    pub status: Status,
+    pub status: TestStatus,
     pub millis: u64,
     /// How often it has been recorded.
     pub runs: u32,
@@ -70,14 +70,14 @@ pub(super) fn method_name(class: &ClassInfo, method: &ClassMember) -> String {
 }
 
 /// The names of one module's code.
-struct Names<'a> {
-    module: &'a Module,
+struct CodeNames<'a> {
+    module: &'a RecordedModule,
     classes: HashMap<Name, String>,
     methods: HashMap<(Name, Name), String>,
 }
 
-impl<'a> Names<'a> {
-    fn of(record: &Record, module: &'a Module) -> io::Result<Self> {
+impl<'a> CodeNames<'a> {
+    fn of(record: &TestRecord, module: &'a RecordedModule) -> io::Result<Self> {
         let mut names = Self { module, classes: HashMap::new(), methods: HashMap::new() };
         for (name, class) in &module.classes {
             let class = ClassInfo::parse(record.content(class.content)?).map_err(unreadable)?;
@@ -110,13 +110,14 @@ impl<'a> Names<'a> {
     }
 }
 
-impl Record {
+impl TestRecord {
     pub fn dependencies(&self) -> io::Result<Dependencies> {
         let mut tests = Vec::new();
         for module in &self.modules {
-            let names = Names::of(self, module)?;
+            let names = CodeNames::of(self, module)?;
             for (id, test) in &module.tests {
-                let (run, mut lines) = (module.run_of(test), BTreeMap::<_, BTreeSet<u32>>::new());
+                let run = module.run_of(test);
+                let mut lines = BTreeMap::<_, BTreeSet<u32>>::new();
                 for (path, some) in module.covered(test).filter_map(|piece| names.lines(piece)) {
                     lines.entry(path.clone()).or_default().extend(some);
                 }
@@ -139,11 +140,12 @@ impl Record {
         Ok(Dependencies { format: FORMAT, tests })
     }
 
-    /// Of production code. Its rows are in the order of the modules, and within one by name.
+    /// The coverage matrix of the production code. Its rows are sorted by module, and then by name.
     pub fn matrix(&self, level: Level) -> io::Result<Matrix> {
-        let (mut numbers, mut rows) = (BTreeMap::new(), Vec::new());
+        let mut numbers = BTreeMap::new();
+        let mut rows = Vec::new();
         for module in &self.modules {
-            let names = Names::of(self, module)?;
+            let names = CodeNames::of(self, module)?;
             let mut number = |name| {
                 let next = numbers.len();
                 *numbers.entry(name).or_insert(next)
@@ -152,7 +154,7 @@ impl Record {
             let runs = Vec::from_iter(module.runs.iter().map(|run| Vec::from_iter(run.code.iter().map(&mut of_piece))));
             for (id, test) in &module.tests {
                 let places =
-                    module.run_of(test).common.iter().chain(&test.own).filter(|_| test.status != Status::Skipped);
+                    module.run_of(test).common.iter().chain(&test.own).filter(|_| test.status != TestStatus::Skipped);
                 let met = places.flat_map(|place| &runs[test.run as usize][*place as usize]).copied();
                 rows.push((id.to_string(), Vec::from_iter(met)));
             }

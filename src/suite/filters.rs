@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Changes;
+use super::ProjectChanges;
 use crate::{build::plan::BuildTool, model::TestId};
 
-/// No argument holds white space, so that a shell's `$(...)` gives them back as they are.
+/// The arguments that make Maven or Gradle run a selection. None holds white space, so that a shell's `$(...)` gives
+/// them back as they are.
 #[derive(Debug, Serialize)]
 pub struct Filters {
     pub maven: Vec<String>,
     pub gradle: Vec<String>,
 }
 
-impl Changes<'_> {
-    /// Each test comes with the number of its part.
+impl ProjectChanges<'_> {
+    /// The arguments for these tests, each of which comes with the index of its module.
     pub fn filters(&self, chosen: &[(usize, TestId)]) -> Filters {
         Filters { maven: self.arguments(chosen, BuildTool::Maven), gradle: self.arguments(chosen, BuildTool::Gradle) }
     }
@@ -23,7 +24,9 @@ impl Changes<'_> {
     fn arguments(&self, chosen: &[(usize, TestId)], tool: BuildTool) -> Vec<String> {
         let mut classes = BTreeMap::<_, Vec<_>>::new();
         chosen.iter().for_each(|(part, test)| classes.entry((*part, test.class())).or_default().push(test.method()));
-        let (mut patterns, mut arguments, mut last_part) = (Vec::new(), Vec::new(), None);
+        let mut patterns = Vec::new();
+        let mut arguments = Vec::new();
+        let mut last_part = None;
         for ((part, class), methods) in classes {
             let change = &self.modules[part];
             let is_whole =

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Part, Record, SuiteError};
+use super::{CompiledModule, SuiteError, TestRecord};
 use crate::{
     git::{self, Tree, WorkTree},
     model::{Control, Framework, Recipe},
@@ -38,27 +38,28 @@ impl WorkingCopy {
             (None, None) => dir.join(format!(".{STATE}")),
         };
         // A slip of the hand must not put a record in the place of one of the user's files.
-        if !state.ends_with(STATE) && !state.ends_with(format!(".{STATE}")) && !Record::may_replace(&state) {
+        if !state.ends_with(STATE) && !state.ends_with(format!(".{STATE}")) && !TestRecord::may_replace(&state) {
             return Err(SuiteError::ForeignState(state));
         }
         Ok(Self { dir, state, git, report: None })
     }
 
     /// The record, or why there is none.
-    pub fn record(&self) -> Result<Record, String> {
-        match fs::read(&self.state).and_then(|bytes| Record::decode(&bytes)) {
+    pub fn record(&self) -> Result<TestRecord, String> {
+        match fs::read(&self.state).and_then(|bytes| TestRecord::decode(&bytes)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err("there is no record of an earlier run".into()),
             other => other.map_err(|error| format!("the record in {} is unusable ({error})", self.state.display())),
         }
     }
 
-    /// Made before the tests run, so that their results are not lost to a path that cannot be written.
+    /// The file for the record. It is opened before the tests run, so that their results are not lost to a path that
+    /// cannot be written.
     pub fn destination(&self) -> Result<Destination, SuiteError> {
         Ok(Destination::new(&self.state)?)
     }
 
     /// Compiles the files as they are now. Nothing is written to the folder.
-    pub fn build(&self, bench: &mut Bench, control: &Control) -> Result<Vec<Part>, SuiteError> {
+    pub fn build(&self, bench: &mut Bench, control: &Control) -> Result<Vec<CompiledModule>, SuiteError> {
         let built = match Checkout::open(&self.dir) {
             Err(WorkspaceError::NotACheckout(_)) => {
                 let tree = workspace::read_folder(&self.dir, |path| self.is_passed_over(path))?;
@@ -69,7 +70,9 @@ impl WorkingCopy {
                 checkout.provide_jars(&bench.engine)?;
                 let (original, files) = checkout.read()?;
                 let version = original.with_edits(files.filter(|path| !self.is_ours(path)), &bench.engine, control);
-                version.and_then(|version| Ok(vec![Part::new(String::new(), Suite::build(bench, &version, control)?)?]))
+                version.and_then(|version| {
+                    Ok(vec![CompiledModule::new(String::new(), Suite::build(bench, &version, control)?)?])
+                })
             }
         };
         let parts = match built {
@@ -109,7 +112,7 @@ impl WorkingCopy {
         jdk: Option<u32>,
         bench: &mut Bench,
         control: &Control,
-    ) -> Result<Vec<Part>, BuildError> {
+    ) -> Result<Vec<CompiledModule>, BuildError> {
         let date = self.git.as_ref().and_then(WorkTree::date).unwrap_or_else(Timestamp::now);
         let checkout = git::Checkout { tree: tree.clone(), missing: Vec::new() };
         let stage = Stage::new(bench, checkout, date, jdk, control)??;
@@ -134,7 +137,7 @@ impl WorkingCopy {
             let generated = stage.plan.generated.clone();
             let version = RunnableVersion { files: tree.clone(), generated, tests: Tree::default(), recipe, date };
             match Suite::build(bench, &version, control) {
-                Ok(suite) => parts.push(Part::new(module.dir.clone(), suite)?),
+                Ok(suite) => parts.push(CompiledModule::new(module.dir.clone(), suite)?),
                 Err(error) => {
                     let failure: Refusal = error.into_failure()?;
                     let Some(older) = stage.plan.older_jdk(module).filter(|_| jdk.is_none()) else {

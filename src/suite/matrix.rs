@@ -7,7 +7,7 @@ use std::{
 
 use fixedbitset::FixedBitSet;
 
-use super::Status;
+use super::TestStatus;
 use crate::{
     dataset::{
         DatasetError, Document,
@@ -86,10 +86,13 @@ impl Matrix {
         let named = header.as_ref().and_then(|cells| cells.iter().position(is_corner)).unwrap_or(0);
         let mut columns = header.clone().unwrap_or_default();
         // For each column, whether it has a mark, and the first cell that is none.
-        let (mut marked, mut strays) = (HashSet::new(), BTreeMap::new());
-        let (mut tests, mut seen) = (Vec::<(String, Vec<usize>)>::new(), HashMap::new());
+        let mut marked = HashSet::new();
+        let mut strays = BTreeMap::new();
+        let mut tests = Vec::<(String, Vec<usize>)>::new();
+        let mut seen = HashMap::new();
         for (line, cells) in above.into_iter().chain(rows).filter(|(_, cells)| Some(cells) != header.as_ref()) {
-            let (fault, mut met) = (|cause: &str| document.fault_at(line, cause), Vec::new());
+            let fault = |cause: &str| document.fault_at(line, cause);
+            let mut met = Vec::new();
             columns.extend((columns.len()..cells.len()).filter(|_| header.is_none()).map(|column| column.to_string()));
             for (column, cell) in cells.iter().enumerate().filter(|(column, cell)| *column != named && !cell.is_empty())
             {
@@ -130,7 +133,7 @@ impl Matrix {
         Ok(Self::new(columns, tests))
     }
 
-    pub(super) fn csv(&self, statuses: impl Iterator<Item = Status>) -> io::Result<Vec<u8>> {
+    pub(super) fn csv(&self, statuses: impl Iterator<Item = TestStatus>) -> io::Result<Vec<u8>> {
         let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
         writer
             .write_record(["test", "status"].map(String::from).iter().chain(&self.requirements).cloned().map(inert))?;
@@ -201,7 +204,7 @@ mod tests {
     #[test]
     fn what_is_written_is_read_back_and_runs_no_formula() {
         let matrix = Matrix::new(vec!["=r".into()], [("@t".to_owned(), [0])]);
-        let text = String::from_utf8(matrix.csv([Status::Failed].into_iter()).unwrap()).unwrap();
+        let text = String::from_utf8(matrix.csv([TestStatus::Failed].into_iter()).unwrap()).unwrap();
         assert_eq!(text, "\"test\",\"status\",\"'=r\"\n\"'@t\",\"failed\",1\n");
         assert_eq!(read(&text), Ok(vec![("@t".into(), vec![2])]));
     }

@@ -1,7 +1,6 @@
 //! Which tests have to run, and which first? Selection, reduction and ordering, over one record of what each test
 //! depends on.
 
-mod carriers;
 mod change;
 mod evaluate;
 mod export;
@@ -9,29 +8,30 @@ mod filters;
 mod folder;
 mod junit;
 mod matrix;
+mod module;
 mod observe;
-mod part;
 mod prioritize;
 mod record;
 mod reduce;
 mod retrieve;
 mod runner;
 mod select;
+mod shared_fields;
 
 use std::{io, path::PathBuf};
 
-pub use change::Changes;
-pub use evaluate::{Case, Evaluation, LeftOut, Proposal, Score, Scored, Summary};
+pub use change::ProjectChanges;
+pub use evaluate::{Evaluation, EvaluationCase, LeftOut, Proposal, Score, Scored, TechniqueSummary};
 pub use export::{Dependencies, Level};
 pub use filters::Filters;
 pub use folder::WorkingCopy;
 pub use junit::junit_xml;
 pub use matrix::Matrix;
-pub use part::Part;
-pub use prioritize::{Order, Ordering};
-pub use record::{Record, Status};
-pub use reduce::{Algorithm, Loss, Reduced};
-pub use runner::{Batch, Outcome, Runner};
+pub use module::CompiledModule;
+pub use prioritize::{OrderStrategy, Ordering};
+pub use record::{TestRecord, TestStatus};
+pub use reduce::{Loss, Reduced, ReductionAlgorithm};
+pub use runner::{Runner, TestBatch, TestOutcome};
 pub use select::{Chosen, Mode, Reason};
 
 use crate::{model::ErrorKind, package::PackageError, workspace::WorkspaceError};

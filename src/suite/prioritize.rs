@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::{Level, Matrix, Part, Record, Status, SuiteError, reduce::Cover, retrieve};
+use super::{CompiledModule, Level, Matrix, SuiteError, TestRecord, TestStatus, reduce::Cover, retrieve};
 use crate::{java::Sources, model::TestId};
 
 /// How many tests the adaptive random order draws at each step.
@@ -12,7 +12,7 @@ const CANDIDATES: usize = 10;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-pub enum Order {
+pub enum OrderStrategy {
     /// By how much each covers
     Total,
     /// By how much each adds to those before it
@@ -31,9 +31,9 @@ pub enum Order {
 }
 
 pub struct Ordering<'a> {
-    /// Told against `parts`.
-    pub record: &'a Record,
-    pub parts: &'a [Part],
+    /// The record, brought up to date with the modules.
+    pub record: &'a TestRecord,
+    pub parts: &'a [CompiledModule],
     pub sources: &'a Sources,
     pub level: Level,
     pub seed: u64,
@@ -43,7 +43,7 @@ pub struct Ordering<'a> {
 
 impl Ordering<'_> {
     /// Every test, with the number of its part.
-    pub fn by(&self, order: Order) -> Result<Vec<(usize, TestId)>, SuiteError> {
+    pub fn by(&self, order: OrderStrategy) -> Result<Vec<(usize, TestId)>, SuiteError> {
         let modules = || self.record.modules.iter().enumerate();
         let (known, tests): (Vec<_>, Vec<_>) = modules()
             .flat_map(|(part, module)| module.tests.iter().map(move |(id, test)| ((part, id.clone()), test)))
@@ -53,15 +53,17 @@ impl Ordering<'_> {
         });
         let mut places = Vec::from_iter(0..known.len());
         match order {
-            Order::Total => places = by_total(&self.record.matrix(self.level)?),
-            Order::Additional => places = by_addition(&self.record.matrix(self.level)?),
-            Order::AdaptiveRandom => places = by_distance(&self.record.matrix(self.level)?, self.seed),
+            OrderStrategy::Total => places = by_total(&self.record.matrix(self.level)?),
+            OrderStrategy::Additional => places = by_addition(&self.record.matrix(self.level)?),
+            OrderStrategy::AdaptiveRandom => places = by_distance(&self.record.matrix(self.level)?, self.seed),
             // This one needs no run, so new tests have a place in it.
-            Order::Retrieval => {
+            OrderStrategy::Retrieval => {
                 return retrieve::rank(new.chain(known).collect(), self.change, self.parts, self.sources);
             }
-            Order::Quickest => places.sort_by_key(|at| (tests[*at].status == Status::Skipped, tests[*at].millis)),
-            Order::Failing => {
+            OrderStrategy::Quickest => {
+                places.sort_by_key(|at| (tests[*at].status == TestStatus::Skipped, tests[*at].millis))
+            }
+            OrderStrategy::Failing => {
                 let rate = |at: usize| f64::from(tests[at].failures) / f64::from(tests[at].runs);
                 places.sort_by(|a, b| rate(*b).total_cmp(&rate(*a)));
             }
@@ -76,7 +78,7 @@ fn by_total(matrix: &Matrix) -> Vec<usize> {
     tests
 }
 
-/// Once all is covered, the rest start over.
+/// Orders by what each test adds to those before it. Once all is covered, the rest start over.
 fn by_addition(matrix: &Matrix) -> Vec<usize> {
     let mut cover = Cover::new(matrix);
     while cover.reopen() {
@@ -87,7 +89,9 @@ fn by_addition(matrix: &Matrix) -> Vec<usize> {
 
 /// Takes the candidate whose nearest forerunner is farthest, by Jaccard distance.
 fn by_distance(matrix: &Matrix, seed: u64) -> Vec<usize> {
-    let (rows, mut random, mut order) = (&matrix.rows, fastrand::Rng::with_seed(seed), Vec::<usize>::new());
+    let rows = &matrix.rows;
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut order = Vec::<usize>::new();
     let sizes: Vec<_> = rows.iter().map(|row| row.count_ones(..)).collect();
     let distance = |a: usize, b: usize| {
         let shared = rows[a].intersection_count(&rows[b]);

@@ -1,4 +1,4 @@
-//! What each test depended on when it last ran, told against one state of the project.
+//! What each test depended on when it last ran, in terms of one state of the project.
 //!
 //! It keeps the classes themselves and no checksums of them, so a later release may compare them in another way.
 
@@ -20,34 +20,34 @@ use crate::{
     model::{Digest, TestId},
 };
 
-/// Then comes a byte with the format's version, and the rest is postcard under zstd.
+/// The start of a record's file. Then comes a byte with the format's version, and the rest is postcard under zstd.
 const MAGIC: &[u8] = b"regminer tests\n";
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Record {
-    pub(super) modules: Vec<Module>,
-    /// Of the modules' classes and sources.
+pub struct TestRecord {
+    pub(super) modules: Vec<RecordedModule>,
+    /// The bytes of the modules' classes and sources.
     pub(super) contents: BTreeMap<ContentId, Vec<u8>>,
 }
 
 pub(super) type FileState = (Option<(ContentId, u8)>, Name);
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Module {
+pub(super) struct RecordedModule {
     pub dir: String,
     pub setting: Digest,
-    /// Of every file, for tests that may have read any.
+    /// The digest of every file, for tests that may have read any.
     pub layout: Digest,
-    pub classes: BTreeMap<Name, Class>,
+    pub classes: BTreeMap<Name, RecordedClass>,
     pub sources: BTreeMap<String, ContentId>,
-    /// Of the paths that runs touched.
+    /// The state of each path that a run touched.
     pub files: BTreeMap<String, FileState>,
-    pub runs: Vec<Run>,
-    pub tests: BTreeMap<TestId, Test>,
+    pub runs: Vec<RecordedRun>,
+    pub tests: BTreeMap<TestId, RecordedTest>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Class {
+pub(super) struct RecordedClass {
     pub content: ContentId,
     pub source: Option<String>,
     pub is_test: bool,
@@ -55,12 +55,12 @@ pub(super) struct Class {
 
 /// What the tests share that ran together. The first to need a class or a file may be the only one seen to.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Run {
-    /// Loaded, or looked for in vain.
+pub(super) struct RecordedRun {
+    /// The classes that were loaded, or looked for in vain.
     pub classes: Vec<Name>,
     pub reflected: Vec<Name>,
     pub files: Vec<String>,
-    /// All that ran. Tests tell theirs by places in this list.
+    /// All the code that ran. The other lists hold indices into this one.
     pub code: Vec<Piece>,
     /// What ran outside any test.
     pub common: Vec<u32>,
@@ -76,25 +76,26 @@ pub(super) struct Piece {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Extent {
-    /// By its signature.
+    /// A method, by its signature.
     Method(Name),
     /// One line when it ran. Later edits may have spread its code over several, or left none.
     Lines(Vec<u32>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Test {
-    /// Its place among the module's runs.
+pub(super) struct RecordedTest {
+    /// The index of its run among the module's runs.
     pub run: u32,
+    /// The code that it ran, as indices into that of its run.
     pub own: Vec<u32>,
     /// The fields that it used and that outlast it.
-    pub carriers: Vec<Name>,
-    pub status: Status,
-    /// Something went unseen, so any change may matter.
+    pub shared_fields: Vec<Name>,
+    pub status: TestStatus,
+    /// Whether something went unseen, so that any change may matter.
     pub is_open: bool,
-    /// A change has reached it since it ran.
+    /// Whether a change has reached it since it ran.
     pub is_outdated: bool,
-    /// False for a test that only its framework knows of, such as one inherited from a library.
+    /// Whether the sources show it. They do not show a test that is inherited from a library, for example.
     pub is_declared: bool,
     pub has_cases: bool,
     pub millis: u64,
@@ -104,7 +105,8 @@ pub(super) struct Test {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+#[schemars(rename = "Status")]
+pub enum TestStatus {
     Passed,
     /// It failed, hung or ended its JVM.
     Failed,
@@ -113,33 +115,34 @@ pub enum Status {
     Flaky,
 }
 
-impl Status {
+impl TestStatus {
     /// Whether the test failed at least once.
     pub fn has_failed(self) -> bool {
         matches!(self, Self::Failed | Self::Flaky)
     }
 }
 
-impl Module {
-    pub fn run_of(&self, test: &Test) -> &Run {
+impl RecordedModule {
+    pub fn run_of(&self, test: &RecordedTest) -> &RecordedRun {
         &self.runs[test.run as usize]
     }
 
     /// What the test and its fixtures ran.
-    pub fn covered<'a>(&'a self, test: &'a Test) -> impl Iterator<Item = &'a Piece> {
+    pub fn covered<'a>(&'a self, test: &'a RecordedTest) -> impl Iterator<Item = &'a Piece> {
         let run = self.run_of(test);
         run.common.iter().chain(&test.own).map(|place| &run.code[*place as usize])
     }
 
     /// All the code that may bear on the test.
-    pub fn needed<'a>(&'a self, test: &'a Test) -> impl Iterator<Item = &'a Piece> {
+    pub fn needed<'a>(&'a self, test: &'a RecordedTest) -> impl Iterator<Item = &'a Piece> {
         self.covered(test)
             .chain(self.run_of(test).initialising.iter().map(|place| &self.run_of(test).code[*place as usize]))
     }
 
     /// Drops the runs and files that no test has.
     pub fn tidy(&mut self) {
-        let (mut old, mut places) = (std::mem::take(&mut self.runs), BTreeMap::new());
+        let mut old = std::mem::take(&mut self.runs);
+        let mut places = BTreeMap::new();
         for test in self.tests.values_mut() {
             test.run = *places.entry(test.run).or_insert_with(|| {
                 self.runs.push(std::mem::take(&mut old[test.run as usize]));
@@ -151,7 +154,7 @@ impl Module {
     }
 }
 
-impl Record {
+impl TestRecord {
     pub const FORMAT: u8 = 1;
 
     pub fn encode(&self) -> io::Result<Vec<u8>> {
@@ -197,7 +200,7 @@ impl Record {
     }
 
     /// What became of a test when it last ran.
-    pub fn status(&self, test: &TestId) -> Option<Status> {
+    pub fn status(&self, test: &TestId) -> Option<TestStatus> {
         self.modules.iter().find_map(|module| module.tests.get(test)).map(|test| test.status)
     }
 }

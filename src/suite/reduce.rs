@@ -14,7 +14,7 @@ use super::{Matrix, SuiteError};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Algorithm {
+pub enum ReductionAlgorithm {
     /// Greedy, by all that a test meets
     Total,
     /// Greedy, by what it adds
@@ -32,7 +32,7 @@ pub enum Algorithm {
 
 #[derive(Debug, Serialize)]
 pub struct Reduced {
-    pub algorithm: Algorithm,
+    pub algorithm: ReductionAlgorithm,
     pub kept: Vec<String>,
     /// The number of tests before.
     pub total: usize,
@@ -48,24 +48,25 @@ pub struct Reduced {
 pub struct Loss {
     /// How many requirements all tests meet together.
     pub met: usize,
-    /// Those of them that no kept test meets.
+    /// The requirements that no kept test meets.
     pub lost: Vec<String>,
 }
 
 impl Matrix {
     /// `limit` is for the solver. When it is spent, the best answer so far is given.
-    pub fn reduce(&self, algorithm: Algorithm, limit: Duration) -> Result<Reduced, SuiteError> {
-        let (mut cover, mut minimum) = (Cover::new(self), false);
+    pub fn reduce(&self, algorithm: ReductionAlgorithm, limit: Duration) -> Result<Reduced, SuiteError> {
+        let mut cover = Cover::new(self);
+        let mut minimum = false;
         match algorithm {
-            Algorithm::Total => cover.by_total(),
-            Algorithm::Additional => cover.by_gain(),
-            Algorithm::Ge => {
+            ReductionAlgorithm::Total => cover.by_total(),
+            ReductionAlgorithm::Additional => cover.by_gain(),
+            ReductionAlgorithm::Ge => {
                 cover.take_essential();
                 cover.by_gain();
             }
-            Algorithm::Gre => cover.gre(),
-            Algorithm::Hgs => cover.hgs(),
-            Algorithm::Exact => minimum = cover.exact(limit)?,
+            ReductionAlgorithm::Gre => cover.gre(),
+            ReductionAlgorithm::Hgs => cover.hgs(),
+            ReductionAlgorithm::Exact => minimum = cover.exact(limit)?,
         }
         cover.kept.sort_unstable();
         let kept: Vec<_> = cover.kept.iter().map(|test| self.tests[*test].clone()).collect();
@@ -73,7 +74,8 @@ impl Matrix {
     }
 
     pub fn loss(&self, kept: &[String]) -> Loss {
-        let (kept, all) = (HashSet::<&String>::from_iter(kept), self.met_by_all());
+        let kept = HashSet::<&String>::from_iter(kept);
+        let all = self.met_by_all();
         let left = self.met((0..self.tests.len()).filter(|test| kept.contains(&self.tests[*test])));
         Loss { met: all.count_ones(..), lost: all.difference(&left).map(|it| self.requirements[it].clone()).collect() }
     }
@@ -86,7 +88,7 @@ pub(super) struct Cover<'a> {
     open: FixedBitSet,
     /// The tests that may still be taken.
     pub free: BTreeSet<usize>,
-    /// In the order in which they were taken.
+    /// The kept tests, in the order in which they were taken.
     pub kept: Vec<usize>,
 }
 
@@ -218,7 +220,8 @@ impl<'a> Cover<'a> {
             let terms = holders.iter().filter_map(|test| Some((variables[tests.binary_search(test).ok()?], 1.0)));
             problem.add_constraint(Vec::from_iter(terms), ComparisonOp::Ge, 1.0);
         }
-        let (outcome, mut solved) = (problem.solve()?, self.clone());
+        let outcome = problem.solve()?;
+        let mut solved = self.clone();
         if let Some(solution) = outcome.solution() {
             let chosen = tests.iter().zip(variables).filter(|(_, variable)| solution.var_value(*variable) > 0.5);
             chosen.for_each(|(test, _)| solved.take(*test));
@@ -253,7 +256,7 @@ mod tests {
         Matrix::new((0..requirements).map(|it| it.to_string()).collect(), rows)
     }
 
-    fn kept(matrix: &Matrix, algorithm: Algorithm) -> String {
+    fn kept(matrix: &Matrix, algorithm: ReductionAlgorithm) -> String {
         matrix.reduce(algorithm, LIMIT).unwrap().kept.concat()
     }
 
@@ -262,15 +265,19 @@ mod tests {
         let mut beaten = 0;
         for seed in 0..300 {
             let matrix = random(seed, seed as usize % 12, 16, 0.15 + (seed % 5) as f32 / 16.0);
-            let (count, all) = (matrix.tests.len(), matrix.met_by_all());
+            let count = matrix.tests.len();
+            let all = matrix.met_by_all();
             let covers = |subset: &u32| matrix.met((0..count).filter(|test| subset >> test & 1 == 1)) == all;
             let least = (0..1 << count).filter(covers).map(u32::count_ones).min().unwrap() as usize;
-            for &algorithm in Algorithm::value_variants() {
+            for &algorithm in ReductionAlgorithm::value_variants() {
                 let reduced = matrix.reduce(algorithm, LIMIT).unwrap();
                 assert_eq!(matrix.met(reduced.kept.iter().map(|it| it.parse().unwrap())), all, "{algorithm:?}, {seed}");
-                assert_eq!((reduced.minimum, reduced.requirements.lost.len()), (algorithm == Algorithm::Exact, 0));
+                assert_eq!(
+                    (reduced.minimum, reduced.requirements.lost.len()),
+                    (algorithm == ReductionAlgorithm::Exact, 0)
+                );
                 assert!(!reduced.minimum || reduced.kept.len() == least, "{seed}");
-                beaten += usize::from(algorithm == Algorithm::Gre && reduced.kept.len() > least);
+                beaten += usize::from(algorithm == ReductionAlgorithm::Gre && reduced.kept.len() > least);
             }
         }
         assert!(beaten > 0, "some matrix needs the solver");
@@ -279,19 +286,22 @@ mod tests {
     #[test]
     fn each_heuristic_takes_its_own_way() {
         let nested = matrix(&["abcd", "abce", "ef"]);
-        assert_eq!([Algorithm::Total, Algorithm::Additional].map(|it| kept(&nested, it)), ["012", "02"]);
+        assert_eq!(
+            [ReductionAlgorithm::Total, ReductionAlgorithm::Additional].map(|it| kept(&nested, it)),
+            ["012", "02"]
+        );
         let bait = matrix(&["abcd", "abe", "cdf"]);
-        assert_eq!([Algorithm::Additional, Algorithm::Ge].map(|it| kept(&bait, it)), ["012", "12"]);
+        assert_eq!([ReductionAlgorithm::Additional, ReductionAlgorithm::Ge].map(|it| kept(&bait, it)), ["012", "12"]);
         let hidden = matrix(&["abcd", "abe", "cdf", "e", "f"]);
-        assert_eq!([Algorithm::Ge, Algorithm::Gre].map(|it| kept(&hidden, it)), ["012", "12"]);
+        assert_eq!([ReductionAlgorithm::Ge, ReductionAlgorithm::Gre].map(|it| kept(&hidden, it)), ["012", "12"]);
         // `e` and `f` are the rarest, and the tie between their tests goes by the commoner ones.
         let rare = matrix(&["abcd", "abcd", "e", "f", "abe", "cdf"]);
-        assert_eq!([Algorithm::Ge, Algorithm::Hgs].map(|it| kept(&rare, it)), ["023", "45"]);
+        assert_eq!([ReductionAlgorithm::Ge, ReductionAlgorithm::Hgs].map(|it| kept(&rare, it)), ["023", "45"]);
     }
 
     #[test]
     fn a_spent_limit_gives_a_cover_that_is_not_called_the_minimum() {
-        let reduced = random(1, 150, 300, 0.05).reduce(Algorithm::Exact, Duration::ZERO).unwrap();
+        let reduced = random(1, 150, 300, 0.05).reduce(ReductionAlgorithm::Exact, Duration::ZERO).unwrap();
         assert_eq!((reduced.minimum, reduced.requirements.lost.len()), (false, 0));
     }
 

@@ -10,7 +10,7 @@ use tantivy::{
     schema::{IndexRecordOption, Schema, TextFieldIndexing, TextOptions},
 };
 
-use super::{Part, SuiteError};
+use super::{CompiledModule, SuiteError};
 use crate::{
     java::{Name, Sources},
     model::TestId,
@@ -22,7 +22,7 @@ const INDEX_MEMORY: usize = 50 << 20;
 pub(super) fn rank(
     mut tests: Vec<(usize, TestId)>,
     change: &str,
-    parts: &[Part],
+    parts: &[CompiledModule],
     sources: &Sources,
 ) -> Result<Vec<(usize, TestId)>, SuiteError> {
     tests.sort();
@@ -53,11 +53,12 @@ pub(super) fn rank(
 }
 
 /// The source of each test that a class declares or inherits.
-fn texts(part: &Part, class: &str, sources: &Sources) -> std::io::Result<HashMap<String, String>> {
+fn texts(part: &CompiledModule, class: &str, sources: &Sources) -> std::io::Result<HashMap<String, String>> {
     let mut texts = HashMap::new();
     for class in part.lineage(Name::of(class)).iter().rev().map(|name| &part.classes[name]) {
         let Some(file) = class.source.as_ref().and_then(|path| part.layout().get(path)) else { continue };
-        let (source, bytes) = (sources.get(file)?, file.read()?);
+        let source = sources.get(file)?;
+        let bytes = file.read()?;
         let declared = source.classes().into_iter().filter(|(name, _)| *name == class.info.name);
         for test in declared.flat_map(|(_, class)| class.tests()) {
             texts.insert(test.name().to_owned(), String::from_utf8_lossy(&bytes[test.range.clone()]).into_owned());

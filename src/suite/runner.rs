@@ -2,17 +2,18 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     thread,
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::{
-    Part, Record, Status,
-    observe::{Observation, observe},
-    record::Test,
+    CompiledModule, TestRecord, TestStatus,
+    observe::{RunDependencies, observe},
+    record::RecordedTest,
 };
 use crate::{
     impact,
@@ -24,16 +25,17 @@ use crate::{
 
 /// Tests of one class that run together.
 #[derive(Debug, Clone)]
-pub struct Batch {
+pub struct TestBatch {
     pub part: usize,
     pub class: String,
     pub methods: BTreeSet<String>,
 }
 
+/// What one test did.
 #[derive(Debug, Clone, Serialize)]
-pub struct Outcome {
+pub struct TestOutcome {
     pub test: TestId,
-    pub status: Status,
+    pub status: TestStatus,
     pub millis: u64,
     /// The class of the exception with which it failed.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -47,30 +49,31 @@ pub struct Outcome {
     has_cases: bool,
 }
 
+/// Runs batches of tests side by side.
 pub struct Runner<'a> {
-    pub parts: &'a [Part],
+    pub parts: &'a [CompiledModule],
     pub jobs: usize,
-    /// For the tests of one class together.
+    /// The time limit for the tests of one class together.
     pub class_limit: Duration,
-    /// For each of them, once the class has hung.
+    /// The time limit for each test, once its class has hung.
     pub method_limit: Duration,
 }
 
-/// By part and class, a run of the whole class in a JVM that nothing watches.
-type Plain = Mutex<BTreeMap<(usize, String), Arc<Run>>>;
+/// The runs of whole classes in a JVM without instrumentation, by module and class.
+type PlainRuns = Mutex<BTreeMap<(usize, String), Arc<Run>>>;
 
 /// What one start of a framework gave.
-struct Lesson {
+struct BatchResult {
     part: usize,
-    seen: Observation,
-    /// Each with whether something went unseen.
-    outcomes: Vec<(Outcome, bool)>,
+    seen: RunDependencies,
+    /// The outcome of each test, and whether something that it did went unseen.
+    outcomes: Vec<(TestOutcome, bool)>,
     is_whole: bool,
 }
 
-impl Batch {
-    /// One for each class, those that took longest first, so that the jobs end together.
-    pub fn by_class(tests: impl IntoIterator<Item = (usize, TestId)>, record: &Record) -> Vec<Self> {
+impl TestBatch {
+    /// One batch for each class. The slowest come first, so that the jobs end together.
+    pub fn by_class(tests: impl IntoIterator<Item = (usize, TestId)>, record: &TestRecord) -> Vec<Self> {
         let mut classes = BTreeMap::<_, (u64, BTreeSet<_>)>::new();
         for (part, id) in tests {
             let (millis, methods) = classes.entry((part, id.class().to_owned())).or_default();
@@ -88,30 +91,34 @@ impl Batch {
 }
 
 impl Runner<'_> {
-    /// Starts the batches in order. `record` has to be told against `parts`. What has run by the time of an error is
+    /// Runs the batches in order. `record` must be up to date with the modules. What has run by the time of an error is
     /// in `record` and `outcomes` all the same.
     pub fn run(
         &self,
-        batches: &[Batch],
-        (record, outcomes): (&mut Record, &mut Vec<Outcome>),
+        batches: &[TestBatch],
+        record: &mut TestRecord,
+        outcomes: &mut Vec<TestOutcome>,
         bench: &mut Bench,
         control: &Control,
     ) -> Result<(), ProbeError> {
-        let (queue, lessons) = (Mutex::new(batches.iter().enumerate()), Mutex::new(BTreeMap::new()));
-        let (engine, failure, control) = (bench.engine.clone(), Mutex::new(None), control.child());
-        let plain = Plain::default();
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let queue = Mutex::new(batches.iter().enumerate());
+        let results = Mutex::new(BTreeMap::new());
+        let engine = bench.engine.clone();
+        let failure = Mutex::new(None);
+        let control = control.child();
+        let plain = PlainRuns::default();
+        let next = || queue.lock().next();
         let work = |bench: &mut Bench| {
             while let Some((number, batch)) = next() {
                 control.check()?;
-                let learnt = self.attend(batch, self.class_limit, &plain, bench, &control)?;
-                lessons.lock().unwrap_or_else(PoisonError::into_inner).insert(number, learnt);
+                let result = self.run_batch(batch, self.class_limit, &plain, bench, &control)?;
+                results.lock().insert(number, result);
             }
             Ok(())
         };
         let end = |result: Result<(), ProbeError>| {
             if let Err(error) = result {
-                failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
+                failure.lock().get_or_insert(error);
                 control.cancel();
             }
         };
@@ -121,24 +128,26 @@ impl Runner<'_> {
             }
             end(work(bench));
         });
-        for lesson in lessons.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().flatten() {
-            let told = lesson.outcomes.iter().map(|(outcome, _)| outcome);
+        for result in results.into_inner().into_values().flatten() {
+            let told = result.outcomes.iter().map(|(outcome, _)| outcome);
             outcomes.extend(told.filter(|it| it.test.method() != ANY_METHOD || it.status.has_failed()).cloned());
-            lesson.enter(record, self.parts);
+            result.enter(record, self.parts);
         }
         record.modules.iter_mut().for_each(|module| module.tidy());
-        failure.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
-    fn attend(
+    /// Runs one batch. If it does not finish, its tests are run one by one.
+    fn run_batch(
         &self,
-        batch: &Batch,
+        batch: &TestBatch,
         limit: Duration,
-        plain: &Plain,
+        plain: &PlainRuns,
         bench: &mut Bench,
         control: &Control,
-    ) -> Result<Vec<Lesson>, ProbeError> {
-        let (part, class) = (&self.parts[batch.part], &batch.class);
+    ) -> Result<Vec<BatchResult>, ProbeError> {
+        let part = &self.parts[batch.part];
+        let class = &batch.class;
         let is_whole = part.suite.class(class).is_some_and(|known| known.methods.is_subset(&batch.methods));
         let some = || format!("{class}#{}", Vec::from_iter(batch.methods.iter().map(String::as_str)).join("+"));
         let name = if is_whole { class.clone() } else { some() };
@@ -148,34 +157,35 @@ impl Runner<'_> {
         };
         let run = once(bench, &name, Jvm::Recorded, limit)?;
         if run.trial.ending != Ending::Finished && batch.methods.len() > 1 {
-            let mut lessons = Vec::new();
+            let mut results = Vec::new();
             for method in &batch.methods {
-                let single = Batch { methods: [method.clone()].into(), ..batch.clone() };
-                lessons.extend(self.attend(&single, self.method_limit, plain, bench, control)?);
+                let single = TestBatch { methods: [method.clone()].into(), ..batch.clone() };
+                results.extend(self.run_batch(&single, self.method_limit, plain, bench, control)?);
             }
-            mark_flaky(&mut lessons, batch, &run);
-            return Ok(lessons);
+            mark_flaky(&mut results, batch, &run);
+            return Ok(results);
         }
         let reported = run.trial.cases.iter().filter_map(|case| case.method.as_ref());
         let methods = BTreeSet::from_iter(batch.methods.iter().chain(reported));
         let is_open = run.trial.touched.as_ref().is_none_or(|touched| !touched.complete);
         let mut outcomes: Vec<_> =
-            methods.iter().map(|it| (Outcome::of(TestId::new(class, it), &run), is_open)).collect();
+            methods.iter().map(|it| (TestOutcome::of(TestId::new(class, it), &run), is_open)).collect();
 
         // A failure may be owed to being watched, or to a sibling that did not run. A test that then passes
         // with its whole class in a plain JVM is flaky.
-        if run.trial.ending == Ending::Finished && outcomes.iter().any(|(it, _)| it.status == Status::Failed) {
-            let (key, runs) = ((batch.part, class.clone()), || plain.lock().unwrap_or_else(PoisonError::into_inner));
+        if run.trial.ending == Ending::Finished && outcomes.iter().any(|(it, _)| it.status == TestStatus::Failed) {
+            let key = (batch.part, class.clone());
+            let runs = || plain.lock();
             let known = runs().get(&key).cloned();
             match known.map_or_else(|| once(bench, class, Jvm::Fresh, self.class_limit).map(Arc::new), Ok) {
                 // Without a second run, the failure stands.
                 Err(error) if error.kind() == ErrorKind::Cancelled => {}
                 Err(error) => return Err(error),
                 Ok(run) => {
-                    for (outcome, is_open) in outcomes.iter_mut().filter(|(it, _)| it.status == Status::Failed) {
-                        let second = Outcome::of(outcome.test.clone(), &run);
-                        if run.trial.ending == Ending::Finished && second.status != Status::Failed {
-                            outcome.status = Status::Flaky;
+                    for (outcome, is_open) in outcomes.iter_mut().filter(|(it, _)| it.status == TestStatus::Failed) {
+                        let second = TestOutcome::of(outcome.test.clone(), &run);
+                        if run.trial.ending == Ending::Finished && second.status != TestStatus::Failed {
+                            outcome.status = TestStatus::Flaky;
                             *is_open = true;
                         }
                     }
@@ -185,20 +195,20 @@ impl Runner<'_> {
         }
         let seen = run.trial.touched.as_ref().map(|touched| observe(part, class, touched)).transpose()?;
         let is_whole = is_whole && run.trial.ending == Ending::Finished;
-        Ok(vec![Lesson { part: batch.part, seen: seen.unwrap_or_default(), outcomes, is_whole }])
+        Ok(vec![BatchResult { part: batch.part, seen: seen.unwrap_or_default(), outcomes, is_whole }])
     }
 }
 
 /// Compares a class's run that did not finish with the runs of its methods one by one, and reports what went wrong only
 /// in the former as flaky.
-fn mark_flaky(singles: &mut Vec<Lesson>, batch: &Batch, together: &Run) {
+fn mark_flaky(singles: &mut Vec<BatchResult>, batch: &TestBatch, together: &Run) {
     let mut is_explained = false;
     for (outcome, _) in singles.iter_mut().flat_map(|single| &mut single.outcomes) {
-        is_explained |= outcome.status == Status::Failed;
+        is_explained |= outcome.status == TestStatus::Failed;
         let mut failures = together.trial.cases.iter().filter(|case| case.status == CaseStatus::Failed);
         let failure = failures.find(|case| case.method.as_deref() == Some(outcome.test.method()));
-        if let Some(case) = failure.filter(|_| outcome.status == Status::Passed) {
-            outcome.status = Status::Flaky;
+        if let Some(case) = failure.filter(|_| outcome.status == TestStatus::Passed) {
+            outcome.status = TestStatus::Flaky;
             outcome.exception = case.exception.clone();
             outcome.message = case.message.clone();
             outcome.trace = case.trace.clone();
@@ -206,13 +216,16 @@ fn mark_flaky(singles: &mut Vec<Lesson>, batch: &Batch, together: &Run) {
     }
     if !is_explained {
         // No one test is to blame, so the class as a whole is reported.
-        let outcome = Outcome { status: Status::Flaky, ..Outcome::of(TestId::new(&batch.class, ANY_METHOD), together) };
+        let outcome = TestOutcome {
+            status: TestStatus::Flaky,
+            ..TestOutcome::of(TestId::new(&batch.class, ANY_METHOD), together)
+        };
         let outcomes = vec![(outcome, true)];
-        singles.push(Lesson { part: batch.part, seen: Observation::default(), outcomes, is_whole: true });
+        singles.push(BatchResult { part: batch.part, seen: RunDependencies::default(), outcomes, is_whole: true });
     }
 }
 
-impl Outcome {
+impl TestOutcome {
     fn of(test: TestId, run: &Run) -> Self {
         let (own, of_class): (Vec<_>, Vec<_>) = (run.trial.cases.iter())
             .filter(|case| case.method.as_deref().is_none_or(|method| method == test.method()))
@@ -222,9 +235,9 @@ impl Outcome {
         let is_failure =
             |case: &&Case| case.status == CaseStatus::Failed || case.is_refusal && test.method() != ANY_METHOD;
         let (status, telling) = match cases().find(is_failure) {
-            Some(case) => (Status::Failed, Some(case)),
-            None if own.iter().any(|case| case.status == CaseStatus::Passed) => (Status::Passed, None),
-            None => (Status::Skipped, cases().next()),
+            Some(case) => (TestStatus::Failed, Some(case)),
+            None if own.iter().any(|case| case.status == CaseStatus::Passed) => (TestStatus::Passed, None),
+            None => (TestStatus::Skipped, cases().next()),
         };
         let text = |field: fn(&Case) -> &String| telling.map(field).cloned().unwrap_or_default();
         let outcome = Self {
@@ -239,19 +252,22 @@ impl Outcome {
         if run.trial.ending == Ending::Finished {
             return outcome;
         }
-        let (message, trace) = (run.verdict.to_string(), run.trial.traces.clone());
-        Self { status: Status::Failed, millis: run.trial.millis, message, trace, ..outcome }
+        let message = run.verdict.to_string();
+        let trace = run.trial.traces.clone();
+        Self { status: TestStatus::Failed, millis: run.trial.millis, message, trace, ..outcome }
     }
 }
 
-impl Lesson {
-    fn enter(mut self, record: &mut Record, parts: &[Part]) {
-        let (module, part) = (&mut record.modules[self.part], &parts[self.part]);
+impl BatchResult {
+    fn enter(mut self, record: &mut TestRecord, parts: &[CompiledModule]) {
+        let module = &mut record.modules[self.part];
+        let part = &parts[self.part];
         let run = module.runs.len() as u32;
         for (outcome, is_open) in self.outcomes {
-            let Outcome { test: id, status, millis, has_cases, .. } = outcome;
+            let TestOutcome { test: id, status, millis, has_cases, .. } = outcome;
             let (runs, failures) = module.tests.get(&id).map_or((0, 0), |test| (test.runs, test.failures));
-            let (runs, failures) = (runs + 1, failures + u32::from(status.has_failed()));
+            let runs = runs + 1;
+            let failures = failures + u32::from(status.has_failed());
             let is_declared = part.suite.class(id.class()).is_some_and(|class| class.methods.contains(id.method()));
             let share = self.seen.shares.remove(id.method());
             // A test that only the framework knew of is gone once its whole class says nothing of it.
@@ -259,12 +275,12 @@ impl Lesson {
                 module.tests.remove(&id);
                 continue;
             }
-            let (own, carriers) = share.unwrap_or_default();
+            let (own, shared_fields) = share.unwrap_or_default();
             let is_outdated = false;
-            let test = Test {
+            let test = RecordedTest {
                 run,
                 own,
-                carriers,
+                shared_fields,
                 status,
                 is_open,
                 is_outdated,

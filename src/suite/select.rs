@@ -8,10 +8,10 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    Changes, Status,
-    change::{Change, ClassChange, body},
+    ProjectChanges, TestStatus,
+    change::{ChangedClass, ModuleChange, body},
     export::method_name,
-    record::{Extent, Module, Test},
+    record::{Extent, RecordedModule, RecordedTest},
 };
 use crate::{
     impact::{Contact, Sight, library_kin},
@@ -78,8 +78,8 @@ pub struct Chosen {
     pub reason: Reason,
 }
 
-impl Changes<'_> {
-    /// By part, and then by name.
+impl ProjectChanges<'_> {
+    /// The tests to run, sorted by module and then by name.
     pub fn select(&self, mode: Mode) -> Vec<Chosen> {
         let of_parts = self.modules.iter().enumerate().flat_map(|(part, change)| {
             change.select(mode).into_iter().map(move |(test, reason)| Chosen { part, test, reason })
@@ -90,16 +90,18 @@ impl Changes<'_> {
     /// The tests that passed when they last ran, and would do just the same again.
     pub fn still_passing(&self) -> BTreeSet<TestId> {
         let of_parts = self.modules.iter().flat_map(|change| {
-            let (chosen, old) = (change.select(Mode::Method), change.old);
-            let passed =
-                move |id: &TestId| old.and_then(|it| it.tests.get(id)).is_some_and(|it| it.status == Status::Passed);
+            let chosen = change.select(Mode::Method);
+            let old = change.old;
+            let passed = move |id: &TestId| {
+                old.and_then(|it| it.tests.get(id)).is_some_and(|it| it.status == TestStatus::Passed)
+            };
             change.tests().into_iter().filter(move |id| !chosen.contains_key(id) && passed(id))
         });
         of_parts.collect()
     }
 }
 
-impl Change<'_> {
+impl ModuleChange<'_> {
     pub(super) fn select(&self, mode: Mode) -> BTreeMap<TestId, Reason> {
         let tests = self.tests();
         let leads = if mode == Mode::Static { self.leads() } else { HashMap::new() };
@@ -140,7 +142,7 @@ impl Change<'_> {
     }
 
     /// How the change reaches what a recorded test was seen to depend on.
-    fn reach(&self, old: &Module, id: &TestId, mode: Mode) -> Option<Reason> {
+    fn reach(&self, old: &RecordedModule, id: &TestId, mode: Mode) -> Option<Reason> {
         let test = &old.tests[id];
         let run = old.run_of(test);
         if old.setting != self.part.setting {
@@ -163,12 +165,14 @@ impl Change<'_> {
 
     fn reach_within(
         &self,
-        module: &Module,
-        (id, test): (&TestId, &Test),
-        loaded: &[(Name, &ClassChange)],
+        module: &RecordedModule,
+        (id, test): (&TestId, &RecordedTest),
+        loaded: &[(Name, &ChangedClass)],
         mode: Mode,
     ) -> Option<Reason> {
-        let (mut methods, mut signatures, mut lines) = (HashSet::new(), HashSet::new(), HashSet::new());
+        let mut methods = HashSet::new();
+        let mut signatures = HashSet::new();
+        let mut lines = HashSet::new();
         for piece in module.needed(test) {
             let is_changed = self.classes.contains_key(&piece.class);
             match &piece.extent {

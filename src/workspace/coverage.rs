@@ -17,14 +17,14 @@ const AGENT: &str = "org/jacoco/org.jacoco.agent/0.8.14/org.jacoco.agent-0.8.14-
 const REPORTER: &str = "org/jacoco/org.jacoco.cli/0.8.14/org.jacoco.cli-0.8.14-nodeps.jar";
 
 #[derive(Debug, Default, Clone, Copy, serde::Serialize)]
-pub struct Counts {
+pub struct CoverageCounts {
     pub lines: u32,
     pub lines_covered: u32,
     pub conditions: u32,
     pub conditions_covered: u32,
 }
 
-impl Counts {
+impl CoverageCounts {
     fn of<'a>(lines: impl Iterator<Item = Node<'a, 'a>>) -> Self {
         let mut counts = Self::default();
         for line in lines.filter(|node| node.has_tag_name("line")) {
@@ -50,12 +50,12 @@ impl Counts {
     }
 }
 
-pub struct Coverage {
-    pub counts: Counts,
+pub struct CoverageReport {
+    pub counts: CoverageCounts,
     pub xml: String,
 }
 
-impl Coverage {
+impl CoverageReport {
     /// Has the recipe's JVMs watch `classes` and the classes within them.
     pub fn watch(
         recipe: &mut Recipe,
@@ -91,8 +91,8 @@ impl Coverage {
         let data: String = runs.iter().filter_map(|(_, run)| run.trial.coverage.as_deref()).collect();
         files.insert("data", File::of(hex::decode(data).map_err(|error| WorkspaceError::Coverage(error.to_string()))?));
 
-        let (reporter, mut folder) =
-            (engine.jvms.library("org.jacoco:org.jacoco.cli", REPORTER, control)?, engine.jvms.sandbox.folder()?);
+        let reporter = engine.jvms.library("org.jacoco:org.jacoco.cli", REPORTER, control)?;
+        let mut folder = engine.jvms.sandbox.folder()?;
         folder.sync(&files)?;
         let mut java = engine.jvms.tool("java", &engine.jvms.jdk(suite.prepared().recipe.jdk, control)?, &folder);
         java.args(["-jar".into(), engine.jvms.jars.path(&reporter)]);
@@ -108,10 +108,10 @@ impl Coverage {
 }
 
 /// JaCoCo tells lines by source file, and whether a line ran but not how often.
-fn cobertura(report: &Document, source_dir: &str) -> Coverage {
+fn cobertura(report: &Document, source_dir: &str) -> CoverageReport {
     let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
-    let counts = Counts::of(report.descendants());
-    let Counts { lines, lines_covered, conditions, conditions_covered } = counts;
+    let counts = CoverageCounts::of(report.descendants());
+    let CoverageCounts { lines, lines_covered, conditions, conditions_covered } = counts;
     let mut xml = format!(
         "<?xml version=\"1.0\"?>\n<coverage {} lines-covered=\"{lines_covered}\" lines-valid=\"{lines}\" \
          branches-covered=\"{conditions_covered}\" branches-valid=\"{conditions}\" complexity=\"0\" \
@@ -120,15 +120,17 @@ fn cobertura(report: &Document, source_dir: &str) -> Coverage {
         escaped(source_dir)
     );
     for package in report.descendants().filter(|node| node.has_tag_name("package")) {
-        let (dir, rates) = (package.attribute("name").unwrap_or_default(), Counts::of(package.descendants()).rates());
+        let dir = package.attribute("name").unwrap_or_default();
+        let rates = CoverageCounts::of(package.descendants()).rates();
         let _ = writeln!(xml, r#"<package name="{}" {rates} complexity="0"><classes>"#, escaped(dir).replace('/', "."));
         for file in package.children().filter(|node| node.has_tag_name("sourcefile")) {
             let path = escaped(&git::join(dir, file.attribute("name").unwrap_or_default()));
-            let (name, rates) = (path.trim_end_matches(".java").replace('/', "."), Counts::of(file.children()).rates());
+            let name = path.trim_end_matches(".java").replace('/', ".");
+            let rates = CoverageCounts::of(file.children()).rates();
             let _ = writeln!(xml, r#"<class name="{name}" filename="{path}" {rates} complexity="0"><methods/><lines>"#);
             for line in file.children().filter(|node| node.has_tag_name("line")) {
-                let Counts { lines_covered: hits, conditions: all, conditions_covered: some, .. } =
-                    Counts::of([line].into_iter());
+                let CoverageCounts { lines_covered: hits, conditions: all, conditions_covered: some, .. } =
+                    CoverageCounts::of([line].into_iter());
                 let branch = (100 * some).checked_div(all).map_or(r#""false""#.into(), |percent| {
                     format!(r#""true" condition-coverage="{percent}% ({some}/{all})""#)
                 });
@@ -139,5 +141,5 @@ fn cobertura(report: &Document, source_dir: &str) -> Coverage {
         }
         xml += "</classes></package>\n";
     }
-    Coverage { counts, xml: xml + "</packages>\n</coverage>\n" }
+    CoverageReport { counts, xml: xml + "</packages>\n</coverage>\n" }
 }

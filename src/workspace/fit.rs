@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Suite, WorkspaceError, enclosing, graft::graft, test_files};
+use super::{Suite, WorkspaceError, enclosing, merge::merge_test_members, test_files};
 use crate::{
     build,
     git::{File, Tree},
@@ -176,7 +176,7 @@ fn source_forms(
     for (path, cut) in recipe.test_files.iter().filter_map(|path| Some((path, migrated.get(path)?))) {
         let mut merged = vec![cut.clone()];
         for whole in wholes(path).into_iter().filter(|_| strategy == Strategy::Merged) {
-            merged.push(File::of(graft(&whole.read()?, &cut.read()?)));
+            merged.push(File::of(merge_test_members(&whole.read()?, &cut.read()?)));
         }
         forms.insert(path.as_str().into(), merged);
     }

@@ -18,10 +18,12 @@ const MAX_BYTES: u64 = 2 << 30;
 pub fn read_folder(root: &Path, is_passed_over: impl Fn(&str) -> bool) -> Result<Tree, WorkspaceError> {
     let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
     let walk = walkdir::WalkDir::new(root).min_depth(1).into_iter();
-    let (mut tree, mut size) = (Tree::default(), 0);
+    let mut tree = Tree::default();
+    let mut size = 0;
     for entry in walk.filter_entry(|entry| !is_passed_over(&name(entry.path()))).filter(|_| root.is_dir()) {
         let entry = entry.map_err(|error| WorkspaceError::at(error.path().unwrap_or(root).to_owned())(error.into()))?;
-        let (path, kind) = (entry.path().to_owned(), entry.file_type());
+        let path = entry.path().to_owned();
+        let kind = entry.file_type();
         size += entry.metadata().map_or(0, |meta| meta.len());
         if size > MAX_BYTES {
             let cause = "its files exceed the limit of 2 GiB; have Git ignore what the tests do not need";

@@ -5,13 +5,13 @@ mod coverage;
 mod discovery;
 mod fit;
 mod folder;
-mod graft;
+mod merge;
 mod suite;
 
 use std::{io, path::PathBuf};
 
 pub use checkout::{Checkout, CheckoutTarget, Description, Hints, Replace};
-pub use coverage::{Counts, Coverage};
+pub use coverage::{CoverageCounts, CoverageReport};
 pub use discovery::{ANY_METHOD, TestClass, test_classes};
 pub use fit::{Fitting, fit, settle};
 pub use folder::read_folder;
@@ -110,7 +110,8 @@ pub fn production(recipe: &Recipe, tree: &Tree) -> Tree {
 
 /// The sources, resources and data of the recipe's tests.
 pub fn test_files(recipe: &Recipe, tree: &Tree) -> Tree {
-    let (declared, production) = (inputs(&recipe.tests, tree), production(recipe, tree));
+    let declared = inputs(&recipe.tests, tree);
+    let production = production(recipe, tree);
     let is_near = |path: &str| crate::git::relative(&recipe.launch.working_dir, path).is_some();
     let is_data = |path: &str| java::is_test_path(path) && is_near(path) && !path.ends_with(".java");
     tree.filter(|path| (declared.contains(path) || is_data(path)) && !production.contains(path))

@@ -16,7 +16,7 @@ use crate::{
     mine::limits,
     package::Destination,
     service::suite::Target,
-    suite::{self, Filters, Outcome, Status},
+    suite::{self, Filters, TestOutcome, TestStatus},
 };
 
 /// Run fewer tests: select, reduce and order them, and score such techniques on regressions
@@ -106,29 +106,31 @@ impl Format {
 }
 
 /// Writes the XML, and tells whether no test failed.
-fn conclude(results: Option<&[Outcome]>, target: &Target) -> Result<Answer, CliError> {
+fn conclude(results: Option<&[TestOutcome]>, target: &Target) -> Result<Answer, CliError> {
     let results = results.unwrap_or_default();
     target
         .report
         .as_deref()
         .map(|path| Destination::new(path)?.finish(suite::junit_xml(results).as_bytes()))
         .transpose()?;
-    Ok(results.iter().all(|outcome| outcome.status != Status::Failed).into())
+    Ok(results.iter().all(|outcome| outcome.status != TestStatus::Failed).into())
 }
 
-fn summary(results: &[Outcome]) -> String {
-    let (mut text, with) = (String::new(), |status| results.iter().filter(move |it: &&Outcome| it.status == status));
-    for outcome in with(Status::Failed).chain(with(Status::Flaky)) {
+fn summary(results: &[TestOutcome]) -> String {
+    let (mut text, with) =
+        (String::new(), |status| results.iter().filter(move |it: &&TestOutcome| it.status == status));
+    for outcome in with(TestStatus::Failed).chain(with(TestStatus::Flaky)) {
         let cause = [&outcome.exception, &outcome.message].into_iter().filter(|it| !it.is_empty());
         let cause = Vec::from_iter(cause.map(|it| it.lines().next().unwrap_or(it))).join(": ");
-        let label = if outcome.status == Status::Flaky { "FLAKY" } else { "FAILED" };
+        let label = if outcome.status == TestStatus::Flaky { "FLAKY" } else { "FAILED" };
         let _ = writeln!(text, "{label} {}\n  {cause:.300}", outcome.test);
         let own =
             outcome.trace.lines().find(|line| line.trim_start().starts_with(&format!("at {}.", outcome.test.class())));
         text.extend(own.map(|frame| format!("  {}\n", frame.trim())));
     }
-    let [passed, failed, skipped] = [Status::Passed, Status::Failed, Status::Skipped].map(|it| with(it).count());
-    let flaky = match with(Status::Flaky).count() {
+    let [passed, failed, skipped] =
+        [TestStatus::Passed, TestStatus::Failed, TestStatus::Skipped].map(|it| with(it).count());
+    let flaky = match with(TestStatus::Flaky).count() {
         0 => String::new(),
         count => format!(", {count} flaky"),
     };

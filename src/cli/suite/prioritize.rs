@@ -9,7 +9,7 @@ use crate::{
     dataset::Document,
     mine::limits,
     service::suite::Priority,
-    suite::{Level, Order},
+    suite::{Level, OrderStrategy},
 };
 
 /// All tests, in the order that should find a fault soonest
@@ -21,7 +21,7 @@ pub struct Prioritize {
     #[command(flatten)]
     folder: Folder,
     #[arg(long, value_enum, default_value_t, ignore_case = true, value_name = "ORDER")]
-    by: Order,
+    by: OrderStrategy,
     /// What coverage counts
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     level: Level,
@@ -47,7 +47,7 @@ pub struct Prioritize {
 impl Prioritize {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let Self { by: order, level, seed, run, budget, .. } = self;
-        if self.change.is_some() && order != Order::Retrieval {
+        if self.change.is_some() && order != OrderStrategy::Retrieval {
             return Err(CliError::Usage("--change is read only with --by retrieval"));
         }
         let change = self.change.map(|path| Document::read(&path)).transpose()?.map(Document::into_text);

@@ -11,7 +11,7 @@ use super::{Answer, CliError, Context, Folder, Format, Running};
 use crate::{
     dataset::Document,
     mine::limits,
-    suite::{Algorithm, Level, Matrix},
+    suite::{Level, Matrix, ReductionAlgorithm},
 };
 
 /// Fewer tests that cover the same code, or meet the same requirements of a matrix
@@ -24,7 +24,7 @@ pub struct Reduce {
     #[command(flatten)]
     folder: Folder,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    algorithm: Algorithm,
+    algorithm: ReductionAlgorithm,
     /// What counts as a requirement
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     level: Level,
@@ -57,8 +57,8 @@ impl Reduce {
         };
         let (kept, total, met) = (reduced.kept.len(), reduced.total, reduced.requirements.met);
         let proof = match self.algorithm {
-            Algorithm::Exact if reduced.minimum => " No fewer will do.",
-            Algorithm::Exact => " Fewer may do.",
+            ReductionAlgorithm::Exact if reduced.minimum => " No fewer will do.",
+            ReductionAlgorithm::Exact => " Fewer may do.",
             _ => "",
         };
         let lost = reduced.requirements.lost.len();

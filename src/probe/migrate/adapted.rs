@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Breadth, Target, TestIndex, cut, mend::Mender, rename::Renames};
+use super::{Breadth, MigrationTarget, TestIndex, cut, fix_errors::ErrorFixer, rename::Renames};
 use crate::{
     build::Upstream,
     git::{self, File},
@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(Clone, Default)]
 pub(super) struct Adapted {
-    /// By their paths below a source folder.
+    /// The test sources, by their paths below a source folder.
     pub sources: BTreeMap<String, File>,
     pub renames: Renames,
     pub steps: BTreeSet<Migration>,
@@ -29,6 +29,7 @@ impl Adapted {
         self.sources.values().map(|file| parsed.get(file)).collect()
     }
 
+    /// Undoes the renames of classes and packages between two versions.
     pub fn rename(&mut self, newer: &Upstream, older: &Upstream, parsed: &Sources) -> io::Result<bool> {
         let outlines = self.outlines(parsed)?;
         let renames = Renames::between(newer, older, &outlines);
@@ -43,38 +44,40 @@ impl Adapted {
         Ok(true)
     }
 
-    pub fn mend(
+    /// Makes the small edits that answer compile errors.
+    pub fn fix_errors(
         &mut self,
         errors: &[CompileError],
         tests: &[TestId],
         needed: &HashSet<Name>,
-        target: &Target,
+        target: &MigrationTarget,
     ) -> io::Result<bool> {
-        let mut mended = false;
+        let mut is_changed = false;
         for (path, file) in &mut self.sources {
             let path = git::join(&target.dir, path);
             let errors: Vec<_> = errors.iter().filter(|error| error.path.as_ref() == Some(&path)).collect();
             if errors.is_empty() {
                 continue;
             }
-            let (bytes, source) = (file.read()?, target.parsed.get(file)?);
-            let mender = Mender { path: &path, bytes: &bytes, source: &source, tests, needed };
-            let (edits, steps): (Vec<_>, Vec<_>) = errors.iter().filter_map(|error| mender.mend(error)).unzip();
+            let bytes = file.read()?;
+            let source = target.parsed.get(file)?;
+            let fixer = ErrorFixer { path: &path, bytes: &bytes, source: &source, tests, needed };
+            let (edits, steps): (Vec<_>, Vec<_>) = errors.iter().filter_map(|error| fixer.fix(error)).unzip();
             if !edits.is_empty() {
                 *file = File::of(java::apply(&bytes, edits));
                 self.steps.extend(steps.into_iter().flatten());
-                mended = true;
+                is_changed = true;
             }
         }
-        Ok(mended)
+        Ok(is_changed)
     }
 
-    /// For a helper that cannot be mended, the version's own, with the helpers that this names in turn.
+    /// Replaces each helper that has errors with the version's own, and adds the helpers which that one names.
     pub fn take_older_helpers(
         &mut self,
         errors: &[CompileError],
         tests: &[TestId],
-        target: &Target,
+        target: &MigrationTarget,
     ) -> io::Result<bool> {
         let holds_test = |source: &Source| {
             let is_ours =

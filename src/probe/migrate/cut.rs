@@ -25,14 +25,14 @@ pub enum Breadth {
 }
 
 pub(super) struct Cut {
-    /// By the number of the file in the index.
+    /// The cut files, by their numbers in the index.
     pub files: BTreeMap<usize, File>,
     /// The names that the tests and their fixtures reach, as against those that merely share a class with these.
     pub needed: HashSet<Name>,
 }
 
 pub(super) fn cut(index: &TestIndex, tests: &[TestId], breadth: &Breadth) -> io::Result<Cut> {
-    let reach = Reach::new(index, tests, breadth, true);
+    let reach = Reachable::new(index, tests, breadth, true);
     let mut files = BTreeMap::new();
     for (&number, used) in &reach.used_in {
         let file = &index.files[number];
@@ -47,10 +47,10 @@ pub(super) fn cut(index: &TestIndex, tests: &[TestId], breadth: &Breadth) -> io:
         edits.extend(unused.map(|import| Edit::delete(import.range.clone())));
         files.insert(number, File::of(java::apply(&file.file.read()?, edits)));
     }
-    Ok(Cut { files, needed: Reach::new(index, tests, &Breadth::Narrow, false).names })
+    Ok(Cut { files, needed: Reachable::new(index, tests, &Breadth::Narrow, false).names })
 }
 
-struct Reach<'a> {
+struct Reachable<'a> {
     index: &'a TestIndex,
     is_wide: bool,
     helpers_whole: bool,
@@ -60,7 +60,7 @@ struct Reach<'a> {
     kept: HashSet<*const Declaration>,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> Reachable<'a> {
     fn new(index: &'a TestIndex, tests: &[TestId], breadth: &Breadth, helpers_whole: bool) -> Self {
         let extra: &[String] = if let Breadth::Wide(classes) = breadth { classes } else { &[] };
         let classes = || tests.iter().map(TestId::class).chain(extra.iter().map(String::as_str));

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub struct TestFile {
-    /// In the tree.
+    /// Its path in the tree.
     pub path: Arc<str>,
     pub file: File,
     pub source: Arc<Source>,
@@ -29,13 +29,14 @@ impl TestFile {
 
 pub struct TestIndex {
     pub files: Vec<TestFile>,
-    /// By the simple name of a top-level type.
+    /// The files that declare a top-level type, by its simple name.
     declaring: HashMap<Name, Vec<usize>>,
 }
 
 impl TestIndex {
     pub fn new(set: &SourceSet, tree: &Tree, sources: &Sources) -> io::Result<Self> {
-        let (mut files, mut declaring) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        let mut files = Vec::new();
+        let mut declaring = HashMap::<_, Vec<_>>::new();
         for (path, file) in build::sources(set, tree).iter() {
             let source = sources.get(file)?;
             source
@@ -47,7 +48,7 @@ impl TestIndex {
         Ok(Self { files, declaring })
     }
 
-    /// As `new`, with another version of one file.
+    /// The index of a tree in which one file is replaced.
     pub fn with(set: &SourceSet, tree: &Tree, (path, file): (&str, &File), sources: &Sources) -> io::Result<Self> {
         let mut tree = tree.clone();
         tree.insert(path, file.clone());
@@ -86,7 +87,8 @@ impl TestIndex {
             return vec![name.to_owned()];
         }
         let mut queue = vec![java::simple_name(name).to_owned()];
-        let (mut runners, mut bases) = (Vec::new(), BTreeSet::new());
+        let mut runners = Vec::new();
+        let mut bases = BTreeSet::new();
         while let Some(base) = queue.pop() {
             let files = self.files.iter().filter(|file| file.source.names.contains(Name::of(&base)));
             let extends = |(_, class): &(String, &Declaration)| class.supertypes.contains(&base);

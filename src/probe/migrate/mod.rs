@@ -1,16 +1,16 @@
 //! Carries tests from the version where they were written to others.
 //!
-//! The steps go from cheap to dear: the classes compiled for the last version, if nothing that they were
+//! The steps go from cheap to expensive: the classes compiled for the last version, if nothing that they were
 //! compiled against has changed; the same sources, compiled again; the sources as first cut; then renames
-//! undone and small mends, one round of compile errors at a time. No assertion is ever edited, and no
+//! undone and small fixes, one round of compile errors at a time. No assertion is ever edited, and no
 //! production code is ever carried.
 
 mod adapted;
 mod cut;
+mod environment;
+mod fix_errors;
 mod index;
-mod mend;
 mod rename;
-mod setting;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -21,7 +21,7 @@ use std::{
 pub use cut::Breadth;
 pub use index::{TestFile, TestIndex};
 
-use self::{adapted::Adapted, setting::Setting};
+use self::{adapted::Adapted, environment::TestEnvironment};
 use super::{Base, Bench, Prepared, ProbeError, Refusal, Stage};
 use crate::{
     build::{self, ApiChange, Compiled, Upstream, plan::Module},
@@ -41,7 +41,7 @@ struct Blocked {
     refusal: Refusal,
 }
 
-struct Target<'a> {
+struct MigrationTarget<'a> {
     stage: &'a Stage,
     module: &'a Module,
     base: &'a Base,
@@ -68,7 +68,7 @@ pub struct Carrier {
     home: String,
     cut: Adapted,
     needed: HashSet<Name>,
-    setting: Setting,
+    environment: TestEnvironment,
     origin_classes: Upstream,
     fitted: Option<(Adapted, Arc<Compiled>)>,
     blocked: Option<Blocked>,
@@ -100,7 +100,7 @@ impl Carrier {
                 ..Adapted::default()
             },
             needed: cut.needed,
-            setting: Setting::new(module, &origin.tree),
+            environment: TestEnvironment::new(module, &origin.tree),
             origin_classes: base.upstream(&module.tests),
             fitted: None,
             blocked: None,
@@ -108,14 +108,14 @@ impl Carrier {
         }))
     }
 
-    /// From now on, undoes no rename and mends nothing: for measuring what that is worth.
+    /// From now on, undoes no rename and fixes no compile error: for measuring what that is worth.
     pub fn stop_adapting(&mut self) {
         self.adapts = false;
     }
 
     /// From now on, carries only the resources among these paths of the origin.
     pub fn narrow_resources(&mut self, touched: &BTreeSet<String>) {
-        self.setting.narrow(touched);
+        self.environment.narrow(touched);
     }
 
     /// Drops what was learnt at other versions, so that the next fit starts from the tests as written.
@@ -149,11 +149,18 @@ impl Carrier {
         }
         self.blocked = None;
 
-        let target =
-            Target { stage, module, base: &base, dir: self.setting.source_dir_for(&self.home, module), parsed };
+        let target = MigrationTarget {
+            stage,
+            module,
+            base: &base,
+            dir: self.environment.source_dir_for(&self.home, module),
+            parsed,
+        };
         let (adapted, mut neighbour) = self.fitted.take().unzip();
         let mut adapted = adapted.unwrap_or_else(|| self.cut.clone());
-        let (mut is_from_cut, mut tried_renames, mut rounds) = (adapted.sources == self.cut.sources, false, 0);
+        let mut is_from_cut = adapted.sources == self.cut.sources;
+        let mut tried_renames = false;
+        let mut rounds = 0;
         loop {
             let (migrated, recipe) = self.lay_out(&adapted, &target);
             let refusal = match bench.prepare_from(&base, &migrated, recipe, neighbour.take().as_deref(), control)? {
@@ -173,7 +180,7 @@ impl Carrier {
                 && rounds < MAX_ROUNDS
                 && (!mem::replace(&mut tried_renames, true)
                     && adapted.rename(&self.origin_classes, &upstream, parsed)?
-                    || adapted.mend(&refusal.errors, &self.tests, &self.needed, &target)?
+                    || adapted.fix_errors(&refusal.errors, &self.tests, &self.needed, &target)?
                     || adapted.take_older_helpers(&refusal.errors, &self.tests, &target)?);
             if !goes_on {
                 let pending =
@@ -187,7 +194,8 @@ impl Carrier {
 
     /// The module in the same folder or, if that has moved, the one with most of the classes that the tests use.
     fn module_in<'s>(&self, stage: &'s Stage, parsed: &Sources) -> io::Result<Option<&'s Module>> {
-        let (origin, modules) = (&self.setting.origin, &stage.plan.modules);
+        let origin = &self.environment.origin;
+        let modules = &stage.plan.modules;
         let in_place = modules.iter().filter(|module| module.dir == origin.dir && stage.has_code(module));
         if let Some(module) = in_place.max_by_key(|module| module.tests.output == origin.tests.output) {
             return Ok(Some(module));
@@ -201,15 +209,15 @@ impl Carrier {
         Ok(with_code.max_by_key(|module| build::sources(&module.main, &stage.tree).filter(is_spelled).iter().count()))
     }
 
-    fn lay_out(&self, adapted: &Adapted, target: &Target) -> (Tree, Recipe) {
+    fn lay_out(&self, adapted: &Adapted, target: &MigrationTarget) -> (Tree, Recipe) {
         let mut migrated =
-            self.setting.resources_for(target.module, &target.stage.tree, |path| adapted.renames.path(path));
+            self.environment.resources_for(target.module, &target.stage.tree, |path| adapted.renames.path(path));
         let test_files: Vec<_> = adapted.sources.keys().map(|path| git::join(&target.dir, path)).collect();
         test_files.iter().zip(adapted.sources.values()).for_each(|(path, file)| migrated.insert(&**path, file.clone()));
         let recipe = Recipe {
             jdk: target.stage.plan.jdk,
             prerequisites: target.base.sets.clone(),
-            tests: self.setting.tests_for(target.module),
+            tests: self.environment.tests_for(target.module),
             test_files,
             test_names: self
                 .tests
@@ -218,12 +226,18 @@ impl Carrier {
                 .collect(),
             test_patterns: Some(target.module.test_classes.clone()),
             framework: self.framework,
-            launch: self.setting.launch_for(target.module),
+            launch: self.environment.launch_for(target.module),
         };
         (migrated, recipe)
     }
 
-    fn migrations(&self, adapted: &Adapted, migrated: &Tree, recipe: &Recipe, target: &Target) -> BTreeSet<Migration> {
+    fn migrations(
+        &self,
+        adapted: &Adapted,
+        migrated: &Tree,
+        recipe: &Recipe,
+        target: &MigrationTarget,
+    ) -> BTreeSet<Migration> {
         let is_carried = |path: &str, file: &File| {
             let as_written = self.written.get(path).unwrap_or(file);
             git::split(path).1 != git::split(&self.home).1
@@ -233,7 +247,7 @@ impl Carrier {
         let carried = carried.map(|(path, _)| Migration::Carried { path: path.to_string() });
         carried
             .chain(adapted.steps.iter().cloned())
-            .chain(setting::carried_libraries(&recipe.tests, target.module))
+            .chain(environment::carried_libraries(&recipe.tests, target.module))
             .collect()
     }
 }

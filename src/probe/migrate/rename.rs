@@ -19,7 +19,7 @@ use crate::{
 const SIMILAR: f64 = 0.6;
 const MIN_MEMBERS: usize = 3;
 
-/// Each map leads from the newer name to the older.
+/// The renames between two versions. Each map leads from the newer name to the older.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Renames {
     /// Top-level classes, by their qualified names.
@@ -36,7 +36,8 @@ impl Renames {
             let mut declared = sources.iter().flat_map(|source| source.declarations());
             declared.any(|it| it.name() == name && it.annotations.iter().all(|it| it != "Override"))
         };
-        let (gone, arrived) = (only_in(newer, older), only_in(older, newer));
+        let gone = only_in(newer, older);
+        let arrived = only_in(older, newer);
         let mut renames = Self::default();
         for class in gone.iter().filter(|class| is_spelled(java::simple_name(&class.name))) {
             renames.classes.extend(counterpart(class, &arrived).map(|old| (class.name.clone(), old.name.clone())));
@@ -92,7 +93,8 @@ impl Renames {
 
     pub fn rewrite(&self, bytes: &[u8], source: &Source) -> Vec<u8> {
         let words = java::words(bytes);
-        let (mut edits, mut unqualified) = (Vec::new(), BTreeSet::new());
+        let mut edits = Vec::new();
+        let mut unqualified = BTreeSet::new();
         for chain in words.chunk_by(|_, next| next.continues) {
             let dotted = |words: &[Word]| words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(".");
             let known = (1..=chain.len()).rev().find_map(|length| {
@@ -177,7 +179,8 @@ fn former_method<'a>(method: &ClassMember, new: &'a ClassInfo, old: &'a ClassInf
             .filter(|it| !it.name.starts_with('<') && those.methods.iter().all(|other| other.name != it.name))
             .collect()
     };
-    let (candidates, rivals) = (unmatched(old, new), unmatched(new, old));
+    let candidates = unmatched(old, new);
+    let rivals = unmatched(new, old);
     let twins: Vec<_> =
         candidates.iter().copied().filter(|old| old.body == method.body && !method.is_abstract).collect();
     match (&twins[..], &candidates[..], rivals.len()) {

@@ -12,7 +12,7 @@ use crate::{
     model::{ClasspathEntry, Control, Recipe, SourceSet, TestId, Verdict},
     probe::{Bench, BuildError, ProbeError, Run, RunnableVersion},
     service::{Service, ServiceError},
-    workspace::{Checkout, Counts, Coverage, Hints, Suite, WorkspaceError, test_classes},
+    workspace::{Checkout, CoverageCounts, CoverageReport, Hints, Suite, WorkspaceError, test_classes},
 };
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -95,14 +95,14 @@ impl Service {
         report(&checkout, tests, &runs)
     }
 
-    /// Of the classes listed in the file `instrument`, or else of those that the fix modifies.
+    /// Measures the coverage of the classes listed in the file `instrument`, or else of those that the fix modifies.
     pub fn cover_checkout(
         &self,
         dir: &Path,
         tests: &Tests,
         instrument: Option<&Path>,
         control: &Control,
-    ) -> Result<(Counts, TestResults), ServiceError> {
+    ) -> Result<(CoverageCounts, TestResults), ServiceError> {
         let mut checkout = Checkout::open(dir)?;
         let mut classes = match instrument {
             Some(path) => class_names(&fs::read_to_string(path).map_err(WorkspaceError::at(path))?)?,
@@ -121,10 +121,11 @@ impl Service {
             return Err(D4jError::NothingToCover.into());
         }
         let sources = checkout.dir.join(main_source_dir(&version.recipe)).display().to_string();
-        Coverage::watch(&mut version.recipe, &classes, &engine, control)?;
+        CoverageReport::watch(&mut version.recipe, &classes, &engine, control)?;
         let (suite, runs) = self.run_tests(&mut checkout, version, tests, control)?;
-        let Coverage { counts, xml } = Coverage::report(&suite, &runs, &classes, &sources, &engine, control)?;
-        let Counts { lines, lines_covered, conditions, conditions_covered } = counts;
+        let CoverageReport { counts, xml } =
+            CoverageReport::report(&suite, &runs, &classes, &sources, &engine, control)?;
+        let CoverageCounts { lines, lines_covered, conditions, conditions_covered } = counts;
         let header = "LinesTotal,LinesCovered,ConditionsTotal,ConditionsCovered";
         let summary = format!("{header}\n{lines},{lines_covered},{conditions},{conditions_covered}\n");
         checkout.write("coverage.xml", xml.as_bytes())?;
@@ -249,7 +250,8 @@ fn class_names(text: &str) -> Result<Vec<String>, D4jError> {
 fn report(checkout: &Checkout, tests: &Tests, runs: &[(String, Run)]) -> Result<TestResults, ServiceError> {
     let hints = checkout.description.hints.as_ref().filter(|_| tests.single.is_none() && tests.archive.is_none());
     let is_broken = |test: &str| hints.is_some_and(|hints| hints.broken_tests.contains(test));
-    let (mut failures, mut all) = (Vec::new(), Vec::new());
+    let mut failures = Vec::new();
+    let mut all = Vec::new();
     for (name, run) in runs {
         let class = TestId::class_of(name);
         for case in run.trial.cases.iter().filter(|case| case.status != CaseStatus::Skipped) {

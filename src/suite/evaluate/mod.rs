@@ -7,10 +7,13 @@ use std::{collections::HashSet, time::Duration};
 
 use clap::ValueEnum;
 pub use proposal::Proposal;
-pub use report::Summary;
+pub use report::TechniqueSummary;
 use serde::Serialize;
 
-use super::{Algorithm, Changes, Level, Mode, Order, Ordering, Part, Record, Status, SuiteError};
+use super::{
+    CompiledModule, Level, Mode, OrderStrategy, Ordering, ProjectChanges, ReductionAlgorithm, SuiteError, TestRecord,
+    TestStatus,
+};
 use crate::{
     java::Sources,
     model::{Control, RegressionId, TestId, spelling},
@@ -18,7 +21,7 @@ use crate::{
 
 #[derive(Debug, Default, Serialize)]
 pub struct Evaluation {
-    pub techniques: Vec<Summary>,
+    pub techniques: Vec<TechniqueSummary>,
     pub regressions: Vec<Scored>,
     pub left_out: Vec<LeftOut>,
 }
@@ -40,7 +43,7 @@ pub struct Scored {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Task {
+pub enum TechniqueKind {
     Select,
     Reduce,
     Prioritize,
@@ -48,21 +51,22 @@ pub enum Task {
 
 #[derive(Debug, Serialize)]
 pub struct Score {
-    pub task: Task,
+    pub task: TechniqueKind,
     pub technique: String,
-    /// Of a subset: its part of the suite, and whether it lacks all of the regression's tests.
+    /// The share of the suite that a selection or reduction keeps.
     pub share: Option<f64>,
+    /// Whether a selection or reduction lacks all of the regression's tests.
     pub missed: Option<bool>,
-    /// Of an order.
+    /// The average percentage of faults detected by an order.
     pub apfd: Option<f64>,
 }
 
 /// One regression, and how techniques are set up for it.
-pub struct Case<'a> {
+pub struct EvaluationCase<'a> {
     pub id: RegressionId,
-    /// Of the suite at wc.
-    pub record: &'a Record,
-    pub ric: &'a Part,
+    /// The record of the suite at wc.
+    pub record: &'a TestRecord,
+    pub ric: &'a CompiledModule,
     pub sources: &'a Sources,
     pub level: Level,
     pub seed: u64,
@@ -70,32 +74,32 @@ pub struct Case<'a> {
     pub proposals: &'a [Proposal],
 }
 
-impl Case<'_> {
-    /// The size of the suite and the scores, or why the regression says nothing of any technique.
-    pub fn score(&self, control: &Control) -> Result<Result<(usize, Vec<Score>), String>, SuiteError> {
+impl EvaluationCase<'_> {
+    /// The size of the suite and the scores. None if the regression's test does not pass at wc, and so says nothing of
+    /// any technique.
+    pub fn score(&self, control: &Control) -> Result<Option<(usize, Vec<Score>)>, SuiteError> {
         let parts = std::slice::from_ref(self.ric);
-        let changes = Changes::between(self.record, parts)?;
+        let changes = ProjectChanges::between(self.record, parts)?;
         let tests: Vec<_> = changes.tests().into_iter().map(|(_, test)| test).collect();
         let own = self.ric.suite.prepared().recipe.test_names.iter().map(|it| TestId::new(it.class(), it.method()));
         // A test that is new or failing is always chosen, which would flatter every technique.
         let failing: HashSet<_> = own
             .filter(|test| {
-                tests.contains(test) && matches!(self.record.status(test), Some(Status::Passed | Status::Flaky))
+                tests.contains(test) && matches!(self.record.status(test), Some(TestStatus::Passed | TestStatus::Flaky))
             })
             .collect();
         if failing.is_empty() {
-            return Ok(Err(
-                "with the rest of its class, its test does not pass at wc under the name it has at ric".into()
-            ));
+            return Ok(None);
         }
         let finds = |test: &str| failing.iter().any(|failing| failing.as_str() == test);
         let subset = |task, technique, kept: Vec<&str>, of: usize| {
-            let (share, missed) = (kept.len() as f64 / of as f64, !kept.into_iter().any(finds));
+            let share = kept.len() as f64 / of as f64;
+            let missed = !kept.into_iter().any(finds);
             Score { task, technique, share: Some(share), missed: Some(missed), apfd: None }
         };
         let ranked = |technique, place: f64| {
             let apfd = Some(apfd(place, tests.len()));
-            Score { task: Task::Prioritize, technique, share: None, missed: None, apfd }
+            Score { task: TechniqueKind::Prioritize, technique, share: None, missed: None, apfd }
         };
         let place =
             |order: Vec<&TestId>| order.iter().take_while(|test| !failing.contains(**test)).count() as f64 + 1.0;
@@ -104,25 +108,26 @@ impl Case<'_> {
         for mode in Mode::value_variants() {
             let chosen = changes.select(*mode);
             scores.push(subset(
-                Task::Select,
+                TechniqueKind::Select,
                 spelling(mode),
                 chosen.iter().map(|it| it.test.as_str()).collect(),
                 tests.len(),
             ));
         }
         let matrix = self.record.matrix(self.level)?;
-        for algorithm in Algorithm::value_variants() {
+        for algorithm in ReductionAlgorithm::value_variants() {
             let reduced = matrix.reduce(*algorithm, self.solver_limit)?;
             scores.push(subset(
-                Task::Reduce,
+                TechniqueKind::Reduce,
                 spelling(algorithm),
                 reduced.kept.iter().map(|it| &**it).collect(),
                 reduced.total,
             ));
         }
-        let (record, change) = (&changes.advance()?, &changes.patch()?);
+        let record = &changes.advance()?;
+        let change = &changes.patch()?;
         let ordering = Ordering { record, parts, sources: self.sources, level: self.level, seed: self.seed, change };
-        for order in Order::value_variants() {
+        for order in OrderStrategy::value_variants() {
             scores.push(ranked(spelling(order), place(ordering.by(*order)?.iter().map(|(_, test)| test).collect())));
         }
         // Where the first of k tests stands on average, over all orders of n.
@@ -140,14 +145,14 @@ impl Case<'_> {
                 )
             } else {
                 subset(
-                    Task::Select,
+                    TechniqueKind::Select,
                     proposal.name.clone(),
                     named.into_iter().map(TestId::as_str).collect(),
                     tests.len(),
                 )
             });
         }
-        Ok(Ok((tests.len(), scores)))
+        Ok(Some((tests.len(), scores)))
     }
 }
 

@@ -33,7 +33,8 @@ impl Proposal {
                 None => [Some(0), Some(1)],
             };
             let cell = |column: usize| cells.get(column).cloned().unwrap_or_default();
-            let (id, test) = (id.map(|id| cell(id).to_lowercase()), test.map(cell).unwrap_or_default());
+            let id = id.map(|id| cell(id).to_lowercase());
+            let test = test.map(cell).unwrap_or_default();
             if let Some(id) = id.as_ref().filter(|id| id.len() < 4 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
             {
                 return Err(document.fault_at(*line, format!("{id:.40?} is not a regression's id, or 4 digits of one")));
@@ -58,7 +59,8 @@ impl Proposal {
     /// The tests that it names for a regression, in its order. None if it says nothing of that one; an id without a
     /// test stands for the empty subset.
     pub(super) fn among<'a>(&self, id: RegressionId, tests: &'a [TestId]) -> Option<Vec<&'a TestId>> {
-        let (id, mut seen) = (id.to_string(), HashSet::new());
+        let id = id.to_string();
+        let mut seen = HashSet::new();
         let rows: Vec<_> = self.rows.iter().filter(|(start, _)| id.starts_with(start)).collect();
         let named = rows.iter().flat_map(|(_, name)| tests.iter().filter(move |it| means(name, it)));
         let named: Vec<_> = named.filter(|test| seen.insert(*test)).collect();

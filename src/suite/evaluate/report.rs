@@ -5,12 +5,12 @@ use std::io;
 use askama::Template;
 use serde::Serialize;
 
-use super::{Evaluation, Score, Task};
+use super::{Evaluation, Score, TechniqueKind};
 use crate::{dataset::table::inert, model::spelling};
 
 #[derive(Debug, Serialize)]
-pub struct Summary {
-    pub task: Task,
+pub struct TechniqueSummary {
+    pub task: TechniqueKind,
     pub technique: String,
     /// On how many it was scored.
     pub regressions: usize,
@@ -25,10 +25,10 @@ pub struct Summary {
 #[derive(Template)]
 #[template(path = "evaluation.svg")]
 struct Plot {
-    rows: Vec<Row>,
+    rows: Vec<PlotRow>,
 }
 
-enum Row {
+enum PlotRow {
     Heading(&'static str),
     Technique { name: String, mean: f64, dots: Vec<(f64, bool)> },
 }
@@ -38,19 +38,19 @@ impl Evaluation {
         self.regressions.iter().flat_map(|scored| &scored.scores)
     }
 
-    fn scores_of<'a>(&'a self, task: Task, technique: &'a str) -> impl Iterator<Item = &'a Score> {
+    fn scores_of<'a>(&'a self, task: TechniqueKind, technique: &'a str) -> impl Iterator<Item = &'a Score> {
         self.scores().filter(move |score| score.task == task && score.technique == technique)
     }
 
     pub fn sum_up(&mut self) {
-        let mut techniques = Vec::<Summary>::new();
+        let mut techniques = Vec::<TechniqueSummary>::new();
         for Score { task, technique, .. } in self.scores() {
             if techniques.iter().all(|known| (known.task, &known.technique) != (*task, technique)) {
                 let scores: Vec<_> = self.scores_of(*task, technique).collect();
                 let mean = |of: fn(&Score) -> Option<f64>| {
                     scores.iter().map(|score| of(score)).sum::<Option<f64>>().map(|sum| sum / scores.len() as f64)
                 };
-                techniques.push(Summary {
+                techniques.push(TechniqueSummary {
                     task: *task,
                     technique: technique.clone(),
                     regressions: scores.len(),
@@ -70,7 +70,8 @@ impl Evaluation {
         writer.write_record(["id", "project", "tests", "task", "technique", "share", "missed", "apfd"])?;
         for scored in &self.regressions {
             for Score { task, technique, share, missed, apfd } in &scored.scores {
-                let (project, technique) = (inert(scored.project.clone()), inert(technique.clone()));
+                let project = inert(scored.project.clone());
+                let technique = inert(technique.clone());
                 writer.serialize((
                     scored.id.to_string(),
                     project,
@@ -89,15 +90,15 @@ impl Evaluation {
     pub fn svg(&self) -> String {
         let mut rows = Vec::new();
         for of_task in self.techniques.chunk_by(|a, b| a.task == b.task) {
-            rows.push(Row::Heading(match of_task[0].task {
-                Task::Select => "Selection: share of the tests",
-                Task::Reduce => "Reduction: share of the tests",
-                Task::Prioritize => "Order: APFD",
+            rows.push(PlotRow::Heading(match of_task[0].task {
+                TechniqueKind::Select => "Selection: share of the tests",
+                TechniqueKind::Reduce => "Reduction: share of the tests",
+                TechniqueKind::Prioritize => "Order: APFD",
             }));
             rows.extend(of_task.iter().map(|summary| {
                 let scores = self.scores_of(summary.task, &summary.technique);
                 let dots = scores.filter_map(|it| Some((it.share.or(it.apfd)?, it.missed == Some(true)))).collect();
-                Row::Technique {
+                PlotRow::Technique {
                     name: summary.technique.clone(),
                     mean: summary.share.or(summary.apfd).unwrap_or(0.0),
                     dots,

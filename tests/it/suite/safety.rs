@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use regminer::{
     model::{Control, Framework},
     probe::{Bench, Jvm},
-    suite::{Batch, Changes, Mode, Part, Record, Runner, Status, WorkingCopy},
+    suite::{CompiledModule, Mode, ProjectChanges, Runner, TestBatch, TestRecord, TestStatus, WorkingCopy},
 };
 
 use crate::{
@@ -21,14 +21,14 @@ const LIMIT: Duration = Duration::from_secs(60);
 
 struct Desk {
     bench: Bench,
-    record: Record,
-    parts: Vec<Part>,
+    record: TestRecord,
+    parts: Vec<CompiledModule>,
     failed: Vec<String>,
 }
 
 impl Desk {
     fn new() -> Self {
-        Self { bench: bench(), record: Record::default(), parts: Vec::new(), failed: Vec::new() }
+        Self { bench: bench(), record: TestRecord::default(), parts: Vec::new(), failed: Vec::new() }
     }
 
     /// What each mode selects, without `demo.`. Then the fewest are run, and the record is stored and read again.
@@ -36,16 +36,17 @@ impl Desk {
         project.commit("Change");
         let control = Control::silent();
         self.parts = WorkingCopy::open(project.work_tree(), None).unwrap().build(&mut self.bench, &control).unwrap();
-        let changes = Changes::between(&self.record, &self.parts).unwrap();
+        let changes = ProjectChanges::between(&self.record, &self.parts).unwrap();
         let selected =
             MODES.map(|mode| changes.select(mode).iter().map(|it| it.test.as_str()[5..].to_owned()).collect());
         let (mut record, mut outcomes) = (changes.advance().unwrap(), Vec::new());
         let batches =
-            Batch::by_class(changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)), &record);
+            TestBatch::by_class(changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)), &record);
         let runner = Runner { parts: &self.parts, jobs: 1, class_limit: LIMIT, method_limit: LIMIT };
-        runner.run(&batches, (&mut record, &mut outcomes), &mut self.bench, &control).unwrap();
-        self.failed = outcomes.iter().filter(|it| it.status != Status::Passed).map(|it| it.test.to_string()).collect();
-        self.record = Record::decode(&record.encode().unwrap()).unwrap();
+        runner.run(&batches, &mut record, &mut outcomes, &mut self.bench, &control).unwrap();
+        self.failed =
+            outcomes.iter().filter(|it| it.status != TestStatus::Passed).map(|it| it.test.to_string()).collect();
+        self.record = TestRecord::decode(&record.encode().unwrap()).unwrap();
         selected
     }
 

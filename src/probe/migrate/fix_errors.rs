@@ -8,7 +8,8 @@ use crate::{
     model::{Migration, TestId},
 };
 
-pub(super) struct Mender<'a> {
+/// Finds the edits for the compile errors of one test source.
+pub(super) struct ErrorFixer<'a> {
     pub path: &'a str,
     pub bytes: &'a [u8],
     pub source: &'a Source,
@@ -17,9 +18,9 @@ pub(super) struct Mender<'a> {
     pub needed: &'a HashSet<Name>,
 }
 
-impl Mender<'_> {
+impl ErrorFixer<'_> {
     /// An edit that removes the cause of the error, and what to record of it.
-    pub fn mend(&self, error: &CompileError) -> Option<(Edit, Option<Migration>)> {
+    pub fn fix(&self, error: &CompileError) -> Option<(Edit, Option<Migration>)> {
         // Whatever needed the import now fails by itself, and is judged on its own merits.
         if let Some(import) = self.source.imports.iter().find(|import| import.line == error.line) {
             return Some((Edit::delete(import.range.clone()), None));
@@ -49,7 +50,8 @@ impl Mender<'_> {
 
     /// The declarations that hold a line, outermost first. Where several share the line, none of them does.
     fn around(&self, line: usize) -> Vec<&Declaration> {
-        let (mut around, mut level) = (Vec::new(), &self.source.types);
+        let mut around = Vec::new();
+        let mut level = &self.source.types;
         while let [only] = level.iter().filter(|it| it.lines.contains(&line)).collect::<Vec<_>>()[..] {
             around.push(only);
             level = &only.members;

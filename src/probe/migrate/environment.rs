@@ -12,15 +12,15 @@ use crate::{
 /// Libraries that only tests use, even where a careless build gives them to production code.
 const TEST_LIBRARIES: [&str; 5] = ["junit", "testng", "hamcrest", "mockito", "assertj"];
 
-pub(super) struct Setting {
+pub(super) struct TestEnvironment {
     /// The module in which the tests were written.
     pub origin: Module,
-    /// By their paths in its tree.
+    /// The tests' resources, by their paths in the origin's tree.
     resources: Tree,
 }
 
-impl Setting {
-    /// With every file that belongs to the tests and is no Java source.
+impl TestEnvironment {
+    /// Takes as a resource every file that belongs to the tests and is no Java source.
     pub fn new(origin: &Module, tree: &Tree) -> Self {
         let in_any = |set: &SourceSet, path: &str| {
             let dirs = set.resources.iter().map(|it| &it.files.dir).chain(set.sources.iter().map(|it| &it.dir));
@@ -69,7 +69,8 @@ impl Setting {
 
     /// The target's test set, able to compile and run what was written for the origin's.
     pub fn tests_for(&self, target: &Module) -> SourceSet {
-        let (theirs, ours) = (&target.tests, &self.origin.tests);
+        let theirs = &target.tests;
+        let ours = &self.origin.tests;
         let is_production = |jar: &Jar| {
             target.main.jars().any(|it| it.artifact == jar.artifact)
                 && !TEST_LIBRARIES.iter().any(|name| jar.artifact.contains(name))

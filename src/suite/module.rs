@@ -14,16 +14,16 @@ use crate::{
     workspace::Suite,
 };
 
-pub struct Part {
+pub struct CompiledModule {
     /// The module's folder.
     pub dir: String,
     pub suite: Suite,
-    /// Of what all tests depend on: the JDK, the libraries and the JVM's arguments.
+    /// The digest of what all tests depend on: the JDK, the libraries and the JVM's arguments.
     pub(super) setting: Digest,
-    pub(super) classes: BTreeMap<Name, Class>,
+    pub(super) classes: BTreeMap<Name, ModuleClass>,
 }
 
-pub(super) struct Class {
+pub(super) struct ModuleClass {
     pub file: File,
     pub info: Arc<ClassInfo>,
     /// The path of its source, if javac made it from one.
@@ -32,8 +32,8 @@ pub(super) struct Class {
     code: OnceLock<HashMap<Name, Code>>,
 }
 
-impl Class {
-    /// By the signatures of the methods.
+impl ModuleClass {
+    /// The code of its methods, by their signatures.
     pub fn code(&self) -> io::Result<&HashMap<Name, Code>> {
         if let Some(code) = self.code.get() {
             return Ok(code);
@@ -43,15 +43,17 @@ impl Class {
     }
 }
 
-impl Part {
+impl CompiledModule {
     pub fn new(dir: String, suite: Suite) -> io::Result<Self> {
         let prepared = suite.prepared();
-        let (recipe, layout) = (&prepared.recipe, &prepared.layout);
+        let recipe = &prepared.recipe;
+        let layout = &prepared.layout;
         let sets = [&prepared.tests].into_iter().chain(&prepared.tests.upstream.0);
         let sources: HashMap<_, _> = (sets.flat_map(|set| &set.units))
             .flat_map(|(path, unit)| unit.classes.iter().map(move |class| (Name::of(&class.info.name), path)))
             .collect();
-        let (mut outputs, mut opaque) = (vec![&recipe.tests.output], Vec::new());
+        let mut outputs = vec![&recipe.tests.output];
+        let mut opaque = Vec::new();
         for entry in &recipe.tests.classpath {
             match entry {
                 ClasspathEntry::Output(output) => outputs.push(output),
@@ -75,9 +77,9 @@ impl Part {
                         }
                     },
                 };
-                let (source, is_test) =
-                    (sources.get(&name).map(|path| (*path).clone()), *output == recipe.tests.output);
-                classes.insert(name, Class { file: file.clone(), info, source, is_test, code: OnceLock::new() });
+                let source = sources.get(&name).map(|path| (*path).clone());
+                let is_test = *output == recipe.tests.output;
+                classes.insert(name, ModuleClass { file: file.clone(), info, source, is_test, code: OnceLock::new() });
             }
         }
         let launch = Launch { timeout_ms: 0, ..recipe.launch.clone() };
@@ -96,7 +98,8 @@ impl Part {
 
     /// A class and those of the project that it inherits from, nearest first.
     pub(super) fn lineage(&self, name: Name) -> Vec<Name> {
-        let (mut lineage, mut next) = (Vec::from_iter(self.info(name).map(|_| name)), 0);
+        let mut lineage = Vec::from_iter(self.info(name).map(|_| name));
+        let mut next = 0;
         while let Some(class) = lineage.get(next).and_then(|name| self.info(*name)) {
             for parent in class.supertypes.iter().map(|name| Name::of(name)) {
                 if self.classes.contains_key(&parent) && !lineage.contains(&parent) {

@@ -8,8 +8,9 @@ use crate::java::{Declaration, Kind, Role, Source, role};
 type Splice = (Range<usize>, Range<usize>);
 
 /// `own` with the imports and members that only `cut` has, and with the tests of `cut` in place of its own.
-pub(super) fn graft(own: &[u8], cut: &[u8]) -> Vec<u8> {
-    let (ours, theirs) = (Source::parse(own), Source::parse(cut));
+pub(super) fn merge_test_members(own: &[u8], cut: &[u8]) -> Vec<u8> {
+    let ours = Source::parse(own);
+    let theirs = Source::parse(cut);
     let mut splices = Vec::new();
     members(&ours.types, &theirs.types, None, own.len(), &mut splices);
     let first = ours.imports.first().map(|import| &import.range).or(ours.types.first().map(|class| &class.range));
@@ -18,13 +19,14 @@ pub(super) fn graft(own: &[u8], cut: &[u8]) -> Vec<u8> {
         splices.extend(imports.map(|import| (top..top, import.range.clone())));
     }
     splices.sort_by_key(|(place, _)| (place.start, place.end));
-    let (mut grafted, mut done) = (Vec::new(), 0);
+    let mut merged = Vec::new();
+    let mut done = 0;
     for (place, text) in splices {
-        grafted.extend(&own[done..place.start.max(done)]);
-        grafted.extend(&cut[text]);
+        merged.extend(&own[done..place.start.max(done)]);
+        merged.extend(&cut[text]);
         done = place.end.max(done);
     }
-    [&grafted, &own[done..]].concat()
+    [&merged, &own[done..]].concat()
 }
 
 /// What is new goes to `end`.
@@ -61,9 +63,9 @@ mod tests {
         let own = "package p;\nimport a.Test;\nclass T {\n @Test void old() {}\n @Test void same() { a(); }\n}\n";
         let cut = "package p;\nimport a.Test;\nimport b.B;\nclass T {\n @Test void same() { b(); }\n B b() {}\n}\n";
         assert_eq!(
-            String::from_utf8(graft(own.as_bytes(), cut.as_bytes())).unwrap(),
+            String::from_utf8(merge_test_members(own.as_bytes(), cut.as_bytes())).unwrap(),
             "package p;\nimport b.B;\nimport a.Test;\nclass T {\n @Test void old() {}\n @Test void same() { b(); }\n B b() {}\n}\n"
         );
-        assert_eq!(graft(own.as_bytes(), b"package p;\nclass T { @Test void old() {} }"), own.as_bytes());
+        assert_eq!(merge_test_members(own.as_bytes(), b"package p;\nclass T { @Test void old() {} }"), own.as_bytes());
     }
 }

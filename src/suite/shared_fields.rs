@@ -7,9 +7,9 @@ use std::{
 };
 
 use super::{
-    Part, Reason,
-    change::{Change, body},
-    record::{Extent, Module, Run, Test},
+    CompiledModule, Reason,
+    change::{ModuleChange, body},
+    record::{Extent, RecordedModule, RecordedRun, RecordedTest},
 };
 use crate::{
     java::{ClassInfo, ClassMember, Name},
@@ -29,22 +29,23 @@ const IMMUTABLE: [&str; 9] = [
     "Ljava/util/regex/Pattern;",
 ];
 
-pub(super) struct Carriers<'a> {
-    part: &'a Part,
+/// Finds the fields whose values outlast a test.
+pub(super) struct SharedFields<'a> {
+    part: &'a CompiledModule,
     /// The classes that may have an instance which tests share. Their fields count as static ones do.
     lasting: HashSet<Name>,
 }
 
-impl<'a> Carriers<'a> {
-    pub fn of(part: &'a Part, test_class: &str, run: &Run) -> io::Result<Self> {
+impl<'a> SharedFields<'a> {
+    pub fn of(part: &'a CompiledModule, test_class: &str, run: &RecordedRun) -> io::Result<Self> {
         let shared = run.common.iter().chain(&run.initialising).map(|place| &run.code[*place as usize]);
         let made = shared.filter(|piece| {
             let Extent::Method(signature) = piece.extent else { return false };
             let mut methods = part.info(piece.class).into_iter().flat_map(|class| &class.methods);
             methods.any(|method| method.signature == signature && &*method.name == "<init>")
         });
-        let (mut lasting, lineage): (HashSet<_>, _) =
-            (made.map(|piece| piece.class).collect(), part.lineage(Name::of(test_class)));
+        let mut lasting: HashSet<_> = made.map(|piece| piece.class).collect();
+        let lineage = part.lineage(Name::of(test_class));
         // Frameworks make the test's own instance before it starts, but mostly one for each.
         let mut has_one_instance = part.suite.class(test_class).is_some_and(|it| it.framework == Framework::TestNg);
         for name in &lineage {
@@ -54,12 +55,12 @@ impl<'a> Carriers<'a> {
         Ok(Self { part, lasting })
     }
 
-    /// Those that a method uses.
+    /// The shared fields that a method uses.
     pub fn in_method(&self, class: Name, signature: Name) -> io::Result<Vec<Name>> {
         let Some(class) = self.part.classes.get(&class).filter(|_| signature != Name::of("<clinit>()V")) else {
             return Ok(Vec::new());
         };
-        let carrier = |(named, field): &(Name, Box<str>)| {
+        let shared_field = |(named, field): &(Name, Box<str>)| {
             let (owner, info, member) = self.part.lineage(*named).into_iter().find_map(|owner| {
                 let info = self.part.info(owner)?;
                 Some((owner, info, info.fields.iter().find(|member| member.name == *field)?))
@@ -67,15 +68,17 @@ impl<'a> Carriers<'a> {
             let lasts = member.is_static || self.lasting.contains(&owner);
             (lasts && can_change(info, member)).then(|| Name::of(&format!("{}.{field}", info.name)))
         };
-        Ok(class.code()?.get(&signature).into_iter().flat_map(|code| &code.fields).filter_map(carrier).collect())
+        Ok(class.code()?.get(&signature).into_iter().flat_map(|code| &code.fields).filter_map(shared_field).collect())
     }
 }
 
-impl Change<'_> {
+impl ModuleChange<'_> {
     /// Adds the tests that a field ties to a chosen one of their class, in either direction, so that they run together.
-    pub(super) fn spread(&self, old: &Module, chosen: &mut BTreeMap<TestId, Reason>) {
+    pub(super) fn spread(&self, old: &RecordedModule, chosen: &mut BTreeMap<TestId, Reason>) {
         let mut idle = HashMap::<_, Vec<_>>::new();
-        for (id, test) in old.tests.iter().filter(|(id, test)| !test.carriers.is_empty() && !chosen.contains_key(id)) {
+        for (id, test) in
+            old.tests.iter().filter(|(id, test)| !test.shared_fields.is_empty() && !chosen.contains_key(id))
+        {
             let is_there = self
                 .part
                 .suite
@@ -87,9 +90,10 @@ impl Change<'_> {
         while let Some(id) = queue.pop_front() {
             let Some(siblings) = idle.get_mut(id.class()).filter(|siblings| !siblings.is_empty()) else { continue };
             // If its code cannot be read, it may use any.
-            let carriers = self.carriers(old, &id, old.run_of(siblings[0].1)).ok();
-            let is_tied =
-                |test: &Test| carriers.as_ref().is_none_or(|all| test.carriers.iter().any(|it| all.contains(it)));
+            let shared_fields = self.shared_fields(old, &id, old.run_of(siblings[0].1)).ok();
+            let is_tied = |test: &RecordedTest| {
+                shared_fields.as_ref().is_none_or(|all| test.shared_fields.iter().any(|it| all.contains(it)))
+            };
             for (sibling, _) in siblings.extract_if(.., |(_, test)| is_tied(test)) {
                 chosen.insert(sibling.clone(), Reason::Shares(id.clone()));
                 queue.push_back(sibling.clone());
@@ -97,9 +101,11 @@ impl Change<'_> {
         }
     }
 
-    /// Those that a test used, and those in the present code of its own method and of the changed ones that it ran.
-    fn carriers(&self, old: &Module, id: &TestId, run: &Run) -> io::Result<HashSet<Name>> {
-        let (known, mut methods) = (old.tests.get(id), Vec::new());
+    /// The shared fields that a test used, and those in the present code of its own method and of the changed methods
+    /// that it ran.
+    fn shared_fields(&self, old: &RecordedModule, id: &TestId, run: &RecordedRun) -> io::Result<HashSet<Name>> {
+        let known = old.tests.get(id);
+        let mut methods = Vec::new();
         for piece in known.into_iter().flat_map(|test| old.covered(test)) {
             if let (Extent::Method(signature), Some(class)) = (&piece.extent, self.classes.get(&piece.class)) {
                 let bodies = [class.old.as_ref(), self.part.info(piece.class)].map(|it| body(it?, *signature));
@@ -110,14 +116,14 @@ impl Change<'_> {
             let own = self.part.classes[&class].info.methods.iter().filter(|method| *method.name == *id.method());
             methods.extend(own.map(|method| (class, method.signature)));
         }
-        let mut carriers: HashSet<_> = known.into_iter().flat_map(|test| &test.carriers).copied().collect();
+        let mut shared_fields: HashSet<_> = known.into_iter().flat_map(|test| &test.shared_fields).copied().collect();
         if !methods.is_empty() {
-            let finder = Carriers::of(self.part, id.class(), run)?;
+            let finder = SharedFields::of(self.part, id.class(), run)?;
             for (class, signature) in methods {
-                carriers.extend(finder.in_method(class, signature)?);
+                shared_fields.extend(finder.in_method(class, signature)?);
             }
         }
-        Ok(carriers)
+        Ok(shared_fields)
     }
 }
 
