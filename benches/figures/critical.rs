@@ -89,8 +89,9 @@ impl Critical {
         let cache = support::cache_with(&["toolchains", "maven", "maven-misses", "jars", "workers", "plans"], context)?;
         let engine = support::engine(cache.path())?;
         let reduce = |method, budget| -> Result<(Reduction, Timed)> {
-            let control = Control::silent().with_budget(budget);
-            let (reduction, cost) = Cost::of(|| Ok(subject.reduce(method, &mut Bench::new(&engine)?, &control)?))?;
+            let control = Control::silent();
+            let (reduction, cost) =
+                Cost::of(|| Ok(subject.reduce(method, budget, &mut Bench::new(&engine)?, &control)?))?;
             let (lines, finished) = (reduction.critical.lines, reduction.critical.minimal);
             Ok((reduction.clone(), Timed { lines, probes: reduction.steps.len(), finished, cost }))
         };

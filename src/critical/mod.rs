@@ -35,6 +35,8 @@ use crate::{
 };
 
 pub const DEFAULT_BUDGET: Duration = Duration::from_secs(600);
+/// How long confirming the best result so far may take after Ctrl-C.
+const GRACE_WHEN_STOPPED: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum CriticalError {
@@ -86,6 +88,21 @@ impl Method {
     }
 }
 
+/// How far a search has come.
+struct Progress {
+    change: Change,
+    is_verbatim: bool,
+    /// The fewest units that were seen to reproduce.
+    best: Units,
+    steps: Vec<Step>,
+}
+
+impl Progress {
+    fn new(change: Change, is_verbatim: bool) -> Self {
+        Self { best: change.all(), change, is_verbatim, steps: Vec::new() }
+    }
+}
+
 /// One of a regression's two changes.
 pub struct Subject<'a> {
     replay: &'a Replay,
@@ -105,10 +122,18 @@ impl<'a> Subject<'a> {
         Ok(Change::between(old, new, matters, is_verbatim)?)
     }
 
-    /// Once `control` is cancelled, gives the best result so far, which is not marked as minimal.
-    pub fn reduce(&self, method: Method, bench: &mut Bench, control: &Control) -> Result<Reduction, CriticalError> {
+    /// Once `budget` is spent or `control` is cancelled, gives the best result so far, which is not marked as minimal.
+    /// Whatever is given has been confirmed.
+    pub fn reduce(
+        &self,
+        method: Method,
+        budget: Duration,
+        bench: &mut Bench,
+        control: &Control,
+    ) -> Result<Reduction, CriticalError> {
         self.setting.provide_jars(&bench.engine)?;
         let control = &control.without_console();
+        let searching = control.with_budget(budget);
         let ways: &[_] = match method.engine {
             EngineChoice::Auto => {
                 &[(false, Means::Quick), (false, Means::Fresh), (true, Means::Quick), (true, Means::Fresh)]
@@ -117,51 +142,85 @@ impl<'a> Subject<'a> {
         };
         let mut obstacle = CriticalError::NotTheCause(self.side);
         for &(is_verbatim, means) in ways {
-            let change = self.change(is_verbatim)?;
+            let mut progress = Progress::new(self.change(is_verbatim)?, is_verbatim);
             let mut oracle = Oracle::new(&self.setting, &self.replay.record, self.side, means, bench);
-            let (mut best, mut steps) = (change.all(), Vec::new());
-            let minimal = match self.search(method, &change, &mut oracle, (&mut best, &mut steps), control) {
-                Ok(()) => true,
-                Err(error) if error.kind() == ErrorKind::Cancelled => false,
-                Err(CriticalError::Probe(error)) => return Err(error.into()),
-                Err(error) => {
-                    obstacle = error;
-                    continue;
+            let searched = self.search(method, &mut progress, &mut oracle, &searching);
+            match searched.and_then(|()| self.confirm(&progress, &mut oracle, control)) {
+                Ok(()) => return self.reduction(method, progress, true),
+                Err(error) if error.kind() == ErrorKind::Cancelled => {
+                    let progress = self.best_confirmed(progress, &mut oracle, control)?;
+                    return self.reduction(method, progress, false);
                 }
-            };
-            let [old, new] =
-                self.setting.ends.each_ref().map(|end| end.files.filter(|it| !crate::java::is_test_path(it)));
-            let reduced = change.apply(&best);
-            return Ok(Reduction {
-                of: self.side,
-                base: self.replay.record.commit(self.side.base()),
-                critical: Critical {
-                    changes: change.lines(&best),
-                    lines: git::changed_lines(change.base(), &reduced)?,
-                    minimal,
-                },
-                patch: git::text_diff(change.base(), &reduced)?,
-                algorithm: method.algorithm,
-                granularity: method.granularity(),
-                verbatim: is_verbatim,
-                whole_lines: git::changed_lines(&old, &new)?,
-                units: change.outline().into_iter().filter_map(|lines| lines.into_iter().next()).collect(),
-                steps,
-            });
+                Err(CriticalError::Probe(error)) => return Err(error.into()),
+                Err(error) => obstacle = error,
+            }
         }
         Err(obstacle)
+    }
+
+    /// Shortcuts only propose: the result is compiled from source, and run in fresh JVMs.
+    fn confirm(&self, progress: &Progress, oracle: &mut Oracle, control: &Control) -> Result<(), CriticalError> {
+        // The build tool takes no shortcut.
+        if oracle.means == Means::BuildTool && progress.best != progress.change.all() {
+            return Ok(());
+        }
+        if oracle.means != Means::BuildTool {
+            oracle.means = Means::Thorough;
+        }
+        let seen = oracle.try_tree(&progress.change.apply(&progress.best), false, control)?;
+        match seen.finding.effect {
+            Effect::Reproduces => Ok(()),
+            _ => Err(CriticalError::NotReproduced(self.side, seen.verdict.into())),
+        }
+    }
+
+    /// The result of a search that was cut short, if it can be confirmed. Else the whole change, which was confirmed
+    /// with the regression.
+    fn best_confirmed(
+        &self,
+        progress: Progress,
+        oracle: &mut Oracle,
+        control: &Control,
+    ) -> Result<Progress, CriticalError> {
+        let grace = Control::silent().with_budget(GRACE_WHEN_STOPPED);
+        match self.confirm(&progress, oracle, if control.check().is_ok() { control } else { &grace }) {
+            Ok(()) => Ok(progress),
+            Err(CriticalError::Probe(error)) if error.kind() != ErrorKind::Cancelled => Err(error.into()),
+            Err(_) => Ok(Progress::new(self.change(true)?, true)),
+        }
+    }
+
+    fn reduction(&self, method: Method, progress: Progress, minimal: bool) -> Result<Reduction, CriticalError> {
+        let Progress { change, is_verbatim, best, steps } = progress;
+        let [old, new] = self.setting.ends.each_ref().map(|end| end.files.filter(|it| !crate::java::is_test_path(it)));
+        let reduced = change.apply(&best);
+        let lines = git::changed_lines(change.base(), &reduced)?;
+        Ok(Reduction {
+            of: self.side,
+            base: self.replay.record.commit(self.side.base()),
+            critical: Critical { changes: change.lines(&best), lines, minimal },
+            patch: git::text_diff(change.base(), &reduced)?,
+            algorithm: method.algorithm,
+            granularity: method.granularity(),
+            verbatim: is_verbatim,
+            whole_lines: git::changed_lines(&old, &new)?,
+            units: change.outline().into_iter().filter_map(|lines| lines.into_iter().next()).collect(),
+            steps,
+        })
     }
 
     fn search(
         &self,
         method: Method,
-        change: &Change,
+        progress: &mut Progress,
         oracle: &mut Oracle,
-        (best, steps): (&mut Units, &mut Vec<Step>),
         control: &Control,
     ) -> Result<(), CriticalError> {
+        let Progress { change, best, steps, .. } = progress;
+        let change = &*change;
         let mut note = |kept: &Units, effect| {
-            let (step, units) = (trials::step(kept, effect), change.units.len() as u32);
+            let step = trials::step(kept, effect);
+            let units = change.units.len() as u32;
             control.emit(Event::Reducing { of: self.side, units, number: steps.len() as u32, step: step.clone() });
             steps.push(step);
         };
@@ -189,17 +248,7 @@ impl<'a> Subject<'a> {
             Algorithm::Guided => guided::reduce(&mut trials, &starts.unwrap_or_default(), method.granularity()),
         };
         *best = trials.best;
-        searched?;
-
-        // Shortcuts only propose.
-        if oracle.means == Means::Quick {
-            oracle.means = Means::Thorough;
-            let seen = oracle.try_tree(&change.apply(best), false, control)?;
-            if seen.finding.effect != Effect::Reproduces {
-                return Err(CriticalError::NotReproduced(self.side, seen.verdict.into()));
-            }
-        }
-        Ok(())
+        Ok(searched?)
     }
 
     /// Tries none of the change, and all of it. The side that passes goes first, as it tells how long to wait.

@@ -1,6 +1,6 @@
 //! What does the test do on a tree with a part of the change?
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use super::{setting::Setting, trials::Finding};
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
     impact::Ran,
     jvm::CompileError,
     model::{Control, Effect, Record, Side, Verdict},
-    probe::{Bench, Compile, Jvm, Prepared, ProbeError, Refusal, RunnableVersion},
+    probe::{Bench, Compile, Flakiness, Jvm, Prepared, ProbeError, Refusal, RunnableVersion, Sampler, Timeouts},
 };
 
 /// How trees are built and run.
@@ -32,8 +32,8 @@ pub(super) struct Oracle<'a> {
     bench: &'a mut Bench,
     /// False where a failure's message differs from run to run.
     compares_message: bool,
-    /// How long the test takes where it passes, once that is known.
-    took: Option<Duration>,
+    /// Known once the test has passed.
+    timeouts: Option<Timeouts>,
     /// Under the build tool, it tells the project's classes from those of libraries.
     whole: Option<Prepared>,
 }
@@ -49,7 +49,7 @@ pub(super) struct Sighting {
 impl<'a> Oracle<'a> {
     pub fn new(setting: &'a Setting, record: &'a Record, side: Side, means: Means, bench: &'a mut Bench) -> Self {
         let compares_message = record.runs_needed == 1;
-        Self { setting, means, record, side, bench, compares_message, took: None, whole: None }
+        Self { setting, means, record, side, bench, compares_message, timeouts: None, whole: None }
     }
 
     /// Tries a tree that is to do what the whole change does. Its message counts from then on only if it is as recorded.
@@ -122,26 +122,29 @@ impl<'a> Oracle<'a> {
         // Only the first test's signature is on record.
         let count = if self.side == Side::Ric { 1 } else { usize::MAX };
         let tests: Vec<_> = prepared.recipe.test_names.iter().take(count).map(|test| test.as_str()).collect();
-        let recorded = Duration::from_millis(prepared.recipe.launch.timeout_ms);
-        let limit = self.took.filter(|_| matches!(self.means, Means::Quick | Means::Fresh));
-        let limit = limit.map_or(recorded, |took| recorded.min(Duration::from_secs(2) + 8 * took));
-        let mut seen = Sighting { finding: Effect::OtherFailure.into(), verdict: Verdict::Pass, ran: None };
-        for done in 0..self.record.runs_allowed(self.side.target()).max(1) {
+        let recorded = Timeouts::recorded(&prepared.recipe);
+        let timeouts = self.timeouts.filter(|_| matches!(self.means, Means::Quick | Means::Fresh));
+        let limit = timeouts.map_or(recorded, |timeouts| recorded.min(timeouts.search()));
+        let mut ran = None;
+        let mut is_watched = watches && self.means == Means::Quick;
+        let sample = Sampler::replaying(self.side.target(), Flakiness::needing(self.record.runs_needed)).run(|| {
             let jvm = match self.means {
-                Means::Quick if watches && done == 0 => Jvm::Watched,
+                _ if std::mem::take(&mut is_watched) => Jvm::Watched,
                 Means::Quick => Jvm::Resident,
                 _ => Jvm::Fresh,
             };
             let runs = self.bench.run(prepared, &tests, jvm, limit, control)?;
             if jvm == Jvm::Watched {
-                seen.ran = Ran::of(runs.iter().map(|run| run.trial.touched.as_ref()), &prepared.tests);
+                ran = Ran::of(runs.iter().map(|run| run.trial.touched.as_ref()), &prepared.tests);
             }
-            if let Some(run) = runs.iter().find(|run| !run.verdict.is_pass()) {
-                seen.verdict = run.verdict.clone();
-                break;
+            if runs.iter().all(|run| run.verdict.is_pass()) {
+                let times = runs.iter().map(|run| Timeouts::for_passing_time(run.time()));
+                self.timeouts = self.timeouts.max(times.max());
             }
-            self.took = self.took.max(runs.iter().map(|run| Duration::from_millis(run.trial.millis)).max());
-        }
+            Ok::<_, ProbeError>(runs)
+        })?;
+        let verdict = sample.deciding_run().verdict.clone();
+        let mut seen = Sighting { finding: Effect::OtherFailure.into(), verdict, ran };
         if let Verdict::Unbuildable { reason } | Verdict::Unfit { reason } = &seen.verdict {
             let errors = Arc::new(vec![CompileError::general(reason.clone())]);
             return Ok(Err(Refusal { verdict: seen.verdict, errors }));
@@ -156,8 +159,7 @@ impl<'a> Oracle<'a> {
                 (&theirs.exception, &theirs.frame) == (&ours.exception, &ours.frame)
                     && (!self.compares_message || theirs.message == ours.message)
             }
-            (None, None) if matches!(recorded, Verdict::Flaky { .. }) => verdict.shows_bug(),
-            _ => recorded.name() == verdict.name(),
+            _ => verdict.fails_like(recorded) || verdict.is_pass() && recorded.is_pass(),
         };
         let verdicts = &self.record.verdicts;
         match (is_as(&verdicts[self.side.target()]), is_as(&verdicts[self.side.base()])) {

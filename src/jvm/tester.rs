@@ -135,7 +135,7 @@ pub enum CaseStatus {
     Skipped,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Touched {
     /// The project's classes that were loaded, and classes looked for in vain.
     pub classes: Vec<String>,

@@ -131,16 +131,6 @@ impl Record {
         day
     }
 
-    /// The most runs that a replay of `version` makes. A race is rarer on some machines than where it was
-    /// measured, and more chances cost nothing as a rule, since a version with the bug stops at its first failure.
-    pub fn runs_allowed(&self, version: Version) -> u32 {
-        if version.has_bug() && self.runs_needed > 1 {
-            self.runs_needed.saturating_mul(Self::CHANCES_OF_RACE)
-        } else {
-            self.runs_needed
-        }
-    }
-
     /// Whether a critical change found for one also holds for the other.
     pub fn shares_change(&self, other: &Self, side: Side) -> bool {
         [side.base(), side.target()].into_iter().all(|version| self.commit(version) == other.commit(version))

@@ -83,25 +83,43 @@ impl Verdict {
         }
     }
 
+    /// Whether this one run failed in the same kind of way as `recorded`: with the same exception, by hanging, or by
+    /// a crash.
+    pub fn fails_like(&self, recorded: &Verdict) -> bool {
+        match (self, recorded) {
+            (Self::Hang | Self::Crash { .. }, Self::Flaky { signature: None, .. }) => true,
+            (Self::Hang, Self::Hang) | (Self::Crash { .. }, Self::Crash { .. }) => true,
+            _ => self.signature().zip(recorded.signature()).is_some_and(|(a, b)| a.exception == b.exception),
+        }
+    }
+
     /// What tells one failure from another. The message of a race has other numbers in it each time.
     pub fn way(&self, with_message: bool) -> Option<Signature> {
         let signature = self.signature()?.clone();
         Some(if with_message { signature } else { Signature { message: String::new(), ..signature } })
     }
 
-    /// The verdict of several runs of one test on one tree.
+    /// The verdict of several runs of one test on one tree. Of several kinds of failure, it names the most frequent.
     pub fn of_runs(runs: &[Verdict]) -> Verdict {
         if let Some(silent) = runs.iter().find(|run| !run.is_pass() && !run.shows_bug()) {
             return silent.clone();
         }
-        let failures = runs.iter().filter(|run| run.shows_bug()).count();
-        match runs.first() {
-            None => Self::NotRun { reason: "no run was made".into() },
-            Some(first) if failures == 0 || failures == runs.len() => first.clone(),
-            Some(_) => Self::Flaky {
+        let mut kinds: Vec<(&Verdict, usize)> = Vec::new();
+        for run in runs.iter().filter(|run| run.shows_bug()) {
+            match kinds.iter_mut().find(|(first, _)| run.fails_like(first)) {
+                Some((_, count)) => *count += 1,
+                None => kinds.push((run, 1)),
+            }
+        }
+        let failures: usize = kinds.iter().map(|(_, count)| count).sum();
+        match kinds.iter().min_by_key(|(_, count)| std::cmp::Reverse(*count)) {
+            None if runs.is_empty() => Self::NotRun { reason: "no run was made".into() },
+            None => Self::Pass,
+            Some((usual, _)) if failures == runs.len() => (*usual).clone(),
+            Some((usual, _)) => Self::Flaky {
                 failures: failures as u32,
                 runs: runs.len() as u32,
-                signature: runs.iter().find_map(Verdict::signature).cloned(),
+                signature: usual.signature().cloned(),
             },
         }
     }
@@ -139,6 +157,7 @@ mod tests {
         assert_eq!(Verdict::of_runs(&[Pass, Pass]), Pass);
         assert_eq!(Verdict::of_runs(&[Hang, Hang]), Hang);
         assert_eq!(Verdict::of_runs(&[Pass, Hang, Pass]), Flaky { failures: 1, runs: 3, signature: None });
+        assert_eq!(Verdict::of_runs(&[Verdict::Crash { reason: String::new() }, Hang, Hang]), Hang);
         let skipped = NotRun { reason: "ignored".into() };
         assert_eq!(Verdict::of_runs(&[Pass, skipped.clone()]), skipped);
     }

@@ -13,7 +13,7 @@ use super::Replay;
 use crate::{
     build::plan::Errand,
     model::{Control, ErrorKind, Event, Recipe, Record, Verdict, Version},
-    probe::{Bench, Compile, Engine, EngineChoice, Jvm, ProbeError},
+    probe::{Bench, Compile, Engine, EngineChoice, Flakiness, Jvm, ProbeError, Sample, Sampler},
     sandbox::Isolation,
 };
 
@@ -34,9 +34,9 @@ pub struct Rerun<'a> {
 pub struct Outcome {
     #[serde(flatten)]
     pub verdict: Verdict,
-    /// It passes, or shows a bug, as the record says.
+    /// It passes as the record says, or fails in the recorded kind of way: by the same exception, a hang or a crash.
     pub as_recorded: bool,
-    /// It shows a bug as recorded, but in another way.
+    /// It fails as recorded, but with another message or in another method.
     pub signature_differs: bool,
     /// How many runs were made.
     pub times: u32,
@@ -45,10 +45,18 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    fn new(record: &Record, version: Version, verdict: Verdict, times: u32, jdk: u32) -> Self {
-        let (as_recorded, recorded) = (version.expects(&verdict), &record.verdicts[version]);
+    fn of(sample: &Sample, record: &Record, version: Version, jdk: u32) -> Self {
+        let verdict = sample.verdict();
+        let recorded = &record.verdicts[version];
+        let as_recorded =
+            version.expects(&verdict) && (!version.has_bug() || sample.any(|run| run.fails_like(recorded)));
         let way = |verdict: &Verdict| verdict.way(record.runs_needed == 1);
-        Self { signature_differs: as_recorded && way(&verdict) != way(recorded), as_recorded, verdict, times, jdk }
+        let signature_differs = as_recorded && way(&verdict) != way(recorded);
+        Self { verdict, as_recorded, signature_differs, times: sample.counts().runs, jdk }
+    }
+
+    fn not_built(verdict: Verdict, jdk: u32) -> Self {
+        Self { verdict, as_recorded: false, signature_differs: false, times: 0, jdk }
     }
 }
 
@@ -60,7 +68,7 @@ impl Outcomes {
     /// In one sentence, the first version that behaved otherwise than recorded.
     pub fn discrepancy(&self, record: &Record) -> Option<String> {
         let (version, outcome) = self.0.iter().find(|(_, outcome)| !outcome.as_recorded)?;
-        Some(format!("{version} gave {} where the record has {}", outcome.verdict, record.verdicts[*version].name()))
+        Some(format!("{version} gave {} where the record has {}", outcome.verdict, record.verdicts[*version]))
     }
 }
 
@@ -123,7 +131,8 @@ impl Rerun<'_> {
         control: &Control,
     ) -> Result<Outcome, ProbeError> {
         let record = &replay.record;
-        let times = self.times.unwrap_or(record.runs_allowed(version)).max(1);
+        let flakiness = Flakiness::needing(record.runs_needed);
+        let times = self.times.unwrap_or(flakiness.runs_allowed(version));
         let stops_early = self.times.is_none() && version.has_bug();
         let count = if times == 1 {
             String::new()
@@ -139,25 +148,19 @@ impl Rerun<'_> {
             Ok(prepared) => prepared,
             Err(refusal) => {
                 control.emit(Event::Console { text: refusal.log() });
-                return Ok(Outcome::new(record, version, refusal.verdict, 0, recipe.jdk));
+                return Ok(Outcome::not_built(refusal.verdict, recipe.jdk));
             }
         };
         if self.engine == EngineChoice::BuildTool {
             let (files, migrated) = (replay.files(version), replay.migrated(version));
             prepared.errand = Some(Errand { files, migrated, date: record.dates[version] });
         }
-        let mut verdicts = Vec::new();
-        while verdicts.len() < times as usize {
-            let tests = tester.run_recipe(&prepared, Jvm::Fresh, control)?.into_iter().map(|run| run.verdict);
-            // A test that did not run outweighs one that failed, and that outweighs one that passed.
-            let Some(verdict) = tests.min_by_key(|verdict| (verdict.is_pass(), verdict.shows_bug())) else { break };
-            let is_last = !verdict.is_pass() && (stops_early || !verdict.shows_bug());
-            verdicts.push(verdict);
-            if is_last {
-                break;
-            }
-        }
-        Ok(Outcome::new(record, version, Verdict::of_runs(&verdicts), verdicts.len() as u32, recipe.jdk))
+        let sampler = match self.times {
+            Some(times) => Sampler::exactly(times),
+            None => Sampler::replaying(version, flakiness).until_failure_like(&record.verdicts[version]),
+        };
+        let sample = sampler.run(|| tester.run_recipe(&prepared, Jvm::Fresh, control))?;
+        Ok(Outcome::of(&sample, record, version, recipe.jdk))
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{
     git::{self, Tree},
     jvm::{self, CORE_SOURCES},
     model::{ClasspathEntry, Launch, Recipe, SourceSet, Version},
+    probe::Flakiness,
 };
 
 pub(super) const SCRIPT: &str = "run.sh";
@@ -132,7 +133,7 @@ impl Script<'_> {
         let lines = [
             "# Read by run.sh.".to_owned(),
             format!("jdk={jdk}"),
-            format!("times={}", replay.record.runs_allowed(self.version)),
+            format!("times={}", Flakiness::needing(replay.record.runs_needed).runs_allowed(self.version)),
             format!("recorded={}", quote(&replay.record.verdicts[self.version].to_string())),
             format!("\nbuild() {{\n  {}\n}}", self.steps.join(" || return\n  ")),
             format!(

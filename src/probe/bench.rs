@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Engine, EngineChoice, ProbeError, Refusal, judge};
+use super::{Engine, EngineChoice, ProbeError, Refusal, Timeouts, judge};
 use crate::{
     build::{
         self, Builder, Compiled, Job, Outcome, Upstream,
@@ -73,6 +73,16 @@ pub struct Run {
 }
 
 impl Run {
+    /// How long the test took.
+    pub fn time(&self) -> Duration {
+        Duration::from_millis(self.trial.millis)
+    }
+
+    /// Only a resident JVM tells.
+    pub fn starts_threads(&self) -> bool {
+        self.trial.touched.as_ref().is_some_and(|touched| touched.threads)
+    }
+
     pub fn log(&self) -> String {
         format!("{}{}", self.trial.output, self.trial.traces)
     }
@@ -236,6 +246,6 @@ impl Bench {
     /// Runs the recipe's own tests once, under its own time limit.
     pub fn run_recipe(&mut self, prepared: &Prepared, jvm: Jvm, control: &Control) -> Result<Vec<Run>, ProbeError> {
         let tests: Vec<_> = prepared.recipe.test_names.iter().map(TestId::as_str).collect();
-        self.run(prepared, &tests, jvm, Duration::from_millis(prepared.recipe.launch.timeout_ms), control)
+        self.run(prepared, &tests, jvm, Timeouts::recorded(&prepared.recipe), control)
     }
 }

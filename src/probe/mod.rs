@@ -5,8 +5,10 @@ mod failure;
 mod judge;
 mod memory;
 mod migrate;
+mod sampler;
 mod stage;
 mod version;
+mod timeouts;
 
 use std::{
     io,
@@ -19,8 +21,10 @@ pub use failure::{BuildError, Refusal};
 pub use judge::verdict;
 pub use memory::Memory;
 pub use migrate::{Breadth, Carrier, Fitted, TestFile, TestIndex};
+pub use sampler::{Flakiness, RunCounts, Sample, Sampler};
 use serde::{Deserialize, Serialize};
 pub use stage::Stage;
+pub use timeouts::Timeouts;
 use utoipa::ToSchema;
 pub use version::RunnableVersion;
 

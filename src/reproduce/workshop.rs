@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A candidate that takes longer hangs.
-const LIMIT: Duration = Duration::from_secs(10);
+const LIMIT: Duration = crate::probe::Timeouts::SCREENING;
 
 #[derive(Debug, Clone)]
 pub struct Tried {

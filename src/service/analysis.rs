@@ -80,8 +80,7 @@ impl Service {
             return Ok(known);
         }
         let mut bench = Bench::new(&self.engine_for(&replay)?)?;
-        let reduction =
-            Subject::new(&replay, side).reduce(request.method, &mut bench, &control.with_budget(request.budget))?;
+        let reduction = Subject::new(&replay, side).reduce(request.method, request.budget, &mut bench, control)?;
         self.keep_reduction(id, &reduction)?;
         if control.check().is_ok() {
             self.retag(&replay, &mut bench, control)?;
@@ -143,10 +142,10 @@ impl Service {
         let bench = bench.insert(own.map_or_else(|| Bench::new(&engine), Ok)?);
         for side in Side::ALL {
             let _turn = self.turn(format!("{id}-{side}"), control)?;
-            if self.regression(&id.to_string())?.analysis.is_done(side) {
+            if self.regression(&id.to_string())?.is_analysed(side) {
                 continue;
             }
-            let reduced = Subject::new(&replay, side).reduce(Method::default(), bench, &control.with_budget(budget));
+            let reduced = Subject::new(&replay, side).reduce(Method::default(), budget, bench, control);
             // Stopped and not out of time, it is left for the next start.
             control.check()?;
             match reduced {

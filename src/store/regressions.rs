@@ -41,17 +41,17 @@ pub struct Analysis {
     pub obstacles: Sides<String>,
 }
 
-impl Analysis {
-    pub fn is_done(&self, side: Side) -> bool {
-        self.reductions[side].is_some() || self.obstacles[side].is_some()
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.observation.is_some() && Side::ALL.into_iter().all(|side| self.is_done(side))
-    }
-}
-
 impl StoredRegression {
+    /// Whether nothing is left to do about this change. A reduction that was cut short is taken up again.
+    pub fn is_analysed(&self, side: Side) -> bool {
+        let is_minimal = self.record.critical[side].as_ref().is_some_and(|critical| critical.minimal);
+        self.analysis.reductions[side].is_some() && is_minimal || self.analysis.obstacles[side].is_some()
+    }
+
+    pub fn is_fully_analysed(&self) -> bool {
+        self.analysis.observation.is_some() && Side::ALL.into_iter().all(|side| self.is_analysed(side))
+    }
+
     /// Takes another record, and keeps what it lacks of the critical changes, if these are of the same commits.
     pub fn replace_record(&mut self, record: Record) {
         let old = std::mem::replace(&mut self.record, record);

@@ -1,10 +1,7 @@
 //! Runs the tests once, and notes what each line of the project's that ran makes use of. What the test framework and
 //! class loading do is never seen, as it is not the project's code.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,11 +11,9 @@ use crate::{
     impact::Ran,
     java::{self, ClassInfo, Name, Operation},
     model::{Control, Verdict, Versions},
-    probe::{Bench, Jvm, Prepared, ProbeError},
+    probe::{Bench, Jvm, Prepared, ProbeError, Timeouts},
 };
 
-/// By then, a test that hangs has run all that it ever will.
-const LIMIT_OF_HANG: Duration = Duration::from_secs(3);
 const WAITS: [&str; 2] = ["java.lang.Object.wait", "java.util.concurrent.locks.Condition.await"];
 
 pub type Observation = Versions<Observed>;
@@ -61,8 +56,8 @@ pub fn observe(
 ) -> Result<Observed, ProbeError> {
     let tests: Vec<_> = prepared.recipe.test_names.iter().map(|test| test.as_str()).collect();
     let (tests, limit) = match expected {
-        Verdict::Hang => (&tests[..tests.len().min(1)], LIMIT_OF_HANG),
-        _ => (&tests[..], Duration::from_millis(prepared.recipe.launch.timeout_ms)),
+        Verdict::Hang => (&tests[..tests.len().min(1)], Timeouts::KNOWN_HANG),
+        _ => (&tests[..], Timeouts::recorded(&prepared.recipe)),
     };
     let runs = bench.run(prepared, tests, Jvm::Watched, limit, control)?;
     let ran = Ran::of(runs.iter().map(|run| run.trial.touched.as_ref()), &prepared.tests).unwrap_or_default();

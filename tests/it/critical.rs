@@ -140,6 +140,8 @@ fn a_search_that_was_cut_short_is_redone_for_the_failure_of_ric_and_keeps_bytes_
     let cut = reduce(&regminer, &id, &["--budget", "0s"]);
     assert!(!cut.critical.minimal && cut.critical.lines > 10);
     assert_eq!(regminer.json(&["show", &id])["critical"]["ric"]["minimal"], false);
+    regminer.json(&["critical", &id, "--of", "rfc"]);
+    assert_eq!(regminer.total(&format!("id:{id} analysed:no")), 1, "what was cut short is not done");
 
     let reduction = reduce(&regminer, &id, &[]);
     let text: String = patched(&reduction, LATIN).into_iter().map(char::from).collect();

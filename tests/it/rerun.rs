@@ -53,11 +53,19 @@ fn a_race_is_repeated_until_it_shows_and_times_overrides_that() {
 }
 
 #[test]
-fn another_signature_is_told_but_is_no_discrepancy() {
-    let (regminer, id) = with_record(|record| record.verdicts.ric = failure("java.io.EOFException", "", "a.B.c"));
+fn another_message_is_told_and_another_kind_of_failure_does_not_verify() {
+    let (regminer, id) = with_record(|record| record.verdicts.ric = failure("java.lang.AssertionError", "", "a.B.c"));
     let run = regminer.run(&["run", &id, "--at", "ric"]).exits(0);
-    assert!(run.stdout.contains("the signature differs from the record: fail (java.io.EOFException)"), "{run:?}");
+    assert!(run.stdout.contains("the signature differs from the record: fail (java.lang.AssertionError)"), "{run:?}");
     assert!(run.stdout.ends_with(&format!("regminer run {id} --at ric\n")));
+
+    let (regminer, id) = with_record(|record| {
+        record.verdicts.ric = Verdict::Hang;
+        record.verdicts.buggy = failure("java.io.EOFException", "", "a.B.c");
+    });
+    let outcomes = regminer.run(&["--json", "verify", &id]).exits(1).json();
+    assert_eq!(each(&outcomes, "as_recorded"), json!([true, false, false, true]));
+    assert_eq!(regminer.json(&["show", &id])["status"], "broken");
 }
 
 #[test]
@@ -75,7 +83,8 @@ fn only_a_full_replay_settles_an_imported_regression() {
     assert_eq!(status(), "packaged");
     let outcomes = regminer.run(&["--json", "run", &id]).exits(1).json();
     assert_eq!(each(&outcomes, "as_recorded"), json!([true, false, true, true]));
-    assert_eq!(regminer.json(&["show", &id])["status_reason"], "ric gave pass where the record has fail");
+    let reason = format!("ric gave pass where the record has {}", sample().record(TEST).verdicts.ric);
+    assert_eq!(regminer.json(&["show", &id])["status_reason"], reason);
     assert_eq!(status(), "broken");
 
     assert_eq!(regminer.json(&["import", "bug.tar.zst"])["updated"], json!([id]));

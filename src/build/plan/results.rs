@@ -33,6 +33,7 @@ pub(super) fn read(report: Report, tests: &[&str], framework: Framework, limit: 
     };
     let trial = |test: &&str| {
         let mut trial = Trial { output: log.clone(), ..trial(&work.cases, test, framework) };
+        trial.total_time = Duration::from_millis(work.millis);
         trial.forget_folder(folder);
         trial.traces = trial.cases.iter().map(|case| case.trace.as_str()).collect();
         if trial.cases.iter().all(|case| case.status == CaseStatus::Skipped) {

@@ -183,7 +183,7 @@ fn other_labels(stored: &StoredRegression) -> Vec<(&'static str, String)> {
     let record = &stored.record;
     let mut labels = vec![("project", record.project.rsplit('/').take(1).collect())];
     labels.extend(record.ric_exact.then(|| ("exact", "yes".into())));
-    labels.extend(stored.analysis.is_complete().then(|| ("analysed", "yes".into())));
+    labels.extend(stored.is_fully_analysed().then(|| ("analysed", "yes".into())));
     labels.extend(exceptions(record).map(|name| ("exception", name.to_owned())));
     labels.extend(failures(record).map(|verdict| ("verdict", verdict.name().to_owned())));
     labels.extend(stored.former_ids.iter().chain([&record.id]).map(|id| ("id", id.to_string())));

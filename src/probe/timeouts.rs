@@ -1,0 +1,44 @@
+//! How long may a test run before it is called a hang? Every limit on a test comes from here.
+//!
+//! The limits count only the time in which the test could run; see [`crate::sandbox::Timer`].
+
+use std::time::Duration;
+
+use crate::model::Recipe;
+
+/// The limits for a test, given how long it takes where it passes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timeouts {
+    passing: Duration,
+}
+
+impl Timeouts {
+    /// For a test that has not been timed, and is expected to pass.
+    pub const UNTIMED: Duration = Duration::from_secs(60);
+    /// For one of many untimed tests, most of which are of no interest.
+    pub const SCREENING: Duration = Duration::from_secs(10);
+    /// For any untimed test under `mine --quick`.
+    pub const QUICK: Duration = Duration::from_secs(5);
+    /// For a test that is known to hang. By then it has run all the code that it ever will.
+    pub const KNOWN_HANG: Duration = Duration::from_secs(3);
+
+    pub fn for_passing_time(passing: Duration) -> Self {
+        Self { passing }
+    }
+
+    /// For the many probes of a sweep or a reduction, whose result is confirmed later.
+    pub fn search(self) -> Duration {
+        Duration::from_secs(3) + 8 * self.passing
+    }
+
+    /// For confirmation. A recipe keeps it, and it is rounded so that mining again gives the same recipe.
+    pub fn confirmation(self) -> Duration {
+        let limit = Duration::from_secs(10) + 10 * self.passing;
+        Duration::from_millis(limit.as_millis().next_multiple_of(10_000) as u64)
+    }
+
+    /// For a replay: the limit that the recipe was confirmed under.
+    pub fn recorded(recipe: &Recipe) -> Duration {
+        Duration::from_millis(recipe.launch.timeout_ms)
+    }
+}
