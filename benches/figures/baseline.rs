@@ -129,9 +129,8 @@ impl Method<'_> {
             return Ok(false);
         };
         let history = &project.history;
-        let buggy = history.parents[history.number(rfc).ok_or("a candidate is not in its history")?][0];
-        let earlier = history.commits.iter().zip(history.ancestors(buggy)).filter(|(_, is_earlier)| *is_earlier);
-        let earlier: Vec<_> = earlier.map(|(commit, _)| commit.id).collect();
+        let buggy = history.parents(history.index_of(rfc).ok_or("a candidate is not in its history")?)[0];
+        let earlier: Vec<_> = history.ancestors([buggy]).iter().map(|commit| history[commit].id).collect();
         let mut passes_at = |commit| passes(&carried.job(bench, commit)?);
         if passes_at(rfc)? != Some(true) || passes_at(earlier[0])? != Some(false) {
             return Ok(false);

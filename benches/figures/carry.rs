@@ -30,8 +30,8 @@ impl Project {
 
     /// None if the build gives no plan there.
     pub fn stage(&self, bench: &Bench, commit: CommitId, jdk: Option<u32>) -> Result<Option<Stage>> {
-        let Some(number) = self.history.number(commit) else { return Ok(None) };
-        let date = self.history.commits[number].date;
+        let Some(number) = self.history.index_of(commit) else { return Ok(None) };
+        let date = self.history[number].date;
         Ok(Stage::new(bench, self.repo.checkout(commit)?, date, jdk, &Control::silent())?.ok())
     }
 }

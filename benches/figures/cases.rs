@@ -65,8 +65,8 @@ pub fn distinct(rows: Vec<Row>, history: &History) -> Vec<Case> {
 fn are_twins(a: &Row, b: &Row, history: &History) -> bool {
     let shares_test = a.tests.iter().any(|test| b.tests.contains(test));
     let merges = |merge: &Row, fix: &Row| {
-        let (Some(merge), Some(fix)) = (history.number(merge.rfc), history.number(fix.rfc)) else { return false };
-        matches!(history.parents[merge][..], [into, branch] if history.ancestors(branch)[fix] && !history.ancestors(into)[fix])
+        let (Some(merge), Some(fix)) = (history.index_of(merge.rfc), history.index_of(fix.rfc)) else { return false };
+        matches!(*history.parents(merge), [into, branch] if history.ancestors([branch]).contains(fix) && !history.ancestors([into]).contains(fix))
     };
     (a.ric == b.ric && shares_test) || ((a.ric == b.ric || shares_test) && (merges(a, b) || merges(b, a)))
 }

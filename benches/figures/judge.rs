@@ -70,7 +70,7 @@ impl Judge {
 
     /// One of the tests, carried from `rfc`, must pass at `wc` and fail at `ric`.
     pub fn claim(&mut self, project: &Project, [wc, ric, rfc]: [CommitId; 3], tests: &[TestId]) -> Result<Ruling> {
-        if let Some(lost) = [wc, ric, rfc].into_iter().find(|commit| project.history.number(*commit).is_none()) {
+        if let Some(lost) = [wc, ric, rfc].into_iter().find(|commit| project.history.index_of(*commit).is_none()) {
             return Ok(Ruling::Undecided(format!("the clone lacks {}", lost.short())));
         }
         let mut rulings = Vec::new();

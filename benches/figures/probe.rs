@@ -80,7 +80,7 @@ impl Probe {
     /// Cuts the tests and resolves the plans, on a bench of its own: none of that is timed or left warm.
     fn stretches<'a>(&self, project: &'a Project, context: &Context) -> Result<Vec<Stretch<'a>>> {
         let finds = Finds::open(std::slice::from_ref(&self.data))?;
-        let of_clone = finds.regressions.iter().filter(|find| project.history.number(find.record().rfc).is_some());
+        let of_clone = finds.regressions.iter().filter(|find| project.history.index_of(find.record().rfc).is_some());
         let (mut bench, mut stretches) = (Bench::new(&support::engine(&context.cache)?)?, Vec::new());
         let mut random = fastrand::Rng::with_seed(context.seed);
         for find in context.sample(of_clone.collect(), usize::MAX) {

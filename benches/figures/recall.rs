@@ -144,9 +144,9 @@ impl Recall {
 
     fn cases(&self, project: &Project, mut rows: Vec<Row>, context: &Context) -> Result<Vec<Case>> {
         let history = &project.history;
-        let on_default = history.ancestors(history.number(project.repo.head()?).ok_or("HEAD is on no branch")?);
-        let is_on_default = |row: &Row| history.number(row.rfc).is_some_and(|commit| on_default[commit]);
-        let is_merge = |row: &Row| history.number(row.rfc).is_some_and(|commit| history.parents[commit].len() > 1);
+        let on_default = history.ancestors([history.index_of(project.repo.head()?).ok_or("HEAD is on no branch")?]);
+        let is_on_default = |row: &Row| history.index_of(row.rfc).is_some_and(|commit| on_default.contains(commit));
+        let is_merge = |row: &Row| history.index_of(row.rfc).is_some_and(|commit| history.parents(commit).len() > 1);
         rows.retain(|row| !self.default_branch || is_on_default(row));
         rows.sort_by_key(|row| (!is_on_default(row), is_merge(row), row.rfc));
         Ok(context.sample(cases::distinct(rows, history), self.sample.unwrap_or(usize::MAX)))
@@ -155,7 +155,7 @@ impl Recall {
     fn mine(&self, project: &Project, cases: &[Case], context: &Context) -> Result<()> {
         let (store, finds) = (Store::open(&self.data[0])?, Finds::open(&self.data)?);
         let mut fixes = Vec::new();
-        for case in cases.iter().filter(|case| project.history.number(case.row.rfc).is_some()) {
+        for case in cases.iter().filter(|case| project.history.index_of(case.row.rfc).is_some()) {
             fixes.extend(best_find(case, &finds)?.is_none().then(|| case.row.rfc.to_string()));
         }
         // No fixes would mean all of them.
@@ -198,7 +198,7 @@ impl Recall {
                         return Ok(Scored { case, found: Found::Copy { of: detail }, published: None });
                     }
                     Some(report) => cause(&report, row),
-                    None if project.history.number(row.rfc).is_none() => "the clone lacks the commit".into(),
+                    None if project.history.index_of(row.rfc).is_none() => "the clone lacks the commit".into(),
                     None => "the commit was no candidate, or was not reached".into(),
                 };
                 let judge = judge.filter(|_| self.judge_misses);

@@ -14,7 +14,7 @@ pub use author::{Author, AuthorError};
 pub use changes::first_change;
 pub use diff::{changed_lines, diff, hunks, renames, text_diff};
 pub use error::GitError;
-pub use history::{Commit, History, mark_ancestors};
+pub use history::{Commit, CommitIndex, CommitSet, History};
 pub use remote::Source;
 pub use repo::{Checkout, FileChange, Repo, git_mode};
 pub use tree::{ContentId, File, Origin, Tree, join, relative, split};

@@ -44,6 +44,12 @@ pub struct Footprint {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct State(u64);
 
+impl State {
+    pub fn of(value: impl Hash) -> Self {
+        Self(java::checksum(value))
+    }
+}
+
 impl Footprint {
     pub fn add(&mut self, touched: Option<&Touched>) {
         let Some(touched) = touched else {

@@ -65,6 +65,11 @@ impl FromIterator<Name> for Names {
     }
 }
 
+/// `pkg/Outer.java` of `pkg.Outer$Inner`.
+pub fn source_file_of(class: &str) -> String {
+    format!("{}.java", class.split('$').next().unwrap_or(class).replace('.', "/"))
+}
+
 /// `Inner` of `pkg.Outer$Inner`.
 pub fn simple_name(class: &str) -> &str {
     class.rsplit(['.', '$']).next().unwrap_or(class)

@@ -2,46 +2,52 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::potential::message_score;
+use super::{
+    changes::{Changes, is_production},
+    potential::message_score,
+};
 use crate::{
     build::plan::is_build_file,
-    git::{self, File, FileChange, GitError, History, Repo},
+    git::{self, CommitIndex, File, GitError, History, Repo},
     java::{self, Declaration, Name, Role, Source, Sources},
-    model::{Control, Mark, TestId},
-    reproduce::Injected,
+    model::{Mark, TestId},
 };
 
 /// How many commits that touch only tests are looked through, on either side of a fix, for its test.
 const NEIGHBOURS: usize = 2;
 
+/// A test that may show a fix.
 #[derive(Debug, Clone)]
-pub(super) struct Suspect {
+pub(super) struct CandidateTest {
     /// By the class that declares it, which may be abstract.
     pub test: TestId,
     pub path: String,
     /// The commit from whose tree the test is taken.
-    pub origin: usize,
+    pub origin: CommitIndex,
     pub mark: Option<Mark>,
     /// Stands in for the origin's file, if that lacks the test.
     pub written: Option<File>,
     checksum: u64,
 }
 
-impl Suspect {
-    pub fn in_class(&self, class: &str) -> Self {
-        Self { test: self.test.in_class(class), ..self.clone() }
+impl CandidateTest {
+    pub fn new(test: TestId, path: &str, origin: CommitIndex, mark: Option<Mark>) -> Self {
+        Self { test, path: path.to_owned(), origin, mark, written: None, checksum: 0 }
     }
 
-    pub fn with_case(&self, case: &str) -> Self {
-        Self { test: self.test.with_case(case), ..self.clone() }
+    /// As a model has written it, in its own version of the file.
+    pub fn in_file(self, file: File) -> Self {
+        Self { written: Some(file), ..self }
     }
 
-    pub fn existing(test: TestId, path: &str, origin: usize) -> Self {
-        Self { test, path: path.to_owned(), origin, mark: Some(Mark::ExistingTest), written: None, checksum: 0 }
+    /// The same source as another test: that of a subclass, or one of its cases.
+    pub fn named(&self, test: TestId) -> Self {
+        Self { test, ..self.clone() }
     }
 
-    pub fn written(Injected { test, path, file, .. }: Injected, origin: usize) -> Self {
-        Self { test, path, origin, mark: Some(Mark::ModelWrittenTest), written: Some(file), checksum: 0 }
+    /// Whether it was there before the fix, and nothing says that it has to do with it.
+    pub fn is_unchanged(&self) -> bool {
+        self.mark == Some(Mark::ExistingTest)
     }
 }
 
@@ -54,40 +60,39 @@ pub(super) struct Existing {
     pub using: Vec<Name>,
 }
 
+/// A commit that may be a fix.
 #[derive(Debug, Clone)]
 pub(super) struct Candidate {
-    pub commit: usize,
+    pub commit: CommitIndex,
     /// Whether the user calls it a fix. If no test of its own shows that, any others are tried.
     pub is_named: bool,
-    pub suspects: Vec<Suspect>,
+    pub tests: Vec<CandidateTest>,
     pub existing: Existing,
-    /// Tests that it is said to mend, as later commits have them.
-    pub later: Vec<Suspect>,
+    /// Tests that it is said to fix, as later commits have them.
+    pub later: Vec<CandidateTest>,
     /// The files changed, outside the tests.
     pub production: Vec<String>,
     pub message_score: f64,
     /// Whether any of those files deals with threads.
     pub is_concurrent: bool,
     /// An older commit on another branch that adds the same tests and changes the same files.
-    pub twin_of: Option<usize>,
+    pub twin_of: Option<CommitIndex>,
 }
 
-/// What each commit changes against its first parent.
-pub(super) struct Changes(pub Vec<Vec<FileChange>>);
-
-impl Changes {
-    pub fn read(repo: &Repo, history: &History, control: &Control) -> Result<Self, GitError> {
-        let changes = history.commits.iter().zip(&history.parents).map(|(commit, parents)| {
-            control.check()?;
-            parents.first().map_or(Ok(Vec::new()), |&parent| repo.changes(history.commits[parent].id, commit.id))
-        });
-        Ok(Self(changes.collect::<Result<_, _>>()?))
+impl Candidate {
+    pub fn without_tests(commit: CommitIndex) -> Self {
+        Self {
+            commit,
+            is_named: false,
+            tests: Vec::new(),
+            existing: Existing::default(),
+            later: Vec::new(),
+            production: Vec::new(),
+            message_score: 0.0,
+            is_concurrent: false,
+            twin_of: None,
+        }
     }
-}
-
-pub(super) fn is_production(path: &str) -> bool {
-    !java::is_test_path(path)
-        && (path.ends_with(".java") || path.starts_with("src/main/") || path.contains("/src/main/"))
 }
 
 pub(super) struct Scanner<'a> {
@@ -100,112 +105,116 @@ pub(super) struct Scanner<'a> {
 
 impl Scanner<'_> {
     /// `is_named` says that the user calls this commit a fix, so that it is looked into whatever it changes.
-    pub fn candidate(&self, commit: usize, is_named: bool) -> Result<Option<Candidate>, GitError> {
-        let paths = || self.changes.0[commit].iter().map(|change| &change.path);
+    pub fn candidate(&self, commit: CommitIndex, is_named: bool) -> Result<Option<Candidate>, GitError> {
+        let paths = || self.changes[commit].iter().map(|change| &change.path);
         let production: Vec<String> = paths().filter(|path| is_production(path)).cloned().collect();
-        let parents = &self.history.parents[commit];
+        let parents = self.history.parents(commit);
         if parents.is_empty() || !is_named && production.is_empty() && !paths().any(|path| is_build_file(path)) {
             return Ok(None);
         }
-        let message_score = message_score(&self.repo.message(self.history.commits[commit].id)?);
-        let mut suspects = self.changed_tests(commit)?;
+        let message_score = message_score(&self.repo.message(self.history[commit].id)?);
+        let mut tests = self.changed_tests(commit)?;
         let mut existing = Existing::default();
         if parents.len() > 1 && !is_named {
             let on_branch = self.tests_of_merged_fixes(commit)?;
-            suspects.retain(|suspect| !on_branch.contains(&suspect.test));
+            tests.retain(|found| !on_branch.contains(&found.test));
         } else if is_named || !production.is_empty() {
             let stem = |path: &String| git::split(path).1.split('.').next().unwrap_or_default().to_owned();
-            if is_named || suspects.is_empty() {
-                self.add_neighbours(commit, &mut suspects)?;
+            if is_named || tests.is_empty() {
+                self.add_neighbours(commit, &mut tests)?;
                 existing.using =
                     paths().filter(|path| java::is_test_path(path)).map(|path| Name::of(&stem(path))).collect();
             }
-            if is_named || suspects.is_empty() && message_score > 0.0 {
+            if is_named || tests.is_empty() && message_score > 0.0 {
                 existing.named_after = production.iter().filter(|path| path.ends_with(".java")).map(stem).collect();
             }
         }
-        let is_empty = suspects.is_empty() && existing.named_after.is_empty() && existing.using.is_empty();
+        let is_empty = tests.is_empty() && existing.named_after.is_empty() && existing.using.is_empty();
         if is_empty && !is_named {
             return Ok(None);
         }
         let mut is_concurrent = false;
-        for change in self.changes.0[commit].iter().filter(|it| it.path.ends_with(".java") && is_production(&it.path)) {
+        for change in self.changes[commit].iter().filter(|it| it.path.ends_with(".java") && is_production(&it.path)) {
             for file in change.old.iter().chain(&change.new) {
                 is_concurrent = is_concurrent || self.sources.get(file)?.is_concurrent;
             }
         }
         let mut later = Vec::new();
-        for test in self.expected.iter().filter(|test| !suspects.iter().any(|it| it.test.is_same_method(test))) {
+        for test in self.expected.iter().filter(|test| !tests.iter().any(|it| it.test.is_same_method(test))) {
             later.extend(self.next_change_to(test, commit)?);
         }
         Ok(Some(Candidate {
-            commit,
             is_named,
-            suspects,
+            tests,
             existing,
             later,
             production,
             message_score,
             is_concurrent,
-            twin_of: None,
+            ..Candidate::without_tests(commit)
         }))
     }
 
     /// Marks cherry-picks. `candidates` are in the history's order.
     pub fn find_twins(&self, candidates: &mut [Candidate]) {
-        let mut earlier: HashMap<_, Vec<(usize, BTreeSet<u64>)>> = HashMap::new();
-        let mut by_age: Vec<_> =
-            candidates.iter_mut().rev().filter(|candidate| !candidate.suspects.is_empty()).collect();
-        by_age.sort_by_key(|candidate| self.history.commits[candidate.commit].date);
+        let mut earlier: HashMap<_, Vec<(CommitIndex, BTreeSet<u64>)>> = HashMap::new();
+        let mut by_age: Vec<_> = candidates.iter_mut().rev().filter(|candidate| !candidate.tests.is_empty()).collect();
+        by_age.sort_by_key(|candidate| self.history[candidate.commit].date);
         for candidate in by_age {
-            let tests: BTreeSet<_> = candidate.suspects.iter().map(|suspect| suspect.checksum).collect();
+            let checksums: BTreeSet<_> = candidate.tests.iter().map(|found| found.checksum).collect();
             let files: BTreeSet<_> = candidate.production.iter().map(|path| git::split(path).1.to_owned()).collect();
-            let (commit, earlier) = (candidate.commit, earlier.entry(files).or_default());
-            let subject = |commit: usize| &self.history.commits[commit].subject;
+            let commit = candidate.commit;
+            let earlier = earlier.entry(files).or_default();
+            let subject = |commit: CommitIndex| &self.history[commit].subject;
             // A conflict may have been resolved in other tests.
             let first = earlier.iter().find(|(other, theirs)| {
-                *theirs == tests || subject(*other) == subject(commit) && !theirs.is_disjoint(&tests)
+                *theirs == checksums || subject(*other) == subject(commit) && !theirs.is_disjoint(&checksums)
             });
             // After a revert, the same fix on the same branch is a fix of its own.
-            let is_apart = |first: &usize| !self.history.ancestors(commit.min(*first))[commit.max(*first)];
+            let is_apart =
+                |first: &CommitIndex| !self.history.ancestors([commit.min(*first)]).contains(commit.max(*first));
             candidate.twin_of = first.map(|(first, _)| *first).filter(is_apart);
-            earlier.push((commit, tests));
+            earlier.push((commit, checksums));
         }
     }
 
     /// The tests that commits on a merge's other sides bring along with a change to production code.
-    fn tests_of_merged_fixes(&self, merge: usize) -> Result<HashSet<TestId>, GitError> {
-        let (own, mainline) = (self.history.ancestors(merge), self.history.ancestors(self.history.parents[merge][0]));
-        let mut tests = HashSet::new();
-        for commit in (merge + 1..own.len()).filter(|&commit| own[commit] && !mainline[commit]) {
-            if self.history.parents[commit].len() == 1 && !self.leaves_production_alone(commit) {
-                let mut suspects = self.changed_tests(commit)?;
-                if suspects.is_empty() {
-                    self.add_neighbours(commit, &mut suspects)?;
+    fn tests_of_merged_fixes(&self, merge: CommitIndex) -> Result<HashSet<TestId>, GitError> {
+        let parents = self.history.parents(merge);
+        let mainline = self.history.ancestors([parents[0]]);
+        let merged = self.history.ancestors(parents.iter().copied());
+        let mut ids = HashSet::new();
+        for commit in merged.iter().filter(|commit| !mainline.contains(*commit)) {
+            if self.history.parents(commit).len() == 1 && !self.leaves_production_alone(commit) {
+                let mut tests = self.changed_tests(commit)?;
+                if tests.is_empty() {
+                    self.add_neighbours(commit, &mut tests)?;
                 }
-                tests.extend(suspects.into_iter().map(|suspect| suspect.test));
+                ids.extend(tests.into_iter().map(|found| found.test));
             }
         }
-        Ok(tests)
+        Ok(ids)
     }
 
-    fn leaves_production_alone(&self, commit: usize) -> bool {
-        !self.changes.0[commit].iter().any(|change| is_production(&change.path))
+    fn leaves_production_alone(&self, commit: CommitIndex) -> bool {
+        !self.changes[commit].iter().any(|change| is_production(&change.path))
     }
 
     /// Tests that were committed just before the fix are in its tree. Those that follow are taken from theirs.
-    fn add_neighbours(&self, fix: usize, suspects: &mut Vec<Suspect>) -> Result<(), GitError> {
-        for (links, is_later) in [(&self.history.parents, false), (&self.history.children, true)] {
-            let is_plain =
-                |commit: &usize| self.history.parents[*commit].len() == 1 && self.leaves_production_alone(*commit);
-            let neighbours = std::iter::successors(Some(fix), |&commit| links[commit].iter().copied().find(is_plain));
+    fn add_neighbours(&self, fix: CommitIndex, tests: &mut Vec<CandidateTest>) -> Result<(), GitError> {
+        for is_later in [false, true] {
+            let links = |commit| if is_later { self.history.children(commit) } else { self.history.parents(commit) };
+            let is_plain = |commit: &CommitIndex| {
+                self.history.parents(*commit).len() == 1 && self.leaves_production_alone(*commit)
+            };
+            let neighbours = std::iter::successors(Some(fix), |&commit| links(commit).iter().copied().find(is_plain));
             for commit in neighbours.skip(1).take(NEIGHBOURS) {
-                for suspect in self.changed_tests(commit)? {
-                    if suspects.iter().all(|known| known.test != suspect.test) {
-                        suspects.push(Suspect {
+                for found in self.changed_tests(commit)? {
+                    if tests.iter().all(|known| known.test != found.test) {
+                        tests.push(CandidateTest {
                             origin: if is_later { commit } else { fix },
                             mark: Some(Mark::NeighbouringTest),
-                            ..suspect
+                            ..found
                         });
                     }
                 }
@@ -216,26 +225,21 @@ impl Scanner<'_> {
 
     /// The test as the first descendant of the fix that adds or changes it has it. Mining meets such a pair in a merge
     /// that brings both, however far apart they are.
-    fn next_change_to(&self, test: &TestId, fix: usize) -> Result<Option<Suspect>, GitError> {
-        let outermost = test.class().split('$').next().unwrap_or_default();
-        let file = format!("{}.java", outermost.rsplit('.').next().unwrap_or_default());
-        let mut descendants = HashSet::from([fix]);
-        for commit in (0..fix).rev() {
-            if !self.history.parents[commit].iter().any(|parent| descendants.contains(parent)) {
-                continue;
-            }
-            descendants.insert(commit);
-            if self.changes.0[commit].iter().any(|change| git::split(&change.path).1 == file)
+    fn next_change_to(&self, test: &TestId, fix: CommitIndex) -> Result<Option<CandidateTest>, GitError> {
+        let source_file = java::source_file_of(test.class());
+        let file = git::split(&source_file).1;
+        for commit in self.history.descendants(fix).iter().rev().skip(1) {
+            if self.changes[commit].iter().any(|change| git::split(&change.path).1 == file)
                 && let Some(found) = self.changed_tests(commit)?.into_iter().find(|it| it.test.is_same_method(test))
             {
-                return Ok(Some(Suspect { mark: Some(Mark::NeighbouringTest), ..found }));
+                return Ok(Some(CandidateTest { mark: Some(Mark::NeighbouringTest), ..found }));
             }
         }
         Ok(None)
     }
 
-    fn changed_tests(&self, commit: usize) -> Result<Vec<Suspect>, GitError> {
-        let changes = self.changes.0[commit]
+    fn changed_tests(&self, commit: CommitIndex) -> Result<Vec<CandidateTest>, GitError> {
+        let changes = self.changes[commit]
             .iter()
             .filter(|change| change.path.ends_with(".java") && java::is_test_path(&change.path));
         let old = changes.clone().filter_map(|change| change.old.as_ref()).map(|file| self.sources.get(file));
@@ -243,7 +247,7 @@ impl Scanner<'_> {
         // Taken over all files, so that a test which only moved is not new.
         let before: HashSet<u64> = old.iter().flat_map(|source| source.declarations()).map(|it| it.checksum).collect();
         let shapes: HashSet<u64> = old.iter().flat_map(|source| source.declarations()).map(|it| it.shape).collect();
-        let mut suspects = Vec::new();
+        let mut tests = Vec::new();
         for (change, file) in changes.filter_map(|change| Some((change, change.new.as_ref()?))) {
             let source = self.sources.get(file)?;
             let touched = touched_helpers(&source, &before);
@@ -253,8 +257,8 @@ impl Scanner<'_> {
                     !before.contains(&it.checksum) || touched.iter().any(|name| it.uses.contains(*name))
                 };
                 let all = class.members.iter().filter(is_fixture).any(is_changed);
-                suspects.extend(class.tests().filter(|test| all || is_changed(test)).map(|test| {
-                    Suspect {
+                tests.extend(class.tests().filter(|test| all || is_changed(test)).map(|test| {
+                    CandidateTest {
                         test: TestId::new(&name, test.name()),
                         path: change.path.clone(),
                         origin: commit,
@@ -266,7 +270,7 @@ impl Scanner<'_> {
                 }));
             }
         }
-        Ok(suspects)
+        Ok(tests)
     }
 }
 

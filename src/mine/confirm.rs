@@ -1,155 +1,196 @@
 //! Shortcuts only propose. Here the four versions are compiled from their sources, with no cache, and run in
 //! fresh JVMs, from the very files and recipes that go into the package.
 
-use std::{rc::Rc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    MineError,
-    lead::{self, Lead},
-    search::Culprit,
-    site::Site,
+    culprit::Culprit,
+    prober::{Build, Prober, Tests},
+    triggering::{ProbeResult, TriggeringTest},
 };
 use crate::{
-    git::Tree,
-    model::{Recipe, Verdict, Version, Versions},
-    probe::{Compile, Fitted, Jvm, Prepared, Stage},
-    tags::{self, Observed},
+    git::{CommitIndex, History},
+    model::{Verdict, Version, Versions},
+    probe::{BuildError, Flakiness, Jvm, ProbeError, Sampler},
 };
 
-const RUNS: u32 = 3;
-/// Once a test has both passed and failed on a version, it is run this often to tell its rate.
-const RUNS_FOR_RATE: u32 = 20;
+/// The versions with the bug go first, as their rates decide how many clean runs the others need. rfc comes before wc,
+/// or a test that fails at random everywhere would be sent from one wc to the next.
+const ORDER_OF_RUNS: [Version; 4] = [Version::Ric, Version::Buggy, Version::Rfc, Version::Wc];
 
-pub(super) struct Confirmed {
-    pub versions: Versions<Tried>,
-    /// The test files as they were written, uncut.
-    pub written: Tree,
-    pub module: String,
-    pub runs_needed: u32,
+pub(super) enum Confirmation<P: Prober> {
+    Confirmed(Box<Confirmed<P>>),
+    Contradicted(Contradiction),
 }
 
-pub(super) struct Tried {
-    pub commit: usize,
-    pub stage: Rc<Stage>,
-    pub fitted: Fitted,
+/// A regression whose four versions have done what they should.
+pub(super) struct Confirmed<P: Prober> {
+    pub tests: Vec<TriggeringTest>,
+    pub culprit: Culprit,
+    pub versions: Versions<ConfirmedVersion<P::Build>>,
+    pub migrator: P::Migrator,
+    pub flakiness: Flakiness,
+}
+
+pub(super) struct ConfirmedVersion<B> {
+    pub commit: CommitIndex,
+    pub build: B,
+    /// Of the first test.
     pub verdict: Verdict,
+    pub runs: Vec<Verdict>,
     pub log: String,
-    pub observed: Observed,
 }
 
-/// A version did not do what the sweep saw it do.
+/// A version did not do what it should.
 pub(super) struct Contradiction {
     pub version: Version,
-    pub commit: usize,
-    pub verdict: Verdict,
-    pub log: String,
+    pub commit: CommitIndex,
+    pub result: ProbeResult,
 }
 
-pub(super) fn confirm(
-    site: &mut Site,
-    leads: &[&Lead],
+/// `tests` share their rfc, and the commit and module where they were written.
+pub(super) fn confirm<P: Prober>(
+    prober: &mut P,
+    history: &History,
+    tests: &[&TriggeringTest],
     culprit: &Culprit,
-) -> Result<Result<Confirmed, Contradiction>, MineError> {
-    let (rfc, jdk) = (leads[0].rfc, leads[0].jdk);
-    let commits = Versions { wc: culprit.wc, ric: culprit.ric, buggy: site.history.parents[rfc][0], rfc };
-    let contradiction =
-        |version, verdict, log| Ok(Err(Contradiction { version, commit: commits[version], verdict, log }));
-    let Some((origin, mut carrier)) = lead::carrier(site, leads)? else {
-        return contradiction(
-            Version::Rfc,
-            Verdict::Unbuildable { reason: "it built once, but not again".into() },
-            String::new(),
-        );
-    };
-    let limit = Duration::from_secs(10) + 10 * leads.iter().map(|lead| lead.took).max().unwrap_or_default();
-    let limit_ms = limit.as_millis().next_multiple_of(10_000) as u64;
+) -> Result<Confirmation<P>, ProbeError> {
+    let rfc = tests[0].rfc;
+    let commits = Versions { wc: culprit.wc, ric: culprit.ric, buggy: history.parents(rfc)[0], rfc };
+    match confirm_versions(prober, tests, culprit, &commits) {
+        Ok(confirmed) => Ok(Confirmation::Confirmed(confirmed.into())),
+        Err(Failure::Error(error)) => Err(error),
+        Err(Failure::At(version, result)) => {
+            tracing::info!(%version, verdict = %result.verdict, "not confirmed");
+            Ok(Confirmation::Contradicted(Contradiction { version, commit: commits[version], result }))
+        }
+    }
+}
 
-    let mut fits = Vec::new();
-    for version in Version::ALL {
+enum Failure {
+    At(Version, ProbeResult),
+    Error(ProbeError),
+}
+
+impl From<ProbeError> for Failure {
+    fn from(error: ProbeError) -> Self {
+        Self::Error(error)
+    }
+}
+
+fn require<T>(built: Result<T, BuildError>, version: Version) -> Result<T, Failure> {
+    built.or_else(|error| Err(Failure::At(version, ProbeResult::not_built(&error.into_failure()?))))
+}
+
+fn confirm_versions<P: Prober>(
+    prober: &mut P,
+    tests: &[&TriggeringTest],
+    culprit: &Culprit,
+    commits: &Versions<CommitIndex>,
+) -> Result<Confirmed<P>, Failure> {
+    let sources: Vec<_> = tests.iter().map(|test| &test.source).collect();
+    let mut migrator = require(prober.migrator(&sources), Version::Rfc)?;
+    let limit = tests.iter().map(|test| test.timeouts).fold(tests[0].timeouts, Ord::max).confirmation();
+    let builds = Versions::try_from_fn(|version| {
         // ric goes on from wc's migration, so that the two differ in nothing else if that is possible.
         if version != Version::Ric {
-            carrier.start_over();
+            prober.reset(&mut migrator);
         }
-        match site.fit(&mut carrier, commits[version], jdk)? {
-            Ok(mut fit) => {
-                fit.1.prepared.recipe.launch.timeout_ms = limit_ms;
-                fits.push((version, fit));
-            }
-            Err(refusal) => return contradiction(version, refusal.verdict.clone(), refusal.log()),
-        }
-    }
+        let mut build = require(prober.build(&mut migrator, commits[version]), version)?;
+        build.set_timeout(limit);
+        Ok::<_, Failure>(build)
+    })?;
 
-    // Failing versions go first: their rates decide how many clean runs the others need. rfc comes before wc, as a test
-    // that fails at random everywhere would else be sent from one wc to the next.
-    fits.sort_by_key(|(version, _)| (!version.has_bug(), *version == Version::Wc));
-    let is_race = leads.iter().any(|lead| lead.clean_runs > RUNS);
-    let (mut runs_needed, mut tried) =
-        (if is_race { leads.iter().map(|lead| lead.clean_runs).max().unwrap_or(1) } else { 1 }, Vec::new());
-    let mut last: Option<(Tree, Recipe, Vec<Verdict>, String)> = None;
-    for (version, (stage, fitted)) in fits {
-        let mut tree = stage.tree.clone();
-        tree.overlay(&fitted.migrated);
+    let mut flakiness = tests.iter().map(|test| test.flakiness).fold(Flakiness::NONE, Flakiness::combined);
+    let mut results = BTreeMap::<Version, FreshRuns>::new();
+    for version in ORDER_OF_RUNS {
         // Where the fix follows the break at once, ric is buggy.
-        let recipe = &fitted.prepared.recipe;
-        let (verdicts, log) = match last.take().filter(|last| (&last.0, &last.1) == (&tree, recipe)) {
-            Some((_, _, verdicts, log)) => (verdicts, log),
-            None => match site.bench.build(&tree, recipe, Compile::Clean, site.control)? {
-                Ok(prepared) => run(site, &prepared, version, runs_needed)?,
-                Err(refusal) => return contradiction(version, refusal.verdict.clone(), refusal.log()),
-            },
+        let runs = if version == Version::Buggy && builds.buggy.is_same_as(&builds.ric) {
+            results[&Version::Ric].clone()
+        } else {
+            run_afresh(prober, &builds[version], version, limit, &mut flakiness)?
         };
-        last = Some((tree, recipe.clone(), verdicts.clone(), log.clone()));
-        if let Some(verdict) = verdicts.iter().find(|verdict| !version.expects(verdict)) {
-            return contradiction(version, verdict.clone(), log);
-        }
-        for verdict in &verdicts {
-            if let Verdict::Flaky { failures, runs, .. } = verdict {
-                runs_needed = runs_needed.max(lead::runs_needed(*failures, *runs));
-            }
-        }
-        let verdict = verdicts[0].clone();
-        tried.push((
-            version,
-            Tried { commit: commits[version], stage, fitted, verdict, log, observed: Observed::default() },
-        ));
+        results.insert(version, runs);
     }
-    for (_, tried) in &mut tried {
-        tried.observed = tags::observe(&mut site.bench, &tried.fitted.prepared, &tried.verdict, site.control)?;
-    }
-    tried.sort_by_key(|(version, _)| std::cmp::Reverse(*version));
-    let versions =
-        Versions::try_from_fn(|_| tried.pop().map(|(_, tried)| tried).ok_or(())).expect("each version was tried");
-    Ok(Ok(Confirmed { versions, written: carrier.written, module: origin.module.dir, runs_needed }))
+    let versions = builds.map(|version, build| {
+        let FreshRuns { mut verdicts, log } = results[&version].clone();
+        if version == Version::Buggy && flakiness.is_race() {
+            verdicts.extend(tests[0].runs_at_buggy.iter().cloned());
+        }
+        let verdict = Verdict::of_runs(&verdicts);
+        ConfirmedVersion { commit: commits[version], build, verdict, runs: verdicts, log }
+    });
+    let tests = tests.iter().map(|test| (*test).clone()).collect();
+    Ok(Confirmed { tests, culprit: culprit.clone(), versions, migrator, flakiness })
 }
 
-/// The verdict of each test over all runs, and the log of the first test, from a failure if there was one.
-fn run(
-    site: &mut Site,
-    prepared: &Prepared,
+#[derive(Clone)]
+struct FreshRuns {
+    /// Of the first test.
+    verdicts: Vec<Verdict>,
+    /// Of a failure, if there was one.
+    log: String,
+}
+
+fn run_afresh<P: Prober>(
+    prober: &mut P,
+    build: &P::Build,
     version: Version,
-    runs_needed: u32,
-) -> Result<(Vec<Verdict>, String), MineError> {
-    let mut by_test = vec![Vec::new(); prepared.recipe.test_names.len()];
-    let mut log = String::new();
-    for done in 1.. {
-        site.count_probe();
-        let runs = site.bench.run_recipe(prepared, Jvm::Fresh, site.control)?;
-        if done == 1 || !runs[0].verdict.is_pass() {
-            log = runs[0].log();
+    limit: Duration,
+    flakiness: &mut Flakiness,
+) -> Result<FreshRuns, Failure> {
+    let clean = require(prober.rebuild(build), version)?;
+    let sample = Sampler::confirming(version, *flakiness).run(|| prober.run(&clean, Tests::All, Jvm::Fresh, limit))?;
+    let log = sample.deciding_run().log();
+    for verdict in sample.verdicts() {
+        if !version.expects(&verdict) {
+            return Err(Failure::At(version, ProbeResult::probed(verdict, log)));
         }
-        by_test.iter_mut().zip(runs).for_each(|(verdicts, run)| verdicts.push(run.verdict));
-        let all = || by_test.iter().flatten();
-        let wanted = match version.has_bug() {
-            true if runs_needed == 1 && all().all(Verdict::shows_bug) => RUNS,
-            true if by_test.iter().all(|runs| runs.iter().any(Verdict::shows_bug)) => RUNS_FOR_RATE,
-            // A race that stays hidden here would cost a regression, so it gets more chances.
-            true => RUNS.max(2 * runs_needed),
-            false if all().all(Verdict::is_pass) => RUNS.max(runs_needed),
-            false => RUNS,
-        };
-        if done >= wanted {
-            break;
+        flakiness.observe(&verdict);
+    }
+    Ok(FreshRuns { verdicts: sample.runs_of_first_test().to_vec(), log })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mine::fake::FakeProber;
+
+    /// In a history of rfc, buggy, ric and wc.
+    fn confirmation(prober: &mut FakeProber) -> Confirmation<FakeProber> {
+        let test = prober.validate().triggering.remove(0);
+        let culprit = Culprit { ric: CommitIndex(2), wc: CommitIndex(3), hidden: Vec::new() };
+        prober.runs.clear();
+        confirm(prober, &prober.history(), &[&test], &culprit).unwrap()
+    }
+
+    #[test]
+    fn each_version_is_compiled_afresh_and_run_three_times_in_fresh_jvms() {
+        let mut prober = FakeProber::new(&[("a", "pffp")]);
+        assert!(matches!(confirmation(&mut prober), Confirmation::Confirmed(_)));
+        assert!(prober.runs.iter().all(|run| run.is_clean && run.jvm == Jvm::Fresh));
+        assert_eq!(Vec::from_iter(prober.runs.iter().map(|run| run.commit.0)), [2, 2, 2, 1, 1, 1, 0, 0, 0, 3, 3, 3]);
+    }
+
+    #[test]
+    fn any_version_that_does_otherwise_in_a_fresh_jvm_is_a_contradiction() {
+        use Version::{Buggy, Rfc, Ric, Wc};
+        for (fresh, version) in
+            [("fffp", Rfc), ("rffp", Rfc), ("ppfp", Buggy), ("pfpp", Ric), ("pfup", Ric), ("pffr", Wc)]
+        {
+            match confirmation(&mut FakeProber::new(&[("a", "pffp")]).in_fresh_jvms(&[("a", fresh)])) {
+                Confirmation::Contradicted(contradiction) => assert_eq!(contradiction.version, version, "{fresh}"),
+                Confirmation::Confirmed(_) => panic!("{fresh} was confirmed"),
+            }
         }
     }
-    Ok((by_test.iter().map(|runs| Verdict::of_runs(runs)).collect(), log))
+
+    #[test]
+    fn passes_that_validation_saw_still_count_when_every_fresh_run_fails() {
+        let mut prober = FakeProber::new(&[("a", "prrp")]).in_fresh_jvms(&[("a", "pffp")]);
+        let Confirmation::Confirmed(confirmed) = confirmation(&mut prober) else { panic!("it was not confirmed") };
+        assert!(matches!(confirmed.versions.buggy.verdict, Verdict::Flaky { failures: 30, runs: 40, .. }));
+        assert_eq!(confirmed.flakiness.runs_needed(), 7);
+        assert_eq!(confirmed.versions.wc.runs.len(), 7);
+    }
 }

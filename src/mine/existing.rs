@@ -1,61 +1,61 @@
 //! Fixes that bring no test: was one of the project's own tests failing before them?
 
 use super::{
-    MineError,
-    candidates::{Candidate, Suspect},
-    site::{Origin, Site},
+    candidates::{Candidate, CandidateTest},
+    context::{Origin, WorkerContext},
 };
 use crate::{
     build::plan::Module,
     git,
     java::{self, Name},
-    model::{ClasspathEntry, TestId},
-    probe::{Refusal, TestFile},
+    model::{ClasspathEntry, Mark, TestId},
+    probe::{BuildError, TestFile},
 };
 
-/// Unless all are asked for. A commit that touches more than this is seldom a fix.
-const MAX_CLASSES: usize = 8;
+/// A commit that points to more test classes than this is seldom a fix.
+const MAX_CLASSES_POINTED_TO: usize = 8;
 /// A suite of thousands would take an hour for each fix.
-const MAX_CLASSES_OF_ALL: usize = 120;
+const MAX_NEAREST_CLASSES: usize = 120;
 
-/// The unchanged tests that the candidate points to, or of all that can see what it changes, the nearest.
-pub(super) fn suspects(
-    site: &mut Site,
+/// Which unchanged tests are wanted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// Those that are named after a changed class, or use a changed helper.
+    PointedTo,
+    /// Of all that can see the change, the nearest.
+    Nearest,
+}
+
+pub(super) fn tests(
+    context: &mut WorkerContext,
     candidate: &Candidate,
-    all: bool,
-) -> Result<Result<Vec<Suspect>, Refusal>, MineError> {
-    let stage = match site.stage(candidate.commit, None)? {
-        Ok(stage) => stage,
-        Err(refusal) => return Ok(Err(refusal)),
-    };
-    let mut suspects = Vec::new();
-    for module in &stage.plan.modules {
-        // The modules whose tests can see what changed.
-        let sees = |other: &&Module| {
+    reach: Reach,
+) -> Result<Vec<CandidateTest>, BuildError> {
+    let stage = context.stage(candidate.commit, None)?;
+    let modules = &stage.plan.modules;
+    let holds_change = |module: &Module| candidate.production.iter().any(|it| git::relative(&module.dir, it).is_some());
+    let mut tests = Vec::new();
+    for module in modules.iter().filter(|module| stage.has_code(module)) {
+        let is_visible = |other: &&Module| {
             other.dir == module.dir
                 || module.tests.classpath.contains(&ClasspathEntry::Output(other.main.output.clone()))
         };
-        let holds_change =
-            |other: &Module| candidate.production.iter().any(|path| git::relative(&other.dir, path).is_some());
-        if !stage.has_code(module)
-            || !candidate.production.is_empty() && !stage.plan.modules.iter().filter(sees).any(holds_change)
-        {
+        if !candidate.production.is_empty() && !modules.iter().filter(is_visible).any(holds_change) {
             continue;
         }
-        match site.origin(candidate.commit, None, &|stage| {
+        let origin = context.origin(candidate.commit, None, &|stage| {
             stage.plan.modules.iter().find(|it| it.tests.output == module.tests.output)
-        })? {
-            Ok(Some(origin)) => suspects.extend(suspects_in(candidate, &origin, all)),
-            Ok(None) => {}
-            Err(refusal) if stage.plan.modules.len() == 1 => return Ok(Err(refusal)),
-            Err(_) => {}
+        });
+        match origin {
+            Err(BuildError::Failed(_)) if modules.len() > 1 => {}
+            origin => tests.extend(origin?.iter().flat_map(|origin| tests_in(candidate, origin, reach))),
         }
     }
-    Ok(Ok(suspects))
+    Ok(tests)
 }
 
-fn suspects_in(candidate: &Candidate, origin: &Origin, all: bool) -> Vec<Suspect> {
-    let is_wanted = |file: &&TestFile| {
+fn tests_in(candidate: &Candidate, origin: &Origin, reach: Reach) -> Vec<CandidateTest> {
+    let is_pointed_to = |file: &&TestFile| {
         let name = git::split(&file.path).1.trim_end_matches(".java");
         let subject = java::subject_of(name);
         let uses = |name: &Name| file.source.declarations().any(|it| it.uses.contains(*name));
@@ -65,15 +65,18 @@ fn suspects_in(candidate: &Candidate, origin: &Origin, all: bool) -> Vec<Suspect
         let spells = |class: &String| file.source.names.contains(Name::of(class));
         let package = file.source.package.replace('.', "/");
         let is_beside = candidate.production.iter().any(|path| git::split(path).0.ends_with(&package));
-        (!is_wanted(file), !candidate.existing.named_after.iter().any(spells), !is_beside)
+        (!is_pointed_to(file), !candidate.existing.named_after.iter().any(spells), !is_beside)
     };
     let files = origin.index.files.iter().filter(|file| file.source.types.iter().any(|class| class.has_tests_within()));
-    let mut files: Vec<_> = files.filter(|file| all || is_wanted(file)).collect();
+    let mut files: Vec<_> = files.filter(|file| reach == Reach::Nearest || is_pointed_to(file)).collect();
     files.sort_by_cached_key(distance);
-    let tests = files.into_iter().take(if all { MAX_CLASSES_OF_ALL } else { MAX_CLASSES }).flat_map(|file| {
-        file.source.classes().into_iter().flat_map(move |(name, class)| {
-            class.tests().map(move |test| Suspect::existing(TestId::new(&name, test.name()), &file.path, origin.commit))
-        })
-    });
-    tests.collect()
+    files.truncate(if reach == Reach::Nearest { MAX_NEAREST_CLASSES } else { MAX_CLASSES_POINTED_TO });
+    let mut tests = Vec::new();
+    for file in files {
+        for (name, class) in file.source.classes() {
+            let ids = class.tests().map(|test| TestId::new(&name, test.name()));
+            tests.extend(ids.map(|id| CandidateTest::new(id, &file.path, origin.commit, Some(Mark::ExistingTest))));
+        }
+    }
+    tests
 }

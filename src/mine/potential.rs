@@ -9,10 +9,10 @@ use std::{
 use quick_cache::sync::Cache;
 use regex::Regex;
 
-use super::candidates::{Changes, is_production};
+use super::changes::{Changes, is_production};
 use crate::{
     build::Upstream,
-    git::{File, FileChange, History},
+    git::{CommitIndex, File, FileChange, History},
     impact::Footprint,
     java::{self, Kind, Name, Sources},
 };
@@ -40,16 +40,15 @@ pub(super) fn potential(changes: usize, message_score: f64) -> f64 {
 
 /// When each method of the production code was changed.
 pub(super) struct Churn<'a> {
-    by_path: HashMap<&'a str, Vec<(usize, &'a FileChange)>>,
-    methods: Cache<String, Arc<Vec<(usize, Name)>>>,
+    by_path: HashMap<&'a str, Vec<(CommitIndex, &'a FileChange)>>,
+    methods: Cache<String, Arc<Vec<(CommitIndex, Name)>>>,
 }
 
 impl<'a> Churn<'a> {
     pub fn new(history: &History, changes: &'a Changes) -> Self {
         let mut by_path = HashMap::<_, Vec<_>>::new();
-        for (commit, changes) in changes.0.iter().enumerate().filter(|(commit, _)| history.parents[*commit].len() == 1)
-        {
-            for change in changes.iter().filter(|change| is_production(&change.path)) {
+        for commit in history.indices().filter(|commit| history.parents(*commit).len() == 1) {
+            for change in changes[commit].iter().filter(|change| is_production(&change.path)) {
                 by_path.entry(&*change.path).or_default().push((commit, change));
             }
         }
@@ -61,7 +60,7 @@ impl<'a> Churn<'a> {
         &self,
         footprint: &Footprint,
         classes: &Upstream,
-        commit: usize,
+        commit: CommitIndex,
         sources: &Sources,
     ) -> io::Result<usize> {
         let mut count = 0;
@@ -82,7 +81,7 @@ impl<'a> Churn<'a> {
         Ok(count)
     }
 
-    fn changed_methods(&self, path: &str, sources: &Sources) -> io::Result<Vec<(usize, Name)>> {
+    fn changed_methods(&self, path: &str, sources: &Sources) -> io::Result<Vec<(CommitIndex, Name)>> {
         let methods = |file: &File| -> io::Result<Vec<(Name, u64)>> {
             let source = sources.get(file)?;
             let methods = source.declarations().filter(|it| matches!(it.kind, Kind::Method | Kind::Constructor));

@@ -6,7 +6,7 @@ use super::{candidates::Candidate, validate::Validated};
 
 /// Neighbouring candidates go to one thread, which then compiles each tree from the one before.
 const CANDIDATES_AT_ONCE: usize = 8;
-/// More tests in a sweep share more of its staging; fewer lose less to an interruption.
+/// More tests in a sweep share more of its builds; fewer lose less to an interruption.
 const TESTS_AT_ONCE: usize = 32;
 /// Under a budget, the share of the time that goes into finding real fixes to choose from.
 const VALIDATION_SHARE: f64 = 0.4;
@@ -22,9 +22,9 @@ pub(super) struct Queue {
     likeliest_first: bool,
     jobs: usize,
     /// Threads that may yet bring more fixes.
-    pub validating: usize,
-    pub time_validating: Duration,
-    pub time_sweeping: Duration,
+    validating: usize,
+    time_validating: Duration,
+    time_sweeping: Duration,
 }
 
 impl Queue {
@@ -32,18 +32,17 @@ impl Queue {
     pub fn new(mut candidates: Vec<Candidate>, likeliest_first: bool, jobs: usize) -> Self {
         if likeliest_first {
             let promise =
-                |candidate: &Candidate| candidate.message_score + f64::from(u8::from(!candidate.suspects.is_empty()));
+                |candidate: &Candidate| candidate.message_score + f64::from(u8::from(!candidate.tests.is_empty()));
             candidates.sort_by(|a, b| promise(b).total_cmp(&promise(a)));
         }
-        let (time_validating, time_sweeping) = (Duration::ZERO, Duration::ZERO);
         Self {
             candidates: candidates.into(),
             fixes: Vec::new(),
             likeliest_first,
             jobs,
             validating: 0,
-            time_validating,
-            time_sweeping,
+            time_validating: Duration::ZERO,
+            time_sweeping: Duration::ZERO,
         }
     }
 
@@ -51,8 +50,21 @@ impl Queue {
         self.fixes.push(fix);
     }
 
+    pub fn is_validating(&self) -> bool {
+        self.validating > 0
+    }
+
+    pub fn end_validation(&mut self, time: Duration) {
+        self.validating -= 1;
+        self.time_validating += time;
+    }
+
+    pub fn end_sweep(&mut self, time: Duration) {
+        self.time_sweeping += time;
+    }
+
     pub fn next(&mut self) -> Option<Task> {
-        let waiting: usize = self.fixes.iter().map(|fix| fix.leads.len()).sum();
+        let waiting: usize = self.fixes.iter().map(|fix| fix.triggering.len()).sum();
         // The last of the work is shared out, so that no thread is left with it all.
         let room = (waiting + self.candidates.len()).div_ceil(self.jobs).min(TESTS_AT_ONCE);
         let is_choosing = self.likeliest_first
@@ -65,9 +77,10 @@ impl Queue {
         if self.likeliest_first {
             self.fixes.sort_by(|a, b| b.report.potential.total_cmp(&a.report.potential));
         }
-        let (mut count, mut tests) = (0, 0);
+        let mut count = 0;
+        let mut tests = 0;
         while count < self.fixes.len() && tests < room {
-            tests += self.fixes[count].leads.len();
+            tests += self.fixes[count].triggering.len();
             count += 1;
         }
         (count > 0).then(|| Task::Sweep(self.fixes.drain(..count).collect()))
@@ -77,22 +90,14 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::git::CommitIndex;
 
     fn first_task(likeliest_first: bool) -> Vec<usize> {
-        let candidate = |(commit, message_score)| Candidate {
-            commit,
-            message_score,
-            is_named: false,
-            suspects: Vec::new(),
-            existing: Default::default(),
-            later: Vec::new(),
-            production: Vec::new(),
-            is_concurrent: false,
-            twin_of: None,
-        };
+        let candidate =
+            |(commit, message_score)| Candidate { message_score, ..Candidate::without_tests(CommitIndex(commit)) };
         let candidates = [0.0, 1.0, 0.5].into_iter().enumerate().map(candidate).collect();
         let Some(Task::Validate(taken)) = Queue::new(candidates, likeliest_first, 1).next() else { return Vec::new() };
-        taken.iter().map(|candidate| candidate.commit).collect()
+        taken.iter().map(|candidate| candidate.commit.0).collect()
     }
 
     #[test]

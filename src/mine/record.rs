@@ -3,26 +3,29 @@
 use std::{
     collections::{BTreeSet, HashMap},
     io,
-    sync::{Mutex, PoisonError},
 };
+
+use parking_lot::Mutex;
 
 use super::{
     MineError,
-    candidates::is_production,
-    confirm::{Confirmed, Tried},
-    lead::Lead,
-    search::Culprit,
-    site::Site,
+    changes::is_production,
+    confirm::{Confirmed, ConfirmedVersion},
+    context::{CommitBuild, WorkerContext},
+    triggering::ProbeResult,
 };
 use crate::{
-    git::{self, ContentId, File, History, Tree},
+    git::{self, CommitIndex, ContentId, File, History, Tree},
     model::{
-        Basis, Bundle, Change, CommitId, CommitSummary, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase,
-        Record, RegressionId, Repair, Snapshot, Status, TestFate, Timeline, Verdict, Versions,
+        Bundle, CandidateReport, Change, CommitSummary, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase,
+        Record, RegressionId, Repair, Snapshot, Status, TestFate, TestId, Timeline, Verdict, Versions,
     },
     store::{REGRESSIONS, Store},
     tags,
 };
+
+type Regression<'a> = Confirmed<WorkerContext<'a>>;
+type Tried = ConfirmedVersion<CommitBuild>;
 
 /// A submodule or a size filter can leave out thousands of files. The record names this many.
 const MAX_MISSING_FILES: usize = 20;
@@ -38,68 +41,71 @@ impl<'a> Recorder<'a> {
         Self { store, stored: Mutex::default() }
     }
 
-    /// `candidate` is the commit that led to it.
-    pub fn record(
-        &self,
-        site: &Site,
-        candidate: CommitId,
-        leads: &[&Lead],
-        culprit: &Culprit,
-        confirmed: &Confirmed,
-    ) -> Result<(), MineError> {
-        let mut record = describe(site, leads, culprit, confirmed)?;
-        let observation = Versions::from_fn(|version| confirmed.versions[version].observed.clone());
-        let files = Versions::from_fn(|version| confirmed.versions[version].stage.checkout.tree.clone());
+    pub fn record(&self, context: &mut WorkerContext, confirmed: Regression) -> Result<(), MineError> {
+        let versions = &confirmed.versions;
+        let mut record = describe(context, &confirmed)?;
+        let observation = Versions::try_from_fn(|version| {
+            let Tried { build, verdict, .. } = &versions[version];
+            tags::observe(&mut context.bench, &build.fitted.prepared, verdict, context.control)
+        })?;
+        let files = Versions::from_fn(|version| versions[version].build.stage.checkout.tree.clone());
         // Critical changes that are known already make for better tags.
         let mut known = self.store.get(&REGRESSIONS, record.id)?.unwrap_or_else(|| record.clone().into());
         known.replace_record(record.clone());
         record.set_evidence(tags::weigh(&known.record, &observation, &files)?);
-        let Versions { wc, ric, buggy, rfc } = &confirmed.versions;
-        let diff = |old: &Tried, new: &Tried| self.put(&git::diff(&old.stage.checkout.tree, &new.stage.checkout.tree)?);
+        let written = &confirmed.migrator.carrier.written;
         let bundle = Bundle {
-            versions: Versions::try_from_fn(|version| {
-                self.snapshot(site, &confirmed.versions[version], &confirmed.written)
-            })?,
-            inducing_diff: diff(wc, ric)?,
-            fixing_diff: diff(buggy, rfc)?,
+            versions: Versions::try_from_fn(|version| self.snapshot(context, &versions[version], written))?,
+            inducing_diff: self.put(&git::diff(&files.wc, &files.ric)?)?,
+            fixing_diff: self.put(&git::diff(&files.buggy, &files.rfc)?)?,
         };
-        let mut lead = leads[0].clone();
-        for (_, tried) in confirmed.versions.iter() {
-            lead.note(site, tried.commit, (Phase::Confirm, Basis::Probed), tried.verdict.clone(), &tried.log);
-        }
-        // An earlier search may have put the same tests' ric elsewhere.
-        let earlier = self.store.report(candidate)?.into_iter().flat_map(|report| report.tests);
-        let superseded =
-            earlier.filter(|report| record.tests.contains(&report.test)).filter_map(|report| match report.fate {
-                TestFate::Regression { id, .. } => Some(id).filter(|id| *id != record.id),
-                TestFate::Dropped { .. } => None,
-            });
-        let timeline =
-            Timeline { test: lead.test, points: lead.points, between: between(site.history, ric.commit, rfc.commit) };
-        self.store.put_regression(&record, Some(&bundle), Some(&timeline), &superseded.collect::<Vec<_>>())?;
+        self.store.put_regression(&record, Some(&bundle), Some(&timeline(context.history, &confirmed)), &[])?;
         let observation = self.store.keep_json(&observation)?;
         self.store.update_regression(record.id, |stored| stored.analysis.observation = Some(observation))?;
-        site.control.emit(Event::Found { id: record.id });
+        tracing::info!(id = %record.id, ric = record.ric.short(), rfc = record.rfc.short(), "regression stored");
+        context.control.emit(Event::Found { id: record.id });
         Ok(())
     }
 
-    fn snapshot(&self, site: &Site, tried: &Tried, written: &Tree) -> Result<Snapshot, MineError> {
-        let recipe = tried.fitted.prepared.recipe.clone();
-        for jar in recipe.jars().filter(|jar| !self.store.blobs().contains(jar.sha256)) {
-            self.store.blobs().put_file(&site.bench.engine.jvms.jars.path(jar))?;
+    /// Stores what became of a candidate. A regression from an earlier run gives way only if every one of its tests now
+    /// leads to another.
+    pub fn finish(&self, report: &CandidateReport) -> Result<(), MineError> {
+        let now_leads_to = |test: &TestId| {
+            report.tests.iter().find_map(|it| match it.fate {
+                TestFate::Regression { id, .. } if it.test == *test => Some(id),
+                _ => None,
+            })
+        };
+        let earlier = self.store.report(report.commit)?;
+        let earlier: BTreeSet<_> = earlier.iter().flat_map(CandidateReport::regressions).collect();
+        for old in earlier.into_iter().filter(|old| report.regressions().all(|id| id != *old)) {
+            let Some(stored) = self.store.get(&REGRESSIONS, old)? else { continue };
+            let heirs: Option<Vec<_>> = stored.record.tests.iter().map(now_leads_to).collect();
+            if let Some(&heir) = heirs.iter().flatten().next() {
+                let heir = self.store.regression(&heir.into())?;
+                self.store.put_regression(&heir.record, None, None, &[old])?;
+            }
         }
-        let sources = tried.fitted.migrated.filter(|path| recipe.test_files.iter().any(|file| file == path));
+        Ok(self.store.put_reports(std::slice::from_ref(report))?)
+    }
+
+    fn snapshot(&self, context: &WorkerContext, tried: &Tried, written: &Tree) -> Result<Snapshot, MineError> {
+        let recipe = tried.build.fitted.prepared.recipe.clone();
+        for jar in recipe.jars().filter(|jar| !self.store.blobs().contains(jar.sha256)) {
+            self.store.blobs().put_file(&context.bench.engine.jvms.jars.path(jar))?;
+        }
+        let sources = tried.build.fitted.migrated.filter(|path| recipe.test_files.iter().any(|file| file == path));
         Ok(Snapshot {
-            files: self.listing(&tried.stage.checkout.tree)?,
-            generated: self.listing(&tried.stage.plan.generated)?,
-            migrated: self.listing(&tried.fitted.migrated)?,
+            files: self.listing(&tried.build.stage.checkout.tree)?,
+            generated: self.listing(&tried.build.stage.plan.generated)?,
+            migrated: self.listing(&tried.build.fitted.migrated)?,
             migration_diff: self.put(&git::diff(written, &sources)?)?,
             recipe,
         })
     }
 
     fn listing(&self, tree: &Tree) -> Result<Listing, MineError> {
-        let mut stored = self.stored.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stored = self.stored.lock();
         let entries = tree.iter().map(|(path, file)| {
             let sha256 = match stored.get(&file.id) {
                 Some(digest) => *digest,
@@ -116,51 +122,64 @@ impl<'a> Recorder<'a> {
     }
 }
 
-fn between(history: &History, ric: usize, rfc: usize) -> Vec<CommitSummary> {
-    let (leads_to_fix, mut has_bug) = (history.ancestors(rfc), vec![false; history.commits.len()]);
-    git::mark_ancestors(&history.children, ric, &mut has_bug);
-    let commits =
-        (rfc + 1..ric).filter(|commit| leads_to_fix[*commit] && has_bug[*commit]).map(|it| &history.commits[it]);
-    commits.map(|it| CommitSummary { commit: it.id, date: it.date, subject: it.subject.clone() }).collect()
+fn timeline(history: &History, confirmed: &Regression) -> Timeline {
+    let Versions { ric, rfc, .. } = &confirmed.versions;
+    let mut test = confirmed.tests[0].clone();
+    for (_, Tried { commit, verdict, log, .. }) in confirmed.versions.iter() {
+        test.note(&history[*commit], Phase::Confirm, ProbeResult::probed(verdict.clone(), log.clone()));
+    }
+    let leads_to_fix = history.ancestors([rfc.commit]);
+    let after_ric = history.descendants(ric.commit);
+    let between = after_ric.iter().filter(|it| leads_to_fix.contains(*it) && ![ric.commit, rfc.commit].contains(it));
+    let between = between.map(|commit| &history[commit]);
+    let between = between.map(|it| CommitSummary { commit: it.id, date: it.date, subject: it.subject.clone() });
+    Timeline { test: test.source.candidate.test, points: test.points, between: between.collect() }
 }
 
-fn describe(site: &Site, leads: &[&Lead], culprit: &Culprit, confirmed: &Confirmed) -> Result<Record, MineError> {
+fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, MineError> {
+    let culprit = &confirmed.culprit;
     let versions = &confirmed.versions;
     let Versions { wc, ric, buggy, rfc } = versions;
-    let id = |commit: usize| site.history.commits[commit].id;
+    let id = |commit: CommitIndex| context.history[commit].id;
     let change = |old: &Tried, new: &Tried| -> Result<Change, MineError> {
-        let paths =
-            old.stage.checkout.tree.differences(&new.stage.checkout.tree).into_iter().map(|path| path.to_string());
-        Ok(Change { message: Some(site.repo.message(id(new.commit))?), paths: paths.collect() })
+        let paths = old
+            .build
+            .stage
+            .checkout
+            .tree
+            .differences(&new.build.stage.checkout.tree)
+            .into_iter()
+            .map(|path| path.to_string());
+        Ok(Change { message: Some(context.repo.message(id(new.commit))?), paths: paths.collect() })
     };
     let is_missing_file = |repair: &Repair| matches!(repair, Repair::FileMissing { .. });
-    let repairs: BTreeSet<_> = versions.iter().flat_map(|(_, tried)| tried.stage.repairs()).collect();
+    let repairs: BTreeSet<_> = versions.iter().flat_map(|(_, tried)| tried.build.stage.repairs()).collect();
     let (missing, mut repairs): (Vec<_>, Vec<_>) = repairs.into_iter().partition(is_missing_file);
     repairs.extend(missing.into_iter().take(MAX_MISSING_FILES));
     let migrations: BTreeSet<_> =
-        versions.iter().flat_map(|(_, tried)| tried.fitted.migrations.iter().cloned()).collect();
-    let is_by_tool = versions.iter().any(|(_, tried)| tried.stage.engine == EngineKind::BuildTool);
+        versions.iter().flat_map(|(_, tried)| tried.build.fitted.migrations.iter().cloned()).collect();
+    let is_by_tool = versions.iter().any(|(_, tried)| tried.build.stage.engine == EngineKind::BuildTool);
     Ok(Record {
         id: RegressionId::of(id(rfc.commit), id(ric.commit)),
-        project: site.repo.project.clone(),
-        repository: site.repo.url.clone(),
-        license: rfc.stage.plan.license.clone(),
-        module: confirmed.module.clone(),
-        tests: leads.iter().map(|lead| lead.test.clone()).collect(),
+        project: context.repo.project.clone(),
+        repository: context.repo.url.clone(),
+        license: rfc.build.stage.plan.license.clone(),
+        module: confirmed.migrator.module_dir.clone(),
+        tests: confirmed.tests.iter().map(|test| test.source.test().clone()).collect(),
         rfc: id(rfc.commit),
         buggy: id(buggy.commit),
         ric: id(ric.commit),
         wc: id(wc.commit),
         ric_exact: culprit.hidden.is_empty(),
         ric_candidates: [&ric.commit].into_iter().chain(&culprit.hidden).map(|&commit| id(commit)).collect(),
-        dates: Versions::from_fn(|version| site.history.commits[versions[version].commit].date),
+        dates: Versions::from_fn(|version| context.history[versions[version].commit].date),
         inducing: change(wc, ric)?,
         fixing: change(buggy, rfc)?,
         verdicts: Versions::from_fn(|version| versions[version].verdict.clone()),
-        runs_needed: confirmed.runs_needed,
-        jdk: Versions::from_fn(|version| versions[version].stage.plan.jdk),
+        runs_needed: confirmed.flakiness.runs_needed(),
+        jdk: Versions::from_fn(|version| versions[version].build.stage.plan.jdk),
         engine: if is_by_tool { EngineKind::BuildTool } else { EngineKind::Resident },
-        marks: marks(leads, confirmed)?,
+        marks: marks(confirmed)?,
         repairs,
         migrations: migrations.into_iter().collect(),
         tags: Vec::new(),
@@ -171,33 +190,36 @@ fn describe(site: &Site, leads: &[&Lead], culprit: &Culprit, confirmed: &Confirm
     })
 }
 
-fn marks(leads: &[&Lead], confirmed: &Confirmed) -> io::Result<Vec<Mark>> {
+fn marks(confirmed: &Regression) -> io::Result<Vec<Mark>> {
     let Versions { wc, ric, buggy, rfc } = &confirmed.versions;
     let setting = |tried: &Tried| {
         // Raising a language level changes no behaviour, and a SNAPSHOT's stand-in differs with the SNAPSHOT.
         let repairs = tried
+            .build
             .stage
             .plan
             .repairs
             .iter()
             .filter(|it| matches!(it, Repair::DependencyDropped { .. } | Repair::PluginSkipped { .. }));
-        (tried.stage.plan.jdk, repairs.cloned().collect::<Vec<_>>(), tried.fitted.sources.clone())
+        (tried.build.stage.plan.jdk, repairs.cloned().collect::<Vec<_>>(), tried.build.fitted.sources.clone())
     };
-    let failure = |verdict: &Verdict| verdict.way(confirmed.runs_needed == 1).ok_or(verdict.name());
-    let (broke, fixed) = (changed_lines(wc, ric)?, changed_lines(buggy, rfc)?);
+    let failure = |verdict: &Verdict| verdict.way(!confirmed.flakiness.is_race()).ok_or(verdict.name());
+    let broke = changed_lines(wc, ric)?;
+    let fixed = changed_lines(buggy, rfc)?;
     let marks = [
-        (Mark::Flaky, confirmed.runs_needed > 1),
+        (Mark::Flaky, confirmed.flakiness.is_race()),
         (Mark::Confounded, setting(wc) != setting(ric)),
         (Mark::DifferentSignature, failure(&ric.verdict) != failure(&buggy.verdict)),
         (Mark::Revert, !fixed.is_empty() && fixed.iter().all(|(line, count)| broke.get(line) == Some(&-count))),
     ];
-    let shared = leads[0].mark.filter(|mark| leads.iter().all(|lead| lead.mark == Some(*mark)));
+    let marks_of_tests: BTreeSet<_> = confirmed.tests.iter().map(|test| test.source.candidate.mark).collect();
+    let shared = marks_of_tests.first().copied().flatten().filter(|_| marks_of_tests.len() == 1);
     Ok(marks.into_iter().filter(|(_, holds)| *holds).map(|(mark, _)| mark).chain(shared).collect())
 }
 
 /// For each line of production code, without its white space, how many more of it there are than before.
 fn changed_lines(old: &Tried, new: &Tried) -> io::Result<HashMap<Vec<u8>, i32>> {
-    let (old, new) = (&old.stage.checkout.tree, &new.stage.checkout.tree);
+    let [old, new] = [old, new].map(|version| &version.build.stage.checkout.tree);
     let mut lines = HashMap::new();
     for path in old.differences(new).into_iter().filter(|path| is_production(path)) {
         for (tree, sign) in [(old, -1), (new, 1)] {

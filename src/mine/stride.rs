@@ -5,17 +5,17 @@
 
 use std::time::Duration;
 
-use crate::model::Verdict;
+use crate::{git::CommitIndex, model::Verdict};
 
 /// A test sees every change until it has run this long. After s seconds, it leaves out s² changes between runs.
 const FREE: Duration = Duration::from_secs(2);
 /// The message of a test this slow is not compared, since a time in it would have every gap searched in full.
-const DEAR: Duration = Duration::from_millis(500);
+const SLOW: Duration = Duration::from_millis(500);
 
 /// Commits that were left out, newest first, between two ways of not passing.
 struct Gap {
     newer: Verdict,
-    commits: Vec<usize>,
+    commits: Vec<CommitIndex>,
     older: Verdict,
 }
 
@@ -25,7 +25,7 @@ pub(super) struct Stride {
     runs: u32,
     skips_due: u32,
     last: Option<Verdict>,
-    skipped: Vec<usize>,
+    skipped: Vec<CommitIndex>,
     gaps: Vec<Gap>,
 }
 
@@ -40,7 +40,7 @@ impl Stride {
     }
 
     /// Whether to leave out a commit. One that is no change from the last one left out is not counted.
-    pub fn skips(&mut self, commit: usize, is_change: bool) -> bool {
+    pub fn skips(&mut self, commit: CommitIndex, is_change: bool) -> bool {
         let skips = self.skips_due > 0;
         if skips {
             self.leave_out(commit, is_change);
@@ -48,7 +48,7 @@ impl Stride {
         skips
     }
 
-    pub fn leave_out(&mut self, commit: usize, is_change: bool) {
+    pub fn leave_out(&mut self, commit: CommitIndex, is_change: bool) {
         self.skips_due = self.skips_due.saturating_sub(u32::from(is_change));
         self.skipped.push(commit);
     }
@@ -58,11 +58,11 @@ impl Stride {
     }
 
     /// A commit that was left out, and has to be probed after all.
-    pub fn doubtful(&self) -> Option<usize> {
+    pub fn doubtful(&self) -> Option<CommitIndex> {
         self.gaps.last().map(|gap| gap.commits[gap.commits.len() / 2])
     }
 
-    pub fn report(&mut self, commit: usize, verdict: &Verdict) {
+    pub fn report(&mut self, commit: CommitIndex, verdict: &Verdict) {
         if self.doubtful() == Some(commit)
             && let Some(Gap { newer, commits, older }) = self.gaps.pop()
         {
@@ -80,8 +80,8 @@ impl Stride {
 
     /// The search itself bisects a gap that ends in a pass.
     fn consider(&mut self, gap: Gap) {
-        let is_dear = self.spent > DEAR * self.runs;
-        let way = |verdict: &Verdict| (verdict.shows_bug(), verdict.way(!is_dear));
+        let is_slow = self.spent > SLOW * self.runs;
+        let way = |verdict: &Verdict| (verdict.shows_bug(), verdict.way(!is_slow));
         if !gap.commits.is_empty() && !gap.newer.is_pass() && !gap.older.is_pass() && way(&gap.newer) != way(&gap.older)
         {
             self.gaps.push(gap);
@@ -97,10 +97,12 @@ mod tests {
     /// `truth` has a letter for each commit, newest first: `p` for a pass, and else the exception.
     /// Gives the commits that are probed, up to the first pass.
     fn probed(truth: &str, cost_ms: u64) -> Vec<usize> {
-        let (mut stride, mut probed, mut commits) = (Stride::default(), Vec::new(), 0..truth.len());
+        let mut stride = Stride::default();
+        let mut probed = Vec::new();
+        let mut commits = (0..truth.len()).map(CommitIndex);
         while let Some(commit) = stride.doubtful().or_else(|| commits.find(|&commit| !stride.skips(commit, true))) {
-            probed.push(commit);
-            let exception = truth[commit..=commit].to_owned();
+            probed.push(commit.0);
+            let exception = truth[commit.0..=commit.0].to_owned();
             if exception == "p" {
                 break;
             }
@@ -114,7 +116,7 @@ mod tests {
     }
 
     #[test]
-    fn a_cheap_test_leaves_nothing_out_and_a_dear_one_most() {
+    fn a_cheap_test_leaves_nothing_out_and_a_slow_one_most() {
         assert_eq!(probed(&"a".repeat(200), 10).len(), 200);
         assert_eq!(probed(&"a".repeat(200), 1000).len(), 8);
     }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::{
     MineError,
-    candidates::{Candidate, Suspect},
-    site::Site,
+    candidates::{Candidate, CandidateTest},
+    context::WorkerContext,
 };
 use crate::{
-    model::{CandidateReport, CommitId, DropReason, Obstacle},
+    git::CommitIndex,
+    model::{CandidateReport, CommitId, DropReason, Mark, Obstacle},
     reproduce::{Injected, Inquiry, Manner, ModelError, Replies, Report, ReproduceError, Tracker, Workshop},
 };
 
@@ -48,25 +49,39 @@ impl Written {
         }
     }
 
-    /// `has_leads` says that one of the project's own tests shows the fix.
-    pub(super) fn suspects(
+    /// `has_own_test` says that one of the project's own tests shows the fix.
+    pub(super) fn tests(
         &self,
-        site: &mut Site,
+        context: &mut WorkerContext,
         candidate: &Candidate,
-        has_leads: bool,
-    ) -> Result<Result<Vec<Suspect>, Obstacle>, MineError> {
-        let is_testless_fix = candidate.suspects.is_empty() && candidate.message_score > 0.0;
-        let (origin, tests) = match self {
-            Self::Given { at, tests } => (site.history.number(*at), tests.clone()),
-            Self::OnDemand(synthesis) if !has_leads && (is_testless_fix || candidate.is_named) => {
-                match synthesis.tests_for(site, candidate.commit)? {
-                    Ok(tests) => (Some(site.history.parents[candidate.commit][0]), tests),
-                    Err(obstacle) => return Ok(Err(obstacle)),
-                }
+        has_own_test: bool,
+    ) -> Result<WrittenTests, MineError> {
+        let is_testless_fix = candidate.tests.is_empty() && candidate.message_score > 0.0;
+        match self {
+            Self::Given { at, tests } => {
+                let origin = context.history.index_of(*at);
+                Ok(origin.map_or(WrittenTests::Some(Vec::new()), |origin| WrittenTests::of(tests.clone(), origin)))
             }
-            _ => (None, Vec::new()),
+            Self::OnDemand(synthesis) if !has_own_test && (is_testless_fix || candidate.is_named) => {
+                synthesis.tests_for(context, candidate.commit)
+            }
+            _ => Ok(WrittenTests::Some(Vec::new())),
+        }
+    }
+}
+
+pub(super) enum WrittenTests {
+    Some(Vec<CandidateTest>),
+    /// A model was asked, or should have been, and this is why it gave none.
+    None(Obstacle),
+}
+
+impl WrittenTests {
+    fn of(tests: Vec<Injected>, origin: CommitIndex) -> Self {
+        let candidate_test = |Injected { test, path, file, .. }| {
+            CandidateTest::new(test, &path, origin, Some(Mark::ModelWrittenTest)).in_file(file)
         };
-        Ok(Ok(tests.into_iter().take(MAX_TESTS).filter_map(|test| Some(Suspect::written(test, origin?))).collect()))
+        Self::Some(tests.into_iter().take(MAX_TESTS).map(candidate_test).collect())
     }
 }
 
@@ -80,25 +95,27 @@ impl Synthesis {
         format!("{}, asked {samples} times{aids}: ", self.model.name())
     }
 
-    fn tests_for(&self, site: &mut Site, fix: usize) -> Result<Result<Vec<Injected>, Obstacle>, MineError> {
-        let obstacle = |reason, detail: String| Ok(Err(Obstacle { reason, detail }));
-        let fixed = match site.stage(fix, None)? {
+    fn tests_for(&self, context: &mut WorkerContext, fix: CommitIndex) -> Result<WrittenTests, MineError> {
+        let obstacle = |reason, detail: String| Ok(WrittenTests::None(Obstacle { reason, detail }));
+        let parent = context.history.parents(fix)[0];
+        let fixed = match context.stage(fix, None) {
             Ok(stage) => stage,
-            Err(refusal) => return obstacle(DropReason::FixUnbuildable, refusal.verdict.to_string()),
+            Err(error) => return obstacle(DropReason::FixUnbuildable, error.into_failure()?.verdict.to_string()),
         };
-        let buggy = match site.stage(site.history.parents[fix][0], Some(fixed.plan.jdk))? {
+        let buggy = match context.stage(parent, Some(fixed.plan.jdk)) {
             Ok(stage) => stage,
-            Err(refusal) => return obstacle(DropReason::ParentUnbuildable, refusal.verdict.to_string()),
+            Err(error) => return obstacle(DropReason::ParentUnbuildable, error.into_failure()?.verdict.to_string()),
         };
-        let (message, control) = (site.repo.message(site.history.commits[fix].id)?, site.control);
-        let reproduced = Workshop::new(&mut site.bench, &buggy, Some(&fixed), control).and_then(|mut workshop| {
+        let message = context.repo.message(context.history[fix].id)?;
+        let control = context.control;
+        let reproduced = Workshop::new(&mut context.bench, &buggy, Some(&fixed), control).and_then(|mut workshop| {
             let linked = self.tracker.as_ref().map(|tracker| tracker.linked(&message, control)).transpose()?;
             let report = Report::of_fix(&message, linked.flatten());
             Inquiry { report: &report, manner: self.manner, ready_made: None, model: Some(&self.model) }
                 .run(&mut workshop, control)
         });
         match reproduced {
-            Ok(found) if found.selected => Ok(Ok(found.injected)),
+            Ok(found) if found.selected => Ok(WrittenTests::of(found.injected, parent)),
             Ok(found) => obstacle(DropReason::NotReproduced, self.label() + &found.counts.describe()),
             Err(ReproduceError::Unbuildable(cause)) => obstacle(DropReason::ParentUnbuildable, cause),
             Err(error @ (ReproduceError::NoHost | ReproduceError::Model(ModelError::TooLong(_)))) => {

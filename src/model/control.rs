@@ -27,6 +27,17 @@ pub enum ErrorKind {
     Cancelled,
 }
 
+/// How much of the work an error keeps from going on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// The work on one commit stays pending, and other commits go on.
+    Commit,
+    /// Other repositories go on.
+    Repository,
+    /// Nothing can go on here.
+    Machine,
+}
+
 /// The innermost cause. HTTP clients wrap "connection refused" in layers that say nothing.
 pub fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{CommitId, RegressionId, TestId};
+use super::{CommitId, Phase, RegressionId, TestId};
 
 /// Why a test gave no regression, from the earliest stage to the latest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -47,7 +47,7 @@ impl DropReason {
             Self::NeverWorked => "the test passes at no earlier commit",
             Self::HistoryUnbuildable => "the test fails back to where the project stops building",
             Self::NotFoundQuickly => "the test passes at none of the earlier commits that --quick tries",
-            Self::NotConfirmed => "fresh JVMs did not bear out what the sweep saw",
+            Self::NotConfirmed => "the result could not be confirmed in a new JVM",
             Self::Duplicate => "an older commit holds the same fix",
         }
     }
@@ -157,6 +157,34 @@ impl Funnel {
         for (reason, count) in &other.dropped {
             *self.dropped.entry(*reason).or_default() += count;
         }
+    }
+}
+
+/// The CPU time of a run of mining by phase, with that of the compilers, tests and build tools that it started.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, JsonSchema, ToSchema)]
+pub struct CpuSeconds {
+    /// Reading the history, and finding the candidates in it.
+    pub candidates: f64,
+    pub validate: f64,
+    pub sweep: f64,
+    /// Confirming regressions, and storing them.
+    pub confirm: f64,
+}
+
+impl CpuSeconds {
+    pub fn of(&mut self, phase: Phase) -> &mut f64 {
+        match phase {
+            Phase::Validate => &mut self.validate,
+            Phase::Sweep => &mut self.sweep,
+            Phase::Confirm => &mut self.confirm,
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.candidates += other.candidates;
+        self.validate += other.validate;
+        self.sweep += other.sweep;
+        self.confirm += other.confirm;
     }
 }
 

@@ -15,13 +15,13 @@ mod verdict;
 mod version;
 
 pub use bundle::{Bundle, FileMode, FileRef, Listing, Snapshot};
-pub use control::{CancelOnDrop, Cancelled, Control, ErrorKind, Event, root_cause};
+pub use control::{CancelOnDrop, Cancelled, Control, ErrorKind, Event, Scope, root_cause};
 pub use critical::{
     Algorithm, Critical, CriticalChanges, Effect, Granularity, LineChange, Lines, Reduction, Side, Sides, Step,
 };
 pub use curation::{Annotation, Curation, Entry, OnChange, Remark};
 pub use evidence::{Clue, ClueSource, Evidence};
-pub use funnel::{CandidateReport, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport};
+pub use funnel::{CandidateReport, CpuSeconds, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport};
 pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
 pub use recipe::{ClasspathEntry, FileSet, Framework, Jar, Launch, Prebuilt, Recipe, ResourceSet, SourceSet, Weave};
 pub use record::{Change, EngineKind, Mark, Migration, Record, Repair, Status};

@@ -139,7 +139,7 @@ pub enum Framework {
 }
 
 /// How the test JVM is started. In arguments and values, `${root}` stands for the tree's folder.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Launch {
     pub working_dir: String,
     /// The pinned time zone, locale and encoding, then what the build asks for.

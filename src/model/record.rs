@@ -87,9 +87,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// Where a race should show, it gets this many times its clean runs to do so.
-    pub(crate) const CHANCES_OF_RACE: u32 = 4;
-
     pub fn commit(&self, version: Version) -> CommitId {
         match version {
             Version::Wc => self.wc,

@@ -73,6 +73,15 @@ impl<T> Versions<T> {
         })
     }
 
+    pub fn map<U>(self, mut convert: impl FnMut(Version, T) -> U) -> Versions<U> {
+        Versions {
+            wc: convert(Version::Wc, self.wc),
+            ric: convert(Version::Ric, self.ric),
+            buggy: convert(Version::Buggy, self.buggy),
+            rfc: convert(Version::Rfc, self.rfc),
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Version, &T)> {
         Version::ALL.into_iter().map(|version| (version, &self[version]))
     }

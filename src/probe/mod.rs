@@ -3,12 +3,12 @@
 mod bench;
 mod failure;
 mod judge;
-mod memory;
 mod migrate;
 mod sampler;
 mod stage;
-mod version;
+mod state;
 mod timeouts;
+mod version;
 
 use std::{
     io,
@@ -19,7 +19,6 @@ use std::{
 pub use bench::{Base, Bench, Compile, Jvm, Prepared, Run};
 pub use failure::{BuildError, Refusal};
 pub use judge::verdict;
-pub use memory::Memory;
 pub use migrate::{Breadth, Carrier, Fitted, TestFile, TestIndex};
 pub use sampler::{Flakiness, RunCounts, Sample, Sampler};
 use serde::{Deserialize, Serialize};
@@ -35,8 +34,8 @@ use crate::{
     },
     git::GitError,
     jvm::{Jars, JvmError, Jvms},
-    model::{Cancelled, ErrorKind},
-    sandbox::{Isolation, Sandbox, SandboxError},
+    model::{Cancelled, ErrorKind, Scope},
+    sandbox::{Isolation, MachineFault, MaybeFault, Sandbox, SandboxError},
     toolchain::{Gateway, GatewayError, Toolchains},
 };
 
@@ -70,6 +69,19 @@ impl ProbeError {
             Self::Io(_) => ErrorKind::Environment,
             Self::Cancelled(_) => ErrorKind::Cancelled,
         }
+    }
+
+    pub fn scope(&self) -> Scope {
+        let fault = match self {
+            Self::Sandbox(error) => error.fault(),
+            Self::Jvm(error) => error.fault(),
+            Self::Plan(PlanError::Tool { .. }) => return Scope::Commit,
+            Self::Plan(error) => error.fault(),
+            Self::Git(_) => return Scope::Repository,
+            Self::Gateway(_) | Self::Io(_) | Self::Cancelled(_) => None,
+        };
+        // One commit's tests may be what exhausts the machine.
+        if fault.is_some_and(|fault| fault != MachineFault::DiskFull) { Scope::Commit } else { Scope::Machine }
     }
 }
 

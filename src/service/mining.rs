@@ -11,7 +11,7 @@ use crate::{
     build::plan::BuildTool,
     git::Repo,
     mine::{Mining, Options, Tally, sample},
-    model::{CandidateReport, Control, DropReason, Funnel, Record},
+    model::{CandidateReport, Control, CpuSeconds, DropReason, Funnel, Record, Scope},
     probe::{Engine, ProbeError},
     sandbox::{Isolation, SandboxError},
     store::Store,
@@ -25,6 +25,8 @@ pub struct Mined {
     /// Of this run and of earlier ones over the same commits, newest fix first, without those withdrawn.
     pub regressions: Vec<Record>,
     pub funnel: Funnel,
+    /// Of this run alone.
+    pub cpu_seconds: CpuSeconds,
     /// What kept much of a project from being mined, such as a build that does not work.
     pub warnings: Vec<String>,
     /// The log file of each source, in the data folder.
@@ -91,11 +93,19 @@ impl Service {
         control: &Control,
     ) -> Result<Mined, ServiceError> {
         let engines = minings.iter().map(|mining| engine_for(mining.options.build)).collect::<Result<Vec<_>, _>>()?;
-        let (store, mut mined) = (self.store()?, Mined::default());
+        let store = self.store()?;
+        let mut mined = Mined::default();
+        let mut errors = Vec::new();
         for (mining, engine) in minings.iter().zip(&engines) {
             let repositories = engine.planner.repositories();
             unbuilt::reopen(&store, mining.commits()?, repositories)?;
-            let MiningRun { tally, warning, log } = self.mine_one(engine, mining, &store, control)?;
+            let MiningRun { tally, warning, log } = match self.mine_one(engine, mining, &store, control) {
+                Err(ServiceError::Mine(error)) if error.scope() != Scope::Machine => {
+                    errors.push(error);
+                    continue;
+                }
+                result => result?,
+            };
             unbuilt::note(&store, &tally.reports, repositories)?;
             for id in tally.regressions {
                 let stored = store.regression(&id.into())?;
@@ -108,6 +118,11 @@ impl Service {
             mined.warnings.extend(warning);
             mined.logs.extend(log);
             mined.funnel.add(&tally.funnel);
+            mined.cpu_seconds.add(tally.cpu_seconds);
+        }
+        if let Some(last) = errors.pop() {
+            errors.iter().for_each(|error| control.note(format!("error: {error}")));
+            return Err(last.into());
         }
         mined.regressions.sort_by_key(|record| (std::cmp::Reverse(record.dates.rfc), record.id));
         mined.regressions.dedup_by_key(|record| record.id);

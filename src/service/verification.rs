@@ -1,9 +1,10 @@
-//! The first use of a catalogued regression: its project is cloned, and its fix mined.
+//! The first use of a catalogued regression: its project is cloned, and its four versions are confirmed.
 
 use super::{Service, ServiceError};
 use crate::{
     dataset::catalogue,
-    mine::{Claim, Mining, Options},
+    git::Repo,
+    mine::{EntryCheck, Mining, Options, verify_entry},
     model::{CandidateReport, CommitId, Control, ErrorKind, Mark, MaybeUnknown, Record, RegressionId, Status},
     store::{REGRESSIONS, StoredRegression},
 };
@@ -20,6 +21,13 @@ impl VerificationError {
     }
 }
 
+/// What came of checking an entry.
+enum Checked {
+    /// The regression that it stands for, as it is stored now.
+    Found(Box<Record>),
+    Broken(String),
+}
+
 impl Service {
     /// Gives the regression a bundle. Its id changes if mining puts its ric elsewhere.
     pub(super) fn verify_catalogued(&self, id: RegressionId, control: &Control) -> Result<(), ServiceError> {
@@ -32,10 +40,10 @@ impl Service {
         if claimed.status == Status::Broken {
             return Err(VerificationError::Broken { id, reason: claimed.status_reason.unwrap_or_default() }.into());
         }
-        control.note(format!("Verifying {id} by mining its fix in {}; this is done once.", claimed.project));
-        let mut found = match self.mine_claim(&claimed, control)? {
-            Ok(found) => found,
-            Err(reason) => {
+        control.note(format!("Verifying {id} by building it from {}; this is done once.", claimed.project));
+        let mut found = match self.check_entry(&claimed, control)? {
+            Checked::Found(found) => *found,
+            Checked::Broken(reason) => {
                 store.update_regression(id, |stored| {
                     (stored.record.status, stored.record.status_reason) = (Status::Broken, Some(reason.clone()));
                 })?;
@@ -76,27 +84,42 @@ impl Service {
         Ok(())
     }
 
-    /// The mined regression that the record stands for, or why there is none.
-    fn mine_claim(&self, claimed: &Record, control: &Control) -> Result<Result<Record, String>, ServiceError> {
-        if claimed.marks.contains(&Mark::ModelWrittenTest) {
-            return Ok(Err("a model wrote its test, which the project therefore lacks; import its package".into()));
+    fn check_entry(&self, entry: &Record, control: &Control) -> Result<Checked, ServiceError> {
+        if entry.marks.contains(&Mark::ModelWrittenTest) {
+            let reason = "a model wrote its test, which the project therefore lacks; import its package";
+            return Ok(Checked::Broken(reason.into()));
         }
-        let mut repo = self.clone_of(claimed.repository.as_deref(), &claimed.project, control)?;
+        let mut repo = self.clone_of(entry.repository.as_deref(), &entry.project, control)?;
         // A mirror's folder and remote must not rename the project, as its bug numbers go by that name.
-        (repo.project, repo.url) = (claimed.project.clone(), claimed.repository.clone().or(repo.url));
-        let (fixes, claim) = (vec![claimed.rfc.to_string()], Claim::of(claimed));
-        let mining = match Mining::new(repo, Options { fixes, claim, ..Options::default() }) {
-            Err(error) if error.kind() == ErrorKind::BadInput => return Ok(Err(error.to_string())),
-            mining => mining?,
-        };
+        repo.project = entry.project.clone();
+        repo.url = entry.repository.clone().or(repo.url);
+        match verify_entry(entry, &repo, &self.engine()?, &self.store()?, control)? {
+            EntryCheck::Confirmed => Ok(Checked::Found(self.regression(&entry.id.to_string())?.record.into())),
+            EntryCheck::FailsOtherwise(difference) => Ok(Checked::Broken(difference)),
+            EntryCheck::NotConfirmed => self.mine_fix_of(entry, repo, control),
+        }
+    }
+
+    /// For an entry that does not say where its tests broke, or is wrong about it.
+    fn mine_fix_of(&self, entry: &Record, repo: Repo, control: &Control) -> Result<Checked, ServiceError> {
+        let fixes = vec![entry.rfc.to_string()];
+        let mining =
+            match Mining::new(repo, Options { fixes, expected_tests: entry.tests.clone(), ..Options::default() }) {
+                Err(error) if error.kind() == ErrorKind::BadInput => return Ok(Checked::Broken(error.to_string())),
+                mining => mining?,
+            };
         let tally = mining.run(&self.engine()?, &self.store()?, control)?;
         let found = tally.regressions.iter().map(|id| self.regression(&id.to_string()).map(|stored| stored.record));
         let found = found.collect::<Result<Vec<_>, _>>()?;
-        let meant = found.iter().filter(|record| catalogue::means(claimed, record));
-        Ok(match (meant.min_by_key(|record| record.id != claimed.id), found.first()) {
-            (Some(record), _) => Ok(record.clone()),
-            (None, Some(other)) => Err(format!("its fix mends another regression, {}, with other tests", other.id)),
-            (None, None) => Err(tally.reports.first().and_then(why_dropped).unwrap_or("its fix mends nothing".into())),
+        let meant = found.iter().filter(|record| catalogue::means(entry, record));
+        Ok(match (meant.min_by_key(|record| record.id != entry.id), found.first()) {
+            (Some(record), _) => Checked::Found(record.clone().into()),
+            (None, Some(other)) => {
+                Checked::Broken(format!("its fix is that of another regression, {}, with other tests", other.id))
+            }
+            (None, None) => {
+                Checked::Broken(tally.reports.first().and_then(why_dropped).unwrap_or("no test shows its fix".into()))
+            }
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use regminer::model::{CommitId, Framework, MaybeUnknown, Record, RegressionId};
+use regminer::model::{CommitId, Framework, MaybeUnknown, Record, RegressionId, Verdict};
 use serde_json::json;
 
 use crate::support::{Project, Regminer, Served, calculator, commit, record};
@@ -122,6 +122,15 @@ fn an_entry_leads_straight_to_its_break_and_a_wrong_one_is_corrected() {
             assert_eq!(probed, [true, false]);
         }
     }
+
+    let regminer = Regminer::new();
+    let mut entry = Record { id: RegressionId::of(rfc, ric), wc, ric, buggy, rfc, ..record("Any") };
+    entry.tests = vec!["demo.CalcTest#doubles".parse().unwrap()];
+    entry.repository = Some(project.source().into());
+    entry.verdicts.ric = Verdict::Hang;
+    write(&regminer, "entry.jsonl", &json!(entry).to_string());
+    regminer.json(&["import", "entry.jsonl"]);
+    regminer.run(&["verify", &entry.id.to_string()]).exits(1).says("where the record has hang");
 }
 
 #[test]

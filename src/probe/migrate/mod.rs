@@ -50,6 +50,7 @@ struct MigrationTarget<'a> {
     parsed: &'a Sources,
 }
 
+#[derive(Clone)]
 pub struct Fitted {
     pub prepared: Prepared,
     /// What is laid over the version's tree: the test files, and the resources that it lacks.

@@ -141,3 +141,19 @@ fn a_kill_or_a_stop_changes_no_result() {
     let graded = struck_once(&regminer, &["grade", id, "--patch", "fix.patch"], &[("Javac", Signal::KILL)]);
     assert_eq!(graded["outcome"], "fixes");
 }
+
+#[test]
+fn a_fault_that_recurs_leaves_its_candidate_pending_and_costs_no_other() {
+    let regminer = Regminer::new();
+    let Gated { mut project, ric, .. } = gated();
+    project.class("Sign", "static int of(int n) { return Integer.signum(n); }").commit("Add sign");
+    project.edit("Sign", "Integer.signum(n)", "1").commit("Break sign");
+    project.edit("Sign", "return 1", "return Integer.compare(n, 0)");
+    project.test("SignTest", &[("signs", "assertEquals(-1, Sign.of(-5));")]).commit("Fix sign");
+
+    let mine = ["mine", project.source(), "--jobs", "1"];
+    sabotaged(&regminer, &mine, always("Resident-wc")).exits(3).says("killed from outside");
+    assert_eq!(regminer.dump("").iter().map(|it| &it["tests"][0]).collect::<Vec<_>>(), ["demo.SignTest#signs"]);
+    let mined = struck_once(&regminer, &mine, &[]);
+    assert_eq!(mined["regressions"][1]["ric"], json!(ric), "{mined:#}");
+}

@@ -6,10 +6,14 @@ use std::{
     process::Stdio,
 };
 
-use regminer::model::{CommitId, Framework};
+use regminer::{
+    model::{CommitId, Framework, RegressionId, TestFate},
+    store::Store,
+};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
+use super::Outcome;
 use crate::support::{Project, Regminer, sample};
 
 fn regression(project: &mut Project, class: &str, day: &str) -> CommitId {
@@ -103,4 +107,30 @@ fn the_sample_gives_its_five_regressions_and_not_its_ordinary_bug() {
     assert_eq!(classes, ["DurationsTest", "JournalTest", "KeyPatternTest", "ServerTest", "StoreTest"]);
     let ordinary = ["explain", sample.repository.to_str().unwrap(), "HEAD^{/sizes in lower case}"];
     assert_eq!(sample.copy().json(&ordinary)["tests"][0]["reason"], "never-worked");
+}
+
+#[test]
+fn mining_again_keeps_a_regression_while_one_of_its_tests_still_leads_to_it() {
+    let mut project = Project::maven(Framework::Junit4);
+    project.class("Calc", "static int one() { return 1; } static int two() { return 2; }").commit("Start");
+    project.edit("Calc", "return 1", "return -1").commit("Break one");
+    let later_ric = project.edit("Calc", "return 2", "return -2").commit("Break two");
+    project.edit("Calc", "-1", "1").edit("Calc", "-2", "2");
+    let tests = [("one", "assertEquals(1, Calc.one());"), ("two", "assertEquals(2, Calc.two());")];
+    let rfc = project.test("CalcTest", &tests).commit("Fix both");
+    let Outcome { regminer, source, records, _dir, .. } = Outcome::of(project, &[]);
+
+    // As if an earlier search had blamed the later commit for both.
+    let id = RegressionId::of(rfc, later_ric);
+    let store = Store::open(regminer.data()).unwrap();
+    let mut report = store.report(rfc).unwrap().unwrap();
+    report.tests.iter_mut().for_each(|test| test.fate = TestFate::Regression { id, ric: later_ric });
+    let both: Vec<_> = report.tests.iter().map(|it| it.test.clone()).collect();
+    store.put_reports(&[report]).unwrap();
+    store.update_regression(id, |stored| stored.record.tests = both.clone()).unwrap();
+    drop(store);
+
+    let again = regminer.json(&["mine", &source, "--again"]);
+    assert_eq!((records.len(), &again["regressions"]), (2, &serde_json::json!(records)));
+    assert!(["validate", "sweep", "confirm"].iter().all(|phase| again["cpu_seconds"][phase].as_f64() > Some(0.0)));
 }

@@ -3,9 +3,9 @@
 use std::{collections::HashMap, time::Duration};
 
 use regminer::{
-    impact::Footprint,
+    impact::{Footprint, State},
     model::{Control, Framework, Verdict},
-    probe::{Compile, Jvm, Memory},
+    probe::{Compile, Jvm},
 };
 
 use super::{bench, carrier, stage};
@@ -41,7 +41,8 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
     let first = stage(&bench, &project, commits[0]);
     let mut carriers = bodies.each_ref().map(|(name, _)| carrier(&mut bench, &first, &format!("KindTest#{name}")));
     let tests = bodies.each_ref().map(|(name, _)| format!("demo.KindTest#{name}"));
-    let (mut memories, mut seen) = (HashMap::<&str, Memory>::new(), HashMap::<&str, Vec<Verdict>>::new());
+    let (mut memories, mut seen) =
+        (HashMap::<&str, (Footprint, State, Verdict)>::new(), HashMap::<&str, Vec<Verdict>>::new());
     let mut inferred = Vec::new();
     for commit in commits {
         let stage = stage(&bench, &project, commit);
@@ -49,15 +50,16 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
         inferred.push(0);
         for (carrier, test) in carriers.iter_mut().zip(&tests) {
             let prepared = carrier.fit(&mut bench, &stage, &control).unwrap().map_err(|it| it.log()).unwrap().prepared;
-            if memories.get(&**test).is_some_and(|memory| memory.holds_for(&prepared, memory.state_at(&prepared))) {
+            if memories.get(&**test).is_some_and(|(footprint, state, _)| prepared.state_of(footprint) == *state) {
                 *inferred.last_mut().unwrap() += 1;
             } else {
                 let run = bench.run(&prepared, &[test], Jvm::Resident, limit, &control).unwrap().remove(0);
                 let mut footprint = Footprint::default();
                 footprint.add(run.trial.touched.as_ref());
-                memories.insert(test, Memory::new(footprint, &prepared, run.verdict));
+                let state = prepared.state_of(&footprint);
+                memories.insert(test, (footprint, state, run.verdict));
             }
-            quick.push(memories[&**test].verdict.clone());
+            quick.push(memories[&**test].2.clone());
             recipe = Some(prepared.recipe);
         }
         let whole = bench.build(&stage.tree, &recipe.unwrap(), Compile::Clean, &control).unwrap().ok().unwrap();

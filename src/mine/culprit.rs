@@ -1,4 +1,4 @@
-//! Where did a test go from passing to failing? A state machine that knows nothing of Git or Java: ask for
+//! Where did a test go from passing to failing? A state machine that knows only the commit graph: ask for
 //! the next step, and report what was seen.
 //!
 //! It walks back from a failing commit along every parent, newest first, and does not bisect: a feature
@@ -7,10 +7,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::git::mark_ancestors;
+use crate::{
+    git::{CommitIndex, CommitSet, History},
+    model::Verdict,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Seen {
+pub(super) enum Seen {
     Pass,
     Fail,
     /// The test cannot be run there.
@@ -19,10 +22,20 @@ pub enum Seen {
     Skipped,
 }
 
+impl Seen {
+    pub fn of(verdict: &Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Pass,
+            verdict if verdict.shows_bug() => Self::Fail,
+            _ => Self::Unknown,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Step {
+pub(super) enum Step {
     Probe {
-        commit: usize,
+        commit: CommitIndex,
         is_optional: bool,
     },
     Found(Culprit),
@@ -31,58 +44,55 @@ pub enum Step {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Culprit {
-    pub ric: usize,
-    pub wc: usize,
+pub(super) struct Culprit {
+    pub ric: CommitIndex,
+    pub wc: CommitIndex,
     /// The commits between the two on which the test cannot be run, any of which may be the true culprit.
-    pub hidden: Vec<usize>,
+    pub hidden: Vec<CommitIndex>,
 }
 
-/// Commits are numbered so that each comes before its parents.
-pub struct Search<'g> {
-    parents: &'g [Vec<usize>],
-    start: usize,
-    seen: BTreeMap<usize, Seen>,
+pub(super) struct CulpritSearch<'h> {
+    history: &'h History,
+    start: CommitIndex,
+    seen: BTreeMap<CommitIndex, Seen>,
     /// Commits not yet seen whose children failed or could not tell.
-    open: BTreeSet<usize>,
-    /// Passing commits and their ancestors. A break among these was mended, so it is not the one we look for.
-    cleared: Option<Vec<bool>>,
+    open: BTreeSet<CommitIndex>,
+    /// Passing commits and their ancestors. A break among these was fixed, so it is not the one we look for.
+    cleared: Option<CommitSet>,
     /// The failing commits that lead back from the start without meeting a pass. Kept only once there is one.
-    failing: Vec<usize>,
+    failing: Vec<CommitIndex>,
 }
 
 /// What lies beyond a failing commit, looking through those that could not tell.
 #[derive(Default)]
 struct Beyond {
-    passes: Vec<usize>,
-    unknown: BTreeSet<usize>,
-    skipped: BTreeSet<usize>,
+    passes: Vec<CommitIndex>,
+    unknown: BTreeSet<CommitIndex>,
+    skipped: BTreeSet<CommitIndex>,
     /// Whether the failure may have been inherited along another path.
     goes_on: bool,
 }
 
-impl<'g> Search<'g> {
+impl<'h> CulpritSearch<'h> {
     /// The test fails at `start`.
-    pub fn new(parents: &'g [Vec<usize>], start: usize) -> Self {
-        let (seen, open) = (BTreeMap::from([(start, Seen::Fail)]), parents[start].iter().copied().collect());
-        Self { parents, start, seen, open, cleared: None, failing: Vec::new() }
+    pub fn new(history: &'h History, start: CommitIndex) -> Self {
+        let seen = BTreeMap::from([(start, Seen::Fail)]);
+        let open = history.parents(start).iter().copied().collect();
+        Self { history, start, seen, open, cleared: None, failing: Vec::new() }
     }
 
     /// An earlier report on the same commit may be corrected.
-    pub fn report(&mut self, commit: usize, seen: Seen) {
+    pub fn report(&mut self, commit: CommitIndex, seen: Seen) {
         let before = self.seen.insert(commit, seen);
         if seen == Seen::Pass || before == Some(Seen::Pass) {
-            let mut cleared = vec![false; self.parents.len()];
-            for (&pass, _) in self.seen.iter().filter(|(_, seen)| **seen == Seen::Pass) {
-                mark_ancestors(self.parents, pass, &mut cleared);
-            }
-            self.cleared = Some(cleared);
+            let passes = self.seen.iter().filter(|(_, seen)| **seen == Seen::Pass).map(|(commit, _)| *commit);
+            self.cleared = Some(self.history.ancestors(passes));
         }
         if self.cleared.is_some() {
             self.retrace();
         } else {
             self.open.remove(&commit);
-            self.open.extend(self.parents[commit].iter().filter(|parent| !self.seen.contains_key(parent)));
+            self.open.extend(self.history.parents(commit).iter().filter(|parent| !self.seen.contains_key(parent)));
         }
     }
 
@@ -90,7 +100,7 @@ impl<'g> Search<'g> {
         let mut fallback = None;
         for &ric in &self.failing {
             let beyond = self.beyond(ric);
-            let direct = self.parents[ric].iter().find(|parent| beyond.passes.contains(parent));
+            let direct = self.history.parents(ric).iter().find(|parent| beyond.passes.contains(parent));
             let Some(&wc) = direct.or(beyond.passes.iter().min()) else { continue };
             if let Some(&commit) = beyond.skipped.iter().nth(beyond.skipped.len() / 2) {
                 return Step::Probe { commit, is_optional: false };
@@ -111,17 +121,19 @@ impl<'g> Search<'g> {
         }
     }
 
-    fn is_cleared(&self, commit: usize) -> bool {
-        self.cleared.as_ref().is_some_and(|cleared| cleared[commit])
+    fn is_cleared(&self, commit: CommitIndex) -> bool {
+        self.cleared.as_ref().is_some_and(|cleared| cleared.contains(commit))
     }
 
     /// What was seen there. A skipped commit that may be wc has to be probed after all.
-    fn seen_at(&self, commit: usize) -> Option<Seen> {
+    fn seen_at(&self, commit: CommitIndex) -> Option<Seen> {
         self.seen.get(&commit).copied().filter(|seen| *seen != Seen::Skipped || !self.is_cleared(commit))
     }
 
     fn retrace(&mut self) {
-        let (mut open, mut failing, mut queue) = (BTreeSet::new(), Vec::new(), BTreeSet::from([self.start]));
+        let mut open = BTreeSet::new();
+        let mut failing = Vec::new();
+        let mut queue = BTreeSet::from([self.start]);
         while let Some(commit) = queue.pop_first() {
             match self.seen_at(commit) {
                 None => drop(open.insert(commit)),
@@ -129,16 +141,17 @@ impl<'g> Search<'g> {
                 Some(Seen::Fail) if self.is_cleared(commit) => {}
                 Some(seen) => {
                     failing.extend((seen == Seen::Fail).then_some(commit));
-                    queue.extend(&self.parents[commit]);
+                    queue.extend(self.history.parents(commit));
                 }
             }
         }
-        (self.open, self.failing) = (open, failing);
+        self.open = open;
+        self.failing = failing;
     }
 
-    fn beyond(&self, failing: usize) -> Beyond {
+    fn beyond(&self, failing: CommitIndex) -> Beyond {
         let mut beyond = Beyond::default();
-        let mut queue: BTreeSet<usize> = self.parents[failing].iter().copied().collect();
+        let mut queue: BTreeSet<CommitIndex> = self.history.parents(failing).iter().copied().collect();
         while let Some(commit) = queue.pop_first() {
             match self.seen_at(commit) {
                 Some(Seen::Pass) => beyond.passes.push(commit),
@@ -148,7 +161,7 @@ impl<'g> Search<'g> {
                     if !self.is_cleared(commit) {
                         if seen == Seen::Skipped { &mut beyond.skipped } else { &mut beyond.unknown }.insert(commit);
                     }
-                    queue.extend(&self.parents[commit]);
+                    queue.extend(self.history.parents(commit));
                 }
             }
         }
@@ -157,10 +170,10 @@ impl<'g> Search<'g> {
 
     /// If the test ever passed, it most likely did right after its feature came: between the oldest failure
     /// and the newest commit before that at which it cannot run. Gives the middle one skipped there.
-    fn just_before_failures(&self) -> Option<usize> {
+    fn just_before_failures(&self) -> Option<CommitIndex> {
         let (oldest_failure, _) = self.seen.iter().rfind(|(_, seen)| **seen == Seen::Fail)?;
-        let older = self.seen.range(oldest_failure + 1..).take_while(|(_, seen)| **seen == Seen::Skipped);
-        let skipped: Vec<usize> = older.map(|(commit, _)| *commit).collect();
+        let older = self.seen.range(oldest_failure..).skip(1).take_while(|(_, seen)| **seen == Seen::Skipped);
+        let skipped: Vec<CommitIndex> = older.map(|(commit, _)| *commit).collect();
         skipped.get(skipped.len() / 2).copied()
     }
 }
@@ -170,18 +183,20 @@ mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
+    use crate::mine::fake::{self, parents_on_line as line};
 
     /// `truth` has a letter for each commit, newest first: pass, fail or unknown.
     fn search(parents: &[Vec<usize>], truth: &str, skips: impl Fn(usize) -> bool) -> Option<Culprit> {
-        let mut search = Search::new(parents, 0);
+        let history = fake::graph(parents);
+        let mut search = CulpritSearch::new(&history, CommitIndex(0));
         for _ in 0..=2 * truth.len() {
             let (commit, is_optional) = match search.step() {
                 Step::Probe { commit, is_optional } => (commit, is_optional),
                 Step::Found(culprit) => return Some(culprit),
                 Step::Exhausted => return None,
             };
-            let seen = match truth.as_bytes()[commit] {
-                _ if is_optional && skips(commit) => Seen::Skipped,
+            let seen = match truth.as_bytes()[commit.0] {
+                _ if is_optional && skips(commit.0) => Seen::Skipped,
                 b'p' => Seen::Pass,
                 b'f' => Seen::Fail,
                 _ => Seen::Unknown,
@@ -191,16 +206,16 @@ mod tests {
         panic!("no commit is asked for more than twice");
     }
 
-    fn line(length: usize) -> Vec<Vec<usize>> {
-        (1..=length).map(|parent| Vec::from_iter((parent < length).then_some(parent))).collect()
-    }
-
     fn on_line(truth: &str) -> Option<Culprit> {
         search(&line(truth.len()), truth, |_| false)
     }
 
     fn exact(ric: usize, wc: usize) -> Option<Culprit> {
-        Some(Culprit { ric, wc, hidden: Vec::new() })
+        Some(culprit(ric, wc, 0..0))
+    }
+
+    fn culprit(ric: usize, wc: usize, hidden: std::ops::Range<usize>) -> Culprit {
+        Culprit { ric: CommitIndex(ric), wc: CommitIndex(wc), hidden: hidden.map(CommitIndex).collect() }
     }
 
     #[test]
@@ -220,7 +235,7 @@ mod tests {
 
     #[test]
     fn commits_that_cannot_be_built_are_all_candidates() {
-        assert_eq!(on_line("fufuupp"), Some(Culprit { ric: 2, wc: 5, hidden: vec![3, 4] }));
+        assert_eq!(on_line("fufuupp"), Some(culprit(2, 5, 3..5)));
     }
 
     /// 1 merges the branch 2, 4 into the line 3, 5; both come from 6, which comes from 7.
@@ -241,18 +256,18 @@ mod tests {
     }
 
     #[test]
-    fn a_merge_that_brings_back_a_mended_bug_is_the_culprit() {
+    fn a_merge_that_brings_back_a_fixed_bug_is_the_culprit() {
         assert_eq!(on_merge("fffpfffp"), exact(1, 3));
     }
 
     #[test]
     fn a_corrected_report_resumes_the_search() {
-        let parents = line(4);
-        let mut search = Search::new(&parents, 0);
-        search.report(1, Seen::Pass);
+        let history = fake::line(4);
+        let mut search = CulpritSearch::new(&history, CommitIndex(0));
+        search.report(CommitIndex(1), Seen::Pass);
         assert_eq!(Some(search.step()), exact(0, 1).map(Step::Found));
-        search.report(1, Seen::Fail);
-        assert_eq!(search.step(), Step::Probe { commit: 2, is_optional: true });
+        search.report(CommitIndex(1), Seen::Fail);
+        assert_eq!(search.step(), Step::Probe { commit: CommitIndex(2), is_optional: true });
     }
 
     proptest! {
@@ -262,7 +277,7 @@ mod tests {
         fn on_a_line_it_agrees_with_looking_at_every_commit(truth in "f[ffuup]{0,30}") {
             let expected = truth.find('p').map(|wc| {
                 let ric = truth[..wc].rfind('f').unwrap();
-                Culprit { ric, wc, hidden: (ric + 1..wc).collect() }
+                culprit(ric, wc, ric + 1..wc)
             });
             prop_assert_eq!(on_line(&truth), expected);
         }
@@ -284,9 +299,9 @@ mod tests {
             }
             let found = search(&parents, &truth, |_| false);
             prop_assert_eq!(found.is_some(), truth.contains('p'));
-            if let Some(Culprit { ric, wc, hidden }) = found {
+            if let Some(Culprit { ric: CommitIndex(ric), wc: CommitIndex(wc), hidden }) = found {
                 let at = |commit: usize| truth.as_bytes()[commit];
-                prop_assert!(at(ric) == b'f' && at(wc) == b'p' && ric < wc && hidden.iter().all(|&commit| at(commit) == b'u'));
+                prop_assert!(at(ric) == b'f' && at(wc) == b'p' && ric < wc && hidden.iter().all(|commit| at(commit.0) == b'u'));
                 prop_assert!(!hidden.is_empty() || parents[ric].contains(&wc) || truth[ric..wc].contains('u'));
             }
         }

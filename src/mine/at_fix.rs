@@ -1,0 +1,164 @@
+//! Does a test pass at the fix, once it is cut out of its class? If not, is that our doing?
+
+use std::time::Duration;
+
+use super::{
+    effort::Effort,
+    prober::{Build, Prober, TestSource, Tests, if_built},
+    triggering::TriggeringTest,
+};
+use crate::{
+    git::CommitIndex,
+    impact::Footprint,
+    jvm::CaseStatus,
+    model::{DropReason, Verdict},
+    probe::{Breadth, BuildError, Flakiness, Jvm, ProbeError, Refusal, Run, Timeouts},
+};
+
+/// Why the look at a test has ended without making it a triggering test.
+pub(super) enum Stop {
+    Dropped {
+        reason: DropReason,
+        detail: String,
+    },
+    /// These are other forms of it: its single cases, or itself with more of its class.
+    TryInstead(Vec<TestSource>),
+    Error(ProbeError),
+}
+
+impl Stop {
+    pub fn dropped(reason: DropReason, detail: impl ToString) -> Self {
+        Self::Dropped { reason, detail: detail.to_string() }
+    }
+
+    fn not_built(failure: &Refusal) -> Self {
+        let reason = if failure.is_unbuildable() { DropReason::FixUnbuildable } else { DropReason::UnfitAtFix };
+        Self::dropped(reason, &failure.verdict)
+    }
+
+    fn widen(source: &TestSource, classes: Vec<String>) -> Self {
+        Self::TryInstead(vec![TestSource { breadth: Breadth::Wide(classes), ..source.clone() }])
+    }
+}
+
+impl From<ProbeError> for Stop {
+    fn from(error: ProbeError) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// A test that has passed at the fix.
+pub(super) struct Passed {
+    pub test: TriggeringTest,
+    pub footprint: Footprint,
+    pub log: String,
+}
+
+/// Runs the tests of one fix.
+pub(super) struct FixRunner<'p, P> {
+    pub prober: &'p mut P,
+    pub fix: CommitIndex,
+    pub effort: Effort,
+    /// The time of all its runs.
+    pub time: Duration,
+}
+
+impl<'p, P: Prober> FixRunner<'p, P> {
+    pub fn new(prober: &'p mut P, fix: CommitIndex, effort: Effort) -> Self {
+        Self { prober, fix, effort, time: Duration::ZERO }
+    }
+
+    pub fn run(&mut self, build: &P::Build, tests: Tests, jvm: Jvm, limit: Duration) -> Result<Run, ProbeError> {
+        let run = self.prober.run(build, tests, jvm, limit)?.remove(0);
+        self.time += run.time();
+        Ok(run)
+    }
+
+    pub fn migrator(&mut self, source: &TestSource) -> Result<P::Migrator, Stop> {
+        self.prober.migrator(&[source]).or_else(|error| Err(Stop::not_built(&error.into_failure()?)))
+    }
+
+    pub fn build(&mut self, migrator: &mut P::Migrator, source: &TestSource) -> Result<P::Build, Stop> {
+        self.prober.reset(migrator);
+        self.prober.build(migrator, self.fix).map_err(|error| match (error, &source.breadth) {
+            (BuildError::Probe(error), _) => error.into(),
+            (BuildError::Failed(_), Breadth::Narrow) => Stop::widen(source, Vec::new()),
+            (BuildError::Failed(failure), Breadth::Wide(_)) => Stop::not_built(&failure),
+        })
+    }
+
+    /// All the steps at once, for a test that is not compared with the parent.
+    pub fn build_and_pass(&mut self, source: &TestSource) -> Result<Passed, Stop> {
+        let mut migrator = self.migrator(source)?;
+        let build = self.build(&mut migrator, source)?;
+        let first = self.first_run(&build, source)?;
+        self.require_pass(&build, source, first)
+    }
+
+    pub fn first_run(&mut self, build: &P::Build, source: &TestSource) -> Result<Run, ProbeError> {
+        self.run(build, Tests::One(0), Jvm::Resident, self.untimed_limit(source))
+    }
+
+    /// An old test that is slow on both sides is a benchmark, and has nothing to do with the commit.
+    fn untimed_limit(&self, source: &TestSource) -> Duration {
+        self.effort.limit(if source.candidate.is_unchanged() { Timeouts::SCREENING } else { Timeouts::UNTIMED })
+    }
+
+    /// Goes on from `first_run`. A test that fails in a resident JVM gets a fresh one.
+    pub fn require_pass(&mut self, build: &P::Build, source: &TestSource, first: Run) -> Result<Passed, Stop> {
+        let jvm = if matches!(first.verdict, Verdict::Pass | Verdict::Hang) { Jvm::Resident } else { Jvm::Fresh };
+        let run = match jvm {
+            Jvm::Fresh => self.run(build, Tests::One(0), jvm, self.untimed_limit(source))?,
+            _ => first,
+        };
+        if !run.verdict.is_pass() {
+            return Err(self.diagnose(build, source, &run.verdict)?);
+        }
+        let mut footprint = Footprint::default();
+        footprint.add(run.trial.touched.as_ref());
+        let resources = (!footprint.is_open).then(|| footprint.files.clone());
+        let test = TriggeringTest {
+            source: TestSource { resources, ..source.clone() },
+            rfc: self.fix,
+            jvm,
+            sweeps: true,
+            timeouts: Timeouts::for_passing_time(run.time()),
+            flakiness: Flakiness::NONE,
+            runs_at_buggy: Vec::new(),
+            points: Vec::new(),
+        };
+        Ok(Passed { test, footprint, log: run.log() })
+    }
+
+    /// The test does not pass at the fix. Did we cut away something that it needs, or does it need a sibling?
+    fn diagnose(&mut self, cut: &P::Build, source: &TestSource, verdict: &Verdict) -> Result<Stop, ProbeError> {
+        let reason = match verdict {
+            Verdict::Hang if self.effort == Effort::Quick => DropReason::NotTriedQuickly,
+            _ if verdict.shows_bug() => DropReason::FailsAtFix,
+            _ => DropReason::NotRunAtFix,
+        };
+        let is_new_here = source.candidate.origin == self.fix && !source.candidate.is_unchanged();
+        if !matches!(verdict, Verdict::Fail { .. }) || !is_new_here {
+            return Ok(Stop::dropped(reason, verdict));
+        }
+        let Some(uncut) = if_built(self.prober.build_uncut(source, cut))? else {
+            return Ok(Stop::dropped(reason, verdict));
+        };
+        let limit = self.effort.limit(Timeouts::UNTIMED);
+        let alone = self.run(&uncut, Tests::One(0), Jvm::Resident, limit)?;
+        if !alone.verdict.is_pass() {
+            let with_siblings = self.run(&uncut, Tests::Class, Jvm::Resident, limit)?;
+            let cases = with_siblings.trial.cases.iter();
+            let own: Vec<_> = cases.filter(|case| case.method.as_deref() == Some(source.test().method())).collect();
+            let needs_sibling = !own.is_empty() && own.iter().all(|case| case.status == CaseStatus::Passed);
+            return Ok(Stop::dropped(if needs_sibling { DropReason::OrderDependent } else { reason }, verdict));
+        }
+        if matches!(&source.breadth, Breadth::Wide(classes) if !classes.is_empty()) {
+            return Ok(Stop::dropped(reason, verdict));
+        }
+        let mut classes = alone.trial.touched.map(|touched| touched.classes).unwrap_or_default();
+        classes.retain(|class| uncut.is_test_class(class));
+        classes.push(source.test().class().to_owned());
+        Ok(Stop::widen(source, classes))
+    }
+}

@@ -1,0 +1,315 @@
+//! One mining thread's view of a project: any commit with its build plan, and the JVMs that compile and run it.
+
+use std::{
+    collections::VecDeque,
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use super::{
+    candidates::CandidateTest,
+    potential::Churn,
+    prober::{Build, Prober, TestModule, TestSource, Tests},
+};
+use crate::{
+    build::plan::Module,
+    git::{CommitIndex, ContentId, History, Repo, Tree},
+    impact::{Footprint, State},
+    java::Sources,
+    model::{Control, EngineKind, Recipe, TestId},
+    probe::{
+        Base, Bench, Breadth, BuildError, Carrier, Compile, Engine, EngineChoice, Fitted, Jvm, Prepared, ProbeError,
+        Refusal, Run, Stage, TestIndex,
+    },
+};
+
+/// Enough for a fix, its parent, and the heads of the branches that a sweep alternates between.
+const TREES_KEPT: usize = 8;
+
+pub(super) struct WorkerContext<'a> {
+    pub bench: Bench,
+    pub repo: &'a Repo,
+    pub history: &'a History,
+    pub control: &'a Control,
+    churn: &'a Churn<'a>,
+    /// False only to measure what migration is worth.
+    pub migrates: bool,
+    probes: &'a AtomicU64,
+    /// Newest first.
+    planned: VecDeque<PlannedCommit>,
+    /// The tests of one class ask for the same one many times.
+    last_origin: Option<Rc<Origin>>,
+}
+
+struct PlannedCommit {
+    commit: CommitIndex,
+    /// The JDK that was asked for.
+    jdk: Option<u32>,
+    stage: Result<Rc<Stage>, Refusal>,
+}
+
+/// A compiled module at the commit from which tests are taken.
+pub(super) struct Origin {
+    pub commit: CommitIndex,
+    pub stage: Rc<Stage>,
+    pub module: Module,
+    pub base: Rc<Base>,
+    pub index: TestIndex,
+    /// The file that stands in for one of the module's own in `index`.
+    written: Option<ContentId>,
+}
+
+pub(super) struct Migrator {
+    pub carrier: Carrier,
+    /// The folder of the module at the origin.
+    pub module_dir: String,
+    jdk: u32,
+}
+
+pub(super) struct CommitBuild {
+    pub commit: CommitIndex,
+    pub stage: Rc<Stage>,
+    pub fitted: Fitted,
+}
+
+impl CommitBuild {
+    fn tree(&self) -> Tree {
+        let mut tree = self.stage.tree.clone();
+        tree.overlay(&self.fitted.migrated);
+        tree
+    }
+
+    fn with_prepared(&self, prepared: Prepared) -> Self {
+        Self { commit: self.commit, stage: self.stage.clone(), fitted: Fitted { prepared, ..self.fitted.clone() } }
+    }
+}
+
+impl<'a> WorkerContext<'a> {
+    /// `probes` counts its runs.
+    pub fn new(
+        engine: &Arc<Engine>,
+        repo: &'a Repo,
+        history: &'a History,
+        churn: &'a Churn<'a>,
+        choice: EngineChoice,
+        probes: &'a AtomicU64,
+        control: &'a Control,
+    ) -> Result<Self, ProbeError> {
+        let mut bench = Bench::new(engine)?;
+        bench.choice = choice;
+        Ok(Self {
+            bench,
+            repo,
+            history,
+            control,
+            churn,
+            migrates: true,
+            probes,
+            planned: VecDeque::new(),
+            last_origin: None,
+        })
+    }
+
+    /// Plans a commit for `jdk`, or else for its own.
+    pub fn stage(&mut self, commit: CommitIndex, jdk: Option<u32>) -> Result<Rc<Stage>, BuildError> {
+        self.control.check()?;
+        let serves = |known: &&PlannedCommit| {
+            let has_jdk = known.jdk == jdk || known.stage.as_ref().is_ok_and(|stage| Some(stage.plan.jdk) == jdk);
+            known.commit == commit && has_jdk
+        };
+        if let Some(known) = self.planned.iter().find(serves) {
+            return Ok(known.stage.clone()?);
+        }
+        let about = &self.history[commit];
+        let stage = Stage::new(&self.bench, self.repo.checkout(about.id)?, about.date, jdk, self.control)?.map(Rc::new);
+        self.planned.truncate(TREES_KEPT - 1);
+        self.planned.push_front(PlannedCommit { commit, jdk, stage: stage.clone() });
+        Ok(stage?)
+    }
+
+    /// The module that `choose` picks at a commit, compiled. None if it picks none.
+    pub fn origin(
+        &mut self,
+        commit: CommitIndex,
+        jdk: Option<u32>,
+        choose: &dyn Fn(&Stage) -> Option<&Module>,
+    ) -> Result<Option<Origin>, BuildError> {
+        let _span = self.span(commit).entered();
+        let stage = self.stage(commit, jdk)?;
+        let Some(module) = choose(&stage).cloned() else { return Ok(None) };
+        let base = match (stage.base(&mut self.bench, &module, self.control)?, stage.plan.older_jdk(&module)) {
+            (Err(_), Some(older)) if jdk.is_none() => return self.origin(commit, Some(older), choose),
+            (base, _) => base?,
+        };
+        let index = TestIndex::new(&module.tests, &stage.tree, self.sources())?;
+        Ok(Some(Origin { commit, stage, module, base, index, written: None }))
+    }
+
+    /// The module that has the test's file.
+    fn origin_of(&mut self, test: &CandidateTest, jdk: Option<u32>) -> Result<Option<Rc<Origin>>, BuildError> {
+        let written = test.written.as_ref().map(|file| file.id);
+        let serves = |origin: &&Rc<Origin>| {
+            (origin.commit, origin.written) == (test.origin, written)
+                && jdk.is_none_or(|jdk| jdk == origin.stage.plan.jdk)
+                && origin.stage.module_testing(&test.path) == Some(&origin.module)
+        };
+        if let Some(origin) = self.last_origin.as_ref().filter(serves) {
+            return Ok(Some(origin.clone()));
+        }
+        let Some(mut origin) = self.origin(test.origin, jdk, &|stage| stage.module_testing(&test.path))? else {
+            return Ok(None);
+        };
+        if let Some(file) = &test.written {
+            origin.index =
+                TestIndex::with(&origin.module.tests, &origin.stage.tree, (&test.path, file), self.sources())?;
+            origin.written = written;
+        }
+        Ok(Some(self.last_origin.insert(origin.into()).clone()))
+    }
+
+    fn required_origin(&mut self, test: &TestSource) -> Result<Rc<Origin>, BuildError> {
+        let origin = self.origin_of(&test.candidate, Some(test.jdk))?;
+        Ok(origin.ok_or_else(|| Refusal::unbuildable("no module of the build has this test".into()))?)
+    }
+
+    fn build_under(
+        &mut self,
+        carrier: &mut Carrier,
+        commit: CommitIndex,
+        jdk: Option<u32>,
+    ) -> Result<CommitBuild, BuildError> {
+        let stage = self.stage(commit, jdk)?;
+        let mut fitted = carrier.fit(&mut self.bench, &stage, self.control)??;
+        fitted.prepared.errand = stage.errand(&fitted.migrated);
+        Ok(CommitBuild { commit, stage, fitted })
+    }
+
+    fn sources(&self) -> &Sources {
+        &self.bench.engine.classes.sources
+    }
+
+    fn span(&self, commit: CommitIndex) -> tracing::Span {
+        tracing::info_span!("commit", id = self.history[commit].id.short())
+    }
+}
+
+impl Prober for WorkerContext<'_> {
+    type Migrator = Migrator;
+    type Build = CommitBuild;
+
+    fn module_of(&mut self, test: &CandidateTest) -> Result<Option<TestModule>, BuildError> {
+        Ok(self.origin_of(test, None)?.map(|origin| TestModule {
+            jdk: origin.stage.plan.jdk,
+            runners: origin.index.runners(test.test.class()),
+            needs_build_tool: origin.stage.engine == EngineKind::BuildTool,
+        }))
+    }
+
+    fn migrator(&mut self, tests: &[&TestSource]) -> Result<Migrator, BuildError> {
+        let origin = self.required_origin(tests[0])?;
+        let wide = tests.iter().filter_map(|test| match &test.breadth {
+            Breadth::Wide(classes) => Some(classes.clone()),
+            Breadth::Narrow => None,
+        });
+        let breadth = wide.reduce(|all, more| [all, more].concat()).map_or(Breadth::Narrow, Breadth::Wide);
+        let names: Vec<_> = tests.iter().map(|source| source.test().clone()).collect();
+        let carrier = Carrier::new(&origin.stage, &origin.module, &origin.base, &origin.index, &names, &breadth)?;
+        let mut carrier = carrier.ok_or_else(|| Refusal::unbuildable("no test source declares its class".into()))?;
+        if !self.migrates {
+            carrier.stop_adapting();
+        }
+        if let Some(paths) = tests.iter().map(|test| test.resources.clone()).collect::<Option<Vec<_>>>() {
+            carrier.narrow_resources(&paths.into_iter().flatten().collect());
+        }
+        Ok(Migrator { carrier, module_dir: origin.module.dir.clone(), jdk: tests[0].jdk })
+    }
+
+    fn reset(&self, migrator: &mut Migrator) {
+        migrator.carrier.start_over();
+    }
+
+    fn is_concurrent(&self, migrator: &Migrator) -> Result<bool, ProbeError> {
+        for (_, file) in migrator.carrier.written.iter() {
+            if self.sources().get(file)?.is_concurrent {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Under the JDK of the origin, so that a change of JDK is never taken for a change of the code. Only a commit that
+    /// does not build under that gets its own.
+    fn build(&mut self, migrator: &mut Migrator, commit: CommitIndex) -> Result<CommitBuild, BuildError> {
+        let _span = self.span(commit).entered();
+        let first_failure = match self.build_under(&mut migrator.carrier, commit, Some(migrator.jdk)) {
+            Err(BuildError::Failed(failure)) if failure.is_unbuildable() => failure,
+            built => return built,
+        };
+        let under_own_jdk = match self.stage(commit, None) {
+            Ok(stage) if stage.plan.jdk == migrator.jdk => return Err(first_failure.into()),
+            stage => stage.and_then(|_| self.build_under(&mut migrator.carrier, commit, None)),
+        };
+        match under_own_jdk {
+            Err(BuildError::Failed(failure)) if failure.is_unbuildable() => Err(first_failure.into()),
+            built => built,
+        }
+    }
+
+    fn rebuild(&mut self, build: &CommitBuild) -> Result<CommitBuild, BuildError> {
+        let _span = self.span(build.commit).entered();
+        let prepared =
+            self.bench.build(&build.tree(), &build.fitted.prepared.recipe, Compile::Clean, self.control)??;
+        Ok(build.with_prepared(prepared))
+    }
+
+    fn build_uncut(&mut self, test: &TestSource, cut: &CommitBuild) -> Result<CommitBuild, BuildError> {
+        let origin = self.required_origin(test)?;
+        let test_files = origin.index.files.iter().map(|file| file.path.to_string()).collect();
+        let recipe = Recipe { test_files, ..cut.fitted.prepared.recipe.clone() };
+        let prepared = self.bench.prepare(&origin.base, &Tree::default(), recipe, Compile::Cached, self.control)??;
+        Ok(cut.with_prepared(prepared))
+    }
+
+    fn run(&mut self, build: &CommitBuild, tests: Tests, jvm: Jvm, limit: Duration) -> Result<Vec<Run>, ProbeError> {
+        let _span = self.span(build.commit).entered();
+        self.probes.fetch_add(1, Ordering::Relaxed);
+        let names = build.test_names();
+        let names = match tests {
+            Tests::All => names.iter().map(TestId::as_str).collect(),
+            Tests::One(place) => vec![names[place].as_str()],
+            Tests::Class => vec![names[0].class()],
+        };
+        self.bench.run(&build.fitted.prepared, &names, jvm, limit, self.control)
+    }
+
+    fn earlier_changes(&self, build: &CommitBuild, footprint: &Footprint) -> Result<usize, ProbeError> {
+        Ok(self.churn.count(footprint, &build.fitted.prepared.tests.upstream, build.commit, self.sources())?)
+    }
+}
+
+impl Build for CommitBuild {
+    fn test_names(&self) -> &[TestId] {
+        &self.fitted.prepared.recipe.test_names
+    }
+
+    fn is_test_class(&self, class: &str) -> bool {
+        let mut classes = self.fitted.prepared.tests.units.values().flat_map(|unit| &unit.classes);
+        classes.any(|own| own.info.name == class)
+    }
+
+    fn set_timeout(&mut self, limit: Duration) {
+        self.fitted.prepared.recipe.launch.timeout_ms = limit.as_millis() as u64;
+    }
+
+    fn state_of(&self, footprint: &Footprint) -> State {
+        self.fitted.prepared.state_of(footprint)
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        self.fitted.prepared.recipe == other.fitted.prepared.recipe && self.tree() == other.tree()
+    }
+}

@@ -1,0 +1,65 @@
+//! What a run of mining is asked to do.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::written::Written;
+use crate::{build::plan::BuildTool, model::TestId, probe::EngineChoice};
+
+/// What makes mining fast or thorough. They are only ever switched off to measure what each is worth.
+#[derive(Debug, Clone, Copy)]
+pub struct Shortcuts {
+    /// Undoing renames and repairing compile errors.
+    pub migration: bool,
+    /// Visiting every commit, instead of bisecting.
+    pub sweeping: bool,
+    /// Inferring a verdict where nothing in the test's footprint differs.
+    pub skipping: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// Only these commits are looked into, whatever they change and wherever they are.
+    pub fixes: Vec<String>,
+    /// Tests that are said to show those fixes. They are also looked for in later commits.
+    pub expected_tests: Vec<TestId>,
+    /// The newest commit; by default, that of the current branch.
+    pub rev: Option<String>,
+    pub all_refs: bool,
+    /// Limits on the committer date of a fix. Its test is followed as far back as the history goes.
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub budget: Option<Duration>,
+    pub jobs: usize,
+    /// Also look into candidates that an earlier run has finished.
+    pub again: bool,
+    /// Leave out slow and unchanged tests, and most commits far from a fix.
+    pub quick: bool,
+    pub engine: EngineChoice,
+    /// For trees that have both builds.
+    pub build: BuildTool,
+    pub shortcuts: Shortcuts,
+    pub written: Written,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            fixes: Vec::new(),
+            expected_tests: Vec::new(),
+            rev: None,
+            all_refs: false,
+            since: None,
+            until: None,
+            budget: None,
+            jobs: std::thread::available_parallelism().map_or(1, usize::from),
+            again: false,
+            quick: false,
+            engine: EngineChoice::Auto,
+            build: BuildTool::Maven,
+            shortcuts: Shortcuts { migration: true, sweeping: true, skipping: true },
+            written: Written::None,
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! All that validation, sweep and confirmation know of a project: they can build tests at a commit, and run them.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::candidates::CandidateTest;
+use crate::{
+    git::CommitIndex,
+    impact::{Footprint, State},
+    model::TestId,
+    probe::{Breadth, BuildError, Jvm, ProbeError, Run},
+};
+
+/// What a build gave, or None if the project or the test does not compile.
+pub(super) fn if_built<T>(built: Result<T, BuildError>) -> Result<Option<T>, ProbeError> {
+    built.map(Some).or_else(|error| error.into_failure().map(|_| None))
+}
+
+/// A test, and how to take it out of the commit where it was written.
+#[derive(Debug, Clone)]
+pub(super) struct TestSource {
+    pub candidate: CandidateTest,
+    /// The JDK of that commit. Other commits get the same if they can.
+    pub jdk: u32,
+    pub breadth: Breadth,
+    /// The paths that the test touches. None if that is not known, and then every resource goes with it.
+    pub resources: Option<BTreeSet<String>>,
+}
+
+impl TestSource {
+    pub fn new(candidate: CandidateTest, jdk: u32) -> Self {
+        Self { candidate, jdk, breadth: Breadth::Narrow, resources: None }
+    }
+
+    pub fn test(&self) -> &TestId {
+        &self.candidate.test
+    }
+}
+
+/// The module that holds a test, at the commit where the test was written.
+pub(super) struct TestModule {
+    pub jdk: u32,
+    /// The classes that run the test: the one that declares it or, if that is abstract, its subclasses.
+    pub runners: Vec<String>,
+    /// Whether only the build tool can probe it, which is too slow for a sweep.
+    pub needs_build_tool: bool,
+}
+
+/// Which tests of a build are run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tests {
+    /// Each of those that it was built for.
+    All,
+    /// One of those, by its place among them.
+    One(usize),
+    /// The class of the first, as one run.
+    Class,
+}
+
+pub(super) trait Prober {
+    /// Tests on their way from commit to commit, with the edits that the last one needed.
+    type Migrator;
+    /// Tests that are ready to run at one commit.
+    type Build: Build;
+
+    /// None if no module has the test's file.
+    fn module_of(&mut self, test: &CandidateTest) -> Result<Option<TestModule>, BuildError>;
+
+    /// For tests from one commit and module.
+    fn migrator(&mut self, tests: &[&TestSource]) -> Result<Self::Migrator, BuildError>;
+
+    /// Makes the next build start from the tests as they were written.
+    fn reset(&self, migrator: &mut Self::Migrator);
+
+    /// Whether the sources of the tests deal with threads.
+    fn is_concurrent(&self, migrator: &Self::Migrator) -> Result<bool, ProbeError>;
+
+    /// Builds with every shortcut.
+    fn build(&mut self, migrator: &mut Self::Migrator, commit: CommitIndex) -> Result<Self::Build, BuildError>;
+
+    /// Compiles the same files again from their sources alone, as a package will.
+    fn rebuild(&mut self, build: &Self::Build) -> Result<Self::Build, BuildError>;
+
+    /// As `cut`, which is a build at the commit of `test`, but with all the module's tests as they were written.
+    fn build_uncut(&mut self, test: &TestSource, cut: &Self::Build) -> Result<Self::Build, BuildError>;
+
+    fn run(&mut self, build: &Self::Build, tests: Tests, jvm: Jvm, limit: Duration) -> Result<Vec<Run>, ProbeError>;
+
+    /// How often the methods in a footprint were changed before the build's commit.
+    fn earlier_changes(&self, build: &Self::Build, footprint: &Footprint) -> Result<usize, ProbeError>;
+}
+
+pub(super) trait Build {
+    /// The tests, by the names that they have at this commit.
+    fn test_names(&self) -> &[TestId];
+
+    /// Whether a class is one of those compiled from the test sources.
+    fn is_test_class(&self, class: &str) -> bool;
+
+    /// Sets the time limit that the build's recipe keeps.
+    fn set_timeout(&mut self, limit: Duration);
+
+    /// A test does the same in two builds where its footprint has the same state.
+    fn state_of(&self, footprint: &Footprint) -> State;
+
+    /// Whether both have the very same files and recipe.
+    fn is_same_as(&self, other: &Self) -> bool;
+}

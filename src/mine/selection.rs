@@ -1,0 +1,66 @@
+//! Which tests are tried for a candidate, and in what order? Its own come first, and the others only if they are needed.
+
+use std::{collections::BTreeSet, slice};
+
+use super::{
+    MineError, Options,
+    candidates::{Candidate, CandidateTest},
+    context::WorkerContext,
+    effort::Effort,
+    existing::{self, Reach},
+    validate::{Validated, Validator},
+    written::{Written, WrittenTests},
+};
+use crate::model::DropReason;
+
+pub(super) fn validate_candidate(
+    context: &mut WorkerContext,
+    candidate: &Candidate,
+    options: &Options,
+) -> Result<Validated, MineError> {
+    let history = context.history;
+    let mut validator = Validator::new(context, history, candidate, Effort::new(options.quick));
+    if let Some(twin) = candidate.twin_of {
+        validator.obstruct(DropReason::Duplicate, format!("see {}", history[twin].id));
+        return Ok(validator.validated);
+    }
+    let mut tried = BTreeSet::new();
+    let mut untried = |mut tests: Vec<CandidateTest>| {
+        tests.retain(|test| tried.insert(test.test.clone()));
+        tests
+    };
+    validator.validate(&untried(candidate.tests.clone()))?;
+
+    let points_to_some = !candidate.existing.named_after.is_empty() || !candidate.existing.using.is_empty();
+    let needs_any = candidate.is_named && !matches!(options.written, Written::Given { .. });
+    for reach in [points_to_some.then_some(Reach::PointedTo), needs_any.then_some(Reach::Nearest)].into_iter().flatten()
+    {
+        if !validator.validated.triggering.is_empty() {
+            break;
+        }
+        if options.quick && !candidate.is_named {
+            validator.obstruct(DropReason::NotTriedQuickly, "no unchanged test was run");
+            break;
+        }
+        match existing::tests(validator.prober(), candidate, reach) {
+            Ok(tests) => validator.validate(&untried(tests))?,
+            Err(error) => validator.obstruct(DropReason::FixUnbuildable, error.into_failure()?.verdict),
+        }
+    }
+
+    let mut triggering = validator.validated.triggering.iter().map(|test| test.source.test());
+    if !triggering.any(|test| options.expected_tests.iter().any(|expected| expected.is_same_method(test))) {
+        // What was tried so far may have been an older form of the test.
+        validator.validate(&candidate.later)?;
+    }
+
+    let has_own_test = !validator.validated.triggering.is_empty();
+    match options.written.tests(validator.prober(), candidate, has_own_test)? {
+        // Each has a version of its class of its own.
+        WrittenTests::Some(tests) => tests.iter().try_for_each(|test| validator.validate(slice::from_ref(test)))?,
+        WrittenTests::None(obstacle) => validator.validated.report.obstacle = Some(obstacle),
+    }
+    let mut validated = validator.validated;
+    validated.triggering.iter_mut().for_each(|test| test.sweeps &= options.shortcuts.sweeping);
+    Ok(validated)
+}

@@ -1,0 +1,166 @@
+//! Checks a catalogued regression by building its four known versions. Nothing is searched, and nothing that the entry
+//! says counts as evidence: it is confirmed as strictly as a mined one.
+
+use std::sync::{Arc, atomic::AtomicU64};
+
+use super::{
+    MineError,
+    at_fix::{FixRunner, Stop},
+    candidates::{CandidateTest, Scanner},
+    changes::Changes,
+    confirm::{Confirmation, Confirmed, confirm},
+    context::WorkerContext,
+    culprit::Culprit,
+    effort::Effort,
+    potential::Churn,
+    prober::{Prober, TestSource, Tests, if_built},
+    record::Recorder,
+    triggering::TriggeringTest,
+};
+use crate::{
+    git::{self, CommitIndex, History, Repo},
+    java,
+    model::{Control, Mark, Record, TestId, Version},
+    probe::{Engine, EngineChoice, Flakiness},
+    store::Store,
+};
+
+#[derive(Debug)]
+pub enum EntryCheck {
+    /// It is stored with its files, under the entry's id.
+    Confirmed,
+    /// The tests fail where they should, but not as the entry says. This says how.
+    FailsOtherwise(String),
+    /// The entry lacks a commit or a test, or is wrong about one. Mining its fix may find the right ones.
+    NotConfirmed,
+}
+
+pub fn verify_entry(
+    entry: &Record,
+    repo: &Repo,
+    engine: &Arc<Engine>,
+    store: &Store,
+    control: &Control,
+) -> Result<EntryCheck, MineError> {
+    let Ok(rfc) = repo.resolve(&entry.rfc.to_string()) else { return Ok(EntryCheck::NotConfirmed) };
+    // The tests may come from a commit after the fix.
+    let history = &History::read(repo, &[vec![rfc], repo.tips()?].concat())?;
+    let Some(fix) = history.index_of(rfc) else { return Ok(EntryCheck::NotConfirmed) };
+    let Some(culprit) = culprit_of(entry, fix, history).filter(|_| !entry.tests.is_empty()) else {
+        return Ok(EntryCheck::NotConfirmed);
+    };
+    let changes = Changes::read(repo, history, control)?;
+    let sources = &engine.classes.sources;
+    let scanner = Scanner { repo, history, changes: &changes, sources, expected: &entry.tests };
+    let churn = Churn::new(history, &changes);
+    let probes = AtomicU64::new(0);
+    let control = control.without_console();
+    let mut context = WorkerContext::new(engine, repo, history, &churn, EngineChoice::Auto, &probes, &control)?;
+
+    for tests in forms_of_tests(entry, fix, &scanner)? {
+        let Some(tests) = pass_at_fix(&mut context, fix, tests, entry)? else { continue };
+        let Confirmation::Confirmed(confirmed) = confirm(&mut context, history, &Vec::from_iter(&tests), &culprit)?
+        else {
+            continue;
+        };
+        if let Some(difference) = other_failure(entry, &confirmed) {
+            return Ok(EntryCheck::FailsOtherwise(difference));
+        }
+        if !are_untestable(&mut context, &tests, &culprit)? {
+            break;
+        }
+        Recorder::new(store).record(&mut context, *confirmed)?;
+        return Ok(EntryCheck::Confirmed);
+    }
+    Ok(EntryCheck::NotConfirmed)
+}
+
+/// None unless the entry's commits lie in the history as it says: ric before the fix, and between wc and ric nothing
+/// but its other candidates.
+fn culprit_of(entry: &Record, fix: CommitIndex, history: &History) -> Option<Culprit> {
+    let ric = history.index_of(entry.ric)?;
+    let wc = history.index_of(entry.wc)?;
+    let others = entry.ric_candidates.iter().filter(|commit| **commit != entry.ric);
+    let hidden: Vec<_> = others.map(|commit| history.index_of(*commit)).collect::<Option<_>>()?;
+    let is_before_fix = history.ancestors(history.parents(fix).first().copied()).contains(ric);
+    let before_wc = history.ancestors([wc]);
+    let is_parent = |commit: &CommitIndex| history.parents(*commit).contains(&wc);
+    let leads_to_wc = hidden.iter().chain([&ric]).any(is_parent);
+    let before_ric = history.ancestors([ric]);
+    let are_between = hidden.iter().all(|commit| before_ric.contains(*commit) && !before_wc.contains(*commit));
+    (is_before_fix && leads_to_wc && are_between).then_some(Culprit { ric, wc, hidden })
+}
+
+/// The entry's tests as the fix has them, and as the next commit that changes them does.
+fn forms_of_tests(entry: &Record, fix: CommitIndex, scanner: &Scanner) -> Result<Vec<Vec<CandidateTest>>, MineError> {
+    let Some(candidate) = scanner.candidate(fix, true)? else { return Ok(Vec::new()) };
+    let files = scanner.repo.checkout(entry.rfc)?.tree;
+    // The class that runs a test may inherit it.
+    let changed = |test: &TestId| {
+        let namesakes = || candidate.tests.iter().filter(|it| it.test.method() == test.method());
+        let found = namesakes().find(|it| it.test.is_same_method(test)).or_else(|| namesakes().next())?;
+        Some(found.named(test.clone()))
+    };
+    let unchanged = |test: &TestId| {
+        let file = java::source_file_of(test.class());
+        let mut paths = files.iter().map(|(path, _)| path).filter(|path| java::is_test_path(path));
+        let path = paths.find(|path| path.ends_with(&file) && git::relative(&entry.module, path).is_some())?;
+        Some(CandidateTest::new(test.clone(), path, fix, Some(Mark::ExistingTest)))
+    };
+    let later = |test: &TestId| {
+        let found = candidate.later.iter().find(|it| it.test.is_same_method(test))?;
+        Some(found.named(test.clone()))
+    };
+    let at_fix: Option<Vec<_>> = entry.tests.iter().map(|test| changed(test).or_else(|| unchanged(test))).collect();
+    let after_fix: Option<Vec<_>> = entry.tests.iter().map(later).collect();
+    let share_origin = |tests: &Vec<CandidateTest>| tests.iter().all(|test| test.origin == tests[0].origin);
+    Ok(at_fix.into_iter().chain(after_fix).filter(share_origin).collect())
+}
+
+/// Finds how each test has to be cut and how long it takes. None if one does not pass.
+fn pass_at_fix(
+    context: &mut WorkerContext,
+    fix: CommitIndex,
+    tests: Vec<CandidateTest>,
+    entry: &Record,
+) -> Result<Option<Vec<TriggeringTest>>, MineError> {
+    let mut passed = Vec::new();
+    for test in tests {
+        let Some(module) = if_built(context.module_of(&test))?.flatten() else { return Ok(None) };
+        let mut runner = FixRunner::new(context, fix, Effort::Full);
+        let mut source = TestSource::new(test, module.jdk);
+        let test = loop {
+            match runner.build_and_pass(&source) {
+                Ok(passed) => break passed.test,
+                Err(Stop::TryInstead(mut wider)) => source = wider.remove(0),
+                Err(Stop::Dropped { .. }) => return Ok(None),
+                Err(Stop::Error(error)) => return Err(error.into()),
+            }
+        };
+        passed.push(TriggeringTest { flakiness: Flakiness::needing(entry.runs_needed), ..test });
+    }
+    Ok(Some(passed))
+}
+
+/// Whether the tests really cannot run at the commits that the entry names as other candidates for ric.
+fn are_untestable(context: &mut WorkerContext, tests: &[TriggeringTest], culprit: &Culprit) -> Result<bool, MineError> {
+    let Some(mut migrator) = if_built(context.migrator(&[&tests[0].source]))? else { return Ok(false) };
+    for &commit in &culprit.hidden {
+        let Some(build) = if_built(context.build(&mut migrator, commit))? else { continue };
+        let verdict = context.run(&build, Tests::One(0), tests[0].jvm, tests[0].timeouts.search())?.remove(0).verdict;
+        if verdict.is_pass() || verdict.shows_bug() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// How a version fails, if in no run it failed as the entry says.
+fn other_failure<P: Prober>(entry: &Record, confirmed: &Confirmed<P>) -> Option<String> {
+    [Version::Ric, Version::Buggy].into_iter().find_map(|version| {
+        let claimed = &entry.verdicts[version];
+        let seen = &confirmed.versions[version];
+        let differs = claimed.shows_bug() && !seen.runs.iter().any(|run| run.fails_like(claimed));
+        differs.then(|| format!("{version} gave {} where the record has {claimed}", seen.verdict))
+    })
+}
