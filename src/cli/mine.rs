@@ -16,7 +16,7 @@ use crate::{
     build::plan::BuildTool,
     mine::{Options, Synthesis, Written, limits},
     probe::EngineChoice,
-    reproduce::{Manner, Replies, Tracker},
+    reproduce::{GenerationOptions, Replies, Tracker},
     service::{
         mining::Mined,
         projects::{Order, SAMPLE},
@@ -119,7 +119,7 @@ impl Mine {
                 let Asking { samples, with_class, repair } = self.asking;
                 Written::OnDemand(Arc::new(Synthesis {
                     model: Replies::new(model, &service.settings().cache),
-                    manner: Manner { samples, with_class, repair, threshold: None },
+                    generation: GenerationOptions { samples, with_class, repair, threshold: None },
                     tracker: self.reports.as_deref().map(Tracker::parse).transpose()?,
                 }))
             }

@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::{
     mine::limits,
-    reproduce::{Api, MAX_SAMPLES, Manner, Model},
+    reproduce::{Api, GenerationOptions, MAX_SAMPLES, Model},
 };
 
 #[derive(Args)]
@@ -46,7 +46,7 @@ impl ModelOptions {
 #[command(next_help_heading = "The model")]
 pub struct Asking {
     /// How many tests to ask for
-    #[arg(long, value_name = "N", default_value_t = Manner::SAMPLES,
+    #[arg(long, value_name = "N", default_value_t = GenerationOptions::SAMPLES,
         value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_SAMPLES)))]
     pub samples: u32,
     /// Also show it the likeliest test class, with its helpers, and the constructors of classes that the report names

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     package::Destination,
-    reproduce::{self, Report, Reproduction},
+    reproduce::{self, BugReport, Reproduction},
     service::{Service, Settings, reproduction::Bug},
 };
 
@@ -60,8 +60,8 @@ pub struct Reproduce {
 impl Reproduce {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let Self { repo: repository, at, fix, threshold, asking: Asking { samples, with_class, repair }, .. } = self;
-        let report = Report::read_text(&self.report)?;
-        let stack_trace = self.stack_trace.map(|path| Report::read_text(&path)).transpose()?;
+        let report = BugReport::read_text(&self.report)?;
+        let stack_trace = self.stack_trace.map(|path| BugReport::read_text(&path)).transpose()?;
         let ready_made = self.candidates.map(|dir| reproduce::ready_made(&dir)).transpose()?;
         let patch = |number: usize| self.output.as_ref().map(|dir| dir.join(format!("{number}.patch")));
         if (1..=reproduce::MAX_SAMPLES as usize).map_while(patch).any(|path| path.exists()) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{setting::Setting, trials::Finding};
 use crate::{
-    build::plan::Errand,
+    build::plan::BuildToolRun,
     git::Tree,
     impact::Ran,
     jvm::CompileError,
@@ -82,7 +82,7 @@ impl<'a> Oracle<'a> {
                 }
             }
         }
-        let Refusal { verdict, errors } = refusal.unwrap_or_else(|| Refusal::unbuildable(String::new()));
+        let Refusal { verdict, errors, .. } = refusal.unwrap_or_else(|| Refusal::unbuildable(String::new()));
         Ok(Sighting { finding: Finding { effect: Effect::DoesNotCompile, errors }, verdict, ran: None })
     }
 
@@ -106,7 +106,7 @@ impl<'a> Oracle<'a> {
             return self.run(&prepared, watches, control);
         }
         let RunnableVersion { files, tests, recipe, date, .. } = version;
-        (prepared.recipe, prepared.errand) = (recipe, Some(Errand { files, migrated: tests, date }));
+        (prepared.recipe, prepared.tool_run) = (recipe, Some(BuildToolRun { files, migrated: tests, date }));
         let seen = self.run(&prepared, false, control);
         self.whole = Some(prepared);
         seen
@@ -147,7 +147,7 @@ impl<'a> Oracle<'a> {
         let mut seen = Sighting { finding: Effect::OtherFailure.into(), verdict, ran };
         if let Verdict::Unbuildable { reason } | Verdict::Unfit { reason } = &seen.verdict {
             let errors = Arc::new(vec![CompileError::general(reason.clone())]);
-            return Ok(Err(Refusal { verdict: seen.verdict, errors }));
+            return Ok(Err(Refusal { verdict: seen.verdict, errors, tool_log: Default::default() }));
         }
         seen.finding.effect = self.effect(&seen.verdict);
         Ok(Ok(seen))

@@ -184,7 +184,7 @@ impl<'a> WorkerContext<'a> {
     ) -> Result<CommitBuild, BuildError> {
         let stage = self.stage(commit, jdk)?;
         let mut fitted = carrier.fit(&mut self.bench, &stage, self.control)??;
-        fitted.prepared.errand = stage.errand(&fitted.migrated);
+        fitted.prepared.tool_run = stage.tool_run(&fitted.migrated);
         Ok(CommitBuild { commit, stage, fitted })
     }
 

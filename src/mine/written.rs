@@ -10,7 +10,10 @@ use super::{
 use crate::{
     git::CommitIndex,
     model::{CandidateReport, CommitId, DropReason, Mark, Obstacle},
-    reproduce::{Injected, Inquiry, Manner, ModelError, Replies, Report, ReproduceError, Tracker, Workshop},
+    reproduce::{
+        BugReport, CandidateRunner, GenerationOptions, Injected, ModelError, Replies, ReproduceError, Reproducer,
+        Tracker,
+    },
 };
 
 /// How many of the tests for one fix are followed. They may lead to different commits, as each uses other features.
@@ -29,7 +32,7 @@ pub enum Written {
 #[derive(Debug)]
 pub struct Synthesis {
     pub model: Replies,
-    pub manner: Manner,
+    pub generation: GenerationOptions,
     pub tracker: Option<Tracker>,
 }
 
@@ -88,7 +91,7 @@ impl WrittenTests {
 impl Synthesis {
     /// Opens the detail of a failure, which thus holds only for this way of asking.
     fn label(&self) -> String {
-        let Manner { samples, with_class, repair, .. } = self.manner;
+        let GenerationOptions { samples, with_class, repair, .. } = self.generation;
         let aids =
             [(with_class, ", with the class"), (repair, ", with repairs"), (self.tracker.is_some(), ", with reports")];
         let aids: String = aids.into_iter().filter_map(|(is_on, aid)| is_on.then_some(aid)).collect();
@@ -108,12 +111,13 @@ impl Synthesis {
         };
         let message = context.repo.message(context.history[fix].id)?;
         let control = context.control;
-        let reproduced = Workshop::new(&mut context.bench, &buggy, Some(&fixed), control).and_then(|mut workshop| {
-            let linked = self.tracker.as_ref().map(|tracker| tracker.linked(&message, control)).transpose()?;
-            let report = Report::of_fix(&message, linked.flatten());
-            Inquiry { report: &report, manner: self.manner, ready_made: None, model: Some(&self.model) }
-                .run(&mut workshop, control)
-        });
+        let reproduced =
+            CandidateRunner::new(&mut context.bench, &buggy, Some(&fixed), control).and_then(|mut runner| {
+                let linked = self.tracker.as_ref().map(|tracker| tracker.linked(&message, control)).transpose()?;
+                let report = BugReport::of_fix(&message, linked.flatten());
+                Reproducer { report: &report, generation: self.generation, ready_made: None, model: Some(&self.model) }
+                    .run(&mut runner, control)
+            });
         match reproduced {
             Ok(found) if found.selected => Ok(WrittenTests::of(found.injected, parent)),
             Ok(found) => obstacle(DropReason::NotReproduced, self.label() + &found.counts.describe()),

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::Replay;
 use crate::{
-    build::plan::Errand,
+    build::plan::BuildToolRun,
     model::{Control, ErrorKind, Event, Recipe, Record, Verdict, Version},
     probe::{Bench, Compile, Engine, EngineChoice, Flakiness, Jvm, ProbeError, Sample, Sampler},
     sandbox::Isolation,
@@ -153,7 +153,7 @@ impl Rerun<'_> {
         };
         if self.engine == EngineChoice::BuildTool {
             let (files, migrated) = (replay.files(version), replay.migrated(version));
-            prepared.errand = Some(Errand { files, migrated, date: record.dates[version] });
+            prepared.tool_run = Some(BuildToolRun { files, migrated, date: record.dates[version] });
         }
         let sampler = match self.times {
             Some(times) => Sampler::exactly(times),

@@ -6,7 +6,7 @@ use super::{Engine, EngineChoice, ProbeError, Refusal, Timeouts, judge};
 use crate::{
     build::{
         self, Builder, Compiled, Job, Outcome, Upstream,
-        plan::{Errand, Tested},
+        plan::{BuildToolResult, BuildToolRun},
     },
     git::Tree,
     java::Name,
@@ -63,7 +63,7 @@ pub struct Prepared {
     pub layout: Tree,
     pub tests: Arc<Compiled>,
     /// If set, the build tool runs the tests, unless they are to be watched.
-    pub errand: Option<Errand>,
+    pub tool_run: Option<BuildToolRun>,
     driver: Jar,
 }
 
@@ -181,7 +181,7 @@ impl Bench {
         match self.builder.compiler.driver(recipe.jdk, recipe.framework, &recipe.tests, &base.layout, control)? {
             Ok(driver) => {
                 layout.overlay(&tests.files);
-                Ok(Ok(Prepared { recipe, layout, tests, errand: None, driver }))
+                Ok(Ok(Prepared { recipe, layout, tests, tool_run: None, driver }))
             }
             Err(errors) => unfit(Arc::new(errors)),
         }
@@ -225,10 +225,10 @@ impl Bench {
             Jvm::Recorded => Detail::ByTest,
         };
         let spec = TrialSpec { recipe, layout, driver, limit, detail };
-        let trials = match (prepared.errand.as_ref().filter(|_| detail == Detail::Methods), jvm) {
-            (Some(errand), _) => match self.engine.planner.test(errand, &prepared.recipe, tests, limit, control)? {
-                Tested::Ran(trials) => trials,
-                Tested::Refused { verdict, log } => {
+        let trials = match (prepared.tool_run.as_ref().filter(|_| detail == Detail::Methods), jvm) {
+            (Some(tool_run), _) => match self.engine.planner.test(tool_run, &prepared.recipe, tests, limit, control)? {
+                BuildToolResult::Ran(trials) => trials,
+                BuildToolResult::NotBuilt { verdict, log } => {
                     let run =
                         |_| Run { verdict: verdict.clone(), trial: Trial { output: log.clone(), ..Trial::default() } };
                     return Ok(tests.iter().map(run).collect());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ProbeError;
-use crate::{jvm::CompileError, model::Verdict};
+use crate::{build::plan::FailedBuild, jvm::CompileError, model::Verdict};
 
 const MAX_LOGGED_ERRORS: usize = 20;
 const MAX_REASON_CHARS: usize = 300;
@@ -15,16 +15,18 @@ pub struct Refusal {
     pub verdict: Verdict,
     /// What javac reported. Empty if the build failed before it.
     pub errors: Arc<Vec<CompileError>>,
+    /// What the build tool printed. Empty unless it was the one that failed.
+    pub tool_log: Arc<str>,
 }
 
 impl Refusal {
     pub fn unbuildable(reason: String) -> Self {
-        Self { verdict: Verdict::Unbuildable { reason }, errors: Arc::default() }
+        Self { verdict: Verdict::Unbuildable { reason }, errors: Arc::default(), tool_log: Arc::default() }
     }
 
     pub(super) fn of(errors: Arc<Vec<CompileError>>, verdict: impl FnOnce(String) -> Verdict) -> Self {
         let first = errors.first().map(CompileError::to_string).unwrap_or_default();
-        Self { verdict: verdict(first.chars().take(MAX_REASON_CHARS).collect()), errors }
+        Self { verdict: verdict(first.chars().take(MAX_REASON_CHARS).collect()), errors, tool_log: Arc::default() }
     }
 
     /// Whether the project itself failed, and not only the tests.
@@ -37,12 +39,23 @@ impl Refusal {
         self.errors.iter().take(MAX_LOGGED_ERRORS).map(|error| format!("{error}\n")).collect()
     }
 
+    /// All that the build tool printed, and every compile error.
+    pub fn full_log(&self) -> String {
+        self.errors.iter().fold(self.tool_log.to_string(), |log, error| log + &format!("{error}\n"))
+    }
+
     /// The compile errors or, if there are none, the build tool's reason.
     pub fn cause(&self) -> String {
         match &self.verdict {
             Verdict::Unbuildable { reason } if self.errors.is_empty() => reason.clone(),
             _ => self.log().trim_end().to_owned(),
         }
+    }
+}
+
+impl From<FailedBuild> for Refusal {
+    fn from(failure: FailedBuild) -> Self {
+        Self { tool_log: failure.log, ..Self::unbuildable(failure.cause) }
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Base, Bench, Compile, EngineChoice, ProbeError, Refusal};
 use crate::{
     build::{
         self,
-        plan::{Errand, Module, Plan, Planned},
+        plan::{BuildToolRun, Module, Plan, Planned},
     },
     git::{Checkout, Tree},
     model::{Control, EngineKind, Repair},
@@ -45,7 +45,7 @@ impl Stage {
         }
         let plan = match planned {
             Planned::Plan(plan) => plan,
-            Planned::Unbuildable(cause) => return Ok(Err(Refusal::unbuildable(cause))),
+            Planned::Unbuildable(failure) => return Ok(Err(Refusal::from(failure))),
         };
         let engine =
             if is_asked || plan.needs_build_tool.is_some() { EngineKind::BuildTool } else { EngineKind::Resident };
@@ -88,8 +88,9 @@ impl Stage {
     }
 
     /// What the build tool needs to run the `migrated` tests here, if it is to.
-    pub fn errand(&self, migrated: &Tree) -> Option<Errand> {
-        let errand = || Errand { files: self.checkout.tree.clone(), migrated: migrated.clone(), date: self.date };
-        (self.engine == EngineKind::BuildTool).then(errand)
+    pub fn tool_run(&self, migrated: &Tree) -> Option<BuildToolRun> {
+        let tool_run =
+            || BuildToolRun { files: self.checkout.tree.clone(), migrated: migrated.clone(), date: self.date };
+        (self.engine == EngineKind::BuildTool).then(tool_run)
     }
 }

@@ -124,7 +124,7 @@ impl RunnableVersion {
 pub(super) fn usable(planned: Planned) -> Result<Arc<Plan>, BuildError> {
     match planned {
         Planned::Plan(plan) => Ok(plan),
-        Planned::Unbuildable(cause) => Err(Refusal::unbuildable(cause).into()),
+        Planned::Unbuildable(failure) => Err(Refusal::from(failure).into()),
     }
 }
 

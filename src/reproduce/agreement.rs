@@ -1,6 +1,6 @@
 //! Does a test tell the same story as the report?
 
-use super::{Candidate, Report};
+use super::{BugReport, TestCandidate};
 use crate::{
     java,
     model::{Signature, Verdict},
@@ -9,7 +9,7 @@ use crate::{
 const HANGS: [&str; 6] = ["hang", "hangs", "deadlock", "forever", "endless", "infinite"];
 
 /// Whether the report tells of the exception that was thrown, or of the value that an assertion saw.
-pub fn of_failure(verdict: &Verdict, report: &Report) -> bool {
+pub fn of_failure(verdict: &Verdict, report: &BugReport) -> bool {
     let text = report.text();
     match verdict.signature() {
         Some(signature) if is_assertion(signature) => observed(&signature.message).is_some_and(|value| {
@@ -26,8 +26,9 @@ pub fn of_failure(verdict: &Verdict, report: &Report) -> bool {
 }
 
 /// Whether the test catches an exception that the report tells of.
-pub fn of_code(candidate: &Candidate, report: &Report) -> bool {
-    let (tokens, text) = (candidate.tokens(), report.text());
+pub fn of_code(candidate: &TestCandidate, report: &BugReport) -> bool {
+    let tokens = candidate.tokens();
+    let text = report.text();
     let mut caught =
         tokens.split(|token| token == "catch").skip(1).flat_map(|rest| rest.iter().take_while(|it| *it != ")"));
     caught.any(|name| name.starts_with(char::is_uppercase) && tells_of(&text, name))
@@ -37,7 +38,7 @@ fn is_assertion(signature: &Signature) -> bool {
     ["Assertion", "Comparison"].iter().any(|word| signature.exception.contains(word))
 }
 
-/// As something that happens, and not as something that is declared or wished for.
+/// Whether the report names the exception as something that happens, and not as something declared or wished for.
 fn tells_of(report: &str, exception: &str) -> bool {
     let is_aside = |line: &str| [") throws ", "should throw", "catch (", "import "].iter().any(|it| line.contains(it));
     let is_short = exception == "NullPointerException" && has_word(report, "NPE");
@@ -68,7 +69,7 @@ mod tests {
 
     fn agrees(report: &str, exception: &str, message: &str) -> bool {
         let signature = Signature { exception: exception.into(), message: message.into(), frame: None };
-        of_failure(&Verdict::Fail { signature }, &Report::parse(report).unwrap())
+        of_failure(&Verdict::Fail { signature }, &BugReport::parse(report).unwrap())
     }
 
     #[test]
@@ -89,8 +90,9 @@ mod tests {
             !agrees("An Exception", "java.lang.Exception", "")
                 && !agrees("UncheckedIOException", "java.io.IOException", "")
         );
-        let catching = Candidate::extract("void testA() { try { a(); } catch (EOFException e) { fail(); } }").unwrap();
-        assert!(of_code(&catching, &Report::parse("EOFException in a").unwrap()));
-        assert!(!of_code(&catching, &Report::parse("IOException in a").unwrap()));
+        let catching =
+            TestCandidate::extract("void testA() { try { a(); } catch (EOFException e) { fail(); } }").unwrap();
+        assert!(of_code(&catching, &BugReport::parse("EOFException in a").unwrap()));
+        assert!(!of_code(&catching, &BugReport::parse("IOException in a").unwrap()));
     }
 }

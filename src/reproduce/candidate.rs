@@ -11,14 +11,16 @@ const CODE_STARTS: [&str; 9] =
     ["import ", "package ", "@", "public ", "private ", "protected ", "static ", "void ", "class "];
 const SET_UP: [&str; 5] = ["Before", "BeforeEach", "BeforeMethod", "BeforeClass", "BeforeAll"];
 
+/// Why a reply gives no test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unusable {
     NoTest,
     CutOff,
 }
 
+/// A test method taken from a model's reply, with its helpers and imports.
 #[derive(Debug, Clone, Default)]
-pub struct Candidate {
+pub struct TestCandidate {
     pub name: String,
     /// The statements of the test, after those of any set-up that came with it.
     pub body: String,
@@ -35,7 +37,7 @@ pub(super) struct Helper {
     pub text: String,
 }
 
-impl Candidate {
+impl TestCandidate {
     /// The first test in the reply.
     pub fn extract(reply: &str) -> Result<Self, Unusable> {
         let reply = reply[..reply.floor_char_boundary(MAX_REPLY_BYTES)].replace("\r\n", "\n").replace('\r', "\n");
@@ -49,7 +51,7 @@ impl Candidate {
         let pieces: Vec<_> = fenced.chain(parts.iter().step_by(2).copied()).collect();
         let mut is_cut_off = false;
         for code in pieces.iter().flat_map(|piece| starts(piece)).take(MAX_STARTS) {
-            let mut parsed = Parsed::default();
+            let mut parsed = ParsedReply::default();
             parsed.read(code, true);
             is_cut_off |= parsed.is_cut_off;
             if let Some(candidate) = parsed.candidate() {
@@ -71,16 +73,17 @@ impl Candidate {
         wrap(&self.helpers.iter().fold(as_method(&self.body), |code, helper| format!("{code}\n{}", helper.text)))
     }
 
-    /// Equal for duplicates. A helper's names count, as a serialiser may see them.
+    /// A key that is equal for duplicates. A helper's names count, as a serialiser may see them.
     pub fn identity(&self) -> Vec<String> {
         let words = |text: &str| java::words(text.as_bytes()).into_iter().map(|word| word.text);
-        let (tokens, helpers) = (self.tokens(), self.helpers.iter().flat_map(|helper| words(&helper.text)));
+        let tokens = self.tokens();
+        let helpers = self.helpers.iter().flat_map(|helper| words(&helper.text));
         let is_used = |import: &&String| tokens.iter().any(|token| token == java::simple_name(import));
         let imports: BTreeSet<_> = self.imports.iter().filter(is_used).cloned().collect();
         tokens.into_iter().chain(helpers).chain(imports).collect()
     }
 
-    /// Equal for tests that differ only in layout, comments and the names that they declare.
+    /// Its tokens, normalised so that layout, comments and the names that it declares make no difference.
     pub fn tokens(&self) -> Vec<String> {
         let code = self.code();
         let tokens = java::tokens(code.as_bytes()).unwrap_or_default();
@@ -107,9 +110,10 @@ fn as_method(body: &str) -> String {
     format!("void $test() {{\n{body}\n}}")
 }
 
-/// Backticks after an odd number of quotes on their line are part of a string.
+/// Splits a reply at its code fences. Backticks after an odd number of quotes on their line are part of a string.
 fn between_fences(reply: &str) -> Vec<&str> {
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
     for (at, _) in reply.match_indices("```") {
         let line = reply[..at].rsplit('\n').next().unwrap_or_default();
         if line.replace("\\\"", "").matches('"').count().is_multiple_of(2) {
@@ -133,7 +137,7 @@ fn starts(text: &str) -> impl Iterator<Item = &str> {
     rests.filter(|rest| CODE_STARTS.iter().any(|word| rest.trim_start_matches([' ', '\t']).starts_with(word)))
 }
 
-/// Without blank lines around it, and without the indentation that its lines share.
+/// The text without blank lines around it, and without the indentation that its lines share.
 fn dedent(text: &str) -> String {
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let lines: Vec<_> = text.trim_end().lines().skip_while(|line| line.trim().is_empty()).collect();
@@ -141,20 +145,22 @@ fn dedent(text: &str) -> String {
     lines.iter().map(|line| line[shared.min(indent(line))..].trim_end()).collect::<Vec<_>>().join("\n")
 }
 
+/// The declarations found in a reply.
 #[derive(Default)]
-struct Parsed {
+struct ParsedReply {
     imports: Vec<String>,
     members: Vec<(Declaration, String)>,
     is_cut_off: bool,
 }
 
-impl Parsed {
+impl ParsedReply {
     /// Takes one declaration after another, up to the first that is none: what follows is talk.
     fn read(&mut self, code: &str, is_top: bool) {
         let mut tokens = java::tokens(code.as_bytes()).unwrap_or_default();
         tokens.retain(|token| token.kind != TokenKind::Comment);
         let words: Vec<_> = tokens.iter().map(|token| code.get(token.range.clone()).unwrap_or_default()).collect();
-        let (mut first, mut start) = (0, 0);
+        let mut first = 0;
+        let mut start = 0;
         while first < words.len() {
             let length = declaration_length(&words[first..]);
             let own = &words[first..first + length.unwrap_or(words.len() - first)];
@@ -184,7 +190,7 @@ impl Parsed {
         true
     }
 
-    fn candidate(self) -> Option<Candidate> {
+    fn candidate(self) -> Option<TestCandidate> {
         let is_set_up =
             |it: &Declaration| it.name() == "setUp" || it.annotations.iter().any(|it| SET_UP.contains(&&**it));
         let methods = || self.members.iter().filter(|(it, _)| it.kind == Kind::Method && it.throws.is_some());
@@ -218,7 +224,8 @@ impl Parsed {
         let mut spare: Vec<_> =
             self.members.iter().filter(|(it, _)| !std::ptr::eq(it, test) && !is_set_up(it)).collect();
         let words = |text: &str| java::words(text.as_bytes()).into_iter().map(|word| word.text);
-        let (mut used, mut helpers) = (words(&body).collect::<HashSet<_>>(), Vec::new());
+        let mut used = words(&body).collect::<HashSet<_>>();
+        let mut helpers = Vec::new();
         while let Some(place) = spare.iter().position(|(it, _)| it.names.iter().any(|name| used.contains(name))) {
             let (helper, text) = spare.remove(place);
             used.extend(words(text));
@@ -226,13 +233,14 @@ impl Parsed {
         }
         let name = if matches!(test.name(), "main" | "test") { "testReport" } else { test.name() };
         let throws_throwable = heading.iter().any(|word| word == "Throwable");
-        Some(Candidate { name: name.into(), body, throws_throwable, helpers, imports: self.imports.clone() })
+        Some(TestCandidate { name: name.into(), body, throws_throwable, helpers, imports: self.imports.clone() })
     }
 }
 
-/// In tokens: up to the first `;` or `}` outside all brackets. None if it does not end.
+/// The number of tokens up to the first `;` or `}` outside all brackets. `None` if the declaration does not end.
 fn declaration_length(words: &[&str]) -> Option<usize> {
-    let (mut depth, mut is_assigned) = (0, false);
+    let mut depth = 0;
+    let mut is_assigned = false;
     let end = words.iter().position(|word| {
         depth += i32::from(matches!(*word, "{" | "(")) - i32::from(matches!(*word, "}" | ")"));
         is_assigned |= depth == 0 && *word == "=";
@@ -253,7 +261,8 @@ fn split_method(text: &str) -> Option<(Vec<String>, String)> {
     let code = wrap(text);
     let tokens = java::tokens(code.as_bytes())?;
     let mut own = tokens.get(3..tokens.len() - 1)?.iter().filter(|token| token.kind != TokenKind::Comment);
-    let (mut heading, mut depth) = (Vec::new(), 0);
+    let mut heading = Vec::new();
+    let mut depth = 0;
     let open = own.find(|token| {
         let word = code.get(token.range.clone()).unwrap_or_default();
         depth += i32::from(word == "(") - i32::from(word == ")");
@@ -263,7 +272,7 @@ fn split_method(text: &str) -> Option<(Vec<String>, String)> {
     Some((heading, dedent(code.get(open.range.end..own.next_back()?.range.start)?)))
 }
 
-/// That of `@Test(expected = ...)`, which only one framework knows, and not the host's perhaps.
+/// The exception in `@Test(expected = ...)`. Only JUnit 4 knows that form, and the host may use another framework.
 fn expected_exception(heading: &[String]) -> Option<String> {
     let start = heading.iter().position(|word| word == "expected" || word == "expectedExceptions")?;
     let name = heading.get(start + 2..)?.iter().filter(|word| *word != "{").take_while(|word| *word != "class");
@@ -291,25 +300,25 @@ mod tests {
             format!("<think>\n```java\nvoid testDraft() {{ draft(); }}\n```\n</think>\n{TEST}"),
             format!("package a;\nimport b.C;\npublic class ATest {{\n{TEST}\n  public void testCut() {{ tw"),
         ] {
-            let candidate = Candidate::extract(&reply).unwrap_or_else(|why| panic!("{why:?}: {reply}"));
+            let candidate = TestCandidate::extract(&reply).unwrap_or_else(|why| panic!("{why:?}: {reply}"));
             assert_eq!((&*candidate.name, &*candidate.body), ("testTwice", BODY), "{reply}");
         }
         for reply in
             [format!("```java\n{BODY}\n```"), format!("class A {{ static void main(String[] a) {{ {BODY} }} }}")]
         {
-            assert_eq!(Candidate::extract(&reply).unwrap().body, BODY);
+            assert_eq!(TestCandidate::extract(&reply).unwrap().body, BODY);
         }
     }
 
     #[test]
     fn a_reply_without_a_whole_test_says_which_it_is() {
         for reply in ["", " \n", "I cannot help with that.", "```java\n```", "import a.B;"] {
-            assert_eq!(Candidate::extract(reply).unwrap_err(), Unusable::NoTest, "{reply}");
+            assert_eq!(TestCandidate::extract(reply).unwrap_err(), Unusable::NoTest, "{reply}");
         }
         for reply in
             [&TEST[..40], &format!("<think>\n{TEST}"), "```java\nclass T {\n @Test void a() {\n if (x) { y(); }"]
         {
-            assert_eq!(Candidate::extract(reply).unwrap_err(), Unusable::CutOff, "{reply}");
+            assert_eq!(TestCandidate::extract(reply).unwrap_err(), Unusable::CutOff, "{reply}");
         }
     }
 
@@ -318,7 +327,7 @@ mod tests {
         let reply = "import static a.B.c;\nclass Bean { int[] x = {1}; }\nclass T {\n int[] n = {1};\n int unused;\n \
                      @Before public void start() { n[0] = 2; }\n Bean make() { return new Bean(); }\n \
                      @Test(expected = a.Bad.class) public void fails() { make(); }\n}";
-        let candidate = Candidate::extract(reply).unwrap();
+        let candidate = TestCandidate::extract(reply).unwrap();
         assert!(candidate.body.starts_with("n[0] = 2;\ntry {\n    make();\n} catch (a.Bad expected)"), "{candidate:?}");
         let helpers: Vec<_> = candidate.helpers.iter().map(|helper| &*helper.text).collect();
         assert_eq!(
@@ -330,7 +339,7 @@ mod tests {
 
     #[test]
     fn duplicates_differ_only_in_layout_comments_and_declared_names() {
-        let tokens = |reply: &str| Candidate::extract(reply).unwrap().tokens();
+        let tokens = |reply: &str| TestCandidate::extract(reply).unwrap().tokens();
         let first = tokens("void testA() { int size = a.size(); check(size, \"x\"); }");
         assert_eq!(first, tokens("@Test void b() {\n  // Count.\n  int n = a.size();\n  check(n,\"x\");\n}"));
         assert_ne!(first, tokens("void testA() { int length = a.length(); check(length, \"x\"); }"));
@@ -339,7 +348,7 @@ mod tests {
 
     #[test]
     fn imports_and_the_names_in_helpers_tell_tests_apart() {
-        let identity = |reply: &str| Candidate::extract(reply).unwrap().identity();
+        let identity = |reply: &str| TestCandidate::extract(reply).unwrap().identity();
         let with = |top: &str| identity(&format!("{top}\nvoid testA() {{ check(new Date()); }}"));
         assert_ne!(with("import java.util.Date;"), with("import java.sql.Date;"));
         assert_ne!(with("class Date { int day; }"), with("class Date { int year; }"));
@@ -349,14 +358,14 @@ mod tests {
     #[test]
     fn backticks_in_a_string_are_no_fence_and_a_set_up_keeps_its_locals() {
         let reply = "```java\nvoid setUp() { int n = 1; }\nvoid testA() { String n = \"```\"; }\n```";
-        assert_eq!(Candidate::extract(reply).unwrap().body, "{\n    int n = 1;\n}\nString n = \"```\";");
+        assert_eq!(TestCandidate::extract(reply).unwrap().body, "{\n    int n = 1;\n}\nString n = \"```\";");
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
         #[test]
         fn no_reply_panics(reply in r#"(```|\n|[ {}();@"'=é]|class |void test|import |Test|expected|/\*|\.class|a){0,40}"#) {
-            if let Ok(candidate) = Candidate::extract(&reply) {
+            if let Ok(candidate) = TestCandidate::extract(&reply) {
                 prop_assert!(!candidate.name.is_empty() && !candidate.tokens().is_empty());
             }
         }

@@ -8,7 +8,8 @@ use crate::{
     model::Framework,
 };
 
-pub(super) struct Host {
+/// A test class of the project, with its source and its framework.
+pub(super) struct HostClass {
     /// The index of its module in the plan.
     pub module: usize,
     pub path: Arc<str>,
@@ -18,7 +19,7 @@ pub(super) struct Host {
     pub is_utf8: bool,
 }
 
-impl Host {
+impl HostClass {
     pub fn class(&self) -> &Declaration {
         primary_class(&self.path, &self.source).expect("a host has a class named after its file")
     }

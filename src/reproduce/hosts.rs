@@ -3,9 +3,9 @@
 use std::{collections::HashSet, io, sync::Arc};
 
 use super::{
-    Report, ReproduceError,
-    host::{Host, primary_class},
-    imports::Known,
+    BugReport, ReproduceError,
+    host::{HostClass, primary_class},
+    imports::KnownNames,
 };
 use crate::{
     build,
@@ -18,15 +18,18 @@ use crate::{
 const ODD_RUNNERS: [&str; 4] = ["Parameterized", "Suite", "Enclosed", "Theories"];
 const MAX_CLASSES_SHOWN: usize = 5;
 
-pub(super) struct Hosts {
-    hosts: Vec<Host>,
+/// The test classes of a project, and the names that its sources know.
+pub(super) struct HostClasses {
+    hosts: Vec<HostClass>,
     production: Vec<(File, Arc<Source>)>,
-    pub known: Known,
+    pub known: KnownNames,
 }
 
-impl Hosts {
+impl HostClasses {
     pub fn of(stage: &Stage, parsed: &Sources) -> Result<Self, ReproduceError> {
-        let (mut hosts, mut production, mut known) = (Vec::new(), Vec::new(), Known::default());
+        let mut hosts = Vec::new();
+        let mut production = Vec::new();
+        let mut known = KnownNames::default();
         for (number, module) in stage.plan.modules.iter().enumerate() {
             for (_, file) in build::sources(&module.main, &stage.tree).iter() {
                 production.push((file.clone(), parsed.get(file)?));
@@ -40,7 +43,7 @@ impl Hosts {
                 if let Some(class) =
                     primary_class(&test.path, &test.source).filter(|class| is_own && takes_tests(class))
                 {
-                    hosts.push(Host {
+                    hosts.push(HostClass {
                         module: number,
                         path: test.path.clone(),
                         file: test.file.clone(),
@@ -55,10 +58,10 @@ impl Hosts {
         if hosts.is_empty() { Err(ReproduceError::NoHost) } else { Ok(Self { hosts, production, known }) }
     }
 
-    /// The one that spells most of these words. Of equals, one named after a word, and then the smallest.
-    pub fn likeliest(&self, words: &HashSet<&str>) -> &Host {
+    /// The class that uses most of these words. Of equals, one named after a word, and then the smallest.
+    pub fn likeliest(&self, words: &HashSet<&str>) -> &HostClass {
         let names: Vec<_> = words.iter().map(|word| Name::of(word)).collect();
-        let fitness = |host: &&Host| {
+        let fitness = |host: &&HostClass| {
             let subject = java::subject_of(host.class().name());
             let shared = names.iter().filter(|name| host.source.names.contains(**name)).count();
             (shared, words.contains(subject), std::cmp::Reverse(host.source.names.iter().count()))
@@ -67,7 +70,7 @@ impl Hosts {
     }
 
     /// The likeliest class for a report, and the constructors of the production classes that the report names.
-    pub fn context_for(&self, report: &Report) -> io::Result<String> {
+    pub fn context_for(&self, report: &BugReport) -> io::Result<String> {
         let text = report.text();
         let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         let called = text.split('(').filter_map(|before| before.rsplit(|c: char| !c.is_alphanumeric()).next());
@@ -94,7 +97,8 @@ impl Hosts {
     /// A host without its comments at the top and its tests: its imports, fields, constructors, fixtures and helpers.
     pub fn outline(&self, path: &str) -> io::Result<String> {
         let Some(host) = self.hosts.iter().find(|host| &*host.path == path) else { return Ok(String::new()) };
-        let (class, bytes) = (host.class(), host.file.read()?);
+        let class = host.class();
+        let bytes = host.file.read()?;
         let tests = class.members.iter().filter(|member| java::role(class, member) == Role::Test);
         let mut edits: Vec<_> = tests.map(|test| Edit::delete(test.range.clone())).collect();
         let tokens = java::tokens(&bytes).unwrap_or_default();

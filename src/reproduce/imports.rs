@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Candidate, host::Host};
+use super::{TestCandidate, host::HostClass};
 use crate::{
     java::{self, Name, Source, TokenKind},
     model::Framework,
@@ -11,19 +11,19 @@ use crate::{
 /// What a class that extends JUnit 3's `TestCase` inherits.
 const INHERITED: [&str; 8] =
     ["assertEquals", "assertTrue", "assertFalse", "assertNull", "assertNotNull", "assertSame", "assertNotSame", "fail"];
-/// A model imports the framework that it knows best, and not the host's.
+/// The packages of test frameworks. A model imports the one that it knows best, which may not be the host's.
 const FRAMEWORKS: [&str; 3] = ["org.junit.", "junit.", "org.testng."];
 
 /// What simple names stand for in a project.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct KnownNames {
     /// Its classes, top-level and nested.
     declared: HashMap<String, BTreeSet<String>>,
     /// How many of its tests, and how many of its other sources, have each import.
     imported: HashMap<String, BTreeMap<String, [usize; 2]>>,
 }
 
-impl Known {
+impl KnownNames {
     pub fn learn(&mut self, source: &Source, is_test: bool) {
         for (name, class) in source.classes().into_iter().filter(|(name, class)| class.is_public || !name.contains('$'))
         {
@@ -37,7 +37,7 @@ impl Known {
     }
 
     /// What to import so that `code`, which is the candidate as it will stand in the host, compiles.
-    pub fn missing(&self, code: &str, candidate: &Candidate, host: &Host) -> BTreeSet<String> {
+    pub fn missing(&self, code: &str, candidate: &TestCandidate, host: &HostClass) -> BTreeSet<String> {
         let mut tokens = java::tokens(code.as_bytes()).unwrap_or_default();
         tokens.retain(|token| token.kind != TokenKind::Comment);
         let text = |at: usize| tokens.get(at).and_then(|token| code.get(token.range.clone())).unwrap_or_default();
@@ -63,7 +63,7 @@ impl Known {
         imports
     }
 
-    fn is_in_scope(&self, name: &str, host: &Host) -> bool {
+    fn is_in_scope(&self, name: &str, host: &HostClass) -> bool {
         let source = &host.source;
         source.imports.iter().any(|import| !import.is_wildcard && last_name(&import.path) == name)
             || source.declarations().any(|declaration| declaration.names.iter().any(|own| own == name))
@@ -73,7 +73,7 @@ impl Known {
             || source.names.contains(Name::of(name)) && source.imports.iter().any(|import| import.is_wildcard)
     }
 
-    fn import_for(&self, name: &str, own: Option<&String>, host: &Host) -> Option<String> {
+    fn import_for(&self, name: &str, own: Option<&String>, host: &HostClass) -> Option<String> {
         let (package, assertions) = match host.framework {
             Framework::Junit3 | Framework::Junit4 => ("org.junit", "Assert"),
             Framework::Junit5 => ("org.junit.jupiter.api", "Assertions"),
@@ -112,7 +112,7 @@ fn is_of_framework(import: &str) -> bool {
 }
 
 /// Whether the host sees this without an import of its own.
-fn is_covered(import: &str, host: &Host) -> bool {
+fn is_covered(import: &str, host: &HostClass) -> bool {
     let owner = java::package_of(import.trim_start_matches("static "));
     owner == "java.lang"
         || owner == host.source.package

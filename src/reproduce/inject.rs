@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, io};
 
-use super::{Candidate, host::Host, hosts::Hosts};
+use super::{TestCandidate, host::HostClass, hosts::HostClasses};
 use crate::{
     git::File,
     java::{self, Edit},
@@ -20,10 +20,11 @@ pub struct Injected {
     pub(super) module: usize,
 }
 
-pub(super) fn inject(candidate: &Candidate, hosts: &Hosts) -> io::Result<Injected> {
+pub(super) fn inject(candidate: &TestCandidate, hosts: &HostClasses) -> io::Result<Injected> {
     let words = java::words(candidate.code().as_bytes());
     let host = hosts.likeliest(&words.iter().map(|word| &*word.text).collect());
-    let (class, bytes) = (host.class(), host.file.read()?);
+    let class = host.class();
+    let bytes = host.file.read()?;
     let taken: HashSet<_> = class.members.iter().flat_map(|member| &member.names).collect();
     let mut name = candidate.name.clone();
     if !host.is_annotated() && !name.starts_with("test") {
@@ -73,14 +74,14 @@ pub(super) fn inject(candidate: &Candidate, hosts: &Hosts) -> io::Result<Injecte
     })
 }
 
-/// That of the host's first test.
-fn indentation(host: &Host, bytes: &[u8]) -> String {
+/// The indentation of the host's first test.
+fn indentation(host: &HostClass, bytes: &[u8]) -> String {
     let first = host.class().tests().next().map_or(0, |test| test.lines.start() - 1);
     let line = bytes.split(|byte| *byte == b'\n').nth(first).unwrap_or_default();
     line.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).map(|byte| char::from(*byte)).collect()
 }
 
-/// In ASCII, which means the same in any encoding that sources have.
+/// The text in ASCII with Unicode escapes, which means the same in any encoding that sources have.
 fn escaped(text: &str) -> String {
     let unit = |unit: u16| if unit < 128 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
     text.encode_utf16().map(unit).collect()

@@ -6,7 +6,7 @@ use regex::Regex;
 use url::Url;
 
 use super::{
-    Report, ReproduceError,
+    BugReport, ReproduceError,
     request::{self, RequestError},
 };
 use crate::model::{Cancelled, Control};
@@ -36,7 +36,7 @@ impl Tracker {
     }
 
     /// The first issue that the message names and the tracker has. One that cannot be had is noted, and done without.
-    pub fn linked(&self, message: &str, control: &Control) -> Result<Option<Report>, Cancelled> {
+    pub fn linked(&self, message: &str, control: &Control) -> Result<Option<BugReport>, Cancelled> {
         for id in issues_in(message).take(MAX_ISSUES) {
             match self.issue(id, control) {
                 Ok(None) => {}
@@ -51,16 +51,16 @@ impl Tracker {
     }
 
     /// The issue with this id. `None` if a folder has no file for it.
-    fn issue(&self, id: &str, control: &Control) -> Result<Option<Report>, IssueError> {
+    fn issue(&self, id: &str, control: &Control) -> Result<Option<BugReport>, IssueError> {
         let text = match self {
             Self::Folder(dir) => {
                 let mut paths = ["json", "md", "txt"].into_iter().map(|ending| dir.join(format!("{id}.{ending}")));
                 let Some(path) = paths.find(|path| path.is_file()) else { return Ok(None) };
-                Report::read_text(&path)?
+                BugReport::read_text(&path)?
             }
             Self::Url(pattern) => download(&Url::parse(&pattern.replace("{id}", id))?, control)?,
         };
-        Ok(Some(Report::parse(&text)?))
+        Ok(Some(BugReport::parse(&text)?))
     }
 }
 
@@ -96,7 +96,7 @@ fn is_page(body: &str) -> bool {
     start == "<!doctype" || start.starts_with("<html")
 }
 
-/// `12` of `#12`, `GH-12` and `.../issues/12`; all of Jira's `IO-12`.
+/// The ids of the issues that a message names: `12` of `#12`, `GH-12` and `.../issues/12`; all of Jira's `IO-12`.
 fn issues_in(message: &str) -> impl Iterator<Item = &str> {
     static MENTION: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?:\B#|\b(?:GH|gh)-|/issues/|\b[Ii]ssue #?)([0-9]{1,9})\b|\b([A-Z][A-Z0-9]{1,19}-[0-9]{1,9})\b")

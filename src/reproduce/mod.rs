@@ -1,7 +1,7 @@
 //! Which test reproduces this bug report? The method is LIBRO's (Kang, Yoon and Yoo, ICSE 2023).
 //!
 //! A `report` becomes a `prompt` for a `model`. Each reply gives a `candidate`, which is put into one of the project's
-//! test classes (`hosts`, `inject`, `imports`) and run (`workshop`). Those that fail are put in order by `rank`, helped
+//! test classes (`hosts`, `inject`, `imports`) and run (`runner`). Those that fail are put in order by `rank`, helped
 //! by their `agreement` with the report.
 
 pub mod agreement;
@@ -18,19 +18,19 @@ pub mod rank;
 mod replies;
 mod report;
 mod request;
-mod workshop;
+mod runner;
 
 use std::{io, path::PathBuf};
 
-pub use candidate::{Candidate, Unusable};
+pub use candidate::{TestCandidate, Unusable};
 pub use inject::Injected;
 pub use linked::Tracker;
 pub use model::{Api, Model, ModelError};
-pub use outcome::{Counts, RankedTest, Reproduction};
+pub use outcome::{RankedTest, ReplyCounts, Reproduction};
 pub use replies::{Replies, ready_made};
-pub use report::{MAX_REPORT_BYTES, Report};
+pub use report::{BugReport, MAX_REPORT_BYTES};
+pub use runner::{CandidateResult, CandidateRunner};
 use serde::{Deserialize, Serialize};
-pub use workshop::{Tried, Workshop};
 
 use crate::{
     git::GitError,
@@ -40,6 +40,7 @@ use crate::{
 
 pub const MAX_SAMPLES: u32 = 1000;
 
+/// Why a bug report could not be turned into tests.
 #[derive(Debug, thiserror::Error)]
 pub enum ReproduceError {
     #[error("cannot read {}: {source}", path.display())]
@@ -85,7 +86,7 @@ impl ReproduceError {
 
 /// How tests are asked for, and which are shown.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Manner {
+pub struct GenerationOptions {
     pub samples: u32,
     /// Whether the prompt shows the likeliest test class.
     pub with_class: bool,
@@ -95,7 +96,7 @@ pub struct Manner {
     pub threshold: Option<u32>,
 }
 
-impl Manner {
+impl GenerationOptions {
     pub const SAMPLES: u32 = 20;
 
     pub fn check(&self) -> Result<(), ReproduceError> {
@@ -103,49 +104,50 @@ impl Manner {
     }
 }
 
-pub struct Inquiry<'a> {
-    pub report: &'a Report,
-    pub manner: Manner,
+/// Turns one bug report into ranked tests that fail as it describes.
+pub struct Reproducer<'a> {
+    pub report: &'a BugReport,
+    pub generation: GenerationOptions,
     /// If there are any, the model is asked only for repairs.
     pub ready_made: Option<&'a [String]>,
     pub model: Option<&'a Replies>,
 }
 
-impl Inquiry<'_> {
-    pub fn run(&self, workshop: &mut Workshop, control: &Control) -> Result<Reproduction, ReproduceError> {
-        let Self { report, manner, .. } = *self;
-        let class = manner.with_class.then(|| workshop.hosts.context_for(report)).transpose()?;
+impl Reproducer<'_> {
+    pub fn run(&self, runner: &mut CandidateRunner, control: &Control) -> Result<Reproduction, ReproduceError> {
+        let Self { report, generation, .. } = *self;
+        let class = generation.with_class.then(|| runner.hosts.context_for(report)).transpose()?;
         let prompt = prompt::Prompt::new(report, class.as_deref());
         let replies = match (self.ready_made, self.model) {
             (Some(replies), _) => replies.to_vec(),
-            (None, Some(model)) => model.to(&prompt, manner.samples as usize, control)?,
+            (None, Some(model)) => model.get(&prompt, generation.samples as usize, control)?,
             (None, None) => return Err(ReproduceError::NoModel),
         };
-        let mut counts = Counts { replies: replies.len(), ..Counts::default() };
+        let mut counts = ReplyCounts { replies: replies.len(), ..ReplyCounts::default() };
         let mut candidates = Vec::new();
         for reply in &replies {
-            match Candidate::extract(reply) {
+            match TestCandidate::extract(reply) {
                 Ok(candidate) => candidates.push(candidate),
                 Err(Unusable::CutOff) => counts.cut_off += 1,
                 Err(Unusable::NoTest) => counts.without_test += 1,
             }
         }
-        let mut tried = workshop.try_all(&candidates, control)?;
-        let is_mendable = |attempt: &Tried| matches!(attempt.verdict, Verdict::Unfit { .. });
-        if let Some(model) = self.model.filter(|_| manner.repair) {
-            for (place, attempt) in tried.iter_mut().enumerate().filter(|(_, attempt)| is_mendable(attempt)) {
+        let mut tried = runner.run_all(&candidates, control)?;
+        let is_repairable = |attempt: &CandidateResult| matches!(attempt.verdict, Verdict::Unfit { .. });
+        if let Some(model) = self.model.filter(|_| generation.repair) {
+            for (place, attempt) in tried.iter_mut().enumerate().filter(|(_, attempt)| is_repairable(attempt)) {
                 control.note(format!("Asking for a repair of candidate {}.", place + 1));
-                let class = workshop.hosts.outline(&attempt.injected.path)?;
+                let class = runner.hosts.outline(&attempt.injected.path)?;
                 let prompt = prompt.repairing(&attempt.injected.source, &attempt.log, &class);
-                let reply = match model.to(&prompt, 1, control) {
+                let reply = match model.get(&prompt, 1, control) {
                     Err(ReproduceError::Model(error)) if error.kind() != ErrorKind::Cancelled => {
                         control.note(format!("Going on without repairs: {error}."));
                         break;
                     }
                     replies => replies?.remove(0),
                 };
-                if let Ok(candidate) = Candidate::extract(&reply) {
-                    *attempt = workshop.try_one(&candidate, control)?;
+                if let Ok(candidate) = TestCandidate::extract(&reply) {
+                    *attempt = runner.run_one(&candidate, control)?;
                     counts.repaired += usize::from(attempt.compiles());
                 }
             }
@@ -155,6 +157,6 @@ impl Inquiry<'_> {
         {
             control.note(format!("Of those that do not compile, the commonest is {commonest}"));
         }
-        Reproduction::of(&tried, counts, report, (manner.threshold, workshop.has_fix()), workshop.tree())
+        Reproduction::of(&tried, counts, report, generation.threshold, runner)
     }
 }

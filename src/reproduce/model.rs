@@ -23,9 +23,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 static TOO_LONG: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("[Cc]ontext[ _](size|length|window)|too long|too many tokens").expect("the pattern is fixed")
 });
-/// More replies at once save the server reading the prompt again; fewer lose less to a timeout.
+/// How many replies one request asks for. More replies at once save the server reading the prompt again; fewer lose
+/// less to a timeout.
 const REPLIES_AT_ONCE: usize = 10;
 
+/// Why a model gave no replies.
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
     #[error("the prompt is too long for the model ({0}); shorten the report, or lower --max-tokens")]
@@ -90,7 +92,7 @@ pub struct Model {
     pub timeout: Duration,
 }
 
-/// What a server has turned out to take.
+/// The form of request that a server has turned out to accept.
 #[derive(Debug)]
 pub(super) struct Dialect {
     at_once: usize,
@@ -115,7 +117,7 @@ impl Model {
         Ok(url)
     }
 
-    /// From one to `wanted` replies. Each stands by itself: a completion comes with its opening.
+    /// Asks for `wanted` replies, and gives at least one. A completion is returned with the words that opened it.
     pub(super) fn ask(
         &self,
         prompt: &Prompt,

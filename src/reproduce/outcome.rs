@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Injected, Report, ReproduceError, Tried, agreement,
+    BugReport, CandidateResult, CandidateRunner, Injected, ReproduceError, agreement,
     rank::{self, Failing},
 };
 use crate::{
@@ -18,7 +18,7 @@ pub struct Reproduction {
     pub selected: bool,
     /// The likeliest first, without duplicates.
     pub tests: Vec<RankedTest>,
-    pub counts: Counts,
+    pub counts: ReplyCounts,
     /// What the miner made of the tests, if a fix was named.
     pub regressions: Vec<Record>,
     /// The classes with those tests, for the miner.
@@ -28,8 +28,7 @@ pub struct Reproduction {
 
 /// Of replies, duplicates included. Those from `without_test` to `fail` add up to `replies`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[schema(as = ReplyCounts)]
-pub struct Counts {
+pub struct ReplyCounts {
     pub replies: usize,
     pub without_test: usize,
     pub cut_off: usize,
@@ -68,13 +67,16 @@ pub struct RankedTest {
 
 impl Reproduction {
     pub(super) fn of(
-        tried: &[Tried],
-        counts: Counts,
-        report: &Report,
-        (threshold, has_fix): (Option<u32>, bool),
-        tree: &Tree,
+        tried: &[CandidateResult],
+        counts: ReplyCounts,
+        report: &BugReport,
+        threshold: Option<u32>,
+        runner: &CandidateRunner,
     ) -> Result<Self, ReproduceError> {
-        let (mut distinct, mut failing) = (Vec::<&Tried>::new(), Vec::<Failing<_>>::new());
+        let has_fix = runner.has_fix();
+        let tree = runner.tree();
+        let mut distinct = Vec::<&CandidateResult>::new();
+        let mut failing = Vec::<Failing<_>>::new();
         for one in tried.iter().filter(|it| it.verdict.shows_bug() && it.at_fix.as_ref().is_none_or(Verdict::is_pass)) {
             if let Some(place) = distinct.iter().position(|first| first.injected.file == one.injected.file) {
                 failing[place].copies += 1;
@@ -98,7 +100,7 @@ impl Reproduction {
         let order: Vec<_> = rank::in_turn(&clusters).filter(|_| selected).collect();
         let injected = order.iter().map(|(_, place)| distinct[*place].injected.clone()).collect();
         let tests = order.into_iter().map(|(cluster, place)| {
-            let Tried { injected, verdict, log, .. } = distinct[place].clone();
+            let CandidateResult { injected, verdict, log, .. } = distinct[place].clone();
             let after = Tree::from_iter([(&*injected.path, injected.file.clone())]);
             Ok(RankedTest {
                 test: injected.test.clone(),
@@ -113,8 +115,8 @@ impl Reproduction {
                 agrees: failing[place].failure_agrees,
             })
         });
-        let count = |wanted: fn(&Tried) -> bool| tried.iter().filter(|one| wanted(one)).count();
-        let counts = Counts {
+        let count = |wanted: fn(&CandidateResult) -> bool| tried.iter().filter(|one| wanted(one)).count();
+        let counts = ReplyCounts {
             do_not_compile: count(|one| !one.compiles()),
             not_run: count(|one| matches!(one.verdict, Verdict::NotRun { .. })),
             pass: count(|one| one.verdict.is_pass()),
@@ -133,7 +135,7 @@ impl Reproduction {
     }
 }
 
-impl Counts {
+impl ReplyCounts {
     pub fn describe(&self) -> String {
         let parts = [
             (self.without_test, "without a test"),

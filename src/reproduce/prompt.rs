@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Report;
+use super::BugReport;
 
 /// A completion goes on from these words.
 pub(super) const OPENING: &str = "public void test";
@@ -13,6 +13,7 @@ const MAX_TRACE_LINES: usize = 30;
 const MAX_CLASS_CHARS: usize = 6_000;
 const MAX_ERROR_CHARS: usize = 2_000;
 
+/// What a model is shown: examples with their answers, and the report.
 #[derive(Debug, Clone, Serialize)]
 pub(super) struct Prompt {
     /// Each question with the test that answered it.
@@ -21,8 +22,8 @@ pub(super) struct Prompt {
 }
 
 impl Prompt {
-    /// `class` shows the code that the test will have around it.
-    pub fn new(report: &Report, class: Option<&str>) -> Self {
+    /// The prompt for a report. `class` shows the code that the test will have around it.
+    pub fn new(report: &BugReport, class: Option<&str>) -> Self {
         let examples = include_str!("examples.md").split("===\n").filter_map(|example| example.split_once("---\n"));
         let answered = examples.map(|(report, test)| (asking(report), test.trim_end().to_owned()));
         let mut text = clip(&format!("# {}\n\n{}", report.title, report.body), MAX_REPORT_CHARS);
@@ -34,10 +35,11 @@ impl Prompt {
         Self { answered: answered.collect(), question: asking(&text) }
     }
 
-    /// The same talk, gone on with a test that did not compile in `class`.
+    /// This prompt, continued with a test that did not compile in `class` and with its errors.
     pub fn repairing(&self, test: &str, errors: &str, class: &str) -> Self {
         let answered = self.answered.iter().cloned().chain([(self.question.clone(), test.to_owned())]).collect();
-        let (errors, class) = (clip(errors.trim_end(), MAX_ERROR_CHARS), showing(class));
+        let errors = clip(errors.trim_end(), MAX_ERROR_CHARS);
+        let class = showing(class);
         let question = format!(
             "That test does not compile:\n\n```\n{errors}\n```{class}\n\nWrite it again, with any helper that it needs."
         );
@@ -78,12 +80,12 @@ fn clip(text: &str, chars: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reproduce::Candidate;
+    use crate::reproduce::TestCandidate;
 
     #[test]
     fn a_completion_goes_on_from_the_opening_after_two_examples_that_are_tests() {
-        let prompt = Prompt::new(&Report::parse(&format!("Twice squares\n{}", "é".repeat(99_000))).unwrap(), None);
-        assert_eq!(prompt.answered.iter().filter(|(_, test)| Candidate::extract(test).is_ok()).count(), 2);
+        let prompt = Prompt::new(&BugReport::parse(&format!("Twice squares\n{}", "é".repeat(99_000))).unwrap(), None);
+        assert_eq!(prompt.answered.iter().filter(|(_, test)| TestCandidate::extract(test).is_ok()).count(), 2);
         let text = prompt.text();
         assert!(text.ends_with("```java\npublic void test") && text.contains("# Twice squares\n\né"));
         assert!(text.chars().count() < 14_000);

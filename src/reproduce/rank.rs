@@ -17,24 +17,25 @@ pub struct Failing<Failure> {
     pub code_agrees: bool,
 }
 
+/// Tests that fail in the same way.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Cluster {
+pub struct FailureCluster {
     /// The places of its tests among all, best first.
     pub tests: Vec<usize>,
     /// With duplicates.
     pub size: usize,
 }
 
-/// Best first: those that agree with the report, then the larger, then the shorter.
-pub fn clusters<Failure: PartialEq>(tests: &[Failing<Failure>]) -> Vec<Cluster> {
-    let mut clusters = Vec::<Cluster>::new();
+/// Groups tests by their failure. Best first: those that agree with the report, then the larger, then the shorter.
+pub fn clusters<Failure: PartialEq>(tests: &[Failing<Failure>]) -> Vec<FailureCluster> {
+    let mut clusters = Vec::<FailureCluster>::new();
     for (place, test) in tests.iter().enumerate() {
         match clusters.iter_mut().find(|cluster| tests[cluster.tests[0]].failure == test.failure) {
             Some(cluster) => {
                 cluster.tests.push(place);
                 cluster.size += test.copies;
             }
-            None => clusters.push(Cluster { tests: vec![place], size: test.copies }),
+            None => clusters.push(FailureCluster { tests: vec![place], size: test.copies }),
         }
     }
     clusters.sort_by_key(|cluster| {
@@ -48,12 +49,12 @@ pub fn clusters<Failure: PartialEq>(tests: &[Failing<Failure>]) -> Vec<Cluster> 
 }
 
 /// Whether enough tests fail alike to believe any.
-pub fn is_selected(clusters: &[Cluster], threshold: usize) -> bool {
+pub fn is_selected(clusters: &[FailureCluster], threshold: usize) -> bool {
     clusters.iter().any(|cluster| cluster.size > threshold)
 }
 
 /// One test from each cluster in turn, as the places of the cluster and of the test.
-pub fn in_turn(clusters: &[Cluster]) -> impl Iterator<Item = (usize, usize)> {
+pub fn in_turn(clusters: &[FailureCluster]) -> impl Iterator<Item = (usize, usize)> {
     let turns = clusters.iter().map(|cluster| cluster.tests.len()).max().unwrap_or(0);
     (0..turns).flat_map(move |turn| {
         clusters.iter().enumerate().filter_map(move |(place, cluster)| Some((place, *cluster.tests.get(turn)?)))

@@ -13,6 +13,7 @@ use crate::{
     model::{Control, Digest, Event},
 };
 
+/// A model whose replies are cached on disk.
 #[derive(Debug)]
 pub struct Replies {
     model: Model,
@@ -31,7 +32,7 @@ impl Replies {
     }
 
     /// Exactly `count` replies. The model is asked only for those that it has not given before.
-    pub(super) fn to(&self, prompt: &Prompt, count: usize, control: &Control) -> Result<Vec<String>, ReproduceError> {
+    pub(super) fn get(&self, prompt: &Prompt, count: usize, control: &Control) -> Result<Vec<String>, ReproduceError> {
         let Model { endpoint, name, api, temperature, max_tokens, timeout: _ } = &self.model;
         let key = Digest::of_json(&(endpoint.as_str(), name, api, temperature, max_tokens, prompt));
         let path = |number: usize| self.dir.join(format!("{key:.32}/{:04}.txt", number + 1));
@@ -52,7 +53,7 @@ impl Replies {
     }
 }
 
-/// Each file of the folder is one reply. Hidden files and folders are none.
+/// Reads a folder of replies, one in each file. Hidden files and folders are ignored.
 pub fn ready_made(dir: &Path) -> Result<Vec<String>, ReproduceError> {
     let unreadable = |path: &Path| {
         let path = path.to_owned();

@@ -12,15 +12,16 @@ use super::ReproduceError;
 
 pub const MAX_REPORT_BYTES: usize = 1 << 20;
 
+/// The title and the text of a bug report.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Report {
+pub struct BugReport {
     pub title: String,
     pub body: String,
     /// One that comes beside the report.
     pub stack_trace: Option<String>,
 }
 
-impl Report {
+impl BugReport {
     /// The text of a report or a stack trace. `-` stands for standard input.
     pub fn read_text(path: &Path) -> Result<String, ReproduceError> {
         let read = || {
@@ -54,7 +55,7 @@ impl Report {
         Ok(report)
     }
 
-    /// From a commit's message, and the issue that it names.
+    /// Makes a report from a commit's message, and the issue that it names.
     pub fn of_fix(message: &str, linked: Option<Self>) -> Self {
         let (title, body) = message.split_once('\n').unwrap_or((message, ""));
         match linked {
@@ -100,7 +101,7 @@ fn of_issue(json: &Value) -> Result<(String, String), ReproduceError> {
     Ok((title.unwrap_or_default(), body.unwrap_or_default()))
 }
 
-/// A string, or a node of the Atlassian Document Format.
+/// The text of a string, or of a node of the Atlassian Document Format.
 fn text_of(node: &Value) -> String {
     let within = || node["content"].as_array().into_iter().flatten().map(text_of).collect::<String>();
     match node["type"].as_str() {
@@ -134,7 +135,7 @@ mod tests {
             json!({"key": "A-7", "fields": {"summary": "Twice squares", "description": body}}).to_string(),
             json!({"issues": [{"fields": {"summary": "Twice squares", "description": document}}]}).to_string(),
         ] {
-            let report = Report::parse(&form).unwrap();
+            let report = BugReport::parse(&form).unwrap();
             assert_eq!((&*report.title, &*report.body), ("Twice squares", body), "{form}");
         }
     }
@@ -142,7 +143,7 @@ mod tests {
     #[test]
     fn text_that_only_looks_like_markup_stays_text() {
         for title in ["#12 is back", "[BUG] twice squares", "{\"a\": 1} is read as null"] {
-            assert_eq!(Report::parse(title).unwrap().title, title);
+            assert_eq!(BugReport::parse(title).unwrap().title, title);
         }
     }
 
@@ -157,8 +158,8 @@ mod tests {
             ("T\0w\0", "not UTF-8"),
             (&large, "1 MiB"),
         ] {
-            assert!(Report::parse(text).unwrap_err().to_string().contains(cause), "{cause}");
+            assert!(BugReport::parse(text).unwrap_err().to_string().contains(cause), "{cause}");
         }
-        assert!(Report::parse(&large[1..]).is_ok());
+        assert!(BugReport::parse(&large[1..]).is_ok());
     }
 }

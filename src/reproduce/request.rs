@@ -8,9 +8,11 @@ use url::{Host, Url};
 use crate::model::{Cancelled, Control, root_cause};
 
 const MAX_ANSWER_BYTES: u64 = 16 << 20;
-/// A shorter key is a placeholder for a server that wants none, and may well be a word of a reply.
+/// The shortest key that is masked. A shorter key is a placeholder for a server that wants none, and may well be a word
+/// of a reply.
 const MIN_SECRET_CHARS: usize = 8;
 
+/// A response, with the key masked in its body.
 pub(super) struct HttpResponse {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
@@ -76,7 +78,8 @@ fn exchange(
     }
     let response = request.timeout(timeout).send().map_err(failure)?;
     let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    let (status, mut bytes) = (response.status(), Vec::new());
+    let status = response.status();
+    let mut bytes = Vec::new();
     response.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes).map_err(|error| RequestError::Broken(error.to_string()))?;
     // JSON is written anew, so that no escape such as `\/` hides the key.
     let json = serde_json::from_slice::<serde_json::Value>(&bytes);

@@ -9,7 +9,7 @@ use crate::{
     mine::{Mining, Options, Written},
     model::{Control, Digest},
     probe::{Bench, Stage},
-    reproduce::{Inquiry, Manner, Replies, Report, ReproduceError, Reproduction, Workshop},
+    reproduce::{BugReport, CandidateRunner, GenerationOptions, Replies, ReproduceError, Reproducer, Reproduction},
 };
 
 /// A bug to reproduce. It cannot name a model: only the server's operator does.
@@ -39,11 +39,12 @@ pub struct Bug {
 }
 
 impl Bug {
-    fn read(&self) -> Result<(Report, Manner), ReproduceError> {
+    fn read(&self) -> Result<(BugReport, GenerationOptions), ReproduceError> {
         let Self { samples, with_class, repair, threshold, .. } = *self;
-        let manner = Manner { samples: samples.unwrap_or(Manner::SAMPLES), with_class, repair, threshold };
-        manner.check()?;
-        Ok((Report::parse(&self.report)?.with_stack_trace(self.stack_trace.as_deref())?, manner))
+        let generation =
+            GenerationOptions { samples: samples.unwrap_or(GenerationOptions::SAMPLES), with_class, repair, threshold };
+        generation.check()?;
+        Ok((BugReport::parse(&self.report)?.with_stack_trace(self.stack_trace.as_deref())?, generation))
     }
 }
 
@@ -75,7 +76,7 @@ impl Service {
         ready_made: Option<&[String]>,
         control: &Control,
     ) -> Result<Reproduction, ServiceError> {
-        let (report, manner) = bug.read()?;
+        let (report, generation) = bug.read()?;
         let repo = if bug.repository == SAMPLE { self.sample()? } else { self.open_source(&bug.repository, control)? };
         let [at, fix] = [&bug.at, &bug.fix].map(|name| name.as_deref().map(str::trim).filter(|name| !name.is_empty()));
         let options = Options { fixes: fix.map(str::to_owned).into_iter().collect(), jobs: 1, ..Options::default() };
@@ -95,8 +96,9 @@ impl Service {
         let buggy = stage(at, None)?;
         let fixed = fix.map(|fix| stage(fix, Some(buggy.plan.jdk))).transpose()?;
         let model = self.settings().model.clone().map(|model| Replies::new(model, &self.settings().cache));
-        let inquiry = Inquiry { report: &report, manner, ready_made, model: model.as_ref() };
-        let mut found = inquiry.run(&mut Workshop::new(&mut bench, &buggy, fixed.as_ref(), control)?, control)?;
+        let reproducer = Reproducer { report: &report, generation, ready_made, model: model.as_ref() };
+        let mut found =
+            reproducer.run(&mut CandidateRunner::new(&mut bench, &buggy, fixed.as_ref(), control)?, control)?;
         drop(bench);
 
         if let Some((mut mining, fix)) = mining.zip(fix).filter(|_| found.selected) {

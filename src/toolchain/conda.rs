@@ -68,7 +68,7 @@ impl Conda<'_> {
     pub fn install(&self, records: Vec<RepoDataRecord>, prefix: &Path) -> Result<(), ToolchainError> {
         let total = records.iter().filter_map(|record| record.package_record.size).sum();
         let progress =
-            Progress { what: self.what.clone(), total, done: Mutex::default(), control: self.control.clone() };
+            DownloadProgress { what: self.what.clone(), total, done: Mutex::default(), control: self.control.clone() };
         let downloads = self.downloads(prefix);
         let installer = Installer::new()
             .with_download_client(self.client()?)
@@ -129,14 +129,14 @@ impl Conda<'_> {
 }
 
 /// Adds the downloads of all packages up to one transfer.
-struct Progress {
+struct DownloadProgress {
     what: String,
     total: u64,
     done: Mutex<HashMap<usize, u64>>,
     control: Control,
 }
 
-impl Reporter for Progress {
+impl Reporter for DownloadProgress {
     fn on_download_progress(&self, download: usize, bytes: u64, _: Option<u64>) {
         let mut downloads = self.done.lock().unwrap_or_else(PoisonError::into_inner);
         let before = downloads.insert(download, bytes).unwrap_or(0);

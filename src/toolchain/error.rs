@@ -2,6 +2,7 @@ use std::{io, path::PathBuf};
 
 use crate::model::{Cancelled, ErrorKind};
 
+/// Why a JDK or a build tool cannot be had.
 #[derive(Debug, thiserror::Error)]
 pub enum ToolchainError {
     #[error("cannot write to {}: {source}; make it writable, or set REGMINER_CACHE to another folder", path.display())]

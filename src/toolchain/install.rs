@@ -14,22 +14,23 @@ use std::{
 use walkdir::WalkDir;
 
 use super::{
-    Jdk, Tool, ToolchainError,
+    InstalledTool, Jdk, ToolchainError,
     conda::Conda,
     machine::{self, children},
     version::{nearest, numbers},
 };
 use crate::model::Control;
 
-/// Written last, so a prefix without it is the remains of an interrupted installation.
+/// The file that marks a finished installation. A prefix without it was interrupted.
 const COMPLETE: &str = ".complete";
 
+/// Finds JDKs and build tools on the machine, or installs them into the cache.
 #[derive(Debug, Clone)]
 pub struct Toolchains {
     dir: PathBuf,
     channel: String,
     machine_jdks: Arc<OnceLock<Vec<Jdk>>>,
-    machine_maven: Arc<OnceLock<Option<Tool>>>,
+    machine_maven: Arc<OnceLock<Option<InstalledTool>>>,
 }
 
 impl Toolchains {
@@ -61,7 +62,7 @@ impl Toolchains {
         })
     }
 
-    pub fn maven(&self, control: &Control) -> Result<Tool, ToolchainError> {
+    pub fn maven(&self, control: &Control) -> Result<InstalledTool, ToolchainError> {
         match self.machine_maven.get_or_init(machine::maven) {
             Some(maven) => Ok(maven.clone()),
             None => self.cached_maven(control),
@@ -70,7 +71,7 @@ impl Toolchains {
 
     /// The Gradle nearest to the wanted version, or else the newest. The choice is remembered, so
     /// that it does not drift with the channel and needs no network next time.
-    pub fn gradle(&self, wanted_version: Option<&str>, control: &Control) -> Result<Tool, ToolchainError> {
+    pub fn gradle(&self, wanted_version: Option<&str>, control: &Control) -> Result<InstalledTool, ToolchainError> {
         let parts: Vec<_> = numbers(wanted_version.unwrap_or_default()).iter().take(3).map(u64::to_string).collect();
         let wanted = if parts.is_empty() { "any".to_owned() } else { parts.join(".") };
         let choice = self.dir.join(format!("choice-gradle-{wanted}"));
@@ -79,7 +80,7 @@ impl Toolchains {
             _ => self.choose_gradle((!parts.is_empty()).then_some(&wanted), control)?,
         };
         let conda = self.conda(format!("Gradle {version}"), control);
-        let gradle = self.ensure(&format!("gradle-{version}"), &conda, Tool::gradle_at, |prefix| {
+        let gradle = self.ensure(&format!("gradle-{version}"), &conda, InstalledTool::gradle_at, |prefix| {
             conda.install(conda.alone(&format!("gradle =={version}"))?, prefix)
         })?;
         fs::write(&choice, version).map_err(ToolchainError::cache(choice))?;
@@ -93,9 +94,11 @@ impl Toolchains {
         Ok(self.ensure(package, &conda, recognise, |prefix| conda.install(conda.alone(package)?, prefix))?.join(name))
     }
 
-    fn cached_maven(&self, control: &Control) -> Result<Tool, ToolchainError> {
+    fn cached_maven(&self, control: &Control) -> Result<InstalledTool, ToolchainError> {
         let conda = self.conda("Maven 3.9".to_owned(), control);
-        self.ensure("maven-3.9", &conda, Tool::maven_at, |prefix| conda.install(conda.alone("maven 3.9.*")?, prefix))
+        self.ensure("maven-3.9", &conda, InstalledTool::maven_at, |prefix| {
+            conda.install(conda.alone("maven 3.9.*")?, prefix)
+        })
     }
 
     fn choose_gradle(&self, wanted: Option<&str>, control: &Control) -> Result<String, ToolchainError> {
@@ -166,7 +169,8 @@ impl Toolchains {
     }
 }
 
-/// Packages differ in where they put a tool's home: the prefix itself, `lib/jvm`, `opt/maven` and so on.
+/// Finds a tool's home in a prefix. Packages differ in where they put it: the prefix itself, `lib/jvm`, `opt/maven` and
+/// so on.
 fn find_in<T>(prefix: &Path, recognise: fn(&Path) -> Option<T>) -> Option<T> {
     WalkDir::new(prefix)
         .max_depth(2)

@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 
 use super::version::numbers;
 
+/// An installed JDK.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Jdk {
     pub major: u32,
@@ -22,7 +23,7 @@ pub struct Jdk {
 
 /// Maven or Gradle. Its launcher is in `bin` under `home`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Tool {
+pub struct InstalledTool {
     pub version: String,
     pub home: PathBuf,
     /// As [`Jdk::mounts`].
@@ -48,7 +49,7 @@ impl Jdk {
     }
 }
 
-impl Tool {
+impl InstalledTool {
     pub(super) fn maven_at(home: &Path) -> Option<Self> {
         let home = home.canonicalize().ok().filter(|home| home.join("bin/mvn").is_file())?;
         // Debian names the jar `maven-core-3.x.jar`, so only its content tells the version.
@@ -79,9 +80,9 @@ pub(super) fn jdk_homes() -> Vec<PathBuf> {
 }
 
 /// The machine's Maven, if it is of a version whose internals our build extension knows.
-pub(super) fn maven() -> Option<Tool> {
+pub(super) fn maven() -> Option<InstalledTool> {
     let named = ["MAVEN_HOME", "M2_HOME"].into_iter().filter_map(env::var_os).map(PathBuf::from);
-    let mut found = named.chain(homes_on_path("mvn")).filter_map(|home| Tool::maven_at(&home));
+    let mut found = named.chain(homes_on_path("mvn")).filter_map(|home| InstalledTool::maven_at(&home));
     found.find(|maven| matches!(numbers(&maven.version)[..], [3, minor, ..] if minor >= 6))
 }
 

@@ -11,7 +11,7 @@ mod machine;
 mod version;
 
 pub use error::ToolchainError;
-pub use gateway::{Fetched, Gateway, GatewayError, Guard};
+pub use gateway::{Fetched, Gateway, GatewayError, GatewayServer};
 pub use gradle::gradle_jdks;
 pub use install::Toolchains;
-pub use machine::{Jdk, Tool};
+pub use machine::{InstalledTool, Jdk};

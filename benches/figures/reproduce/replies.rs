@@ -7,7 +7,7 @@ use regminer::{
     git::Repo,
     model::{Control, Verdict},
     probe::Bench,
-    reproduce::{Candidate, Tried, Workshop},
+    reproduce::{CandidateResult, CandidateRunner, TestCandidate},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -62,7 +62,7 @@ impl Replies {
         for entry in WalkDir::new(&self.folder).sort_by_file_name() {
             let path = entry?.into_path();
             if path.is_file() {
-                replies.push((Candidate::extract(&String::from_utf8_lossy(&fs::read(&path)?)).ok(), path));
+                replies.push((TestCandidate::extract(&String::from_utf8_lossy(&fs::read(&path)?)).ok(), path));
             }
         }
         let with_test = replies.iter().filter(|(candidate, _)| candidate.is_some()).count();
@@ -87,11 +87,11 @@ impl Replies {
             let repo = Repo::open(&clone)?;
             let buggy = stage(&bench, &repo, &before.oid, None)?;
             let fixed = stage(&bench, &repo, fix, Some(buggy.plan.jdk))?;
-            let mut workshop = Workshop::new(&mut bench, &buggy, Some(&fixed), &control)?;
+            let mut runner = CandidateRunner::new(&mut bench, &buggy, Some(&fixed), &control)?;
             eprintln!("Running {} replies for {name}", own.len());
             for (candidate, path) in own {
-                let (verdict, at_fix) = match workshop.try_all(candidate.as_slice(), &control)?.pop() {
-                    Some(Tried { verdict, at_fix, .. }) => (Some(verdict), at_fix),
+                let (verdict, at_fix) = match runner.run_all(candidate.as_slice(), &control)?.pop() {
+                    Some(CandidateResult { verdict, at_fix, .. }) => (Some(verdict), at_fix),
                     None => (None, None),
                 };
                 let model = path.parent().map(|dir| file_name(&dir.to_owned())).unwrap_or_default();

@@ -7,7 +7,7 @@ use regminer::{
     git::Repo,
     model::{Control, Verdict},
     probe::Bench,
-    reproduce::{self, Candidate, Workshop},
+    reproduce::{self, CandidateRunner, TestCandidate},
 };
 use serde_json::json;
 
@@ -38,26 +38,26 @@ pub struct Candidates {
 impl Candidates {
     pub fn run(self, context: &Context) -> Result<()> {
         let (repo, control) = (Repo::open(&self.clone)?, Control::silent());
-        let mut candidates = Vec::<Candidate>::new();
+        let mut candidates = Vec::<TestCandidate>::new();
         for reply in context.sample(reproduce::ready_made(&self.replies)?, usize::MAX) {
-            let is_new = |new: &Candidate| {
+            let is_new = |new: &TestCandidate| {
                 candidates.len() < self.count && candidates.iter().all(|it| it.tokens() != new.tokens())
             };
-            candidates.extend(Candidate::extract(&reply).ok().filter(is_new));
+            candidates.extend(TestCandidate::extract(&reply).ok().filter(is_new));
         }
 
         // The plan and our own workers are made once, and not timed. The classes and the JVMs start cold.
         let warm = support::engine(&context.cache)?;
         let mut bench = Bench::new(&warm)?;
         let buggy = stage(&bench, &repo, &self.commit, None)?;
-        Workshop::new(&mut bench, &buggy, None, &control)?.try_all(&candidates, &control)?;
+        CandidateRunner::new(&mut bench, &buggy, None, &control)?.run_all(&candidates, &control)?;
         drop(bench);
         let cache = support::cache_with(&["toolchains", "maven", "maven-misses", "jars", "plans", "workers"], context)?;
         let engine = support::engine(cache.path())?;
         let (tried, ours) = Cost::of(|| {
             let mut bench = Bench::new(&engine)?;
             let buggy = stage(&bench, &repo, &self.commit, None)?;
-            Ok(Workshop::new(&mut bench, &buggy, None, &control)?.try_all(&candidates, &control)?)
+            Ok(CandidateRunner::new(&mut bench, &buggy, None, &control)?.run_all(&candidates, &control)?)
         })?;
 
         let mut tool = PlainBuild::new(&context.cache, &warm.jvms.sandbox)?;

@@ -27,7 +27,8 @@ fn options(args: &[String]) -> Vec<(&str, Option<&str>)> {
     options
 }
 
-/// The project's own modules do not exist on a class path, and naming one would stop the JVM.
+/// An option of the module system as it works on a class path. The project's own modules do not exist on a class path,
+/// and naming one would stop the JVM.
 fn module_option(name: &str, value: &str) -> Option<String> {
     let of_jdk = |module: &&str| ["java.", "jdk.", "ALL-"].iter().any(|start| module.starts_with(start));
     let value = match value.split_once('=') {
@@ -53,9 +54,10 @@ pub(super) fn for_javac(args: &[String], level: u32) -> Vec<String> {
     kept
 }
 
-/// `portable` turns the work folder into `${root}`, and refuses text that names other folders of ours.
+/// How to start the JVM for tests. `portable` turns the work folder into `${root}`, and refuses text that names other
+/// folders of ours.
 pub(super) fn launch(
-    reported: &report::Launch,
+    reported: &report::ReportedLaunch,
     working_dir: String,
     jdk: u32,
     portable: impl Fn(&str) -> Option<String>,
@@ -81,7 +83,8 @@ pub(super) fn launch(
     Launch { working_dir, jvm_args, environment: environment.collect(), timeout_ms: TIMEOUT_MS }
 }
 
-/// From the ways of Surefire and Gradle to patterns over `pkg/Name`. Of one that cannot be put so, more is run.
+/// Converts the patterns of Surefire and Gradle to patterns over `pkg/Name`. Where that cannot be done exactly, more
+/// classes match.
 pub(super) fn class_patterns(written: &FileSet) -> FileSet {
     let plain = |pattern: &String| {
         let name =
@@ -133,7 +136,7 @@ mod tests {
     fn the_jvm_gets_only_what_its_jdk_understands() {
         let arg_line = "@{argLine} -javaagent:x.jar -XX:MaxPermSize=1g -Xmx1g '-Dname=a b' -Dx=${unset} \
                         --add-opens java.base/java.lang=ALL-UNNAMED --add-modules my.app";
-        let reported = report::Launch { arg_line: arg_line.into(), ..Default::default() };
+        let reported = report::ReportedLaunch { arg_line: arg_line.into(), ..Default::default() };
         let on = |jdk| launch(&reported, String::new(), jdk, |text| Some(text.into())).jvm_args.split_off(PINS.len());
         assert_eq!(on(8), ["-Xmx1g", "-Dname=a b"]);
         assert_eq!(on(17), ["-Xmx1g", "-Dname=a b", "--add-opens=java.base/java.lang=ALL-UNNAMED"]);

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::{
     Definition, Module, Plan, PlanError, arguments,
-    cache::Outcome,
+    cache::PlanOutcome,
+    failure::FailedBuild,
     inputs::{self, Inputs, Placeholders},
     jdk,
     libraries::{self, Libraries},
-    report::{self, Entry, Report},
+    report::{self, BuildReport, ReportedEntry},
 };
 use crate::{
     git::{self, File, Tree},
@@ -25,6 +26,7 @@ pub(super) const LANGUAGES: [(&str, &str, &str); 4] = [
     ("scala", "Scala", ".scala"),
 ];
 
+/// Turns a build tool's report into a plan.
 pub(super) struct Assembly<'a> {
     pub tree: &'a Tree,
     pub definition: &'a Definition,
@@ -49,7 +51,7 @@ struct Gathered {
 }
 
 impl Assembly<'_> {
-    pub fn of(&self, report: Report) -> Result<(Inputs, Outcome), PlanError> {
+    pub fn of(&self, report: BuildReport) -> Result<(Inputs, PlanOutcome), PlanError> {
         let mut all = Gathered { repairs: report.repairs.into_iter().collect(), ..Gathered::default() };
 
         all.inputs.reads = report.reads.iter().filter_map(|path| self.inside(path)).collect();
@@ -58,7 +60,7 @@ impl Assembly<'_> {
         let sets = report.modules.iter().flat_map(|module| [&module.main, &module.tests]);
         let level = sets.map(|set| set.level.unwrap_or(jdk::DEFAULT_LEVEL)).max().unwrap_or(jdk::DEFAULT_LEVEL);
         if level > self.jdk {
-            return Ok((all.inputs, Outcome::Above { level }));
+            return Ok((all.inputs, PlanOutcome::Above { level }));
         }
         for path in &report.snapshots {
             let replaced = self.libraries.fetch(path, self.control)?.and_then(|fetched| fetched.replaced);
@@ -66,16 +68,23 @@ impl Assembly<'_> {
             all.repairs.extend(replaced);
         }
         let written = self.folder.written(|path| !path.split('/').any(|name| name == ".gradle"))?;
-        let (mut modules, mut needs_build_tool) = (Vec::new(), None);
+        let mut modules = Vec::new();
+        let mut needs_build_tool = None;
         for reported in &report.modules {
             let Some(module) = self.module(reported, &written, &mut all)? else {
-                return Ok((all.inputs, Outcome::Unbuildable("the build has folders outside the repository".into())));
+                return Ok((
+                    all.inputs,
+                    PlanOutcome::Unbuildable(FailedBuild::without_log("the build has folders outside the repository")),
+                ));
             };
             needs_build_tool = needs_build_tool.or(self.other_language(reported, &module, &mut all.inputs));
             modules.push(module);
         }
         if modules.is_empty() {
-            return Ok((all.inputs, Outcome::Unbuildable("the build has no Java module".into())));
+            return Ok((
+                all.inputs,
+                PlanOutcome::Unbuildable(FailedBuild::without_log("the build has no Java module")),
+            ));
         }
 
         let Gathered { mut inputs, repairs, generated, .. } = all;
@@ -86,12 +95,12 @@ impl Assembly<'_> {
         inputs.version = (report.uses_version && !plan.generated.is_empty()) || self.embeds_version(&plan);
         let sets = plan.modules.iter().flat_map(|module| [&module.main, &module.tests]);
         let level = self.libraries.level(sets).map_or(level, |needed| needed.max(level));
-        Ok((inputs, Outcome::Plan { plan: plan.into(), level }))
+        Ok((inputs, PlanOutcome::Plan { plan: plan.into(), level }))
     }
 
     fn module(
         &self,
-        reported: &report::Module,
+        reported: &report::ReportedModule,
         written: &Tree,
         all: &mut Gathered,
     ) -> Result<Option<Module>, PlanError> {
@@ -100,7 +109,7 @@ impl Assembly<'_> {
         let Some(tests) = self.set(&reported.tests, &dir, Some(&main), written, all)? else { return Ok(None) };
         let working_dir = self.inside(&reported.launch.working_dir).unwrap_or_else(|| dir.clone());
         let arg_line = reported.launch.arg_line.replace(&self.root(), Launch::ROOT);
-        let launch = report::Launch { arg_line, ..reported.launch.clone() };
+        let launch = report::ReportedLaunch { arg_line, ..reported.launch.clone() };
         let mut launch = arguments::launch(&launch, working_dir, self.jdk, |text| self.portable(text));
         let preview = "--enable-preview".to_owned();
         if tests.compiler_args.contains(&preview) && !launch.jvm_args.contains(&preview) {
@@ -110,10 +119,10 @@ impl Assembly<'_> {
         Ok(Some(Module { dir, main, tests, launch, test_classes }))
     }
 
-    /// `main` is given for a module's tests.
+    /// Converts a reported source set. `main` is given for a module's tests.
     fn set(
         &self,
-        reported: &report::Set,
+        reported: &report::ReportedSet,
         module: &str,
         main: Option<&SourceSet>,
         written: &Tree,
@@ -143,7 +152,7 @@ impl Assembly<'_> {
             if all.has_stand_in {
                 additions.extend(libraries::junit_additions(&set.classpath));
             }
-            let additions: Vec<_> = additions.into_iter().map(Entry::Jar).collect();
+            let additions: Vec<_> = additions.into_iter().map(ReportedEntry::Jar).collect();
             self.extend(&mut set.classpath, &additions, all)?;
         }
         match &reported.processors {
@@ -183,7 +192,7 @@ impl Assembly<'_> {
 
     fn take_resources(
         &self,
-        reported: &report::Set,
+        reported: &report::ReportedSet,
         set: &mut SourceSet,
         module: &str,
         written: &Tree,
@@ -226,24 +235,29 @@ impl Assembly<'_> {
         Ok(())
     }
 
-    /// Filtering may have put in the path of the work folder. Tests run in their module, so a relative one serves.
+    /// A filtered resource without the path of the work folder. Tests run in their module, so a relative path serves.
     fn relocated(&self, file: &File, module: &str) -> File {
         let Some(text) = file.read().ok().and_then(|bytes| String::from_utf8(bytes).ok()) else { return file.clone() };
         let up = if module.is_empty() { ".".to_owned() } else { vec![".."; module.split('/').count()].join("/") };
         File::of(text.replace(&self.root(), &up))
     }
 
-    fn extend(&self, path: &mut Vec<ClasspathEntry>, entries: &[Entry], all: &mut Gathered) -> Result<(), PlanError> {
+    fn extend(
+        &self,
+        path: &mut Vec<ClasspathEntry>,
+        entries: &[ReportedEntry],
+        all: &mut Gathered,
+    ) -> Result<(), PlanError> {
         for entry in entries {
             let entry = match entry {
-                Entry::Output(dir) => self.inside(dir).map(ClasspathEntry::Output),
-                Entry::File(file) => {
+                ReportedEntry::Output(dir) => self.inside(dir).map(ClasspathEntry::Output),
+                ReportedEntry::File(file) => {
                     let file = self.inside(file);
                     // Gradle's `fileTree` takes whatever jars the folder holds.
                     all.inputs.listed.extend(file.as_deref().map(|file| git::split(file).0.to_owned()));
                     file.filter(|file| self.tree.contains(file)).map(ClasspathEntry::File)
                 }
-                Entry::Jar(jar) => {
+                ReportedEntry::Jar(jar) => {
                     let (jar, repair) = self.libraries.jar(jar, self.control)?;
                     all.repairs.extend(repair);
                     jar.map(ClasspathEntry::Jar)
@@ -265,8 +279,14 @@ impl Assembly<'_> {
         })
     }
 
-    /// Tests in another language are passed over, so only main sources count.
-    fn other_language(&self, reported: &report::Module, module: &Module, inputs: &mut Inputs) -> Option<String> {
+    /// Why a module needs its build tool, if it has sources in another language. Tests in another language are passed
+    /// over, so only main sources count.
+    fn other_language(
+        &self,
+        reported: &report::ReportedModule,
+        module: &Module,
+        inputs: &mut Inputs,
+    ) -> Option<String> {
         let uses = |word: &str| reported.languages.iter().any(|language| language == word);
         let mut dirs: Vec<_> = module.main.sources.iter().map(|files| files.dir.clone()).collect();
         dirs.push(git::join(&module.dir, "src/main"));

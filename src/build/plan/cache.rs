@@ -6,28 +6,30 @@ use std::{
     collections::{BTreeMap, HashMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Plan, PlanError, Planned,
-    inputs::Inputs,
-    memo::{Memo, locked},
-};
+use super::{Plan, PlanError, Planned, failure::FailedBuild, inputs::Inputs};
 use crate::{
     git::File,
     jvm::{Jars, write_shared},
     model::{Control, Digest, FileMode},
 };
 
-/// Raise it when the same report would give another plan, or be stored differently.
-const FORMAT: &str = "v5";
+/// The version of the stored outcomes. Raise it when the same report would give another plan, or be stored differently.
+const FORMAT: &str = "v6";
 
+/// How many build definitions have their outcomes in memory.
+const MAX_LOADED_BUILDS: usize = 1024;
+
+/// What came of asking the build tool for a plan on one JDK.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Outcome {
+pub(super) enum PlanOutcome {
     Plan {
         plan: Arc<Plan>,
         /// The highest Java version that its sources declare, or that its libraries need.
@@ -37,15 +39,17 @@ pub(super) enum Outcome {
     Above {
         level: u32,
     },
-    Unbuildable(String),
+    Unbuildable(FailedBuild),
 }
 
-impl Outcome {
+impl PlanOutcome {
     pub fn planned(self, jdk: u32) -> Planned {
         match self {
             Self::Plan { plan, .. } => Planned::Plan(plan),
-            Self::Unbuildable(cause) => Planned::Unbuildable(cause),
-            Self::Above { level } => Planned::Unbuildable(format!("it is written in Java {level}, not for JDK {jdk}")),
+            Self::Unbuildable(failure) => Planned::Unbuildable(failure),
+            Self::Above { level } => Planned::Unbuildable(FailedBuild::without_log(&format!(
+                "it is written in Java {level}, not for JDK {jdk}"
+            ))),
         }
     }
 
@@ -57,43 +61,46 @@ impl Outcome {
     }
 }
 
+/// An outcome as it is on disk, with the inputs that it holds for.
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredOutcome {
     inputs: Inputs,
     fingerprint: Digest,
-    outcome: Outcome,
+    outcome: PlanOutcome,
     generated: BTreeMap<Arc<str>, Digest>,
 }
 
-/// The outcomes under one first key.
+/// The outcomes of one build definition, which differ in their other inputs.
 #[derive(Default)]
-struct Shelf {
+struct Variants {
     seen: HashSet<PathBuf>,
-    outcomes: Vec<(Inputs, HashMap<Digest, Outcome>)>,
+    outcomes: Vec<(Inputs, HashMap<Digest, PlanOutcome>)>,
 }
 
-pub(super) struct Cache {
+/// The outcomes of all builds. Those that were used lately are also in memory.
+pub(super) struct PlanCache {
     dir: PathBuf,
     jars: Jars,
-    shelves: Memo<Digest, Arc<Mutex<Shelf>>>,
+    loaded: Cache<Digest, Arc<Mutex<Variants>>>,
 }
 
-impl Cache {
+impl PlanCache {
     pub fn new(dir: &Path, jars: Jars) -> Self {
-        Self { dir: dir.join(FORMAT), jars, shelves: Memo::default() }
+        Self { dir: dir.join(FORMAT), jars, loaded: Cache::new(MAX_LOADED_BUILDS) }
     }
 
-    /// Of all the threads and processes that ask for one outcome, one makes it.
+    /// Finds an outcome, or makes and stores it. Of all the threads and processes that ask for one outcome, one makes
+    /// it.
     pub fn get_or_make(
         &self,
         key: Digest,
         fingerprint: impl Fn(&Inputs) -> Result<Digest, PlanError>,
         control: &Control,
-        make: impl FnOnce() -> Result<(Inputs, Outcome), PlanError>,
-    ) -> Result<Outcome, PlanError> {
-        let shelf = self.shelves.get_or(key, || Ok::<_, PlanError>(Arc::default()))?;
+        make: impl FnOnce() -> Result<(Inputs, PlanOutcome), PlanError>,
+    ) -> Result<PlanOutcome, PlanError> {
+        let variants = self.loaded.get_or_insert_with(&key, || Ok::<_, PlanError>(Arc::default()))?;
         let find = || -> Result<_, PlanError> {
-            for (inputs, outcomes) in &locked(&shelf).outcomes {
+            for (inputs, outcomes) in &variants.lock().outcomes {
                 if let Some(outcome) = outcomes.get(&fingerprint(inputs)?) {
                     return Ok(Some(outcome.clone()));
                 }
@@ -104,21 +111,21 @@ impl Cache {
             return Ok(outcome);
         }
         let dir = self.dir.join(key.to_string());
-        let _turn = take_turn(&dir, control)?;
-        self.load(&dir, &mut locked(&shelf));
+        let _lock = lock_folder(&dir, control)?;
+        self.load(&dir, &mut variants.lock());
         if let Some(outcome) = find()? {
             return Ok(outcome);
         }
         let (inputs, outcome) = make()?;
-        let stored = Stored { fingerprint: fingerprint(&inputs)?, inputs, outcome, generated: BTreeMap::new() };
+        let stored = StoredOutcome { fingerprint: fingerprint(&inputs)?, inputs, outcome, generated: BTreeMap::new() };
         let (file, stored) = self.save(&dir, stored).map_err(PlanError::io(format!("write to {}", dir.display())))?;
-        let mut shelf = locked(&shelf);
-        shelf.seen.insert(file);
-        Ok(self.shelve(stored, &mut shelf))
+        let mut variants = variants.lock();
+        variants.seen.insert(file);
+        Ok(self.remember(stored, &mut variants))
     }
 
-    fn save(&self, dir: &Path, mut stored: Stored) -> io::Result<(PathBuf, Stored)> {
-        if let Outcome::Plan { plan, .. } = &stored.outcome {
+    fn save(&self, dir: &Path, mut stored: StoredOutcome) -> io::Result<(PathBuf, StoredOutcome)> {
+        if let PlanOutcome::Plan { plan, .. } = &stored.outcome {
             for (path, file) in plan.generated.iter() {
                 let bytes = file.read()?;
                 let digest = Digest::of(&bytes);
@@ -133,37 +140,42 @@ impl Cache {
         Ok((file, stored))
     }
 
-    /// An outcome that is damaged, or whose files have been evicted, is as good as none.
-    fn load(&self, dir: &Path, shelf: &mut Shelf) {
+    /// Reads the outcomes in `dir` that are new. One that is damaged, or whose files have been deleted, is ignored.
+    fn load(&self, dir: &Path, variants: &mut Variants) {
         for file in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            if shelf.seen.insert(file.clone())
+            if variants.seen.insert(file.clone())
                 && let Ok(bytes) = fs::read(file)
                 && let Ok(stored) = serde_json::from_slice(&bytes)
                 && self.is_whole(&stored)
             {
-                self.shelve(stored, shelf);
+                self.remember(stored, variants);
             }
         }
     }
 
-    fn is_whole(&self, stored: &Stored) -> bool {
-        let Outcome::Plan { plan, .. } = &stored.outcome else { return true };
+    fn is_whole(&self, stored: &StoredOutcome) -> bool {
+        let PlanOutcome::Plan { plan, .. } = &stored.outcome else { return true };
         let mut jars = plan.modules.iter().flat_map(|module| module.main.jars().chain(module.tests.jars()));
         jars.all(|jar| self.jars.path(jar).exists()) && stored.generated.values().all(|file| self.file(*file).exists())
     }
 
-    /// Generated files stay on disk until they are read: a long history has hundreds of versions of a parser.
-    fn shelve(&self, Stored { inputs, fingerprint, mut outcome, generated }: Stored, shelf: &mut Shelf) -> Outcome {
-        if let Outcome::Plan { plan, .. } = &mut outcome {
+    /// Keeps an outcome in memory. Generated files stay on disk until they are read: a long history has hundreds of
+    /// versions of a parser.
+    fn remember(
+        &self,
+        StoredOutcome { inputs, fingerprint, mut outcome, generated }: StoredOutcome,
+        variants: &mut Variants,
+    ) -> PlanOutcome {
+        if let PlanOutcome::Plan { plan, .. } = &mut outcome {
             let on_disk = |(path, digest): (Arc<str>, Digest)| {
                 let file = self.file(digest);
                 (path, File::new(digest.into(), FileMode::Plain, Arc::new(move || fs::read(&file))))
             };
             Arc::make_mut(plan).generated = generated.into_iter().map(on_disk).collect();
         }
-        match shelf.outcomes.iter_mut().find(|(known, _)| *known == inputs) {
+        match variants.outcomes.iter_mut().find(|(known, _)| *known == inputs) {
             Some((_, outcomes)) => drop(outcomes.insert(fingerprint, outcome.clone())),
-            None => shelf.outcomes.push((inputs, HashMap::from([(fingerprint, outcome.clone())]))),
+            None => variants.outcomes.push((inputs, HashMap::from([(fingerprint, outcome.clone())]))),
         }
         outcome
     }
@@ -174,9 +186,9 @@ impl Cache {
 }
 
 /// Locks a folder against other threads and processes, for as long as the result is held.
-pub(super) fn take_turn(dir: &Path, control: &Control) -> Result<fs::File, PlanError> {
+pub(super) fn lock_folder(dir: &Path, control: &Control) -> Result<fs::File, PlanError> {
     let failed = || PlanError::io(format!("lock {}", dir.display()));
-    let turn = fs::create_dir_all(dir).and_then(|()| fs::File::open(dir)).map_err(failed())?;
-    control.wait_for(|| turn.try_lock())?.map_err(failed())?;
-    Ok(turn)
+    let lock = fs::create_dir_all(dir).and_then(|()| fs::File::open(dir)).map_err(failed())?;
+    control.wait_for(|| lock.try_lock())?.map_err(failed())?;
+    Ok(lock)
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
 
-use super::{PlanError, memo::Memo};
+use super::PlanError;
 use crate::{
     git::{self, ContentId, File, Tree},
     model::Digest,
@@ -68,12 +69,19 @@ pub(super) fn has_ending(tree: &Tree, dir: &str, ending: &str) -> bool {
 }
 
 /// Tells the resources that filtering may change from those that it only copies.
-#[derive(Default)]
-pub(super) struct Placeholders(Memo<ContentId, bool>);
+pub(super) struct Placeholders(Cache<ContentId, bool>);
+
+impl Default for Placeholders {
+    fn default() -> Self {
+        Self(Cache::new(50_000))
+    }
+}
 
 impl Placeholders {
     pub fn are_in(&self, path: &str, file: &File) -> Result<bool, PlanError> {
-        self.0.get_or(file.id, || Ok(has_placeholder(&file.read().map_err(PlanError::io(format!("read {path}")))?)))
+        self.0.get_or_insert_with(&file.id, || {
+            Ok(has_placeholder(&file.read().map_err(PlanError::io(format!("read {path}")))?))
+        })
     }
 }
 

@@ -2,22 +2,25 @@
 
 use std::{fs, io};
 
-use super::{PlanError, jdk, memo::Memo};
+use quick_cache::sync::Cache;
+
+use super::{PlanError, jdk};
 use crate::{
     jvm::{Jars, PROCESSOR_SERVICE},
     model::{ClasspathEntry, Control, Jar, Repair, SourceSet},
     toolchain::{Fetched, Gateway, GatewayError},
 };
 
+/// The jars that builds depend on, fetched through the gateway.
 pub(super) struct Libraries {
     gateway: Gateway,
     jars: Jars,
-    known: Memo<String, (Option<Jar>, Option<Repair>)>,
+    known: Cache<String, (Option<Jar>, Option<Repair>)>,
 }
 
 impl Libraries {
     pub fn new(gateway: Gateway, jars: Jars) -> Self {
-        Self { gateway, jars, known: Memo::default() }
+        Self { gateway, jars, known: Cache::new(10_000) }
     }
 
     pub fn fetch(&self, path: &str, control: &Control) -> Result<Option<Fetched>, PlanError> {
@@ -29,7 +32,7 @@ impl Libraries {
 
     /// The jar if it can be had, and the repair that this took.
     pub fn jar(&self, path: &str, control: &Control) -> Result<(Option<Jar>, Option<Repair>), PlanError> {
-        self.known.get_or(path.to_owned(), || {
+        self.known.get_or_insert_with(path, || {
             let (artifact, version) = coordinates(path).unwrap_or((path.to_owned(), ""));
             let fetched = match self.fetch(path, control)? {
                 None => self.nearest(path, control)?,

@@ -1,35 +1,39 @@
 //! What does a tree's build consist of? Maven or Gradle is asked once per distinct build.
 //!
 //! A plan is found by two keys. The first is a digest of the build files, less all that cannot matter
-//! (`Definition`), with the JDK and the Maven repositories. The second covers whatever else the build tool turned out to look at (`Inputs`).
+//! (`Definition`), with the JDK and the Maven repositories. The second covers whatever else the build tool turned out
+//! to look at (`Inputs`).
 
 mod arguments;
 mod assemble;
 mod cache;
+mod failure;
 mod gradle;
 mod inputs;
 mod jdk;
 mod libraries;
 mod license;
 mod maven;
-mod memo;
-mod orders;
 mod prebuilt;
 mod report;
 mod results;
-mod workshop;
+mod session;
+mod test_run;
 
 use std::{io, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use self::{
-    cache::{Cache, Outcome},
+    cache::{PlanCache, PlanOutcome},
     inputs::Inputs,
     libraries::Libraries,
-    workshop::{Answer, Order, Workshop, Workshops},
+    session::{BuildRequest, BuildToolSession, SessionPool, ToolAnswer, ToolJob},
 };
-pub use self::{jdk::released as jdk_release_date, orders::Errand, prebuilt::is_prebuilt_stale, results::Tested};
+pub use self::{
+    failure::FailedBuild, jdk::released as jdk_release_date, prebuilt::is_prebuilt_stale, results::BuildToolResult,
+    test_run::BuildToolRun,
+};
 use crate::{
     git::{self, File, Tree},
     jvm::Jars,
@@ -38,6 +42,7 @@ use crate::{
     toolchain::{Gateway, GatewayError, ToolchainError, Toolchains},
 };
 
+/// What is needed to compile and test a tree without its build tool.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub jdk: u32,
@@ -84,6 +89,7 @@ impl Plan {
     }
 }
 
+/// One module of a build: its main sources, its tests, and how those are run.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Module {
     pub dir: String,
@@ -94,11 +100,11 @@ pub struct Module {
     pub test_classes: Vec<FileSet>,
 }
 
+/// The plan of a tree, or why it has none.
 #[derive(Debug, Clone)]
 pub enum Planned {
     Plan(Arc<Plan>),
-    /// The cause, in one line.
-    Unbuildable(String),
+    Unbuildable(FailedBuild),
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
@@ -156,6 +162,7 @@ impl PlanError {
     }
 }
 
+/// A build tool, with the version that the project asks for.
 #[derive(Serialize)]
 enum Tool {
     Maven,
@@ -174,12 +181,13 @@ struct Definition {
     level: u32,
 }
 
+/// Makes plans by asking Maven or Gradle, and caches them.
 pub struct Planner {
     preferred: BuildTool,
-    cache: Cache,
+    cache: PlanCache,
     repositories: Digest,
     libraries: Libraries,
-    workshops: Workshops,
+    sessions: SessionPool,
     placeholders: inputs::Placeholders,
     maven: maven::Maven,
     gradle: gradle::Gradle,
@@ -190,10 +198,10 @@ impl Planner {
         let dir = std::path::absolute(cache).unwrap_or_else(|_| cache.to_owned()).join("plans");
         Self {
             preferred: BuildTool::Maven,
-            cache: Cache::new(&dir, jars.clone()),
+            cache: PlanCache::new(&dir, jars.clone()),
             repositories: gateway.repositories(),
             libraries: Libraries::new(gateway.clone(), jars),
-            workshops: Workshops::new(sandbox, gateway),
+            sessions: SessionPool::new(sandbox, gateway),
             placeholders: inputs::Placeholders::default(),
             maven: maven::Maven::new(&dir, toolchains.clone()),
             gradle: gradle::Gradle::new(toolchains),
@@ -218,7 +226,9 @@ impl Planner {
         jdk: Option<u32>,
         control: &Control,
     ) -> Result<Planned, PlanError> {
-        let Some(definition) = self.define(tree, date)? else { return Ok(Planned::Unbuildable(NO_BUILD.into())) };
+        let Some(definition) = self.define(tree, date)? else {
+            return Ok(Planned::Unbuildable(FailedBuild::without_log(NO_BUILD)));
+        };
         let mut used = jdk.unwrap_or_else(|| jdk::choose(definition.level, date));
         let mut outcome = self.outcome(tree, &definition, used, control)?;
         // Profiles make the level depend on the JDK, so the guess is put right once, and then only raised.
@@ -230,7 +240,7 @@ impl Planner {
             }
             let next = self.outcome(tree, &definition, chosen, control)?;
             // The build tool may not work on the newer JDK that a library asks for.
-            if chosen > used && matches!((&outcome, &next), (Outcome::Plan { .. }, Outcome::Unbuildable(_))) {
+            if chosen > used && matches!((&outcome, &next), (PlanOutcome::Plan { .. }, PlanOutcome::Unbuildable(_))) {
                 break;
             }
             outcome = next;
@@ -256,40 +266,42 @@ impl Planner {
 
     fn ask(
         &self,
-        workshop: &mut Workshop,
+        session: &mut BuildToolSession,
         tree: &Tree,
         definition: &Definition,
-        (jdk, order): (u32, &Order),
+        jdk: u32,
+        request: &BuildRequest,
         control: &Control,
-    ) -> Result<Answer, PlanError> {
-        let answer = match &definition.tool {
-            Tool::Maven => self.maven.ask(workshop, tree, definition, jdk, order, control)?,
-            Tool::Gradle { version } => {
-                self.gradle.ask(workshop, tree, (&definition.root, version), (jdk, order), &self.libraries, control)?
-            }
-        };
-        Ok(answer.map_err(|cause| one_line(&cause)))
+    ) -> Result<ToolAnswer, PlanError> {
+        let job = ToolJob { tree, root: &definition.root, jdk, request };
+        match &definition.tool {
+            Tool::Maven => self.maven.ask(session, job, control),
+            Tool::Gradle { version } => self.gradle.ask(session, job, version, &self.libraries, control),
+        }
     }
 
-    fn outcome(&self, tree: &Tree, definition: &Definition, jdk: u32, control: &Control) -> Result<Outcome, PlanError> {
+    fn outcome(
+        &self,
+        tree: &Tree,
+        definition: &Definition,
+        jdk: u32,
+        control: &Control,
+    ) -> Result<PlanOutcome, PlanError> {
         let key = Digest::of_json(&(&definition.tool, &definition.root, definition.digest, jdk, self.repositories));
         let fingerprint = |inputs: &Inputs| inputs.fingerprint(tree, &definition.versions, &self.placeholders);
         self.cache.get_or_make(key, fingerprint, control, || {
-            self.workshops.with(|workshop| {
-                let report = match self.ask(workshop, tree, definition, (jdk, &Order::new()), control)? {
-                    Ok(report) => report,
-                    Err(cause) => return Ok((Inputs::default(), Outcome::Unbuildable(cause))),
+            self.sessions.with(|session| {
+                let report = match self.ask(session, tree, definition, jdk, &BuildRequest::new(), control)? {
+                    ToolAnswer::Reported(report) => *report,
+                    ToolAnswer::Failed(failure) => return Ok((Inputs::default(), PlanOutcome::Unbuildable(failure))),
                 };
-                let (libraries, placeholders) = (&self.libraries, &self.placeholders);
-                let folder = workshop.project();
+                let libraries = &self.libraries;
+                let placeholders = &self.placeholders;
+                let folder = session.project();
                 assemble::Assembly { tree, definition, folder, jdk, libraries, placeholders, control }.of(report)
             })
         })
     }
-}
-
-fn one_line(cause: &str) -> String {
-    cause.split_whitespace().collect::<Vec<_>>().join(" ").chars().filter(|c| !c.is_control()).take(400).collect()
 }
 
 const NO_BUILD: &str = "there is no Maven or Gradle build";
@@ -335,7 +347,7 @@ fn locate(tree: &Tree, preferred: BuildTool) -> Option<(BuildTool, &str)> {
     Some((tool_in(dir)?, dir))
 }
 
-/// A POM that is kept for publishing alone. With no way to a test framework, it can run no test.
+/// Whether a POM is kept for publishing alone. With no way to a test framework, it can run no test.
 fn is_only_metadata(pom: &File) -> bool {
     let is_bare = |text: &str| {
         text.contains("</project>") && !["<dependency", "<module", "<parent"].iter().any(|tag| text.contains(tag))

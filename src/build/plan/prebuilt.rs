@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use super::{
     NO_BUILD, Plan, PlanError, Planned, Planner,
     assemble::inside,
-    cache::Outcome,
+    cache::PlanOutcome,
+    failure::FailedBuild,
     inputs::Inputs,
-    one_line,
-    orders::{repairs, unmodular},
-    report::Report,
+    report::BuildReport,
+    session::ToolAnswer,
+    test_run::{repairs, without_module_info},
 };
 use crate::{
     build,
@@ -24,7 +25,9 @@ use crate::{
 impl Planner {
     /// The plan of `tree`, with the main classes that its build tool makes among the generated files.
     pub fn prebuild(&self, tree: &Tree, date: Timestamp, plan: &Plan, control: &Control) -> Result<Planned, PlanError> {
-        let Some(definition) = self.define(tree, date)? else { return Ok(Planned::Unbuildable(NO_BUILD.into())) };
+        let Some(definition) = self.define(tree, date)? else {
+            return Ok(Planned::Unbuildable(FailedBuild::without_log(NO_BUILD)));
+        };
         let inputs = tree.filter(|path| !java::is_test_path(path)).digest();
         let key = Digest::of_json(&("prebuilt", &definition.tool, definition.digest, plan, plan.generated.digest()));
         let outcome = self.cache.get_or_make(
@@ -32,14 +35,20 @@ impl Planner {
             |_| Ok(inputs),
             control,
             || {
-                let mut order = repairs(plan);
-                order.insert("outputs", plan.modules.iter().map(|module| module.main.output.clone()).collect());
-                self.workshops.with(|workshop| {
-                    let outcome =
-                        match self.ask(workshop, &unmodular(tree), &definition, (plan.jdk, &order), control)? {
-                            Ok(report) => with_classes(plan, tree, report, workshop.project())?,
-                            Err(cause) => Outcome::Unbuildable(cause),
-                        };
+                let mut request = repairs(plan);
+                request.insert("outputs", plan.modules.iter().map(|module| module.main.output.clone()).collect());
+                self.sessions.with(|session| {
+                    let outcome = match self.ask(
+                        session,
+                        &without_module_info(tree),
+                        &definition,
+                        plan.jdk,
+                        &request,
+                        control,
+                    )? {
+                        ToolAnswer::Reported(report) => with_classes(plan, tree, *report, session.project())?,
+                        ToolAnswer::Failed(failure) => PlanOutcome::Unbuildable(failure),
+                    };
                     Ok((Inputs::default(), outcome))
                 })
             },
@@ -60,7 +69,8 @@ pub fn is_prebuilt_stale(tree: &Tree, sets: &[SourceSet]) -> Result<bool, PlanEr
     Ok(false)
 }
 
-/// By contents, as the ids of files differ between a repository, a package and a work folder.
+/// A digest of the main sources in `dirs`. It goes by contents, as the ids of files differ between a repository, a
+/// package and a work folder.
 fn digest(tree: &Tree, dirs: &[String], output: &str) -> Result<Digest, PlanError> {
     let files = dirs.iter().flat_map(|dir| tree.under(dir));
     let sources = files.filter(|(path, _)| !java::is_test_path(path) && git::relative(output, path).is_none());
@@ -69,14 +79,16 @@ fn digest(tree: &Tree, dirs: &[String], output: &str) -> Result<Digest, PlanErro
     Ok(Digest::of_json(&digests.collect::<Result<BTreeSet<_>, PlanError>>()?))
 }
 
-/// A module that did not build is left to javac, which will say why.
-fn with_classes(plan: &Plan, tree: &Tree, report: Report, folder: &Folder) -> Result<Outcome, PlanError> {
-    let Report { work, repairs, .. } = report;
+/// The plan with the classes that the build tool made. A module that did not build is left to javac, which will say
+/// why.
+fn with_classes(plan: &Plan, tree: &Tree, report: BuildReport, folder: &Folder) -> Result<PlanOutcome, PlanError> {
+    let BuildReport { work, repairs, log, .. } = report;
     if let Some(failure) = work.failure.filter(|_| work.built.is_empty()) {
         let cause = failure.cause.replace(&format!("{}/", folder.path().display()), "");
-        return Ok(Outcome::Unbuildable(one_line(&cause)));
+        return Ok(PlanOutcome::Unbuildable(FailedBuild::new(&cause, &log)));
     }
-    let (mut plan, mut generated_over) = (plan.clone(), tree.clone());
+    let mut plan = plan.clone();
+    let mut generated_over = tree.clone();
     generated_over.overlay(&plan.generated);
     for built in &work.built {
         let output = inside(folder, &built.output);
@@ -104,5 +116,5 @@ fn with_classes(plan: &Plan, tree: &Tree, report: Report, folder: &Folder) -> Re
     plan.repairs.retain(|repair| !matches!(repair, Repair::PluginSkipped { plugin } if !plugin.starts_with(':')));
     let skipped = repairs.into_iter().filter(|repair| matches!(repair, Repair::PluginSkipped { .. }));
     plan.repairs = plan.repairs.into_iter().chain(skipped).collect::<BTreeSet<_>>().into_iter().collect();
-    Ok(Outcome::Plan { level: plan.jdk, plan: Arc::new(plan) })
+    Ok(PlanOutcome::Plan { level: plan.jdk, plan: Arc::new(plan) })
 }

@@ -10,10 +10,11 @@ use crate::{
     model::{FileSet, Repair, Weave},
 };
 
+/// What one run of a build tool found out or did.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Report {
-    pub modules: Vec<Module>,
+pub(super) struct BuildReport {
+    pub modules: Vec<ReportedModule>,
     /// The licence that the project's own build files name.
     pub license: Option<String>,
     /// The licence of a parent POM from outside the project.
@@ -26,45 +27,47 @@ pub(super) struct Report {
     /// Files and folders of which it matters only whether they exist.
     pub probes: Vec<String>,
     pub uses_version: bool,
-    pub work: Work,
+    pub work: RequestResult,
     #[serde(skip)]
     pub log: String,
 }
 
-impl Report {
+impl BuildReport {
     pub fn has_modules(&self) -> bool {
         !self.modules.is_empty() || !self.work.built.is_empty()
     }
 }
 
-/// What came of an order.
+/// What came of a request to compile or to run tests.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Work {
-    pub built: Vec<Built>,
+pub(super) struct RequestResult {
+    pub built: Vec<BuiltClasses>,
     /// The first.
-    pub failure: Option<Failure>,
-    pub cases: Vec<Case>,
+    pub failure: Option<StepFailure>,
+    pub cases: Vec<ReportedCase>,
     /// How long the step that runs the tests took.
     pub millis: u64,
 }
 
 /// The main classes of a module, which Gradle keeps in one folder for each language.
 #[derive(Debug, Deserialize)]
-pub(super) struct Built {
+pub(super) struct BuiltClasses {
     pub output: String,
     pub dirs: Vec<String>,
 }
 
+/// The step at which a request failed, and why.
 #[derive(Debug, Deserialize)]
-pub(super) struct Failure {
-    pub step: Step,
+pub(super) struct StepFailure {
+    pub step: BuildStep,
     pub cause: String,
 }
 
+/// Compiling the main sources, compiling the tests, or running them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Step {
+pub(super) enum BuildStep {
     Main,
     Tests,
     Run,
@@ -72,7 +75,7 @@ pub(super) enum Step {
 
 /// One result, as the test framework gave it to the build tool.
 #[derive(Debug, Deserialize)]
-pub(super) struct Case {
+pub(super) struct ReportedCase {
     pub class: Option<String>,
     /// Such as `adds`, `adds[2]` or `adds(int)[2]`.
     pub name: Option<String>,
@@ -83,50 +86,55 @@ pub(super) struct Case {
     pub trace: Option<String>,
 }
 
+/// A module, as the build tool sees it.
 #[derive(Debug, Deserialize)]
-pub(super) struct Module {
+pub(super) struct ReportedModule {
     pub dir: String,
-    pub main: Set,
-    pub tests: Set,
-    pub launch: Launch,
+    pub main: ReportedSet,
+    pub tests: ReportedSet,
+    pub launch: ReportedLaunch,
     /// The other compilers that the module sets up.
     pub languages: Vec<String>,
 }
 
+/// A module's main sources or its tests, and how they are compiled.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Set {
+pub(super) struct ReportedSet {
     pub sources: Vec<FileSet>,
-    pub resources: Vec<Resources>,
+    pub resources: Vec<ReportedResources>,
     pub output: String,
     pub level: Option<u32>,
     pub encoding: Option<String>,
     pub args: Vec<String>,
-    pub classpath: Vec<Entry>,
+    pub classpath: Vec<ReportedEntry>,
     /// If null, processors are looked for on the class path.
-    pub processors: Option<Vec<Entry>>,
+    pub processors: Option<Vec<ReportedEntry>>,
     pub weaves: Vec<Weave>,
 }
 
+/// Files that are copied to a set's output.
 #[derive(Debug, Deserialize)]
-pub(super) struct Resources {
+pub(super) struct ReportedResources {
     pub files: FileSet,
     pub target: Option<String>,
     pub filtered: bool,
 }
 
+/// An entry of a class path.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Entry {
+pub(super) enum ReportedEntry {
     Output(String),
     File(String),
     /// A path in a Maven repository.
     Jar(String),
 }
 
+/// How the build starts a JVM for tests.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Launch {
+pub(super) struct ReportedLaunch {
     /// Arguments as a shell would take them. They come before `args`.
     pub arg_line: String,
     pub args: Vec<String>,

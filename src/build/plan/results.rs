@@ -3,8 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use super::{
-    one_line,
-    report::{self, Report, Step},
+    failure::one_line,
+    report::{self, BuildReport, BuildStep},
 };
 use crate::{
     jvm::{Case, CaseStatus, Ending, Trial},
@@ -12,20 +12,31 @@ use crate::{
     sandbox::{Exit, Folder},
 };
 
-pub enum Tested {
+/// What came of having the build tool run tests.
+pub enum BuildToolResult {
     /// One for each test.
     Ran(Vec<Trial>),
     /// `unbuildable` or `unfit`.
-    Refused { verdict: Verdict, log: String },
+    NotBuilt { verdict: Verdict, log: String },
 }
 
-pub(super) fn read(report: Report, tests: &[&str], framework: Framework, limit: Duration, folder: &Folder) -> Tested {
-    let Report { work, log, .. } = report;
+pub(super) fn read(
+    report: BuildReport,
+    tests: &[&str],
+    framework: Framework,
+    limit: Duration,
+    folder: &Folder,
+) -> BuildToolResult {
+    let BuildReport { work, log, .. } = report;
     let reason = |cause: &str| one_line(&cause.replace(&format!("{}/", folder.path().display()), ""));
     let step = work.failure.as_ref().map(|failure| (failure.step, reason(&failure.cause)));
     let ending = match step {
-        Some((Step::Main, reason)) => return Tested::Refused { verdict: Verdict::Unbuildable { reason }, log },
-        Some((Step::Tests, reason)) => return Tested::Refused { verdict: Verdict::Unfit { reason }, log },
+        Some((BuildStep::Main, reason)) => {
+            return BuildToolResult::NotBuilt { verdict: Verdict::Unbuildable { reason }, log };
+        }
+        Some((BuildStep::Tests, reason)) => {
+            return BuildToolResult::NotBuilt { verdict: Verdict::Unfit { reason }, log };
+        }
         Some(_) if u128::from(work.millis) >= limit.as_millis() => Ending::Hung,
         // A failing test fails the step too. The tool keeps the exit code of a JVM that it lost to itself.
         Some(_) if work.cases.iter().all(|case| case.status != CaseStatus::Failed) => Ending::Died(Exit::Code(1)),
@@ -41,15 +52,16 @@ pub(super) fn read(report: Report, tests: &[&str], framework: Framework, limit: 
         }
         trial
     };
-    Tested::Ran(tests.iter().map(trial).collect())
+    BuildToolResult::Ran(tests.iter().map(trial).collect())
 }
 
-/// Of a class, a method or a case. A sibling's result is never the test's.
-fn trial(reported: &[report::Case], test: &str, framework: Framework) -> Trial {
+/// The results of one test, which is a class, a method or a case. A sibling's result is never the test's.
+fn trial(reported: &[report::ReportedCase], test: &str, framework: Framework) -> Trial {
     let (class, rest) = test.split_once('#').unwrap_or((test, ""));
     let (method, label) =
         rest.split_once('[').map_or((rest, None), |(method, label)| (method, label.strip_suffix(']')));
-    let (mut trial, mut rows) = (Trial::default(), HashMap::new());
+    let mut trial = Trial::default();
+    let mut rows = HashMap::new();
     for each in reported.iter().filter(|each| each.class.as_deref() == Some(class)) {
         let mut case = case(each, framework, &mut rows);
         // TestNG runs no sibling, so what else fails there is a fixture.
@@ -65,8 +77,8 @@ fn trial(reported: &[report::Case], test: &str, framework: Framework) -> Trial {
     trial
 }
 
-/// `rows` counts the rows of data that each TestNG method has had.
-fn case<'a>(reported: &'a report::Case, framework: Framework, rows: &mut HashMap<&'a str, u32>) -> Case {
+/// Converts one reported result. `rows` counts the rows of data that each TestNG method has had.
+fn case<'a>(reported: &'a report::ReportedCase, framework: Framework, rows: &mut HashMap<&'a str, u32>) -> Case {
     let name = reported.name.as_deref().unwrap_or_default();
     let (method, rest) =
         name.split_at(name.find(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).unwrap_or(name.len()));

@@ -8,7 +8,7 @@ use axum::{
 use serde::Deserialize;
 
 use crate::{
-    reproduce::{MAX_SAMPLES, Manner, Reproduction},
+    reproduce::{GenerationOptions, MAX_SAMPLES, Reproduction},
     server::{App, Problem, problem::render},
     service::jobs::JobError,
 };

@@ -2,6 +2,7 @@ use std::{io, path::PathBuf};
 
 use crate::model::{Cancelled, ErrorKind};
 
+/// Why the gateway could not answer.
 #[derive(Debug, thiserror::Error)]
 pub enum GatewayError {
     #[error("{0:?} is not the path of a file in a Maven repository")]

@@ -9,6 +9,7 @@ const SNAPSHOT: &str = "SNAPSHOT";
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct RepoPath(String);
 
+/// The coordinates in the path of a file.
 pub(super) struct Artifact<'a> {
     pub group: String,
     pub name: &'a str,

@@ -19,9 +19,9 @@ use std::{
 
 pub use error::GatewayError;
 use layout::RepoPath;
-pub use serve::Guard;
-use settings::Settings;
-use upstream::{Answer, Upstreams};
+pub use serve::GatewayServer;
+use settings::MavenSettings;
+use upstream::{Download, Upstreams};
 
 use super::version::nearest;
 use crate::model::{Control, Digest, Repair};
@@ -29,6 +29,7 @@ use crate::model::{Control, Digest, Repair};
 /// How long metadata, snapshots and the absence of a file are believed.
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// A file in the download cache.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fetched {
     pub file: PathBuf,
@@ -36,6 +37,7 @@ pub struct Fetched {
     pub replaced: Option<Repair>,
 }
 
+/// A cache in front of the user's Maven repositories.
 #[derive(Clone)]
 pub struct Gateway {
     files: PathBuf,
@@ -53,7 +55,7 @@ impl Gateway {
     }
 
     pub fn with_settings(cache: &Path, settings: Option<&Path>) -> Result<Self, GatewayError> {
-        let settings = Settings::load(settings)?;
+        let settings = MavenSettings::load(settings)?;
         let cache = std::path::absolute(cache).map_err(GatewayError::cache(cache))?;
         // What some repositories lack, others may have: a change of settings forgets the misses.
         let repositories = settings.digest();
@@ -101,8 +103,8 @@ impl Gateway {
     }
 
     /// Serves the Maven layout over HTTP, from `/`, on a Unix socket that anyone who sees it may use.
-    pub fn serve(&self, socket: &Path, control: &Control) -> Result<Guard, GatewayError> {
-        Guard::start(self.clone(), socket, control)
+    pub fn serve(&self, socket: &Path, control: &Control) -> Result<GatewayServer, GatewayError> {
+        GatewayServer::start(self.clone(), socket, control)
             .map_err(|source| GatewayError::Serve { socket: socket.into(), source })
     }
 
@@ -115,14 +117,14 @@ impl Gateway {
             return Ok(cached);
         }
         match self.upstreams.download(path, &file, control) {
-            Ok(Answer::Stored) => Ok(Some(file)),
-            Ok(Answer::Absent) => {
+            Ok(Download::Stored) => Ok(Some(file)),
+            Ok(Download::Absent) => {
                 fs::create_dir_all(&self.misses)
                     .and_then(|()| fs::write(&miss, path.as_str()))
                     .map_err(GatewayError::cache(miss))?;
                 Ok(cached)
             }
-            Ok(Answer::Unknown) => Ok(cached),
+            Ok(Download::Unknown) => Ok(cached),
             // Offline, yesterday's answer is better than none.
             Err(GatewayError::Network { .. }) if cached.is_some() || miss.exists() => Ok(cached),
             Err(error) => Err(error),

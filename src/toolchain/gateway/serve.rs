@@ -27,37 +27,38 @@ use crate::model::Control;
 /// Requests beyond this many wait, so that a build cannot flood the repositories through us.
 const PARALLEL_REQUESTS: usize = 8;
 
-/// Keeps the server running, and tells what became of the build's requests.
-pub struct Guard {
-    session: Arc<Session>,
+/// A running server of the gateway. It stops when this is dropped.
+pub struct GatewayServer {
+    state: Arc<ServerState>,
     socket: PathBuf,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-struct Session {
+/// What the requests to one server share.
+struct ServerState {
     gateway: Gateway,
-    log: Mutex<Log>,
+    build: Mutex<CurrentBuild>,
 }
 
-/// Of one build.
-struct Log {
+/// The build that is being served, and its first failed download.
+struct CurrentBuild {
     control: Control,
     /// The span that started the build, to which its downloads are logged.
     span: tracing::Span,
     failure: Option<String>,
 }
 
-impl Log {
+impl CurrentBuild {
     fn new(control: &Control) -> Self {
         Self { control: control.child(), span: tracing::Span::current(), failure: None }
     }
 }
 
-impl Guard {
+impl GatewayServer {
     pub(super) fn start(gateway: Gateway, socket: &Path, control: &Control) -> io::Result<Self> {
         let listener = bind(socket)?;
-        let session = Arc::new(Session { gateway, log: Mutex::new(Log::new(control)) });
-        let mut guard = Self { session: session.clone(), socket: socket.to_owned(), running: None };
+        let state = Arc::new(ServerState { gateway, build: Mutex::new(CurrentBuild::new(control)) });
+        let mut server = Self { state: state.clone(), socket: socket.to_owned(), running: None };
         fs::set_permissions(socket, Permissions::from_mode(0o666))?;
         listener.set_nonblocking(true)?;
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -70,30 +71,30 @@ impl Guard {
         };
         let (stop, stopped) = oneshot::channel();
         let thread = thread::Builder::new().name("gateway".to_owned()).spawn(move || {
-            let router = Router::new().route("/{*path}", get(respond)).with_state(session);
+            let router = Router::new().route("/{*path}", get(respond)).with_state(state);
             runtime.spawn(axum::serve(listener, router).into_future());
             let _ = runtime.block_on(stopped);
             runtime.shutdown_background();
         })?;
-        guard.running = Some((stop, thread));
-        Ok(guard)
+        server.running = Some((stop, thread));
+        Ok(server)
     }
 
     /// Goes on to serve another build, and forgets the last.
     pub fn renew(&self, control: &Control) {
-        *self.session.log() = Log::new(control);
+        *self.state.build() = CurrentBuild::new(control);
     }
 
     /// Why a request could not be answered, if one could not. A build that failed then says nothing
     /// about the project, and its failure must not be remembered.
     pub fn network_failure(&self) -> Option<String> {
-        self.session.log().failure.clone()
+        self.state.build().failure.clone()
     }
 }
 
-impl Drop for Guard {
+impl Drop for GatewayServer {
     fn drop(&mut self) {
-        self.session.log().control.cancel();
+        self.state.build().control.cancel();
         if let Some((stop, thread)) = self.running.take() {
             drop(stop);
             let _ = thread.join();
@@ -102,9 +103,9 @@ impl Drop for Guard {
     }
 }
 
-impl Session {
-    fn log(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+impl ServerState {
+    fn build(&self) -> MutexGuard<'_, CurrentBuild> {
+        self.build.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn answer(&self, path: &str) -> Result<Vec<u8>, StatusCode> {
@@ -118,15 +119,15 @@ impl Session {
             Ok(Some(bytes)) => Ok(bytes),
             Ok(None) | Err(GatewayError::BadPath(_)) => Err(StatusCode::NOT_FOUND),
             Err(error) => {
-                self.log().failure.get_or_insert(error.to_string());
+                self.build().failure.get_or_insert(error.to_string());
                 Err(StatusCode::BAD_GATEWAY)
             }
         }
     }
 
     fn content(&self, path: &str) -> Result<Option<Vec<u8>>, GatewayError> {
-        let control = self.log().control.clone();
-        let span = self.log().span.clone();
+        let control = self.build().control.clone();
+        let span = self.build().span.clone();
         let _entered = span.enter();
         let Some(Fetched { file, .. }) = self.gateway.fetch(path, &control)? else { return Ok(None) };
         fs::read(&file).map(Some).map_err(GatewayError::cache(file))
@@ -134,10 +135,10 @@ impl Session {
 }
 
 async fn respond(
-    State(session): State<Arc<Session>>,
+    State(state): State<Arc<ServerState>>,
     extract::Path(path): extract::Path<String>,
 ) -> Result<Vec<u8>, StatusCode> {
-    tokio::task::spawn_blocking(move || session.answer(&path)).await.unwrap_or(Err(StatusCode::INTERNAL_SERVER_ERROR))
+    tokio::task::spawn_blocking(move || state.answer(&path)).await.unwrap_or(Err(StatusCode::INTERNAL_SERVER_ERROR))
 }
 
 fn bind(socket: &Path) -> io::Result<UnixListener> {

@@ -12,17 +12,19 @@ use crate::{logging, model::Digest};
 const CENTRAL: &str = "https://repo.maven.apache.org/maven2/";
 const PLUGIN_PORTAL: &str = "https://plugins.gradle.org/m2/";
 
+/// What a repository is asked for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Holds {
+pub(super) enum ArtifactKinds {
     Anything,
     Releases,
     PluginMarkers,
 }
 
+/// A Maven repository, with the credentials for it.
 pub(super) struct Repository {
     /// Ends with a slash.
     pub url: Url,
-    pub holds: Holds,
+    pub kinds: ArtifactKinds,
     pub login: Option<(String, String)>,
     pub headers: Vec<(String, String)>,
 }
@@ -34,6 +36,7 @@ impl Repository {
     }
 }
 
+/// An HTTP proxy, with its login in its URL.
 #[derive(Clone)]
 pub(super) struct Proxy {
     pub url: Url,
@@ -41,13 +44,14 @@ pub(super) struct Proxy {
     bypass: Vec<String>,
 }
 
-pub(super) struct Settings {
+/// The repositories and the proxy of a `settings.xml`.
+pub(super) struct MavenSettings {
     /// In the order in which they are asked.
     pub repositories: Vec<Repository>,
     pub proxy: Option<Proxy>,
 }
 
-impl Settings {
+impl MavenSettings {
     pub fn load(path: Option<&Path>) -> Result<Self, GatewayError> {
         let settings = match path.map(fs::read) {
             Some(Ok(bytes)) => Self::parse(&String::from_utf8_lossy(&bytes)),
@@ -57,12 +61,13 @@ impl Settings {
         settings.map_err(|cause| GatewayError::Settings { path: path.map(Path::to_owned).unwrap_or_default(), cause })
     }
 
-    /// Covers the repositories and who logs in to them, since some hide their files from strangers. It covers no password.
+    /// A digest of the repositories and of who logs in to them, since some hide their files from strangers. It covers
+    /// no password.
     pub fn digest(&self) -> Digest {
         let identities = self.repositories.iter().map(|repository| {
             let user = repository.login.as_ref().map_or(repository.url.username(), |(user, _)| user);
             let headers: Vec<_> = repository.headers.iter().map(|(name, _)| name).collect();
-            (repository.shown_url(), repository.holds as u8, user, headers)
+            (repository.shown_url(), repository.kinds as u8, user, headers)
         });
         Digest::of_json(&identities.collect::<Vec<_>>())
     }
@@ -74,26 +79,26 @@ impl Settings {
         let mirrors: Vec<_> = list(root, "mirrors").collect();
         let mut declared = declared_repositories(root);
         if !declared.iter().any(|(id, ..)| id == "central") {
-            declared.push(("central".to_owned(), CENTRAL.to_owned(), Holds::Releases));
+            declared.push(("central".to_owned(), CENTRAL.to_owned(), ArtifactKinds::Releases));
         }
         // A mirror of a repository that only POMs name stands in for that repository.
         declared.extend(mirrors.iter().filter(|mirror| !is_blocked(**mirror)).map(|mirror| place(*mirror)));
-        declared.push(("gradle-plugins".to_owned(), PLUGIN_PORTAL.to_owned(), Holds::PluginMarkers));
+        declared.push(("gradle-plugins".to_owned(), PLUGIN_PORTAL.to_owned(), ArtifactKinds::PluginMarkers));
 
         let mut repositories: Vec<Repository> = Vec::new();
-        for (id, url, holds) in declared {
+        for (id, url, kinds) in declared {
             let is_mirror = mirrors.iter().any(|mirror| place(*mirror).0 == id && place(*mirror).1 == url);
-            let (id, url, holds) = match mirror_of(&mirrors, &id, &url).filter(|_| !is_mirror) {
+            let (id, url, kinds) = match mirror_of(&mirrors, &id, &url).filter(|_| !is_mirror) {
                 Some(mirror) if is_blocked(mirror) => continue,
                 Some(mirror) => place(mirror),
-                None => (id, url, holds),
+                None => (id, url, kinds),
             };
             let url = Url::parse(&format!("{}/", url.trim_end_matches('/')))
                 .map_err(|error| format!("the URL of the repository {id:?} is not valid ({error})"))?;
             if repositories.iter().all(|repository| repository.url != url) {
                 let server = list(root, "servers").find(|server| text(*server, "id").as_ref() == Some(&id));
                 let headers = server.map(headers).unwrap_or_default();
-                repositories.push(Repository { url, holds, login: server.and_then(login), headers });
+                repositories.push(Repository { url, kinds, login: server.and_then(login), headers });
             }
         }
         let proxy = list(root, "proxies").find(|proxy| text(*proxy, "active").as_deref() != Some("false"));
@@ -103,7 +108,8 @@ impl Settings {
 
 impl Proxy {
     fn parse(proxy: Node) -> Result<Self, String> {
-        let (host, port) = (text(proxy, "host").unwrap_or_default(), text(proxy, "port").unwrap_or("8080".to_owned()));
+        let host = text(proxy, "host").unwrap_or_default();
+        let port = text(proxy, "port").unwrap_or("8080".to_owned());
         // `protocol` names the traffic that goes through the proxy; Maven always speaks HTTP to it.
         let mut url = Url::parse(&format!("http://{host}:{port}"))
             .map_err(|error| format!("the address of the proxy is not valid ({error})"))?;
@@ -125,7 +131,7 @@ impl Proxy {
 }
 
 /// The id, URL and content of the repositories in active profiles.
-fn declared_repositories(root: Node) -> Vec<(String, String, Holds)> {
+fn declared_repositories(root: Node) -> Vec<(String, String, ArtifactKinds)> {
     let named: Vec<_> = list(root, "activeProfiles").filter_map(|id| id.text()).map(interpolate).collect();
     let is_active = |profile: &Node| {
         text(*profile, "id").is_some_and(|id| named.contains(&id))
@@ -138,15 +144,16 @@ fn declared_repositories(root: Node) -> Vec<(String, String, Holds)> {
         .collect()
 }
 
-fn place(node: Node) -> (String, String, Holds) {
-    (text(node, "id").unwrap_or_default(), text(node, "url").unwrap_or_default(), Holds::Anything)
+fn place(node: Node) -> (String, String, ArtifactKinds) {
+    (text(node, "id").unwrap_or_default(), text(node, "url").unwrap_or_default(), ArtifactKinds::Anything)
 }
 
 fn is_blocked(mirror: Node) -> bool {
     text(mirror, "blocked").as_deref() == Some("true")
 }
 
-/// As in Maven, a mirror of exactly this id wins over the first whose patterns match.
+/// The mirror that replaces a repository. As in Maven, a mirror of exactly this id wins over the first whose patterns
+/// match.
 fn mirror_of<'a, 'x>(mirrors: &[Node<'a, 'x>], id: &str, url: &str) -> Option<Node<'a, 'x>> {
     let url = Url::parse(url).ok();
     let external = url.as_ref().and_then(Url::host_str).is_some_and(|host| host != "localhost" && host != "127.0.0.1");
@@ -215,7 +222,8 @@ mod tests {
     use super::*;
 
     fn urls(xml: &str) -> Vec<String> {
-        let settings = Settings::parse(&format!("\u{feff}<settings xmlns='urn:settings'>{xml}</settings>")).unwrap();
+        let settings =
+            MavenSettings::parse(&format!("\u{feff}<settings xmlns='urn:settings'>{xml}</settings>")).unwrap();
         settings.repositories.iter().map(|repository| repository.url.to_string()).collect()
     }
 
@@ -247,7 +255,7 @@ mod tests {
         let xml = "<settings><proxies><proxy><active>false</active><host>old.test</host></proxy>
             <proxy><host>p.test</host><port>3128</port><username>u</username><password>a@%41</password>
             <nonProxyHosts>*.inner.test|localhost</nonProxyHosts></proxy></proxies></settings>";
-        let proxy = Settings::parse(xml).unwrap().proxy.unwrap();
+        let proxy = MavenSettings::parse(xml).unwrap().proxy.unwrap();
         assert_eq!(proxy.url.as_str(), "http://u:a%40%2541@p.test:3128/");
         assert!(proxy.carries(&CENTRAL.parse().unwrap()));
         assert!(!proxy.carries(&"https://repo.inner.test/".parse().unwrap()));

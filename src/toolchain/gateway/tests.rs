@@ -20,19 +20,19 @@ const METADATA: &str = "org/acme/lib/maven-metadata.xml";
 const VERSIONS: &str = "<metadata><versioning><versions><version>1.0</version></versions></versioning></metadata>";
 const SHA1_OF_ABC: &str = "a9993e364706816aba3e25717850c26c9cd0d89d";
 
-type Reply = (u16, &'static str);
+type MockReply = (u16, &'static str);
 
 /// A gateway whose only upstream is a mock on the loopback interface.
-struct World {
+struct MockRepository {
     dir: TempDir,
     gateway: Gateway,
     /// Each request uses up a reply of its path, but for the last. Status 0 drops the connection,
     /// and status 1 does so within the body.
-    replies: Arc<Mutex<HashMap<String, Vec<Reply>>>>,
+    replies: Arc<Mutex<HashMap<String, Vec<MockReply>>>>,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
-impl World {
+impl MockRepository {
     fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let dir = tempfile::tempdir().unwrap();
@@ -44,8 +44,9 @@ impl World {
         );
         fs::write(&settings, xml).unwrap();
         let gateway = Gateway::with_settings(dir.path(), Some(&settings)).unwrap();
-        let world = Self { dir, gateway, replies: Arc::default(), requests: Arc::default() };
-        let (replies, requests) = (world.replies.clone(), world.requests.clone());
+        let mock = Self { dir, gateway, replies: Arc::default(), requests: Arc::default() };
+        let replies = mock.replies.clone();
+        let requests = mock.requests.clone();
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
@@ -66,10 +67,10 @@ impl World {
                 }
             }
         });
-        world
+        mock
     }
 
-    fn reply(&self, path: &str, replies: &[Reply]) {
+    fn reply(&self, path: &str, replies: &[MockReply]) {
         self.replies.lock().unwrap().insert(path.to_owned(), replies.to_vec());
     }
 
@@ -99,119 +100,119 @@ fn request(socket: &Path, method: &str, target: &str) -> (u16, String) {
 
 #[test]
 fn a_release_is_downloaded_once_with_the_users_credentials() {
-    let world = World::new();
-    world.reply(JAR, &[(200, "abc")]);
-    world.reply(&format!("{JAR}.sha1"), &[(200, "A9993E364706816ABA3E25717850C26C9CD0D89D  lib-1.0.jar\n")]);
-    assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
-    world.let_a_day_pass();
-    assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
-    assert_eq!(world.requests(), 2);
-    assert!(world.requests.lock().unwrap()[0].contains("Basic dTpw"));
+    let mock = MockRepository::new();
+    mock.reply(JAR, &[(200, "abc")]);
+    mock.reply(&format!("{JAR}.sha1"), &[(200, "A9993E364706816ABA3E25717850C26C9CD0D89D  lib-1.0.jar\n")]);
+    assert_eq!(mock.fetch(JAR).unwrap().unwrap(), "abc");
+    mock.let_a_day_pass();
+    assert_eq!(mock.fetch(JAR).unwrap().unwrap(), "abc");
+    assert_eq!(mock.requests(), 2);
+    assert!(mock.requests.lock().unwrap()[0].contains("Basic dTpw"));
 }
 
 #[test]
 fn a_corrupt_download_is_never_cached() {
-    let world = World::new();
-    world.reply(JAR, &[(200, "abd")]);
-    world.reply(&format!("{JAR}.sha1"), &[(200, SHA1_OF_ABC)]);
-    assert!(world.fetch(JAR).unwrap_err().to_string().contains("SHA-1"));
-    assert_eq!(fs::read_dir(world.dir.path().join("maven/org/acme/lib/1.0")).unwrap().count(), 0);
+    let mock = MockRepository::new();
+    mock.reply(JAR, &[(200, "abd")]);
+    mock.reply(&format!("{JAR}.sha1"), &[(200, SHA1_OF_ABC)]);
+    assert!(mock.fetch(JAR).unwrap_err().to_string().contains("SHA-1"));
+    assert_eq!(fs::read_dir(mock.dir.path().join("maven/org/acme/lib/1.0")).unwrap().count(), 0);
 }
 
 #[test]
 fn passing_failures_are_retried() {
-    let world = World::new();
-    world.reply(JAR, &[(429, ""), (503, ""), (0, ""), (200, "abc")]);
-    assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
+    let mock = MockRepository::new();
+    mock.reply(JAR, &[(429, ""), (503, ""), (0, ""), (200, "abc")]);
+    assert_eq!(mock.fetch(JAR).unwrap().unwrap(), "abc");
 }
 
 #[test]
 fn a_failure_is_not_remembered_as_a_miss() {
     for status in [0, 1, 401, 500] {
-        let world = World::new();
-        world.reply(JAR, &[(status, "ab")]);
-        assert_eq!(world.fetch(JAR).unwrap_err().kind(), ErrorKind::Environment);
-        world.reply(JAR, &[(200, "abc")]);
-        assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
+        let mock = MockRepository::new();
+        mock.reply(JAR, &[(status, "ab")]);
+        assert_eq!(mock.fetch(JAR).unwrap_err().kind(), ErrorKind::Environment);
+        mock.reply(JAR, &[(200, "abc")]);
+        assert_eq!(mock.fetch(JAR).unwrap().unwrap(), "abc");
     }
 }
 
 #[test]
 fn a_miss_is_remembered_for_a_day() {
-    let world = World::new();
-    assert_eq!(world.fetch(JAR).unwrap(), None);
-    world.reply(JAR, &[(200, "abc")]);
-    assert_eq!(world.fetch(JAR).unwrap(), None);
-    world.let_a_day_pass();
-    assert_eq!(world.fetch(JAR).unwrap().unwrap(), "abc");
+    let mock = MockRepository::new();
+    assert_eq!(mock.fetch(JAR).unwrap(), None);
+    mock.reply(JAR, &[(200, "abc")]);
+    assert_eq!(mock.fetch(JAR).unwrap(), None);
+    mock.let_a_day_pass();
+    assert_eq!(mock.fetch(JAR).unwrap().unwrap(), "abc");
 }
 
 #[test]
 fn metadata_is_refreshed_daily_and_kept_when_offline() {
-    let world = World::new();
-    world.reply(METADATA, &[(200, "monday"), (200, "tuesday"), (0, "")]);
+    let mock = MockRepository::new();
+    mock.reply(METADATA, &[(200, "monday"), (200, "tuesday"), (0, "")]);
     for expected in ["monday", "tuesday", "tuesday"] {
-        assert_eq!(world.fetch(METADATA).unwrap().unwrap(), expected);
-        assert_eq!(world.fetch(METADATA).unwrap().unwrap(), expected);
-        world.let_a_day_pass();
+        assert_eq!(mock.fetch(METADATA).unwrap().unwrap(), expected);
+        assert_eq!(mock.fetch(METADATA).unwrap().unwrap(), expected);
+        mock.let_a_day_pass();
     }
 }
 
 #[test]
 fn only_snapshots_are_replaced_and_every_fetch_says_so() {
-    let world = World::new();
-    world.reply(METADATA, &[(200, VERSIONS)]);
-    world.reply(JAR, &[(200, "abc")]);
+    let mock = MockRepository::new();
+    mock.reply(METADATA, &[(200, VERSIONS)]);
+    mock.reply(JAR, &[(200, "abc")]);
     let replaced =
         Repair::NearestRelease { artifact: "org.acme:lib".into(), wanted: "1.0-SNAPSHOT".into(), used: "1.0".into() };
-    let expected = Fetched { file: world.dir.path().join("maven").join(JAR), replaced: Some(replaced) };
+    let expected = Fetched { file: mock.dir.path().join("maven").join(JAR), replaced: Some(replaced) };
     for _ in 0..2 {
-        assert_eq!(world.gateway.fetch(SNAPSHOT, &Control::silent()).unwrap().unwrap(), expected);
+        assert_eq!(mock.gateway.fetch(SNAPSHOT, &Control::silent()).unwrap().unwrap(), expected);
     }
-    assert_eq!(world.fetch("org/acme/lib/0.9/lib-0.9.jar").unwrap(), None);
-    assert_eq!(world.gateway.nearest_release("org.acme", "lib", "0.9", &Control::silent()).unwrap().unwrap(), "1.0");
+    assert_eq!(mock.fetch("org/acme/lib/0.9/lib-0.9.jar").unwrap(), None);
+    assert_eq!(mock.gateway.nearest_release("org.acme", "lib", "0.9", &Control::silent()).unwrap().unwrap(), "1.0");
 }
 
 #[test]
 fn the_socket_serves_files_and_their_checksums_until_the_guard_drops() {
-    let world = World::new();
-    world.reply(METADATA, &[(200, VERSIONS)]);
-    world.reply(JAR, &[(200, "abc")]);
-    world.reply("a/down/1/down-1.pom", &[(503, "")]);
-    let socket = world.dir.path().join("socket");
-    let guard = world.gateway.serve(&socket, &Control::silent()).unwrap();
+    let mock = MockRepository::new();
+    mock.reply(METADATA, &[(200, VERSIONS)]);
+    mock.reply(JAR, &[(200, "abc")]);
+    mock.reply("a/down/1/down-1.pom", &[(503, "")]);
+    let socket = mock.dir.path().join("socket");
+    let server = mock.gateway.serve(&socket, &Control::silent()).unwrap();
     assert_eq!(fs::metadata(&socket).unwrap().permissions().mode() & 0o777, 0o666);
     assert_eq!(request(&socket, "GET", &format!("/{SNAPSHOT}")), (200, "abc".into()));
     assert_eq!(request(&socket, "GET", &format!("/{SNAPSHOT}.sha1")), (200, SHA1_OF_ABC.into()));
     assert_eq!(request(&socket, "HEAD", &format!("/{JAR}")), (200, String::new()));
     assert_eq!(request(&socket, "GET", "/a/gone/1/gone-1.pom").0, 404);
-    assert_eq!(guard.network_failure(), None);
+    assert_eq!(server.network_failure(), None);
     assert_eq!(request(&socket, "GET", "/a/down/1/down-1.pom").0, 502);
-    assert!(guard.network_failure().unwrap().contains("503"));
-    drop(guard);
+    assert!(server.network_failure().unwrap().contains("503"));
+    drop(server);
     assert!(!socket.exists());
 }
 
 #[test]
 fn the_socket_refuses_what_is_no_repository_path() {
-    let world = World::new();
-    let socket = world.dir.path().join("socket");
-    let _guard = world.gateway.serve(&socket, &Control::silent()).unwrap();
+    let mock = MockRepository::new();
+    let socket = mock.dir.path().join("socket");
+    let _guard = mock.gateway.serve(&socket, &Control::silent()).unwrap();
     for target in ["/", "/../settings.xml", "/%2e%2e/a/1/a-1.jar", "//g/a/1/a-1.jar", "/g/a/1/", "/g/a/1/a-1.jar%3Fx"] {
         assert_eq!(request(&socket, "GET", target).0, 404, "{target}");
     }
     assert_eq!(request(&socket, "PUT", &format!("/{JAR}")).0, 405);
-    assert_eq!(world.requests(), 0);
+    assert_eq!(mock.requests(), 0);
 }
 
 #[test]
 fn a_socket_may_lie_in_a_deep_folder() {
-    let world = World::new();
-    let deep = world.dir.path().join("d".repeat(120));
+    let mock = MockRepository::new();
+    let deep = mock.dir.path().join("d".repeat(120));
     fs::create_dir(&deep).unwrap();
-    let _guard = world.gateway.serve(&deep.join("socket"), &Control::silent()).unwrap();
-    std::os::unix::fs::symlink(&deep, world.dir.path().join("short")).unwrap();
-    assert_eq!(request(&world.dir.path().join("short/socket"), "GET", "/").0, 404);
+    let _guard = mock.gateway.serve(&deep.join("socket"), &Control::silent()).unwrap();
+    std::os::unix::fs::symlink(&deep, mock.dir.path().join("short")).unwrap();
+    assert_eq!(request(&mock.dir.path().join("short/socket"), "GET", "/").0, 404);
 }
 
 #[test]
@@ -226,8 +227,8 @@ fn broken_settings_are_named() {
 
 #[tokio::test]
 async fn a_used_gateway_can_be_dropped_in_an_async_runtime() {
-    let world = World::new();
-    world.reply(JAR, &[(200, "abc")]);
-    let world = tokio::task::spawn_blocking(move || world.fetch(JAR).map(|_| world)).await.unwrap().unwrap();
-    assert_eq!(world.requests(), 2);
+    let mock = MockRepository::new();
+    mock.reply(JAR, &[(200, "abc")]);
+    let mock = tokio::task::spawn_blocking(move || mock.fetch(JAR).map(|_| mock)).await.unwrap().unwrap();
+    assert_eq!(mock.requests(), 2);
 }

@@ -17,7 +17,7 @@ use tempfile::NamedTempFile;
 use super::{
     GatewayError,
     layout::RepoPath,
-    settings::{Holds, Repository, Settings},
+    settings::{ArtifactKinds, MavenSettings, Repository},
 };
 use crate::model::{Cancelled, Control, root_cause};
 
@@ -25,7 +25,8 @@ const RETRIES: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 250 });
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-pub(super) enum Answer {
+/// What came of asking the repositories for a file.
+pub(super) enum Download {
     Stored,
     Absent,
     /// Only the plugin portal might have had it, and that did not answer.
@@ -33,14 +34,14 @@ pub(super) enum Answer {
 }
 
 /// Why one attempt failed.
-enum Failure {
+enum DownloadError {
     /// Worth another attempt, after the pause that the repository asked for.
-    Passing(String, Option<Duration>),
-    Lasting(String),
+    Transient(String, Option<Duration>),
+    Permanent(String),
     Local(GatewayError),
 }
 
-impl From<Cancelled> for Failure {
+impl From<Cancelled> for DownloadError {
     fn from(cancelled: Cancelled) -> Self {
         Self::Local(cancelled.into())
     }
@@ -48,30 +49,31 @@ impl From<Cancelled> for Failure {
 
 /// The repositories that the gateway downloads from.
 pub(super) struct Upstreams {
-    settings: Settings,
+    settings: MavenSettings,
     /// Made on first use, because making one inside an async runtime panics.
     client: OnceLock<Result<Client, String>>,
 }
 
 impl Upstreams {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: MavenSettings) -> Self {
         Self { settings, client: OnceLock::new() }
     }
 
-    /// A file is absent only if every repository says so.
-    pub fn download(&self, path: &RepoPath, file: &Path, control: &Control) -> Result<Answer, GatewayError> {
-        let may_hold = |repository: &&Repository| match repository.holds {
-            Holds::Anything => true,
-            Holds::Releases => !path.is_snapshot(),
-            Holds::PluginMarkers => path.is_plugin_marker() && !path.is_snapshot(),
+    /// Downloads `path` to `file` from the first repository that has it. A file is absent only if every repository says
+    /// so.
+    pub fn download(&self, path: &RepoPath, file: &Path, control: &Control) -> Result<Download, GatewayError> {
+        let may_hold = |repository: &&Repository| match repository.kinds {
+            ArtifactKinds::Anything => true,
+            ArtifactKinds::Releases => !path.is_snapshot(),
+            ArtifactKinds::PluginMarkers => path.is_plugin_marker() && !path.is_snapshot(),
         };
-        let mut answer = Ok(Answer::Absent);
+        let mut answer = Ok(Download::Absent);
         for repository in self.settings.repositories.iter().filter(may_hold) {
             match self.download_from(repository, path, file, control) {
-                Ok(true) => return Ok(Answer::Stored),
+                Ok(true) => return Ok(Download::Stored),
                 Ok(false) => {}
-                Err(GatewayError::Network { .. }) if repository.holds == Holds::PluginMarkers => {
-                    answer = answer.and(Ok(Answer::Unknown));
+                Err(GatewayError::Network { .. }) if repository.kinds == ArtifactKinds::PluginMarkers => {
+                    answer = answer.and(Ok(Download::Unknown));
                 }
                 Err(error @ GatewayError::Network { .. }) => answer = answer.and(Err(error)),
                 Err(error) => return Err(error),
@@ -88,14 +90,14 @@ impl Upstreams {
         file: &Path,
         control: &Control,
     ) -> Result<bool, GatewayError> {
-        let retries = if from.holds == Holds::PluginMarkers { 0 } else { RETRIES };
+        let retries = if from.kinds == ArtifactKinds::PluginMarkers { 0 } else { RETRIES };
         let url = from.shown_url() + path.as_str();
         let found = control.retry(
             ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(retries),
             || self.attempt(from, path, file, control),
-            |failure| matches!(failure, Failure::Passing(..)),
+            |failure| matches!(failure, DownloadError::Transient(..)),
             |failure, delay| match failure {
-                Failure::Passing(_, Some(asked)) => LONGEST_PAUSE.min(*asked),
+                DownloadError::Transient(_, Some(asked)) => LONGEST_PAUSE.min(*asked),
                 _ => delay,
             },
         );
@@ -104,21 +106,30 @@ impl Upstreams {
                 tracing::debug!(url, found, "download");
                 Ok(found)
             }
-            Err(Failure::Passing(cause, _) | Failure::Lasting(cause)) => Err(GatewayError::Network { url, cause }),
-            Err(Failure::Local(error)) => Err(error),
+            Err(DownloadError::Transient(cause, _) | DownloadError::Permanent(cause)) => {
+                Err(GatewayError::Network { url, cause })
+            }
+            Err(DownloadError::Local(error)) => Err(error),
         }
     }
 
-    fn attempt(&self, from: &Repository, path: &RepoPath, file: &Path, control: &Control) -> Result<bool, Failure> {
+    fn attempt(
+        &self,
+        from: &Repository,
+        path: &RepoPath,
+        file: &Path,
+        control: &Control,
+    ) -> Result<bool, DownloadError> {
         let Some(mut body) = self.open(from, path.as_str())? else { return Ok(false) };
-        let unwritable = |source| Failure::Local(GatewayError::Cache { path: file.to_owned(), source });
+        let unwritable = |source| DownloadError::Local(GatewayError::Cache { path: file.to_owned(), source });
         let folder = file.parent().unwrap_or(file);
         let mut download =
             fs::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder)).map_err(unwritable)?;
-        let (mut sha1, mut buffer) = (Sha1::new(), vec![0; 1 << 16]);
+        let mut sha1 = Sha1::new();
+        let mut buffer = vec![0; 1 << 16];
         loop {
             control.check()?;
-            let count = body.read(&mut buffer).map_err(|error| passing(&error))?;
+            let count = body.read(&mut buffer).map_err(|error| transient(&error))?;
             if count == 0 {
                 break;
             }
@@ -127,35 +138,36 @@ impl Upstreams {
         }
         // A file that changes may do so between the two requests, and caches on the way age them apart.
         if !path.changes() && self.checksum(from, path)?.is_some_and(|sum| sum != hex::encode(sha1.finalize())) {
-            return Err(Failure::Passing("its content does not match its SHA-1 checksum".to_owned(), None));
+            return Err(DownloadError::Transient("its content does not match its SHA-1 checksum".to_owned(), None));
         }
         download.as_file().set_permissions(Permissions::from_mode(0o644)).map_err(unwritable)?;
         download.persist(file).map_err(|error| unwritable(error.error))?;
         Ok(true)
     }
 
-    fn checksum(&self, from: &Repository, path: &RepoPath) -> Result<Option<String>, Failure> {
+    fn checksum(&self, from: &Repository, path: &RepoPath) -> Result<Option<String>, DownloadError> {
         let body = match self.open(from, &format!("{}.sha1", path.as_str())) {
             Ok(Some(body)) => body,
-            Ok(None) | Err(Failure::Lasting(_)) => return Ok(None),
+            Ok(None) | Err(DownloadError::Permanent(_)) => return Ok(None),
             Err(failure) => return Err(failure),
         };
         let mut bytes = Vec::new();
-        body.take(4096).read_to_end(&mut bytes).map_err(|error| passing(&error))?;
+        body.take(4096).read_to_end(&mut bytes).map_err(|error| transient(&error))?;
         // Old checksum files also name the file, before or after the sum.
         let is_sum = |word: &&str| word.len() == 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
         Ok(String::from_utf8_lossy(&bytes).split_whitespace().find(is_sum).map(str::to_lowercase))
     }
 
-    fn open(&self, from: &Repository, path: &str) -> Result<Option<Box<dyn Read>>, Failure> {
+    fn open(&self, from: &Repository, path: &str) -> Result<Option<Box<dyn Read>>, DownloadError> {
         if let (Ok(folder), "file") = (from.url.to_file_path(), from.url.scheme()) {
             return match File::open(folder.join(path)) {
                 Ok(file) => Ok(Some(Box::new(file))),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-                Err(error) => Err(Failure::Lasting(error.to_string())),
+                Err(error) => Err(DownloadError::Permanent(error.to_string())),
             };
         }
-        let client = self.client.get_or_init(|| self.connect()).as_ref().map_err(|e| Failure::Lasting(e.clone()))?;
+        let client =
+            self.client.get_or_init(|| self.connect()).as_ref().map_err(|e| DownloadError::Permanent(e.clone()))?;
         let mut request = client.get(format!("{}{path}", from.url));
         if let Some((user, password)) = &from.login {
             request = request.basic_auth(user, Some(password));
@@ -163,7 +175,7 @@ impl Upstreams {
         for (name, value) in &from.headers {
             request = request.header(name, value);
         }
-        let response = request.send().map_err(|error| passing(&error))?;
+        let response = request.send().map_err(|error| transient(&error))?;
         let status = response.status();
         let cause = format!("the repository answered {status}");
         match status {
@@ -171,9 +183,9 @@ impl Upstreams {
             StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
             _ if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() => {
                 let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-                Err(Failure::Passing(cause, seconds.map(Duration::from_secs)))
+                Err(DownloadError::Transient(cause, seconds.map(Duration::from_secs)))
             }
-            _ => Err(Failure::Lasting(cause)),
+            _ => Err(DownloadError::Permanent(cause)),
         }
     }
 
@@ -190,6 +202,6 @@ impl Upstreams {
     }
 }
 
-fn passing(error: &dyn std::error::Error) -> Failure {
-    Failure::Passing(root_cause(error), None)
+fn transient(error: &dyn std::error::Error) -> DownloadError {
+    DownloadError::Transient(root_cause(error), None)
 }

@@ -8,12 +8,12 @@ use super::*;
 use crate::model::{ErrorKind, Event};
 
 /// A machine with no tools, and a conda channel in a folder.
-struct World {
+struct BareMachine {
     dir: TempDir,
     index: Value,
 }
 
-impl World {
+impl BareMachine {
     fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
         fs::create_dir_all(dir.path().join("channel/noarch")).unwrap();
@@ -21,15 +21,15 @@ impl World {
     }
 
     fn with_jdk() -> Self {
-        let mut world = Self::new();
-        world.publish("zlib", "1.3", &[], &[("lib/libz.so", "")]);
+        let mut machine = Self::new();
+        machine.publish("zlib", "1.3", &[], &[("lib/libz.so", "")]);
         let files = [
             ("lib/jvm/bin/javac", ""),
             ("lib/jvm/release", "JAVA_VERSION=\"21.0.2\""),
             ("bin/.openjdk-post-link.sh", "touch $PREFIX/script-ran"),
         ];
-        world.publish("openjdk", "21.0.2", &["zlib"], &files);
-        world
+        machine.publish("openjdk", "21.0.2", &["zlib"], &files);
+        machine
     }
 
     fn publish(&mut self, name: &str, version: &str, depends: &[&str], files: &[(&str, &str)]) {
@@ -37,7 +37,8 @@ impl World {
             "name": name, "version": version, "build": "0", "build_number": 0, "subdir": "noarch", "depends": depends,
         });
         let paths = Vec::from_iter(files.iter().map(|(path, _)| json!({"_path": path, "path_type": "hardlink"})));
-        let (index, paths) = (record.to_string(), json!({"paths_version": 1, "paths": paths}).to_string());
+        let index = record.to_string();
+        let paths = json!({"paths_version": 1, "paths": paths}).to_string();
         let mut package = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
         for (part, files) in
             [("info", &[("info/index.json", &*index), ("info/paths.json", &*paths)][..]), ("pkg", files)]
@@ -53,7 +54,8 @@ impl World {
             package.start_file(format!("{part}-{name}-{version}-0.tar.zst"), stored).unwrap();
             package.write_all(&zstd::encode_all(&*archive.into_inner().unwrap(), 1).unwrap()).unwrap();
         }
-        let (file, bytes) = (format!("{name}-{version}-0.conda"), package.finish().unwrap().into_inner());
+        let file = format!("{name}-{version}-0.conda");
+        let bytes = package.finish().unwrap().into_inner();
         record["sha256"] = hex::encode(Sha256::digest(&bytes)).into();
         record["size"] = bytes.len().into();
         self.index["packages.conda"][&file] = record;
@@ -77,19 +79,19 @@ impl World {
 
 #[test]
 fn a_jdk_is_installed_once_for_all_who_ask() {
-    let world = World::with_jdk();
+    let machine = BareMachine::with_jdk();
     let events = Arc::new(Mutex::new(Vec::new()));
     let heard = events.clone();
     let control = Control::new(move |event| heard.lock().unwrap().push(event));
     let jdks = thread::scope(|scope| {
-        [(); 3].map(|()| scope.spawn(|| world.toolchains().jdk(21, &control).unwrap())).map(|ask| ask.join().unwrap())
+        [(); 3].map(|()| scope.spawn(|| machine.toolchains().jdk(21, &control).unwrap())).map(|ask| ask.join().unwrap())
     });
 
-    let prefix = world.path("toolchains/jdk-21");
+    let prefix = machine.path("toolchains/jdk-21");
     let expected =
         Jdk { major: 21, version: "21.0.2".into(), home: prefix.join("lib/jvm"), mounts: vec![prefix.clone()] };
     assert!(jdks.iter().all(|jdk| *jdk == expected), "{jdks:?}");
-    assert_eq!(world.toolchains().installed_jdks(), [expected]);
+    assert_eq!(machine.toolchains().installed_jdks(), [expected]);
     let finished = |event: &&Event| matches!(event, Event::Transfer { done, total, .. } if done == total);
     assert_eq!(events.lock().unwrap().iter().filter(finished).count(), 1);
     assert_eq!(fs::metadata(prefix.join("lib/libz.so")).unwrap().permissions().mode() & 0o777, 0o755);
@@ -98,23 +100,23 @@ fn a_jdk_is_installed_once_for_all_who_ask() {
 
 #[test]
 fn an_interrupted_installation_is_not_used() {
-    let world = World::with_jdk();
-    let jdk = world.toolchains().jdk(21, &Control::silent()).unwrap();
+    let machine = BareMachine::with_jdk();
+    let jdk = machine.toolchains().jdk(21, &Control::silent()).unwrap();
     fs::remove_file(jdk.mounts[0].join(COMPLETE)).unwrap();
     fs::remove_file(jdk.mounts[0].join("lib/libz.so")).unwrap();
-    assert_eq!(world.toolchains().installed_jdks(), []);
-    world.toolchains().jdk(21, &Control::silent()).unwrap();
+    assert_eq!(machine.toolchains().installed_jdks(), []);
+    machine.toolchains().jdk(21, &Control::silent()).unwrap();
     assert!(jdk.mounts[0].join("lib/libz.so").exists());
 }
 
 #[test]
 fn a_folder_of_the_users_is_not_taken_for_an_interrupted_installation() {
     for folder in ["jdk-21", "downloads/jdk-21"] {
-        let world = World::with_jdk();
-        let notes = world.toolchains().dir.join(folder).join("notes.txt");
+        let machine = BareMachine::with_jdk();
+        let notes = machine.toolchains().dir.join(folder).join("notes.txt");
         fs::create_dir_all(notes.parent().unwrap()).and_then(|()| fs::write(&notes, "mine")).unwrap();
         for _ in 0..2 {
-            assert!(matches!(world.toolchains().jdk(21, &Control::silent()), Err(ToolchainError::Foreign(_))));
+            assert!(matches!(machine.toolchains().jdk(21, &Control::silent()), Err(ToolchainError::Foreign(_))));
         }
         assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
     }
@@ -122,22 +124,22 @@ fn a_folder_of_the_users_is_not_taken_for_an_interrupted_installation() {
 
 #[test]
 fn a_jdk_that_cannot_be_had_is_named() {
-    let error = World::with_jdk().toolchains().jdk(6, &Control::silent()).unwrap_err();
+    let error = BareMachine::with_jdk().toolchains().jdk(6, &Control::silent()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Environment);
     assert!(error.to_string().starts_with("JDK 6 is neither"), "{error}");
 }
 
 #[test]
 fn the_nearest_gradle_comes_without_a_jdk_and_is_remembered() {
-    let mut world = World::with_jdk();
+    let mut machine = BareMachine::with_jdk();
     for (version, depends) in [("7.4.2", "openjdk"), ("7.6.0", "__win"), ("8.9.0", "openjdk")] {
         let launcher = format!("libexec/gradle/lib/gradle-launcher-{version}.jar");
-        world.publish("gradle", version, &[depends], &[("libexec/gradle/bin/gradle", ""), (&launcher, "")]);
+        machine.publish("gradle", version, &[depends], &[("libexec/gradle/bin/gradle", ""), (&launcher, "")]);
     }
-    let gradle = |wanted| world.toolchains().gradle(wanted, &Control::silent()).unwrap();
+    let gradle = |wanted| machine.toolchains().gradle(wanted, &Control::silent()).unwrap();
     assert_eq!(gradle(None).version, "8.9.0");
     assert_eq!(gradle(Some("7.6")).version, "7.4.2");
-    assert!(!world.path("toolchains/gradle-7.4.2/lib/jvm").exists());
-    fs::remove_dir_all(world.path("channel")).unwrap();
-    assert_eq!(gradle(Some("7.6")).home, world.path("toolchains/gradle-7.4.2/libexec/gradle"));
+    assert!(!machine.path("toolchains/gradle-7.4.2/lib/jvm").exists());
+    fs::remove_dir_all(machine.path("channel")).unwrap();
+    assert_eq!(gradle(Some("7.6")).home, machine.path("toolchains/gradle-7.4.2/libexec/gradle"));
 }

@@ -11,7 +11,7 @@ use regminer::{
     jvm::Trial,
     model::{Control, Verdict},
     package::{Spool, unpack},
-    reproduce::{Candidate, Report},
+    reproduce::{BugReport, TestCandidate},
     store::{
         Store,
         search::{Query, Selection},
@@ -229,8 +229,8 @@ fn model_replies() {
         1000,
         |random| mutate(random, &seeds),
         |text| {
-            Report::parse(text).map(|report| report.text()).ok();
-            Candidate::extract(text).map(|candidate| (candidate.tokens(), candidate.identity())).is_ok()
+            BugReport::parse(text).map(|report| report.text()).ok();
+            TestCandidate::extract(text).map(|candidate| (candidate.tokens(), candidate.identity())).is_ok()
         },
     );
 }

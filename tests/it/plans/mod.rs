@@ -46,7 +46,7 @@ fn ask(planner: &Planner, tree: &Tree, jdk: Option<u32>) -> Result<Planned, Plan
 fn plan(planner: &Planner, tree: &Tree, jdk: Option<u32>) -> Arc<Plan> {
     match ask(planner, tree, jdk).unwrap() {
         Planned::Plan(plan) => plan,
-        Planned::Unbuildable(cause) => panic!("unbuildable: {cause}"),
+        Planned::Unbuildable(failure) => panic!("unbuildable: {failure:?}"),
     }
 }
 
@@ -54,7 +54,7 @@ fn plan(planner: &Planner, tree: &Tree, jdk: Option<u32>) -> Arc<Plan> {
 fn cause(planner: &Planner, tree: &Tree, jdk: Option<u32>) -> String {
     match ask(planner, tree, jdk).unwrap() {
         Planned::Plan(plan) => panic!("planned: {plan:?}"),
-        Planned::Unbuildable(cause) => cause,
+        Planned::Unbuildable(failure) => failure.cause,
     }
 }
 

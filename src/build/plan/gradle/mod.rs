@@ -1,18 +1,18 @@
 //! Asks Gradle, through an init script.
 
-mod mend;
+mod repair;
 mod script;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use quick_cache::sync::Cache;
 
-use self::{mend::Scripts, script::Summary};
+use self::{repair::Scripts, script::ScriptSummary};
 use super::{
     Definition, PlanError, Tool, is_build_file, jdk,
     libraries::Libraries,
-    memo::Memo,
-    workshop::{Answer, Life, Order, QUICK_JVM, REPORT, Workshop},
+    session::{BuildToolSession, Invocation, Lifetime, QUICK_JVM, REPORT, ToolAnswer, ToolJob},
 };
 use crate::{
     git::{self, ContentId, File, Tree},
@@ -23,12 +23,12 @@ use crate::{
 
 const INIT_SCRIPT: &str = ".regminer-init.gradle";
 const FOR_PLAN: &str = concat!(include_str!("prelude.gradle"), include_str!("report.gradle"));
-const FOR_ORDER: &str = concat!(include_str!("prelude.gradle"), include_str!("order.gradle"));
-/// Stands in for Lombok's plugins. It runs on every JDK from 8 to 25.
+const FOR_REQUEST: &str = concat!(include_str!("prelude.gradle"), include_str!("request.gradle"));
+/// The version of Lombok that stands in for its plugins. It runs on every JDK from 8 to 25.
 const LOMBOK: &str = "1.18.42";
-/// Each statement that only a missing plugin understands costs a run.
+/// How often Gradle is run for one answer. Each statement that only a missing plugin understands costs a run.
 const MAX_RUNS: usize = 12;
-/// For builds without a wrapper: the last of each generation, and when the next came out.
+/// The Gradle for a build without a wrapper: the last version of each generation, and when the next came out.
 const GENERATIONS: [(&str, &str); 4] =
     [("5.6", "2019-11-08"), ("6.8", "2021-04-09"), ("7.6", "2023-02-13"), ("8.11", "2025-07-31")];
 /// What Gradle opens for its daemon, whose work is done in the first JVM here.
@@ -43,25 +43,28 @@ const OPENED: [&str; 8] = [
     "java.prefs/java.util.prefs",
 ];
 
+/// Asks Gradle for plans and test runs.
 pub(super) struct Gradle {
     toolchains: Toolchains,
     /// Part of every key, as another init script may report the same build differently.
     script: Digest,
-    summaries: Memo<ContentId, Arc<Summary>>,
+    summaries: Cache<ContentId, Arc<ScriptSummary>>,
 }
 
 impl Gradle {
     pub fn new(toolchains: Toolchains) -> Self {
-        Self { toolchains, script: Digest::of(FOR_PLAN), summaries: Memo::default() }
+        Self { toolchains, script: Digest::of(FOR_PLAN), summaries: Cache::new(10_000) }
     }
 
     pub fn define(&self, tree: &Tree, root: &str, date: Timestamp) -> Result<Definition, PlanError> {
         let mut files = Vec::new();
         for (path, file) in build_files(tree, root) {
-            let summarise = || file.read().map(|bytes| Arc::new(Summary::of(&bytes)));
+            let summarise = || file.read().map(|bytes| Arc::new(ScriptSummary::of(&bytes)));
             files.push((
                 path,
-                self.summaries.get_or(file.id, summarise).map_err(PlanError::io(format!("read {path}")))?,
+                self.summaries
+                    .get_or_insert_with(&file.id, summarise)
+                    .map_err(PlanError::io(format!("read {path}")))?,
             ));
         }
         let wrapper = git::join(root, "gradle/wrapper/gradle-wrapper.properties");
@@ -81,22 +84,23 @@ impl Gradle {
         })
     }
 
-    /// Gradle runs on the plan's JDK if it can, and else on the nearest that it can.
+    /// Runs Gradle, on the plan's JDK if it can, and else on the nearest that it can.
     pub fn ask(
         &self,
-        workshop: &mut Workshop,
-        tree: &Tree,
-        (root, wanted): (&str, &str),
-        (jdk, order): (u32, &Order),
+        session: &mut BuildToolSession,
+        ToolJob { tree, root, jdk, request }: ToolJob,
+        wanted: &str,
         libraries: &Libraries,
         control: &Control,
-    ) -> Result<Answer, PlanError> {
+    ) -> Result<ToolAnswer, PlanError> {
         let gradle = self.toolchains.gradle(Some(wanted), control)?;
         let able = gradle_jdks(&gradle.version);
         let hosts = jdk::LONG_TERM.into_iter().chain([jdk]).filter(|host| able.contains(host));
         let host = self.toolchains.jdk(hosts.min_by_key(|host| host.abs_diff(jdk)).unwrap_or(jdk), control)?;
-        let (script, target) =
-            if order.is_empty() { (FOR_PLAN, host.clone()) } else { (FOR_ORDER, self.toolchains.jdk(jdk, control)?) };
+        let script = if request.is_empty() { FOR_PLAN } else { FOR_REQUEST };
+        let target = if request.is_empty() { host.clone() } else { self.toolchains.jdk(jdk, control)? };
+        let cause_in = |log: &str| cause(log).unwrap_or_else(|| "Gradle ended without saying why".into());
+        let invocation = Invocation { jdk: &host, lifetime: Lifetime::Once, request, cause_in };
 
         let mut scripts = Scripts::default();
         for (path, file) in build_files(tree, root).filter(|(path, _)| is_script(path)) {
@@ -109,7 +113,8 @@ impl Gradle {
             tree.remove(&git::join(root, name));
         }
 
-        let (folder, home) = (workshop.project().path().to_owned(), workshop.downloads().path().join("gradle"));
+        let folder = session.project().path().to_owned();
+        let home = session.downloads().path().join("gradle");
         let mut runs = 0;
         loop {
             let complete = |spec: &mut Spec| {
@@ -139,19 +144,20 @@ impl Gradle {
             };
             let files = scripts.edited().chain([(INIT_SCRIPT.to_owned(), File::of(script))]);
             runs += 1;
-            match workshop.ask(&tree, files, (&host, Life::Once), order, control, complete)? {
-                Ok(mut report) => {
+            match session.ask(&tree, files, invocation, control, complete)? {
+                ToolAnswer::Reported(mut report) => {
                     report.repairs.extend(scripts.skipped.into_iter().map(|plugin| Repair::PluginSkipped { plugin }));
-                    return Ok(Ok(report));
+                    return Ok(ToolAnswer::Reported(report));
                 }
-                Err(log) if runs < MAX_RUNS && scripts.mend(&log) => {}
-                Err(log) => return Ok(Err(cause(&log).unwrap_or_else(|| "Gradle ended without saying why".into()))),
+                ToolAnswer::Failed(failure) if runs < MAX_RUNS && scripts.repair_after(&failure.log) => {}
+                failed => return Ok(failed),
             }
         }
     }
 }
 
-/// Scripts under a `src` folder are the fixtures of tests, unless they are the sources of the build itself.
+/// The files that define a build. Scripts under a `src` folder are the fixtures of tests, unless they are the sources
+/// of the build itself.
 fn build_files<'a>(tree: &'a Tree, root: &str) -> impl Iterator<Item = (&'a Arc<str>, &'a File)> + use<'a> {
     let start = crate::git::join(root, "").len();
     tree.under(root).filter(move |(path, _)| {

@@ -4,7 +4,7 @@ use crate::{build::plan::jdk, model::Digest};
 
 /// What is remembered of a script, a version catalogue or a properties file.
 #[derive(Debug)]
-pub(super) struct Summary {
+pub(super) struct ScriptSummary {
     /// Leaves out comment lines, indentation and the project's own version.
     pub digest: Digest,
     pub versions: Vec<String>,
@@ -13,10 +13,11 @@ pub(super) struct Summary {
     pub gradle: Option<String>,
 }
 
-impl Summary {
+impl ScriptSummary {
     pub fn of(bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes);
-        let (mut essence, mut versions) = (Vec::new(), Vec::new());
+        let mut essence = Vec::new();
+        let mut versions = Vec::new();
         for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with("//")) {
             match own_version(line) {
                 Some(version) => versions.push(version.to_owned()),
@@ -33,7 +34,7 @@ impl Summary {
     }
 }
 
-/// Indented, `version` may well be that of a plugin or a dependency.
+/// The project's version, if this line sets it. Indented, `version` may well be that of a plugin or a dependency.
 fn own_version(line: &str) -> Option<&str> {
     let value = line.strip_prefix("version").filter(|rest| rest.starts_with([' ', '=']))?;
     let version = value.trim_matches([' ', '=', '"', '\'', '\r']);
@@ -52,13 +53,13 @@ fn level(line: &str) -> Option<u32> {
 
 /// What a line asks a repository for: a plugin by `id … version …`, or a jar by `classpath …`.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Request {
+pub(super) struct PluginRequest {
     pub plugin: String,
     /// None if only Gradle can tell the version.
     pub pom: Option<String>,
 }
 
-pub(super) fn request(line: &str) -> Option<Request> {
+pub(super) fn request(line: &str) -> Option<PluginRequest> {
     let parts: Vec<_> = line.split(['"', '\'']).map(|part| part.trim_matches([' ', '\t', '(', ')', '.'])).collect();
     let (plugin, group, name, version) = match parts[..] {
         ["id", id, "version", version, ..] => (id.to_owned(), id, format!("{id}.gradle.plugin"), version),
@@ -69,7 +70,7 @@ pub(super) fn request(line: &str) -> Option<Request> {
         _ => return None,
     };
     let pom = format!("{}/{name}/{version}/{name}-{version}.pom", group.replace('.', "/"));
-    Some(Request { plugin, pom: Some(pom).filter(|pom| !pom.contains(['$', '+'])) })
+    Some(PluginRequest { plugin, pom: Some(pom).filter(|pom| !pom.contains(['$', '+'])) })
 }
 
 /// Whether an unindented line opens a block that is named after the plugin, as `shadowJar` is after `….shadow`.
@@ -100,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_release_or_a_comment_is_the_same_build() {
-        let digest = |text: &str| Summary::of(text.as_bytes()).digest;
+        let digest = |text: &str| ScriptSummary::of(text.as_bytes()).digest;
         let first = digest("version '1.0'\ndependencies {\n  api 'a:b:1'\n}");
         assert_eq!(digest("version = \"1.1-SNAPSHOT\"\r\n// Why\r\ndependencies {\r\n\tapi 'a:b:1'\r\n}\r\n"), first);
         assert_ne!(digest("version '1.0'\ndependencies {\n  api 'a:b:2'\n}"), first);
@@ -124,7 +125,7 @@ mod tests {
         for line in
             ["  id 'a.b' version '1.0'", "id(\"a.b\") version \"1.0\" apply false", "id(\"a.b\").version(\"1.0\")"]
         {
-            assert_eq!(request(line), Some(Request { plugin: "a.b".into(), pom: Some(pom.into()) }), "{line}");
+            assert_eq!(request(line), Some(PluginRequest { plugin: "a.b".into(), pom: Some(pom.into()) }), "{line}");
         }
         assert_eq!(request("id 'java'"), None);
     }

@@ -7,12 +7,12 @@ use std::{
 };
 
 use crate::{
-    build::plan::{PlanError, cache::take_turn, workshop::QUICK_JVM},
+    build::plan::{PlanError, cache::lock_folder, session::QUICK_JVM},
     git::File,
     jvm::{pack, write_shared},
     model::{Control, Digest},
     sandbox::{Exit, Sandbox, Spec},
-    toolchain::{Jdk, Tool},
+    toolchain::{InstalledTool, Jdk},
 };
 
 macro_rules! sources {
@@ -29,9 +29,9 @@ const SOURCES: [(&str, &str); 15] = sources![
     "Json",
     "Lifecycle",
     "Mojos",
-    "Order",
     "Releases",
     "Reporter",
+    "Request",
     "Settings",
     "Surefire",
     "TestRun"
@@ -45,8 +45,8 @@ const DESCRIPTORS: [(&str, &str); 2] = [
 pub(super) static DIGEST: LazyLock<Digest> =
     LazyLock::new(|| Digest::of_json(&(SOURCES, DESCRIPTORS, super::ignored_plugins().collect::<Vec<_>>())));
 
-/// `Host` has a jar of its own, as the extension must not be seen from outside Maven's realms.
-pub(super) struct Jars {
+/// The compiled extension. `Host` has a jar of its own, as the extension must not be seen from outside Maven's realms.
+pub(super) struct ExtensionJars {
     pub extension: PathBuf,
     pub host: PathBuf,
 }
@@ -55,13 +55,13 @@ pub(super) fn jars(
     dir: &Path,
     sandbox: &Sandbox,
     jdk: &Jdk,
-    maven: &Tool,
+    maven: &InstalledTool,
     control: &Control,
-) -> Result<Jars, PlanError> {
+) -> Result<ExtensionJars, PlanError> {
     let dir = dir.join("extensions");
     let name = Digest::of_json(&(*DIGEST, &maven.version));
-    let jars = Jars { extension: dir.join(format!("{name}.jar")), host: dir.join(format!("{name}-host.jar")) };
-    let _turn = take_turn(&dir, control)?;
+    let jars = ExtensionJars { extension: dir.join(format!("{name}.jar")), host: dir.join(format!("{name}-host.jar")) };
+    let _lock = lock_folder(&dir, control)?;
     if jars.extension.exists() && jars.host.exists() {
         return Ok(jars);
     }

@@ -10,14 +10,14 @@ use std::{
     sync::Arc,
 };
 
+use quick_cache::sync::Cache;
+
 use self::pom::Pom;
 use super::{
     Definition, PlanError, Tool,
     assemble::normalise,
     jdk,
-    memo::Memo,
-    report::Report,
-    workshop::{Answer, Life, Order, REPORT, Workshop},
+    session::{BuildToolSession, Invocation, Lifetime, REPORT, ToolAnswer, ToolJob},
 };
 use crate::{
     git::{self, ContentId, File, Tree},
@@ -32,15 +32,16 @@ fn ignored_plugins() -> impl Iterator<Item = &'static str> {
     include_str!("ignored-plugins.txt").lines().filter(|line| !line.starts_with('#'))
 }
 
+/// Asks Maven for plans and test runs.
 pub(super) struct Maven {
     dir: PathBuf,
     toolchains: Toolchains,
-    poms: Memo<ContentId, Arc<Pom>>,
+    poms: Cache<ContentId, Arc<Pom>>,
 }
 
 impl Maven {
     pub fn new(dir: &Path, toolchains: Toolchains) -> Self {
-        Self { dir: dir.to_owned(), toolchains, poms: Memo::default() }
+        Self { dir: dir.to_owned(), toolchains, poms: Cache::new(10_000) }
     }
 
     pub fn define(&self, tree: &Tree, root: &str) -> Result<Definition, PlanError> {
@@ -50,7 +51,7 @@ impl Maven {
         while let Some(path) = pending.pop() {
             let Some(file) = tree.get(&path).filter(|_| !poms.contains_key(&path)) else { continue };
             let parse = || file.read().map(|bytes| Arc::new(Pom::parse(&bytes)));
-            let pom = self.poms.get_or(file.id, parse).map_err(PlanError::io(format!("read {path}")))?;
+            let pom = self.poms.get_or_insert_with(&file.id, parse).map_err(PlanError::io(format!("read {path}")))?;
             let linked = pom.links.iter().filter_map(|link| normalise(&git::join(git::split(&path).0, link)));
             pending.extend(linked.map(|link| if tree.contains(&link) { link } else { git::join(&link, "pom.xml") }));
             poms.insert(path, (pom, file.id));
@@ -73,27 +74,28 @@ impl Maven {
 
     pub fn ask(
         &self,
-        workshop: &mut Workshop,
-        tree: &Tree,
-        definition: &Definition,
-        jdk: u32,
-        order: &Order,
+        session: &mut BuildToolSession,
+        job: ToolJob,
         control: &Control,
-    ) -> Result<Answer, PlanError> {
-        let (jdk, maven) = (self.toolchains.jdk(jdk, control)?, self.toolchains.maven(control)?);
-        let extension::Jars { extension, host } = extension::jars(&self.dir, &workshop.sandbox, &jdk, &maven, control)?;
+    ) -> Result<ToolAnswer, PlanError> {
+        let ToolJob { tree, request, .. } = job;
+        let jdk = self.toolchains.jdk(job.jdk, control)?;
+        let maven = self.toolchains.maven(control)?;
+        let extension::ExtensionJars { extension, host } =
+            extension::jars(&self.dir, &session.sandbox, &jdk, &maven, control)?;
         let boot = fs::read_dir(maven.home.join("boot")).map_err(PlanError::io("find Maven's launcher"))?;
         let boot = boot.flatten().map(|jar| jar.path()).chain([host.clone()]);
         let boot = boot.map(|jar| jar.display().to_string()).collect::<Vec<_>>().join(":");
-        let life = if order.is_empty() { Life::Resident } else { Life::Once };
-        let options = options(tree, &definition.root)?;
-        let (root, repository) = (workshop.project().path().to_owned(), workshop.downloads().path().join("maven"));
-        let project = root.join(&definition.root);
+        let lifetime = if request.is_empty() { Lifetime::Resident } else { Lifetime::Once };
+        let options = options(tree, job.root)?;
+        let root = session.project().path().to_owned();
+        let repository = session.downloads().path().join("maven");
+        let project = root.join(job.root);
 
         // The project's own extensions and settings are for its developers' machines.
         let mut tree = tree.clone();
         for name in ["extensions.xml", "maven.config"] {
-            tree.remove(&git::join(&definition.root, &format!(".mvn/{name}")));
+            tree.remove(&git::join(job.root, &format!(".mvn/{name}")));
         }
         let complete = |spec: &mut Spec| {
             let paths = [
@@ -110,9 +112,9 @@ impl Maven {
                 format!("-Dregminer.ignored={}", ignored_plugins().collect::<Vec<_>>().join(",")),
             ]);
             spec.args(["-XX:SoftRefLRUPolicyMSPerMB=0", "-Djansi.passthrough=true", "-cp", &boot]);
-            spec.args([match life {
-                Life::Resident => "regminer.plan.Host",
-                Life::Once => "org.codehaus.plexus.classworlds.launcher.Launcher",
+            spec.args([match lifetime {
+                Lifetime::Resident => "regminer.plan.Host",
+                Lifetime::Once => "org.codehaus.plexus.classworlds.launcher.Launcher",
             }]);
             spec.args(["--batch-mode", "--quiet"]).args(platform()).args(&options);
             spec.args(["-s".into(), root.join(SETTINGS), "-gs".into(), root.join(SETTINGS), "validate".into()]);
@@ -120,17 +122,21 @@ impl Maven {
             spec.working_dir = project.clone();
         };
         let settings = || [(SETTINGS.to_owned(), File::of(include_str!("settings.xml")))];
-        let mut answer = workshop.ask(&tree, settings(), (&jdk, life), order, control, complete)?;
+        let cause_in = |log: &str| cause(log).unwrap_or_else(|| "Maven ended without saying why".into());
+        let invocation = Invocation { jdk: &jdk, lifetime, request, cause_in };
+        let answer = session.ask(&tree, settings(), invocation, control, complete)?;
         // One module that Maven cannot read, often an example, need not stop the others.
-        if let Err(log) = &answer {
-            let broken: Vec<_> = unreadable(log).collect();
-            if !broken.is_empty() && !broken.contains(&&*git::join(&definition.root, "pom.xml")) {
+        if let ToolAnswer::Failed(failure) = &answer {
+            let broken: Vec<_> = unreadable(&failure.log).collect();
+            if !broken.is_empty() && !broken.contains(&&*git::join(job.root, "pom.xml")) {
                 broken.into_iter().for_each(|pom| drop(tree.remove(pom)));
-                let without = workshop.ask(&tree, settings(), (&jdk, life), order, control, complete)?;
-                answer = without.ok().filter(Report::has_modules).ok_or_else(|| log.clone());
+                let without = session.ask(&tree, settings(), invocation, control, complete)?;
+                if matches!(&without, ToolAnswer::Reported(report) if report.has_modules()) {
+                    return Ok(without);
+                }
             }
         }
-        Ok(answer.map_err(|log| cause(&log).unwrap_or_else(|| "Maven ended without saying why".into())))
+        Ok(answer)
     }
 }
 

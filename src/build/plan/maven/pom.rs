@@ -48,9 +48,10 @@ const READ_SETTINGS: [&str; 16] = [
     "target",
 ];
 const LEVELS: [&str; 5] = ["source", "release", "testSource", "testRelease", "target"];
-/// No POM is nested so deeply, and the walk over it is recursive.
+/// The deepest nesting that is read. No POM is nested so deeply, and the walk over it is recursive.
 const MAX_DEPTH: usize = 64;
 
+/// The group, name and version of an artifact.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub(super) struct Coordinates {
     group: String,
@@ -58,6 +59,7 @@ pub(super) struct Coordinates {
     pub version: String,
 }
 
+/// What a POM contributes to the key of a plan.
 #[derive(Debug)]
 pub(super) struct Pom {
     pub digest: Digest,
@@ -149,7 +151,8 @@ impl Pom {
 
 fn matters(node: Node) -> bool {
     let Some(parent) = node.parent_element() else { return true };
-    let (name, text) = (node.tag_name().name(), node.text().unwrap_or_default().trim());
+    let name = node.tag_name().name();
+    let text = node.text().unwrap_or_default().trim();
     let outermost = node.ancestors().skip(1).filter(|above| is(*above, "configuration")).last();
     if let Some(configuration) = outermost {
         let is_lint = is(parent, "compilerArgs") && ["-X", "-W"].iter().any(|start| text.starts_with(start));
@@ -170,10 +173,12 @@ fn matters(node: Node) -> bool {
     }
 }
 
-/// A profile that waits for a property never gets it, unless the JVM or the environment sets it.
+/// Whether a profile can ever be active. A profile that waits for a property never gets it, unless the JVM or the
+/// environment sets it.
 fn can_activate(activation: Node) -> bool {
     let Some(property) = child(activation, "property") else { return true };
-    let (name, wanted) = (value(property, "name").unwrap_or_default(), value(property, "value").unwrap_or_default());
+    let name = value(property, "name").unwrap_or_default();
+    let wanted = value(property, "value").unwrap_or_default();
     name.starts_with('!')
         || name.contains('.')
         || wanted.starts_with('!')
@@ -191,7 +196,7 @@ fn says_nothing_if_empty(node: Node) -> bool {
     node.attributes().len() == 0 && lists.split(' ').any(|list| is(node, list))
 }
 
-/// Every build has these two plugins, whether it names them or not.
+/// Whether a plugin entry only names one of the two plugins that every build has anyway.
 fn is_bare_default(node: Node, content: &str) -> bool {
     let name = content.strip_prefix("<artifactId>").and_then(|rest| rest.strip_suffix("</>"));
     is(node, "plugin") && matches!(name, Some("maven-compiler-plugin" | "maven-surefire-plugin"))

@@ -54,9 +54,9 @@ public final class DefaultPomReader extends DefaultModelProcessor {
     if (model.getBuild() != null) {
       model.getBuild().setExtensions(new ArrayList<>());
     }
-    mend(model, model.getBuild(), file);
+    repair(model, model.getBuild(), file);
     for (Profile profile : model.getProfiles()) {
-      mend(profile, profile.getBuild(), file);
+      repair(profile, profile.getBuild(), file);
       if (profile.getActivation() != null && profile.getActivation().getFile() != null) {
         String exists = profile.getActivation().getFile().getExists();
         SWITCHES.add(String.valueOf(exists != null ? exists : profile.getActivation().getFile().getMissing()));
@@ -65,7 +65,7 @@ public final class DefaultPomReader extends DefaultModelProcessor {
     return model;
   }
 
-  private static void mend(ModelBase model, BuildBase build, File pom) {
+  private static void repair(ModelBase model, BuildBase build, File pom) {
     if (build != null) {
       build.getPlugins().forEach(plugin -> plugin.setExtensions(false));
       if (build.getPluginManagement() != null) {

@@ -12,7 +12,7 @@ import org.apache.maven.project.MavenProject;
 import org.codehaus.plexus.PlexusContainer;
 import org.codehaus.plexus.util.xml.Xpp3Dom;
 
-/** Carries out an order with the project's own plugins, under the repairs that a plan has. */
+/** Carries out a request with the project's own plugins, under the repairs that a plan has. */
 final class Lifecycle {
   private static final String MAIN = "process-classes";
   private static final String TESTS = "process-test-classes";
@@ -36,16 +36,16 @@ final class Lifecycle {
   /** Modules come in Maven's order. Tests are not run once anything has failed. */
   void run(MavenProject project) {
     String output = project.getBuild().getOutputDirectory();
-    boolean isTested = Order.names("tested", project.getBuild().getTestOutputDirectory());
-    boolean withTests = Order.names("outputs", project.getBuild().getTestOutputDirectory());
-    if (!withTests && !Order.names("outputs", output)) {
+    boolean isTested = Request.names("tested", project.getBuild().getTestOutputDirectory());
+    boolean withTests = Request.names("outputs", project.getBuild().getTestOutputDirectory());
+    if (!withTests && !Request.names("outputs", output)) {
       return;
     }
     Mojos mojos = new Mojos(container, session, project, findings);
     String step = "main";
     try {
       if (isTested) {
-        Order.list("libraries").forEach(library -> carry(project, library.split(":")));
+        Request.list("libraries").forEach(library -> carry(project, library.split(":")));
       }
       mojos.provide(new Dependencies(container, session, project, findings).ofProject().artifacts());
       for (MojoExecution mojo : bind(mojos, withTests ? TESTS : MAIN)) {
@@ -114,7 +114,7 @@ final class Lifecycle {
     boolean tests = mojo.getGoal().equals("testCompile");
     Javac javac = new Javac(mojos.project, tests);
     if (mojo.getArtifactId().equals(Javac.PLUGIN) && mojo.getExecutionId().equals(javac.execution)) {
-      repair(mojo.getConfiguration(), javac.level(), Order.get(tests && isTested ? "testLevel" : "lowestLevel"));
+      repair(mojo.getConfiguration(), javac.level(), Request.get(tests && isTested ? "testLevel" : "lowestLevel"));
       mojos.execute(mojo);
     } else if (Mojos.isOtherCompiler(mojo.getArtifactId(), mojo.getGoal())) {
       mojos.execute(mojo);

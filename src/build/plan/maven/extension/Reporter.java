@@ -32,7 +32,7 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
     } catch (Exception failure) {
       throw new MavenExecutionException(String.valueOf(failure.getMessage()), failure);
     }
-    if (Order.isGiven()) {
+    if (Request.isGiven()) {
       Runtime.getRuntime().halt(0);
     }
     throw new MavenExecutionException("regminer has its report", (File) null);
@@ -59,7 +59,7 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
       }
       if (!"pom".equals(project.getPackaging())) {
         session.setCurrentProject(project);
-        if (Order.isGiven()) {
+        if (Request.isGiven()) {
           lifecycle.run(project);
         } else {
           modules.add(module(container, session, project));

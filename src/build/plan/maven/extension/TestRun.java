@@ -13,7 +13,7 @@ import org.apache.maven.plugin.MojoExecution;
 import org.codehaus.plexus.util.xml.Xpp3Dom;
 import org.codehaus.plexus.util.xml.Xpp3DomBuilder;
 
-/** Runs the ordered tests with Surefire, and reads its XML reports. */
+/** Runs the requested tests with Surefire, and reads its XML reports. */
 final class TestRun {
   /** One version for all, as older ones cannot select a method, or do not know the JUnit Platform. */
   private static final String VERSION = "3.2.5";
@@ -34,17 +34,17 @@ final class TestRun {
     surefire = mojos.bind(plugin, "test").get(0);
   }
 
-  /** What the project's own configuration says of the JVM is in the order. The rest selects and reports. */
+  /** What the project's own configuration says of the JVM is in the request. The rest selects and reports. */
   private static Xpp3Dom configuration() {
     Xpp3Dom configuration = new Xpp3Dom("configuration");
     String[] settings = {
       // The second form takes in the cases of a parameterised JUnit 4 test.
-      "test", Order.list("tests").stream().map(test -> test.contains("#") ? test + "," + test + "[*]" : test)
+      "test", Request.list("tests").stream().map(test -> test.contains("#") ? test + "," + test + "[*]" : test)
           .collect(Collectors.joining(",")),
-      "argLine", Order.list("jvmArgs").stream().map(TestRun::quote).collect(Collectors.joining(" ")),
-      "workingDirectory", Reporter.ROOT.resolve(Order.get("workingDir")).toString(),
+      "argLine", Request.list("jvmArgs").stream().map(TestRun::quote).collect(Collectors.joining(" ")),
+      "workingDirectory", Reporter.ROOT.resolve(Request.get("workingDir")).toString(),
       "reportsDirectory", REPORTS.getPath(),
-      "forkedProcessTimeoutInSeconds", Order.get("seconds"),
+      "forkedProcessTimeoutInSeconds", Request.get("seconds"),
       "failIfNoSpecifiedTests", "false",
       "useModulePath", "false",
       // The project's properties would otherwise decide these.
@@ -59,7 +59,7 @@ final class TestRun {
       add(configuration, settings[i], settings[i + 1]);
     }
     Xpp3Dom environment = add(configuration, "environmentVariables", null);
-    Order.list("environment").forEach(line -> add(environment, line.split("=", 2)[0], line.split("=", 2)[1]));
+    Request.list("environment").forEach(line -> add(environment, line.split("=", 2)[0], line.split("=", 2)[1]));
     return configuration;
   }
 

@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use super::{
     Plan, PlanError, Planned, Planner,
     assemble::LANGUAGES,
+    failure::FailedBuild,
     jdk,
-    results::{self, Tested},
-    workshop::Order,
+    results::{self, BuildToolResult},
+    session::{BuildRequest, ToolAnswer},
 };
 use crate::{
     build,
@@ -17,12 +18,12 @@ use crate::{
     model::{ClasspathEntry, Control, Recipe, Repair, Verdict, spelling},
 };
 
-/// The tool's time limit covers the start of the test JVM, and the download of what it needs there.
+/// Added to the tool's time limit, which also covers the start of the test JVM and its downloads.
 const GRACE: Duration = Duration::from_secs(20);
 
 /// A commit on which the build tool is to run tests.
 #[derive(Debug, Clone)]
-pub struct Errand {
+pub struct BuildToolRun {
     /// The project as committed. The tool generates the rest by itself.
     pub files: Tree,
     /// The tests, fitted to it.
@@ -34,24 +35,26 @@ impl Planner {
     /// Runs each of `tests` once, in one call of the tool on a clean tree: a class, a method or a case.
     pub fn test(
         &self,
-        errand: &Errand,
+        tool_run: &BuildToolRun,
         recipe: &Recipe,
         tests: &[&str],
         limit: Duration,
         control: &Control,
-    ) -> Result<Tested, PlanError> {
-        let unbuildable = |reason| Ok(Tested::Refused { verdict: Verdict::Unbuildable { reason }, log: String::new() });
-        let plan = match self.plan(&errand.files, errand.date, Some(recipe.jdk), control)? {
+    ) -> Result<BuildToolResult, PlanError> {
+        let unbuildable = |FailedBuild { cause, log }| {
+            Ok(BuildToolResult::NotBuilt { verdict: Verdict::Unbuildable { reason: cause }, log: log.to_string() })
+        };
+        let plan = match self.plan(&tool_run.files, tool_run.date, Some(recipe.jdk), control)? {
             Planned::Plan(plan) => plan,
-            Planned::Unbuildable(cause) => return unbuildable(cause),
+            Planned::Unbuildable(failure) => return unbuildable(failure),
         };
         let module = recipe.test_files.first().and_then(|path| plan.module_testing(path));
-        let (Some(module), Some(definition)) = (module, self.define(&errand.files, errand.date)?) else {
-            return unbuildable("no module of the build has this test".into());
+        let (Some(module), Some(definition)) = (module, self.define(&tool_run.files, tool_run.date)?) else {
+            return unbuildable(FailedBuild::without_log("no module of the build has this test"));
         };
 
-        let mut tree = unmodular(&errand.files);
-        tree.overlay(&errand.migrated);
+        let mut tree = without_module_info(&tool_run.files);
+        tree.overlay(&tool_run.migrated);
         // Other tests may need what was cut from a helper.
         let others = build::sources(&module.tests, &tree);
         let tree = tree.filter(|path| {
@@ -73,8 +76,8 @@ impl Planner {
         let filters: BTreeSet<_> = tests.iter().map(|test| test.split('[').next().unwrap_or(test).to_owned()).collect();
         let limit = limit * tests.len() as u32 + GRACE;
         let launch = &recipe.launch;
-        let mut order = repairs(&plan);
-        order.extend([
+        let mut request = repairs(&plan);
+        request.extend([
             ("outputs", sets.iter().chain([&module.tests]).map(|set| set.output.clone()).collect()),
             ("tested", vec![module.tests.output.clone()]),
             ("tests", filters.into_iter().collect()),
@@ -89,16 +92,18 @@ impl Planner {
             ("workingDir", vec![launch.working_dir.clone()]),
             ("seconds", vec![limit.as_secs().to_string()]),
         ]);
-        self.workshops.with(|workshop| match self.ask(workshop, &tree, &definition, (plan.jdk, &order), control)? {
-            Ok(report) => Ok(results::read(report, tests, recipe.framework, limit, workshop.project())),
-            Err(cause) => unbuildable(cause),
+        self.sessions.with(|session| match self.ask(session, &tree, &definition, plan.jdk, &request, control)? {
+            ToolAnswer::Reported(report) => {
+                Ok(results::read(*report, tests, recipe.framework, limit, session.project()))
+            }
+            ToolAnswer::Failed(failure) => unbuildable(failure),
         })
     }
 }
 
-/// What every order says. Our Maven extension finds the repairs again by itself.
-pub(super) fn repairs(plan: &Plan) -> Order {
-    let mut order = Order::from([
+/// The part of every request that tells the repairs of a plan. Our Maven extension finds them again by itself.
+pub(super) fn repairs(plan: &Plan) -> BuildRequest {
+    let mut request = BuildRequest::from([
         ("jdk", vec![plan.jdk.to_string()]),
         ("lowestLevel", vec![jdk::lowest_level(plan.jdk).to_string()]),
     ]);
@@ -109,12 +114,12 @@ pub(super) fn repairs(plan: &Plan) -> Order {
             Repair::PluginSkipped { plugin } => ("skipped", plugin.clone()),
             _ => continue,
         };
-        order.entry(name).or_default().push(line);
+        request.entry(name).or_default().push(line);
     }
-    order
+    request
 }
 
-/// As in a plan, everything is on the class path.
-pub(super) fn unmodular(tree: &Tree) -> Tree {
+/// The tree without `module-info.java`. As in a plan, everything is on the class path.
+pub(super) fn without_module_info(tree: &Tree) -> Tree {
     tree.filter(|path| git::split(path).1 != "module-info.java")
 }

@@ -2,19 +2,20 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{Candidate, Injected, ReproduceError, hosts::Hosts, inject::inject};
+use super::{Injected, ReproduceError, TestCandidate, hosts::HostClasses, inject::inject};
 use crate::{
     git::Tree,
     model::{Control, Event, Verdict},
     probe::{Bench, Breadth, Carrier, Jvm, Stage, TestIndex},
 };
 
-/// A candidate that takes longer hangs.
+/// The time limit of a candidate. One that takes longer counts as hanging.
 const LIMIT: Duration = crate::probe::Timeouts::SCREENING;
 
+/// What happened when a candidate was compiled and run.
 #[derive(Debug, Clone)]
-pub struct Tried {
-    pub candidate: Candidate,
+pub struct CandidateResult {
+    pub candidate: TestCandidate,
     pub injected: Injected,
     pub verdict: Verdict,
     /// The compiler's errors, or the stack trace.
@@ -23,23 +24,24 @@ pub struct Tried {
     pub at_fix: Option<Verdict>,
 }
 
-impl Tried {
+impl CandidateResult {
     pub fn compiles(&self) -> bool {
         !matches!(self.verdict, Verdict::Unfit { .. } | Verdict::Unbuildable { .. })
     }
 }
 
-pub struct Workshop<'a> {
+/// Runs candidates at the buggy commit and, if there is one, at the fix.
+pub struct CandidateRunner<'a> {
     bench: &'a mut Bench,
     buggy: &'a Stage,
     fixed: Option<&'a Stage>,
-    pub(super) hosts: Hosts,
+    pub(super) hosts: HostClasses,
     /// By their identities.
-    seen: HashMap<Vec<String>, Tried>,
+    seen: HashMap<Vec<String>, CandidateResult>,
 }
 
-impl<'a> Workshop<'a> {
-    /// Fails if no test could be run, so that no model is asked in vain.
+impl<'a> CandidateRunner<'a> {
+    /// Makes a runner. Fails if no test could be run, so that no model is asked in vain.
     pub fn new(
         bench: &'a mut Bench,
         buggy: &'a Stage,
@@ -52,7 +54,7 @@ impl<'a> Workshop<'a> {
                 base.map_err(|refusal| ReproduceError::Unbuildable(refusal.verdict.to_string()))?;
             }
         }
-        let hosts = Hosts::of(buggy, &bench.engine.classes.sources)?;
+        let hosts = HostClasses::of(buggy, &bench.engine.classes.sources)?;
         Ok(Self { bench, buggy, fixed, hosts, seen: HashMap::new() })
     }
 
@@ -64,24 +66,34 @@ impl<'a> Workshop<'a> {
         &self.buggy.checkout.tree
     }
 
-    pub fn try_all(&mut self, candidates: &[Candidate], control: &Control) -> Result<Vec<Tried>, ReproduceError> {
+    pub fn run_all(
+        &mut self,
+        candidates: &[TestCandidate],
+        control: &Control,
+    ) -> Result<Vec<CandidateResult>, ReproduceError> {
         let tried = candidates.iter().zip(1..).map(|(candidate, done)| {
-            let tried = self.try_one(candidate, control);
+            let tried = self.run_one(candidate, control);
             control.emit(Event::Transfer { what: "Running candidates".into(), done, total: candidates.len() as u64 });
             tried
         });
         tried.collect()
     }
 
-    /// A duplicate gets the result of its first.
-    pub(super) fn try_one(&mut self, candidate: &Candidate, control: &Control) -> Result<Tried, ReproduceError> {
+    /// Injects, compiles and runs a candidate. A duplicate gets the result of the first like it.
+    pub(super) fn run_one(
+        &mut self,
+        candidate: &TestCandidate,
+        control: &Control,
+    ) -> Result<CandidateResult, ReproduceError> {
         let identity = candidate.identity();
         if let Some(first) = self.seen.get(&identity) {
             return Ok(first.clone());
         }
-        let (injected, buggy) = (inject(candidate, &self.hosts)?, self.buggy);
+        let injected = inject(candidate, &self.hosts)?;
+        let buggy = self.buggy;
         let module = &buggy.plan.modules[injected.module];
-        let (mut at_fix, control) = (None, &control.without_console());
+        let mut at_fix = None;
+        let control = &control.without_console();
         let (verdict, log) = match buggy.base(self.bench, module, control)? {
             Err(refusal) => (refusal.verdict.clone(), refusal.log()),
             Ok(base) => {
@@ -99,7 +111,7 @@ impl<'a> Workshop<'a> {
                 before
             }
         };
-        let tried = Tried { candidate: candidate.clone(), injected, verdict, log, at_fix };
+        let tried = CandidateResult { candidate: candidate.clone(), injected, verdict, log, at_fix };
         Ok(self.seen.entry(identity).or_insert(tried).clone())
     }
 

@@ -3,13 +3,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::script::{self, Request};
+use super::script::{self, PluginRequest};
 use crate::{
     build::plan::{PlanError, libraries::Libraries},
     git::File,
     model::Control,
 };
 
+/// A build's scripts, as they are edited to work without missing plugins.
 #[derive(Default)]
 pub(super) struct Scripts {
     lines: BTreeMap<String, Vec<String>>,
@@ -26,7 +27,7 @@ impl Scripts {
         self.edited.iter().filter_map(|path| Some((path.clone(), File::of(self.lines.get(path)?.join("\n")))))
     }
 
-    /// Does what can be done without starting Gradle.
+    /// Removes the settings and the missing plugins that can be found without starting Gradle.
     pub fn strip(&mut self, libraries: &Libraries, control: &Control) -> Result<(), PlanError> {
         // With its own memory settings or JDK, Gradle would start a second JVM.
         self.blank_where(|path, line| path.ends_with("gradle.properties") && line.trim().starts_with("org.gradle."));
@@ -38,27 +39,27 @@ impl Scripts {
                 absent.push(request);
             }
         }
-        self.withdraw(absent);
+        self.remove_plugins(absent);
         Ok(())
     }
 
-    /// Tells whether there was any.
-    fn withdraw(&mut self, requests: Vec<Request>) -> bool {
+    /// Removes these plugins, and tells whether there were any.
+    fn remove_plugins(&mut self, requests: Vec<PluginRequest>) -> bool {
         self.blank_where(|_, line| script::request(line).is_some_and(|request| requests.contains(&request)));
         requests.iter().for_each(|request| self.skip(request.plugin.clone()));
         !requests.is_empty()
     }
 
-    fn requests(&self) -> impl Iterator<Item = Request> {
+    fn requests(&self) -> impl Iterator<Item = PluginRequest> {
         self.lines.values().flatten().filter_map(|line| script::request(line))
     }
 
     /// Removes the plugins that Gradle could not resolve. Or else the statement that a failure names, if a missing plugin
     /// may be to blame or it only sets up a report. Tells whether it did.
-    pub fn mend(&mut self, log: &str) -> bool {
+    pub fn repair_after(&mut self, log: &str) -> bool {
         if log.contains("classpath'.") && log.contains("Could not find ") {
             let named = self.requests().filter(|request| log.contains(&format!(" {}:", request.plugin))).collect();
-            if self.withdraw(named) {
+            if self.remove_plugins(named) {
                 return true;
             }
         }
@@ -112,9 +113,9 @@ mod tests {
         let mut scripts = Scripts::default();
         scripts.add("build.gradle", b"apply plugin: 'org.acme.polish'\npolishJava {\n  on = true\n}\nshine()\nkeep()");
         let failure = |line, what| format!("* Where:\nBuild file 'build.gradle' line: {line}\n\n{what}");
-        assert!(!scripts.mend(&failure(5, "Could not find method shine()")));
-        assert!(scripts.mend(&failure(1, "Plugin with id 'org.acme.polish' not found.")));
-        assert!(scripts.mend(&failure(5, "Could not find method shine()")));
+        assert!(!scripts.repair_after(&failure(5, "Could not find method shine()")));
+        assert!(scripts.repair_after(&failure(1, "Plugin with id 'org.acme.polish' not found.")));
+        assert!(scripts.repair_after(&failure(5, "Could not find method shine()")));
         assert_eq!(scripts.lines["build.gradle"].concat(), "keep()");
         assert_eq!(Vec::from_iter(scripts.skipped), ["org.acme.polish"]);
     }
@@ -125,9 +126,9 @@ mod tests {
         let script = "dependencies { classpath 'a:range:2.+' }\nclasspath 'a:needy:1'\nclasspath 'a:need:1'";
         scripts.add("build.gradle", script.as_bytes());
         let failure = |cause| format!("Could not resolve all artifacts for configuration ':classpath'.\n> {cause}");
-        assert!(!scripts.mend(&failure("Could not GET 'a:needy:1'")));
-        assert!(scripts.mend(&failure("Could not find any version that matches a:range:2.+.")));
-        assert!(scripts.mend(&failure("Could not find b:lost:1.\nRequired by:\n project : > a:needy:1")));
+        assert!(!scripts.repair_after(&failure("Could not GET 'a:needy:1'")));
+        assert!(scripts.repair_after(&failure("Could not find any version that matches a:range:2.+.")));
+        assert!(scripts.repair_after(&failure("Could not find b:lost:1.\nRequired by:\n project : > a:needy:1")));
         assert_eq!(scripts.lines["build.gradle"].concat(), "classpath 'a:need:1'");
         assert_eq!(Vec::from_iter(scripts.skipped), ["a:needy", "a:range"]);
     }
@@ -137,7 +138,7 @@ mod tests {
         let mut scripts = Scripts::default();
         scripts.add("build.gradle", b"xml.destination 'out.xml'\nkeep()");
         let cause = "Could not find method destination() for arguments [out.xml] on Report xml of type Xml.";
-        assert!(scripts.mend(&format!("* Where:\nBuild file 'build.gradle' line: 1\n\n{cause}")));
+        assert!(scripts.repair_after(&format!("* Where:\nBuild file 'build.gradle' line: 1\n\n{cause}")));
         assert_eq!(scripts.lines["build.gradle"].concat(), "keep()");
     }
 }

@@ -1,86 +1,109 @@
 //! Where a build tool runs: a work folder, a folder for its downloads, and a way to the gateway.
 
-use std::{
-    collections::BTreeMap,
-    ffi::OsString,
-    path::PathBuf,
-    sync::{LazyLock, Mutex},
-    time::Duration,
-};
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, sync::LazyLock, time::Duration};
 
+use parking_lot::Mutex;
 use regex::Regex;
 
 use super::{
     PlanError,
-    memo::locked,
-    report::{Report, Step},
+    failure::FailedBuild,
+    report::{BuildReport, BuildStep},
 };
 use crate::{
     git::{File, Tree},
     model::{Control, Event},
     sandbox::{Exit, Folder, Isolation, Log, MachineFault, Output, Process, Relay, Sandbox, Spec, Timer, retry_faults},
-    toolchain::{Gateway, Guard, Jdk},
+    toolchain::{Gateway, GatewayServer, Jdk},
 };
 
 /// The file, at the root of the work folder, to which the report is written.
 pub(super) const REPORT: &str = ".regminer-report.json";
-/// Generous, as a first run also downloads.
+/// The time limit of one build. It is generous, as a first run also downloads.
 const TIME_LIMIT: Duration = Duration::from_secs(20 * 60);
-const MAX_CONSOLE_BYTES: usize = 1 << 20;
-/// For JVMs that live a few seconds.
+/// How much of a build's output is shown or kept, beside its end.
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
+/// Options for JVMs that live a few seconds.
 pub(super) const QUICK_JVM: [&str; 5] =
     ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xverify:none", "-Xmx1g"];
 
 /// What a resident tool prints after each build.
 const DONE: &str = "regminer: the build is over";
-/// The classes of plugins pile up in a resident tool.
+/// After this many builds a resident tool is replaced, as the classes of plugins pile up in it.
 const MAX_BUILDS: u32 = 40;
 
+/// Whether a build tool's process ends after one build.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Life {
+pub(super) enum Lifetime {
     Once,
     /// It builds once for each byte of input, and then prints the property `regminer.done`.
     Resident,
 }
 
 /// A build tool's process, with its way to the gateway.
-struct Running {
+struct ToolProcess {
+    /// The program, its arguments and its folder. The process is reused only for the same.
     command: (PathBuf, Vec<OsString>, PathBuf),
     builds: u32,
     process: Process,
-    guard: Guard,
+    server: GatewayServer,
     _sockets: tempfile::TempDir,
 }
 
-/// A report, or in one line why the build gave none.
-pub(super) type Answer = Result<Report, String>;
-
-/// What the tool is to compile and run, as lists of lines by name. If it is empty, the tool reports a plan.
-pub(super) type Order = BTreeMap<&'static str, Vec<String>>;
-
-/// Idle workshops are kept, so that neither trees nor downloads are copied afresh for each plan.
-pub(super) struct Workshops {
-    sandbox: Sandbox,
-    gateway: Gateway,
-    idle: Mutex<Vec<Workshop>>,
+/// What a run of a build tool gave.
+pub(super) enum ToolAnswer {
+    Reported(Box<BuildReport>),
+    Failed(FailedBuild),
 }
 
-impl Workshops {
+/// What Maven or Gradle is asked to do.
+#[derive(Clone, Copy)]
+pub(super) struct ToolJob<'a> {
+    pub tree: &'a Tree,
+    /// The folder of the topmost build file.
+    pub root: &'a str,
+    /// The JDK that the project is built for.
+    pub jdk: u32,
+    pub request: &'a BuildRequest,
+}
+
+/// How a build tool is run.
+#[derive(Clone, Copy)]
+pub(super) struct Invocation<'a> {
+    /// The JDK that the tool itself runs on.
+    pub jdk: &'a Jdk,
+    pub lifetime: Lifetime,
+    pub request: &'a BuildRequest,
+    /// Finds the cause in the log of a failed build.
+    pub cause_in: fn(&str) -> String,
+}
+
+/// What the tool is to compile and run, as lists of lines by name. If it is empty, the tool reports a plan.
+pub(super) type BuildRequest = BTreeMap<&'static str, Vec<String>>;
+
+/// The idle sessions. They are kept so that neither trees nor downloads are copied afresh for each plan.
+pub(super) struct SessionPool {
+    sandbox: Sandbox,
+    gateway: Gateway,
+    idle: Mutex<Vec<BuildToolSession>>,
+}
+
+impl SessionPool {
     pub fn new(sandbox: Sandbox, gateway: Gateway) -> Self {
         Self { sandbox, gateway, idle: Mutex::default() }
     }
 
-    /// After an error the workshop is discarded: the tool may have noted a failed download as a missing file.
-    /// After a fault of the machine, the work starts again in another.
-    pub fn with<T>(&self, work: impl Fn(&mut Workshop) -> Result<T, PlanError>) -> Result<T, PlanError> {
+    /// Does `work` in a session. After an error the session is discarded, as the tool may have noted a failed download
+    /// as a missing file. After a fault of the machine, the work starts again in another.
+    pub fn with<T>(&self, work: impl Fn(&mut BuildToolSession) -> Result<T, PlanError>) -> Result<T, PlanError> {
         retry_faults(|| self.with_one(&work))
     }
 
-    fn with_one<T>(&self, work: impl FnOnce(&mut Workshop) -> Result<T, PlanError>) -> Result<T, PlanError> {
-        let idle = locked(&self.idle).pop();
-        let mut workshop = match idle {
-            Some(workshop) => workshop,
-            None => Workshop {
+    fn with_one<T>(&self, work: impl FnOnce(&mut BuildToolSession) -> Result<T, PlanError>) -> Result<T, PlanError> {
+        let idle = self.idle.lock().pop();
+        let mut session = match idle {
+            Some(session) => session,
+            None => BuildToolSession {
                 project: self.sandbox.folder()?,
                 downloads: self.sandbox.folder()?,
                 port: None,
@@ -89,24 +112,25 @@ impl Workshops {
                 gateway: self.gateway.clone(),
             },
         };
-        let result = work(&mut workshop)?;
-        locked(&self.idle).push(workshop);
+        let result = work(&mut session)?;
+        self.idle.lock().push(session);
         Ok(result)
     }
 }
 
-pub(super) struct Workshop {
+/// A work folder and a download folder for a build tool, with the tool's process if that is resident.
+pub(super) struct BuildToolSession {
     pub sandbox: Sandbox,
     gateway: Gateway,
     /// Before the folders, so that it ends before they are deleted.
-    resident: Option<Running>,
+    resident: Option<ToolProcess>,
     project: Folder,
     downloads: Folder,
     /// Gradle files its downloads under the address of their repository, so that is kept where it can be.
     port: Option<u16>,
 }
 
-impl Workshop {
+impl BuildToolSession {
     pub fn project(&self) -> &Folder {
         &self.project
     }
@@ -115,17 +139,16 @@ impl Workshop {
         &self.downloads
     }
 
-    /// Runs `java` on a tree, with `files` laid over it and the gateway's address in `REGMINER_GATEWAY`.
-    /// A build that fails gives its log, in which paths are those of the tree.
+    /// Runs a build tool with the gateway's address in `REGMINER_GATEWAY`. `complete` adds the tool's own arguments. In
+    /// the log, paths are those of the tree.
     pub fn ask(
         &mut self,
         tree: &Tree,
         files: impl IntoIterator<Item = (String, File)>,
-        (jdk, life): (&Jdk, Life),
-        order: &Order,
+        Invocation { jdk, lifetime, request, cause_in }: Invocation,
         control: &Control,
         complete: impl FnOnce(&mut Spec),
-    ) -> Result<Result<Report, String>, PlanError> {
+    ) -> Result<ToolAnswer, PlanError> {
         let mut tree = tree.clone();
         tree.remove(REPORT);
         files.into_iter().for_each(|(path, file)| tree.insert(path, file));
@@ -139,8 +162,8 @@ impl Workshop {
         spec.readable.extend(jdk.mounts.iter().cloned());
         spec.writable.push(&self.downloads);
         spec.args(QUICK_JVM).args([format!("-Duser.home={}", self.project.home().display())]);
-        spec.args((life == Life::Resident).then(|| format!("-Dregminer.done={DONE}")));
-        spec.args(order.iter().map(|(name, lines)| format!("-Dregminer.order.{name}={}", lines.join("\n"))));
+        spec.args((lifetime == Lifetime::Resident).then(|| format!("-Dregminer.done={DONE}")));
+        spec.args(request.iter().map(|(name, lines)| format!("-Dregminer.request.{name}={}", lines.join("\n"))));
         complete(&mut spec);
 
         let command = (spec.program.clone(), spec.args.clone(), spec.working_dir.clone());
@@ -152,22 +175,27 @@ impl Workshop {
                 if self.sandbox.isolation() == Isolation::Bubblewrap {
                     relay.port = *self.port.get_or_insert(relay.port);
                 }
-                let guard = self.gateway.serve(&relay.socket, control)?;
+                let server = self.gateway.serve(&relay.socket, control)?;
                 spec.env.insert("REGMINER_GATEWAY".into(), format!("http://127.0.0.1:{}/", relay.port));
                 spec.relay = Some(relay);
-                Running { command, builds: 0, process: self.sandbox.spawn(&spec)?, guard, _sockets: sockets }
+                ToolProcess { command, builds: 0, process: self.sandbox.spawn(&spec)?, server, _sockets: sockets }
             }
         };
         let root = format!("{}/", self.project.path().display());
-        let mut passed_on = 0;
+        let mut printed = String::new();
+        let mut is_cut = false;
         let mut timer = Timer::start(TIME_LIMIT);
-        let (exit, log) = running.build(life, &mut timer, control, |line| {
-            passed_on += line.len() + 1;
-            if order.contains_key("tests") && passed_on < MAX_CONSOLE_BYTES {
-                control.emit(Event::Console { text: format!("{}\n", line.replace(&root, "")) });
+        let (exit, log) = running.build(lifetime, &mut timer, control, |line| {
+            is_cut |= printed.len() + line.len() >= MAX_OUTPUT_BYTES;
+            if !is_cut {
+                let text = format!("{}\n", line.replace(&root, ""));
+                printed += &text;
+                if request.contains_key("tests") {
+                    control.emit(Event::Console { text });
+                }
             }
         })?;
-        if let Some(failure) = running.guard.network_failure() {
+        if let Some(failure) = running.server.network_failure() {
             return Err(PlanError::Network(failure));
         }
         running.process.check_disk()?;
@@ -177,16 +205,18 @@ impl Workshop {
         let log = log.replace(&root, "");
         // A generator that fails makes the run fail, but leaves a report.
         let written = self.project.read(REPORT).ok();
-        let report: Option<Report> = written.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok());
+        let report: Option<BuildReport> = written.as_ref().and_then(|bytes| serde_json::from_slice(bytes).ok());
         if let Some(fault) = fault_of_build(exit, &log, report.as_ref(), &timer) {
             return Err(fault.into());
         }
         if let Some(report) = report {
-            return Ok(Ok(Report { log, ..report }));
+            return Ok(ToolAnswer::Reported(Box::new(BuildReport { log, ..report })));
         }
         // Higher codes stand for signals, as when the JVM crashes.
         if written.is_some() && matches!(exit, Exit::Code(..128)) {
-            return Ok(Err(log));
+            let whole = if is_cut { format!("{printed}[...]\n{log}") } else { printed };
+            tracing::debug!("the build failed:\n{whole}");
+            return Ok(ToolAnswer::Failed(FailedBuild::new(&cause_in(&log), &whole)));
         }
         let lines: Vec<_> = log.lines().filter(|line| !line.is_empty() && !line.starts_with('\t')).collect();
         let cause = format!("{exit}: {}", lines[lines.len().saturating_sub(8)..].join(" "));
@@ -195,13 +225,13 @@ impl Workshop {
 }
 
 /// The fault of the machine that ended the tool or a JVM that it started, or that may have failed its tests.
-fn fault_of_build(exit: Exit, log: &str, report: Option<&Report>, timer: &Timer) -> Option<MachineFault> {
+fn fault_of_build(exit: Exit, log: &str, report: Option<&BuildReport>, timer: &Timer) -> Option<MachineFault> {
     /// How Surefire, Maven's other plugins and Gradle report the end of a process.
     static EXIT_CODE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"[Ee]xit (?:[Cc]ode|value):? (\d+)").expect("the pattern is fixed"));
     let work = report.map(|report| &report.work);
     let failure = work.and_then(|work| work.failure.as_ref());
-    let failed_run = failure.filter(|failure| failure.step == Step::Run).map(|failure| &failure.cause);
+    let failed_run = failure.filter(|failure| failure.step == BuildStep::Run).map(|failure| &failure.cause);
     // What tests print is in the log too, and may be anything.
     let has_run_tests = failed_run.is_some() || work.is_some_and(|work| !work.cases.is_empty());
     let said = if has_run_tests { failed_run.map_or("", String::as_str) } else { log };
@@ -213,25 +243,25 @@ fn fault_of_build(exit: Exit, log: &str, report: Option<&Report>, timer: &Timer)
     ended.or(is_starved.then_some(MachineFault::Starved))
 }
 
-impl Running {
+impl ToolProcess {
     /// How the process ended, if it did, and the end of what it printed.
     fn build(
         &mut self,
-        life: Life,
+        lifetime: Lifetime,
         timer: &mut Timer,
         control: &Control,
         mut on_line: impl FnMut(&str),
     ) -> Result<(Option<Exit>, String), PlanError> {
         self.builds += 1;
-        self.guard.renew(control);
-        match life {
-            Life::Once => self.process.close_input(),
-            Life::Resident => self.process.send(b"\n"),
+        self.server.renew(control);
+        match lifetime {
+            Lifetime::Once => self.process.close_input(),
+            Lifetime::Resident => self.process.send(b"\n"),
         }
         let mut log = Log::default();
         loop {
             match self.process.next(timer, control)? {
-                Output::Line(line) if life == Life::Resident && line == DONE => {
+                Output::Line(line) if lifetime == Lifetime::Resident && line == DONE => {
                     tracing::trace!(pid = self.process.id(), wall_ms = timer.spent().as_millis(), "build tool replied");
                     self.process.cpu_time();
                     return Ok((None, log.into_text()));
