@@ -6,6 +6,7 @@ mod carry;
 mod cases;
 mod cold;
 mod critical;
+mod datasets;
 mod finds;
 mod generate;
 mod judge;
@@ -63,6 +64,7 @@ enum Benchmark {
     Tags(tags::Tags),
     Selection(selection::Selection),
     Search(search::Search),
+    Datasets(datasets::Datasets),
     Load(load::Load),
     Ranking(reproduce::ranking::Ranking),
     Replies(reproduce::replies::Replies),
@@ -116,6 +118,7 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Tags(it) => it.run(&context),
         Benchmark::Selection(it) => it.run(&context),
         Benchmark::Search(it) => it.run(&context),
+        Benchmark::Datasets(it) => it.run(&context),
         Benchmark::Load(it) => it.run(&context),
         Benchmark::Ranking(it) => it.run(&context),
         Benchmark::Replies(it) => it.run(&context),

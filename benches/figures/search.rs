@@ -82,7 +82,7 @@ impl Search {
             matches += server.search(query)?;
             searches.push(start.elapsed());
         }
-        let peak_mib = server.peak_mib()?;
+        let peak_mib = server.peak_bytes()? >> 20;
         let scans = scan(&queries, &texts, |text| Cow::Owned(text.to_lowercase()));
         let texts: Vec<_> = texts.into_iter().map(|text| text.to_lowercase()).collect();
         let [search, scan, prepared_scan] = [searches, scans, scan(&queries, &texts, |text| Cow::Borrowed(text))]
@@ -118,7 +118,7 @@ pub fn fill(data: &Path, count: usize, words: &mut Words) -> Result<Vec<String>>
             records.iter().for_each(|record| batch.put_regression(&record.clone().into()));
             Ok::<_, StoreError>(())
         })?;
-        texts.extend(catalogue::lines(&records).lines().map(str::to_owned));
+        texts.extend(records.iter().map(serde_json::to_string).collect::<serde_json::Result<Vec<_>>>()?);
     }
     Ok(texts)
 }
@@ -158,7 +158,7 @@ impl Words {
             .clone()
     }
 
-    fn record(&mut self) -> Record {
+    pub fn record(&mut self) -> Record {
         let commits = Versions::from_fn(|_| CommitId(std::array::from_fn(|_| self.random.u8(..))));
         let project = format!("generated/{}", self.words[self.random.usize(..200)]);
         let tests = vec![TestId::new(&format!("org.example.{}Test", self.class()), &format!("test{}", self.class()))];
@@ -213,10 +213,8 @@ impl Server {
         Ok(serde_json::from_slice::<Page>(&self.client.get(url).send()?.error_for_status()?.bytes()?)?.total)
     }
 
-    fn peak_mib(&self) -> Result<u64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let peak = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
-        Ok(peak.ok_or("the system does not tell a peak")?.parse::<u64>()? / 1024)
+    pub fn peak_bytes(&self) -> Result<u64> {
+        support::meter::peak_bytes(self.child.id())
     }
 }
 

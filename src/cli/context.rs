@@ -1,7 +1,7 @@
 //! What every command is given: the service, a control wired to stderr and Ctrl-C, and stdout.
 
 use std::{
-    io::{self, Write},
+    io::{self, Read, Write},
     path::PathBuf,
     sync::Arc,
     thread,
@@ -60,9 +60,14 @@ impl Context {
 
     /// Writes the bytes as they are: to the file, or without one to stdout.
     pub fn deliver(&self, file: Option<Destination>, bytes: &[u8]) -> Result<(), CliError> {
+        self.deliver_from(file, bytes)
+    }
+
+    /// As [`Self::deliver`], for content that need not fit in memory.
+    pub fn deliver_from(&self, file: Option<Destination>, mut content: impl Read) -> Result<(), CliError> {
         match file {
-            Some(file) => Ok(file.finish(bytes)?),
-            None => self.write(|out| out.write_all(bytes)),
+            Some(file) => Ok(file.finish_from(content)?),
+            None => self.write(|out| io::copy(&mut content, out).map(drop)),
         }
     }
 

@@ -9,16 +9,12 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::{Answer, CliError, Context};
-use crate::{
-    dataset::{Document, catalogue::Catalogue},
-    model::Entry,
-    package::Destination,
-    service::dump::DumpFormat,
-};
+use crate::{package::Destination, service::dump::DumpFormat};
 
 /// Write the regressions that match a query as a table
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer dump -o regressions.parquet\n  \
+    regminer dump withdrawn:any -o everything.jsonl\n  \
     regminer dump 'date:>2024-06' --format swe-bench -o recent.jsonl\n\n\
     Exits with 1 if a match could not be made a SWE-bench instance.")]
 pub struct Dump {
@@ -59,13 +55,13 @@ impl Dump {
         }
         let file = output.map(Destination::new).transpose()?;
         let dump = match format {
-            Format::Jsonl => service.dump(&query, DumpFormat::Jsonl),
-            Format::Csv => service.dump(&query, DumpFormat::Csv),
-            Format::Parquet => service.dump(&query, DumpFormat::Parquet),
-            Format::Catalogue => service.dump_catalogue(&query, &earlier_edition(output)?),
+            Format::Jsonl => service.dump(&query, DumpFormat::Jsonl, &context.control),
+            Format::Csv => service.dump(&query, DumpFormat::Csv, &context.control),
+            Format::Parquet => service.dump(&query, DumpFormat::Parquet, &context.control),
+            Format::Catalogue => service.dump_catalogue(&query, output.filter(|path| path.is_file()), &context.control),
             Format::SweBench => service.swe_bench(&query, &context.control),
         }?;
-        context.deliver(file, &dump.bytes)?;
+        context.deliver_from(file, dump.file.content)?;
         if let Some(path) = output.map(Path::display) {
             let plural = if dump.count == 1 { "" } else { "s" };
             let summary = json!({ "path": path.to_string(), "count": dump.count, "left_out": dump.left_out });
@@ -75,9 +71,4 @@ impl Dump {
         }
         Ok((dump.left_out == 0).into())
     }
-}
-
-fn earlier_edition(path: Option<&Path>) -> Result<Vec<Entry>, CliError> {
-    let Some(path) = path.filter(|path| path.is_file()) else { return Ok(Vec::new()) };
-    Ok(Catalogue::parse(&Document::read(path)?)?.entries)
 }

@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal};
 
 use clap::{Args, builder::PossibleValuesParser, builder::TypedValueParser};
 
-use super::{Answer, CliError, Context};
+use super::{Answer, CliError, Context, text::printable};
 use crate::{
     model::{Record, spelling},
-    service::regressions::{SearchResults, parse_query},
+    service::regressions::{LongSearchResults, parse_query},
     store::search::{Selection, Snippet, Sort},
 };
 
@@ -47,18 +47,23 @@ impl Search {
         let is_read = !context.json && io::stdout().is_terminal();
         let limit = self.limit.unwrap_or(if is_read { SCREENFUL } else { usize::MAX });
         let query = parse_query(&self.query.join(" "))?;
-        let results = context.service.search(&Selection { query, sort: self.sort, offset: self.offset, limit })?;
-        context.print(&results, || {
-            results.hits.iter().map(|hit| describe(hit, results.snippets.get(&hit.id))).collect()
-        })?;
-        if !context.json {
+        let results = context.service.long_search(&Selection { query, sort: self.sort, offset: self.offset, limit })?;
+        if context.json {
+            context.print(&results, String::new)?;
+        } else {
+            context.write(|out| {
+                results.hits.values().try_for_each(|hit| {
+                    let hit = hit.map_err(io::Error::other)?;
+                    out.write_all(printable(&describe(&hit, results.snippets.get(&hit.id))).as_bytes())
+                })
+            })?;
             context.control.note(self.summary(&results));
         }
         Ok(Answer::Yes)
     }
 
-    fn summary(&self, results: &SearchResults) -> String {
-        let (total, shown) = (results.total, results.hits.len());
+    fn summary(&self, results: &LongSearchResults) -> String {
+        let (total, shown) = (results.total, results.hits.count());
         match total {
             0 if self.query.is_empty() => {
                 "There are no regressions. `regminer mine REPOSITORY` finds some; `withdrawn:yes` lists any withdrawn."

@@ -34,14 +34,14 @@ impl Snapshot {
             Ok(known) if self.query.is_empty() => known,
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
             _ => {
-                let frozen = service.freeze(&name, &self.query.join(" "))?;
+                let frozen = service.freeze(&name, &self.query.join(" "), &context.control)?;
                 let members = if self.query.is_empty() { "all regressions" } else { "the matches" };
                 context.control.note(format!("Froze {members} as {}.", frozen.snapshot));
                 frozen
             }
         });
         if file.is_some() {
-            context.deliver(file, &service.snapshot_file(&name)?)?;
+            context.deliver_from(file, service.snapshot_file(&name)?.content)?;
         }
         context.print(&snapshot, || describe(&snapshot))?;
         Ok(Answer::Yes)

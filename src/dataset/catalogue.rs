@@ -1,8 +1,10 @@
 //! JSON Lines of entries, and snapshots: the same lines under a heading that holds their digest.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
-use super::{DatasetError, Document};
+use super::{DatasetError, Document, JsonLines, JsonLinesWriter, TextStream, text::content_lines};
 use crate::{
     model::{
         Change, CommitId, Digest, EngineKind, Entry, MaybeUnknown, Record, RegressionId, Status, TestId, Verdict,
@@ -16,7 +18,7 @@ const SNAPSHOT_FORMAT: u32 = 1;
 /// The first line of a snapshot's file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Heading {
-    /// Its name.
+    /// The snapshot's name.
     pub snapshot: String,
     pub format: u32,
     /// The SHA-256 of all the lines that follow.
@@ -24,45 +26,66 @@ pub struct Heading {
     pub count: usize,
 }
 
-impl Heading {
-    pub fn of(name: String, lines: &str) -> Self {
-        Self { snapshot: name, format: SNAPSHOT_FORMAT, digest: Digest::of(lines), count: lines.lines().count() }
+/// A snapshot as its file has it.
+pub struct SnapshotFile {
+    pub heading: Heading,
+    /// The lines below the heading.
+    pub lines: JsonLines,
+}
+
+impl SnapshotFile {
+    pub fn new(name: String, lines: JsonLines) -> Self {
+        let heading = Heading { snapshot: name, format: SNAPSHOT_FORMAT, digest: lines.digest, count: lines.count };
+        Self { heading, lines }
     }
 }
 
-#[derive(Default)]
-pub struct Catalogue {
-    pub entries: Vec<Entry>,
-    /// Of a snapshot: its heading, and the lines that it has been checked against.
-    pub snapshot: Option<(Heading, String)>,
-}
+/// Passes each entry of a dump, a catalogue or a snapshot to `each`, and returns the snapshot if the file is one.
+/// The file is known to be valid only once this has succeeded.
+pub fn read<E: From<DatasetError>>(
+    TextStream { head, input }: TextStream,
+    cache: &Path,
+    mut each: impl FnMut(Entry) -> Result<(), E>,
+) -> Result<Option<SnapshotFile>, E> {
+    let mut lines = content_lines(input).map(|line| line.map_err(|error| head.read_error(error)));
+    let Some(first) = lines.next().transpose()? else { return Ok(None) };
+    let parse = |(line, text): &(usize, String)| entry(text).map_err(|cause| head.fault_at(*line, cause));
+    let Some(heading) = heading(&head, &first)? else {
+        return [Ok(first)].into_iter().chain(lines).try_for_each(|line| each(parse(&line?)?)).map(|()| None);
+    };
 
-impl Catalogue {
-    pub fn parse(document: &Document) -> Result<Self, DatasetError> {
-        let heading = match document.lines().next() {
-            Some((_, text)) if text.starts_with('[') => {
-                return Err(document.fault("is a JSON array; put one record on each line, as `jq -c '.[]'` does"));
-            }
-            Some((line, text)) if text.contains("\"snapshot\":") => {
-                let damaged = |error| document.fault_at(line, format!("the snapshot's heading is damaged ({error})"));
-                Some(serde_json::from_str::<Heading>(text).map_err(damaged)?)
-            }
-            _ => None,
-        };
-        let lines: Vec<_> = document.lines().skip(heading.iter().len()).collect();
-        let snapshot =
-            heading.map(|heading| (heading, lines.iter().flat_map(|(_, line)| [line, "\n"]).collect::<String>()));
-        if let Some((heading, lines)) = &snapshot {
-            if heading.format > SNAPSHOT_FORMAT {
-                return Err(document.fault(format!("is a snapshot of format {}; upgrade regminer", heading.format)));
-            }
-            if (heading.digest, heading.count) != (Digest::of(lines), lines.lines().count()) {
-                return Err(document.fault("does not match its digest: it was altered or cut short; get it again"));
-            }
+    // A bad line is reported after the digest is checked, since a wrong digest explains it better.
+    let mut first_error = None;
+    let mut copy = JsonLinesWriter::new(cache);
+    for line in lines {
+        let line = line?;
+        copy.push_json(&line.1)?;
+        match parse(&line) {
+            Ok(entry) => each(entry)?,
+            Err(error) => first_error = first_error.or(Some(error)),
         }
-        let entries = lines.into_iter().map(|(line, text)| entry(text).map_err(|cause| document.fault_at(line, cause)));
-        Ok(Self { entries: entries.collect::<Result<_, _>>()?, snapshot })
     }
+    let lines = copy.finish()?;
+    if heading.digest != lines.digest || heading.count != lines.count {
+        return Err(head.fault("does not match its digest: it was altered or cut short; get it again").into());
+    }
+    first_error.map_or(Ok(Some(SnapshotFile { heading, lines })), |error| Err(error.into()))
+}
+
+/// The heading that a file's first line is, if the file is a snapshot.
+fn heading(file: &Document, (line, text): &(usize, String)) -> Result<Option<Heading>, DatasetError> {
+    if text.starts_with('[') {
+        return Err(file.fault("is a JSON array; put one record on each line, as `jq -c '.[]'` does"));
+    }
+    if !text.contains("\"snapshot\":") {
+        return Ok(None);
+    }
+    let damaged = |error| file.fault_at(*line, format!("the snapshot's heading is damaged ({error})"));
+    let heading: Heading = serde_json::from_str(text).map_err(damaged)?;
+    if heading.format > SNAPSHOT_FORMAT {
+        return Err(file.fault(format!("is a snapshot of format {}; upgrade regminer", heading.format)));
+    }
+    Ok(Some(heading))
 }
 
 fn entry(line: &str) -> Result<Entry, String> {
@@ -83,27 +106,25 @@ fn entry(line: &str) -> Result<Entry, String> {
     Ok(entry)
 }
 
-pub fn lines<T: Serialize>(values: &[T]) -> String {
-    let line = |value| serde_json::to_string(value).expect("records have only string keys") + "\n";
-    values.iter().map(line).collect()
-}
-
 /// The entry without the project's own words and build, and without what happened to it on this machine.
 pub fn facts(entry: Entry) -> Entry {
     let mut record = entry.record;
     record.verdicts = Versions::from_fn(|version| {
         let mut verdict = record.verdicts[version].clone();
         if let Verdict::Fail { signature } | Verdict::Flaky { signature: Some(signature), .. } = &mut verdict {
-            (signature.message, signature.frame) = (String::new(), None);
+            signature.message.clear();
+            signature.frame = None;
         }
         verdict
     });
-    (record.fixing.message, record.inducing.message) = (None, None);
-    (record.status, record.status_reason) = (Status::Catalogued, None);
+    record.fixing.message = None;
+    record.inducing.message = None;
+    record.status = Status::Catalogued;
+    record.status_reason = None;
     Entry { record: Record { repairs: Vec::new(), migrations: Vec::new(), ..record }, ..entry }
 }
 
-/// A record of no more than a row of a list claims.
+/// The record for a row of a list. Whatever the row does not give is unknown.
 pub fn listed(project: String, repository: String, rfc: CommitId, ric: Option<CommitId>, tests: Vec<TestId>) -> Record {
     let ric = ric.unwrap_or(CommitId::UNKNOWN);
     Record {
@@ -137,7 +158,7 @@ pub fn listed(project: String, repository: String, rfc: CommitId, ric: Option<Co
     }
 }
 
-/// Whether `found`, which has the fix of `claimed`, is the regression that was meant. One fix may mend several.
+/// Whether `found`, which has the fix of `claimed`, is the regression that was meant. One commit may fix several.
 pub fn means(claimed: &Record, found: &Record) -> bool {
     let is_found = |test: &TestId| found.tests.iter().any(|it| it.is_same_method(test));
     found.ric_candidates.contains(&claimed.ric)

@@ -1,17 +1,20 @@
 //! Reads lists of repositories and fixes, as people save them: a table with a header, or bare lines.
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::{BTreeSet, HashSet},
+    io::{self, BufRead, Read},
+    path::{Path, PathBuf},
+};
 
-use super::{DatasetError, Document};
+use super::{DatasetError, Document, TextStream, text::content_lines};
 use crate::{
     git::Source,
-    model::{CommitId, TestId},
+    model::{Annotation, CommitId, TestId},
 };
 
 const DELIMITERS: [u8; 5] = *b",;\t| ";
 /// How far down a header is looked for.
 const HEADER_ROWS: usize = 30;
-const HEADER_BYTES: usize = 64 << 10;
 
 /// The names of each column, best first, in lower case and without punctuation.
 const REPOSITORY: &[&str] =
@@ -19,21 +22,26 @@ const REPOSITORY: &[&str] =
 const RFC: &[&str] = &["rfc", "bfc", "revisionidfixed", "fix", "fixcommit", "fixingcommit", "commit", "hash", "sha"];
 const RIC: &[&str] = &["ric", "bic", "inducingcommit"];
 const TESTS: &[&str] = &["tests", "test", "testcase", "testcases"];
+/// The columns by which a CSV dump is recognised.
+const DUMP_COLUMNS: &[&str] = &["ricexact", "withdrawn", "annotations"];
 
+/// One row of a list.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Row {
+pub struct ListRow {
     pub line: usize,
     pub repository: Option<String>,
-    pub rfc: Option<Hash>,
-    pub ric: Option<Hash>,
+    pub rfc: Option<HashPrefix>,
+    pub ric: Option<HashPrefix>,
     pub tests: Vec<TestId>,
+    /// Only a CSV dump has them.
+    pub annotations: BTreeSet<Annotation>,
 }
 
 /// A commit's hash in lower case, perhaps shortened.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Hash(String);
+pub struct HashPrefix(String);
 
-impl Hash {
+impl HashPrefix {
     fn parse(text: &str) -> Result<Self, String> {
         let text = text.rsplit_once("/commit/").map_or(text, |(_, hash)| hash.trim_end_matches('/'));
         if (4..=40).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
@@ -59,22 +67,49 @@ impl Hash {
 }
 
 /// The rows in order, without repeats. There is at least one.
-pub fn rows(document: &Document) -> Result<Vec<Row>, DatasetError> {
-    let head = Document::new("", &document.text[..document.text.floor_char_boundary(HEADER_BYTES)]);
-    let tables = DELIMITERS.into_iter().filter_map(|delimiter| Some((delimiter, Header::find(&head, delimiter)?)));
-    let mut rows = match tables.min_by_key(|(_, header)| std::cmp::Reverse(header.known)) {
-        Some((delimiter, header)) => table(document, delimiter, &header)?,
-        None => bare(document)?,
-    };
+pub fn rows(document: &Document) -> Result<Vec<ListRow>, DatasetError> {
+    let mut rows = Vec::new();
     let mut seen = HashSet::new();
-    rows.retain(|row| seen.insert((row.repository.clone(), row.rfc.clone(), row.ric.clone(), row.tests.clone())));
-    for repository in rows.iter_mut().filter_map(|row| row.repository.as_mut()) {
-        *repository = locate(repository, &document.path);
-    }
-    if rows.is_empty() { Err(document.fault("lists no repository and no commit")) } else { Ok(rows) }
+    read(document.stream(), |row| {
+        if seen.insert((row.repository.clone(), row.rfc.clone(), row.ric.clone(), row.tests.clone())) {
+            rows.push(row);
+        }
+        Ok::<_, DatasetError>(())
+    })?;
+    Ok(rows)
 }
 
+/// Passes each row to `each`, in order. A list without rows is an error.
+pub fn read<E: From<DatasetError>>(
+    TextStream { head, input }: TextStream,
+    mut each: impl FnMut(ListRow) -> Result<(), E>,
+) -> Result<(), E> {
+    let headers = DELIMITERS.into_iter().filter_map(|delimiter| Header::find(&head, delimiter));
+    let rows: Box<dyn Iterator<Item = _>> = match headers.min_by_key(|header| std::cmp::Reverse(header.known)) {
+        Some(header) => Box::new(table(&head, input, header)),
+        None => Box::new(bare(&head, input)),
+    };
+    let mut rows = rows.peekable();
+    if rows.peek().is_none() {
+        return Err(head.fault("lists no repository and no commit").into());
+    }
+    // Locating a repository asks the file system, and many rows name the same one.
+    let mut locations = quick_cache::unsync::Cache::<String, String>::new(1024);
+    for row in rows {
+        let mut row = row?;
+        if let Some(named) = row.repository.take() {
+            let location = locations.get(&named).cloned().unwrap_or_else(|| locate(&named, &head.path));
+            locations.insert(named, location.clone());
+            row.repository = Some(location);
+        }
+        each(row)?;
+    }
+    Ok(())
+}
+
+/// The row of a table that names its columns.
 struct Header {
+    delimiter: u8,
     line: usize,
     cells: Vec<String>,
     /// How many of the four columns it has.
@@ -84,11 +119,11 @@ struct Header {
 impl Header {
     fn find(document: &Document, delimiter: u8) -> Option<Self> {
         // By its first word, or the line `abc1234 Tidy up, fix` of a log would pass for a header.
-        let is_hash = |word: &str| word.len() >= 7 && Hash::parse(word).is_ok();
+        let is_hash = |word: &str| word.len() >= 7 && HashPrefix::parse(word).is_ok();
         let is_data = |cells: &[String]| cells.iter().filter_map(|cell| cell.split_whitespace().next()).any(is_hash);
         let above_data = records(document, delimiter).take(HEADER_ROWS).take_while(|(_, cells)| !is_data(cells));
         let headers = above_data.filter_map(|(line, cells)| {
-            let mut header = Self { line, cells: cells.iter().map(|cell| key(cell)).collect(), known: 0 };
+            let mut header = Self { delimiter, line, cells: cells.iter().map(|cell| key(cell)).collect(), known: 0 };
             let has = [REPOSITORY, RFC, RIC, TESTS].map(|names| header.columns(names).next().is_some());
             header.known = has.iter().filter(|has| **has).count();
             // Split at spaces, a title such as "One fix a line" would pass for a header.
@@ -101,94 +136,139 @@ impl Header {
     fn columns(&self, names: &[&str]) -> impl Iterator<Item = usize> {
         names.iter().filter_map(|name| self.cells.iter().position(|cell| cell == name))
     }
+
+    fn is_data(&self, line: usize, cells: &[String]) -> bool {
+        let is_rule = cells.iter().all(|cell| cell.chars().all(|c| "-:".contains(c)));
+        let is_header = cells.iter().map(|cell| key(cell)).eq(self.cells.iter().map(String::as_str));
+        line > self.line && !cells[0].starts_with('#') && !is_rule && !is_header
+    }
+
+    fn row(&self, line: usize, mut cells: Vec<String>) -> Result<ListRow, String> {
+        // Tests that are separated by the table's own delimiter, and not quoted.
+        if self.columns(TESTS).next() == Some(self.cells.len() - 1) && cells.len() > self.cells.len() {
+            let tests = cells.split_off(self.cells.len() - 1).join(" ");
+            cells.push(tests);
+        }
+        let filled = |column| cells.get(column).map(String::as_str).filter(|cell: &&str| !is_blank(cell));
+        let first = |names| self.columns(names).next().and_then(filled);
+        let mut row =
+            ListRow::of(line, self.columns(REPOSITORY).find_map(filled), first(RFC), first(RIC), first(TESTS))?;
+        // In anyone else's list, a column of this name holds notes.
+        if let Some(json) = first(&["annotations"]).filter(|_| self.columns(DUMP_COLUMNS).count() == DUMP_COLUMNS.len())
+        {
+            row.annotations = serde_json::from_str(json)
+                .map_err(|error| format!("the annotations are not as `regminer dump` writes them ({error})"))?;
+        }
+        Ok(row)
+    }
 }
 
+/// A column's name in lower case and without punctuation.
 pub fn key(cell: &str) -> String {
     cell.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// The rows that hold anything, with the lines that they start on.
+/// The rows of a table that hold anything, with the lines that they start on.
 pub fn records(document: &Document, delimiter: u8) -> impl Iterator<Item = (usize, Vec<String>)> {
-    let text = document.text.as_bytes();
-    let reader = csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text);
-    // Nothing can fail: the text is in memory, is UTF-8, and may have rows of any length.
-    let rows = reader.into_records().flatten().map(move |record| {
-        let (line, start) = record.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
-        let blank_lines = text[start..].iter().take_while(|byte| **byte == b'\n').count();
-        let cells = record.iter().filter(|cell| delimiter != b' ' || !cell.is_empty());
-        (line + blank_lines, cells.map(|cell| unquoted(cell).to_owned()).collect::<Vec<_>>())
-    });
-    rows.filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()))
+    // Nothing can fail: the text is in memory, and may have rows of any length.
+    read_records(document.text.as_bytes(), delimiter).flatten()
 }
 
-/// Also takes off the marks by which a spreadsheet is told that a cell is text: `'abc` and `="abc"`.
+fn read_records(input: impl Read, delimiter: u8) -> impl Iterator<Item = io::Result<(usize, Vec<String>)>> {
+    let input = input.chain(&b"\n"[..]);
+    let mut reader =
+        csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(input);
+    let mut record = csv::ByteRecord::new();
+    let mut next = move || loop {
+        let previous_end = reader.position().line() as usize;
+        let has_record = reader.read_byte_record(&mut record).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        })?;
+        if !has_record {
+            return Ok(None);
+        }
+        // The reader skips blank lines before a row, so the row's first line is counted back from its end.
+        let height = 1 + record.as_slice().iter().filter(|byte| **byte == b'\n').count();
+        let line = (reader.position().line() as usize).saturating_sub(height).max(previous_end);
+        let cells = record.iter().filter(|cell| delimiter != b' ' || !cell.is_empty());
+        let cells: Vec<_> = cells.map(|cell| unquoted(&String::from_utf8_lossy(cell)).to_owned()).collect();
+        if cells.iter().any(|cell| !cell.is_empty()) {
+            return Ok(Some((line, cells)));
+        }
+    };
+    std::iter::from_fn(move || next().transpose())
+}
+
+/// A cell without spaces and quotes around it, and without the marks by which a spreadsheet is told
+/// that it is text: `'abc` and `="abc"`.
 fn unquoted(cell: &str) -> &str {
     cell.trim().trim_start_matches('=').trim_matches(['"', '\'', '`', '“', '”']).trim()
 }
 
-fn table(document: &Document, delimiter: u8, header: &Header) -> Result<Vec<Row>, DatasetError> {
-    let is_rule = |cells: &[String]| cells.iter().all(|cell| cell.chars().all(|c| "-:".contains(c)));
-    let is_header = |cells: &[String]| cells.iter().map(|cell| key(cell)).eq(header.cells.iter().cloned());
-    let below = records(document, delimiter).filter(|(line, cells)| {
-        *line > header.line && !cells[0].starts_with('#') && !is_rule(cells) && !is_header(cells)
-    });
-    let row = |(line, mut cells): (usize, Vec<String>)| {
-        // Tests that are parted by the table's own delimiter, and not quoted.
-        if header.columns(TESTS).next() == Some(header.cells.len() - 1) && cells.len() > header.cells.len() {
-            let tests = cells.split_off(header.cells.len() - 1).join(" ");
-            cells.push(tests);
-        }
-        let filled = |column| cells.get(column).map(String::as_str).filter(|cell: &&str| !is_blank(cell));
-        let first = |names| header.columns(names).next().and_then(filled);
-        let row = Row::of(line, header.columns(REPOSITORY).find_map(filled), first(RFC), first(RIC), first(TESTS));
-        row.map_err(|cause| document.fault_at(line, cause))
-    };
-    below.map(row).collect()
+/// The rows below a header.
+fn table(file: &Document, input: impl Read, header: Header) -> impl Iterator<Item = Result<ListRow, DatasetError>> {
+    read_records(input, header.delimiter).filter_map(move |record| match record {
+        Ok((line, cells)) if !header.is_data(line, &cells) => None,
+        Ok((line, cells)) => Some(header.row(line, cells).map_err(|cause| file.fault_at(line, cause))),
+        Err(error) => Some(Err(file.read_error(error))),
+    })
 }
 
 fn is_blank(cell: &str) -> bool {
     ["", "-", "na", "n/a", "#n/a", "null", "none"].iter().any(|blank| cell.eq_ignore_ascii_case(blank))
 }
 
-/// Each line is `HASH [anything]`, as `git log --oneline` prints, or `REPOSITORY [RFC [RIC [TEST...]]]`.
-fn bare(document: &Document) -> Result<Vec<Row>, DatasetError> {
-    let mut rows = Vec::new();
-    for (line, text) in document.lines() {
-        let text = text.split(" #").next().unwrap_or(text).trim_start_matches("- ").trim_start_matches("* ");
-        let is_place = |word: &str| word.contains('/') || Path::new(&locate(word, &document.path)).is_dir();
-        let mut words: Vec<_> = text.split([',', ';', '\t']).map(unquoted).skip_while(|word| word.is_empty()).collect();
-        let has_spaces = |first: &&str| first.contains(char::is_whitespace);
-        if words.first().is_some_and(|first| has_spaces(first) && !Path::new(&locate(first, &document.path)).is_dir()) {
-            let parts = text.split(|c: char| c.is_whitespace() || ",;".contains(c));
-            words = parts.map(unquoted).filter(|word| !word.is_empty()).collect();
-        }
-        let Some(first) = words.first().filter(|first| !first.starts_with('#')) else { continue };
-        let word = |at: usize| words.get(at).copied().filter(|word| !is_blank(word));
-        let is_prose = text.contains(' ') || text.ends_with(':');
-        let row = if is_place(first) && !first.contains("/commit/") {
-            Row::of(line, Some(first), word(1), word(2), words.get(3..).map(|tests| tests.join(" ")).as_deref())
-        } else if rows.is_empty() && is_prose && !resembles_hash(first) {
-            continue;
-        } else {
-            let row = Row::of(line, None, Some(first), None, None);
-            row.map_err(|cause| format!("{cause}; a line starts with a hash, a folder, a Git URL or owner/name"))
+/// The rows of a list without a header.
+fn bare(file: &Document, input: impl BufRead) -> impl Iterator<Item = Result<ListRow, DatasetError>> {
+    let mut may_be_title = true;
+    content_lines(input).filter_map(move |content| {
+        let (line, text) = match content {
+            Ok(content) => content,
+            Err(error) => return Some(Err(file.read_error(error))),
         };
-        rows.push(row.map_err(|cause| document.fault_at(line, cause))?);
-    }
-    Ok(rows)
+        let row = bare_row(&file.path, line, &text, may_be_title)?;
+        may_be_title = false;
+        Some(row.map_err(|cause| file.fault_at(line, cause)))
+    })
 }
 
-/// As against the first word of a title, such as `Added` or `2024`.
+/// Parses `HASH [anything]`, as `git log --oneline` prints, or `REPOSITORY [RFC [RIC [TEST...]]]`.
+/// `None` for a title or a comment.
+fn bare_row(list: &Path, line: usize, text: &str, may_be_title: bool) -> Option<Result<ListRow, String>> {
+    let text = text.split(" #").next().unwrap_or(text).trim_start_matches("- ").trim_start_matches("* ");
+    let is_folder = |word: &str| PathBuf::from(locate(word, list)).is_dir();
+    let mut words: Vec<_> = text.split([',', ';', '\t']).map(unquoted).skip_while(|word| word.is_empty()).collect();
+    if words.first().is_some_and(|first| first.contains(char::is_whitespace) && !is_folder(first)) {
+        let parts = text.split(|c: char| c.is_whitespace() || ",;".contains(c));
+        words = parts.map(unquoted).filter(|word| !word.is_empty()).collect();
+    }
+    let first = words.first().filter(|first| !first.starts_with('#'))?;
+    if (first.contains('/') || is_folder(first)) && !first.contains("/commit/") {
+        let word = |at: usize| words.get(at).copied().filter(|word| !is_blank(word));
+        let tests = words.get(3..).map(|tests| tests.join(" "));
+        return Some(ListRow::of(line, Some(first), word(1), word(2), tests.as_deref()));
+    }
+    let is_prose = text.contains(' ') || text.ends_with(':');
+    if may_be_title && is_prose && !resembles_hash(first) {
+        return None;
+    }
+    let row = ListRow::of(line, None, Some(first), None, None);
+    Some(row.map_err(|cause| format!("{cause}; a line starts with a hash, a folder, a Git URL or owner/name")))
+}
+
+/// Whether a word is likelier a hash than the first word of a title, such as `Added` or `2024`.
 fn resembles_hash(word: &str) -> bool {
-    let (has_digit, has_letter) = (word.contains(|c: char| c.is_ascii_digit()), word.contains(char::is_alphabetic));
+    let has_digit = word.contains(|c: char| c.is_ascii_digit());
+    let has_letter = word.contains(char::is_alphabetic);
     if word.len() >= 7 {
-        has_digit || Hash::parse(word).is_ok()
+        has_digit || HashPrefix::parse(word).is_ok()
     } else {
-        has_digit && has_letter && Hash::parse(word).is_ok()
+        has_digit && has_letter && HashPrefix::parse(word).is_ok()
     }
 }
 
-impl Row {
+impl ListRow {
     fn of(
         line: usize,
         repository: Option<&str>,
@@ -200,9 +280,10 @@ impl Row {
         let row = Self {
             line,
             repository: repository.or_else(linked).map(str::to_owned),
-            rfc: rfc.map(Hash::parse).transpose()?,
-            ric: ric.map(Hash::parse).transpose()?,
+            rfc: rfc.map(HashPrefix::parse).transpose()?,
+            ric: ric.map(HashPrefix::parse).transpose()?,
             tests: test_names(tests.unwrap_or_default())?,
+            annotations: BTreeSet::new(),
         };
         if row.repository.is_none() && row.rfc.is_none() {
             return Err("the row has neither a repository nor a fix commit".into());
@@ -211,7 +292,7 @@ impl Row {
     }
 }
 
-/// Names are parted by spaces or punctuation, which a case in brackets may also hold.
+/// The tests in a cell. They are separated by spaces or punctuation, which a case in brackets may also hold.
 fn test_names(cell: &str) -> Result<Vec<TestId>, String> {
     let mut depth = 0;
     let names = cell.split(|c: char| {
@@ -224,7 +305,7 @@ fn test_names(cell: &str) -> Result<Vec<TestId>, String> {
     tests.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())
 }
 
-/// A relative path is looked for in the current folder, and then beside the list.
+/// The path or URL that a row means. A relative path is looked up in the current folder, and then beside the list.
 fn locate(repository: &str, list: &Path) -> String {
     let beside = list.with_file_name(repository);
     match Source::parse(repository) {
@@ -244,7 +325,7 @@ mod tests {
 
     fn read(text: &str) -> Result<Vec<String>, String> {
         let rows = rows(&Document::new("list", text)).map_err(|error| error.to_string())?;
-        let describe = |row: Row| {
+        let describe = |row: ListRow| {
             let hashes = [row.rfc, row.ric].into_iter().flatten().map(|hash| hash.0);
             let tests = row.tests.into_iter().map(String::from);
             row.repository.into_iter().chain(hashes).chain(tests).collect::<Vec<_>>().join(" ")
@@ -282,6 +363,7 @@ mod tests {
             ("repo,rfc\r\n\r\n\r\na/b,main\r\n", "line 4: \"main\" is not a commit hash"),
             ("repo;rfc\na/b;1,23457E+11\n", "line 2: \"1,23457E+11\" is a hash that a spreadsheet took for a number"),
             ("repo,rfc,tests\na/b,abc1234,Lonely\n", "line 2: \"Lonely\" is not a test name"),
+            ("repo,rfc,note\na/b,abc1234,\"two\nlines\"\n\na/b,main,\"and\nmore\"", "line 5: \"main\""),
             ("abc123x\nabc1234\n", "line 1: \"abc123x\" is not a commit hash"),
             ("repo,rfc\n", "lists no repository and no commit"),
         ] {

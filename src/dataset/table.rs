@@ -1,6 +1,6 @@
 //! Regressions as flat rows, in CSV and in Parquet. Both have the same columns.
 
-use std::{io, sync::Arc};
+use std::{io::Write, sync::Arc};
 
 use jiff::Timestamp;
 use parquet::{
@@ -14,10 +14,14 @@ use parquet::{
     schema::parser::parse_message_type,
 };
 
+use super::DatasetError;
 use crate::{
     model::{CommitId, MaybeUnknown, Verdict, spelling},
     store::StoredRegression,
 };
+
+/// A Parquet file is written one group of this many rows at a time.
+const ROW_GROUP: usize = 4096;
 
 type Cell<T> = fn(&StoredRegression) -> Option<T>;
 
@@ -31,7 +35,7 @@ enum Column {
 
 use Column::{Flag, Number, Text, Time};
 
-/// New columns go at the end.
+/// The columns in order. New ones go at the end.
 const COLUMNS: &[(&str, Column)] = &[
     ("id", Text(|it| Some(it.record.id.to_string()))),
     ("project", Text(|it| Some(it.record.project.clone()))),
@@ -82,21 +86,25 @@ fn joined(values: impl IntoIterator<Item = impl ToString>) -> Option<String> {
     Some(values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(";"))
 }
 
-pub fn csv(rows: &[StoredRegression]) -> io::Result<Vec<u8>> {
+pub fn write_csv(
+    rows: impl Iterator<Item = Result<StoredRegression, DatasetError>>,
+    out: impl Write,
+) -> Result<(), DatasetError> {
     // A failure's message may hold a NUL, at which readers of CSV stop.
-    // A spreadsheet that parts cells at semicolons must not find the start of a formula within one of ours.
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    writer.write_record(COLUMNS.iter().map(|(name, _)| name))?;
+    // A spreadsheet that splits cells at semicolons must not find the start of a formula within one of ours.
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out);
+    writer.write_record(COLUMNS.iter().map(|(name, _)| name)).map_err(DatasetError::scratch)?;
     for row in rows {
+        let row = &row?;
         let cells = COLUMNS.iter().map(|(_, column)| match column {
             Text(cell) => cell(row).map(|text| inert(text.replace('\0', "␀"))),
             Number(cell) => cell(row).map(|number| number.to_string()),
             Flag(cell) => cell(row).map(|flag| flag.to_string()),
             Time(cell) => cell(row).map(|time| time.to_string()),
         });
-        writer.write_record(cells.map(Option::unwrap_or_default))?;
+        writer.write_record(cells.map(Option::unwrap_or_default)).map_err(DatasetError::scratch)?;
     }
-    writer.into_inner().map_err(csv::IntoInnerError::into_error)
+    writer.flush().map_err(DatasetError::Scratch)
 }
 
 /// Puts an apostrophe before text that a spreadsheet would run.
@@ -105,7 +113,21 @@ pub fn inert(text: String) -> String {
     if is_formula { format!("'{text}") } else { text }
 }
 
-pub fn parquet(rows: &[StoredRegression]) -> io::Result<Vec<u8>> {
+pub fn write_parquet(
+    mut rows: impl Iterator<Item = Result<StoredRegression, DatasetError>>,
+    out: impl Write + Send,
+) -> Result<(), DatasetError> {
+    let mut file = parquet_writer(out).map_err(DatasetError::scratch)?;
+    loop {
+        let group = rows.by_ref().take(ROW_GROUP).collect::<Result<Vec<_>, _>>()?;
+        if group.is_empty() {
+            return file.close().map(drop).map_err(DatasetError::scratch);
+        }
+        write_row_group(&mut file, &group).map_err(DatasetError::scratch)?;
+    }
+}
+
+fn parquet_writer<W: Write + Send>(out: W) -> Result<SerializedFileWriter<W>, ParquetError> {
     let fields = COLUMNS.iter().map(|(name, column)| match column {
         Text(_) => format!("optional binary {name} (STRING);"),
         Number(_) => format!("optional int64 {name};"),
@@ -114,8 +136,15 @@ pub fn parquet(rows: &[StoredRegression]) -> io::Result<Vec<u8>> {
     });
     let schema = parse_message_type(&format!("message regression {{ {} }}", fields.collect::<String>()))?;
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut file = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::new(properties))?;
-    let (mut group, rows) = (file.next_row_group()?, || rows.iter());
+    SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))
+}
+
+fn write_row_group(
+    file: &mut SerializedFileWriter<impl Write + Send>,
+    rows: &[StoredRegression],
+) -> Result<(), ParquetError> {
+    let mut group = file.next_row_group()?;
+    let rows = || rows.iter();
     for (_, column) in COLUMNS {
         let Some(to) = group.next_column()? else { break };
         match *column {
@@ -125,8 +154,7 @@ pub fn parquet(rows: &[StoredRegression]) -> io::Result<Vec<u8>> {
             Time(cell) => write::<Int64Type>(to, rows().map(|row| Some(cell(row)?.as_millisecond()))),
         }?;
     }
-    group.close()?;
-    Ok(file.into_inner()?)
+    group.close().map(drop)
 }
 
 fn write<T: DataType>(

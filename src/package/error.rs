@@ -23,7 +23,11 @@ pub enum PackageError {
 
 impl PackageError {
     pub fn kind(&self) -> ErrorKind {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
         match self {
+            Self::Destination { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded | FileTooLarge) => {
+                ErrorKind::Environment
+            }
             Self::Refused { .. } | Self::Unreadable { .. } | Self::Destination { .. } => ErrorKind::BadInput,
             Self::Scratch(_) | Self::Packing(_) => ErrorKind::Environment,
             Self::Cancelled(_) => ErrorKind::Cancelled,

@@ -10,10 +10,13 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, guard::Author, regressions::RegressionPath, specification::Bytes};
+use super::{App, Problem, guard::Author, packages::body, regressions::RegressionPath, specification::Bytes};
 use crate::{
-    model::{Control, Entry, Remark},
-    service::{curation::SnapshotSummary, dump::DumpFormat},
+    model::{CancelOnDrop, Control, Entry, Remark},
+    service::{
+        curation::SnapshotSummary,
+        dump::{DumpFormat, ExportedFile},
+    },
 };
 
 const JSON_LINES: &str = "application/jsonl";
@@ -43,7 +46,7 @@ async fn annotate_regression(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct DumpParameters {
-    /// A query as for search. None matches all.
+    /// A query as for search. None matches all that are not withdrawn, and `withdrawn:any` matches all.
     q: Option<String>,
     #[param(inline)]
     format: Option<DumpFormat>,
@@ -58,11 +61,14 @@ async fn dump_regressions(
     Query(DumpParameters { q, format }): Query<DumpParameters>,
 ) -> Result<Response, Problem> {
     let format = format.unwrap_or_default();
-    let dump = app.call(move |app| app.service.dump(&q.unwrap_or_default(), format)).await?;
+    let work = CancelOnDrop(Control::silent());
+    let control = work.0.clone();
+    let dump = app.call(move |app| app.service.dump(&q.unwrap_or_default(), format, &control)).await?;
+    let content = streamed(dump.file);
     Ok(match format {
-        DumpFormat::Jsonl => attachment("regressions.jsonl", JSON_LINES, dump.bytes),
-        DumpFormat::Csv => attachment("regressions.csv", "text/csv; charset=utf-8", dump.bytes),
-        DumpFormat::Parquet => attachment("regressions.parquet", "application/vnd.apache.parquet", dump.bytes),
+        DumpFormat::Jsonl => attachment("regressions.jsonl", JSON_LINES, content),
+        DumpFormat::Csv => attachment("regressions.csv", "text/csv; charset=utf-8", content),
+        DumpFormat::Parquet => attachment("regressions.parquet", "application/vnd.apache.parquet", content),
     })
 }
 
@@ -79,10 +85,14 @@ async fn list_snapshots(State(app): State<App>) -> Result<Json<Vec<SnapshotSumma
 async fn get_snapshot(State(app): State<App>, Path(name): Path<String>) -> Result<Response, Problem> {
     // Only a name of plain letters is ever found, so it is safe in a header.
     let file = format!("{name}.jsonl");
-    Ok(attachment(&file, JSON_LINES, app.call(move |app| app.service.snapshot_file(&name)).await?))
+    Ok(attachment(&file, JSON_LINES, streamed(app.call(move |app| app.service.snapshot_file(&name)).await?)))
 }
 
-pub(super) fn attachment(name: &str, media_type: &str, bytes: Vec<u8>) -> Response {
+fn streamed(file: ExportedFile) -> impl IntoResponse {
+    ([(header::CONTENT_LENGTH, file.size)], body(file.content))
+}
+
+pub(super) fn attachment(name: &str, media_type: &str, content: impl IntoResponse) -> Response {
     let disposition = format!("attachment; filename=\"{name}\"");
-    ([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], bytes).into_response()
+    ([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], content).into_response()
 }

@@ -90,12 +90,13 @@ fn one_range(header: &str, size: u64) -> Option<Range<u64>> {
     (first <= last).then(|| first..last.saturating_add(1).min(size))
 }
 
-fn body(slice: Slice) -> Body {
-    Body::from_stream(stream::try_unfold(slice, |mut slice| async move {
+/// A response body that is read from a blocking reader as the client takes it.
+pub(super) fn body(content: impl Read + Send + 'static) -> Body {
+    Body::from_stream(stream::try_unfold(content, |mut content| async move {
         let read = tokio::task::spawn_blocking(move || {
             let mut chunk = Vec::new();
-            slice.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
-            Ok::<_, std::io::Error>((!chunk.is_empty()).then_some((chunk, slice)))
+            content.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
+            Ok::<_, std::io::Error>((!chunk.is_empty()).then_some((chunk, content)))
         });
         read.await?
     }))

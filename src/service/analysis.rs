@@ -124,7 +124,7 @@ impl Service {
     /// fixes, so that each is compiled from a neighbour.
     pub fn awaiting_analysis(&self, query: &str) -> Result<Vec<RegressionId>, ServiceError> {
         let query = parse_query(query)?.narrowed("status:verified analysed:no");
-        Ok(self.in_order(&query)?.iter().map(|stored| stored.record.id).collect())
+        self.ids_by_fix(&query)
     }
 
     /// Computes what a regression lacks of its critical changes, each within the budget, and then its tags.
@@ -200,7 +200,8 @@ impl Service {
 
     /// Weighs again what was seen of the matches, as the rules may be another release's.
     pub fn retag_all(&self, query: &str, control: &Control) -> Result<(), ServiceError> {
-        for stored in self.in_order(&parse_query(query)?.narrowed("status:verified"))? {
+        for stored in self.load(self.ids_by_fix(&parse_query(query)?.narrowed("status:verified"))?)? {
+            let stored = stored?;
             let id = stored.record.id;
             let weigh = || -> Result<_, ServiceError> {
                 let Some(seen) = self.observation(&stored)? else { return Ok(()) };

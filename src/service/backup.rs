@@ -6,13 +6,12 @@ use super::{Service, ServiceError};
 use crate::{
     model::Control,
     package::Destination,
-    store::{Copied, Store, StoreError},
+    store::{Copied, Store},
 };
 
 impl Service {
     pub fn back_up(&self, path: &Path, control: &Control) -> Result<Copied, ServiceError> {
-        // An empty backup from a mistyped folder must not replace a good one.
-        let store = self.existing_store()?.ok_or_else(|| StoreError::Absent(self.data().to_owned()))?;
+        let store = self.source_store()?;
         let file = Destination::new(path)?;
         let copied = store.back_up(file.file(), path, control)?;
         file.finish(&[])?;

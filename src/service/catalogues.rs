@@ -1,136 +1,219 @@
-//! Taking in catalogues, snapshots and lists of fixes, whose regressions are verified on first use.
+//! Reads the catalogues, snapshots and lists of an import, and sorts their entries by id in a scratch file.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-
-use super::{
-    Service, ServiceError,
-    curation::{self, CurationError, SnapshotSummary},
-    import::Intake,
-    lists::folder_name,
-    numbers,
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    path::Path,
 };
+
+use serde::{Deserialize, Serialize};
+
+use super::{Service, ServiceError, curation, lists::folder_name, numbers};
 use crate::{
     dataset::{
-        Document,
-        catalogue::{self, Catalogue},
-        list::{self, Hash},
+        DatasetError, SortedFile, SortedFileWriter, TextStream,
+        catalogue::{self, SnapshotFile},
+        list::{self, HashPrefix, ListRow},
     },
     git::{Repo, Source},
-    model::{Control, Curation, Entry, MaybeUnknown, Record, RegressionId, Status},
-    store::IDS,
+    model::{Annotation, CommitId, Control, Entry, MaybeUnknown, RegressionId, TestId},
 };
 
-impl Service {
-    /// Reads and checks a dump, a catalogue, a snapshot or a list.
-    pub(super) fn catalogue(&self, document: &Document, control: &Control) -> Result<Catalogue, ServiceError> {
-        if !document.is_json() {
-            return Ok(Catalogue { entries: self.listed(document, control)?, snapshot: None });
+/// An entry to import, and what is known of its origin.
+#[derive(Serialize, Deserialize)]
+pub(super) struct IncomingEntry {
+    pub entry: Entry,
+    /// The name of the snapshot that it came in.
+    pub snapshot: Option<String>,
+    /// Whether an earlier entry of the import has the same bug number.
+    pub repeats_number: bool,
+}
+
+/// What the scratch file holds.
+#[derive(Serialize, Deserialize)]
+enum Staged {
+    Entry { file: usize, entry: Box<Entry>, repeats_number: bool },
+    Row(ListedFix),
+}
+
+/// A row of a list with its repository and hashes resolved. It is a fraction of the size of its entry.
+#[derive(Serialize, Deserialize)]
+struct ListedFix {
+    file: usize,
+    project: String,
+    repository: String,
+    rfc: CommitId,
+    ric: Option<CommitId>,
+    tests: Vec<TestId>,
+    annotations: BTreeSet<Annotation>,
+}
+
+pub(super) struct CatalogueReader<'a> {
+    service: &'a Service,
+    control: &'a Control,
+    staged: SortedFileWriter<RegressionId, Staged>,
+    /// For each file read so far, the snapshot that it is.
+    snapshots: Vec<Option<SnapshotFile>>,
+    /// The bug numbers seen so far, with their projects.
+    numbers: HashSet<(String, u32)>,
+    has_open_ric: bool,
+    /// The project and the repository that a list's name for them stands for.
+    identities: quick_cache::unsync::Cache<String, (String, String)>,
+    /// The clones that short hashes have needed, by repository.
+    clones: HashMap<String, Repo>,
+}
+
+impl<'a> CatalogueReader<'a> {
+    pub fn new(service: &'a Service, control: &'a Control) -> Self {
+        Self {
+            service,
+            control,
+            staged: SortedFileWriter::new(&service.settings().cache),
+            snapshots: Vec::new(),
+            numbers: HashSet::new(),
+            has_open_ric: false,
+            identities: quick_cache::unsync::Cache::new(1024),
+            clones: HashMap::new(),
         }
-        let mut catalogue = Catalogue::parse(document)?;
-        if let Some((heading, _)) = &mut catalogue.snapshot {
+    }
+
+    /// Reads and checks a dump, a catalogue, a snapshot or a list. Returns the snapshot, if the file is one.
+    pub fn read(&mut self, text: TextStream) -> Result<Option<&SnapshotFile>, ServiceError> {
+        let path = text.path().to_owned();
+        let mut snapshot = if text.is_json() {
+            catalogue::read(text, &self.service.settings().cache, |entry| self.add_entry(entry, &path))?
+        } else {
+            list::read(text, |row| self.add_row(row, &path)).map(|()| None)?
+        };
+        if let Some(SnapshotFile { heading, .. }) = &mut snapshot {
             heading.snapshot = curation::snapshot_name(&heading.snapshot)?;
         }
-        Ok(catalogue)
+        self.snapshots.push(snapshot);
+        Ok(self.snapshots.last().and_then(Option::as_ref))
     }
 
-    /// It takes nothing from what is already here, and may be repeated. Gives the snapshots among the catalogues.
-    pub(super) fn enter_catalogues(
-        &self,
-        catalogues: &[Catalogue],
-        intake: &mut Intake,
-        control: &Control,
-    ) -> Result<Vec<SnapshotSummary>, ServiceError> {
-        let (mut snapshots, mut claimed, mut clashes) = (Vec::<SnapshotSummary>::new(), HashSet::new(), 0);
-        for Catalogue { entries, snapshot } in catalogues {
-            if let Some((heading, lines)) = snapshot {
-                if let Some(twin) =
-                    snapshots.iter().find(|it| it.name == heading.snapshot && it.digest != heading.digest)
-                {
-                    return Err(CurationError::Frozen { name: twin.name.clone(), digest: twin.digest }.into());
-                }
-                curation::put_snapshot(intake.store, intake.batch, heading, lines)?;
-                snapshots.push(heading.clone().into());
+    pub fn finish(self) -> Result<Catalogues, ServiceError> {
+        Ok(Catalogues { staged: self.staged.finish()?, snapshots: self.snapshots, has_open_ric: self.has_open_ric })
+    }
+
+    fn add_entry(&mut self, entry: Entry, path: &Path) -> Result<(), ServiceError> {
+        self.control.check()?;
+        let id = entry.record.id;
+        check_repository(id, entry.record.repository.as_deref(), path)?;
+        self.has_open_ric |= entry.record.ric.known().is_none();
+        let repeats_number =
+            entry.number.is_some_and(|number| !self.numbers.insert((numbers::project_key(&entry.record), number)));
+        Ok(self.staged.push(id, &Staged::Entry { file: self.snapshots.len(), entry: entry.into(), repeats_number })?)
+    }
+
+    fn add_row(&mut self, row: ListRow, path: &Path) -> Result<(), ServiceError> {
+        self.control.check()?;
+        let line = row.line;
+        let fix = self.resolve(row);
+        self.control.check()?;
+        let fix = fix.map_err(|cause| DatasetError::Line { path: path.to_owned(), line, cause })?;
+        let id = RegressionId::of(fix.rfc, fix.ric.unwrap_or(CommitId::UNKNOWN));
+        check_repository(id, Some(&fix.repository), path)?;
+        self.has_open_ric |= fix.ric.and_then(MaybeUnknown::known).is_none();
+        Ok(self.staged.push(id, &Staged::Row(fix))?)
+    }
+
+    /// The error says what is wrong with the row.
+    fn resolve(&mut self, row: ListRow) -> Result<ListedFix, String> {
+        let named = row
+            .repository
+            .ok_or("the row names no repository; add that column, or use `regminer mine REPOSITORY --fixes FILE`")?;
+        let rfc = row.rfc.ok_or("the row names no fix commit; put one in a column rfc")?;
+        let (project, repository) = self.identify(named).map_err(|error| error.to_string())?;
+        let rfc = self.commit(&rfc, &project, &repository)?;
+        let ric = row.ric.map(|ric| self.commit(&ric, &project, &repository)).transpose()?;
+        let file = self.snapshots.len();
+        Ok(ListedFix { file, project, repository, rfc, ric, tests: row.tests, annotations: row.annotations })
+    }
+
+    /// The project's name and the repository's URL or absolute path.
+    fn identify(&mut self, named: String) -> Result<(String, String), ServiceError> {
+        if let Some(identity) = self.identities.get(&named) {
+            return Ok(identity.clone());
+        }
+        let identity = match Source::parse(&named) {
+            Source::Path(path) => {
+                let repo = self.service.clone_of(Some(&named), &named, self.control)?;
+                (repo.project, path.canonicalize().map_or(named.clone(), |path| path.display().to_string()))
             }
-            for entry in entries {
-                control.check()?;
-                let record = Record { status: Status::Catalogued, status_reason: None, ..entry.record.clone() };
-                let id = match intake.store.watch(intake.batch, &IDS, record.id)? {
-                    Some(present) => present,
-                    None => self.with_same_fix(&record)?.unwrap_or(record.id),
-                };
-                let mut stored = intake.row(id)?.take().unwrap_or_else(|| record.clone().into());
-                stored.former_ids.extend(Some(record.id).filter(|listed| *listed != id));
-                // A full record tells more than a row of a list did.
-                if id == record.id && stored.record.wc.known().is_none() && record.wc.known().is_some() {
-                    stored.record = record;
+            source => match source.identity() {
+                Some((project, url)) => (project, url.trim_end_matches('/').trim_end_matches(".git").to_owned()),
+                None => (folder_name(&named), named.clone()),
+            },
+        };
+        self.identities.insert(named, identity.clone());
+        Ok(identity)
+    }
+
+    /// The commit of a hash. An id is made of full hashes, and only the project can tell what a short one stands for.
+    fn commit(&mut self, hash: &HashPrefix, project: &str, repository: &str) -> Result<CommitId, String> {
+        if let Some(commit) = hash.full() {
+            return Ok(commit);
+        }
+        if !self.clones.contains_key(repository) {
+            let repo = self.service.clone_of(Some(repository), project, self.control);
+            let repo = repo.map_err(|error| format!("the short hash {} needs its project: {error}", hash.as_str()))?;
+            self.clones.insert(repository.to_owned(), repo);
+        }
+        self.clones[repository].resolve(hash.as_str()).map_err(|error| error.to_string())
+    }
+}
+
+/// Refuses a URL with credentials, since a record's repository is shown to everyone.
+pub(super) fn check_repository(id: RegressionId, repository: Option<&str>, file: &Path) -> Result<(), DatasetError> {
+    if !repository.is_some_and(Source::has_credentials) {
+        return Ok(());
+    }
+    let cause = format!("gives {id} a URL with a name, a password or a query, which would be shown; remove it");
+    Err(DatasetError::File { path: file.to_owned(), cause })
+}
+
+/// The entries of all catalogues, snapshots and lists of one import.
+pub(super) struct Catalogues {
+    staged: SortedFile<RegressionId, Staged>,
+    /// For each file, the snapshot that it is.
+    snapshots: Vec<Option<SnapshotFile>>,
+    /// Whether any entry names no ric.
+    pub has_open_ric: bool,
+}
+
+impl Catalogues {
+    /// The distinct ids, in order.
+    pub fn ids(&self) -> impl Iterator<Item = RegressionId> {
+        self.staged.keys().copied()
+    }
+
+    pub fn snapshots(&mut self) -> impl Iterator<Item = &mut SnapshotFile> {
+        self.snapshots.iter_mut().flatten()
+    }
+
+    /// The entries with this id, in the order of the files. The rows that one list has for it make one entry.
+    pub fn entries(&self, id: RegressionId) -> impl Iterator<Item = Result<IncomingEntry, DatasetError>> {
+        let mut staged = self.staged.get(id).peekable();
+        std::iter::from_fn(move || {
+            let mut fix = match staged.next()? {
+                Ok(Staged::Row(fix)) => fix,
+                Ok(Staged::Entry { file, entry, repeats_number }) => {
+                    let snapshot = self.snapshots[file].as_ref().map(|it| it.heading.snapshot.clone());
+                    return Some(Ok(IncomingEntry { entry: *entry, snapshot, repeats_number }));
                 }
-                stored.curation.annotations.extend(entry.annotations.iter().cloned());
-                stored.curation.snapshots.extend(snapshot.iter().map(|(heading, _)| heading.snapshot.clone()));
-                if let Some(number) = entry.number.filter(|number| !stored.curation.numbers.contains(number)) {
-                    let is_given = (1..Curation::FIRST_LOCAL_NUMBER).contains(&number)
-                        && claimed.insert((numbers::project_key(&stored.record), number))
-                        && numbers::claim(intake.store, intake.batch, &mut stored, number)?;
-                    clashes += usize::from(!is_given);
-                }
-                *intake.row(id)? = Some(stored);
+                Err(error) => return Some(Err(error)),
+            };
+            let file = fix.file;
+            let mut known: HashSet<_> = fix.tests.iter().cloned().collect();
+            while let Some(Ok(Staged::Row(more))) =
+                staged.next_if(|next| matches!(next, Ok(Staged::Row(row)) if row.file == file))
+            {
+                fix.tests.extend(more.tests.into_iter().filter(|test| known.insert(test.clone())));
+                fix.annotations.extend(more.annotations);
             }
-        }
-        if clashes > 0 {
-            control.note(format!("Bug numbers that are taken here: {clashes}. Those bugs get local ones."));
-        }
-        Ok(snapshots)
-    }
-
-    /// A row that names no ric means whichever regression its fix mends.
-    fn with_same_fix(&self, record: &Record) -> Result<Option<RegressionId>, ServiceError> {
-        if record.ric.known().is_some() {
-            return Ok(None);
-        }
-        let found = self.matching(&format!("rfc:{} withdrawn:any", record.rfc), usize::MAX)?;
-        Ok(found.iter().find(|stored| catalogue::means(record, &stored.record)).map(|stored| stored.record.id))
-    }
-
-    fn listed(&self, document: &Document, control: &Control) -> Result<Vec<Entry>, ServiceError> {
-        let (mut entries, mut opened) = (Vec::<Entry>::new(), HashMap::<String, Repo>::new());
-        let mut places = HashMap::new();
-        for row in list::rows(document)? {
-            let fault = |cause: &dyn ToString| ServiceError::from(document.fault_at(row.line, cause.to_string()));
-            let named = row.repository.as_ref().ok_or_else(|| {
-                fault(&"the row names no repository; add that column, or use `regminer mine REPOSITORY --fixes FILE`")
-            })?;
-            let rfc = row.rfc.as_ref().ok_or_else(|| fault(&"the row names no fix commit; put one in a column rfc"))?;
-            let (project, repository) = match Source::parse(named) {
-                Source::Path(path) => {
-                    let repo = self.clone_of(Some(named), named, control).map_err(|error| fault(&error))?;
-                    (repo.project, path.canonicalize().map_or(named.clone(), |path| path.display().to_string()))
-                }
-                source => source.identity().map_or_else(
-                    || (folder_name(named), named.clone()),
-                    |(project, url)| (project, url.trim_end_matches('/').trim_end_matches(".git").to_owned()),
-                ),
-            };
-            // An id is made of whole hashes, and only the project can tell what a short one stands for.
-            let mut whole = |hash: &Hash| -> Result<_, ServiceError> {
-                if let Some(commit) = hash.full() {
-                    return Ok(commit);
-                }
-                if !opened.contains_key(&repository) {
-                    let repo = self.clone_of(Some(&repository), &project, control);
-                    control.check()?;
-                    let needed = |error| fault(&format!("the short hash {} needs its project: {error}", hash.as_str()));
-                    opened.insert(repository.clone(), repo.map_err(needed)?);
-                }
-                opened[&repository].resolve(hash.as_str()).map_err(|error| fault(&error))
-            };
-            let (rfc, ric) = (whole(rfc)?, row.ric.as_ref().map(whole).transpose()?);
-            let record = catalogue::listed(project, repository, rfc, ric, Vec::new());
-            let place = *places.entry(record.id).or_insert_with(|| {
-                entries.push(Entry { record, number: None, annotations: BTreeSet::new() });
-                entries.len() - 1
-            });
-            let tests = &mut entries[place].record.tests;
-            tests.extend(row.tests.iter().filter(|test| !tests.contains(test)).cloned().collect::<Vec<_>>());
-        }
-        Ok(entries)
+            let record = catalogue::listed(fix.project, fix.repository, fix.rfc, fix.ric, fix.tests);
+            let entry = Entry { record, number: None, annotations: fix.annotations };
+            Some(Ok(IncomingEntry { entry, snapshot: None, repeats_number: false }))
+        })
     }
 }

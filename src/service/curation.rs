@@ -1,14 +1,20 @@
 //! Freezing sets of regressions.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    io::{Cursor, Read, Seek},
+};
 
 use serde::Serialize;
 
-use super::{Service, ServiceError};
+use super::{Service, ServiceError, dump::ExportedFile};
 use crate::{
-    dataset::catalogue::{self, Heading},
-    model::{Digest, Entry, ErrorKind},
-    store::{Batch, REGRESSIONS, Store, StoreError, Table},
+    dataset::{
+        DatasetError, JsonLinesWriter,
+        catalogue::{self, Heading, SnapshotFile},
+    },
+    model::{Control, Digest, Entry, ErrorKind},
+    store::{REGRESSIONS, Store, StoreError, Table, Transaction},
 };
 
 /// By name. The digest also names the blob that holds the snapshot's lines.
@@ -62,53 +68,65 @@ impl Service {
     }
 
     /// The snapshot as another machine imports it.
-    pub fn snapshot_file(&self, name: &str) -> Result<Vec<u8>, ServiceError> {
+    pub fn snapshot_file(&self, name: &str) -> Result<ExportedFile, ServiceError> {
         let heading = self.snapshot(name)?;
-        let lines = self.store()?.blobs().get(heading.digest)?;
-        Ok([catalogue::lines(&[heading]).into_bytes(), lines].concat())
+        let store = self.store()?;
+        let first_line = serde_json::to_string(&heading).expect("a heading is plain data") + "\n";
+        // This also finds a damaged blob before any of it is sent.
+        let size = first_line.len() as u64 + store.blobs().size(heading.digest)?;
+        Ok(ExportedFile {
+            size,
+            content: Box::new(Cursor::new(first_line).chain(store.blobs().reader(heading.digest)?)),
+        })
     }
 
-    /// Only facts are frozen, so the file holds nothing of a project's that its licence could forbid passing on.
-    pub fn freeze(&self, name: &str, query: &str) -> Result<Heading, ServiceError> {
+    /// Makes a snapshot of the matches. It holds only facts, so its file has nothing of a project's that its licence
+    /// could forbid passing on.
+    pub fn freeze(&self, name: &str, query: &str, control: &Control) -> Result<Heading, ServiceError> {
         let name = snapshot_name(name)?;
-        let mut members = self.matching(query, usize::MAX)?;
+        let store = self.source_store()?;
+        let mut members = Vec::new();
+        let mut lines = JsonLinesWriter::new(&self.settings().cache);
+        for stored in self.all_matching(query)? {
+            control.check()?;
+            let entry = stored?.entry();
+            members.push(entry.record.id);
+            lines.push(&Entry { annotations: BTreeSet::new(), ..catalogue::facts(entry) })?;
+        }
         if members.is_empty() {
             return Err(CurationError::Empty.into());
         }
-        members.sort_by_key(|stored| stored.record.id);
-        let facts: Vec<_> = members
-            .iter()
-            .map(|stored| Entry { annotations: BTreeSet::new(), ..catalogue::facts(stored.entry()) })
-            .collect();
-        let (store, lines) = (self.store()?, catalogue::lines(&facts));
-        let heading = Heading::of(name, &lines);
-        store.transact(|batch| {
-            put_snapshot(&store, batch, &heading, &lines)?;
-            for id in facts.iter().map(|entry| entry.record.id) {
-                let mut stored = store.watch(batch, &REGRESSIONS, id)?.ok_or(StoreError::UnknownId(id.into()))?;
-                stored.curation.snapshots.insert(heading.snapshot.clone());
-                batch.put_regression(&stored);
+        let mut snapshot = SnapshotFile::new(name.clone(), lines.finish()?);
+        store.transact(|transaction| {
+            put_snapshot(&store, transaction, &mut snapshot)?;
+            for &id in &members {
+                control.check()?;
+                let mut stored = store.watch(transaction, &REGRESSIONS, id)?.ok_or(StoreError::UnknownId(id.into()))?;
+                if stored.curation.snapshots.insert(name.clone()) {
+                    transaction.put_regression(&stored);
+                }
             }
             Ok::<_, ServiceError>(())
         })?;
-        Ok(heading)
+        Ok(snapshot.heading)
     }
 }
 
-/// The caller marks the members in the same batch.
+/// Stores a snapshot's heading and lines. The caller marks the members in the same transaction.
 pub(super) fn put_snapshot(
     store: &Store,
-    batch: &mut Batch,
-    heading: &Heading,
-    lines: &str,
+    transaction: &mut Transaction,
+    snapshot: &mut SnapshotFile,
 ) -> Result<(), ServiceError> {
+    let SnapshotFile { heading, lines } = snapshot;
     let name = &heading.snapshot;
-    if let Some(frozen) = store.watch(batch, &SNAPSHOTS, name)?.filter(|frozen| frozen.digest != heading.digest) {
+    if let Some(frozen) = store.watch(transaction, &SNAPSHOTS, name)?.filter(|frozen| frozen.digest != heading.digest) {
         return Err(CurationError::Frozen { name: name.clone(), digest: frozen.digest }.into());
     }
-    store.blobs().put(lines.as_bytes())?;
+    lines.file.rewind().map_err(DatasetError::Scratch)?;
+    store.blobs().put_stream(&mut lines.file)?;
     store.blobs().barrier()?;
-    batch.put(&SNAPSHOTS, name, heading);
+    transaction.put(&SNAPSHOTS, name, heading);
     Ok(())
 }
 

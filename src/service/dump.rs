@@ -1,29 +1,23 @@
 //! The matches of a query, as a file for other programs.
 
 use std::{
-    collections::{HashMap, HashSet},
-    io,
+    collections::HashSet,
+    io::{Read, Seek},
+    path::Path,
 };
 
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{Service, ServiceError, numbers};
+use super::{
+    Service, ServiceError,
+    numbers::{EditionNumbers, FixOrder},
+};
 use crate::{
-    dataset::{catalogue, table},
-    model::{Entry, ErrorKind, MaybeUnknown, Status},
+    dataset::{self, DatasetError, JsonLinesWriter, ScratchFile, SortedFileWriter, TextStream, catalogue, table},
+    model::{Control, Entry, ErrorKind, MaybeUnknown, Status},
     store::StoredRegression,
 };
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot make the table: {0}")]
-pub struct DumpError(io::Error);
-
-impl DumpError {
-    pub fn kind(&self) -> ErrorKind {
-        ErrorKind::Environment
-    }
-}
 
 /// The formats that are made from the store alone.
 #[derive(Debug, Clone, Copy, Default, Deserialize, ToSchema)]
@@ -35,56 +29,115 @@ pub enum DumpFormat {
     Parquet,
 }
 
+/// A finished file, ready to be saved or sent.
+pub struct ExportedFile {
+    /// In bytes.
+    pub size: u64,
+    pub content: Box<dyn Read + Send>,
+}
+
 pub struct Dump {
     pub count: usize,
     /// How many matches could not be given in the format.
     pub left_out: usize,
-    pub bytes: Vec<u8>,
+    pub file: ExportedFile,
+}
+
+impl Dump {
+    fn new(count: usize, mut file: ScratchFile) -> Result<Self, DatasetError> {
+        let size = file.seek(std::io::SeekFrom::End(0)).map_err(DatasetError::Scratch)?;
+        file.rewind().map_err(DatasetError::Scratch)?;
+        Ok(Self { count, left_out: 0, file: ExportedFile { size, content: Box::new(file) } })
+    }
+
+    pub(super) fn of_lines(lines: JsonLinesWriter) -> Result<Self, DatasetError> {
+        let lines = lines.finish()?;
+        Self::new(lines.count, lines.file)
+    }
 }
 
 impl Service {
-    /// By project, oldest fix first.
-    pub fn dump(&self, query: &str, format: DumpFormat) -> Result<Dump, ServiceError> {
-        let rows = self.in_order(query)?;
-        let bytes = match format {
-            DumpFormat::Jsonl => catalogue::lines(&Vec::from_iter(rows.iter().map(StoredRegression::entry))).into(),
-            DumpFormat::Csv => table::csv(&rows).map_err(DumpError)?,
-            DumpFormat::Parquet => table::parquet(&rows).map_err(DumpError)?,
-        };
-        Ok(Dump { count: rows.len(), left_out: 0, bytes })
-    }
-
-    /// Facts and bug numbers, to be published. No numbered entry of the `earlier` edition is dropped, even if it
-    /// has been withdrawn, since its number must never go to another bug.
-    pub fn dump_catalogue(&self, query: &str, earlier: &[Entry]) -> Result<Dump, ServiceError> {
-        let mut rows = self.matching(query, usize::MAX)?;
-        // A row of a list is somebody else's claim until it has been verified.
-        rows.retain(|stored| stored.record.status != Status::Broken && stored.record.wc.known().is_some());
-        let mut ids: HashSet<_> = rows.iter().map(|stored| stored.record.id).collect();
-        for entry in earlier.iter().filter(|entry| entry.number.is_some()) {
-            let mut stored = match self.regression(&entry.record.id.to_string()) {
-                Err(error) if error.kind() == ErrorKind::NotFound => entry.record.clone().into(),
-                stored => stored?,
-            };
-            stored.curation.annotations.extend(entry.annotations.iter().cloned());
-            rows.extend(ids.insert(stored.record.id).then_some(stored));
+    /// The matches of a query by project, oldest fix first.
+    pub fn dump(&self, query: &str, format: DumpFormat, control: &Control) -> Result<Dump, ServiceError> {
+        self.source_store()?;
+        let cache = &self.settings().cache;
+        let mut rows = SortedFileWriter::new(cache);
+        for stored in self.all_matching(query)? {
+            control.check()?;
+            let stored = stored?;
+            rows.push(FixOrder::of(&stored.record), &stored)?;
         }
-        // One that was mined again elsewhere has yet to be reduced there.
-        let published: HashMap<_, _> = earlier.iter().map(|entry| (entry.record.id, &entry.record)).collect();
-        for stored in &mut rows {
-            if let Some(old) = published.get(&stored.record.id) {
-                stored.record.keep_critical_of(old);
+        let rows = rows.finish()?;
+        let mut file = dataset::scratch_file(cache);
+        match format {
+            DumpFormat::Csv => table::write_csv(rows.values(), &mut file)?,
+            DumpFormat::Parquet => table::write_parquet(rows.values(), &mut file)?,
+            DumpFormat::Jsonl => {
+                let mut lines = JsonLinesWriter::new(cache);
+                rows.values().try_for_each(|stored| lines.push(&stored?.entry()))?;
+                file = lines.finish()?.file;
             }
         }
-        numbers::oldest_first(&mut rows);
-        let numbered = rows.iter().zip(self.catalogue_numbers(&rows, earlier)?);
-        let entries = numbered.map(|(stored, number)| Entry { number, ..catalogue::facts(stored.entry()) });
-        Ok(Dump { count: rows.len(), left_out: 0, bytes: catalogue::lines(&Vec::from_iter(entries)).into() })
+        control.check()?;
+        Ok(Dump::new(rows.count(), file)?)
     }
 
-    pub(super) fn in_order(&self, query: &str) -> Result<Vec<StoredRegression>, ServiceError> {
-        let mut rows = self.matching(query, usize::MAX)?;
-        numbers::oldest_first(&mut rows);
-        Ok(rows)
+    /// The facts and bug numbers of the matches, to be published. No numbered entry of the `earlier` edition is
+    /// dropped, even if it has been withdrawn, since its number must never go to another bug.
+    pub fn dump_catalogue(&self, query: &str, earlier: Option<&Path>, control: &Control) -> Result<Dump, ServiceError> {
+        let store = self.source_store()?;
+        let cache = &self.settings().cache;
+        let mut numbers = EditionNumbers::default();
+        let mut published = SortedFileWriter::new(cache);
+        if let Some(path) = earlier {
+            catalogue::read(TextStream::open(path)?, cache, |entry| {
+                numbers.add_published(&entry);
+                published.push(entry.record.id, &entry)
+            })?;
+        }
+        let published = published.finish()?;
+
+        let mut rows = SortedFileWriter::new(cache);
+        let mut add = |mut stored: StoredRegression| -> Result<(), ServiceError> {
+            control.check()?;
+            // The earlier edition may come from another store, which knew more.
+            for entry in published.get(stored.record.id) {
+                let entry = entry?;
+                stored.record.keep_critical_of(&entry.record);
+                stored.curation.annotations.extend(entry.annotations);
+            }
+            Ok(rows.push(FixOrder::of(&stored.record), &stored)?)
+        };
+        let mut added = HashSet::new();
+        for stored in self.all_matching(query)? {
+            let stored = stored?;
+            // A row of a list is somebody else's claim until it has been verified.
+            if stored.record.status != Status::Broken && stored.record.wc.known().is_some() {
+                added.insert(stored.record.id);
+                add(stored)?;
+            }
+        }
+        for entry in published.values() {
+            let entry = entry?;
+            if entry.number.is_none() || added.contains(&entry.record.id) {
+                continue;
+            }
+            let mut stored = match store.regression(&entry.record.id.into()) {
+                Err(error) if error.kind() == ErrorKind::NotFound => entry.record.into(),
+                stored => stored?,
+            };
+            stored.curation.annotations.extend(entry.annotations);
+            if added.insert(stored.record.id) {
+                add(stored)?;
+            }
+        }
+
+        let mut lines = JsonLinesWriter::new(cache);
+        for stored in rows.finish()?.values() {
+            control.check()?;
+            let stored = stored?;
+            lines.push(&Entry { number: numbers.assign(&store, &stored)?, ..catalogue::facts(stored.entry()) })?;
+        }
+        Ok(Dump::of_lines(lines)?)
     }
 }

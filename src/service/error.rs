@@ -29,7 +29,6 @@ service_errors! {
     Curation(super::curation::CurationError),
     D4j(super::d4j::D4jError),
     Dataset(crate::dataset::DatasetError),
-    Dump(super::dump::DumpError),
     Git(crate::git::GitError),
     Job(super::jobs::JobError),
     Lookup(super::regressions::LookupError),

@@ -26,13 +26,16 @@ pub struct Study {
 
 impl Service {
     pub fn evaluate_tests(&self, study: &Study, control: &Control) -> Result<Evaluation, ServiceError> {
-        let mut matches = self.matching(&study.query, usize::MAX)?;
+        let mut matches = Vec::new();
+        for stored in self.load(self.matching_ids(&study.query)?)? {
+            if matches.len() == study.limit {
+                break;
+            }
+            let record = stored?.record;
+            matches.extend((record.status != Status::Broken).then_some((record.id, record.project)));
+        }
         let mut evaluation = Evaluation::default();
-        matches.retain(|stored| stored.record.status != Status::Broken);
-        matches.truncate(study.limit);
-        for (number, stored) in (1..).zip(&matches) {
-            let id = stored.record.id;
-            let project = stored.record.project.clone();
+        for (number, (id, project)) in (1..).zip(matches.iter().cloned()) {
             control.note(format!("Scoring {id} of {project} ({number} of {}).", matches.len()));
             let reason = match self.score(id, study, control) {
                 Ok(Some((tests, scores))) => {

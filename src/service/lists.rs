@@ -6,7 +6,7 @@ use super::{Service, ServiceError, sources::place};
 use crate::{
     dataset::{
         Document,
-        list::{self, Row},
+        list::{self, ListRow},
     },
     git::{self, Repo, Source},
     mine::{Mining, Options},
@@ -61,7 +61,7 @@ impl Service {
         }
         let missing = rows.iter().zip(is_found).filter(|(_, is_found)| *is_found == Some(false));
         let mut faults = missing.map(|(row, _)| {
-            let hash = row.rfc.as_ref().map_or("", list::Hash::as_str);
+            let hash = row.rfc.as_ref().map_or("", list::HashPrefix::as_str);
             document.fault_at(row.line, format!("the repository has no commit {hash}, or several that start so"))
         });
         if minings.is_empty() {
@@ -75,7 +75,7 @@ impl Service {
 }
 
 /// In order, each once however it is spelled.
-fn repositories(rows: &[Row]) -> Vec<String> {
+fn repositories(rows: &[ListRow]) -> Vec<String> {
     let mut seen = HashSet::new();
     rows.iter().filter_map(|row| row.repository.clone()).filter(|named| seen.insert(place(named))).collect()
 }

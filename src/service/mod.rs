@@ -15,6 +15,7 @@ pub mod evaluation;
 pub mod import;
 pub mod jobs;
 mod lists;
+mod merge;
 pub mod mining;
 mod numbers;
 pub mod packages;
@@ -47,7 +48,7 @@ use crate::{
     probe::{self, Engine},
     reproduce::Model,
     sandbox::Isolation,
-    store::Store,
+    store::{Store, StoreError},
 };
 
 #[derive(Debug, Clone)]
@@ -110,6 +111,12 @@ impl Service {
     /// For use cases that only read: a missing store is an empty one, and is not created.
     pub fn existing_store(&self) -> Result<Option<Store>, ServiceError> {
         if Store::is_absent(self.data()) { Ok(None) } else { self.store().map(Some) }
+    }
+
+    /// The store that an export or a backup is made from. An empty file from a mistyped folder must not replace a
+    /// good one, so a missing store is an error.
+    fn source_store(&self) -> Result<Store, ServiceError> {
+        self.existing_store()?.ok_or_else(|| StoreError::Absent(self.data().to_owned()).into())
     }
 
     /// Fails if there is no working sandbox and none was waived.

@@ -1,12 +1,13 @@
 //! Bug numbers. A number, once given within a project, always leads to the same regression.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
-use super::{Service, ServiceError};
+use jiff::Timestamp;
+
 use crate::{
     dataset::catalogue::project_id,
     model::{Curation, Entry, Record, RegressionId},
-    store::{Batch, REGRESSIONS, Store, StoreError, StoredRegression, Table},
+    store::{REGRESSIONS, Store, StoreError, StoredRegression, Table, Transaction},
 };
 
 /// By `project/number`, the regression that it was given to.
@@ -19,81 +20,119 @@ pub(super) fn project_key(record: &Record) -> String {
 /// Gives a regression the number unless another has it. The caller writes the regression.
 pub(super) fn claim(
     store: &Store,
-    batch: &mut Batch,
+    transaction: &mut Transaction,
     to: &mut StoredRegression,
     number: u32,
 ) -> Result<bool, StoreError> {
     let key = format!("{}/{number}", project_key(&to.record));
-    if store.watch(batch, &NUMBERS, &key)?.is_none() {
-        batch.put(&NUMBERS, key, &to.record.id);
+    if store.watch(transaction, &NUMBERS, &key)?.is_none() {
+        transaction.put(&NUMBERS, key, &to.record.id);
         to.curation.numbers.insert(number);
     }
     Ok(to.curation.numbers.contains(&number))
 }
 
-fn given(store: &Store, project: &str) -> Result<Vec<u32>, StoreError> {
-    let rows = store.scan(&NUMBERS, format!("{project}/"))?;
-    Ok(rows.iter().filter_map(|(key, _)| key[project.len() + 1..].parse().ok()).collect())
-}
-
-/// The order in which new numbers are given.
-pub(super) fn oldest_first(regressions: &mut [StoredRegression]) {
-    regressions.sort_by_cached_key(|stored| (stored.record.project.clone(), stored.record.dates.rfc, stored.record.id));
-}
-
-impl Service {
-    /// The regressions of one project by their lowest numbers. Those that have none get local ones.
-    pub(super) fn numbered(
-        &self,
-        mut regressions: Vec<StoredRegression>,
-    ) -> Result<BTreeMap<u32, StoredRegression>, ServiceError> {
-        oldest_first(&mut regressions);
-        if let Some(first) = regressions.iter().find(|stored| stored.curation.numbers.is_empty()) {
-            let (store, project) = (self.store()?, project_key(&first.record));
-            regressions = store.transact(|batch| {
-                let mut next = given(&store, &project)?.into_iter().fold(Curation::FIRST_LOCAL_NUMBER - 1, u32::max);
-                let mut numbered = Vec::new();
-                for id in regressions.iter().map(|stored| stored.record.id) {
-                    let Some(mut stored) = store.watch(batch, &REGRESSIONS, id)? else { continue };
-                    while stored.curation.numbers.is_empty() {
-                        next += 1;
-                        if claim(&store, batch, &mut stored, next)? {
-                            batch.put_regression(&stored);
-                        }
-                    }
-                    numbered.push(stored);
-                }
-                Ok::<_, StoreError>(numbered)
-            })?;
-        }
-        Ok(regressions.into_iter().filter_map(|stored| Some((*stored.curation.numbers.first()?, stored))).collect())
+/// The highest number in a range that the store has given within a project.
+fn highest_given(
+    store: &Store,
+    project: &str,
+    range: impl std::ops::RangeBounds<u32>,
+) -> Result<Option<u32>, StoreError> {
+    let mut highest = None;
+    for row in store.iter(&NUMBERS, format!("{project}/")) {
+        let (key, _) = row?;
+        highest = highest.max(key[project.len() + 1..].parse().ok().filter(|number| range.contains(number)));
     }
+    Ok(highest)
+}
 
-    /// Their numbers in a new edition of the catalogue `earlier`. Those given there or by an imported catalogue
-    /// are kept, and none is used twice. The store is left as it is: a number counts once it is published.
-    pub(super) fn catalogue_numbers(
-        &self,
-        regressions: &[StoredRegression],
-        earlier: &[Entry],
-    ) -> Result<Vec<Option<u32>>, ServiceError> {
-        let printed: HashMap<_, _> = earlier.iter().filter_map(|it| Some((it.record.id, it.number?))).collect();
-        let (mut highest, mut numbers) = (HashMap::<String, u32>::new(), Vec::new());
-        for stored in regressions {
-            let project = project_key(&stored.record);
-            if !highest.contains_key(&project) {
-                let theirs = earlier.iter().filter(|it| project_key(&it.record) == project).filter_map(|it| it.number);
-                let taken = given(&self.store()?, &project)?.into_iter().chain(theirs);
-                highest
-                    .insert(project.clone(), taken.filter(|it| *it < Curation::FIRST_LOCAL_NUMBER).fold(0, u32::max));
+/// A regression's place in dumps and in numbering: by project, oldest fix first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct FixOrder {
+    project: String,
+    fixed: Timestamp,
+    pub id: RegressionId,
+}
+
+impl FixOrder {
+    pub fn of(record: &Record) -> Self {
+        Self { project: record.project.clone(), fixed: record.dates.rfc, id: record.id }
+    }
+}
+
+/// Gives local numbers to regressions of one project, oldest fix first, and returns the numbers of each.
+/// One that another process has numbered meanwhile keeps those.
+pub(super) fn give_local(
+    store: &Store,
+    project: &str,
+    mut unnumbered: Vec<FixOrder>,
+) -> Result<HashMap<RegressionId, BTreeSet<u32>>, StoreError> {
+    unnumbered.sort_unstable();
+    // The store is fastest in the order of ids.
+    let mut places: Vec<(RegressionId, u32)> = unnumbered.into_iter().map(|it| it.id).zip(1..).collect();
+    places.sort_unstable();
+    store.transact(|transaction| {
+        let highest = highest_given(store, project, Curation::FIRST_LOCAL_NUMBER..)?;
+        let highest = highest.unwrap_or(Curation::FIRST_LOCAL_NUMBER - 1);
+        let mut spare = highest + places.len() as u32;
+        let mut numbers = HashMap::new();
+        for &(id, place) in &places {
+            let Some(mut stored) = store.watch(transaction, &REGRESSIONS, id)? else { continue };
+            if stored.curation.numbers.is_empty() {
+                let mut number = highest + place;
+                while !claim(store, transaction, &mut stored, number)? {
+                    spare += 1;
+                    number = spare;
+                }
+                transaction.put_regression(&stored);
             }
-            let kept = [&stored.record.id].into_iter().chain(&stored.former_ids).find_map(|id| printed.get(id));
-            let number = kept.copied().or(stored.curation.catalogue_number()).unwrap_or_else(|| {
-                let highest = highest.entry(project).or_default();
-                *highest += 1;
-                *highest
-            });
-            numbers.push(Some(number).filter(|number| *number < Curation::FIRST_LOCAL_NUMBER));
+            numbers.insert(id, stored.curation.numbers);
         }
         Ok(numbers)
+    })
+}
+
+/// The numbers of a new edition of a catalogue. Those given by the earlier edition or by an imported catalogue are
+/// kept, and none is used twice. The store is left as it is: a number counts once it is published.
+#[derive(Default)]
+pub(super) struct EditionNumbers {
+    published: HashMap<RegressionId, u32>,
+    /// By project, the highest number of the earlier edition.
+    highest_published: HashMap<String, u32>,
+    /// By project, the highest number that is taken anywhere.
+    highest: HashMap<String, u32>,
+}
+
+impl EditionNumbers {
+    /// Notes an entry of the earlier edition.
+    pub fn add_published(&mut self, entry: &Entry) {
+        let Some(number) = entry.number else { return };
+        self.published.insert(entry.record.id, number);
+        if number < Curation::FIRST_LOCAL_NUMBER {
+            let highest = self.highest_published.entry(project_key(&entry.record)).or_default();
+            *highest = number.max(*highest);
+        }
+    }
+
+    /// The regression's number, which is the next free one if it had none. `None` once a project has run out of them.
+    pub fn assign(&mut self, store: &Store, stored: &StoredRegression) -> Result<Option<u32>, StoreError> {
+        let published = [&stored.record.id].into_iter().chain(&stored.former_ids).find_map(|id| self.published.get(id));
+        let number = match published.copied().or(stored.curation.catalogue_number()) {
+            Some(number) => number,
+            None => self.next(store, project_key(&stored.record))?,
+        };
+        Ok(Some(number).filter(|number| *number < Curation::FIRST_LOCAL_NUMBER))
+    }
+
+    fn next(&mut self, store: &Store, project: String) -> Result<u32, StoreError> {
+        let highest = match self.highest.get(&project) {
+            Some(highest) => *highest,
+            None => {
+                let imported = highest_given(store, &project, ..Curation::FIRST_LOCAL_NUMBER)?;
+                imported.max(self.highest_published.get(&project).copied()).unwrap_or(0)
+            }
+        };
+        self.highest.insert(project, highest + 1);
+        Ok(highest + 1)
     }
 }

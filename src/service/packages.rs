@@ -70,13 +70,15 @@ impl Service {
 
     /// Writes the package of every match into a folder.
     pub fn pack_matching(&self, query: &str, dir: &Path, control: &Control) -> Result<Packages, ServiceError> {
-        let matches = self.matching(query, usize::MAX)?;
+        let matches = self.matching_ids(query)?;
+        let total = matches.len() as u64;
         if matches.is_empty() {
             return Err(ReplayError::NoMatch(query.chars().take(200).collect()).into());
         }
         let mut written = Packages::default();
-        for (done, stored) in matches.iter().enumerate() {
-            control.emit(Event::Transfer { what: "Packing".into(), done: done as u64, total: matches.len() as u64 });
+        for (done, stored) in self.load(matches)?.enumerate() {
+            let stored = stored?;
+            control.emit(Event::Transfer { what: "Packing".into(), done: done as u64, total });
             let id = stored.record.id;
             match self.package(&id.to_string(), control) {
                 Ok(package) => {

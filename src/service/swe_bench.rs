@@ -1,10 +1,12 @@
 //! Regressions as instances of SWE-bench.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::{Service, ServiceError, dump::Dump, verification::VerificationError};
 use crate::{
-    dataset::catalogue,
+    dataset::JsonLinesWriter,
     git,
     model::{CommitId, Control, Event, FileSet, RegressionId, Version},
     package::Replay,
@@ -36,10 +38,13 @@ struct Instance {
 impl Service {
     /// A regression that cannot be an instance is left out, with a note that says why.
     pub fn swe_bench(&self, query: &str, control: &Control) -> Result<Dump, ServiceError> {
-        let (mut instances, mut left_out) = (Vec::<Instance>::new(), 0);
-        let rows = self.in_order(query)?;
-        for (done, id) in rows.iter().map(|stored| stored.record.id).enumerate() {
-            control.emit(Event::Transfer { what: "Measuring".into(), done: done as u64, total: rows.len() as u64 });
+        self.source_store()?;
+        let mut instances = JsonLinesWriter::new(&self.settings().cache);
+        let mut written = HashSet::new();
+        let mut left_out = 0;
+        let ids = self.ids_by_fix(query)?;
+        for (done, id) in ids.iter().enumerate() {
+            control.emit(Event::Transfer { what: "Measuring".into(), done: done as u64, total: ids.len() as u64 });
             let instance = match self.replay(&id.to_string(), control).and_then(|it| self.instance(&it, control)) {
                 Err(
                     error @ (ServiceError::Verification(VerificationError::Broken { .. })
@@ -49,15 +54,15 @@ impl Service {
             };
             match instance {
                 // Two rows of a list may turn out to be one regression.
-                Ok(instance) if instances.iter().any(|known| known.regminer_id == instance.regminer_id) => {}
-                Ok(instance) => instances.push(instance),
+                Ok(instance) if !written.insert(instance.regminer_id) => {}
+                Ok(instance) => instances.push(&instance)?,
                 Err(cause) => {
                     control.note(format!("Left out {id}: {cause}."));
                     left_out += 1;
                 }
             }
         }
-        Ok(Dump { count: instances.len(), left_out, bytes: catalogue::lines(&instances).into() })
+        Ok(Dump { left_out, ..Dump::of_lines(instances)? })
     }
 
     fn instance(&self, replay: &Replay, control: &Control) -> Result<Result<Instance, String>, ServiceError> {

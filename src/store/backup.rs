@@ -7,14 +7,18 @@ use std::{
     path::Path,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{
-    At, Blobs, FORMAT, Store, StoreError, blobs, check_format,
+    blobs::{self, Blobs},
+    error::{IoContext, StoreError},
+    format::{FORMAT, FormatMarker, check_format},
+    handle::Store,
+    holder::open_database,
     layout::{self, BLOBS, DATABASE, FORMAT_FILE, LOCK},
-    protocol::{Request, Response},
+    link::try_lock,
+    protocol::{StoreRequest, StoreResponse},
     table::to_json,
-    try_lock,
 };
 use crate::model::{Control, Digest};
 
@@ -22,12 +26,6 @@ const HEADING: &str = "backup.json";
 const ROWS: &str = "rows.jsonl";
 /// The folder, in the data folder, where a store is put together before it is moved into place.
 const DRAFT: &str = ".regminer-restoring";
-
-#[derive(Serialize, Deserialize)]
-struct Heading {
-    /// Of the store.
-    format: u32,
-}
 
 /// What went into a backup, or came out of one.
 #[derive(Debug, Default, Serialize)]
@@ -38,18 +36,18 @@ pub struct Copied {
     pub damaged: Vec<Digest>,
 }
 
-enum Part<'a> {
+enum BackupMember<'a> {
     Rows(&'a mut dyn BufRead),
     Blob(Digest, &'a mut dyn Read),
 }
 
 impl Store {
-    /// Holds every write that was acknowledged before the call. `out` is the file at `path`.
+    /// Writes a backup with every write that was acknowledged before the call. `out` is the file at `path`.
     pub fn back_up(&self, out: impl Write, path: &Path, control: &Control) -> Result<Copied, StoreError> {
         let mut rows = blobs::scratch_file(self.link.dir())?;
         let name = rows.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut copied = match self.link.call(Request::Export { name })? {
-            Response::Exported(rows) => Copied { rows, ..Copied::default() },
+        let mut copied = match self.link.call(StoreRequest::Export { name })? {
+            StoreResponse::Exported(rows) => Copied { rows, ..Copied::default() },
             other => return Err(other.into_error()),
         };
         let mut encoder = zstd::Encoder::new(out, 0).at(path)?;
@@ -61,7 +59,7 @@ impl Store {
             header.set_mode(0o644);
             archive.append_data(&mut header, name, content).at(path)
         };
-        let heading = to_json(&Heading { format: FORMAT });
+        let heading = to_json(&FormatMarker { format: FORMAT });
         append(HEADING, heading.len() as u64, &mut heading.as_bytes())?;
         append(ROWS, rows.as_file().metadata().at(rows.path())?.len(), &mut rows)?;
         // A blob is stored before the row that names it, so a list made now has all that the rows name.
@@ -105,8 +103,8 @@ impl Store {
     /// Takes those of these blobs that the backup has, and gives their number.
     pub fn take_from(&self, backup: &Path, wanted: &BTreeSet<Digest>, control: &Control) -> Result<usize, StoreError> {
         let mut taken = 0;
-        read(&mut open(backup)?, backup, control, |part| {
-            if let Part::Blob(digest, content) = part
+        read(&mut open(backup)?, backup, control, |member| {
+            if let BackupMember::Blob(digest, content) = member
                 && wanted.contains(&digest)
             {
                 take(&self.blobs, digest, content, backup)?;
@@ -135,17 +133,17 @@ fn discard_interrupted_restore(dir: &Path) -> Result<(), StoreError> {
 fn fill(dir: &Path, file: &mut File, backup: &Path, control: &Control) -> Result<Copied, StoreError> {
     check_format(dir)?;
     let blobs = Blobs::open(dir.join(BLOBS))?;
-    let db = sled::open(dir.join(DATABASE))?;
+    let db = open_database(dir)?;
     let mut copied = Copied::default();
-    read(file, backup, control, |part| match part {
-        Part::Rows(lines) => lines.lines().try_for_each(|line| {
+    read(file, backup, control, |member| match member {
+        BackupMember::Rows(lines) => lines.lines().try_for_each(|line| {
             let row = line.and_then(|line| Ok(serde_json::from_str::<(String, String)>(&line)?));
             let (key, json) = row.map_err(unsound(backup))?;
             db.insert(key, json.as_str())?;
             copied.rows += 1;
             Ok(())
         }),
-        Part::Blob(digest, content) => take(&blobs, digest, content, backup).map(|()| copied.blobs += 1),
+        BackupMember::Blob(digest, content) => take(&blobs, digest, content, backup).map(|()| copied.blobs += 1),
     })?;
     db.flush()?;
     blobs.barrier()?;
@@ -161,9 +159,9 @@ fn take(blobs: &Blobs, digest: Digest, compressed: &mut dyn Read, backup: &Path)
     }
 }
 
-/// Reads no further than the heading, so that a wrong file is refused before anything is made.
+/// Opens a backup. It reads no further than the heading, so that a wrong file is refused before anything is made.
 fn open(backup: &Path) -> Result<File, StoreError> {
-    let heading = |mut file: File| -> io::Result<(File, Heading)> {
+    let heading = |mut file: File| -> io::Result<(File, FormatMarker)> {
         let mut archive = tar::Archive::new(zstd::Decoder::new(&file)?);
         let first = archive.entries()?.next().transpose()?.filter(|entry| *entry.path_bytes() == *HEADING.as_bytes());
         let heading = serde_json::from_reader(first.ok_or(io::Error::other("it has no backup.json"))?.take(4096))?;
@@ -171,8 +169,8 @@ fn open(backup: &Path) -> Result<File, StoreError> {
         file.rewind().map(|()| (file, heading))
     };
     match File::open(backup).and_then(heading).map_err(unsound(backup))? {
-        (file, Heading { format: ..=FORMAT }) => Ok(file),
-        (_, Heading { format: found }) => {
+        (file, FormatMarker { format: ..=FORMAT }) => Ok(file),
+        (_, FormatMarker { format: found }) => {
             Err(StoreError::Newer { what: format!("the backup {}", backup.display()), found, known: FORMAT })
         }
     }
@@ -182,7 +180,7 @@ fn read(
     file: &mut File,
     backup: &Path,
     control: &Control,
-    mut each: impl FnMut(Part) -> Result<(), StoreError>,
+    mut each: impl FnMut(BackupMember) -> Result<(), StoreError>,
 ) -> Result<(), StoreError> {
     let mut archive = tar::Archive::new(zstd::Decoder::new(file).map_err(unsound(backup))?);
     for entry in archive.entries().map_err(unsound(backup))? {
@@ -190,8 +188,8 @@ fn read(
         let mut entry = entry.map_err(unsound(backup))?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         match name.strip_prefix("blobs/").and_then(|name| name.strip_suffix(".zst")?.parse().ok()) {
-            Some(digest) => each(Part::Blob(digest, &mut entry))?,
-            None if name == ROWS => each(Part::Rows(&mut BufReader::new(entry)))?,
+            Some(digest) => each(BackupMember::Blob(digest, &mut entry))?,
+            None if name == ROWS => each(BackupMember::Rows(&mut BufReader::new(entry)))?,
             None => {}
         }
     }

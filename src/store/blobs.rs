@@ -16,21 +16,25 @@ use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest as _, Sha256};
 use tempfile::NamedTempFile;
 
-use super::{At, StoreError, table::to_json};
+use super::{
+    error::{IoContext, StoreError},
+    table::to_json,
+};
 use crate::model::Digest;
 
+/// The store's folder of blobs.
 #[derive(Clone)]
 pub struct Blobs {
     dir: PathBuf,
     /// Blobs that this process wrote or read through. A file's name alone proves nothing: a power
     /// cut before the barrier leaves torn ones.
-    sound: Arc<Cache<Digest, ()>>,
+    intact: Arc<Cache<Digest, ()>>,
 }
 
 impl Blobs {
     pub(super) fn open(dir: PathBuf) -> Result<Self, StoreError> {
         fs::create_dir_all(&dir).at(&dir)?;
-        Ok(Self { dir, sound: Arc::new(Cache::new(200_000)) })
+        Ok(Self { dir, intact: Arc::new(Cache::new(200_000)) })
     }
 
     pub(super) fn path(&self, digest: Digest) -> PathBuf {
@@ -38,7 +42,7 @@ impl Blobs {
         self.dir.join(&name[..2]).join(format!("{}.zst", &name[2..]))
     }
 
-    /// Sound or not.
+    /// The digests of all blobs, including damaged ones.
     pub(super) fn all(&self) -> Result<Vec<Digest>, StoreError> {
         let mut all = Vec::new();
         for entry in walkdir::WalkDir::new(&self.dir).min_depth(2).sort_by_file_name() {
@@ -49,16 +53,16 @@ impl Blobs {
         Ok(all)
     }
 
-    /// Whether the blob is there and sound. Only the first call for a blob reads it.
+    /// Whether the blob is there and intact. Only the first call for a blob reads it.
     pub fn contains(&self, digest: Digest) -> bool {
-        if self.sound.get(&digest).is_some() {
+        if self.intact.get(&digest).is_some() {
             return self.path(digest).exists();
         }
-        let sound = self.size(digest).is_ok();
-        if sound {
-            self.sound.insert(digest, ());
+        let intact = self.size(digest).is_ok();
+        if intact {
+            self.intact.insert(digest, ());
         }
-        sound
+        intact
     }
 
     /// Adds a blob, or replaces a damaged one.
@@ -93,7 +97,8 @@ impl Blobs {
         encoder.include_checksum(true).at(&self.dir)?;
         // Knowing the size, zstd sets up kilobytes for a small file, not megabytes.
         encoder.set_pledged_src_size(size).at(&self.dir)?;
-        let (mut hasher, mut buffer) = (Sha256::new(), [0; 32 * 1024]);
+        let mut hasher = Sha256::new();
+        let mut buffer = [0; 32 * 1024];
         loop {
             match content.read(&mut buffer) {
                 Ok(0) => return Ok((encoder.finish().at(&self.dir)?, Digest(hasher.finalize().into()))),
@@ -111,7 +116,7 @@ impl Blobs {
         let path = self.path(digest);
         path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
         file.persist(&path).at(&path)?;
-        self.sound.insert(digest, ());
+        self.intact.insert(digest, ());
         Ok(())
     }
 
@@ -132,7 +137,7 @@ impl Blobs {
             opened => opened.at(&path)?,
         };
         let decoder = zstd::Decoder::new(file).at(&path)?;
-        Ok(BlobReader { decoder, hasher: Sha256::new(), digest, sound: self.sound.clone() })
+        Ok(BlobReader { decoder, hasher: Sha256::new(), digest, intact: self.intact.clone() })
     }
 
     pub fn get(&self, digest: Digest) -> Result<Vec<u8>, StoreError> {
@@ -159,11 +164,12 @@ impl Blobs {
     }
 }
 
+/// A blob's content, checked against its digest as it is read.
 pub struct BlobReader {
     decoder: zstd::Decoder<'static, BufReader<File>>,
     hasher: Sha256,
     digest: Digest,
-    sound: Arc<Cache<Digest, ()>>,
+    intact: Arc<Cache<Digest, ()>>,
 }
 
 impl Read for BlobReader {
@@ -174,7 +180,7 @@ impl Read for BlobReader {
         match self.decoder.read(buffer) {
             Ok(0) if Digest(self.hasher.clone().finalize().into()) == self.digest => Ok(0),
             Ok(0) | Err(_) => {
-                self.sound.remove(&self.digest);
+                self.intact.remove(&self.digest);
                 Err(io::Error::new(io::ErrorKind::InvalidData, StoreError::DamagedBlob(self.digest)))
             }
             Ok(count) => {

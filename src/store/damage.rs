@@ -5,12 +5,17 @@ use std::{
     fs,
 };
 
-use super::{At, REGRESSIONS, Store, StoreError, StoredRegression, progress::REPORTS, regressions::Analysis};
+use super::{
+    error::{IoContext, StoreError},
+    handle::Store,
+    progress::REPORTS,
+    stored::{Analysis, REGRESSIONS, StoredRegression},
+};
 use crate::model::{Bundle, Control, Digest, RegressionId, Status};
 
 #[derive(Debug, Default)]
 pub struct Damage {
-    /// Those that are damaged, or are named by a regression and missing.
+    /// The blobs that are damaged, or are named by a regression and missing.
     pub blobs: BTreeSet<Digest>,
     /// The regressions that name any of them, and whether that keeps each from being replayed.
     pub regressions: BTreeMap<RegressionId, bool>,
@@ -18,35 +23,47 @@ pub struct Damage {
 }
 
 impl Store {
-    /// Reads every regression and every blob.
+    /// Finds the damage by reading every regression and every blob.
     pub fn damage(&self, control: &Control) -> Result<Damage, StoreError> {
-        let regressions = self.scan(&REGRESSIONS, "")?;
-        let (mut sound, mut damage) = (BTreeSet::new(), Damage::default());
+        // Rows are read first, since a blob is stored before the row that names it.
+        let mut named = Vec::new();
+        for row in self.iter(&REGRESSIONS, "") {
+            control.check()?;
+            let (_, mut stored) = row?;
+            let extras: Vec<Digest> = extras(&mut stored).filter_map(|slot| *slot).collect();
+            named.push((stored.record.id, stored.bundle, extras));
+        }
+        let mut intact = BTreeSet::new();
+        let mut damage = Damage::default();
         for digest in self.blobs.all()? {
             control.check()?;
-            if self.blobs.size(digest).is_ok() { &mut sound } else { &mut damage.blobs }.insert(digest);
+            if self.blobs.size(digest).is_ok() { &mut intact } else { &mut damage.blobs }.insert(digest);
         }
-        for (_, mut stored) in regressions {
-            let bundle = stored.bundle.filter(|digest| sound.contains(digest));
-            let bundle: Option<Bundle> = bundle.map(|digest| self.blobs.get_json(digest)).transpose()?;
-            let contents = stored.bundle.into_iter().chain(bundle.iter().flat_map(Bundle::contents));
-            let mut lost: BTreeSet<_> = contents.filter(|digest| !sound.contains(digest)).collect();
+        for (id, bundle, extras) in named {
+            let mut lost = BTreeSet::from_iter(bundle);
+            if let Some(bundle) = bundle.filter(|digest| intact.contains(digest)) {
+                lost.extend(self.blobs.get_json::<Bundle>(bundle)?.contents());
+            }
+            lost.retain(|digest| !intact.contains(digest));
             let lacks_contents = !lost.is_empty();
-            lost.extend(extras(&mut stored).filter_map(|slot| slot.filter(|digest| !sound.contains(digest))));
-            damage.regressions.extend((!lost.is_empty()).then_some((stored.record.id, lacks_contents)));
+            lost.extend(extras.into_iter().filter(|digest| !intact.contains(digest)));
+            damage.regressions.extend((!lost.is_empty()).then_some((id, lacks_contents)));
             damage.blobs.extend(lost);
         }
-        Ok(Damage { sound_blobs: sound.len(), ..damage })
+        Ok(Damage { sound_blobs: intact.len(), ..damage })
     }
 
     /// Deletes the damaged blobs. Records and annotations stay, and what they named is made again when it is needed.
     pub fn do_without(&self, damage: &Damage) -> Result<(), StoreError> {
         let is_unreplayable = |id: RegressionId| damage.regressions.get(&id) == Some(&true);
         // A candidate that has a report is not mined again.
-        let reports = self.scan(&REPORTS, "")?;
-        self.transact(|batch| {
-            let stale = reports.iter().filter(|(_, report)| report.regressions().any(is_unreplayable));
-            stale.for_each(|(commit, _)| batch.delete(&REPORTS, commit));
+        self.transact(|transaction| {
+            for row in self.iter(&REPORTS, "") {
+                let (commit, report) = row?;
+                if report.regressions().any(is_unreplayable) {
+                    transaction.delete(&REPORTS, commit);
+                }
+            }
             Ok::<_, StoreError>(())
         })?;
         for &id in damage.regressions.keys() {
@@ -56,7 +73,8 @@ impl Store {
                 }
                 if is_unreplayable(id) {
                     stored.bundle = None;
-                    (stored.record.status, stored.record.status_reason) = (Status::Catalogued, None);
+                    stored.record.status = Status::Catalogued;
+                    stored.record.status_reason = None;
                 }
             })?;
         }

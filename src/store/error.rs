@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{IdPrefix, search::QueryError};
+use super::{
+    id_prefix::{IdPrefix, MalformedId},
+    search::QueryError,
+};
 use crate::model::{Cancelled, Digest, ErrorKind, RegressionId};
 
 #[derive(Debug, thiserror::Error)]
@@ -38,8 +41,8 @@ pub enum StoreError {
     Absent(PathBuf),
     #[error("another regminer holds {} and does not answer ({source}); resume or end that process", dir.display())]
     Unanswered { dir: PathBuf, source: io::Error },
-    #[error("{0:?} is not a regression id, which is up to 16 hexadecimal digits; `regminer search` lists them")]
-    MalformedId(String),
+    #[error(transparent)]
+    MalformedId(#[from] MalformedId),
     #[error("no regression has the id {0}; `regminer search` lists them")]
     UnknownId(IdPrefix),
     #[error("both {first} and {second} start with {prefix}; give more digits of the id")]
@@ -80,11 +83,11 @@ impl StoreError {
 }
 
 /// Names the path that an I/O error is about.
-pub(super) trait At<T> {
+pub(super) trait IoContext<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, StoreError>;
 }
 
-impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, StoreError> {
         self.map_err(|source| StoreError::Io { path: path.as_ref().to_owned(), source: source.into() })
     }

@@ -4,70 +4,97 @@ use std::{
     fs::File,
     io::{BufWriter, Write},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::{
-    At, Batch, Blobs, REGRESSIONS, StoreError,
+    blobs::Blobs,
+    changes::{Changes, RECEIPTS},
+    error::{IoContext, StoreError},
+    journal,
     layout::{DATABASE, INDEX},
-    protocol::{Request, Response},
-    search::{INDEX_ROWS, Index, STALE},
+    protocol::{StoreRequest, StoreResponse},
+    search::{self, INDEX_ROWS, Index},
     table::to_json,
-    unique_name,
 };
 
-const RECEIPTS: &str = "receipts/";
-/// Far longer than a client takes to repeat a request.
+/// How long a receipt is kept: far longer than a client takes to repeat a request.
 const RECEIPT_LIFE: SignedDuration = SignedDuration::from_hours(24);
+/// sled counts its cache by sizes on disk, and takes a multiple of this in memory.
+const CACHE_BYTES: u64 = 32 << 20;
+
+/// Opens the database of the data folder `dir`.
+pub(super) fn open_database(dir: &Path) -> sled::Result<sled::Db> {
+    sled::Config::new().path(dir.join(DATABASE)).cache_capacity(CACHE_BYTES).open()
+}
 
 pub(super) struct Holder {
     dir: PathBuf,
     db: sled::Db,
     /// sled's log. sled only starts its write-back, which does not outlast a power cut.
-    log: (File, PathBuf),
-    /// Makes checking a batch's expectations and applying it one step.
+    log: File,
+    /// Makes checking a transaction's expectations and writing it one step.
     writing: Mutex<()>,
+    /// Whether a committed journal may still have to be written. Requests share the lock, and a journal takes it alone.
+    has_journal: RwLock<bool>,
     index: Index,
 }
 
 impl Holder {
     pub fn open(dir: &Path, blobs: Blobs) -> Result<Self, StoreError> {
-        let db = sled::Config::new().path(dir.join(DATABASE)).cache_capacity(32 << 20).open()?;
-        let log = dir.join(DATABASE).join("db");
+        let db = open_database(dir)?;
+        let log = File::open(dir.join(DATABASE).join("db")).at(dir)?;
         let index = Index::new(dir.join(INDEX), db.clone(), blobs);
-        let log = (File::open(&log).at(&log)?, log);
-        Ok(Self { dir: dir.to_owned(), db, log, writing: Mutex::default(), index })
+        journal::remove_abandoned_drafts(dir).ok();
+        Ok(Self { dir: dir.to_owned(), db, log, writing: Mutex::default(), has_journal: RwLock::new(true), index })
     }
 
-    pub fn answer(&self, request: &Request) -> Result<Response, StoreError> {
+    pub fn answer(&self, request: &StoreRequest) -> Result<StoreResponse, StoreError> {
+        let settled = self.settle()?;
         Ok(match request {
-            Request::Get(keys) => {
-                let row = |key: &String| self.db.get(key).map(|found| found.map(|json| (key.clone(), text(json))));
-                Response::Rows(keys.iter().filter_map(|key| row(key).transpose()).collect::<Result<_, _>>()?)
+            StoreRequest::Get(keys) => StoreResponse::Rows(self.get(keys)?),
+            StoreRequest::Page { prefix, start, limit } => StoreResponse::Rows(self.page(prefix, start, *limit)?),
+            StoreRequest::Write { changes, receipt } => {
+                let is_written = self.write(changes, receipt.as_deref())?;
+                self.sync()?;
+                StoreResponse::Written(is_written)
             }
-            Request::Scan { prefix, limit } => {
-                let rows = self.db.scan_prefix(prefix).take(*limit);
-                Response::Rows(
-                    rows.map(|row| row.map(|(key, json)| (text(key), text(json)))).collect::<Result<_, _>>()?,
-                )
+            StoreRequest::WriteJournal { name } => {
+                drop(settled);
+                StoreResponse::Written(self.write_journal(name)?)
             }
-            Request::Write { batch, receipt } => {
-                let written = self.apply(batch, receipt.as_deref())?;
-                self.db.flush()?;
-                self.log.0.sync_data().at(&self.log.1)?;
-                Response::Written(written)
-            }
-            Request::Search(selection) => Response::Matches(self.index.search(selection)?),
-            Request::Export { name } => Response::Exported(self.export(&self.dir.join(name))?),
-            Request::Reindex => self.index.renew().map(|()| Response::Written(true))?,
+            StoreRequest::Search(selection) => StoreResponse::Matches(self.index.search(selection)?),
+            StoreRequest::Export { name } => StoreResponse::Exported(self.export(&self.dir.join(name))?),
+            StoreRequest::Reindex => self.index.renew().map(|()| StoreResponse::Written(true))?,
         })
     }
 
+    fn get(&self, keys: &[String]) -> sled::Result<Vec<(String, String)>> {
+        let mut rows = Vec::new();
+        for key in keys {
+            rows.extend(self.db.get(key)?.map(|json| (key.clone(), text(json))));
+        }
+        Ok(rows)
+    }
+
+    fn page(&self, prefix: &str, start: &str, limit: usize) -> sled::Result<Vec<(String, String)>> {
+        let mut rows = Vec::new();
+        for row in self.db.range(start..).take(limit) {
+            let (key, json) = row?;
+            if !key.starts_with(prefix.as_bytes()) {
+                break;
+            }
+            rows.push((text(key), text(json)));
+        }
+        Ok(rows)
+    }
+
     fn export(&self, path: &Path) -> Result<usize, StoreError> {
-        let _writing = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut file, mut count) = (BufWriter::new(File::create(path).at(path)?), 0);
+        let _writing = self.writing.lock();
+        let mut file = BufWriter::new(File::create(path).at(path)?);
+        let mut count = 0;
         for row in self.db.iter() {
             let (key, json) = row?;
             if ![RECEIPTS, INDEX_ROWS].iter().any(|own| key.starts_with(own.as_bytes())) {
@@ -78,38 +105,96 @@ impl Holder {
         file.flush().at(path).map(|()| count)
     }
 
-    fn apply(&self, batch: &Batch, receipt: Option<&str>) -> Result<bool, StoreError> {
-        let _writing = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut changes = sled::Batch::default();
+    /// Writes a transaction as one of sled's batches, unless a row that it read has changed.
+    fn write(&self, changes: &Changes, receipt: Option<&str>) -> Result<bool, StoreError> {
+        let _writing = self.writing.lock();
+        let mut atomic = sled::Batch::default();
         if let Some(receipt) = receipt {
             let key = format!("{RECEIPTS}{receipt}");
             if self.db.contains_key(&key)? {
                 return Ok(true);
             }
-            changes.insert(key.as_str(), "");
+            atomic.insert(key.as_str(), "");
             let expired = format!("{RECEIPTS}{:016x}", (Timestamp::now() - RECEIPT_LIFE).as_microsecond());
             for old in self.db.range(RECEIPTS..expired.as_str()).keys() {
-                changes.remove(old?);
+                atomic.remove(old?);
             }
         }
-        for (key, expected) in &batch.expected {
+        if !self.is_as_expected(changes)? {
+            return Ok(false);
+        }
+        for (key, json) in changes.writes.iter().chain(&search::stale_mark(changes)) {
+            match json {
+                Some(json) => atomic.insert(key.as_str(), json.as_str()),
+                None => atomic.remove(key.as_str()),
+            }
+        }
+        self.db.apply_batch(atomic)?;
+        Ok(true)
+    }
+
+    fn is_as_expected(&self, changes: &Changes) -> sled::Result<bool> {
+        for (key, expected) in &changes.expected {
             if self.db.get(key)?.as_deref() != expected.as_deref().map(str::as_bytes) {
                 return Ok(false);
             }
         }
-        let regressions = REGRESSIONS.key("");
-        for (key, json) in &batch.writes {
-            match json {
-                Some(json) => changes.insert(key.as_str(), json.as_str()),
-                None => changes.remove(key.as_str()),
-            }
-            // In the same batch, so that no crash leaves the index behind without a trace.
-            if let Some(id) = key.strip_prefix(&regressions) {
-                changes.insert(format!("{STALE}{id}").as_str(), unique_name().as_str());
+        Ok(true)
+    }
+
+    /// Commits and writes a draft journal, unless a row that it read has changed.
+    fn write_journal(&self, name: &str) -> Result<bool, StoreError> {
+        let mut has_journal = self.has_journal.write();
+        self.replay_journal(&mut has_journal)?;
+        if self.db.contains_key(format!("{RECEIPTS}{name}"))? {
+            return Ok(true);
+        }
+        for changes in journal::read(&journal::draft_path(&self.dir, name))? {
+            if !self.is_as_expected(&changes?)? {
+                return Ok(false);
             }
         }
-        self.db.apply_batch(changes)?;
-        Ok(true)
+        *has_journal = true;
+        journal::commit(&self.dir, name)?;
+        self.replay_journal(&mut has_journal).map(|()| true)
+    }
+
+    /// Finishes a journal that a kill or a full disk has interrupted. No other starts while the guard is held.
+    fn settle(&self) -> Result<RwLockReadGuard<'_, bool>, StoreError> {
+        let has_journal = self.has_journal.read();
+        if !*has_journal {
+            return Ok(has_journal);
+        }
+        drop(has_journal);
+        let mut has_journal = self.has_journal.write();
+        self.replay_journal(&mut has_journal)?;
+        Ok(RwLockWriteGuard::downgrade(has_journal))
+    }
+
+    /// Writes the rows of the committed journal, if there is one. Writing them again changes nothing.
+    fn replay_journal(&self, has_journal: &mut bool) -> Result<(), StoreError> {
+        let path = journal::committed_path(&self.dir);
+        if *has_journal && path.try_exists().at(&path)? {
+            for changes in journal::read(&path)? {
+                let changes = changes?;
+                for (key, json) in changes.writes.iter().chain(&search::stale_mark(&changes)) {
+                    match json {
+                        Some(json) => self.db.insert(key.as_str(), json.as_str())?,
+                        None => self.db.remove(key)?,
+                    };
+                }
+            }
+            self.sync()?;
+            journal::remove(&self.dir)?;
+        }
+        *has_journal = false;
+        Ok(())
+    }
+
+    /// Waits until all writes are on disk.
+    fn sync(&self) -> Result<(), StoreError> {
+        self.db.flush()?;
+        self.log.sync_data().at(&self.dir)
     }
 }
 
@@ -120,20 +205,44 @@ fn text(bytes: sled::IVec) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::{journal::JournalWriter, unique_name};
+
+    fn set(from: Option<&str>, to: &str) -> Changes {
+        Changes { expected: vec![("t/k".into(), from.map(Into::into))], writes: vec![("t/k".into(), Some(to.into()))] }
+    }
+
+    #[test]
+    fn a_journal_is_written_once_and_not_at_all_if_any_part_of_it_read_a_changed_row() {
+        let dir = tempfile::tempdir().unwrap();
+        let holder = Holder::open(dir.path(), Blobs::open(dir.path().join("blobs")).unwrap()).unwrap();
+        let draft = |last: Changes| {
+            let mut journal = JournalWriter::create(dir.path()).unwrap();
+            journal
+                .append(&Changes { expected: Vec::new(), writes: vec![("t/first".into(), Some("1".into()))] })
+                .unwrap();
+            journal.append(&last).unwrap();
+            journal.finish().unwrap()
+        };
+        assert!(!holder.write_journal(&draft(set(Some("0"), "1")).name).unwrap());
+        assert!(holder.db.is_empty());
+
+        let good = draft(set(None, "1"));
+        assert!(journal::remove_abandoned_drafts(dir.path()).is_err());
+        assert!(holder.write_journal(&good.name).unwrap());
+        assert!(holder.write(&set(Some("1"), "2"), None).unwrap());
+        assert!(holder.write_journal(&good.name).unwrap());
+        assert_eq!(holder.page("t/", "t/", 9).unwrap(), [("t/first".into(), "1".into()), ("t/k".into(), "2".into())]);
+    }
 
     #[test]
     fn a_write_repeated_to_the_next_holder_is_acknowledged_and_not_applied_again() {
         let dir = tempfile::tempdir().unwrap();
         let holder = Holder::open(dir.path(), Blobs::open(dir.path().join("blobs")).unwrap()).unwrap();
-        let set = |from: Option<&str>, to: &str| Batch {
-            expected: vec![("t/k".into(), from.map(Into::into))],
-            writes: vec![("t/k".into(), Some(to.into()))],
-        };
         let receipt = unique_name();
-        assert!(holder.apply(&set(None, "1"), Some(&receipt)).unwrap());
-        assert!(holder.apply(&set(Some("1"), "2"), Some(&unique_name())).unwrap());
-        assert!(holder.apply(&set(None, "1"), Some(&receipt)).unwrap());
-        assert!(!holder.apply(&set(None, "1"), Some(&unique_name())).unwrap());
+        assert!(holder.write(&set(None, "1"), Some(&receipt)).unwrap());
+        assert!(holder.write(&set(Some("1"), "2"), Some(&unique_name())).unwrap());
+        assert!(holder.write(&set(None, "1"), Some(&receipt)).unwrap());
+        assert!(!holder.write(&set(None, "1"), Some(&unique_name())).unwrap());
         assert_eq!(holder.db.get("t/k").unwrap().unwrap(), "2");
     }
 }

@@ -9,97 +9,101 @@ use std::{
         unix::net::{SocketAddr, UnixListener, UnixStream},
     },
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
+    sync::{Arc, OnceLock, Weak},
     thread,
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
+
 use super::{
-    At, Blobs, StoreError,
+    blobs::Blobs,
+    error::{IoContext, StoreError},
+    format::FORMAT,
     holder::Holder,
     layout::{LOCK, SOCKET},
-    protocol::{Request, Response, receive, send},
-    unique_name,
+    protocol::{StoreRequest, StoreResponse, receive, send},
+    unique::unique_name,
 };
 
 /// How long another process may take to open the store, or to greet.
-const PATIENCE: Duration = Duration::from_secs(60);
-const PAUSE: Duration = Duration::from_millis(15);
+const TIMEOUT: Duration = Duration::from_secs(60);
+const RETRY_DELAY: Duration = Duration::from_millis(15);
 
 type Connection = BufReader<UnixStream>;
 
+/// A process's way to the holder.
 pub(super) struct Link {
     dir: PathBuf,
     blobs: Blobs,
-    host: OnceLock<Arc<Host>>,
+    local: OnceLock<Arc<LocalHolder>>,
     idle: Mutex<Vec<Connection>>,
 }
 
 impl Link {
     pub fn new(dir: PathBuf, blobs: Blobs) -> Self {
-        Self { dir, blobs, host: OnceLock::new(), idle: Mutex::default() }
+        Self { dir, blobs, local: OnceLock::new(), idle: Mutex::default() }
     }
 
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
-    pub fn call(&self, mut request: Request) -> Result<Response, StoreError> {
+    pub fn call(&self, mut request: StoreRequest) -> Result<StoreResponse, StoreError> {
         let mut deadline = None;
         loop {
-            if let Some(host) = self.host.get() {
-                return host.holder.answer(&request);
+            if let Some(local) = self.local.get() {
+                return local.holder.answer(&request);
             }
-            if let Request::Write { receipt, .. } = &mut request {
+            if let StoreRequest::Write { receipt, .. } = &mut request {
                 receipt.get_or_insert_with(unique_name);
             }
             let source = match self.ask(&request) {
                 Ok(response) => return Ok(response),
                 Err(error) => error,
             };
-            if let Some(host) = Host::try_start(&self.dir, &self.blobs)? {
-                self.host.get_or_init(|| host);
+            if let Some(local) = LocalHolder::try_start(&self.dir, &self.blobs)? {
+                self.local.get_or_init(|| local);
             } else if source.kind() == io::ErrorKind::WouldBlock
-                || Instant::now() > *deadline.get_or_insert_with(|| Instant::now() + PATIENCE)
+                || Instant::now() > *deadline.get_or_insert_with(|| Instant::now() + TIMEOUT)
             {
                 return Err(StoreError::Unanswered { dir: self.dir.clone(), source });
             } else {
-                thread::sleep(PAUSE);
+                thread::sleep(RETRY_DELAY);
             }
         }
     }
 
-    fn ask(&self, request: &Request) -> io::Result<Response> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let reused = idle().pop();
+    fn ask(&self, request: &StoreRequest) -> io::Result<StoreResponse> {
+        let reused = self.idle.lock().pop();
         let mut connection = reused.map_or_else(|| self.connect(), Ok)?;
         send(connection.get_ref(), request)?;
-        let response = receive(&mut connection)?.unwrap_or_else(|_| Response::misunderstood());
-        idle().push(connection);
+        let response = receive(&mut connection)?.unwrap_or_else(StoreResponse::misunderstood);
+        self.idle.lock().push(connection);
         Ok(response)
     }
 
-    /// Only the greeting has a deadline. It exposes a suspended holder, whereas an answer may
-    /// rightly take as long as rebuilding the index.
+    /// Connects to the holder. Only its greeting has a deadline, which exposes a suspended holder.
+    /// An answer may take as long as rebuilding the index.
     fn connect(&self) -> io::Result<Connection> {
         let mut connection = BufReader::new(with_socket_path(&self.dir, |path| UnixStream::connect(path))?);
-        connection.get_ref().set_read_timeout(Some(PATIENCE))?;
-        receive::<u32>(&mut connection)??;
+        connection.get_ref().set_read_timeout(Some(TIMEOUT))?;
+        receive::<u32>(&mut connection)?.ok_or(io::ErrorKind::InvalidData)?;
         connection.get_ref().set_read_timeout(None)?;
         Ok(connection)
     }
 }
 
-/// The holder, with its socket. The fields are dropped in order, so the lock goes last.
-struct Host {
+/// The holder in this process, with its socket. The fields are dropped in order, so the lock goes last.
+struct LocalHolder {
     holder: Holder,
     /// The listening socket, as a type that can shut it down.
     listener: UnixStream,
     _lock: File,
 }
 
-impl Host {
-    /// `None` while another process holds the store.
+impl LocalHolder {
+    /// Becomes the holder. `None` while another process holds the store.
     fn try_start(dir: &Path, blobs: &Blobs) -> Result<Option<Arc<Self>>, StoreError> {
         let Some(lock) = try_lock(&dir.join(LOCK))? else { return Ok(None) };
         // sled's threads keep its own lock for a moment after the last holder has let go.
@@ -115,45 +119,47 @@ impl Host {
         }
         let listener = with_socket_path(dir, |path| UnixListener::bind(path)).at(&socket)?;
         let handle = OwnedFd::from(listener.try_clone().at(&socket)?).into();
-        let host = Arc::new(Self { holder, listener: handle, _lock: lock });
-        let weak = Arc::downgrade(&host);
+        let local = Arc::new(Self { holder, listener: handle, _lock: lock });
+        let weak = Arc::downgrade(&local);
         thread::Builder::new().name("store".into()).spawn(move || accept(&listener, &weak)).at(&socket)?;
-        Ok(Some(host))
+        Ok(Some(local))
     }
 }
 
-impl Drop for Host {
+impl Drop for LocalHolder {
     fn drop(&mut self) {
         // Wakes the thread that waits in `accept`.
         self.listener.shutdown(Shutdown::Both).ok();
     }
 }
 
-fn accept(listener: &UnixListener, host: &Weak<Host>) {
+fn accept(listener: &UnixListener, local: &Weak<LocalHolder>) {
     for stream in listener.incoming() {
-        if host.strong_count() == 0 {
+        if local.strong_count() == 0 {
             return;
         }
-        let host = host.clone();
+        let local = local.clone();
         // Out of threads or descriptors, the client is dropped and tries again.
-        if stream.and_then(|stream| thread::Builder::new().spawn(move || serve(stream, &host))).is_err() {
-            thread::sleep(PAUSE);
+        if stream.and_then(|stream| thread::Builder::new().spawn(move || serve(stream, &local))).is_err() {
+            thread::sleep(RETRY_DELAY);
         }
     }
 }
 
-fn serve(stream: UnixStream, host: &Weak<Host>) -> io::Result<()> {
-    send(&stream, &super::FORMAT)?;
+fn serve(stream: UnixStream, local: &Weak<LocalHolder>) -> io::Result<()> {
+    send(&stream, &FORMAT)?;
     let mut connection = BufReader::new(stream);
     loop {
         let request = receive(&mut connection)?;
-        let Some(host) = host.upgrade() else { return Ok(()) };
-        let response = match request.map(|request| host.holder.answer(&request)) {
-            Ok(Ok(response)) => response,
-            Ok(Err(error)) => Response::Failed { kind: error.kind(), message: error.to_string() },
-            Err(_) => Response::misunderstood(),
+        let Some(local) = local.upgrade() else { return Ok(()) };
+        let response = match request {
+            Some(request) => local
+                .holder
+                .answer(&request)
+                .unwrap_or_else(|error| StoreResponse::Failed { kind: error.kind(), message: error.to_string() }),
+            None => StoreResponse::misunderstood(),
         };
-        drop(host);
+        drop(local);
         send(connection.get_ref(), &response)?;
     }
 }
@@ -168,7 +174,7 @@ pub fn try_lock(path: &Path) -> Result<Option<File>, StoreError> {
     }
 }
 
-/// A socket's path holds 107 bytes, so a deeper folder is named by an open descriptor.
+/// Calls `open` with the socket's path. That holds 107 bytes, so a deeper folder is named by an open descriptor.
 fn with_socket_path<T>(dir: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     let path = dir.join(SOCKET);
     if SocketAddr::from_pathname(&path).is_ok() {

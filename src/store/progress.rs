@@ -1,6 +1,6 @@
 //! Mining progress: what became of each candidate fix. A commit is the same in any clone or fork.
 
-use super::{Store, StoreError, Table};
+use super::{error::StoreError, handle::Store, table::Table};
 use crate::model::{CandidateReport, CommitId};
 
 pub const REPORTS: Table<CandidateReport> = Table::new("reports", 1);
@@ -19,10 +19,10 @@ impl Store {
         Ok(self.scan(&REPORTS, "")?.into_iter().map(|(_, report)| report).collect())
     }
 
-    /// Store a report after its regressions: it says that the commit needs no more work.
+    /// Stores reports. A report says that its commit needs no more work, so store its regressions first.
     pub fn put_reports(&self, reports: &[CandidateReport]) -> Result<(), StoreError> {
-        self.transact(|batch| {
-            reports.iter().for_each(|report| batch.put(&REPORTS, report.commit, report));
+        self.transact(|transaction| {
+            reports.iter().for_each(|report| transaction.put(&REPORTS, report.commit, report));
             Ok(())
         })
     }

@@ -5,38 +5,46 @@ use std::io::{self, BufRead, Write};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
+    changes::Changes,
+    error::StoreError,
     search::{Matches, Selection},
-    table::{Batch, to_json},
+    table::to_json,
 };
 use crate::model::ErrorKind;
 
-/// Keys are `table/key`, and values are JSON texts.
+/// A request to the holder. Keys are `table/key`, and values are JSON texts.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Request {
+pub(super) enum StoreRequest {
     Get(Vec<String>),
-    Scan {
+    /// The first rows with this prefix, from the key `start` on.
+    Page {
         prefix: String,
+        start: String,
         limit: usize,
     },
-    /// With a receipt that the store has seen, the write succeeds and changes nothing.
+    /// Writes a transaction. With a receipt that the store has seen, it succeeds and changes nothing.
     Write {
-        batch: Batch,
+        changes: Changes,
         receipt: Option<String>,
+    },
+    /// Writes the transaction in the draft journal of this name, which is also its receipt.
+    WriteJournal {
+        name: String,
     },
     Search(Selection),
     /// Writes all rows as they are at one moment to this file in the data folder, each as a line `[key, value]`.
     Export {
         name: String,
     },
-    /// Makes the index anew.
+    /// Rebuilds the index.
     Reindex,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Response {
-    /// To `Get` and `Scan`. Keys without a value are left out.
+pub(super) enum StoreResponse {
+    /// The answer to `Get` and `Page`. Keys without a value are left out.
     Rows(Vec<(String, String)>),
-    /// False if an expectation was not met.
+    /// Whether a transaction was written. It is not if a row that it read has changed.
     Written(bool),
     Matches(Matches),
     /// The number of rows.
@@ -51,26 +59,26 @@ pub(super) fn send(mut stream: impl Write, message: &impl Serialize) -> io::Resu
     stream.write_all((to_json(message) + "\n").as_bytes())
 }
 
-/// The outer error is a lost connection; the inner, a message from another version of the program.
-pub(super) fn receive<T: DeserializeOwned>(stream: &mut impl BufRead) -> io::Result<serde_json::Result<T>> {
+/// Reads one message. `None` if it cannot be understood, since it is from another version of the program.
+pub(super) fn receive<T: DeserializeOwned>(stream: &mut impl BufRead) -> io::Result<Option<T>> {
     let mut line = Vec::new();
     stream.read_until(b'\n', &mut line)?;
     if line.last() != Some(&b'\n') {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    Ok(serde_json::from_slice(&line))
+    Ok(serde_json::from_slice(&line).ok())
 }
 
-impl Response {
+impl StoreResponse {
     pub fn misunderstood() -> Self {
         let message = "another version of regminer holds the store; end it, or use the same version".into();
         Self::Failed { kind: ErrorKind::Environment, message }
     }
 
     /// The error that this response is, when it is not the expected one.
-    pub fn into_error(self) -> super::StoreError {
+    pub fn into_error(self) -> StoreError {
         match self {
-            Self::Failed { kind, message } => super::StoreError::Remote { kind, message },
+            Self::Failed { kind, message } => StoreError::Remote { kind, message },
             _ => Self::misunderstood().into_error(),
         }
     }

@@ -1,131 +1,23 @@
-//! Regressions, found by any unique start of a present or former id.
+//! Reading and writing regressions.
 
-use std::{collections::BTreeSet, fmt, str::FromStr};
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Batch, Store, StoreError, Table};
-use crate::model::{Bundle, Curation, Digest, Entry, Record, Reduction, RegressionId, Side, Sides, Timeline};
+use super::{
+    error::StoreError,
+    handle::Store,
+    id_prefix::IdPrefix,
+    stored::{self, IDS, REGRESSIONS, StoredRegression},
+    transaction::{Transaction, flatten_page},
+};
+use crate::model::{Bundle, Digest, Record, Reduction, RegressionId, Side, Timeline};
 
-/// By id. Whatever writes to this table, the search index follows.
-pub const REGRESSIONS: Table<StoredRegression> = Table::new("regressions", 1);
-/// From every id, present or former, to the present one.
-pub const IDS: Table<RegressionId> = Table::new("ids", 1);
+/// How many regressions are read at once from a long list of ids.
+const PAGE: usize = 256;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct StoredRegression {
-    pub record: Record,
-    /// The blob of its [`Bundle`]. A catalogued regression has none.
-    pub bundle: Option<Digest>,
-    /// The blob of its [`Timeline`], if it was mined here.
-    pub timeline: Option<Digest>,
-    /// Whether its bundle came in a package, and so is a stranger's work even once it is verified.
-    #[serde(default)]
-    pub is_imported: bool,
-    /// Its ids before better searches moved ric.
-    pub former_ids: BTreeSet<RegressionId>,
-    #[serde(default)]
-    pub curation: Curation,
-    #[serde(default)]
-    pub analysis: Analysis,
-}
-
-/// The blobs behind a record's `evidence` and `critical`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Analysis {
-    /// What the tests ran at each version.
-    pub observation: Option<Digest>,
-    pub reductions: Sides<Digest>,
-    /// Why a change could not be reduced. It is not tried again unasked.
-    pub obstacles: Sides<String>,
-}
-
-impl StoredRegression {
-    /// Whether nothing is left to do about this change. A reduction that was cut short is taken up again.
-    pub fn is_analysed(&self, side: Side) -> bool {
-        let is_minimal = self.record.critical[side].as_ref().is_some_and(|critical| critical.minimal);
-        self.analysis.reductions[side].is_some() && is_minimal || self.analysis.obstacles[side].is_some()
-    }
-
-    pub fn is_fully_analysed(&self) -> bool {
-        self.analysis.observation.is_some() && Side::ALL.into_iter().all(|side| self.is_analysed(side))
-    }
-
-    /// Takes another record, and keeps what it lacks of the critical changes, if these are of the same commits.
-    pub fn replace_record(&mut self, record: Record) {
-        let old = std::mem::replace(&mut self.record, record);
-        self.record.keep_critical_of(&old);
-        for side in Side::ALL {
-            if !old.shares_change(&self.record, side) {
-                (self.analysis.reductions[side], self.analysis.obstacles[side]) = (None, None);
-            } else if self.record.critical[side] != old.critical[side] {
-                self.analysis.reductions[side] = None;
-            }
-        }
-    }
-
-    pub fn entry(&self) -> Entry {
-        let (number, annotations) = (self.curation.catalogue_number(), self.curation.annotations.clone());
-        Entry { record: self.record.clone(), number, annotations }
-    }
-}
-
-impl From<Record> for StoredRegression {
-    fn from(record: Record) -> Self {
-        Self {
-            record,
-            bundle: None,
-            timeline: None,
-            is_imported: false,
-            former_ids: BTreeSet::new(),
-            curation: Curation::default(),
-            analysis: Analysis::default(),
-        }
-    }
-}
-
-/// An id as a user gives it: in either case, and perhaps shortened.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct IdPrefix(String);
-
-impl FromStr for IdPrefix {
-    type Err = StoreError;
-    fn from_str(text: &str) -> Result<Self, StoreError> {
-        let digits = text.trim();
-        if !(1..=16).contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(StoreError::MalformedId(text.chars().take(100).collect()));
-        }
-        Ok(Self(digits.to_ascii_lowercase()))
-    }
-}
-
-impl From<RegressionId> for IdPrefix {
-    fn from(id: RegressionId) -> Self {
-        Self(id.to_string())
-    }
-}
-
-impl fmt::Display for IdPrefix {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-impl IdPrefix {
-    /// The one id among those that the rows of [`IDS`] under this prefix lead to.
-    pub(super) fn choose(&self, ids: impl IntoIterator<Item = RegressionId>) -> Result<RegressionId, StoreError> {
-        let mut ids = ids.into_iter();
-        let first = ids.next().ok_or_else(|| StoreError::UnknownId(self.clone()))?;
-        match ids.find(|id| *id != first) {
-            Some(second) => Err(StoreError::AmbiguousId { prefix: self.clone(), first, second }),
-            None => Ok(first),
-        }
-    }
-}
-
-impl Batch {
-    /// Its blobs must be behind a [barrier](super::Blobs::barrier) before the batch is written.
+impl Transaction {
+    /// Writes a regression and its ids. Its blobs must be behind a [barrier](super::Blobs::barrier) before the commit.
     pub fn put_regression(&mut self, stored: &StoredRegression) {
         let id = stored.record.id;
         for former in stored.former_ids.iter().filter(|former| **former != id) {
@@ -147,9 +39,25 @@ impl Store {
         Ok(digest)
     }
 
+    /// The regression whose present or former id starts with `id`.
     pub fn regression(&self, id: &IdPrefix) -> Result<StoredRegression, StoreError> {
-        let present = id.choose(self.scan_first(&IDS, id, 100)?.into_iter().map(|(_, id)| id))?;
+        let present = stored::resolve(id, self.iter(&IDS, id).map(|row| Ok(row?.1)))?;
         self.get(&REGRESSIONS, present)?.ok_or_else(|| StoreError::UnknownId(id.clone()))
+    }
+
+    /// The regressions of those ids that have one, in the order given.
+    pub fn regressions(&self, ids: &[RegressionId]) -> Result<Vec<StoredRegression>, StoreError> {
+        self.get_many(&REGRESSIONS, ids)
+    }
+
+    /// As [`Self::regressions`], with only a few of them in memory at a time. Sorted ids are read fastest.
+    pub fn stream_regressions(
+        &self,
+        ids: Vec<RegressionId>,
+    ) -> impl Iterator<Item = Result<StoredRegression, StoreError>> + use<> {
+        let store = self.clone();
+        let starts = (0..ids.len()).step_by(PAGE);
+        starts.flat_map(move |start| flatten_page(store.regressions(&ids[start..ids.len().min(start + PAGE)])))
     }
 
     /// Stores a regression whose contents are already among the blobs, in place of any with its id.
@@ -170,28 +78,29 @@ impl Store {
         if bundle.or(timeline).is_some() {
             self.blobs.barrier()?;
         }
-        self.transact(|batch| {
-            let known = self.watch(batch, &REGRESSIONS, record.id)?;
+        self.transact(|transaction| {
+            let known = self.watch(transaction, &REGRESSIONS, record.id)?;
             let mut stored = known.unwrap_or_else(|| record.clone().into());
             stored.replace_record(record.clone());
             stored.is_imported &= bundle.is_none();
             stored.bundle = bundle.or(stored.bundle);
             stored.timeline = timeline.or(stored.timeline);
             // If this id had itself been superseded, it now stands on its own again.
-            if let Some(heir) = self.watch(batch, &IDS, record.id)?.filter(|heir| *heir != record.id)
-                && let Some(mut heir) = self.watch(batch, &REGRESSIONS, heir)?
+            if let Some(successor) =
+                self.watch(transaction, &IDS, record.id)?.filter(|successor| *successor != record.id)
+                && let Some(mut successor) = self.watch(transaction, &REGRESSIONS, successor)?
             {
-                heir.former_ids.remove(&record.id);
-                batch.put(&REGRESSIONS, heir.record.id, &heir);
+                successor.former_ids.remove(&record.id);
+                transaction.put(&REGRESSIONS, successor.record.id, &successor);
             }
             for old in supersedes {
-                if let Some(old) = self.watch(batch, &REGRESSIONS, old)? {
+                if let Some(old) = self.watch(transaction, &REGRESSIONS, old)? {
                     stored.former_ids.extend(old.former_ids.into_iter().chain([old.record.id]));
                     stored.curation.absorb(old.curation);
                 }
             }
             stored.former_ids.remove(&record.id);
-            batch.put_regression(&stored);
+            transaction.put_regression(&stored);
             Ok(())
         })
     }
@@ -202,11 +111,12 @@ impl Store {
         id: RegressionId,
         mut change: impl FnMut(&mut StoredRegression),
     ) -> Result<StoredRegression, StoreError> {
-        self.transact(|batch| {
-            let mut stored = self.watch(batch, &REGRESSIONS, id)?.ok_or_else(|| StoreError::UnknownId(id.into()))?;
+        self.transact(|transaction| {
+            let mut stored =
+                self.watch(transaction, &REGRESSIONS, id)?.ok_or_else(|| StoreError::UnknownId(id.into()))?;
             change(&mut stored);
             stored.curation.amend(&mut stored.record.tags);
-            batch.put_regression(&stored);
+            transaction.put_regression(&stored);
             Ok(stored)
         })
     }

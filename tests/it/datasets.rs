@@ -119,6 +119,41 @@ fn a_withdrawal_outlasts_mining_again_and_can_be_undone() {
 }
 
 #[test]
+fn a_store_that_imports_download_all_stops_counting_what_was_withdrawn() {
+    let (regminer, records) = filled();
+    let withdrawn = records[1].id.to_string();
+    regminer.json(&["annotate", &withdrawn, "--withdraw", "Meant \"so\", it is", "--author", "ada"]);
+    let server = Served::start(&regminer, &[]);
+    let page = server.text("/dataset");
+    let links: Vec<_> = page.split('"').filter(|text| text.starts_with("/api/v1/dump")).collect();
+    for format in ["format=jsonl", "format=csv"] {
+        let link = links.iter().find(|link| link.ends_with(format)).unwrap().replace("&amp;", "&");
+        let download = server.text(&link);
+        for other in [filled().0, Regminer::new()] {
+            fs::write(other.path("all"), &download).unwrap();
+            other.json(&["import", "all"]);
+            assert_eq!([other.total(""), other.total("withdrawn:yes")], [2, 1], "{link}");
+            assert_eq!(
+                other.json(&["show", &withdrawn])["annotations"],
+                regminer.json(&["show", &withdrawn])["annotations"]
+            );
+        }
+    }
+}
+
+#[test]
+fn extending_a_catalogue_from_another_store_keeps_its_withdrawals() {
+    let (regminer, records) = filled();
+    let file = regminer.path("facts.jsonl");
+    regminer.json(&["annotate", &records[1].id.to_string(), "--withdraw", "Meant so", "--author", "ada"]);
+    regminer.json(&["dump", "withdrawn:any", "--format", "catalogue", "-o", &file]);
+    let published = fs::read_to_string(&file).unwrap();
+    assert!(published.contains("Meant so"));
+    filled().0.json(&["dump", "--format", "catalogue", "-o", &file]);
+    assert_eq!(fs::read_to_string(&file).unwrap(), published);
+}
+
+#[test]
 fn a_snapshot_is_frozen_and_another_machine_checks_it_by_its_digest() {
     let (regminer, records) = filled();
     let frozen = regminer.json(&["snapshot", "Paper", "date:>2020", "-o", "paper.jsonl"]);

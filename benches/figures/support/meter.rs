@@ -53,6 +53,13 @@ impl Sum for Cost {
     }
 }
 
+/// The most resident memory that a running process has had.
+pub fn peak_bytes(process: u32) -> Result<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let peak = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
+    Ok(peak.ok_or("the system does not tell a peak")?.parse::<u64>()? * 1024)
+}
+
 fn busy_seconds() -> Result<f64> {
     let stat = fs::read_to_string("/proc/stat")?;
     let ticks: Vec<u64> = stat.split_whitespace().skip(1).map_while(|word| word.parse().ok()).collect();

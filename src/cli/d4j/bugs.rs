@@ -1,17 +1,20 @@
 //! The commands of `d4j` that name a project.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::{BufWriter, Seek, Write},
+    path::PathBuf,
+};
 
 use clap::{Args, ValueEnum};
 
 use super::{Answer, CliError, Context, step};
 use crate::{
     cli::text::printable,
-    dataset::table,
+    dataset::{DatasetError, SortedFileWriter, scratch_file, table},
     model::Version,
     package::Destination,
-    service::d4j::{Field, Project},
-    store::StoredRegression,
+    service::d4j::{Bug, Field, Project},
 };
 
 #[derive(Args)]
@@ -28,9 +31,8 @@ struct Bugs {
 }
 
 impl Bugs {
-    fn of<'a>(&self, project: &'a Project) -> impl Iterator<Item = (u32, &'a StoredRegression)> {
-        let wanted =
-            project.bugs.iter().filter(|(_, bug)| self.all || project.withdrawal(bug).is_some() == self.deprecated);
+    fn of<'a>(&self, project: &'a Project) -> impl Iterator<Item = (u32, &'a Bug)> {
+        let wanted = project.bugs.iter().filter(|(_, bug)| self.all || bug.withdrawal.is_some() == self.deprecated);
         wanted.map(|(number, bug)| (*number, bug))
     }
 }
@@ -82,9 +84,16 @@ impl Query {
         }
         let file = self.output.as_deref().map(Destination::new).transpose()?;
         let project = context.service.project(&self.bugs.project, snapshot)?;
-        let (mut rows, mut text) = (Vec::new(), String::new());
-        for bug in self.bugs.of(&project) {
-            let (mut row, mut cells) = (BTreeMap::new(), Vec::new());
+        let numbers: HashMap<_, _> = self.bugs.of(&project).map(|(number, bug)| (bug.id, number)).collect();
+        let ids: Vec<_> = self.bugs.of(&project).map(|(_, bug)| bug.id).collect();
+        let cache = &context.service.settings().cache;
+        let mut rows = SortedFileWriter::new(cache);
+        let mut text = BufWriter::new(scratch_file(cache));
+        for stored in context.service.load_in_order(&ids)?.values() {
+            let stored = stored?;
+            let bug = (numbers[&stored.record.id], &stored);
+            let mut row = BTreeMap::new();
+            let mut cells = Vec::new();
             for field in [Field::BugId].iter().chain(self.fields.iter().filter(|field| **field != Field::BugId)) {
                 let values = context.service.bug_field(&project, bug, *field, &context.control)?;
                 let cell = table::inert(values.join(";").replace('\n', " "));
@@ -95,12 +104,15 @@ impl Query {
                 });
                 row.insert(name(field), values);
             }
-            text += &(cells.join(",") + "\n");
-            rows.push(row);
+            writeln!(text, "{}", printable(&cells.join(","))).map_err(DatasetError::Scratch)?;
+            rows.push((), &row)?;
         }
-        match file {
-            Some(file) => file.finish(printable(&text).as_bytes())?,
-            None => context.print(&rows, || text)?,
+        if context.json && file.is_none() {
+            context.print(&rows.finish()?, String::new)?;
+        } else {
+            let mut text = text.into_inner().map_err(|error| DatasetError::Scratch(error.into()))?;
+            text.rewind().map_err(DatasetError::Scratch)?;
+            context.deliver_from(file, text)?;
         }
         Ok(Answer::Yes)
     }
@@ -122,10 +134,13 @@ impl Info {
     pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
         let project = context.service.project(&self.project, snapshot)?;
         let bug = self.bug.map(|number| project.bug(number).map(|bug| (number, bug))).transpose()?;
-        let Some(shown) = bug.or(project.bugs.iter().next().map(|(number, bug)| (*number, bug))) else { return Ok(()) };
-        let field = |field| context.service.bug_field(&project, shown, field, &context.control);
+        let Some((number, shown)) = bug.or(project.bugs.iter().next().map(|(number, bug)| (*number, bug))) else {
+            return Ok(());
+        };
+        let shown = context.service.regression(&shown.id.to_string())?;
+        let field = |field| context.service.bug_field(&project, (number, &shown), field, &context.control);
         let (rule, id) = ("-".repeat(80), &project.id);
-        let active = project.bugs.values().filter(|bug| project.withdrawal(bug).is_none()).count();
+        let active = project.bugs.values().filter(|bug| bug.withdrawal.is_none()).count();
         let mut text = format!("Summary of configuration for Project: {id}\n{rule}\n");
         for group in [
             &[("Base dir", context.service.data().display().to_string())][..],
@@ -140,7 +155,7 @@ impl Info {
                 group.iter().map(|(name, value)| format!("{name:>14}: {value}\n")).chain([format!("{rule}\n")]),
             );
         }
-        if let Some((number, _)) = bug {
+        if bug.is_some() {
             text += &format!("\nSummary for Bug: {id}-{number}\n{rule}\n");
             for (heading, of) in [
                 ("Revision ID (fixed version)", Field::Fixed),
@@ -155,7 +170,7 @@ impl Info {
                 text += &format!("{heading}:\n{}{rule}\n", field(of)?.iter().map(line).collect::<String>());
             }
         }
-        let json = serde_json::json!({ "project": id, "bugs": active, "record": bug.map(|(_, bug)| bug.entry()) });
+        let json = serde_json::json!({ "project": id, "bugs": active, "record": bug.map(|_| shown.entry()) });
         context.print(&json, || text)
     }
 }

@@ -89,7 +89,7 @@ impl Service {
             Field::WorkingDate => date(Version::Wc),
             Field::ReportId | Field::ReportUrl => vec!["UNKNOWN".into()],
             Field::BuildFile | Field::BugsCsv | Field::DeprecatedVersion => Vec::new(),
-            Field::DeprecatedReason => project.withdrawal(bug).into_iter().map(str::to_owned).collect(),
+            Field::DeprecatedReason => Vec::from_iter(project.bugs.get(&number).and_then(|bug| bug.withdrawal.clone())),
             Field::RegminerId => vec![record.id.to_string()],
             Field::Marks => record.marks.iter().map(spelling).collect(),
             Field::ModifiedClasses => modified_classes(record, Version::Rfc),

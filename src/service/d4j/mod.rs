@@ -3,18 +3,24 @@
 mod fields;
 mod folder;
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 pub use fields::Field;
 pub use folder::{Property, TestResults, Tests, main_source_dir};
 
-use super::{Service, ServiceError, workspaces::CheckedOut};
+use super::{
+    Service, ServiceError,
+    numbers::{self, FixOrder},
+    workspaces::CheckedOut,
+};
 use crate::{
     dataset::catalogue::project_id,
     git::{File, Tree},
     java,
-    model::{Change, Control, ErrorKind, Record, TestId, Version},
-    store::StoredRegression,
+    model::{Change, Control, ErrorKind, Record, RegressionId, TestId, Version},
     workspace::{Checkout, CheckoutTarget, Hints, Replace},
 };
 
@@ -47,46 +53,75 @@ impl D4jError {
 pub struct Project {
     pub id: String,
     /// Active and withdrawn, by their lowest numbers.
-    pub bugs: BTreeMap<u32, StoredRegression>,
-    /// A snapshot is frozen, so nothing in it counts as withdrawn.
-    is_frozen: bool,
+    pub bugs: BTreeMap<u32, Bug>,
+}
+
+/// A regression as a project's list of bugs has it.
+pub struct Bug {
+    pub id: RegressionId,
+    /// Every number that it has been given.
+    numbers: BTreeSet<u32>,
+    /// Why it is withdrawn. A snapshot is frozen, so nothing in it is.
+    pub withdrawal: Option<String>,
 }
 
 impl Project {
-    pub fn withdrawal<'a>(&self, bug: &'a StoredRegression) -> Option<&'a str> {
-        bug.curation.withdrawal().filter(|_| !self.is_frozen)
-    }
-
-    /// By any number that it has ever had.
-    pub fn bug(&self, number: u32) -> Result<&StoredRegression, D4jError> {
+    /// The active bug that has ever had this number.
+    pub fn bug(&self, number: u32) -> Result<&Bug, D4jError> {
         let project = self.id.clone();
-        let bug = self.bugs.values().find(|bug| bug.curation.numbers.contains(&number));
-        match bug.map(|bug| (bug, self.withdrawal(bug))) {
+        match self.bugs.values().find(|bug| bug.numbers.contains(&number)) {
             None => Err(D4jError::UnknownBug { project, number }),
-            Some((_, Some(reason))) => Err(D4jError::Withdrawn { project, number, reason: reason.into() }),
-            Some((bug, None)) => Ok(bug),
+            Some(Bug { withdrawal: Some(reason), .. }) => {
+                Err(D4jError::Withdrawn { project, number, reason: reason.clone() })
+            }
+            Some(bug) => Ok(bug),
         }
     }
 }
 
 impl Service {
     pub fn project_ids(&self, snapshot: Option<&str>) -> Result<Vec<String>, ServiceError> {
-        let ids = self.in_scope(snapshot, "")?.into_iter().map(|stored| project_id(&stored.record.project));
-        Ok(BTreeMap::from_iter(ids.map(|id| (id.to_ascii_lowercase(), id))).into_values().collect())
+        let mut ids = BTreeMap::new();
+        for stored in self.all_matching(&self.scope(snapshot, "")?)? {
+            let id = project_id(&stored?.record.project);
+            ids.entry(id.to_ascii_lowercase()).or_insert(id);
+        }
+        Ok(ids.into_values().collect())
     }
 
-    /// `name` is a project's id or its name, in any case.
+    /// The project with this id or name, in any case. Its bugs that have no number are given local ones.
     pub fn project(&self, name: &str, snapshot: Option<&str>) -> Result<Project, ServiceError> {
-        let (mut bugs, wanted) = (self.in_scope(snapshot, "withdrawn:any")?, project_id(name));
-        bugs.retain(|stored| project_id(&stored.record.project).eq_ignore_ascii_case(&wanted));
-        let first = bugs.first().ok_or_else(|| D4jError::UnknownProject(name.chars().take(100).collect()))?;
-        Ok(Project { id: project_id(&first.record.project), bugs: self.numbered(bugs)?, is_frozen: snapshot.is_some() })
+        let key = project_id(name).to_ascii_lowercase();
+        let mut id = None;
+        let mut bugs = Vec::new();
+        let mut unnumbered = Vec::new();
+        for stored in self.all_matching(&self.scope(snapshot, "withdrawn:any")?)? {
+            let stored = stored?;
+            if numbers::project_key(&stored.record) != key {
+                continue;
+            }
+            id.get_or_insert_with(|| project_id(&stored.record.project));
+            if stored.curation.numbers.is_empty() {
+                unnumbered.push(FixOrder::of(&stored.record));
+            }
+            let withdrawal = stored.curation.withdrawal().filter(|_| snapshot.is_none()).map(str::to_owned);
+            bugs.push(Bug { id: stored.record.id, numbers: stored.curation.numbers, withdrawal });
+        }
+        let id = id.ok_or_else(|| D4jError::UnknownProject(name.chars().take(100).collect()))?;
+        if !unnumbered.is_empty() {
+            let mut given = numbers::give_local(&self.store()?, &key, unnumbered)?;
+            for bug in &mut bugs {
+                bug.numbers.extend(given.remove(&bug.id).unwrap_or_default());
+            }
+        }
+        Ok(Project { id, bugs: bugs.into_iter().filter_map(|bug| Some((*bug.numbers.first()?, bug))).collect() })
     }
 
-    fn in_scope(&self, snapshot: Option<&str>, otherwise: &str) -> Result<Vec<StoredRegression>, ServiceError> {
+    /// The query for the snapshot's members, or `otherwise` without a snapshot.
+    fn scope(&self, snapshot: Option<&str>, otherwise: &str) -> Result<String, ServiceError> {
         match snapshot {
-            Some(name) => self.matching(&format!("snapshot:{}", self.snapshot(name)?.snapshot), usize::MAX),
-            None => self.matching(otherwise, usize::MAX),
+            Some(name) => Ok(format!("snapshot:{}", self.snapshot(name)?.snapshot)),
+            None => Ok(otherwise.to_owned()),
         }
     }
 
@@ -100,7 +135,7 @@ impl Service {
         // Defects4J empties an earlier checkout without asking, and scripts rely on that.
         let target = CheckoutTarget { dir, replace: Replace::Any };
         target.check()?;
-        let replay = self.replay(&project.bug(number)?.record.id.to_string(), control)?;
+        let replay = self.replay(&project.bug(number)?.id.to_string(), control)?;
         let (fitting, recipe) = (self.fitting(&replay, version, control)?, replay.recipe(version));
         // Scripts take "Failing tests: 0" for a fix, which a test that always fails would rule out.
         let sound = if version < Version::Buggy { Version::Wc } else { Version::Rfc };

@@ -51,7 +51,7 @@ pub(super) fn index(service: &Service, treatment: Treatment) -> Finding {
     let Some(store) = service.existing_store()? else { return Ok((State::Ok, "there is none yet".into())) };
     let everything = Selection::all(parse_query("withdrawn:yes OR -withdrawn:yes")?);
     let stored = || -> Result<BTreeSet<_>, ServiceError> {
-        Ok(store.scan(&REGRESSIONS, "")?.into_iter().map(|(_, stored)| stored.record.id).collect())
+        store.iter(&REGRESSIONS, "").map(|row| Ok(row?.1.record.id)).collect()
     };
     // Another process may be adding or replacing regressions.
     let (before, found, after) = (stored()?, store.search(&everything), stored()?);

@@ -9,31 +9,32 @@ use tantivy::{
 };
 
 use super::{
-    FacetCount, Facets, Matches, Selection, Sort,
-    document::{Fields, Number},
+    document::Fields,
+    field::NumberField,
+    request::{FacetCount, Facets, Matches, Selection, Sort},
 };
 use crate::model::RegressionId;
 
 const FACET_VALUES: usize = 30;
 
-/// The smallest comes first: the chosen order, the newest fix, the id.
+/// A match's sort key: the chosen order, then the newest fix, then the id. The smallest comes first.
 type Rank = (i64, i64, RegressionId);
 
-pub(super) struct Tally<'a>(pub &'a Selection);
+pub(super) struct MatchCollector<'a>(pub &'a Selection);
 
-impl Collector for Tally<'_> {
+impl Collector for MatchCollector<'_> {
     type Fruit = Matches;
-    type Child = SegmentTally;
+    type Child = SegmentMatches;
 
-    fn for_segment(&self, _: SegmentOrdinal, segment: &SegmentReader) -> tantivy::Result<SegmentTally> {
-        let column = |number: Number| segment.fast_fields().i64(number.name());
+    fn for_segment(&self, _: SegmentOrdinal, segment: &SegmentReader) -> tantivy::Result<SegmentMatches> {
+        let column = |number: NumberField| segment.fast_fields().i64(number.name());
         let facets = segment.fast_fields().str(Fields::FACETS)?;
-        Ok(SegmentTally {
+        Ok(SegmentMatches {
             sort: self.0.sort,
-            id: column(Number::Id)?,
-            fixed: column(Number::Fixed)?,
-            introduced: column(Number::Introduced)?,
-            critical: column(Number::Critical)?,
+            id: column(NumberField::Id)?,
+            fixed: column(NumberField::Fixed)?,
+            introduced: column(NumberField::Introduced)?,
+            critical: column(NumberField::Critical)?,
             counts: vec![0; facets.as_ref().map_or(0, |facets| facets.num_terms())],
             facets,
             docs: Vec::new(),
@@ -45,8 +46,9 @@ impl Collector for Tally<'_> {
         self.0.sort == Sort::Relevance
     }
 
-    fn merge_fruits(&self, segments: Vec<SegmentTally>) -> tantivy::Result<Matches> {
-        let (mut ranks, mut counts) = (Vec::new(), BTreeMap::<String, u64>::new());
+    fn merge_fruits(&self, segments: Vec<SegmentMatches>) -> tantivy::Result<Matches> {
+        let mut ranks = Vec::new();
+        let mut counts = BTreeMap::<String, u64>::new();
         let total = segments.iter().map(|segment| segment.docs.len()).sum();
         let end = self.0.offset.saturating_add(self.0.limit);
         for segment in segments {
@@ -83,21 +85,21 @@ fn commonest(counts: BTreeMap<String, u64>) -> Facets {
     facets
 }
 
-pub(super) struct SegmentTally {
+pub(super) struct SegmentMatches {
     sort: Sort,
     id: Column<i64>,
     fixed: Column<i64>,
     introduced: Column<i64>,
     critical: Column<i64>,
     facets: Option<StrColumn>,
-    /// By a facet's place in this segment's dictionary.
+    /// The number of matches for each facet in this segment's dictionary.
     counts: Vec<u64>,
     docs: Vec<DocId>,
     /// The first part of the rank of each of `docs`.
     firsts: Vec<i64>,
 }
 
-impl SegmentCollector for SegmentTally {
+impl SegmentCollector for SegmentMatches {
     type Fruit = Self;
 
     fn collect(&mut self, doc: DocId, score: Score) {
@@ -117,7 +119,9 @@ impl SegmentCollector for SegmentTally {
 
     fn harvest(mut self) -> Self {
         if let Some(facets) = &self.facets {
-            let (column, mut rows, mut ordinals) = (facets.ords(), Vec::new(), Vec::new());
+            let column = facets.ords();
+            let mut rows = Vec::new();
+            let mut ordinals = Vec::new();
             for docs in self.docs.chunks(256) {
                 rows.clear();
                 docs.iter().for_each(|doc| rows.extend(column.index.value_row_ids(*doc)));
@@ -130,18 +134,19 @@ impl SegmentCollector for SegmentTally {
     }
 }
 
-impl SegmentTally {
-    /// Of those that can be among the first `count`. Each part of a rank is read only where the earlier parts tie.
+impl SegmentMatches {
+    /// The ranks of the matches that can be among the first `count`.
+    /// Each part of a rank is read only where the earlier parts tie.
     fn ranks(&self, count: usize) -> impl Iterator<Item = Rank> {
         let value = |column: &Column<i64>, doc| column.first(doc).unwrap_or_default();
-        let by_first = foremost(self.firsts.iter().copied().zip(self.docs.iter().copied()).collect(), count);
-        let by_date = foremost(by_first.map(|(first, doc)| ((first, -value(&self.fixed, doc)), doc)).collect(), count);
+        let by_first = smallest(self.firsts.iter().copied().zip(self.docs.iter().copied()).collect(), count);
+        let by_date = smallest(by_first.map(|(first, doc)| ((first, -value(&self.fixed, doc)), doc)).collect(), count);
         by_date.map(move |((first, date), doc)| (first, date, RegressionId(value(&self.id, doc).to_be_bytes())))
     }
 }
 
-/// Those with the `count` smallest keys, and all that tie with them.
-fn foremost<K: Ord + Copy>(keyed: Vec<(K, DocId)>, count: usize) -> impl Iterator<Item = (K, DocId)> {
+/// The documents with the `count` smallest keys, and all that tie with them.
+fn smallest<K: Ord + Copy>(keyed: Vec<(K, DocId)>, count: usize) -> impl Iterator<Item = (K, DocId)> {
     let mut keys: Vec<_> = keyed.iter().map(|(key, _)| *key).collect();
     let last = (count < keys.len()).then(|| *keys.select_nth_unstable(count).1);
     keyed.into_iter().filter(move |(key, _)| last.is_none_or(|last| *key <= last))

@@ -8,47 +8,20 @@ use tantivy::{
     schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions},
 };
 
+use super::field::{NumberField, TextField};
 use crate::{
     model::{Digest, MaybeUnknown, Record, RegressionId, Verdict, Version, spelling},
-    store::{Blobs, StoredRegression},
+    store::{blobs::Blobs, stored::StoredRegression},
 };
 
-/// An index of another layout is rebuilt.
-pub(super) const LAYOUT: u32 = 3;
+/// The version of what the index holds. An index of another version is rebuilt.
+pub(super) const LAYOUT: u32 = 4;
 pub(super) const TOKENIZER: &str = "words";
 /// How much of each diff is searchable.
 const DIFF_BYTES: u64 = 128 * 1024;
 
-/// The fields that words are looked for in, in the order that a snippet prefers them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Text {
-    Message,
-    Test,
-    Failure,
-    Path,
-    Tag,
-    Project,
-    Comment,
-    Diff,
-}
-
-impl Text {
-    pub const ALL: [Self; 8] =
-        [Self::Message, Self::Test, Self::Failure, Self::Path, Self::Tag, Self::Project, Self::Comment, Self::Diff];
-
-    pub fn name(self) -> &'static str {
-        ["message", "test", "failure", "path", "tag", "project", "comment", "diff"][self as usize]
-    }
-
-    pub fn weight(self) -> f32 {
-        match self {
-            Self::Tag => 3.0,
-            Self::Message | Self::Test | Self::Comment => 2.0,
-            Self::Failure | Self::Path | Self::Project => 1.5,
-            Self::Diff => 0.5,
-        }
-    }
-
+impl TextField {
+    /// A regression's texts in this field.
     pub fn values(self, stored: &StoredRegression, blobs: &Blobs) -> Vec<String> {
         let record = &stored.record;
         let changes = [&record.fixing, &record.inducing].into_iter();
@@ -65,30 +38,7 @@ impl Text {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Number {
-    /// The bytes of the id.
-    Id,
-    /// Seconds since 1970.
-    Fixed,
-    Introduced,
-    /// From ric to rfc.
-    Days,
-    /// At buggy.
-    Jdk,
-    /// The lines of ric's critical change, and of rfc's.
-    Critical,
-    CriticalFix,
-}
-
-impl Number {
-    const ALL: [Self; 7] =
-        [Self::Id, Self::Fixed, Self::Introduced, Self::Days, Self::Jdk, Self::Critical, Self::CriticalFix];
-
-    pub fn name(self) -> &'static str {
-        ["id", "fixed", "introduced", "days", "jdk", "critical", "critical-fix"][self as usize]
-    }
-
+impl NumberField {
     fn value(self, record: &Record) -> Option<i64> {
         match self {
             Self::Id => Some(i64::from_be_bytes(record.id.0)),
@@ -102,10 +52,11 @@ impl Number {
     }
 }
 
+/// tantivy's schema, and its handle for each field.
 pub(super) struct Fields {
     pub schema: Schema,
-    texts: [Field; Text::ALL.len()],
-    numbers: [Field; Number::ALL.len()],
+    texts: [Field; TextField::ALL.len()],
+    numbers: [Field; NumberField::ALL.len()],
     /// `name:value` in lower case, to filter by.
     labels: Field,
     /// `name:value` as shown, to count.
@@ -123,19 +74,19 @@ impl Fields {
         let mut schema = Schema::builder();
         let words = indexing(TOKENIZER, IndexRecordOption::WithFreqsAndPositions);
         Self {
-            texts: Text::ALL.map(|text| schema.add_text_field(text.name(), words.clone())),
-            numbers: Number::ALL.map(|number| schema.add_i64_field(number.name(), INDEXED | FAST)),
+            texts: TextField::ALL.map(|text| schema.add_text_field(text.name(), words.clone())),
+            numbers: NumberField::ALL.map(|number| schema.add_i64_field(number.name(), INDEXED | FAST)),
             labels: schema.add_text_field("labels", indexing("raw", IndexRecordOption::Basic)),
             facets: schema.add_text_field(Self::FACETS, FAST),
             schema: schema.build(),
         }
     }
 
-    pub fn word(&self, text: Text, stem: &str) -> Term {
+    pub fn word(&self, text: TextField, stem: &str) -> Term {
         Term::from_field_text(self.texts[text as usize], stem)
     }
 
-    pub fn number(&self, number: Number, value: i64) -> Term {
+    pub fn number(&self, number: NumberField, value: i64) -> Term {
         Term::from_field_i64(self.numbers[number as usize], value)
     }
 
@@ -144,15 +95,15 @@ impl Fields {
     }
 
     pub fn id(&self, id: RegressionId) -> Term {
-        self.number(Number::Id, i64::from_be_bytes(id.0))
+        self.number(NumberField::Id, i64::from_be_bytes(id.0))
     }
 
     pub fn document(&self, stored: &StoredRegression, blobs: &Blobs) -> TantivyDocument {
         let mut document = TantivyDocument::new();
-        for text in Text::ALL {
+        for text in TextField::ALL {
             text.values(stored, blobs).iter().for_each(|value| document.add_text(self.texts[text as usize], value));
         }
-        for number in Number::ALL {
+        for number in NumberField::ALL {
             if let Some(value) = number.value(&stored.record) {
                 document.add_i64(self.numbers[number as usize], value);
             }
@@ -168,7 +119,7 @@ impl Fields {
     }
 }
 
-/// Each name is also a filter that selects exactly what was counted.
+/// A record's facets as names and values. Each name is also a filter that selects exactly what was counted.
 fn facets(record: &Record) -> BTreeSet<(&'static str, String)> {
     let mut facets = BTreeSet::from([("project", record.project.clone()), ("status", spelling(&record.status))]);
     facets.extend(record.jdk.buggy.known().map(|jdk| ("jdk", jdk.to_string())));

@@ -6,30 +6,18 @@ use jiff::{Span, civil::Date, tz::TimeZone};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 use super::{
-    document::{Number, Text},
-    query::Node,
+    field::{NumberField, TextField},
+    node::{Filter, QueryNode},
 };
-use crate::{
-    model::{Mark, Status},
-    store::IdPrefix,
-};
+use crate::model::{Mark, Status};
 
-#[derive(Debug, Clone, PartialEq)]
-pub(super) enum Filter {
-    /// One of the document's labels, in lower case.
-    Value(&'static str, String),
-    /// The start of a label under any of these names.
-    Prefix(&'static [&'static str], String),
-    Range(Number, RangeInclusive<i64>),
-    Similar(IdPrefix),
-}
-
+/// The names of the labels that hold an id or a commit.
 pub(super) const HASHES: &[&str] = &["id", "wc", "ric", "buggy", "rfc"];
 
-/// An error says what the value should have been.
-type Parsed = Result<Node, String>;
+/// A parsed filter. An error says what the value should have been.
+type Parsed = Result<QueryNode, String>;
 
-/// `None` if there is no such filter, as with the `http:` of a pasted address.
+/// The parser for a filter's value. `None` if there is no such filter, as with the `http:` of a pasted address.
 pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
     Some(match name {
         "project" => |value| label("project", value),
@@ -43,30 +31,30 @@ pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
         "analysed" | "analyzed" => |value| yes_or_no(label("analysed", "yes")?, value),
         "snapshot" => |value| label("snapshot", value),
         "withdrawn" => withdrawn,
-        "date" | "fixed" | "year" => |value| dates(Number::Fixed, value),
-        "introduced" => |value| dates(Number::Introduced, value),
-        "jdk" => |value| numbers(Number::Jdk, value),
-        "days" => |value| numbers(Number::Days, value),
-        "critical" => |value| numbers(Number::Critical, value),
-        "critical-fix" => |value| numbers(Number::CriticalFix, value),
+        "date" | "fixed" | "year" => |value| dates(NumberField::Fixed, value),
+        "introduced" => |value| dates(NumberField::Introduced, value),
+        "jdk" => |value| numbers(NumberField::Jdk, value),
+        "days" => |value| numbers(NumberField::Days, value),
+        "critical" => |value| numbers(NumberField::Critical, value),
+        "critical-fix" => |value| numbers(NumberField::CriticalFix, value),
         "id" => |value| hash(&["id"], value),
         "wc" => |value| hash(&["wc"], value),
         "ric" => |value| hash(&["ric"], value),
         "buggy" => |value| hash(&["buggy"], value),
         "rfc" => |value| hash(&["rfc"], value),
         "commit" => |value| hash(&HASHES[1..], value),
-        "similar" => |value| Ok(Node::Filter(Filter::Similar(value.parse().map_err(|_| "a regression's id")?))),
-        "message" => |value| phrase(Text::Message, value),
-        "test" => |value| phrase(Text::Test, value),
-        "path" => |value| phrase(Text::Path, value),
-        "diff" => |value| phrase(Text::Diff, value),
-        "comment" => |value| phrase(Text::Comment, value),
-        "failure" => |value| phrase(Text::Failure, value),
+        "similar" => |value| Ok(QueryNode::Filter(Filter::Similar(value.parse().map_err(|_| "a regression's id")?))),
+        "message" => |value| phrase(TextField::Message, value),
+        "test" => |value| phrase(TextField::Test, value),
+        "path" => |value| phrase(TextField::Path, value),
+        "diff" => |value| phrase(TextField::Diff, value),
+        "comment" => |value| phrase(TextField::Comment, value),
+        "failure" => |value| phrase(TextField::Failure, value),
         _ => return None,
     })
 }
 
-/// In lower case, as filters know no other, and spelt as our own tags are.
+/// A tag as it is stored: in lower case, and spelt as our own tags are.
 pub(crate) fn tag_name(text: &str) -> String {
     text.trim().to_lowercase().replace("i/o", "io").replace("serialization", "serialisation")
 }
@@ -83,11 +71,11 @@ fn filled(value: &str) -> Result<&str, String> {
 }
 
 fn label(name: &'static str, value: &str) -> Parsed {
-    Ok(Node::Filter(Filter::Value(name, filled(value)?.to_lowercase())))
+    Ok(QueryNode::Filter(Filter::Value(name, filled(value)?.to_lowercase())))
 }
 
-fn phrase(field: Text, value: &str) -> Parsed {
-    Ok(Node::Phrase(Some(field), filled(value)?.to_owned()))
+fn phrase(field: TextField, value: &str) -> Parsed {
+    Ok(QueryNode::Phrase(Some(field), filled(value)?.to_owned()))
 }
 
 fn variant<T: DeserializeOwned>(name: &'static str, value: &str) -> Parsed {
@@ -98,10 +86,10 @@ fn variant<T: DeserializeOwned>(name: &'static str, value: &str) -> Parsed {
     }
 }
 
-fn yes_or_no(node: Node, value: &str) -> Parsed {
+fn yes_or_no(node: QueryNode, value: &str) -> Parsed {
     match value.to_lowercase().as_str() {
         "yes" | "true" => Ok(node),
-        "no" | "false" => Ok(Node::Not(Box::new(node))),
+        "no" | "false" => Ok(QueryNode::Not(Box::new(node))),
         _ => Err("yes or no".into()),
     }
 }
@@ -109,24 +97,24 @@ fn yes_or_no(node: Node, value: &str) -> Parsed {
 fn withdrawn(value: &str) -> Parsed {
     let yes = label("withdrawn", "yes")?;
     if value.eq_ignore_ascii_case("any") {
-        return Ok(Node::Any(vec![yes.clone(), Node::Not(Box::new(yes))]));
+        return Ok(QueryNode::Any(vec![yes.clone(), QueryNode::Not(Box::new(yes))]));
     }
     yes_or_no(yes, value).map_err(|_| "yes, no or any".into())
 }
 
 /// A query without the withdrawn regressions, unless it asks for them or for a snapshot, which is frozen.
-pub(super) fn standing(root: Option<&Node>) -> Node {
-    fn asks(node: &Node) -> bool {
+pub(super) fn without_withdrawn(root: Option<&QueryNode>) -> QueryNode {
+    fn asks(node: &QueryNode) -> bool {
         match node {
-            Node::All(nodes) | Node::Any(nodes) => nodes.iter().any(asks),
-            Node::Not(node) => matches!(&**node, Node::Not(node) if asks(node)),
-            node => matches!(node, Node::Filter(Filter::Value("withdrawn" | "snapshot", _))),
+            QueryNode::All(nodes) | QueryNode::Any(nodes) => nodes.iter().any(asks),
+            QueryNode::Not(node) => matches!(&**node, QueryNode::Not(node) if asks(node)),
+            node => matches!(node, QueryNode::Filter(Filter::Value("withdrawn" | "snapshot", _))),
         }
     }
-    let not_withdrawn = Node::Not(Box::new(Node::Filter(Filter::Value("withdrawn", "yes".into()))));
+    let not_withdrawn = QueryNode::Not(Box::new(QueryNode::Filter(Filter::Value("withdrawn", "yes".into()))));
     match root {
         Some(root) if asks(root) => root.clone(),
-        Some(root) => Node::All(vec![root.clone(), not_withdrawn]),
+        Some(root) => QueryNode::All(vec![root.clone(), not_withdrawn]),
         None => not_withdrawn,
     }
 }
@@ -135,21 +123,21 @@ fn hash(names: &'static [&'static str], value: &str) -> Parsed {
     if !(1..=40).contains(&value.len()) || !value.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Err("the start of a hash, in hexadecimal".into());
     }
-    Ok(Node::Filter(Filter::Prefix(names, value.to_lowercase())))
+    Ok(QueryNode::Filter(Filter::Prefix(names, value.to_lowercase())))
 }
 
-fn numbers(field: Number, value: &str) -> Parsed {
+fn numbers(field: NumberField, value: &str) -> Parsed {
     let one = |text: &str| {
-        let text = if field == Number::Jdk { text.strip_prefix("1.").unwrap_or(text) } else { text };
+        let text = if field == NumberField::Jdk { text.strip_prefix("1.").unwrap_or(text) } else { text };
         text.parse::<u32>().ok().map(|number| number.into()..=number.into())
     };
     let range = range(value, one).ok_or("a number or a range, such as 8, >=11 or 8..17")?;
-    Ok(Node::Filter(Filter::Range(field, range)))
+    Ok(QueryNode::Filter(Filter::Range(field, range)))
 }
 
-fn dates(field: Number, value: &str) -> Parsed {
+fn dates(field: NumberField, value: &str) -> Parsed {
     let range = range(value, seconds).ok_or("a date or a range, such as 2021, >=2021-06 or 2019..2021-06-30")?;
-    Ok(Node::Filter(Filter::Range(field, range)))
+    Ok(QueryNode::Filter(Filter::Range(field, range)))
 }
 
 /// The seconds of a year, a month or a day, in UTC.
@@ -166,17 +154,17 @@ fn seconds(text: &str) -> Option<RangeInclusive<i64>> {
     Some(second(first)?..=second(first.checked_add(length).ok()?)? - 1)
 }
 
-/// `one` gives the stretch that a single value covers, so that `>2020` starts with 2021.
+/// Parses a comparison or `A..B`. `one` gives the range that a single value covers,
+/// so that `>2020` starts with 2021.
 fn range(text: &str, one: impl Fn(&str) -> Option<RangeInclusive<i64>>) -> Option<RangeInclusive<i64>> {
-    let (least, most) = (i64::MIN, i64::MAX);
     Some(match text.split_at_checked(text.find(|c| !"<>=".contains(c))?)? {
-        (">=", value) => *one(value)?.start()..=most,
-        (">", value) => one(value)?.end() + 1..=most,
-        ("<=", value) => least..=*one(value)?.end(),
-        ("<", value) => least..=one(value)?.start() - 1,
+        (">=", value) => *one(value)?.start()..=i64::MAX,
+        (">", value) => one(value)?.end() + 1..=i64::MAX,
+        ("<=", value) => i64::MIN..=*one(value)?.end(),
+        ("<", value) => i64::MIN..=one(value)?.start() - 1,
         ("", value) => match value.split_once("..") {
-            Some((from, "")) => *one(from)?.start()..=most,
-            Some(("", to)) => least..=*one(to)?.end(),
+            Some((from, "")) => *one(from)?.start()..=i64::MAX,
+            Some(("", to)) => i64::MIN..=*one(to)?.end(),
             Some((from, to)) => Some(*one(from)?.start()..=*one(to)?.end()).filter(|range| !range.is_empty())?,
             None => one(value)?,
         },

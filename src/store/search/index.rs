@@ -1,55 +1,103 @@
 //! Keeps the index in step with the store. It is only ever a copy: when in doubt, it is rebuilt.
 //!
-//! A write leaves a mark for each regression it touches, and the next search indexes the marked
-//! ones. Each commit of the index has a stamp that the store keeps too; if the two differ, the
+//! A write leaves a mark with the ids of the regressions it touches, and the next search indexes
+//! those. Each commit of the index has a stamp that the store keeps too; if the two differ, the
 //! index belongs to another state of the store.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
-use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Searcher};
+use parking_lot::Mutex;
+use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, schema::Value};
 
 use super::{
-    Matches, Selection,
-    collect::Tally,
-    compile::Compiler,
+    collect::MatchCollector,
+    compile::QueryCompiler,
     document::{Fields, LAYOUT, TOKENIZER},
-    filter, words,
+    filter,
+    request::{Matches, Selection},
+    words,
 };
-use crate::store::{At, Blobs, IdPrefix, REGRESSIONS, StoreError, StoredRegression, regressions::IDS, unique_name};
+use crate::{
+    model::RegressionId,
+    store::{
+        blobs::Blobs,
+        changes::Changes,
+        error::{IoContext, StoreError},
+        id_prefix::IdPrefix,
+        stored::{self, IDS, REGRESSIONS, StoredRegression},
+        table::to_json,
+        unique::unique_name,
+    },
+};
 
 /// What the keys of the index's own rows start with.
 pub(in crate::store) const INDEX_ROWS: &str = "index/";
-/// Followed by an id.
-pub(in crate::store) const STALE: &str = "index/stale/";
+/// What the keys of marks start with. A mark's value is a list of ids.
+const STALE: &str = "index/stale/";
 const STAMP: &str = "index/stamp";
+/// The memory in which tantivy builds a segment.
 const WRITER_BYTES: usize = 64 << 20;
+/// How much text may wait for tantivy, whose queue is limited only by the number of documents.
+const QUEUE_BYTES: usize = 32 << 20;
+
+/// The row to write together with these changes, so that no crash leaves the index behind without a trace.
+pub(in crate::store) fn stale_mark(changes: &Changes) -> Option<(String, Option<String>)> {
+    let prefix = REGRESSIONS.key("");
+    let ids: Vec<_> = changes.writes.iter().filter_map(|(key, _)| key.strip_prefix(&prefix)).collect();
+    (!ids.is_empty()).then(|| (format!("{STALE}{}", unique_name()), Some(to_json(&ids))))
+}
 
 pub(in crate::store) struct Index {
     dir: PathBuf,
     db: sled::Db,
     blobs: Blobs,
     fields: Fields,
-    /// Opened by the first search, which most commands never make.
-    open: Mutex<Option<Open>>,
+    /// The index on disk. It is opened by the first search, which most commands never make.
+    open: Mutex<Option<OpenIndex>>,
 }
 
-struct Open {
+struct OpenIndex {
     index: tantivy::Index,
     reader: IndexReader,
 }
 
-impl Open {
+impl OpenIndex {
     fn new(index: tantivy::Index) -> tantivy::Result<Self> {
         index.tokenizers().register(TOKENIZER, words::indexing());
         Ok(Self { reader: index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?, index })
     }
 }
 
-type Marks = Vec<(sled::IVec, sled::IVec)>;
+/// A writer whose memory is bounded whatever the size of the documents.
+struct BoundedWriter {
+    writer: IndexWriter,
+    queued_bytes: usize,
+}
+
+impl BoundedWriter {
+    fn new(open: &OpenIndex) -> tantivy::Result<Self> {
+        Ok(Self { writer: open.index.writer_with_num_threads(1, WRITER_BYTES)?, queued_bytes: 0 })
+    }
+
+    fn add(&mut self, document: TantivyDocument) -> tantivy::Result<()> {
+        self.queued_bytes +=
+            document.field_values().filter_map(|(_, value)| value.as_str()).map(str::len).sum::<usize>();
+        self.writer.add_document(document)?;
+        if self.queued_bytes > QUEUE_BYTES {
+            // This commit has no stamp, so an index that is interrupted here is rebuilt.
+            self.writer.commit()?;
+            self.queued_bytes = 0;
+        }
+        Ok(())
+    }
+}
+
+/// The keys of marks.
+type Marks = Vec<sled::IVec>;
 
 impl Index {
     pub fn new(dir: PathBuf, db: sled::Db, blobs: Blobs) -> Self {
@@ -59,26 +107,26 @@ impl Index {
     pub fn search(&self, selection: &Selection) -> Result<Matches, StoreError> {
         let searcher = self.searcher()?;
         let regression = &|id: &IdPrefix| self.regression(id);
-        let compiler = Compiler { fields: &self.fields, searcher: &searcher, blobs: &self.blobs, regression };
-        let query = compiler.compile(&filter::standing(selection.query.root.as_ref()))?;
-        Ok(searcher.search(&query, &Tally(selection))?)
+        let compiler = QueryCompiler { fields: &self.fields, searcher: &searcher, blobs: &self.blobs, regression };
+        let query = compiler.compile(&filter::without_withdrawn(selection.query.root.as_ref()))?;
+        Ok(searcher.search(&query, &MatchCollector(selection))?)
     }
 
     pub fn renew(&self) -> Result<(), StoreError> {
-        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.open.lock();
         *slot = None;
         *slot = Some(self.rebuild(&self.marks()?)?);
         Ok(())
     }
 
     fn marks(&self) -> sled::Result<Marks> {
-        self.db.scan_prefix(STALE).collect()
+        self.db.scan_prefix(STALE).keys().collect()
     }
 
     fn regression(&self, prefix: &IdPrefix) -> Result<StoredRegression, StoreError> {
-        let rows = self.db.scan_prefix(IDS.key(prefix)).values().take(100);
-        let ids = rows.map(|json| IDS.decode(&IDS.key(prefix), &json?)).collect::<Result<Vec<_>, _>>()?;
-        self.read(&REGRESSIONS.key(prefix.choose(ids)?))?.ok_or_else(|| StoreError::UnknownId(prefix.clone()))
+        let key = IDS.key(prefix);
+        let ids = self.db.scan_prefix(&key).values().map(|json| IDS.decode(&key, &json?));
+        self.read(&REGRESSIONS.key(stored::resolve(prefix, ids)?))?.ok_or_else(|| StoreError::UnknownId(prefix.clone()))
     }
 
     fn read(&self, key: &str) -> Result<Option<StoredRegression>, StoreError> {
@@ -86,61 +134,65 @@ impl Index {
     }
 
     fn searcher(&self) -> Result<Searcher, StoreError> {
-        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.open.lock();
         let marks = self.marks()?;
         let current = slot.take().or_else(|| self.reopen()).filter(|open| self.catch_up(open, &marks).is_ok());
         let open = current.map_or_else(|| self.rebuild(&marks), Ok)?;
         Ok(slot.insert(open).reader.searcher())
     }
 
-    /// `None` if the index is missing, damaged, or not this store's.
-    fn reopen(&self) -> Option<Open> {
+    /// Opens the index on disk. `None` if it is missing, damaged, or not this store's.
+    fn reopen(&self) -> Option<OpenIndex> {
         let index = tantivy::Index::open_in_dir(&self.dir).ok()?;
         let stamp = index.load_metas().ok()?.payload?;
         let fits = index.schema() == self.fields.schema
             && stamp.starts_with(&format!("{LAYOUT}:"))
             && self.db.get(STAMP).ok()?? == stamp.as_bytes();
         // tantivy trusts its files, and may panic on damaged ones.
-        (fits && index.validate_checksum().ok()?.is_empty()).then(|| Open::new(index).ok())?
+        (fits && index.validate_checksum().ok()?.is_empty()).then(|| OpenIndex::new(index).ok())?
     }
 
-    fn catch_up(&self, open: &Open, marks: &Marks) -> Result<(), StoreError> {
+    fn catch_up(&self, open: &OpenIndex, marks: &Marks) -> Result<(), StoreError> {
         if marks.is_empty() {
             return Ok(());
         }
-        let writer = open.index.writer_with_num_threads(1, WRITER_BYTES)?;
-        for (mark, _) in marks {
-            let Ok(id) = String::from_utf8_lossy(&mark[STALE.len()..]).parse() else { continue };
-            writer.delete_term(self.fields.id(id));
+        let mut ids = BTreeSet::new();
+        for mark in marks {
+            let json = self.db.get(mark)?.unwrap_or_default();
+            let unreadable = |source| StoreError::Unreadable { what: "a mark of the search index".into(), source };
+            ids.extend(serde_json::from_slice::<Vec<RegressionId>>(&json).map_err(unreadable)?);
+        }
+        let mut writer = BoundedWriter::new(open)?;
+        for id in ids {
+            writer.writer.delete_term(self.fields.id(id));
             if let Some(stored) = self.read(&REGRESSIONS.key(id))? {
-                writer.add_document(self.fields.document(&stored, &self.blobs))?;
+                writer.add(self.fields.document(&stored, &self.blobs))?;
             }
         }
-        self.commit(open, writer, marks)
+        self.commit(open, writer.writer, marks)
     }
 
-    fn rebuild(&self, marks: &Marks) -> Result<Open, StoreError> {
+    fn rebuild(&self, marks: &Marks) -> Result<OpenIndex, StoreError> {
         clear(&self.dir)?;
-        let open = Open::new(tantivy::Index::create_in_dir(&self.dir, self.fields.schema.clone())?)?;
-        let writer = open.index.writer_with_num_threads(1, WRITER_BYTES)?;
+        let open = OpenIndex::new(tantivy::Index::create_in_dir(&self.dir, self.fields.schema.clone())?)?;
+        let mut writer = BoundedWriter::new(&open)?;
         for row in self.db.scan_prefix(REGRESSIONS.key("")) {
             let (key, json) = row?;
             let stored = REGRESSIONS.decode(&String::from_utf8_lossy(&key), &json)?;
-            writer.add_document(self.fields.document(&stored, &self.blobs))?;
+            writer.add(self.fields.document(&stored, &self.blobs))?;
         }
-        self.commit(&open, writer, marks)?;
+        self.commit(&open, writer.writer, marks)?;
         Ok(open)
     }
 
-    fn commit(&self, open: &Open, mut writer: IndexWriter, marks: &Marks) -> Result<(), StoreError> {
+    fn commit(&self, open: &OpenIndex, mut writer: IndexWriter, marks: &Marks) -> Result<(), StoreError> {
         let stamp = format!("{LAYOUT}:{}", unique_name());
         let mut commit = writer.prepare_commit()?;
         commit.set_payload(&stamp);
         commit.commit()?;
         self.db.insert(STAMP, stamp.as_str())?;
-        for (mark, seen) in marks {
-            // A mark that was renewed meanwhile stays for the next search.
-            self.db.compare_and_swap(mark, Some(seen), None::<&[u8]>)?.ok();
+        for mark in marks {
+            self.db.remove(mark)?;
         }
         self.db.flush()?;
         writer.wait_merging_threads()?;

@@ -1,4 +1,4 @@
-//! Parses queries. People paste anything, so stray quotes, brackets and operators are mended; only
+//! Parses queries. People paste anything, so stray quotes, brackets and operators are repaired; only
 //! a filter with a wrong value or a query past the limits is refused.
 
 use std::{iter::Peekable, str::FromStr, sync::LazyLock, vec};
@@ -6,9 +6,9 @@ use std::{iter::Peekable, str::FromStr, sync::LazyLock, vec};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    compile::names_a_kind,
-    document::Text,
-    filter::{self, Filter},
+    filter,
+    node::{Filter, QueryNode},
+    synonyms::names_a_kind,
     trace,
     words::{compound, stems},
 };
@@ -16,7 +16,7 @@ use super::{
 const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: usize = 32;
 const FILLERS: [&str; 13] = ["a", "an", "at", "by", "for", "in", "is", "of", "on", "the", "to", "when", "with"];
-/// They add nothing to the name of a kind, as in "race condition" and "IO regressions".
+/// Words that add nothing to the name of a tag, as in "race condition" and "IO regressions".
 static BUG_STEMS: LazyLock<Vec<String>> = LazyLock::new(|| stems("bug regression issue problem condition safety"));
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,19 +35,7 @@ pub enum QueryError {
 pub struct Query {
     text: String,
     /// `None` matches everything.
-    pub(super) root: Option<Node>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(super) enum Node {
-    All(Vec<Node>),
-    Any(Vec<Node>),
-    Not(Box<Node>),
-    /// Also matches as a compound, a tag's synonym or the start of a hash.
-    Word(String),
-    /// These words in this order, in one field or in any.
-    Phrase(Option<Text>, String),
-    Filter(Filter),
+    pub(super) root: Option<QueryNode>,
 }
 
 impl FromStr for Query {
@@ -58,12 +46,12 @@ impl FromStr for Query {
         }
         let clues = trace::clues(text);
         let mut tokens = tokens(text, clues.is_some())?;
-        tokens.retain(|token| !matches!(token, Token::Stray(_)));
+        tokens.retain(|token| !matches!(token, QueryToken::Stray(_)));
         let mut root = alternatives(&mut tokens.into_iter().peekable(), 0)?;
         if let Some(clues) = clues {
-            let clues = Node::Any(clues.into_iter().map(|clue| Node::Phrase(None, clue)).collect());
-            let filters = if let Some(Node::All(filters)) = root { filters } else { Vec::from_iter(root) };
-            root = Some(Node::All([filters, vec![clues]].concat()));
+            let clues = QueryNode::Any(clues.into_iter().map(|clue| QueryNode::Phrase(None, clue)).collect());
+            let filters = if let Some(QueryNode::All(filters)) = root { filters } else { Vec::from_iter(root) };
+            root = Some(QueryNode::All([filters, vec![clues]].concat()));
         }
         Ok(Self { text: text.to_owned(), root })
     }
@@ -95,15 +83,17 @@ impl Query {
 
     /// The text of a query for those matches of this one that also pass `filter`.
     pub fn narrowed(&self, filter: &str) -> String {
-        let (mut text, mut depth, mut has_alternatives) = (self.text.clone(), 0, false);
+        let mut text = self.text.clone();
+        let mut depth = 0;
+        let mut has_alternatives = false;
         for token in tokens(&self.text, trace::clues(&self.text).is_some()).unwrap_or_default() {
             match token {
-                Token::Open => depth += 1,
-                Token::Close => depth -= 1,
+                QueryToken::Open => depth += 1,
+                QueryToken::Close => depth -= 1,
                 // It would close our bracket.
-                Token::Stray(at) => text.replace_range(at..=at, " "),
-                Token::Or => has_alternatives |= depth == 0,
-                Token::Not | Token::Leaf(_) => {}
+                QueryToken::Stray(at) => text.replace_range(at..=at, " "),
+                QueryToken::Or => has_alternatives |= depth == 0,
+                QueryToken::Not | QueryToken::Leaf(_) => {}
             }
         }
         // In front, an unclosed quote or bracket cannot swallow the filter.
@@ -119,7 +109,7 @@ impl Query {
     pub fn widened(&self, filter: &str) -> Option<String> {
         let wanted = filter.parse::<Self>().ok()?.root?;
         let is_required = match self.root.as_ref()? {
-            Node::All(nodes) => nodes.contains(&wanted),
+            QueryNode::All(nodes) => nodes.contains(&wanted),
             root => *root == wanted,
         };
         let padded = format!(" {} ", self.text);
@@ -130,53 +120,55 @@ impl Query {
 }
 
 #[derive(Debug, PartialEq)]
-enum Token {
+enum QueryToken {
     Open,
     Close,
     /// A closing bracket that closes nothing, and its offset.
     Stray(usize),
     Or,
     Not,
-    Leaf(Node),
+    Leaf(QueryNode),
 }
 
-/// Word processors and chat programs curl quotes.
+/// Whether this is a double quote, straight or as word processors curl it.
 fn is_quote(c: char) -> bool {
     matches!(c, '"' | '“' | '”')
 }
 
-/// Of a pasted stack trace, only the filters in front.
-fn tokens(text: &str, is_trace: bool) -> Result<Vec<Token>, QueryError> {
+/// The tokens of a query. Of a pasted stack trace, only the filters in front are read.
+fn tokens(text: &str, is_trace: bool) -> Result<Vec<QueryToken>, QueryError> {
     lex(if is_trace { leading_filters(text)? } else { text })
 }
 
-fn lex(text: &str) -> Result<Vec<Token>, QueryError> {
-    let (mut tokens, mut open) = (Vec::new(), 0);
+fn lex(text: &str) -> Result<Vec<QueryToken>, QueryError> {
+    let mut tokens = Vec::new();
+    let mut open = 0;
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
         let after = &rest[first.len_utf8()..];
         let negates = first == '-' && after.starts_with(|c: char| c.is_alphabetic() || c == '(' || is_quote(c));
         let (token, left) = match first {
-            '(' => (Some(Token::Open), after),
-            ')' if open == 0 => (Some(Token::Stray(text.len() - rest.len())), after),
-            ')' => (Some(Token::Close), after),
-            _ if negates => (Some(Token::Not), after),
+            '(' => (Some(QueryToken::Open), after),
+            ')' if open == 0 => (Some(QueryToken::Stray(text.len() - rest.len())), after),
+            ')' => (Some(QueryToken::Close), after),
+            _ if negates => (Some(QueryToken::Not), after),
             _ if is_quote(first) => {
                 let (phrase, left) = quoted(after);
-                ((!stems(&phrase).is_empty()).then_some(Token::Leaf(Node::Phrase(None, phrase))), left)
+                ((!stems(&phrase).is_empty()).then_some(QueryToken::Leaf(QueryNode::Phrase(None, phrase))), left)
             }
             _ => word(rest)?,
         };
-        open += i32::from(token == Some(Token::Open)) - i32::from(token == Some(Token::Close));
+        open += i32::from(token == Some(QueryToken::Open)) - i32::from(token == Some(QueryToken::Close));
         tokens.extend(token);
         rest = left.trim_start();
     }
     Ok(tokens)
 }
 
-/// Up to the closing quote, or else the end.
+/// The text up to the closing quote or the end, and the rest.
 fn quoted(text: &str) -> (String, &str) {
-    let (mut content, mut chars) = (String::new(), text.chars());
+    let mut content = String::new();
+    let mut chars = text.chars();
     while let Some(c) = chars.next().filter(|c| !is_quote(*c)) {
         let escapes = c == '\\' && chars.as_str().starts_with(|next| next == '\\' || is_quote(next));
         content.extend(if escapes { chars.next() } else { Some(c) });
@@ -184,7 +176,7 @@ fn quoted(text: &str) -> (String, &str) {
     (content, chars.as_str())
 }
 
-/// Brackets that open inside a word, as in `read(buffer)`, belong to it.
+/// The first word, and the rest. Brackets that open inside a word, as in `read(buffer)`, belong to it.
 fn split_word(text: &str) -> (&str, &str) {
     let mut open = 0;
     let end = text.find(|c: char| {
@@ -194,10 +186,10 @@ fn split_word(text: &str) -> (&str, &str) {
     text.split_at(end.unwrap_or(text.len()))
 }
 
-fn word(text: &str) -> Result<(Option<Token>, &str), QueryError> {
+fn word(text: &str) -> Result<(Option<QueryToken>, &str), QueryError> {
     // A small "not" is a word, as in so many failure messages.
-    let operators = [("AND", None), ("and", None), ("OR", Some(Token::Or)), ("or", Some(Token::Or))];
-    for (operator, token) in operators.into_iter().chain([("NOT", Some(Token::Not))]) {
+    let operators = [("AND", None), ("and", None), ("OR", Some(QueryToken::Or)), ("or", Some(QueryToken::Or))];
+    for (operator, token) in operators.into_iter().chain([("NOT", Some(QueryToken::Not))]) {
         let ends =
             |left: &&str| left.chars().next().is_none_or(|c| c.is_whitespace() || "()".contains(c) || is_quote(c));
         if let Some(left) = text.strip_prefix(operator).filter(ends) {
@@ -215,70 +207,72 @@ fn word(text: &str) -> Result<(Option<Token>, &str), QueryError> {
             (value.to_owned(), left)
         });
         let node = parse(&value).map_err(|expected| QueryError::BadValue { name: name.into(), value, expected })?;
-        return Ok((Some(Token::Leaf(node)), left));
+        return Ok((Some(QueryToken::Leaf(node)), left));
     }
-    Ok((Some(Token::Leaf(Node::Word(word.to_owned()))), left))
+    Ok((Some(QueryToken::Leaf(QueryNode::Word(word.to_owned()))), left))
 }
 
-type Tokens = Peekable<vec::IntoIter<Token>>;
+type Tokens = Peekable<vec::IntoIter<QueryToken>>;
 
 /// Reads to the bracket that closes this level. AND, which need not be written, binds tighter than OR.
-fn alternatives(tokens: &mut Tokens, depth: usize) -> Result<Option<Node>, QueryError> {
-    let (mut any, mut all) = (Vec::new(), Vec::new());
+fn alternatives(tokens: &mut Tokens, depth: usize) -> Result<Option<QueryNode>, QueryError> {
+    let mut any = Vec::new();
+    let mut all = Vec::new();
     while let Some(token) = tokens.next() {
         match token {
-            Token::Close => break,
-            Token::Or => any.extend(conjunction(std::mem::take(&mut all))),
+            QueryToken::Close => break,
+            QueryToken::Or => any.extend(conjunction(std::mem::take(&mut all))),
             token => all.extend(operand(token, tokens, depth)?),
         }
     }
     any.extend(conjunction(all));
-    Ok(join(any, Node::Any))
+    Ok(join(any, QueryNode::Any))
 }
 
-fn operand(token: Token, tokens: &mut Tokens, depth: usize) -> Result<Option<Node>, QueryError> {
+fn operand(token: QueryToken, tokens: &mut Tokens, depth: usize) -> Result<Option<QueryNode>, QueryError> {
     match token {
-        Token::Open | Token::Not if depth == MAX_DEPTH => Err(QueryError::TooDeep),
-        Token::Open => alternatives(tokens, depth + 1),
-        Token::Not => match tokens.next_if(|next| !matches!(next, Token::Close | Token::Or)) {
-            Some(next) => Ok(operand(next, tokens, depth + 1)?.map(|node| Node::Not(Box::new(node)))),
+        QueryToken::Open | QueryToken::Not if depth == MAX_DEPTH => Err(QueryError::TooDeep),
+        QueryToken::Open => alternatives(tokens, depth + 1),
+        QueryToken::Not => match tokens.next_if(|next| !matches!(next, QueryToken::Close | QueryToken::Or)) {
+            Some(next) => Ok(operand(next, tokens, depth + 1)?.map(|node| QueryNode::Not(Box::new(node)))),
             None => Ok(None),
         },
-        Token::Leaf(node) => Ok(Some(node)),
-        Token::Close | Token::Stray(_) | Token::Or => Ok(None),
+        QueryToken::Leaf(node) => Ok(Some(node)),
+        QueryToken::Close | QueryToken::Stray(_) | QueryToken::Or => Ok(None),
     }
 }
 
-/// Beside other words, mere punctuation and words such as "the" are not asked for.
-fn conjunction(mut nodes: Vec<Node>) -> Option<Node> {
-    let is_filler = |node: &Node| matches!(node, Node::Word(word) if FILLERS.contains(&word.to_lowercase().as_str()) || stems(word).is_empty());
-    if nodes.iter().any(|node| matches!(node, Node::Word(_) | Node::Phrase(..)) && !is_filler(node)) {
+/// Joins nodes by AND. Beside other words, punctuation and words such as "the" are dropped.
+fn conjunction(mut nodes: Vec<QueryNode>) -> Option<QueryNode> {
+    let is_filler = |node: &QueryNode| matches!(node, QueryNode::Word(word) if FILLERS.contains(&word.to_lowercase().as_str()) || stems(word).is_empty());
+    if nodes.iter().any(|node| matches!(node, QueryNode::Word(_) | QueryNode::Phrase(..)) && !is_filler(node)) {
         nodes.retain(|node| !is_filler(node));
     }
-    let is_kind = |node: &Node| match node {
-        Node::Word(word) => names_a_kind(word),
-        node => matches!(node, Node::Filter(Filter::Value("tag", _))),
+    let is_kind = |node: &QueryNode| match node {
+        QueryNode::Word(word) => names_a_kind(word),
+        node => matches!(node, QueryNode::Filter(Filter::Value("tag", _))),
     };
     if nodes.iter().any(is_kind) {
         nodes.retain(
-            |node| !matches!(node, Node::Word(word) if compound(word).is_some_and(|it| BUG_STEMS.contains(&it))),
+            |node| !matches!(node, QueryNode::Word(word) if compound(word).is_some_and(|it| BUG_STEMS.contains(&it))),
         );
     }
-    join(nodes, Node::All)
+    join(nodes, QueryNode::All)
 }
 
-fn join(mut nodes: Vec<Node>, group: fn(Vec<Node>) -> Node) -> Option<Node> {
+fn join(mut nodes: Vec<QueryNode>, group: fn(Vec<QueryNode>) -> QueryNode) -> Option<QueryNode> {
     if nodes.len() > 1 { Some(group(nodes)) } else { nodes.pop() }
 }
 
 /// The start of the text that holds nothing but filters and what combines them.
 fn leading_filters(text: &str) -> Result<&str, QueryError> {
-    let (mut rest, mut end) = (text, 0);
+    let mut rest = text;
+    let mut end = 0;
     loop {
         let (token, left) = word(rest.trim_start_matches(|c: char| c.is_whitespace() || "()-".contains(c)))?;
         match token {
-            Some(Token::Leaf(Node::Word(_) | Node::Phrase(..))) => return Ok(&text[..end]),
-            Some(Token::Leaf(_)) => end = text.len() - left.len(),
+            Some(QueryToken::Leaf(QueryNode::Word(_) | QueryNode::Phrase(..))) => return Ok(&text[..end]),
+            Some(QueryToken::Leaf(_)) => end = text.len() - left.len(),
             _ => {}
         }
         rest = left;
@@ -289,7 +283,7 @@ fn leading_filters(text: &str) -> Result<&str, QueryError> {
 mod tests {
     use super::*;
 
-    fn tree(text: &str) -> Option<Node> {
+    fn tree(text: &str) -> Option<QueryNode> {
         text.parse::<Query>().unwrap().root
     }
 
@@ -319,8 +313,8 @@ mod tests {
         }
         assert_ne!(tree("loop condition"), tree("loop"));
         assert_ne!(tree("x (y OR z)"), tree("x y OR z"));
-        assert_eq!(tree("(Foo#bar())"), Some(Node::Word("Foo#bar()".into())));
-        assert_eq!(tree("-1"), Some(Node::Word("-1".into())));
+        assert_eq!(tree("(Foo#bar())"), Some(QueryNode::Word("Foo#bar()".into())));
+        assert_eq!(tree("-1"), Some(QueryNode::Word("-1".into())));
     }
 
     #[test]
@@ -337,7 +331,7 @@ mod tests {
     #[test]
     fn a_written_filter_parses_back_to_its_value_and_narrows_every_alternative() {
         let value = "my \"old\" (2) c:\\copy\\";
-        let filter = Node::Filter(Filter::Value("project", value.into()));
+        let filter = QueryNode::Filter(Filter::Value("project", value.into()));
         assert_eq!(tree(&Query::filter("project", value)), Some(filter));
         assert_eq!(tree(&"x OR y".parse::<Query>().unwrap().narrowed("tag:io")), tree("tag:io (x OR y)"));
     }

@@ -10,19 +10,20 @@ use tantivy::{snippet::collapse_overlapped_ranges, tokenizer::TextAnalyzer};
 use utoipa::ToSchema;
 
 use super::{
-    Query,
-    compile::tags_for,
-    document::Text,
-    query::Node,
+    field::TextField,
+    node::QueryNode,
+    query::Query,
+    synonyms::tags_for,
     words::{self, compound, stems},
 };
 use crate::{
     model::RegressionId,
-    store::{Store, StoredRegression},
+    store::{handle::Store, stored::StoredRegression},
 };
 
-/// In bytes, from the first match on, and before it.
+/// A snippet's bytes from its first match on.
 const LENGTH: usize = 140;
+/// Its bytes before that match.
 const LEAD: usize = 60;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -43,15 +44,15 @@ impl Store {
     /// For each regression, the passage with the most of the query's words. None if the query has no words.
     pub fn snippets(&self, query: &Query, found: &[StoredRegression]) -> BTreeMap<RegressionId, Snippet> {
         let mut best = BTreeMap::<_, (usize, Snippet)>::new();
-        for text in Text::ALL {
+        for text in TextField::ALL {
             let mut wanted = BTreeSet::new();
             query.root.iter().for_each(|root| gather(root, text, &mut wanted));
             let mut analyzer = words::seeking(&wanted);
             for stored in found {
                 let id = stored.record.id;
                 let most = |best: &BTreeMap<_, (usize, _)>| best.get(&id).map_or(0, |(most, _)| *most);
-                // Diffs are dear to read, and the last resort.
-                if most(&best) >= wanted.len() || text == Text::Diff && most(&best) > 0 {
+                // Diffs are expensive to read, and the last resort.
+                if most(&best) >= wanted.len() || text == TextField::Diff && most(&best) > 0 {
                     continue;
                 }
                 for value in text.values(stored, &self.blobs) {
@@ -67,21 +68,23 @@ impl Store {
     }
 }
 
-fn gather(node: &Node, text: Text, wanted: &mut BTreeSet<String>) {
+fn gather(node: &QueryNode, text: TextField, wanted: &mut BTreeSet<String>) {
     let found: Vec<String> = match node {
-        Node::All(nodes) | Node::Any(nodes) => return nodes.iter().for_each(|node| gather(node, text, wanted)),
-        Node::Word(word) => {
+        QueryNode::All(nodes) | QueryNode::Any(nodes) => {
+            return nodes.iter().for_each(|node| gather(node, text, wanted));
+        }
+        QueryNode::Word(word) => {
             let whole = compound(word);
-            let tags = whole.iter().filter(|_| text == Text::Tag).flat_map(|stem| tags_for(stem)).flat_map(stems);
+            let tags = whole.iter().filter(|_| text == TextField::Tag).flat_map(|stem| tags_for(stem)).flat_map(stems);
             tags.chain(stems(word)).chain(whole.clone()).collect()
         }
-        Node::Phrase(field, phrase) if field.is_none_or(|field| field == text) => stems(phrase),
-        Node::Phrase(..) | Node::Not(_) | Node::Filter(_) => return,
+        QueryNode::Phrase(field, phrase) if field.is_none_or(|field| field == text) => stems(phrase),
+        QueryNode::Phrase(..) | QueryNode::Not(_) | QueryNode::Filter(_) => return,
     };
     wanted.extend(found);
 }
 
-/// The stretch with the most different wanted words, and their number. tantivy's own generator
+/// The passage with the most different wanted words, and their number. tantivy's own generator
 /// cuts wrongly where tokens overlap, as compounds do.
 fn passage(value: &str, wanted: &BTreeSet<String>, analyzer: &mut TextAnalyzer) -> Option<(usize, Vec<SnippetPart>)> {
     let text = value.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -99,7 +102,8 @@ fn passage(value: &str, wanted: &BTreeSet<String>, analyzer: &mut TextAnalyzer) 
     let start = text.floor_char_boundary(marked.first()?.start.saturating_sub(LEAD));
     let end = text.ceil_char_boundary(marked.last()?.end.max(marked.first()?.start + LENGTH));
     // Cut between words, where there is a space to cut at.
-    let (before, after) = (marked.first()?.start, marked.last()?.end);
+    let before = marked.first()?.start;
+    let after = marked.last()?.end;
     let start = text[start..before].find(' ').filter(|_| start > 0).map_or(start, |space| start + space + 1);
     let end = text[after..end].rfind(' ').filter(|_| end < text.len()).map_or(end, |space| after + space);
     let inner = marked.iter().flat_map(|range| [range.start, range.end]);

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 const COMMON_FRAMES: [&str; 8] =
     ["java.", "javax.", "jdk.", "sun.", "junit.", "org.junit.", "org.testng.", "org.apache.maven.surefire."];
 
-/// No regression holds every word of a trace, so a trace asks for any of its exceptions, classes
-/// and methods, and the best match holds the most. `None` if the text is no trace.
+/// The exceptions, classes and methods of a stack trace, or `None` if the text is no trace.
+/// No regression holds them all, so a trace asks for any of them, and the best match holds the most.
 pub(super) fn clues(text: &str) -> Option<BTreeSet<String>> {
     let words: Vec<&str> = text.split_whitespace().collect();
     let mut clues = BTreeSet::new();

@@ -6,13 +6,13 @@ use tantivy::tokenizer::{
     AsciiFoldingFilter, Language, LowerCaser, RemoveLongFilter, Stemmer, TextAnalyzer, Token, TokenStream, Tokenizer,
 };
 
-/// For the index. Beside its parts, an identifier gives itself and each pair of neighbouring parts,
+/// The analyzer for the index. Beside its parts, an identifier gives itself and each pair of neighbouring parts,
 /// so that "inputstream" finds `FileInputStream`.
 pub(super) fn indexing() -> TextAnalyzer {
     analyzer(Splitter { compounds: true, initials: ANY })
 }
 
-/// As [`indexing`], but may leave out the tokens that are none of `wanted`. Stemming is dear and never changes a word's
+/// As [`indexing`], but may leave out the tokens that are none of `wanted`. Stemming is slow and never changes a word's
 /// first letter, so most tokens need none.
 pub(super) fn seeking(wanted: &BTreeSet<String>) -> TextAnalyzer {
     let initials = wanted.iter().filter_map(|stem| initial(stem)).fold(0, |all, bit| all | bit);
@@ -21,7 +21,7 @@ pub(super) fn seeking(wanted: &BTreeSet<String>) -> TextAnalyzer {
 
 const ANY: u128 = u128::MAX;
 
-/// The bit for its first letter, if that is ASCII. Others may be folded into any.
+/// The bit for a word's first letter, if that is ASCII. Others may be folded into any.
 fn initial(word: &str) -> Option<u128> {
     word.bytes().next().filter(u8::is_ascii).map(|byte| 1 << byte.to_ascii_lowercase())
 }

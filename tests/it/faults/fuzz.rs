@@ -7,7 +7,7 @@ use std::{
 
 use fastrand::Rng;
 use regminer::{
-    dataset::{Document, catalogue::Catalogue, list},
+    dataset::{DatasetError, Document, catalogue, list},
     jvm::Trial,
     model::{Control, Verdict},
     package::{Spool, unpack},
@@ -186,8 +186,8 @@ fn lists() {
         |random| mutate(random, &seeds),
         |text| {
             let document = Document::new("list", text);
-            [list::rows(&document).is_ok(), Catalogue::parse(&document).is_ok(), Matrix::read(&document).is_ok()]
-                .contains(&true)
+            let entries = catalogue::read(document.stream(), &std::env::temp_dir(), |_| Ok::<_, DatasetError>(()));
+            [list::rows(&document).is_ok(), entries.is_ok(), Matrix::read(&document).is_ok()].contains(&true)
         },
     );
 }

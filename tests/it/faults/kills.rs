@@ -66,7 +66,7 @@ fn an_import_that_is_killed_is_there_whole_or_not_at_all() {
     for (round, share) in with_a_late_round() {
         let regminer = Regminer::new();
         let is_acknowledged = kill_after(&regminer, &["import", &file], time.mul_f64(1.2 * share));
-        let found = regminer.dump("");
+        let found = if regminer.total("") == 0 { Vec::new() } else { regminer.dump("") };
         assert!(found == unbroken.dump("") || found.is_empty() && !is_acknowledged, "round {round}");
         regminer.json(&["import", &file]);
         assert_eq!(regminer.dump(""), unbroken.dump(""), "round {round}");

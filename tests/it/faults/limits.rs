@@ -1,14 +1,11 @@
 //! The limits of `docs/limits.md` on what users send, at and past their values. A command has little memory and CPU time.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use crate::support::{Regminer, Run, Served, calculator};
 
 fn capped(regminer: &Regminer, args: &[&str]) -> Run {
-    let (inner, mut shell) = (regminer.command(args), Command::new("bash"));
-    shell.args(["-c", r#"ulimit -d 2097152 -t 120 && exec "$@""#, "bash"]).arg(inner.get_program()).args(args);
-    shell.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    Run::of(shell.current_dir(regminer.path("")))
+    regminer.run_after("ulimit -d 2097152 -t 120", args)
 }
 
 /// `args` gives the command for an input of a size. Only one past the limit may be refused with `words`.

@@ -53,6 +53,15 @@ impl Regminer {
         Run::of(&mut self.command(args))
     }
 
+    /// Runs a command after a line of shell that sets its limits.
+    pub fn run_after(&self, setup: &str, args: &[&str]) -> Run {
+        let inner = self.command(args);
+        let mut shell = Command::new("bash");
+        shell.args(["-c", &format!(r#"{setup} && exec "$@""#), "bash"]).arg(inner.get_program()).args(args);
+        shell.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        Run::of(shell.current_dir(self.dir.path()))
+    }
+
     /// What a command that must succeed prints with `--json`.
     #[track_caller]
     pub fn json(&self, args: &[&str]) -> Value {

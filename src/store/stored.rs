@@ -1,0 +1,106 @@
+//! What the store keeps of a regression, and the tables that hold it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{error::StoreError, id_prefix::IdPrefix, table::Table};
+use crate::model::{Curation, Digest, Entry, Record, RegressionId, Side, Sides};
+
+/// The regressions by id. The search index follows every write to this table.
+pub const REGRESSIONS: Table<StoredRegression> = Table::new("regressions", 1);
+/// For every id, present or former, the present one.
+pub const IDS: Table<RegressionId> = Table::new("ids", 1);
+
+/// A regression's record, with the blobs and annotations that belong to it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredRegression {
+    pub record: Record,
+    /// The blob of its [`Bundle`](crate::model::Bundle). A catalogued regression has none.
+    pub bundle: Option<Digest>,
+    /// The blob of its [`Timeline`](crate::model::Timeline), if it was mined here.
+    pub timeline: Option<Digest>,
+    /// Whether its bundle came in a package, and so is a stranger's work even once it is verified.
+    #[serde(default)]
+    pub is_imported: bool,
+    /// Its ids before better searches moved ric.
+    pub former_ids: BTreeSet<RegressionId>,
+    #[serde(default)]
+    pub curation: Curation,
+    #[serde(default)]
+    pub analysis: Analysis,
+}
+
+/// The blobs behind a record's `evidence` and `critical`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Analysis {
+    /// What the tests ran at each version.
+    pub observation: Option<Digest>,
+    pub reductions: Sides<Digest>,
+    /// Why a change could not be reduced. It is tried again only on request.
+    pub obstacles: Sides<String>,
+}
+
+impl StoredRegression {
+    /// Whether nothing is left to do about this change. A reduction that was cut short is taken up again.
+    pub fn is_analysed(&self, side: Side) -> bool {
+        let is_minimal = self.record.critical[side].as_ref().is_some_and(|critical| critical.minimal);
+        self.analysis.reductions[side].is_some() && is_minimal || self.analysis.obstacles[side].is_some()
+    }
+
+    pub fn is_fully_analysed(&self) -> bool {
+        self.analysis.observation.is_some() && Side::ALL.into_iter().all(|side| self.is_analysed(side))
+    }
+
+    /// Takes another record, and keeps what it lacks of the critical changes, if these are of the same commits.
+    pub fn replace_record(&mut self, record: Record) {
+        let old = std::mem::replace(&mut self.record, record);
+        self.record.keep_critical_of(&old);
+        for side in Side::ALL {
+            if !old.shares_change(&self.record, side) {
+                self.analysis.reductions[side] = None;
+                self.analysis.obstacles[side] = None;
+            } else if self.record.critical[side] != old.critical[side] {
+                self.analysis.reductions[side] = None;
+            }
+        }
+    }
+
+    pub fn entry(&self) -> Entry {
+        Entry {
+            record: self.record.clone(),
+            number: self.curation.catalogue_number(),
+            annotations: self.curation.annotations.clone(),
+        }
+    }
+}
+
+impl From<Record> for StoredRegression {
+    fn from(record: Record) -> Self {
+        Self {
+            record,
+            bundle: None,
+            timeline: None,
+            is_imported: false,
+            former_ids: BTreeSet::new(),
+            curation: Curation::default(),
+            analysis: Analysis::default(),
+        }
+    }
+}
+
+/// The one present id that a prefix stands for. `ids` are the values of the rows of [`IDS`] under that prefix.
+pub(super) fn resolve(
+    prefix: &IdPrefix,
+    mut ids: impl Iterator<Item = Result<RegressionId, StoreError>>,
+) -> Result<RegressionId, StoreError> {
+    let first = ids.next().ok_or_else(|| StoreError::UnknownId(prefix.clone()))??;
+    for second in ids {
+        let second = second?;
+        if second != first {
+            return Err(StoreError::AmbiguousId { prefix: prefix.clone(), first, second });
+        }
+    }
+    Ok(first)
+}
