@@ -8,7 +8,7 @@ use super::{Answer, CliError, Context, text::printable};
 use crate::{
     model::{Record, spelling},
     service::regressions::{LongSearchResults, parse_query},
-    store::search::{Selection, Snippet, Sort},
+    store::search::{SearchRequest, Snippet, Sort},
 };
 
 const SCREENFUL: usize = 20;
@@ -47,7 +47,8 @@ impl Search {
         let is_read = !context.json && io::stdout().is_terminal();
         let limit = self.limit.unwrap_or(if is_read { SCREENFUL } else { usize::MAX });
         let query = parse_query(&self.query.join(" "))?;
-        let results = context.service.long_search(&Selection { query, sort: self.sort, offset: self.offset, limit })?;
+        let results =
+            context.service.long_search(&SearchRequest { query, sort: self.sort, offset: self.offset, limit })?;
         if context.json {
             context.print(&results, String::new)?;
         } else {

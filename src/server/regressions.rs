@@ -16,7 +16,7 @@ use crate::{
         regressions::{SearchResults, parse_query},
         statistics::Statistics,
     },
-    store::search::{Selection, Sort},
+    store::search::{SearchRequest, Sort},
 };
 
 pub const PAGE: usize = 20;
@@ -62,7 +62,7 @@ async fn search_regressions(
         return Err(Problem::new(StatusCode::BAD_REQUEST, detail));
     }
     let query = parse_query(&q.unwrap_or_default())?;
-    let selection = Selection { query, sort: sort.unwrap_or_default(), offset: offset.unwrap_or(0), limit };
+    let selection = SearchRequest { query, sort: sort.unwrap_or_default(), offset: offset.unwrap_or(0), limit };
     app.call(move |app| app.service.search(&selection)).await.map(Json)
 }
 

@@ -11,7 +11,7 @@ use crate::{
     model::{ErrorKind, Record, RegressionId, Timeline, Version},
     store::{
         StoreError, StoredRegression,
-        search::{FacetCount, Matches, Query, Selection, Snippet, Sort},
+        search::{FacetCount, Matches, Query, SearchRequest, Snippet, Sort},
     },
 };
 
@@ -57,21 +57,21 @@ pub fn parse_query(text: &str) -> Result<Query, ServiceError> {
 
 impl Service {
     /// One page of a search. Its hits are all held in memory.
-    pub fn search(&self, selection: &Selection) -> Result<SearchResults, ServiceError> {
+    pub fn search(&self, request: &SearchRequest) -> Result<SearchResults, ServiceError> {
         let Some(store) = self.existing_store()? else { return Ok(SearchResults::default()) };
-        let matches = store.search(selection)?;
+        let matches = store.search(request)?;
         let found = store.regressions(&matches.ids)?;
         Ok(SearchResults {
             total: matches.total,
             facets: matches.facets,
-            snippets: store.snippets(&selection.query, &found),
+            snippets: store.snippets(&request.query, &found),
             hits: found.into_iter().map(|stored| stored.record).collect(),
         })
     }
 
     /// A search whose hits may be all regressions.
-    pub fn long_search(&self, selection: &Selection) -> Result<LongSearchResults, ServiceError> {
-        let Matches { total, ids, facets } = self.matches(selection)?;
+    pub fn long_search(&self, request: &SearchRequest) -> Result<LongSearchResults, ServiceError> {
+        let Matches { total, ids, facets } = self.matches(request)?;
         let ranks = places(&ids);
         let mut hits = SortedFileWriter::new(&self.settings().cache);
         let mut snippets = BTreeMap::new();
@@ -81,24 +81,24 @@ impl Service {
             if page.is_empty() {
                 return Ok(LongSearchResults { total, hits: hits.finish()?, facets, snippets });
             }
-            snippets.extend(self.store()?.snippets(&selection.query, &page));
+            snippets.extend(self.store()?.snippets(&request.query, &page));
             page.iter().try_for_each(|stored| hits.push(ranks[&stored.record.id], &stored.record))?;
         }
     }
 
-    fn matches(&self, selection: &Selection) -> Result<Matches, ServiceError> {
-        Ok(self.existing_store()?.map(|store| store.search(selection)).transpose()?.unwrap_or_default())
+    fn matches(&self, request: &SearchRequest) -> Result<Matches, ServiceError> {
+        Ok(self.existing_store()?.map(|store| store.search(request)).transpose()?.unwrap_or_default())
     }
 
     /// The first few matches of a query, in the order of search.
     pub fn matching(&self, query: &str, limit: usize) -> Result<Vec<StoredRegression>, ServiceError> {
-        let selection = Selection { query: parse_query(query)?, sort: Sort::default(), offset: 0, limit };
-        self.load(self.matches(&selection)?.ids)?.collect()
+        let request = SearchRequest { query: parse_query(query)?, sort: Sort::default(), offset: 0, limit };
+        self.load(self.matches(&request)?.ids)?.collect()
     }
 
     /// The ids of all matches of a query, in the order of search.
     pub fn matching_ids(&self, query: &str) -> Result<Vec<RegressionId>, ServiceError> {
-        Ok(self.matches(&Selection::all(parse_query(query)?))?.ids)
+        Ok(self.matches(&SearchRequest::all(parse_query(query)?))?.ids)
     }
 
     /// All matches of a query in the order of their ids, in which the store is read fastest.

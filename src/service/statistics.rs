@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Service, ServiceError, regressions::parse_query};
-use crate::store::search::{FacetCount, Query, Selection};
+use crate::store::search::{FacetCount, Query, SearchRequest};
 
 const LIFETIMES: [(&str, &str); 6] = [
     ("Under a day", "days:0"),
@@ -48,7 +48,7 @@ pub struct Share {
 
 impl Service {
     pub fn statistics(&self) -> Result<Statistics, ServiceError> {
-        let count = |query: &str| self.search(&Selection { limit: 0, ..Selection::all(parse_query(query)?) });
+        let count = |query: &str| self.search(&SearchRequest { limit: 0, ..SearchRequest::all(parse_query(query)?) });
         let share = |label: &str, query: &str| {
             Ok::<_, ServiceError>(Share { label: label.into(), count: count(query)?.total as u64, query: query.into() })
         };

@@ -7,7 +7,7 @@ pub(super) const RECEIPTS: &str = "receipts/";
 
 /// Keys are `table/key`. Values are JSON texts, or `None` for a row that does not exist.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Changes {
+pub(super) struct ChangeSet {
     /// The rows that were read, which must still be the same.
     pub expected: Vec<(String, Option<String>)>,
     pub writes: Vec<(String, Option<String>)>,

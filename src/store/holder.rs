@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::{
     blobs::Blobs,
-    changes::{Changes, RECEIPTS},
+    changes::{ChangeSet, RECEIPTS},
     error::{IoContext, StoreError},
     journal,
     layout::{DATABASE, INDEX},
@@ -65,7 +65,7 @@ impl Holder {
                 drop(settled);
                 StoreResponse::Written(self.write_journal(name)?)
             }
-            StoreRequest::Search(selection) => StoreResponse::Matches(self.index.search(selection)?),
+            StoreRequest::Search(request) => StoreResponse::Matches(self.index.search(request)?),
             StoreRequest::Export { name } => StoreResponse::Exported(self.export(&self.dir.join(name))?),
             StoreRequest::Reindex => self.index.renew().map(|()| StoreResponse::Written(true))?,
         })
@@ -106,7 +106,7 @@ impl Holder {
     }
 
     /// Writes a transaction as one of sled's batches, unless a row that it read has changed.
-    fn write(&self, changes: &Changes, receipt: Option<&str>) -> Result<bool, StoreError> {
+    fn write(&self, changes: &ChangeSet, receipt: Option<&str>) -> Result<bool, StoreError> {
         let _writing = self.writing.lock();
         let mut atomic = sled::Batch::default();
         if let Some(receipt) = receipt {
@@ -133,7 +133,7 @@ impl Holder {
         Ok(true)
     }
 
-    fn is_as_expected(&self, changes: &Changes) -> sled::Result<bool> {
+    fn is_as_expected(&self, changes: &ChangeSet) -> sled::Result<bool> {
         for (key, expected) in &changes.expected {
             if self.db.get(key)?.as_deref() != expected.as_deref().map(str::as_bytes) {
                 return Ok(false);
@@ -207,18 +207,21 @@ mod tests {
     use super::*;
     use crate::store::{journal::JournalWriter, unique_name};
 
-    fn set(from: Option<&str>, to: &str) -> Changes {
-        Changes { expected: vec![("t/k".into(), from.map(Into::into))], writes: vec![("t/k".into(), Some(to.into()))] }
+    fn set(from: Option<&str>, to: &str) -> ChangeSet {
+        ChangeSet {
+            expected: vec![("t/k".into(), from.map(Into::into))],
+            writes: vec![("t/k".into(), Some(to.into()))],
+        }
     }
 
     #[test]
     fn a_journal_is_written_once_and_not_at_all_if_any_part_of_it_read_a_changed_row() {
         let dir = tempfile::tempdir().unwrap();
         let holder = Holder::open(dir.path(), Blobs::open(dir.path().join("blobs")).unwrap()).unwrap();
-        let draft = |last: Changes| {
+        let draft = |last: ChangeSet| {
             let mut journal = JournalWriter::create(dir.path()).unwrap();
             journal
-                .append(&Changes { expected: Vec::new(), writes: vec![("t/first".into(), Some("1".into()))] })
+                .append(&ChangeSet { expected: Vec::new(), writes: vec![("t/first".into(), Some("1".into()))] })
                 .unwrap();
             journal.append(&last).unwrap();
             journal.finish().unwrap()

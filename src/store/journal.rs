@@ -4,7 +4,7 @@
 //! does it write the rows, and it answers nothing else until they are all written. If it is killed meanwhile, the next
 //! holder writes them again. So a transaction is seen whole or not at all.
 //!
-//! The file is a zstd stream of [`Changes`] in postcard's format, each after its length in eight bytes.
+//! The file is a zstd stream of [`ChangeSet`] in postcard's format, each after its length in eight bytes.
 
 use std::{
     fs::{self, File},
@@ -13,7 +13,7 @@ use std::{
 };
 
 use super::{
-    changes::{Changes, RECEIPTS},
+    changes::{ChangeSet, RECEIPTS},
     error::{IoContext, StoreError},
     layout::DATABASE,
     unique::unique_name,
@@ -65,7 +65,7 @@ impl JournalWriter {
         Ok(Self { encoder, draft })
     }
 
-    pub fn append(&mut self, changes: &Changes) -> Result<(), StoreError> {
+    pub fn append(&mut self, changes: &ChangeSet) -> Result<(), StoreError> {
         let path = &self.draft.path;
         let bytes = postcard::to_stdvec(changes).map_err(io::Error::other).at(path)?;
         self.encoder.write_all(&(bytes.len() as u64).to_le_bytes()).at(path)?;
@@ -75,19 +75,19 @@ impl JournalWriter {
     /// Adds the receipt, and waits until the draft is on disk.
     pub fn finish(mut self) -> Result<JournalDraft, StoreError> {
         let receipt = (format!("{RECEIPTS}{}", self.draft.name), Some(String::new()));
-        self.append(&Changes { expected: Vec::new(), writes: vec![receipt] })?;
+        self.append(&ChangeSet { expected: Vec::new(), writes: vec![receipt] })?;
         self.encoder.finish().and_then(|file| file.sync_all()).at(&self.draft.path)?;
         Ok(self.draft)
     }
 }
 
 /// The parts of a journal, in order.
-pub(super) fn read(path: &Path) -> Result<impl Iterator<Item = Result<Changes, StoreError>>, StoreError> {
+pub(super) fn read(path: &Path) -> Result<impl Iterator<Item = Result<ChangeSet, StoreError>>, StoreError> {
     let mut input = BufReader::new(File::open(path).and_then(zstd::Decoder::new).at(path)?);
     Ok(std::iter::from_fn(move || read_part(&mut input).at(path).transpose()))
 }
 
-fn read_part(input: &mut impl BufRead) -> io::Result<Option<Changes>> {
+fn read_part(input: &mut impl BufRead) -> io::Result<Option<ChangeSet>> {
     if input.fill_buf()?.is_empty() {
         return Ok(None);
     }

@@ -5,9 +5,9 @@ use std::io::{self, BufRead, Write};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    changes::Changes,
+    changes::ChangeSet,
     error::StoreError,
-    search::{Matches, Selection},
+    search::{Matches, SearchRequest},
     table::to_json,
 };
 use crate::model::ErrorKind;
@@ -24,14 +24,14 @@ pub(super) enum StoreRequest {
     },
     /// Writes a transaction. With a receipt that the store has seen, it succeeds and changes nothing.
     Write {
-        changes: Changes,
+        changes: ChangeSet,
         receipt: Option<String>,
     },
     /// Writes the transaction in the draft journal of this name, which is also its receipt.
     WriteJournal {
         name: String,
     },
-    Search(Selection),
+    Search(SearchRequest),
     /// Writes all rows as they are at one moment to this file in the data folder, each as a line `[key, value]`.
     Export {
         name: String,

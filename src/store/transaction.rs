@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    changes::Changes,
+    changes::ChangeSet,
     error::StoreError,
     handle::Store,
     journal::JournalWriter,
@@ -23,7 +23,7 @@ const MEMORY_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub struct Transaction {
     /// The changes that are not in the journal yet.
-    changes: Changes,
+    changes: ChangeSet,
     size: usize,
     journal: Option<JournalWriter>,
     has_writes: bool,

@@ -8,7 +8,7 @@ use regminer::{
     model::{Mark, Record, Status, TestId, Verdict},
     store::{
         Store,
-        search::{Matches, Query, Selection, Sort},
+        search::{Matches, Query, SearchRequest, Sort},
     },
 };
 use tempfile::TempDir;
@@ -53,7 +53,7 @@ fn corpus() -> Corpus {
 
 impl Corpus {
     fn select(&self, query: &str, sort: Sort) -> Matches {
-        self.store.search(&Selection { sort, ..Selection::all(query.parse().unwrap()) }).unwrap()
+        self.store.search(&SearchRequest { sort, ..SearchRequest::all(query.parse().unwrap()) }).unwrap()
     }
 
     fn records(&self, query: &str, sort: Sort) -> Vec<Record> {
@@ -191,7 +191,11 @@ fn pages_of_equal_scores_neither_overlap_nor_skip_across_segments() {
         assert_eq!(corpus.select("same", Sort::Relevance).total, 9 * (batch + 1));
     }
     let page = |offset, limit| {
-        corpus.store.search(&Selection { offset, limit, ..Selection::all("same".parse().unwrap()) }).unwrap().ids
+        corpus
+            .store
+            .search(&SearchRequest { offset, limit, ..SearchRequest::all("same".parse().unwrap()) })
+            .unwrap()
+            .ids
     };
     let paged: Vec<_> = (0..8).flat_map(|number| page(number * 4, 4)).collect();
     assert_eq!((paged.len(), paged.is_sorted(), &paged), (27, true, &page(0, usize::MAX)));
@@ -226,7 +230,7 @@ fn nested_operators_agree_with_arithmetic_on_sets() {
     let records: Vec<_> = (0..64).map(|n| record(&[n, n / 4, n / 16].map(word).join(" "))).collect();
     for segment in records.chunks(40) {
         put_records(&store, segment.to_vec());
-        store.search(&Selection::all(Query::default())).unwrap();
+        store.search(&SearchRequest::all(Query::default())).unwrap();
     }
     let set = |holds: &dyn Fn(&Record) -> bool| (0..64).map(|n| u64::from(holds(&records[n])) << n).sum::<u64>();
     let phrases = (0..4).map(|n| word(n).to_owned()).chain((0..16).map(|n| [n, n / 4].map(word).join(" ")));
@@ -244,7 +248,7 @@ fn nested_operators_agree_with_arithmetic_on_sets() {
     });
     let outcome = seeded().run(&queries, |(text, expected)| {
         for sort in [Sort::Relevance, Sort::Newest] {
-            let ids = store.search(&Selection { sort, ..Selection::all(text.parse().unwrap()) }).unwrap().ids;
+            let ids = store.search(&SearchRequest { sort, ..SearchRequest::all(text.parse().unwrap()) }).unwrap().ids;
             prop_assert_eq!(set(&|record| ids.contains(&record.id)), expected);
         }
         Ok(())

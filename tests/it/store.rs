@@ -6,7 +6,7 @@ use regminer::{
     model::{CandidateReport, Digest, ErrorKind, Record, RegressionId},
     store::{
         Store, StoreError, Table,
-        search::{Query, Selection},
+        search::{Query, SearchRequest},
     },
 };
 use walkdir::WalkDir;
@@ -16,7 +16,7 @@ use crate::support::{Regminer, Served, bundle_adding, commit, put_records, recor
 const COUNTS: Table<u32> = Table::new("counts", 1);
 
 fn total(store: &Store, query: &str) -> usize {
-    store.search(&Selection::all(query.parse::<Query>().unwrap())).unwrap().total
+    store.search(&SearchRequest::all(query.parse::<Query>().unwrap())).unwrap().total
 }
 
 fn files(dir: &Path) -> Vec<std::path::PathBuf> {

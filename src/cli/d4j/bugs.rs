@@ -56,7 +56,7 @@ impl Bids {
 /// Print facts of a project's bugs, as CSV
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j query -p Larder -q revision.id.fixed,tests.trigger")]
-pub struct Query {
+pub struct BugQuery {
     #[command(flatten)]
     bugs: Bugs,
     /// The fields that follow the bug's number, parted by commas
@@ -74,7 +74,7 @@ fn name(field: &Field) -> String {
     field.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }
 
-impl Query {
+impl BugQuery {
     pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<Answer, CliError> {
         if self.list_fields {
             let names: Vec<_> = Field::value_variants().iter().map(name).collect();

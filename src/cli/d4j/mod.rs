@@ -29,7 +29,7 @@ enum Command {
     Pids,
     Bids(bugs::Bids),
     Info(bugs::Info),
-    Query(bugs::Query),
+    Query(bugs::BugQuery),
     Checkout(bugs::Checkout),
     Compile(folder::Compile),
     Test(folder::Test),

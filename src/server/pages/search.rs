@@ -12,7 +12,7 @@ use crate::{
     model::{ErrorKind, spelling},
     server::{App, Problem, problem::render, regressions::PAGE},
     service::regressions::{SearchResults, parse_query},
-    store::search::{Query, Selection, Sort},
+    store::search::{Query, SearchRequest, Sort},
 };
 
 /// In the order shown.
@@ -108,7 +108,7 @@ pub async fn page(
     let (text, sort, offset) = (address.q.clone(), address.sort, (address.page as usize - 1).saturating_mul(PAGE));
     let found = app.call(move |app| {
         Ok(parse_query(&text).and_then(|query| {
-            let selection = Selection { query, sort, offset, limit: PAGE };
+            let selection = SearchRequest { query, sort, offset, limit: PAGE };
             Ok((app.service.search(&selection)?, selection.query))
         }))
     });

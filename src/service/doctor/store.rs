@@ -6,7 +6,7 @@ use super::{Finding, State, Treatment, listed};
 use crate::{
     model::Control,
     service::{Service, ServiceError, regressions::parse_query},
-    store::{REGRESSIONS, search::Selection},
+    store::{REGRESSIONS, search::SearchRequest},
 };
 
 pub(super) fn contents(service: &Service, treatment: Treatment, control: &Control) -> Finding {
@@ -49,7 +49,7 @@ pub(super) fn contents(service: &Service, treatment: Treatment, control: &Contro
 
 pub(super) fn index(service: &Service, treatment: Treatment) -> Finding {
     let Some(store) = service.existing_store()? else { return Ok((State::Ok, "there is none yet".into())) };
-    let everything = Selection::all(parse_query("withdrawn:yes OR -withdrawn:yes")?);
+    let everything = SearchRequest::all(parse_query("withdrawn:yes OR -withdrawn:yes")?);
     let stored = || -> Result<BTreeSet<_>, ServiceError> {
         store.iter(&REGRESSIONS, "").map(|row| Ok(row?.1.record.id)).collect()
     };

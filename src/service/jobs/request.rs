@@ -7,7 +7,7 @@ use super::Work;
 use crate::{
     model::Control,
     service::{Service, ServiceError},
-    store::search::{Query, Selection},
+    store::search::{Query, SearchRequest},
 };
 
 macro_rules! job_kinds {
@@ -49,7 +49,7 @@ pub struct UpdateIndex {}
 
 impl Work for UpdateIndex {
     fn run(&self, service: &Service, _: &Control) -> Result<Value, ServiceError> {
-        let results = service.search(&Selection { limit: 0, ..Selection::all(Query::default()) })?;
+        let results = service.search(&SearchRequest { limit: 0, ..SearchRequest::all(Query::default()) })?;
         Ok(serde_json::json!({ "regressions": results.total }))
     }
 }

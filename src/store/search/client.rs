@@ -1,6 +1,6 @@
 //! Asks the holder of the store to search.
 
-use super::request::{Matches, Selection};
+use super::request::{Matches, SearchRequest};
 use crate::store::{
     error::StoreError,
     handle::Store,
@@ -9,7 +9,7 @@ use crate::store::{
 
 impl Store {
     /// Runs a search. It sees every write that was acknowledged before it.
-    pub fn search(&self, request: &Selection) -> Result<Matches, StoreError> {
+    pub fn search(&self, request: &SearchRequest) -> Result<Matches, StoreError> {
         match self.link.call(StoreRequest::Search(request.clone()))? {
             StoreResponse::Matches(matches) => Ok(matches),
             other => Err(other.into_error()),

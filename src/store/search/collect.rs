@@ -11,7 +11,7 @@ use tantivy::{
 use super::{
     document::Fields,
     field::NumberField,
-    request::{FacetCount, Facets, Matches, Selection, Sort},
+    request::{FacetCount, Facets, Matches, SearchRequest, Sort},
 };
 use crate::model::RegressionId;
 
@@ -20,7 +20,7 @@ const FACET_VALUES: usize = 30;
 /// A match's sort key: the chosen order, then the newest fix, then the id. The smallest comes first.
 type Rank = (i64, i64, RegressionId);
 
-pub(super) struct MatchCollector<'a>(pub &'a Selection);
+pub(super) struct MatchCollector<'a>(pub &'a SearchRequest);
 
 impl Collector for MatchCollector<'_> {
     type Fruit = Matches;

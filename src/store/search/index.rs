@@ -18,14 +18,14 @@ use super::{
     compile::QueryCompiler,
     document::{Fields, LAYOUT, TOKENIZER},
     filter,
-    request::{Matches, Selection},
+    request::{Matches, SearchRequest},
     words,
 };
 use crate::{
     model::RegressionId,
     store::{
         blobs::Blobs,
-        changes::Changes,
+        changes::ChangeSet,
         error::{IoContext, StoreError},
         id_prefix::IdPrefix,
         stored::{self, IDS, REGRESSIONS, StoredRegression},
@@ -45,7 +45,7 @@ const WRITER_BYTES: usize = 64 << 20;
 const QUEUE_BYTES: usize = 32 << 20;
 
 /// The row to write together with these changes, so that no crash leaves the index behind without a trace.
-pub(in crate::store) fn stale_mark(changes: &Changes) -> Option<(String, Option<String>)> {
+pub(in crate::store) fn stale_mark(changes: &ChangeSet) -> Option<(String, Option<String>)> {
     let prefix = REGRESSIONS.key("");
     let ids: Vec<_> = changes.writes.iter().filter_map(|(key, _)| key.strip_prefix(&prefix)).collect();
     (!ids.is_empty()).then(|| (format!("{STALE}{}", unique_name()), Some(to_json(&ids))))
@@ -104,12 +104,12 @@ impl Index {
         Self { dir, db, blobs, fields: Fields::new(), open: Mutex::default() }
     }
 
-    pub fn search(&self, selection: &Selection) -> Result<Matches, StoreError> {
+    pub fn search(&self, request: &SearchRequest) -> Result<Matches, StoreError> {
         let searcher = self.searcher()?;
         let regression = &|id: &IdPrefix| self.regression(id);
         let compiler = QueryCompiler { fields: &self.fields, searcher: &searcher, blobs: &self.blobs, regression };
-        let query = compiler.compile(&filter::without_withdrawn(selection.query.root.as_ref()))?;
-        Ok(searcher.search(&query, &MatchCollector(selection))?)
+        let query = compiler.compile(&filter::without_withdrawn(request.query.root.as_ref()))?;
+        Ok(searcher.search(&query, &MatchCollector(request))?)
     }
 
     pub fn renew(&self) -> Result<(), StoreError> {

@@ -19,6 +19,6 @@ mod words;
 pub(crate) use filter::tag_name;
 pub(super) use index::{INDEX_ROWS, Index, stale_mark};
 pub use query::{Query, QueryError};
-pub use request::{FacetCount, Facets, Matches, Selection, Sort};
+pub use request::{FacetCount, Facets, Matches, SearchRequest, Sort};
 pub use snippet::{Snippet, SnippetPart};
 pub use words::stems;

@@ -36,14 +36,14 @@ impl Sort {
 
 /// A query, an order, and which page of the matches is wanted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Selection {
+pub struct SearchRequest {
     pub query: Query,
     pub sort: Sort,
     pub offset: usize,
     pub limit: usize,
 }
 
-impl Selection {
+impl SearchRequest {
     pub fn all(query: Query) -> Self {
         Self { query, sort: Sort::default(), offset: 0, limit: usize::MAX }
     }

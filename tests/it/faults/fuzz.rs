@@ -14,7 +14,7 @@ use regminer::{
     reproduce::{BugReport, TestCandidate},
     store::{
         Store,
-        search::{Query, Selection},
+        search::{Query, SearchRequest},
     },
     suite::Matrix,
 };
@@ -136,7 +136,7 @@ fn queries() {
         let Ok(query) = text.parse::<Query>() else { return false };
         let filter = Query::filter("project", text);
         drop((query.narrowed(&filter), query.widened(&filter)));
-        match store.search(&Selection::all(query)) {
+        match store.search(&SearchRequest::all(query)) {
             Ok(_) => true,
             Err(error) => {
                 assert_ne!(error.kind(), regminer::model::ErrorKind::Environment, "{error}");
