@@ -1,13 +1,13 @@
 //! `builds`: at how many commits is there a plan, and do all main and test sources compile from it?
 
-use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf};
+use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf, rc::Rc};
 
 use clap::Args;
 use regminer::{
     build::plan::{BuildTool, tool_of},
     git::{Checkout, History, Repo},
     model::{CommitId, Control},
-    probe::{Bench, Compile, ProbeError, Refusal, Stage},
+    probe::{Bench, BuildError, Compile, EngineChoice, Stage, jdk},
 };
 
 use crate::{Context, support};
@@ -49,8 +49,7 @@ impl Builds {
         for commit in chosen.into_iter().map(|index| &history.commits[index]) {
             let checkout = repo.checkout(commit.id)?;
             eprint!("{} {} ", commit.id.short(), commit.date.strftime("%F"));
-            let built = build(&mut bench, &checkout, commit.date, None);
-            match built.unwrap_or_else(|error| Err(("machine", error.to_string()))) {
+            match build(&mut bench, &checkout, commit.date) {
                 Ok(()) => eprintln!("builds"),
                 Err(failure) => {
                     eprintln!("{}: {}", failure.0, failure.1);
@@ -76,36 +75,31 @@ impl Builds {
     }
 }
 
-/// As in mining, a JDK that was only at hand gives way to the oldest for the level.
-fn build(
-    bench: &mut Bench,
-    checkout: &Checkout,
-    date: jiff::Timestamp,
-    jdk: Option<u32>,
-) -> Result<Result<(), Failure>, ProbeError> {
+/// Compiles the main sources of every module, and then their tests. The JDK is chosen as in mining.
+fn build(bench: &mut Bench, checkout: &Checkout, date: jiff::Timestamp) -> Result<(), Failure> {
     let control = Control::silent();
-    let failure = |step, refusal: Refusal| (step, refusal.verdict.to_string());
-    let stage = match Stage::new(bench, checkout.clone(), date, jdk, &control)? {
-        Ok(stage) => stage,
-        Err(refusal) => return Ok(Err(failure("plan", refusal))),
+    let plan = |bench: &mut Bench, jdk| {
+        Stage::new(&bench.engine, checkout.clone(), date, jdk, EngineChoice::Auto, &control).map(Rc::new)
     };
-    let mut failures = Vec::new();
-    for module in &stage.plan.modules {
-        let failed = match stage.base(bench, module, &control)? {
-            Ok(base) => {
-                let sets = [&base.sets[..], std::slice::from_ref(&module.tests)].concat();
-                let compiled = bench.base(&stage.tree, stage.plan.jdk, &sets, Compile::Cached, &control)?;
-                compiled.err().map(|refusal| failure("test sources", refusal))
-            }
-            Err(refusal) => Some(failure("main sources", refusal)),
-        };
-        match (failed, stage.plan.older_jdk(module)) {
-            (Some(_), Some(older)) if jdk.is_none() => return build(bench, checkout, date, Some(older)),
-            (failed, _) => failures.extend(failed),
+    // The failure that is reported is that of the first JDK.
+    let mut failed_step = None;
+    let built = jdk::build_on_first_that_works(bench, None, plan, |bench, stage| {
+        for module in &stage.plan.modules {
+            stage.base(bench, module, &control).inspect_err(|_| _ = failed_step.get_or_insert("main sources"))?;
         }
-    }
+        for module in &stage.plan.modules {
+            let sets = [stage.plan.prerequisites(module), vec![module.tests.clone()]].concat();
+            let compiled = bench.base(&stage.tree, stage.plan.jdk, &sets, Compile::Cached, &control);
+            compiled.inspect_err(|_| _ = failed_step.get_or_insert("test sources"))?;
+        }
+        Ok(stage)
+    });
+    let stage = built.map_err(|error| match error {
+        BuildError::Failed(failure) => (failed_step.unwrap_or("plan"), failure.verdict.to_string()),
+        BuildError::Probe(error) => ("machine", error.to_string()),
+    })?;
     eprint!("(JDK {}", stage.plan.jdk);
     stage.plan.repairs.iter().for_each(|repair| eprint!("; {repair}"));
     eprint!(") ");
-    Ok(failures.into_iter().min_by_key(|(step, _)| *step).map_or(Ok(()), Err))
+    Ok(())
 }

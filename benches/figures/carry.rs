@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use regminer::{
     git::{History, Repo},
     model::{CommitId, Control, TestId},
-    probe::{Bench, Breadth, Carrier, Fitted, Jvm, Stage, TestIndex},
+    probe::{Bench, Breadth, BuildError, Carrier, EngineChoice, Fitted, Jvm, Stage, TestIndex},
 };
 
 use crate::support::{Result, plain::Job};
@@ -32,8 +32,20 @@ impl Project {
     pub fn stage(&self, bench: &Bench, commit: CommitId, jdk: Option<u32>) -> Result<Option<Stage>> {
         let Some(number) = self.history.index_of(commit) else { return Ok(None) };
         let date = self.history[number].date;
-        Ok(Stage::new(bench, self.repo.checkout(commit)?, date, jdk, &Control::silent())?.ok())
+        if_built(Stage::new(
+            &bench.engine,
+            self.repo.checkout(commit)?,
+            date,
+            jdk,
+            EngineChoice::Auto,
+            &Control::silent(),
+        ))
     }
+}
+
+/// None if the code does not build.
+fn if_built<T>(built: std::result::Result<T, BuildError>) -> Result<Option<T>> {
+    Ok(built.map(Some).or_else(|error| error.into_failure().map(|_| None))?)
 }
 
 pub struct Carried<'a> {
@@ -53,11 +65,11 @@ impl<'a> Carried<'a> {
             if index.file_of(test.class()).is_none() {
                 continue;
             }
-            let Ok(base) = stage.base(bench, module, &control)? else { continue };
+            let Some(base) = if_built(stage.base(bench, module, &control))? else { continue };
             for breadth in [Breadth::Narrow, Breadth::Wide(Vec::new())] {
                 let carrier = Carrier::new(&stage, module, &base, &index, std::slice::from_ref(test), &breadth)?;
                 let Some(mut carrier) = carrier else { continue };
-                let Ok(fitted) = carrier.fit(bench, &stage, &control)? else { continue };
+                let Some(fitted) = if_built(carrier.fit(bench, &stage, &control))? else { continue };
                 let runs = bench.run(&fitted.prepared, &[test.as_str()], Jvm::Fresh, LIMIT, &control)?;
                 if runs.iter().all(|run| run.verdict.is_pass()) {
                     carrier.start_over();
@@ -75,7 +87,7 @@ impl<'a> Carried<'a> {
     /// Compiles the commit and the test. None if either cannot be.
     pub fn fit(&mut self, bench: &mut Bench, commit: CommitId) -> Result<Option<Fitted>> {
         let Some(stage) = self.stage(bench, commit)? else { return Ok(None) };
-        Ok(self.carrier.fit(bench, &stage, &Control::silent())?.ok())
+        if_built(self.carrier.fit(bench, &stage, &Control::silent()))
     }
 
     pub fn job_of(&self, commit: CommitId, fitted: &Fitted) -> Result<Job> {

@@ -116,7 +116,7 @@ impl Builder {
     }
 
     /// For one of many trees that differ little. Only the first goes through the cache.
-    pub fn passing(&mut self, job: &Job, control: &Control) -> Result<Outcome, JvmError> {
+    pub fn transient(&mut self, job: &Job, control: &Control) -> Result<Outcome, JvmError> {
         let place = (job.jdk, job.set.output.clone());
         let outcome = match self.passed.get(&place).cloned().filter(|last| last.context == job.context) {
             Some(neighbour) => self.compile(job, Some(&neighbour), Keep::Briefly, control)?,

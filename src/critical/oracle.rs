@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use super::{setting::Setting, trials::Finding};
 use crate::{
-    build::plan::BuildToolRun,
     git::Tree,
     impact::Ran,
     jvm::CompileError,
     model::{Control, Effect, Record, Side, Verdict},
-    probe::{Bench, Compile, Flakiness, Jvm, Prepared, ProbeError, Refusal, RunnableVersion, Sampler, Timeouts},
+    probe::{
+        Bench, BuildError, Compile, EngineChoice, Flakiness, Jvm, Prepared, ProbeError, Refusal, RunnableVersion,
+        Sampler, Timeouts,
+    },
 };
 
 /// How trees are built and run.
@@ -70,9 +72,9 @@ impl<'a> Oracle<'a> {
             Err(error) => refusal = Some(error.into_failure()?),
             Ok(versions) => {
                 for version in versions {
-                    let refused = match self.try_version(version, watches, control)? {
+                    let refused = match self.try_version(version, watches, control) {
                         Ok(seen) => return Ok(seen),
-                        Err(refused) => refused,
+                        Err(error) => error.into_failure()?,
                     };
                     let is_final = refused.is_unbuildable();
                     refusal.get_or_insert(refused);
@@ -91,34 +93,25 @@ impl<'a> Oracle<'a> {
         version: RunnableVersion,
         watches: bool,
         control: &Control,
-    ) -> Result<Result<Sighting, Refusal>, ProbeError> {
+    ) -> Result<Sighting, BuildError> {
         let mut prepared = match self.whole.take() {
             Some(whole) => whole,
             None => {
-                let compile = if self.means == Means::Thorough { Compile::Clean } else { Compile::Passing };
-                match self.bench.build(&version.tree(), &version.recipe, compile, control)? {
-                    Ok(prepared) => prepared,
-                    Err(refusal) => return Ok(Err(refusal)),
-                }
+                let compile = if self.means == Means::Thorough { Compile::Clean } else { Compile::Transient };
+                self.bench.build(&version, compile, EngineChoice::Auto, control)?
             }
         };
         if self.means != Means::BuildTool {
             return self.run(&prepared, watches, control);
         }
-        let RunnableVersion { files, tests, recipe, date, .. } = version;
-        (prepared.recipe, prepared.tool_run) = (recipe, Some(BuildToolRun { files, migrated: tests, date }));
+        prepared.use_build_tool(version);
         let seen = self.run(&prepared, false, control);
         self.whole = Some(prepared);
         seen
     }
 
     /// A race is run until it fails, or as often as it takes to trust a pass.
-    fn run(
-        &mut self,
-        prepared: &Prepared,
-        watches: bool,
-        control: &Control,
-    ) -> Result<Result<Sighting, Refusal>, ProbeError> {
+    fn run(&mut self, prepared: &Prepared, watches: bool, control: &Control) -> Result<Sighting, BuildError> {
         // Only the first test's signature is on record.
         let count = if self.side == Side::Ric { 1 } else { usize::MAX };
         let tests: Vec<_> = prepared.recipe.test_names.iter().take(count).map(|test| test.as_str()).collect();
@@ -147,10 +140,10 @@ impl<'a> Oracle<'a> {
         let mut seen = Sighting { finding: Effect::OtherFailure.into(), verdict, ran };
         if let Verdict::Unbuildable { reason } | Verdict::Unfit { reason } = &seen.verdict {
             let errors = Arc::new(vec![CompileError::general(reason.clone())]);
-            return Ok(Err(Refusal { verdict: seen.verdict, errors, tool_log: Default::default() }));
+            return Err(Refusal { verdict: seen.verdict, errors, tool_log: Default::default() }.into());
         }
         seen.finding.effect = self.effect(&seen.verdict);
-        Ok(Ok(seen))
+        Ok(seen)
     }
 
     fn effect(&self, verdict: &Verdict) -> Effect {

@@ -23,7 +23,7 @@ use crate::{
     model::{Control, EngineKind, Recipe, TestId},
     probe::{
         Base, Bench, Breadth, BuildError, Carrier, Compile, Engine, EngineChoice, Fitted, Jvm, Prepared, ProbeError,
-        Refusal, Run, Stage, TestIndex,
+        Refusal, Run, RunnableVersion, Stage, TestIndex, jdk,
     },
 };
 
@@ -32,6 +32,7 @@ const TREES_KEPT: usize = 8;
 
 pub(super) struct WorkerContext<'a> {
     pub bench: Bench,
+    choice: EngineChoice,
     pub repo: &'a Repo,
     pub history: &'a History,
     pub control: &'a Control,
@@ -77,10 +78,8 @@ pub(super) struct CommitBuild {
 }
 
 impl CommitBuild {
-    fn tree(&self) -> Tree {
-        let mut tree = self.stage.tree.clone();
-        tree.overlay(&self.fitted.migrated);
-        tree
+    fn runnable(&self) -> RunnableVersion {
+        self.stage.runnable(self.fitted.migrated.clone(), self.fitted.prepared.recipe.clone())
     }
 
     fn with_prepared(&self, prepared: Prepared) -> Self {
@@ -99,10 +98,9 @@ impl<'a> WorkerContext<'a> {
         probes: &'a AtomicU64,
         control: &'a Control,
     ) -> Result<Self, ProbeError> {
-        let mut bench = Bench::new(engine)?;
-        bench.choice = choice;
         Ok(Self {
-            bench,
+            bench: Bench::new(engine)?,
+            choice,
             repo,
             history,
             control,
@@ -125,7 +123,11 @@ impl<'a> WorkerContext<'a> {
             return Ok(known.stage.clone()?);
         }
         let about = &self.history[commit];
-        let stage = Stage::new(&self.bench, self.repo.checkout(about.id)?, about.date, jdk, self.control)?.map(Rc::new);
+        let checkout = self.repo.checkout(about.id)?;
+        let stage = match Stage::new(&self.bench.engine, checkout, about.date, jdk, self.choice, self.control) {
+            Ok(stage) => Ok(Rc::new(stage)),
+            Err(error) => Err(error.into_failure()?),
+        };
         self.planned.truncate(TREES_KEPT - 1);
         self.planned.push_front(PlannedCommit { commit, jdk, stage: stage.clone() });
         Ok(stage?)
@@ -139,14 +141,13 @@ impl<'a> WorkerContext<'a> {
         choose: &dyn Fn(&Stage) -> Option<&Module>,
     ) -> Result<Option<Origin>, BuildError> {
         let _span = self.span(commit).entered();
-        let stage = self.stage(commit, jdk)?;
-        let Some(module) = choose(&stage).cloned() else { return Ok(None) };
-        let base = match (stage.base(&mut self.bench, &module, self.control)?, stage.plan.older_jdk(&module)) {
-            (Err(_), Some(older)) if jdk.is_none() => return self.origin(commit, Some(older), choose),
-            (base, _) => base?,
-        };
-        let index = TestIndex::new(&module.tests, &stage.tree, self.sources())?;
-        Ok(Some(Origin { commit, stage, module, base, index, written: None }))
+        let plan = |context: &mut Self, jdk| context.stage(commit, jdk);
+        jdk::build_on_first_that_works(self, jdk, plan, |context, stage| {
+            let Some(module) = choose(&stage).cloned() else { return Ok(None) };
+            let base = stage.base(&mut context.bench, &module, context.control)?;
+            let index = TestIndex::new(&module.tests, &stage.tree, context.sources())?;
+            Ok(Some(Origin { commit, stage, module, base, index, written: None }))
+        })
     }
 
     /// The module that has the test's file.
@@ -174,18 +175,6 @@ impl<'a> WorkerContext<'a> {
     fn required_origin(&mut self, test: &TestSource) -> Result<Rc<Origin>, BuildError> {
         let origin = self.origin_of(&test.candidate, Some(test.jdk))?;
         Ok(origin.ok_or_else(|| Refusal::unbuildable("no module of the build has this test".into()))?)
-    }
-
-    fn build_under(
-        &mut self,
-        carrier: &mut Carrier,
-        commit: CommitIndex,
-        jdk: Option<u32>,
-    ) -> Result<CommitBuild, BuildError> {
-        let stage = self.stage(commit, jdk)?;
-        let mut fitted = carrier.fit(&mut self.bench, &stage, self.control)??;
-        fitted.prepared.tool_run = stage.tool_run(&fitted.migrated);
-        Ok(CommitBuild { commit, stage, fitted })
     }
 
     fn sources(&self) -> &Sources {
@@ -241,28 +230,23 @@ impl Prober for WorkerContext<'_> {
         Ok(false)
     }
 
-    /// Under the JDK of the origin, so that a change of JDK is never taken for a change of the code. Only a commit that
-    /// does not build under that gets its own.
     fn build(&mut self, migrator: &mut Migrator, commit: CommitIndex) -> Result<CommitBuild, BuildError> {
         let _span = self.span(commit).entered();
-        let first_failure = match self.build_under(&mut migrator.carrier, commit, Some(migrator.jdk)) {
-            Err(BuildError::Failed(failure)) if failure.is_unbuildable() => failure,
-            built => return built,
-        };
-        let under_own_jdk = match self.stage(commit, None) {
-            Ok(stage) if stage.plan.jdk == migrator.jdk => return Err(first_failure.into()),
-            stage => stage.and_then(|_| self.build_under(&mut migrator.carrier, commit, None)),
-        };
-        match under_own_jdk {
-            Err(BuildError::Failed(failure)) if failure.is_unbuildable() => Err(first_failure.into()),
-            built => built,
-        }
+        let plan = |context: &mut Self, jdk| context.stage(commit, jdk);
+        jdk::build_on_first_that_works(self, Some(migrator.jdk), plan, |context, stage| {
+            let fitted = migrator.carrier.fit(&mut context.bench, &stage, context.control)?;
+            let mut build = CommitBuild { commit, stage, fitted };
+            if build.stage.engine == EngineKind::BuildTool {
+                let version = build.runnable();
+                build.fitted.prepared.use_build_tool(version);
+            }
+            Ok(build)
+        })
     }
 
     fn rebuild(&mut self, build: &CommitBuild) -> Result<CommitBuild, BuildError> {
         let _span = self.span(build.commit).entered();
-        let prepared =
-            self.bench.build(&build.tree(), &build.fitted.prepared.recipe, Compile::Clean, self.control)??;
+        let prepared = self.bench.build(&build.runnable(), Compile::Clean, EngineChoice::Auto, self.control)?;
         Ok(build.with_prepared(prepared))
     }
 
@@ -270,7 +254,7 @@ impl Prober for WorkerContext<'_> {
         let origin = self.required_origin(test)?;
         let test_files = origin.index.files.iter().map(|file| file.path.to_string()).collect();
         let recipe = Recipe { test_files, ..cut.fitted.prepared.recipe.clone() };
-        let prepared = self.bench.prepare(&origin.base, &Tree::default(), recipe, Compile::Cached, self.control)??;
+        let prepared = self.bench.prepare(&origin.base, &Tree::default(), recipe, Compile::Cached, self.control)?;
         Ok(cut.with_prepared(prepared))
     }
 
@@ -310,6 +294,6 @@ impl Build for CommitBuild {
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
-        self.fitted.prepared.recipe == other.fitted.prepared.recipe && self.tree() == other.tree()
+        self.fitted.prepared.recipe == other.fitted.prepared.recipe && self.runnable().tree() == other.runnable().tree()
     }
 }

@@ -11,9 +11,8 @@ use serde::Serialize;
 
 use super::Replay;
 use crate::{
-    build::plan::BuildToolRun,
-    model::{Control, ErrorKind, Event, Recipe, Record, Verdict, Version},
-    probe::{Bench, Compile, Engine, EngineChoice, Flakiness, Jvm, ProbeError, Sample, Sampler},
+    model::{Control, Event, Recipe, Record, Verdict, Version},
+    probe::{Bench, Compile, Engine, EngineChoice, Flakiness, Jvm, ProbeError, RunnableVersion, Sample, Sampler, jdk},
     sandbox::Isolation,
 };
 
@@ -86,7 +85,7 @@ impl Rerun<'_> {
             let known = recipes.iter().find(|(earlier, _)| replay.recipe(*earlier).jdk == recipe.jdk);
             let jdk = match known {
                 Some((_, Recipe { jdk, .. })) => *jdk,
-                None => obtain_jdk(recipe.jdk, engine, control)?,
+                None => jdk::for_replay(recipe.jdk, engine, control)?,
             };
             recipes.push((version, Recipe { jdk, ..recipe.clone() }));
         }
@@ -141,20 +140,21 @@ impl Rerun<'_> {
         };
         control.note(format!("Running {version} ({}) on JDK {}{count}", record.commit(version).short(), recipe.jdk));
 
-        let tree = replay.tree(version);
-        let built =
-            compiler.lock().unwrap_or_else(PoisonError::into_inner).build(&tree, recipe, self.compile, control)?;
-        let mut prepared = match built {
+        let runnable = RunnableVersion { recipe: recipe.clone(), ..replay.runnable(version) };
+        let built = compiler.lock().unwrap_or_else(PoisonError::into_inner).build(
+            &runnable,
+            self.compile,
+            self.engine,
+            control,
+        );
+        let prepared = match built {
             Ok(prepared) => prepared,
-            Err(refusal) => {
+            Err(error) => {
+                let refusal = error.into_failure()?;
                 control.emit(Event::Console { text: refusal.log() });
                 return Ok(Outcome::not_built(refusal.verdict, recipe.jdk));
             }
         };
-        if self.engine == EngineChoice::BuildTool {
-            let (files, migrated) = (replay.files(version), replay.migrated(version));
-            prepared.tool_run = Some(BuildToolRun { files, migrated, date: record.dates[version] });
-        }
         let sampler = match self.times {
             Some(times) => Sampler::exactly(times),
             None => Sampler::replaying(version, flakiness).until_failure_like(&record.verdicts[version]),
@@ -162,17 +162,4 @@ impl Rerun<'_> {
         let sample = sampler.run(|| tester.run_recipe(&prepared, Jvm::Fresh, control))?;
         Ok(Outcome::of(&sample, record, version, recipe.jdk))
     }
-}
-
-/// The recorded JDK or, where that can be neither found nor installed, the nearest later one.
-fn obtain_jdk(recorded: u32, engine: &Engine, control: &Control) -> Result<u32, ProbeError> {
-    let error = match engine.jvms.jdk(recorded, control) {
-        Ok(_) => return Ok(recorded),
-        Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error.into()),
-        Err(error) => error,
-    };
-    let installed = engine.jvms.installed_jdks().into_iter().map(|jdk| jdk.major);
-    let Some(other) = installed.filter(|major| *major > recorded).min() else { return Err(error.into()) };
-    control.note(format!("Using JDK {other} for the recorded JDK {recorded}, so verdicts may differ: {error}"));
-    Ok(other)
 }

@@ -10,7 +10,7 @@ use crate::{
     git::{self, Tree},
     jvm::{self, CORE_SOURCES},
     model::{ClasspathEntry, Launch, Recipe, SourceSet, Version},
-    probe::Flakiness,
+    probe::{Flakiness, RunnableVersion},
 };
 
 pub(super) const SCRIPT: &str = "run.sh";
@@ -25,15 +25,17 @@ pub(super) fn files(replay: &Replay) -> Vec<(String, String)> {
     let mut files = vec![(SCRIPT.to_owned(), include_str!("run.sh").to_owned())];
     files.extend(CORE_SOURCES.map(|(name, text)| (format!("runner/core/{name}"), text.to_owned())));
     for version in Version::ALL {
-        let recipe = replay.recipe(version);
+        let runnable = replay.runnable(version);
+        let recipe = &runnable.recipe;
         let mut script = Script { version, recipe, steps: Vec::new(), requests: Vec::new(), files: Vec::new() };
-        script.build(replay);
+        script.build(&runnable);
         files.push((format!("runner/{version}.sh"), script.text(replay)));
         files.extend(script.files);
     }
     files
 }
 
+/// The shell functions that build and run one version, and the files that they need.
 struct Script<'a> {
     version: Version,
     recipe: &'a Recipe,
@@ -45,11 +47,11 @@ struct Script<'a> {
 }
 
 impl Script<'_> {
-    fn build(&mut self, replay: &Replay) {
-        let (recipe, tree) = (self.recipe, replay.tree(self.version));
-        for (part, layer) in
-            [("generated", replay.generated(self.version)), ("migrated", replay.migrated(self.version))]
-        {
+    /// Adds the steps that lay out and compile a version.
+    fn build(&mut self, version: &RunnableVersion) {
+        let recipe = self.recipe;
+        let tree = version.tree();
+        for (part, layer) in [("generated", &version.generated), ("migrated", &version.tests)] {
             self.copy(layer.iter().map(|(path, _)| (path.to_string(), format!("../layers/{part}/{path}"))));
         }
         for set in &recipe.prerequisites {
@@ -104,7 +106,8 @@ impl Script<'_> {
 
         for weave in &set.weaves {
             self.compile();
-            let (dir, classpath) = (in_tree(&weave.working_dir), joined(classpath(set)));
+            let dir = in_tree(&weave.working_dir);
+            let classpath = joined(classpath(set));
             let words = words([&weave.main_class].into_iter().chain(&weave.args));
             self.steps.push(format!("start {dir} java -cp {classpath} {words}"));
         }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Engine, EngineChoice, ProbeError, Refusal, Timeouts, judge};
+use super::{BuildError, Engine, EngineChoice, ProbeError, Refusal, RunnableVersion, Timeouts, judge};
 use crate::{
     build::{
         self, Builder, Compiled, Job, Outcome, Upstream,
@@ -14,17 +14,19 @@ use crate::{
     model::{ClasspathEntry, Control, Jar, Recipe, SourceSet, TestId, Verdict},
 };
 
+/// How sources are compiled.
 #[derive(Debug, Clone, Copy)]
 pub enum Compile {
     /// Through the class cache, and incrementally.
     Cached,
     /// For trees that are tried once, and often do not compile: each from the last, and none into the cache. An error
     /// is believed at once.
-    Passing,
+    Transient,
     /// Every source, with no cache read or written.
     Clean,
 }
 
+/// The kind of JVM that runs a test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Jvm {
     /// A fresh class loader in a JVM that stays. It tells what the test touched.
@@ -33,6 +35,7 @@ pub enum Jvm {
     Watched,
     /// As `Resident`, but it tells which methods and lines each test of a class ran.
     Recorded,
+    /// A new JVM, without instrumentation.
     Fresh,
 }
 
@@ -62,11 +65,22 @@ pub struct Prepared {
     /// The project with all its outputs in place.
     pub layout: Tree,
     pub tests: Arc<Compiled>,
-    /// If set, the build tool runs the tests, unless they are to be watched.
-    pub tool_run: Option<BuildToolRun>,
+    /// What the build tool needs, if it is to run the tests. It cannot run those whose lines are to be watched.
+    tool_run: Option<BuildToolRun>,
     driver: Jar,
 }
 
+impl Prepared {
+    /// Has the project's Maven or Gradle compile and run the tests of `version` from now on. The classes that are
+    /// compiled already then only tell the project's code from that of libraries.
+    pub fn use_build_tool(&mut self, version: RunnableVersion) {
+        let RunnableVersion { files, tests, recipe, date, .. } = version;
+        self.recipe = recipe;
+        self.tool_run = Some(BuildToolRun { files, migrated: tests, date });
+    }
+}
+
+/// One run of a class, a method or a case.
 pub struct Run {
     pub verdict: Verdict,
     pub trial: Trial,
@@ -78,7 +92,7 @@ impl Run {
         Duration::from_millis(self.trial.millis)
     }
 
-    /// Only a resident JVM tells.
+    /// Whether the test started threads. Only a resident JVM tells.
     pub fn starts_threads(&self) -> bool {
         self.trial.touched.as_ref().is_some_and(|touched| touched.threads)
     }
@@ -88,24 +102,18 @@ impl Run {
     }
 }
 
+/// Compiles versions and runs their tests.
 pub struct Bench {
     pub engine: Arc<Engine>,
-    /// For the stages that are made with this bench.
-    pub choice: EngineChoice,
     builder: Builder,
     tester: Tester,
 }
 
 impl Bench {
-    /// JVMs start when first needed, and end with the bench.
+    /// Makes an executor. Its JVMs start when first needed, and end with it.
     pub fn new(engine: &Arc<Engine>) -> Result<Self, ProbeError> {
         let builder = Builder::new(Compiler::new(engine.jvms.clone())?, engine.classes.clone());
-        Ok(Self {
-            builder,
-            tester: Tester::new(engine.jvms.clone())?,
-            engine: engine.clone(),
-            choice: EngineChoice::Auto,
-        })
+        Ok(Self { builder, tester: Tester::new(engine.jvms.clone())?, engine: engine.clone() })
     }
 
     /// Compiles a recipe's prerequisites.
@@ -116,20 +124,17 @@ impl Bench {
         sets: &[SourceSet],
         compile: Compile,
         control: &Control,
-    ) -> Result<Result<Base, Refusal>, ProbeError> {
+    ) -> Result<Base, BuildError> {
         let mut base = Base { sets: sets.to_vec(), compiled: Vec::new(), layout: tree.clone() };
         for set in sets {
             base.layout.overlay(&build::resources(set, tree));
             let job = Job::new(jdk, set, &base.layout, build::sources(set, tree), base.upstream(set));
-            match self.compile(&job, compile, control)? {
-                Ok(compiled) => {
-                    base.layout.overlay(&compiled.files);
-                    base.compiled.push(compiled);
-                }
-                Err(errors) => return Ok(Err(Refusal::of(errors, |reason| Verdict::Unbuildable { reason }))),
-            }
+            let unbuildable = |errors| Refusal::of(errors, |reason| Verdict::Unbuildable { reason });
+            let compiled = self.compile(&job, compile, control)?.map_err(unbuildable)?;
+            base.layout.overlay(&compiled.files);
+            base.compiled.push(compiled);
         }
-        Ok(Ok(base))
+        Ok(base)
     }
 
     /// Lays `overlay` over the base, and compiles the recipe's test files.
@@ -140,11 +145,11 @@ impl Bench {
         recipe: Recipe,
         compile: Compile,
         control: &Control,
-    ) -> Result<Result<Prepared, Refusal>, ProbeError> {
+    ) -> Result<Prepared, BuildError> {
         self.prepare_by(base, overlay, recipe, control, |bench, job| bench.compile(job, compile, control))
     }
 
-    /// As `prepare`, but what is still valid of `neighbour` is kept, and the cache is left alone.
+    /// Compiles tests as `prepare` does, but keeps what is still valid of `neighbour`, and leaves the cache alone.
     pub(super) fn prepare_from(
         &mut self,
         base: &Base,
@@ -152,7 +157,7 @@ impl Bench {
         recipe: Recipe,
         neighbour: Option<&Compiled>,
         control: &Control,
-    ) -> Result<Result<Prepared, Refusal>, ProbeError> {
+    ) -> Result<Prepared, BuildError> {
         self.prepare_by(base, overlay, recipe, control, |bench, job| {
             Ok(bench.builder.private(job, neighbour, control)?)
         })
@@ -165,48 +170,44 @@ impl Bench {
         recipe: Recipe,
         control: &Control,
         compile: impl FnOnce(&mut Self, &Job) -> Result<Outcome, ProbeError>,
-    ) -> Result<Result<Prepared, Refusal>, ProbeError> {
-        let unfit = |errors| Ok(Err(Refusal::of(errors, |reason| Verdict::Unfit { reason })));
+    ) -> Result<Prepared, BuildError> {
+        let unfit = |errors| Refusal::of(errors, |reason| Verdict::Unfit { reason });
         let mut layout = base.layout.clone();
         layout.overlay(overlay);
         layout.overlay(&build::resources(&recipe.tests, &layout));
         let sources = recipe.test_files.iter().filter_map(|path| Some((&**path, layout.get(path)?.clone()))).collect();
-        let tests = match compile(
-            self,
-            &Job::new(recipe.jdk, &recipe.tests, &layout, sources, base.upstream(&recipe.tests)),
-        )? {
-            Ok(tests) => tests,
-            Err(errors) => return unfit(errors),
-        };
-        match self.builder.compiler.driver(recipe.jdk, recipe.framework, &recipe.tests, &base.layout, control)? {
-            Ok(driver) => {
-                layout.overlay(&tests.files);
-                Ok(Ok(Prepared { recipe, layout, tests, tool_run: None, driver }))
-            }
-            Err(errors) => unfit(Arc::new(errors)),
-        }
+        let job = Job::new(recipe.jdk, &recipe.tests, &layout, sources, base.upstream(&recipe.tests));
+        let tests = compile(self, &job)?.map_err(unfit)?;
+        let driver =
+            self.builder.compiler.driver(recipe.jdk, recipe.framework, &recipe.tests, &base.layout, control)?;
+        let driver = driver.map_err(|errors| unfit(Arc::new(errors)))?;
+        layout.overlay(&tests.files);
+        Ok(Prepared { recipe, layout, tests, tool_run: None, driver })
     }
 
     fn compile(&mut self, job: &Job, compile: Compile, control: &Control) -> Result<Outcome, ProbeError> {
         Ok(match compile {
             Compile::Cached => self.builder.shared(job, control)?,
-            Compile::Passing => self.builder.passing(job, control)?,
+            Compile::Transient => self.builder.transient(job, control)?,
             Compile::Clean => self.builder.private(job, None, control)?,
         })
     }
 
-    /// Compiles all of a recipe on a tree that already holds its tests.
+    /// Compiles a version and the test files of its recipe. `choice` says what is to run them.
     pub fn build(
         &mut self,
-        tree: &Tree,
-        recipe: &Recipe,
+        version: &RunnableVersion,
         compile: Compile,
+        choice: EngineChoice,
         control: &Control,
-    ) -> Result<Result<Prepared, Refusal>, ProbeError> {
-        match self.base(tree, recipe.jdk, &recipe.prerequisites, compile, control)? {
-            Ok(base) => self.prepare(&base, &Tree::default(), recipe.clone(), compile, control),
-            Err(refusal) => Ok(Err(refusal)),
+    ) -> Result<Prepared, BuildError> {
+        let recipe = &version.recipe;
+        let base = self.base(&version.tree(), recipe.jdk, &recipe.prerequisites, compile, control)?;
+        let mut prepared = self.prepare(&base, &Tree::default(), recipe.clone(), compile, control)?;
+        if choice == EngineChoice::BuildTool {
+            prepared.use_build_tool(version.clone());
         }
+        Ok(prepared)
     }
 
     /// Runs each of `tests` once: a class, a method or a case. Fresh runs share one JVM.

@@ -2,6 +2,7 @@
 
 mod bench;
 mod failure;
+pub mod jdk;
 mod judge;
 mod migrate;
 mod sampler;
@@ -106,7 +107,7 @@ pub struct Settings {
     pub preferred_tool: BuildTool,
 }
 
-/// What all benches of a process share. Making one checks that the sandbox works, and downloads nothing.
+/// What all executors of a process share. Making one checks that the sandbox works, and downloads nothing.
 pub struct Engine {
     pub jvms: Arc<Jvms>,
     pub classes: Arc<ClassCache>,

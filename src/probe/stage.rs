@@ -4,54 +4,51 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Base, Bench, Compile, EngineChoice, ProbeError, Refusal};
+use super::{Base, Bench, BuildError, Compile, Engine, EngineChoice, Refusal, RunnableVersion, version::usable};
 use crate::{
     build::{
         self,
-        plan::{BuildToolRun, Module, Plan, Planned},
+        plan::{Module, Plan},
     },
     git::{Checkout, Tree},
-    model::{Control, EngineKind, Repair},
+    model::{Control, EngineKind, Framework, Recipe, Repair},
 };
 
+/// The files of a commit or a working copy, and the plan of their build.
 pub struct Stage {
     pub checkout: Checkout,
     /// The checkout with what its build generates.
     pub tree: Tree,
     pub plan: Arc<Plan>,
-    /// What probes it.
+    /// What runs its tests.
     pub engine: EngineKind,
     date: Timestamp,
+    /// What has been compiled for each module, by the output folder of its tests.
     bases: RefCell<HashMap<String, Result<Rc<Base>, Refusal>>>,
 }
 
 impl Stage {
-    /// Plans for `jdk`, or else for the JDK that suits the tree.
+    /// Plans a tree for `jdk`, or else for its own.
     pub fn new(
-        bench: &Bench,
+        engine: &Engine,
         checkout: Checkout,
         date: Timestamp,
         jdk: Option<u32>,
+        choice: EngineChoice,
         control: &Control,
-    ) -> Result<Result<Self, Refusal>, ProbeError> {
-        let (planner, is_asked) = (&bench.engine.planner, bench.choice == EngineChoice::BuildTool);
-        let mut planned = planner.plan(&checkout.tree, date, jdk, control)?;
-        if let Planned::Plan(plan) = &planned {
-            // A plugin that a plan skips may be the very reason for asking.
-            let skips = plan.repairs.iter().any(|repair| matches!(repair, Repair::PluginSkipped { .. }));
-            if plan.needs_build_tool.is_some() || is_asked && skips {
-                planned = planner.prebuild(&checkout.tree, date, plan, control)?;
-            }
+    ) -> Result<Self, BuildError> {
+        let is_tool_asked = choice == EngineChoice::BuildTool;
+        let mut plan = usable(engine.planner.plan(&checkout.tree, date, jdk, control)?)?;
+        // A plugin that a plan skips may be the very reason for asking.
+        let skips_plugin = plan.repairs.iter().any(|repair| matches!(repair, Repair::PluginSkipped { .. }));
+        if plan.needs_build_tool.is_some() || is_tool_asked && skips_plugin {
+            plan = usable(engine.planner.prebuild(&checkout.tree, date, &plan, control)?)?;
         }
-        let plan = match planned {
-            Planned::Plan(plan) => plan,
-            Planned::Unbuildable(failure) => return Ok(Err(Refusal::from(failure))),
-        };
         let engine =
-            if is_asked || plan.needs_build_tool.is_some() { EngineKind::BuildTool } else { EngineKind::Resident };
+            if is_tool_asked || plan.needs_build_tool.is_some() { EngineKind::BuildTool } else { EngineKind::Resident };
         let mut tree = checkout.tree.clone();
         tree.overlay(&plan.generated);
-        Ok(Ok(Self { checkout, tree, plan, engine, date, bases: RefCell::default() }))
+        Ok(Self { checkout, tree, plan, engine, date, bases: RefCell::default() })
     }
 
     /// The module that has this file among its test sources.
@@ -59,6 +56,7 @@ impl Stage {
         self.plan.module_testing(path)
     }
 
+    /// Whether a module has Java sources or prebuilt classes.
     pub fn has_code(&self, module: &Module) -> bool {
         let mut files =
             module.main.sources.iter().chain(&module.tests.sources).flat_map(|set| build::matching(set, &self.tree));
@@ -66,31 +64,42 @@ impl Stage {
     }
 
     /// Compiles all that the module's tests need.
-    pub fn base(
-        &self,
-        bench: &mut Bench,
-        module: &Module,
-        control: &Control,
-    ) -> Result<Result<Rc<Base>, Refusal>, ProbeError> {
+    pub fn base(&self, bench: &mut Bench, module: &Module, control: &Control) -> Result<Rc<Base>, BuildError> {
         if let Some(base) = self.bases.borrow().get(&module.tests.output) {
-            return Ok(base.clone());
+            return Ok(base.clone()?);
         }
-        let base = bench
-            .base(&self.tree, self.plan.jdk, &self.plan.prerequisites(module), Compile::Cached, control)?
-            .map(Rc::new);
+        let base =
+            match bench.base(&self.tree, self.plan.jdk, &self.plan.prerequisites(module), Compile::Cached, control) {
+                Ok(base) => Ok(Rc::new(base)),
+                Err(error) => Err(error.into_failure()?),
+            };
         self.bases.borrow_mut().insert(module.tests.output.clone(), base.clone());
-        Ok(base)
+        Ok(base?)
     }
 
+    /// All that had to be changed or left out to build this tree.
     pub fn repairs(&self) -> impl Iterator<Item = Repair> {
         let missing = self.checkout.missing.iter().map(|path| Repair::FileMissing { path: path.clone() });
         self.plan.repairs.iter().cloned().chain(missing)
     }
 
-    /// What the build tool needs to run the `migrated` tests here, if it is to.
-    pub fn tool_run(&self, migrated: &Tree) -> Option<BuildToolRun> {
-        let tool_run =
-            || BuildToolRun { files: self.checkout.tree.clone(), migrated: migrated.clone(), date: self.date };
-        (self.engine == EngineKind::BuildTool).then(tool_run)
+    /// The recipe of a module as its build defines it. It names no test yet.
+    pub fn recipe(&self, module: &Module, framework: Framework) -> Recipe {
+        Recipe {
+            jdk: self.plan.jdk,
+            prerequisites: self.plan.prerequisites(module),
+            tests: module.tests.clone(),
+            test_files: Vec::new(),
+            test_names: Vec::new(),
+            test_patterns: Some(module.test_classes.clone()),
+            framework,
+            launch: module.launch.clone(),
+        }
+    }
+
+    /// This tree with `tests` laid over it, to be run by `recipe`.
+    pub fn runnable(&self, tests: Tree, recipe: Recipe) -> RunnableVersion {
+        let files = self.checkout.tree.clone();
+        RunnableVersion { files, generated: self.plan.generated.clone(), tests, recipe, date: self.date }
     }
 }

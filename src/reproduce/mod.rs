@@ -72,6 +72,11 @@ pub enum ReproduceError {
 }
 
 impl ReproduceError {
+    /// The error for a project that has to build before any test can be tried.
+    pub fn building(error: crate::probe::BuildError) -> Self {
+        error.into_failure().map_or_else(Self::from, |failure| Self::Unbuildable(failure.verdict.to_string()))
+    }
+
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Model(error) => error.kind(),

@@ -6,7 +6,7 @@ use super::{Injected, ReproduceError, TestCandidate, hosts::HostClasses, inject:
 use crate::{
     git::Tree,
     model::{Control, Event, Verdict},
-    probe::{Bench, Breadth, Carrier, Jvm, Stage, TestIndex},
+    probe::{Bench, Breadth, BuildError, Carrier, Jvm, Stage, TestIndex},
 };
 
 /// The time limit of a candidate. One that takes longer counts as hanging.
@@ -50,8 +50,7 @@ impl<'a> CandidateRunner<'a> {
     ) -> Result<Self, ReproduceError> {
         for stage in [buggy].into_iter().chain(fixed) {
             if let Some(first) = stage.plan.modules.iter().find(|module| stage.has_code(module)) {
-                let base = stage.base(bench, first, control)?;
-                base.map_err(|refusal| ReproduceError::Unbuildable(refusal.verdict.to_string()))?;
+                stage.base(bench, first, control).map_err(ReproduceError::building)?;
             }
         }
         let hosts = HostClasses::of(buggy, &bench.engine.classes.sources)?;
@@ -94,8 +93,8 @@ impl<'a> CandidateRunner<'a> {
         let module = &buggy.plan.modules[injected.module];
         let mut at_fix = None;
         let control = &control.without_console();
-        let (verdict, log) = match buggy.base(self.bench, module, control)? {
-            Err(refusal) => (refusal.verdict.clone(), refusal.log()),
+        let (verdict, log) = match buggy.base(self.bench, module, control) {
+            Err(error) => verdict_and_log(error)?,
             Ok(base) => {
                 let parsed = &self.bench.engine.classes.sources;
                 let index = TestIndex::with(&module.tests, &buggy.tree, (&injected.path, &injected.file), parsed)?;
@@ -121,12 +120,17 @@ impl<'a> CandidateRunner<'a> {
         stage: &Stage,
         control: &Control,
     ) -> Result<(Verdict, String), ReproduceError> {
-        let prepared = match carrier.fit(self.bench, stage, control)? {
+        let prepared = match carrier.fit(self.bench, stage, control) {
             Ok(fitted) => fitted.prepared,
-            Err(refusal) => return Ok((refusal.verdict.clone(), refusal.log())),
+            Err(error) => return verdict_and_log(error),
         };
         let test = prepared.recipe.test_names[0].as_str();
         let run = self.bench.run(&prepared, &[test], Jvm::Resident, LIMIT, control)?.remove(0);
         Ok((run.verdict, run.trial.traces))
     }
+}
+
+fn verdict_and_log(error: BuildError) -> Result<(Verdict, String), ReproduceError> {
+    let failure = error.into_failure()?;
+    Ok((failure.verdict.clone(), failure.log()))
 }

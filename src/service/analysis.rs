@@ -11,7 +11,7 @@ use crate::{
     critical::{Change, CriticalError, DEFAULT_BUDGET, Edited, Method, Subject},
     model::{Control, Effect, Event, Reduction, RegressionId, Remark, Side, Verdict, Versions},
     package::Replay,
-    probe::{Bench, Compile},
+    probe::{Bench, Compile, EngineChoice},
     store::StoredRegression,
     tags::{self, Observation, Observed},
 };
@@ -189,9 +189,9 @@ impl Service {
             Some(observation) => observation,
             None => Versions::try_from_fn(|version| {
                 replay.provide_jars(version, &bench.engine)?;
-                match bench.build(&replay.tree(version), replay.recipe(version), Compile::Passing, control)? {
+                match bench.build(&replay.runnable(version), Compile::Transient, EngineChoice::Auto, control) {
                     Ok(prepared) => tags::observe(bench, &prepared, &replay.record.verdicts[version], control),
-                    Err(_) => Ok(Observed::default()),
+                    Err(error) => error.into_failure().map(|_| Observed::default()),
                 }
             })?,
         };

@@ -8,7 +8,7 @@ use super::{Service, ServiceError, jobs::Work, projects::SAMPLE};
 use crate::{
     mine::{Mining, Options, Written},
     model::{Control, Digest},
-    probe::{Bench, Stage},
+    probe::{Bench, EngineChoice, Stage},
     reproduce::{BugReport, CandidateRunner, GenerationOptions, Replies, ReproduceError, Reproducer, Reproduction},
 };
 
@@ -90,8 +90,9 @@ impl Service {
 
         let mut bench = Bench::new(&self.engine()?)?;
         let stage = |commit, jdk| -> Result<Stage, ServiceError> {
-            let staged = Stage::new(&bench, repo.checkout(commit)?, repo.date(commit)?, jdk, control)?;
-            Ok(staged.map_err(|refusal| ReproduceError::Unbuildable(refusal.verdict.to_string()))?)
+            let staged =
+                Stage::new(&bench.engine, repo.checkout(commit)?, repo.date(commit)?, jdk, EngineChoice::Auto, control);
+            Ok(staged.map_err(ReproduceError::building)?)
         };
         let buggy = stage(at, None)?;
         let fixed = fix.map(|fix| stage(fix, Some(buggy.plan.jdk))).transpose()?;

@@ -3,6 +3,7 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    rc::Rc,
 };
 
 use jiff::Timestamp;
@@ -10,9 +11,9 @@ use jiff::Timestamp;
 use super::{CompiledModule, SuiteError, TestRecord};
 use crate::{
     git::{self, Tree, WorkTree},
-    model::{Control, Framework, Recipe},
+    model::{Control, Framework},
     package::Destination,
-    probe::{Bench, BuildError, Refusal, RunnableVersion, Stage},
+    probe::{Bench, BuildError, EngineChoice, Stage, jdk},
     workspace::{self, Checkout, Suite, WorkspaceError},
 };
 
@@ -63,7 +64,7 @@ impl WorkingCopy {
         let built = match Checkout::open(&self.dir) {
             Err(WorkspaceError::NotACheckout(_)) => {
                 let tree = workspace::read_folder(&self.dir, |path| self.is_passed_over(path))?;
-                self.planned(&tree, None, bench, control)
+                self.build_planned(&tree, bench, control)
             }
             checkout => {
                 let checkout = checkout?;
@@ -106,47 +107,35 @@ impl WorkingCopy {
             || self.git.as_ref().map_or(is_output, |git| is_output && !git.tracks(path) || git.ignores(path))
     }
 
-    fn planned(
+    /// Asks the project's build tool for a plan, and compiles by it.
+    fn build_planned(
         &self,
         tree: &Tree,
-        jdk: Option<u32>,
         bench: &mut Bench,
         control: &Control,
     ) -> Result<Vec<CompiledModule>, BuildError> {
         let date = self.git.as_ref().and_then(WorkTree::date).unwrap_or_else(Timestamp::now);
-        let checkout = git::Checkout { tree: tree.clone(), missing: Vec::new() };
-        let stage = Stage::new(bench, checkout, date, jdk, control)??;
-        let mut parts = Vec::new();
-        for module in &stage.plan.modules {
-            let mut recipe = Recipe {
-                jdk: stage.plan.jdk,
-                prerequisites: stage.plan.prerequisites(module),
-                tests: module.tests.clone(),
-                test_files: Vec::new(),
-                test_names: Vec::new(),
-                test_patterns: Some(module.test_classes.clone()),
-                framework: Framework::Junit4,
-                launch: module.launch.clone(),
-            };
-            let classes = workspace::test_classes(&recipe, &stage.tree, &bench.engine.classes.sources)?;
-            let share = |framework| classes.values().filter(|class| class.framework == framework).count();
-            let Some(commonest) = classes.values().map(|class| class.framework).max_by_key(|it| share(*it)) else {
-                continue;
-            };
-            recipe.framework = commonest;
-            let generated = stage.plan.generated.clone();
-            let version = RunnableVersion { files: tree.clone(), generated, tests: Tree::default(), recipe, date };
-            match Suite::build(bench, &version, control) {
-                Ok(suite) => parts.push(CompiledModule::new(module.dir.clone(), suite)?),
-                Err(error) => {
-                    let failure: Refusal = error.into_failure()?;
-                    let Some(older) = stage.plan.older_jdk(module).filter(|_| jdk.is_none()) else {
-                        return Err(failure.into());
-                    };
-                    return self.planned(tree, Some(older), bench, control);
-                }
-            }
-        }
-        Ok(parts)
+        let plan = |bench: &mut Bench, jdk| {
+            let checkout = git::Checkout { tree: tree.clone(), missing: Vec::new() };
+            Stage::new(&bench.engine, checkout, date, jdk, EngineChoice::Auto, control).map(Rc::new)
+        };
+        jdk::build_on_first_that_works(bench, None, plan, |bench, stage| build_modules(&stage, bench, control))
     }
+}
+
+/// Compiles each module that has tests.
+fn build_modules(stage: &Stage, bench: &mut Bench, control: &Control) -> Result<Vec<CompiledModule>, BuildError> {
+    let mut modules = Vec::new();
+    for module in &stage.plan.modules {
+        let mut recipe = stage.recipe(module, Framework::Junit4);
+        let classes = workspace::test_classes(&recipe, &stage.tree, &bench.engine.classes.sources)?;
+        let share = |framework| classes.values().filter(|class| class.framework == framework).count();
+        let Some(commonest) = classes.values().map(|class| class.framework).max_by_key(|it| share(*it)) else {
+            continue;
+        };
+        recipe.framework = commonest;
+        let suite = Suite::build(bench, &stage.runnable(Tree::default(), recipe), control)?;
+        modules.push(CompiledModule::new(module.dir.clone(), suite)?);
+    }
+    Ok(modules)
 }

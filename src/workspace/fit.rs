@@ -15,7 +15,7 @@ use crate::{
     java::Name,
     model::{Control, FileRef, Listing, Recipe, Version},
     package::Replay,
-    probe::{Bench, BuildError, Jvm, Run, RunnableVersion},
+    probe::{Bench, BuildError, Jvm, Run, RunnableVersion, jdk},
     store::Blobs,
 };
 
@@ -107,9 +107,7 @@ pub fn fit(
     rest.overlay(&wanted.filter(|path| !path.ends_with(".java")));
     rest.overlay(&recorded.tests.filter(|path| !recipe.test_files.iter().any(|needed| needed == path)));
 
-    // The recorded JDK ran the regression's tests. The other tests may use libraries that need a newer one.
-    let newer = Some(bench.engine.planner.jdk_for_libraries(recipe)).filter(|jdk| *jdk != recipe.jdk);
-    let jdks = newer.into_iter().chain([recipe.jdk]);
+    let jdks = jdk::for_whole_suite(recipe, &bench.engine).into_iter();
     let attempts = jdks.flat_map(|jdk| [(jdk, Strategy::Merged), (jdk, Strategy::Cut)]);
     let mut reason = String::new();
     for (jdk, strategy) in attempts.chain([(recipe.jdk, Strategy::Alone)]) {

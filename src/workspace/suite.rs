@@ -32,11 +32,11 @@ impl Suite {
         let recipe = &version.recipe;
         let tree = &version.tree();
         let mut classes = test_classes(recipe, tree, &bench.engine.classes.sources)?;
-        let base = bench.base(tree, recipe.jdk, &recipe.prerequisites, Compile::Cached, control)??;
+        let base = bench.base(tree, recipe.jdk, &recipe.prerequisites, Compile::Cached, control)?;
         let test_files: Vec<_> = build::sources(&recipe.tests, tree).iter().map(|(path, _)| path.to_string()).collect();
-        let mut prepare = |framework| -> Result<_, BuildError> {
+        let mut prepare = |framework| {
             let recipe = Recipe { framework, test_files: test_files.clone(), ..recipe.clone() };
-            Ok(bench.prepare(&base, &Tree::default(), recipe, Compile::Cached, control)??)
+            bench.prepare(&base, &Tree::default(), recipe, Compile::Cached, control)
         };
         let mut frameworks = vec![prepare(recipe.framework)?];
         let mut classes_without_runner = Vec::new();

@@ -7,13 +7,20 @@ pub mod speed;
 use regminer::{
     git::Repo,
     model::Control,
-    probe::{Bench, Stage},
+    probe::{Bench, EngineChoice, Stage},
 };
 
 use crate::support::Result;
 
 fn stage(bench: &Bench, repo: &Repo, revision: &str, jdk: Option<u32>) -> Result<Stage> {
     let commit = repo.resolve(revision)?;
-    let staged = Stage::new(bench, repo.checkout(commit)?, repo.date(commit)?, jdk, &Control::silent())?;
-    Ok(staged.map_err(|refusal| format!("{revision} is {}", refusal.verdict))?)
+    let staged = Stage::new(
+        &bench.engine,
+        repo.checkout(commit)?,
+        repo.date(commit)?,
+        jdk,
+        EngineChoice::Auto,
+        &Control::silent(),
+    );
+    staged.or_else(|error| Err(format!("{revision} is {}", error.into_failure()?.verdict).into()))
 }

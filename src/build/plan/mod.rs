@@ -82,10 +82,11 @@ impl Plan {
         needed[1..].iter().rev().map(|set| (*set).clone()).collect()
     }
 
-    /// The JDK to try if a module does not compile. A newer one may have been taken for the sake of a library,
-    /// and lack what the code uses, such as JAXB.
-    pub fn older_jdk(&self, module: &Module) -> Option<u32> {
-        Some(jdk::oldest_for(module.main.level.max(module.tests.level))).filter(|oldest| *oldest < self.jdk)
+    /// The JDK for the language level alone, if the plan's own is newer. That one was taken for the sake of a library,
+    /// and may lack what the code uses, such as JAXB.
+    pub fn older_jdk(&self) -> Option<u32> {
+        let level = self.modules.iter().map(|module| module.main.level.max(module.tests.level)).max()?;
+        Some(jdk::oldest_for(level)).filter(|oldest| (level..self.jdk).contains(oldest))
     }
 }
 

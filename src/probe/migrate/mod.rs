@@ -22,7 +22,7 @@ pub use cut::Breadth;
 pub use index::{TestFile, TestIndex};
 
 use self::{adapted::Adapted, environment::TestEnvironment};
-use super::{Base, Bench, Prepared, ProbeError, Refusal, Stage};
+use super::{Base, Bench, BuildError, Prepared, Refusal, Stage};
 use crate::{
     build::{self, ApiChange, Compiled, Upstream, plan::Module},
     git::{self, File, Tree},
@@ -41,25 +41,27 @@ struct Blocked {
     refusal: Refusal,
 }
 
+/// The place that the tests go to.
 struct MigrationTarget<'a> {
     stage: &'a Stage,
     module: &'a Module,
-    base: &'a Base,
     /// The source folder that the tests go to.
     dir: String,
     parsed: &'a Sources,
 }
 
+/// Tests that have been migrated to a version, and compiled there.
 #[derive(Clone)]
 pub struct Fitted {
     pub prepared: Prepared,
     /// What is laid over the version's tree: the test files, and the resources that it lacks.
     pub migrated: Tree,
     pub migrations: BTreeSet<Migration>,
-    /// Equal for two versions if they run the very same test sources.
+    /// The test sources, by their paths below a source folder. Two versions that run the very same tests have equal ones.
     pub sources: BTreeMap<String, File>,
 }
 
+/// Takes tests from the tree where they were written to others, and remembers what the last one needed.
 pub struct Carrier {
     tests: Vec<TestId>,
     framework: Framework,
@@ -77,7 +79,7 @@ pub struct Carrier {
 }
 
 impl Carrier {
-    /// None if the index has no class of these tests.
+    /// Cuts the tests out of their origin. None if the index has no class of these tests.
     pub fn new(
         origin: &Stage,
         module: &Module,
@@ -119,44 +121,32 @@ impl Carrier {
         self.environment.narrow(touched);
     }
 
-    /// Drops what was learnt at other versions, so that the next fit starts from the tests as written.
+    /// Drops what was learnt at other versions, so that the next migration starts from the tests as written.
     pub fn start_over(&mut self) {
         (self.fitted, self.blocked) = (None, None);
     }
 
-    pub fn fit(
-        &mut self,
-        bench: &mut Bench,
-        stage: &Stage,
-        control: &Control,
-    ) -> Result<Result<Fitted, Refusal>, ProbeError> {
+    /// Adapts the tests to a tree until they compile there.
+    pub fn fit(&mut self, bench: &mut Bench, stage: &Stage, control: &Control) -> Result<Fitted, BuildError> {
         let engine = bench.engine.clone();
         let parsed = &engine.classes.sources;
         let Some(module) = self.module_in(stage, parsed)? else {
-            return Ok(Err(Refusal::unbuildable("the build has no module with Java sources".into())));
+            return Err(Refusal::unbuildable("the build has no module with Java sources".into()).into());
         };
-        let base = match stage.base(bench, module, control)? {
-            Ok(base) => base,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
+        let base = stage.base(bench, module, control)?;
         let upstream = base.upstream(&module.tests);
         if let Some(blocked) = self.blocked.as_mut().filter(|blocked| blocked.classpath == module.tests.classpath) {
             let change = ApiChange::between_upstreams(&blocked.upstream, &upstream);
             blocked.pending.retain(|names| !change.concerns(names));
             blocked.upstream = upstream.clone();
             if !blocked.pending.is_empty() {
-                return Ok(Err(blocked.refusal.clone()));
+                return Err(blocked.refusal.clone().into());
             }
         }
         self.blocked = None;
 
-        let target = MigrationTarget {
-            stage,
-            module,
-            base: &base,
-            dir: self.environment.source_dir_for(&self.home, module),
-            parsed,
-        };
+        let target =
+            MigrationTarget { stage, module, dir: self.environment.source_dir_for(&self.home, module), parsed };
         let (adapted, mut neighbour) = self.fitted.take().unzip();
         let mut adapted = adapted.unwrap_or_else(|| self.cut.clone());
         let mut is_from_cut = adapted.sources == self.cut.sources;
@@ -164,13 +154,13 @@ impl Carrier {
         let mut rounds = 0;
         loop {
             let (migrated, recipe) = self.lay_out(&adapted, &target);
-            let refusal = match bench.prepare_from(&base, &migrated, recipe, neighbour.take().as_deref(), control)? {
+            let refusal = match bench.prepare_from(&base, &migrated, recipe, neighbour.take().as_deref(), control) {
                 Ok(prepared) => {
                     let migrations = self.migrations(&adapted, &migrated, &prepared.recipe, &target);
                     self.fitted = Some((adapted.clone(), prepared.tests.clone()));
-                    return Ok(Ok(Fitted { prepared, migrated, migrations, sources: adapted.sources }));
+                    return Ok(Fitted { prepared, migrated, migrations, sources: adapted.sources });
                 }
-                Err(refusal) => refusal,
+                Err(error) => error.into_failure()?,
             };
             rounds += 1;
             if !mem::replace(&mut is_from_cut, true) {
@@ -188,7 +178,7 @@ impl Carrier {
                     refusal.errors.iter().map(|error| subjects(error, &migrated)).collect::<io::Result<_>>()?;
                 let classpath = module.tests.classpath.clone();
                 self.blocked = Some(Blocked { pending, upstream, classpath, refusal: refusal.clone() });
-                return Ok(Err(refusal));
+                return Err(refusal.into());
             }
         }
     }
@@ -216,8 +206,6 @@ impl Carrier {
         let test_files: Vec<_> = adapted.sources.keys().map(|path| git::join(&target.dir, path)).collect();
         test_files.iter().zip(adapted.sources.values()).for_each(|(path, file)| migrated.insert(&**path, file.clone()));
         let recipe = Recipe {
-            jdk: target.stage.plan.jdk,
-            prerequisites: target.base.sets.clone(),
             tests: self.environment.tests_for(target.module),
             test_files,
             test_names: self
@@ -225,9 +213,8 @@ impl Carrier {
                 .iter()
                 .map(|test| test.in_class(&adapted.renames.test_class(test.class())))
                 .collect(),
-            test_patterns: Some(target.module.test_classes.clone()),
-            framework: self.framework,
             launch: self.environment.launch_for(target.module),
+            ..target.stage.recipe(target.module, self.framework)
         };
         (migrated, recipe)
     }

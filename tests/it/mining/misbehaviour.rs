@@ -12,7 +12,7 @@ use crate::support::{Pom, Project};
 
 fn probe(bench: &mut Bench, stage: &Stage, method: &str, limit: Duration) -> Run {
     let (test, control) = (format!("OddTest#{method}"), Control::silent());
-    let fitted = carrier(bench, stage, &test).fit(bench, stage, &control).unwrap().map_err(|it| it.log()).unwrap();
+    let fitted = carrier(bench, stage, &test).fit(bench, stage, &control).unwrap();
     bench.run(&fitted.prepared, &[&format!("demo.{test}")], Jvm::Resident, limit, &control).unwrap().remove(0)
 }
 
@@ -55,7 +55,7 @@ fn nothing_passes_by_accident_or_reaches_the_next_probe() {
     }
 
     let fitted = carrier(&mut bench, &stage, "OddTest#counts").fit(&mut bench, &stage, &Control::silent());
-    let prepared = fitted.unwrap().ok().unwrap().prepared;
+    let prepared = fitted.unwrap().prepared;
     for jvm in [Jvm::Resident, Jvm::Fresh] {
         let runs = bench.run(&prepared, &["demo.OddTest#absent"], jvm, Duration::from_secs(60), &Control::silent());
         assert_eq!(runs.unwrap()[0].verdict.name(), "not-run");

@@ -16,7 +16,7 @@ use regminer::{
     build::plan::BuildTool,
     git::Repo,
     model::{CandidateReport, CommitId, Control, Funnel, Record, TestId},
-    probe::{Bench, Breadth, Carrier, Engine, Settings, Stage, TestIndex},
+    probe::{Bench, Breadth, Carrier, Engine, EngineChoice, Settings, Stage, TestIndex},
     sandbox::Isolation,
 };
 
@@ -67,13 +67,14 @@ pub fn bench() -> Bench {
 
 fn stage(bench: &Bench, project: &Project, commit: CommitId) -> Stage {
     let checkout = Repo::open(project.path()).unwrap().checkout(commit).unwrap();
-    Stage::new(bench, checkout, "2025-01-01T00:00:00Z".parse().unwrap(), None, &Control::silent()).unwrap().unwrap()
+    let date = "2025-01-01T00:00:00Z".parse().unwrap();
+    Stage::new(&bench.engine, checkout, date, None, EngineChoice::Auto, &Control::silent()).unwrap()
 }
 
 /// For a test of the first module, written as `Class#method` in the package `demo`.
 fn carrier(bench: &mut Bench, stage: &Stage, test: &str) -> Carrier {
     let (module, (class, method)) = (&stage.plan.modules[0], test.split_once('#').unwrap());
-    let base = stage.base(bench, module, &Control::silent()).unwrap().map_err(|refusal| refusal.log()).unwrap();
+    let base = stage.base(bench, module, &Control::silent()).unwrap();
     let index = TestIndex::new(&module.tests, &stage.tree, &bench.engine.classes.sources).unwrap();
     let tests = [TestId::new(&format!("demo.{class}"), method)];
     Carrier::new(stage, module, &base, &index, &tests, &Breadth::Narrow).unwrap().unwrap()

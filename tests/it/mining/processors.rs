@@ -26,10 +26,10 @@ fn sightings<const N: usize>(project: &Project, commits: [CommitId; N]) -> [(Str
     let (mut bench, control, limit) = (bench(), Control::silent(), Duration::from_secs(60));
     let first = stage(&bench, project, commits[0]);
     let fitted = carrier(&mut bench, &first, "SightTest#sees").fit(&mut bench, &first, &control).unwrap();
-    let recipe = fitted.map_err(|it| it.log()).unwrap().prepared.recipe;
+    let recipe = fitted.prepared.recipe;
     commits.map(|commit| {
-        let tree = stage(&bench, project, commit).tree;
-        let prepared = bench.build(&tree, &recipe, Compile::Passing, &control).unwrap().map_err(|it| it.log()).unwrap();
+        let version = stage(&bench, project, commit).runnable(Default::default(), recipe.clone());
+        let prepared = bench.build(&version, Compile::Transient, EngineChoice::Auto, &control).unwrap();
         let run = bench.run(&prepared, &["demo.SightTest#sees"], Jvm::Resident, limit, &control).unwrap().remove(0);
         (run.verdict.signature().unwrap().message.clone(), prepared)
     })

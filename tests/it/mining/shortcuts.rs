@@ -49,7 +49,7 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
         let (mut quick, mut recipe) = (Vec::new(), None);
         inferred.push(0);
         for (carrier, test) in carriers.iter_mut().zip(&tests) {
-            let prepared = carrier.fit(&mut bench, &stage, &control).unwrap().map_err(|it| it.log()).unwrap().prepared;
+            let prepared = carrier.fit(&mut bench, &stage, &control).unwrap().prepared;
             if memories.get(&**test).is_some_and(|(footprint, state, _)| prepared.state_of(footprint) == *state) {
                 *inferred.last_mut().unwrap() += 1;
             } else {
@@ -62,7 +62,8 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
             quick.push(memories[&**test].2.clone());
             recipe = Some(prepared.recipe);
         }
-        let whole = bench.build(&stage.tree, &recipe.unwrap(), Compile::Clean, &control).unwrap().ok().unwrap();
+        let version = stage.runnable(Default::default(), recipe.unwrap());
+        let whole = bench.build(&version, Compile::Clean, EngineChoice::Auto, &control).unwrap();
         let afresh = bench.run(&whole, &tests.each_ref().map(|test| &**test), Jvm::Fresh, limit, &control).unwrap();
         for ((test, quick), afresh) in tests.iter().zip(quick).zip(afresh) {
             assert_eq!(quick, afresh.verdict, "{test} at {commit}");

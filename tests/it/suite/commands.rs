@@ -275,3 +275,12 @@ fn an_installed_jdk_never_stands_in_for_that_of_the_commit() {
     select.env("REGMINER_CONDA_CHANNEL", format!("file://{}", folder.regminer.path("empty-channel")));
     Run::of(&mut select).exits(3).says("JDK 8");
 }
+
+#[test]
+fn code_that_needs_jdk_8_gets_it_even_if_an_unused_library_needs_a_newer_one() {
+    let mut project = Project::maven(Framework::Junit4);
+    project.pom(&Pom::new(Framework::Junit4).dependency("org.testng:testng:7.6.0", "test"));
+    project.class("Calc", "static Object binding() { return javax.xml.bind.JAXB.class; }");
+    project.test("CalcTest", &[("binds", "assertNotNull(Calc.binding());")]);
+    assert_eq!(Folder::of(project).json(&["select", "--run"])["results"][0]["status"], "passed");
+}
