@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use regminer::{
     model::{CandidateReport, CommitId, TestFate, TestId},
-    probe::Bench,
+    probe::Executor,
 };
 use serde::Serialize;
 
@@ -68,7 +68,7 @@ pub struct Estimate {
 pub fn estimate(project: &Project, reports: &[CandidateReport], size: usize, context: &Context) -> Result<Estimate> {
     let engine = support::engine(&context.cache)?;
     let tool = PlainBuild::new(&context.cache, &engine.jvms.sandbox)?;
-    let mut method = Method { project, tool, bench: Bench::new(&engine)? };
+    let mut method = Method { project, tool, executor: Executor::new(&engine)? };
     let mut reports: Vec<_> = reports.iter().collect();
     reports.sort_by_key(|report| report.commit);
     let (real, others): (Vec<_>, Vec<_>) = reports.into_iter().partition(|it| is_real_fix(it));
@@ -88,7 +88,7 @@ struct Method<'a> {
     project: &'a Project,
     tool: PlainBuild,
     /// Carries the test, which is not counted.
-    bench: Bench,
+    executor: Executor,
 }
 
 impl Method<'_> {
@@ -106,16 +106,16 @@ impl Method<'_> {
     }
 
     fn search(&mut self, rfc: CommitId, test: &TestId, costs: &mut Vec<Cost>) -> Result<bool> {
-        let Self { project, tool, bench } = self;
+        let Self { project, tool, executor } = self;
         let mut passes = |job: &Job| -> Result<Option<bool>> {
             let outcome = tool.run(job, Calls::CompileThenTest)?;
             costs.push(outcome.cost);
             let verdict = &outcome.verdicts[0];
             Ok((verdict.is_pass() || verdict.shows_bug()).then_some(verdict.is_pass()))
         };
-        let Some(mut carried) = Carried::new(project, bench, rfc, test)? else {
+        let Some(mut carried) = Carried::new(project, executor, rfc, test)? else {
             // It takes the baseline one probe to learn that the test does not pass at the fix.
-            let jdk = project.stage(bench, rfc, None)?.map_or(8, |stage| stage.plan.jdk);
+            let jdk = project.planned(executor, rfc, None)?.map_or(8, |planned| planned.plan.jdk);
             let tree = project.repo.checkout(rfc)?.tree;
             passes(&Job {
                 tree,
@@ -131,7 +131,7 @@ impl Method<'_> {
         let history = &project.history;
         let buggy = history.parents(history.index_of(rfc).ok_or("a candidate is not in its history")?)[0];
         let earlier: Vec<_> = history.ancestors([buggy]).iter().map(|commit| history[commit].id).collect();
-        let mut passes_at = |commit| passes(&carried.job(bench, commit)?);
+        let mut passes_at = |commit| passes(&carried.job(executor, commit)?);
         if passes_at(rfc)? != Some(true) || passes_at(earlier[0])? != Some(false) {
             return Ok(false);
         }

@@ -7,7 +7,7 @@ use regminer::{
     build::plan::{BuildTool, tool_of},
     git::{Checkout, History, Repo},
     model::{CommitId, Control},
-    probe::{Bench, BuildError, Compile, EngineChoice, Stage, jdk},
+    probe::{BuildError, Compile, EngineChoice, Executor, PlannedTree, jdk},
 };
 
 use crate::{Context, support};
@@ -32,7 +32,7 @@ type Failure = (&'static str, String);
 
 impl Builds {
     pub fn run(self, context: &Context) -> support::Result<()> {
-        let mut bench = Bench::new(&support::engine_preferring(self.build.unwrap_or_default(), &context.cache)?)?;
+        let mut executor = Executor::new(&support::engine_preferring(self.build.unwrap_or_default(), &context.cache)?)?;
         let repo = Repo::open(&self.clone)?;
         let named = self.commits.iter().map(|commit| repo.resolve(commit)).collect::<Result<Vec<_>, _>>()?;
         let history = History::read(&repo, &if named.is_empty() { vec![repo.head()?] } else { named.clone() })?;
@@ -49,7 +49,7 @@ impl Builds {
         for commit in chosen.into_iter().map(|index| &history.commits[index]) {
             let checkout = repo.checkout(commit.id)?;
             eprint!("{} {} ", commit.id.short(), commit.date.strftime("%F"));
-            match build(&mut bench, &checkout, commit.date) {
+            match build(&mut executor, &checkout, commit.date) {
                 Ok(()) => eprintln!("builds"),
                 Err(failure) => {
                     eprintln!("{}: {}", failure.0, failure.1);
@@ -76,30 +76,30 @@ impl Builds {
 }
 
 /// Compiles the main sources of every module, and then their tests. The JDK is chosen as in mining.
-fn build(bench: &mut Bench, checkout: &Checkout, date: jiff::Timestamp) -> Result<(), Failure> {
+fn build(executor: &mut Executor, checkout: &Checkout, date: jiff::Timestamp) -> Result<(), Failure> {
     let control = Control::silent();
-    let plan = |bench: &mut Bench, jdk| {
-        Stage::new(&bench.engine, checkout.clone(), date, jdk, EngineChoice::Auto, &control).map(Rc::new)
+    let plan = |executor: &mut Executor, jdk| {
+        PlannedTree::new(&executor.engine, checkout.clone(), date, jdk, EngineChoice::Auto, &control).map(Rc::new)
     };
     // The failure that is reported is that of the first JDK.
     let mut failed_step = None;
-    let built = jdk::build_on_first_that_works(bench, None, plan, |bench, stage| {
-        for module in &stage.plan.modules {
-            stage.base(bench, module, &control).inspect_err(|_| _ = failed_step.get_or_insert("main sources"))?;
+    let built = jdk::build_on_first_that_works(executor, None, plan, |executor, planned| {
+        for module in &planned.plan.modules {
+            planned.base(executor, module, &control).inspect_err(|_| _ = failed_step.get_or_insert("main sources"))?;
         }
-        for module in &stage.plan.modules {
-            let sets = [stage.plan.prerequisites(module), vec![module.tests.clone()]].concat();
-            let compiled = bench.base(&stage.tree, stage.plan.jdk, &sets, Compile::Cached, &control);
+        for module in &planned.plan.modules {
+            let sets = [planned.plan.prerequisites(module), vec![module.tests.clone()]].concat();
+            let compiled = executor.base(&planned.tree, planned.plan.jdk, &sets, Compile::Cached, &control);
             compiled.inspect_err(|_| _ = failed_step.get_or_insert("test sources"))?;
         }
-        Ok(stage)
+        Ok(planned)
     });
-    let stage = built.map_err(|error| match error {
+    let planned = built.map_err(|error| match error {
         BuildError::Failed(failure) => (failed_step.unwrap_or("plan"), failure.verdict.to_string()),
         BuildError::Probe(error) => ("machine", error.to_string()),
     })?;
-    eprint!("(JDK {}", stage.plan.jdk);
-    stage.plan.repairs.iter().for_each(|repair| eprint!("; {repair}"));
+    eprint!("(JDK {}", planned.plan.jdk);
+    planned.plan.repairs.iter().for_each(|repair| eprint!("; {repair}"));
     eprint!(") ");
     Ok(())
 }

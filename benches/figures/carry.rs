@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use regminer::{
     git::{History, Repo},
     model::{CommitId, Control, TestId},
-    probe::{Bench, Breadth, BuildError, Carrier, EngineChoice, Fitted, Jvm, Stage, TestIndex},
+    probe::{Breadth, BuildError, EngineChoice, Executor, Jvm, MigratedTests, PlannedTree, TestIndex, TestMigrator},
 };
 
 use crate::support::{Result, plain::Job};
@@ -29,11 +29,11 @@ impl Project {
     }
 
     /// None if the build gives no plan there.
-    pub fn stage(&self, bench: &Bench, commit: CommitId, jdk: Option<u32>) -> Result<Option<Stage>> {
+    pub fn planned(&self, executor: &Executor, commit: CommitId, jdk: Option<u32>) -> Result<Option<PlannedTree>> {
         let Some(number) = self.history.index_of(commit) else { return Ok(None) };
         let date = self.history[number].date;
-        if_built(Stage::new(
-            &bench.engine,
+        if_built(PlannedTree::new(
+            &executor.engine,
             self.repo.checkout(commit)?,
             date,
             jdk,
@@ -50,59 +50,60 @@ fn if_built<T>(built: std::result::Result<T, BuildError>) -> Result<Option<T>> {
 
 pub struct Carried<'a> {
     project: &'a Project,
-    carrier: Carrier,
+    migrator: TestMigrator,
     test: TestId,
     jdk: u32,
 }
 
 impl<'a> Carried<'a> {
     /// None if the test is not at `rfc`, or does not pass there.
-    pub fn new(project: &'a Project, bench: &mut Bench, rfc: CommitId, test: &TestId) -> Result<Option<Self>> {
+    pub fn new(project: &'a Project, executor: &mut Executor, rfc: CommitId, test: &TestId) -> Result<Option<Self>> {
         let control = Control::silent();
-        let Some(stage) = project.stage(bench, rfc, None)? else { return Ok(None) };
-        for module in &stage.plan.modules {
-            let index = TestIndex::new(&module.tests, &stage.tree, &bench.engine.classes.sources)?;
+        let Some(planned) = project.planned(executor, rfc, None)? else { return Ok(None) };
+        for module in &planned.plan.modules {
+            let index = TestIndex::new(&module.tests, &planned.tree, &executor.engine.classes.sources)?;
             if index.file_of(test.class()).is_none() {
                 continue;
             }
-            let Some(base) = if_built(stage.base(bench, module, &control))? else { continue };
+            let Some(base) = if_built(planned.base(executor, module, &control))? else { continue };
             for breadth in [Breadth::Narrow, Breadth::Wide(Vec::new())] {
-                let carrier = Carrier::new(&stage, module, &base, &index, std::slice::from_ref(test), &breadth)?;
-                let Some(mut carrier) = carrier else { continue };
-                let Some(fitted) = if_built(carrier.fit(bench, &stage, &control))? else { continue };
-                let runs = bench.run(&fitted.prepared, &[test.as_str()], Jvm::Fresh, LIMIT, &control)?;
+                let migrator =
+                    TestMigrator::new(&planned, module, &base, &index, std::slice::from_ref(test), &breadth)?;
+                let Some(mut migrator) = migrator else { continue };
+                let Some(migrated) = if_built(migrator.migrate(executor, &planned, &control))? else { continue };
+                let runs = executor.run(&migrated.prepared, &[test.as_str()], Jvm::Fresh, LIMIT, &control)?;
                 if runs.iter().all(|run| run.verdict.is_pass()) {
-                    carrier.start_over();
-                    return Ok(Some(Self { project, carrier, test: test.clone(), jdk: stage.plan.jdk }));
+                    migrator.start_over();
+                    return Ok(Some(Self { project, migrator, test: test.clone(), jdk: planned.plan.jdk }));
                 }
             }
         }
         Ok(None)
     }
 
-    pub fn stage(&self, bench: &Bench, commit: CommitId) -> Result<Option<Stage>> {
-        self.project.stage(bench, commit, Some(self.jdk))
+    pub fn planned(&self, executor: &Executor, commit: CommitId) -> Result<Option<PlannedTree>> {
+        self.project.planned(executor, commit, Some(self.jdk))
     }
 
     /// Compiles the commit and the test. None if either cannot be.
-    pub fn fit(&mut self, bench: &mut Bench, commit: CommitId) -> Result<Option<Fitted>> {
-        let Some(stage) = self.stage(bench, commit)? else { return Ok(None) };
-        if_built(self.carrier.fit(bench, &stage, &Control::silent()))
+    pub fn migrate(&mut self, executor: &mut Executor, commit: CommitId) -> Result<Option<MigratedTests>> {
+        let Some(planned) = self.planned(executor, commit)? else { return Ok(None) };
+        if_built(self.migrator.migrate(executor, &planned, &Control::silent()))
     }
 
-    pub fn job_of(&self, commit: CommitId, fitted: &Fitted) -> Result<Job> {
-        let job = Job::new(self.project.repo.checkout(commit)?.tree, &fitted.migrated, &fitted.prepared.recipe);
+    pub fn job_of(&self, commit: CommitId, migrated: &MigratedTests) -> Result<Job> {
+        let job = Job::new(self.project.repo.checkout(commit)?.tree, &migrated.files, &migrated.prepared.recipe);
         Ok(Job { limit: LIMIT, ..job })
     }
 
     /// Where our engine cannot fit the test, the build tool gets it as it was written.
-    pub fn job(&mut self, bench: &mut Bench, commit: CommitId) -> Result<Job> {
-        self.carrier.start_over();
-        if let Some(fitted) = self.fit(bench, commit)? {
-            return self.job_of(commit, &fitted);
+    pub fn job(&mut self, executor: &mut Executor, commit: CommitId) -> Result<Job> {
+        self.migrator.start_over();
+        if let Some(migrated) = self.migrate(executor, commit)? {
+            return self.job_of(commit, &migrated);
         }
         let mut tree = self.project.repo.checkout(commit)?.tree;
-        tree.overlay(&self.carrier.written);
+        tree.overlay(&self.migrator.written);
         Ok(Job {
             tree,
             jdk: self.jdk,

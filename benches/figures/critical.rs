@@ -7,7 +7,7 @@ use regminer::{
     critical::{self, DEFAULT_BUDGET, Method, Subject},
     model::{Algorithm, CommitId, Control, Effect, Reduction, RegressionId, Side},
     package::Replay,
-    probe::{Bench, EngineChoice},
+    probe::{EngineChoice, Executor},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -91,7 +91,7 @@ impl Critical {
         let reduce = |method, budget| -> Result<(Reduction, Timed)> {
             let control = Control::silent();
             let (reduction, cost) =
-                Cost::of(|| Ok(subject.reduce(method, budget, &mut Bench::new(&engine)?, &control)?))?;
+                Cost::of(|| Ok(subject.reduce(method, budget, &mut Executor::new(&engine)?, &control)?))?;
             let (lines, finished) = (reduction.critical.lines, reduction.critical.minimal);
             Ok((reduction.clone(), Timed { lines, probes: reduction.steps.len(), finished, cost }))
         };
@@ -109,7 +109,7 @@ impl Critical {
                 let change = subject.change(reduction.verbatim)?;
                 let kept = change.units_of(&reduction.critical.changes);
                 let sets = [vec![kept.clone()], critical::one_less(&change, &kept)].concat();
-                let effects = subject.check(&change, &sets, &mut Bench::new(&engine)?, &Control::silent())?;
+                let effects = subject.check(&change, &sets, &mut Executor::new(&engine)?, &Control::silent())?;
                 let is_sound = effects.iter().enumerate().all(|(at, it)| (it.0 == Effect::Reproduces) == (at == 0));
                 (case.ours, case.is_sound) = (Ok(timed), Some(is_sound));
             }

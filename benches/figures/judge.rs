@@ -5,7 +5,7 @@ use std::fmt;
 use regminer::{
     model::{CommitId, TestId, Version},
     package::Replay,
-    probe::Bench,
+    probe::Executor,
 };
 use serde::Serialize;
 
@@ -44,13 +44,13 @@ impl fmt::Display for Ruling {
 
 pub struct Judge {
     tool: PlainBuild,
-    bench: Bench,
+    executor: Executor,
 }
 
 impl Judge {
     pub fn new(context: &Context) -> Result<Self> {
         let engine = support::engine(&context.cache)?;
-        Ok(Self { tool: PlainBuild::new(&context.cache, &engine.jvms.sandbox)?, bench: Bench::new(&engine)? })
+        Ok(Self { tool: PlainBuild::new(&context.cache, &engine.jvms.sandbox)?, executor: Executor::new(&engine)? })
     }
 
     /// Every test of the record must pass, fail, fail and pass.
@@ -76,9 +76,9 @@ impl Judge {
         let mut rulings = Vec::new();
         for test in tests.iter().take(MAX_TESTS) {
             let mut ruling = Ruling::Undecided(format!("{test} cannot be made to pass at rfc"));
-            if let Some(mut carried) = Carried::new(project, &mut self.bench, rfc, test)? {
+            if let Some(mut carried) = Carried::new(project, &mut self.executor, rfc, test)? {
                 for (version, commit) in [(Version::Wc, wc), (Version::Ric, ric)] {
-                    let job = carried.job(&mut self.bench, commit)?;
+                    let job = carried.job(&mut self.executor, commit)?;
                     ruling = self.version(job, version, 1)?;
                     if ruling != Ruling::BorneOut {
                         break;

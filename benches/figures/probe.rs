@@ -6,7 +6,7 @@ use clap::Args;
 use regminer::{
     build::ClassCache,
     model::{CommitId, Control, Phase, TestId, Verdict},
-    probe::{Bench, Jvm},
+    probe::{Executor, Jvm},
 };
 use serde::Serialize;
 use serde_json::json;
@@ -77,11 +77,11 @@ impl Probe {
         report(&pairs, context)
     }
 
-    /// Cuts the tests and resolves the plans, on a bench of its own: none of that is timed or left warm.
+    /// Cuts the tests and resolves the plans, on an executor of its own: none of that is timed or left warm.
     fn stretches<'a>(&self, project: &'a Project, context: &Context) -> Result<Vec<Stretch<'a>>> {
         let finds = Finds::open(std::slice::from_ref(&self.data))?;
         let of_clone = finds.regressions.iter().filter(|find| project.history.index_of(find.record().rfc).is_some());
-        let (mut bench, mut stretches) = (Bench::new(&support::engine(&context.cache)?)?, Vec::new());
+        let (mut executor, mut stretches) = (Executor::new(&support::engine(&context.cache)?)?, Vec::new());
         let mut random = fastrand::Rng::with_seed(context.seed);
         for find in context.sample(of_clone.collect(), usize::MAX) {
             let timeline = find.timeline()?;
@@ -90,8 +90,10 @@ impl Probe {
             let commits: Vec<_> = ran.map(|point| point.commit).collect();
             let start = random.usize(..=commits.len().saturating_sub(self.length.get()));
             let commits: Vec<_> = commits.into_iter().skip(start).take(self.length.get()).collect();
-            let Some(carried) = Carried::new(project, &mut bench, find.record().rfc, &timeline.test)? else { continue };
-            commits.iter().try_for_each(|&commit| carried.stage(&bench, commit).map(drop))?;
+            let Some(carried) = Carried::new(project, &mut executor, find.record().rfc, &timeline.test)? else {
+                continue;
+            };
+            commits.iter().try_for_each(|&commit| carried.planned(&executor, commit).map(drop))?;
             stretches.push(Stretch { carried, commits });
             if stretches.len() == self.stretches.get() {
                 break;
@@ -105,18 +107,18 @@ impl Probe {
 fn probe_all(stretches: Vec<Stretch>, context: &Context) -> Result<Vec<(CommitId, Job, Measured)>> {
     let (empty, mut engine) = (tempfile::tempdir_in(&context.cache)?, support::engine(&context.cache)?);
     Arc::get_mut(&mut engine).ok_or("a new engine is shared")?.classes = Arc::new(ClassCache::open(empty.path())?);
-    let (mut bench, mut probes) = (Bench::new(&engine)?, Vec::new());
+    let (mut executor, mut probes) = (Executor::new(&engine)?, Vec::new());
     for Stretch { mut carried, commits } in stretches {
         for commit in commits {
             let (probed, cost) = Cost::of(|| {
-                let Some(fitted) = carried.fit(&mut bench, commit)? else { return Ok(None) };
-                let test = fitted.prepared.recipe.test_names[0].as_str();
-                let mut runs = bench.run(&fitted.prepared, &[test], Jvm::Resident, LIMIT, &Control::silent())?;
-                Ok(Some((fitted, runs.remove(0).verdict)))
+                let Some(migrated) = carried.migrate(&mut executor, commit)? else { return Ok(None) };
+                let test = migrated.prepared.recipe.test_names[0].as_str();
+                let mut runs = executor.run(&migrated.prepared, &[test], Jvm::Resident, LIMIT, &Control::silent())?;
+                Ok(Some((migrated, runs.remove(0).verdict)))
             })?;
             match probed {
-                Some((fitted, verdict)) => {
-                    probes.push((commit, carried.job_of(commit, &fitted)?, Measured { verdict, cost }));
+                Some((migrated, verdict)) => {
+                    probes.push((commit, carried.job_of(commit, &migrated)?, Measured { verdict, cost }));
                 }
                 None => eprintln!("{}: left out, as the test does not fit", commit.short()),
             }

@@ -140,9 +140,9 @@ impl Mine {
             };
             service.mine(&minings, control)?
         };
-        let mut bench = None;
+        let mut executor = None;
         for record in mined.regressions.iter_mut().filter(|_| self.critical) {
-            *record = service.analyse(record.id, crate::critical::DEFAULT_BUDGET, &mut bench, control)?.record;
+            *record = service.analyse(record.id, crate::critical::DEFAULT_BUDGET, &mut executor, control)?.record;
         }
         mined.warnings.iter().for_each(|warning| control.note(format!("Warning: {warning}")));
         context.print(&mined, || summary(&mined))?;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{ClusterError, Dataset};
 use crate::{
     model::{CancelOnDrop, CandidateReport, CommitId, Control, Event, MiningProgress, RegressionId},
-    probe::{Bench, ProbeError},
+    probe::{Executor, ProbeError},
     service::{
         Service,
         doctor::{ENOUGH_BYTES, free_bytes},
@@ -90,7 +90,7 @@ impl Hand {
             scratch,
             standing,
             analyses: assignment.critical,
-            bench: None,
+            executor: None,
             refused: 0,
             shipped: known.iter().map(|report| report.commit).collect(),
         };
@@ -153,7 +153,7 @@ struct Shipper<'a> {
     scratch: Service,
     standing: &'a Mutex<Standing>,
     analyses: bool,
-    bench: Option<Bench>,
+    executor: Option<Executor>,
     refused: usize,
     shipped: HashSet<CommitId>,
 }
@@ -183,7 +183,7 @@ impl Shipper<'_> {
     fn ship_candidate(&mut self, report: &CandidateReport, control: &Control) -> Result<(), ClusterError> {
         for id in report.regressions().collect::<HashSet<_>>() {
             if self.analyses {
-                self.scratch.analyse(id, crate::critical::DEFAULT_BUDGET, &mut self.bench, control)?;
+                self.scratch.analyse(id, crate::critical::DEFAULT_BUDGET, &mut self.executor, control)?;
             }
             self.dataset.import(&self.scratch.download(&id.to_string(), control)?.file)?;
         }

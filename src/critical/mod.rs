@@ -31,7 +31,7 @@ use crate::{
     git,
     model::{Algorithm, Control, Critical, Effect, ErrorKind, Event, Granularity, Reduction, Side, Step, Verdict},
     package::Replay,
-    probe::{Bench, EngineChoice, ProbeError},
+    probe::{EngineChoice, Executor, ProbeError},
 };
 
 pub const DEFAULT_BUDGET: Duration = Duration::from_secs(600);
@@ -128,10 +128,10 @@ impl<'a> Subject<'a> {
         &self,
         method: Method,
         budget: Duration,
-        bench: &mut Bench,
+        executor: &mut Executor,
         control: &Control,
     ) -> Result<Reduction, CriticalError> {
-        self.setting.provide_jars(&bench.engine)?;
+        self.setting.provide_jars(&executor.engine)?;
         let control = &control.without_console();
         let searching = control.with_budget(budget);
         let ways: &[_] = match method.engine {
@@ -143,7 +143,7 @@ impl<'a> Subject<'a> {
         let mut obstacle = CriticalError::NotTheCause(self.side);
         for &(is_verbatim, means) in ways {
             let mut progress = Progress::new(self.change(is_verbatim)?, is_verbatim);
-            let mut oracle = Oracle::new(&self.setting, &self.replay.record, self.side, means, bench);
+            let mut oracle = Oracle::new(&self.setting, &self.replay.record, self.side, means, executor);
             let searched = self.search(method, &mut progress, &mut oracle, &searching);
             match searched.and_then(|()| self.confirm(&progress, &mut oracle, control)) {
                 Ok(()) => return self.reduction(method, progress, true),
@@ -270,11 +270,11 @@ impl<'a> Subject<'a> {
         &self,
         change: &Change,
         sets: &[Units],
-        bench: &mut Bench,
+        executor: &mut Executor,
         control: &Control,
     ) -> Result<Vec<(Effect, Verdict)>, CriticalError> {
-        self.setting.provide_jars(&bench.engine)?;
-        let mut oracle = Oracle::new(&self.setting, &self.replay.record, self.side, Means::Thorough, bench);
+        self.setting.provide_jars(&executor.engine)?;
+        let mut oracle = Oracle::new(&self.setting, &self.replay.record, self.side, Means::Thorough, executor);
         oracle.calibrate(&change.apply(&change.all()), &control.without_console())?;
         let seen = sets.iter().map(|units| oracle.try_tree(&change.apply(units), false, control));
         Ok(seen.map(|seen| seen.map(|seen| (seen.finding.effect, seen.verdict))).collect::<Result<_, _>>()?)

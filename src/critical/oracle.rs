@@ -9,8 +9,8 @@ use crate::{
     jvm::CompileError,
     model::{Control, Effect, Record, Side, Verdict},
     probe::{
-        Bench, BuildError, Compile, EngineChoice, Flakiness, Jvm, Prepared, ProbeError, Refusal, RunnableVersion,
-        Sampler, Timeouts,
+        BuildError, BuildFailure, Compile, EngineChoice, Executor, Flakiness, Jvm, Prepared, ProbeError,
+        RunnableVersion, Sampler, Timeouts,
     },
 };
 
@@ -31,7 +31,7 @@ pub(super) struct Oracle<'a> {
     pub means: Means,
     record: &'a Record,
     side: Side,
-    bench: &'a mut Bench,
+    executor: &'a mut Executor,
     /// False where a failure's message differs from run to run.
     compares_message: bool,
     /// Known once the test has passed.
@@ -49,9 +49,9 @@ pub(super) struct Sighting {
 }
 
 impl<'a> Oracle<'a> {
-    pub fn new(setting: &'a Setting, record: &'a Record, side: Side, means: Means, bench: &'a mut Bench) -> Self {
+    pub fn new(setting: &'a Setting, record: &'a Record, side: Side, means: Means, executor: &'a mut Executor) -> Self {
         let compares_message = record.runs_needed == 1;
-        Self { setting, means, record, side, bench, compares_message, timeouts: None, whole: None }
+        Self { setting, means, record, side, executor, compares_message, timeouts: None, whole: None }
     }
 
     /// Tries a tree that is to do what the whole change does. Its message counts from then on only if it is as recorded.
@@ -67,9 +67,9 @@ impl<'a> Oracle<'a> {
     }
 
     pub fn try_tree(&mut self, files: &Tree, watches: bool, control: &Control) -> Result<Sighting, ProbeError> {
-        let mut refusal = None;
-        match self.setting.runnable(files, &self.bench.engine, control) {
-            Err(error) => refusal = Some(error.into_failure()?),
+        let mut failure = None;
+        match self.setting.runnable(files, &self.executor.engine, control) {
+            Err(error) => failure = Some(error.into_failure()?),
             Ok(versions) => {
                 for version in versions {
                     let refused = match self.try_version(version, watches, control) {
@@ -77,14 +77,14 @@ impl<'a> Oracle<'a> {
                         Err(error) => error.into_failure()?,
                     };
                     let is_final = refused.is_unbuildable();
-                    refusal.get_or_insert(refused);
+                    failure.get_or_insert(refused);
                     if is_final {
                         break;
                     }
                 }
             }
         }
-        let Refusal { verdict, errors, .. } = refusal.unwrap_or_else(|| Refusal::unbuildable(String::new()));
+        let BuildFailure { verdict, errors, .. } = failure.unwrap_or_else(|| BuildFailure::unbuildable(String::new()));
         Ok(Sighting { finding: Finding { effect: Effect::DoesNotCompile, errors }, verdict, ran: None })
     }
 
@@ -98,7 +98,7 @@ impl<'a> Oracle<'a> {
             Some(whole) => whole,
             None => {
                 let compile = if self.means == Means::Thorough { Compile::Clean } else { Compile::Transient };
-                self.bench.build(&version, compile, EngineChoice::Auto, control)?
+                self.executor.build(&version, compile, EngineChoice::Auto, control)?
             }
         };
         if self.means != Means::BuildTool {
@@ -126,7 +126,7 @@ impl<'a> Oracle<'a> {
                 Means::Quick => Jvm::Resident,
                 _ => Jvm::Fresh,
             };
-            let runs = self.bench.run(prepared, &tests, jvm, limit, control)?;
+            let runs = self.executor.run(prepared, &tests, jvm, limit, control)?;
             if jvm == Jvm::Watched {
                 ran = Ran::of(runs.iter().map(|run| run.trial.touched.as_ref()), &prepared.tests);
             }
@@ -140,7 +140,7 @@ impl<'a> Oracle<'a> {
         let mut seen = Sighting { finding: Effect::OtherFailure.into(), verdict, ran };
         if let Verdict::Unbuildable { reason } | Verdict::Unfit { reason } = &seen.verdict {
             let errors = Arc::new(vec![CompileError::general(reason.clone())]);
-            return Err(Refusal { verdict: seen.verdict, errors, tool_log: Default::default() }.into());
+            return Err(BuildFailure { verdict: seen.verdict, errors, tool_log: Default::default() }.into());
         }
         seen.finding.effect = self.effect(&seen.verdict);
         Ok(seen)

@@ -13,8 +13,8 @@ use crate::{
     jvm::Ending,
     model::{Control, TestId, Verdict, Version},
     package::Replay,
-    probe::{Bench, Jvm},
-    workspace::{Fitting, Suite, WorkspaceError},
+    probe::{Executor, Jvm},
+    workspace::{Suite, SuiteSetup, WorkspaceError},
 };
 
 /// Which of the suite's tests a patch is graded by.
@@ -68,9 +68,9 @@ pub struct Expectations {
 /// tests pass, since its first call runs the whole suite several times.
 pub fn grade<E: From<WorkspaceError>>(
     replay: &Replay,
-    buggy: &Fitting,
+    buggy: &SuiteSetup,
     patch: &[u8],
-    bench: &mut Bench,
+    executor: &mut Executor,
     expect: impl FnOnce(&Suite) -> Result<Expectations, E>,
     control: &Control,
 ) -> Result<Grade, E> {
@@ -82,10 +82,10 @@ pub fn grade<E: From<WorkspaceError>>(
         skipped: 0,
         not_run: BTreeMap::new(),
     };
-    if let Some(suite) = grade.build(replay, buggy, patch, bench, control)?
-        && grade.passes_triggers(&suite, replay.record.runs_needed, bench, control)?
+    if let Some(suite) = grade.build(replay, buggy, patch, executor, control)?
+        && grade.passes_triggers(&suite, replay.record.runs_needed, executor, control)?
     {
-        grade.run_others(&suite, expect(&suite)?, bench, control)?;
+        grade.run_others(&suite, expect(&suite)?, executor, control)?;
     }
     Ok(grade)
 }
@@ -95,14 +95,14 @@ impl Grade {
     fn build(
         &mut self,
         replay: &Replay,
-        buggy: &Fitting,
+        buggy: &SuiteSetup,
         patch: &[u8],
-        bench: &mut Bench,
+        executor: &mut Executor,
         control: &Control,
     ) -> Result<Option<Suite>, WorkspaceError> {
-        replay.provide_jars(Version::Buggy, &bench.engine)?;
+        replay.provide_jars(Version::Buggy, &executor.engine)?;
         let before = buggy.runnable(replay, Version::Buggy);
-        let files = match apply(patch, &before.files, &before.recipe, &bench.engine.jvms.jars, &mut self.ignored) {
+        let files = match apply(patch, &before.files, &before.recipe, &executor.engine.jvms.jars, &mut self.ignored) {
             Ok(files) => files,
             Err(ApplyError::Io(error)) => return Err(error.into()),
             Err(ApplyError::Rejected(cause)) => {
@@ -110,8 +110,8 @@ impl Grade {
                 return Ok(None);
             }
         };
-        let patched = before.with_edits(files, &bench.engine, control);
-        match patched.and_then(|patched| Suite::build(bench, &patched, control)) {
+        let patched = before.with_edits(files, &executor.engine, control);
+        match patched.and_then(|patched| Suite::build(executor, &patched, control)) {
             Ok(suite) => Ok(Some(suite)),
             Err(error) => {
                 self.conclude(GradeOutcome::DoesNotCompile, error.into_failure()?.cause());
@@ -129,11 +129,11 @@ impl Grade {
         &mut self,
         suite: &Suite,
         times: u32,
-        bench: &mut Bench,
+        executor: &mut Executor,
         control: &Control,
     ) -> Result<bool, WorkspaceError> {
         for _ in 0..times.max(1) {
-            let mut runs = suite.triggers(bench, Jvm::Fresh, control)?;
+            let mut runs = suite.triggers(executor, Jvm::Fresh, control)?;
             runs.retain(|(_, run)| !run.verdict.is_pass());
             if let Some((test, run)) = runs.iter().max_by_key(|(_, run)| run.verdict == Verdict::Hang) {
                 let outcome = if run.verdict == Verdict::Hang { GradeOutcome::Hangs } else { GradeOutcome::StillFails };
@@ -149,7 +149,7 @@ impl Grade {
         &mut self,
         suite: &Suite,
         Expectations { baseline, unaffected }: Expectations,
-        bench: &mut Bench,
+        executor: &mut Executor,
         control: &Control,
     ) -> Result<(), WorkspaceError> {
         let triggers = &suite.prepared().recipe.test_names;
@@ -162,7 +162,7 @@ impl Grade {
         let mut runs = Vec::new();
         // What fails is run once more, so that a patch is not blamed for a test that fails at random.
         for _ in 0..2 {
-            runs = suite.run(bench, &measure::classes_of(&missing), Jvm::Fresh, baseline.class_limit, control)?;
+            runs = suite.run(executor, &measure::classes_of(&missing), Jvm::Fresh, baseline.class_limit, control)?;
             missing = &missing - &measure::passed(&runs, &baseline.failing_fixtures);
         }
         let is_blamed = |class: &String| missing.iter().any(|test| test.class() == class);

@@ -13,8 +13,8 @@ use crate::{
     jvm::{Case, CaseStatus, Ending},
     model::{Control, Recipe, TestId, Version},
     package::Replay,
-    probe::{Bench, Jvm, Run, RunnableVersion},
-    workspace::{ANY_METHOD, Fitting, Suite, WorkspaceError, settle, test_files},
+    probe::{Executor, Jvm, Run, RunnableVersion},
+    workspace::{ANY_METHOD, Suite, SuiteSetup, WorkspaceError, settle, test_files},
 };
 
 /// A class hangs if it takes this many times as long as the slowest did after the fix.
@@ -39,14 +39,14 @@ pub struct Baseline {
 /// Runs the very same test files before and after the real fix. A test counts only if it passes twice after it.
 pub fn measure(
     replay: &Replay,
-    buggy: &Fitting,
-    bench: &mut Bench,
+    buggy: &SuiteSetup,
+    executor: &mut Executor,
     control: &Control,
 ) -> Result<Baseline, WorkspaceError> {
     let mut not_run = incomplete_sources(replay, buggy);
-    let after = suite_after_fix(replay, buggy, &mut not_run, bench, control)?;
+    let after = suite_after_fix(replay, buggy, &mut not_run, executor, control)?;
 
-    let runs = after.run(bench, &after.classes(), Jvm::Fresh, after.class_limit(), control)?;
+    let runs = after.run(executor, &after.classes(), Jvm::Fresh, after.class_limit(), control)?;
     let finished = runs.iter().filter(|(_, run)| run.trial.ending == Ending::Finished);
     let slowest = finished.map(|(_, run)| Duration::from_millis(run.trial.millis)).max().unwrap_or_default();
     let class_limit = (slowest * PATIENCE).max(after.method_limit());
@@ -54,20 +54,20 @@ pub fn measure(
         runs.iter().filter(|(_, run)| fails_as_a_whole(run)).map(|(class, _)| class.clone()).collect();
     let first = passed(&runs, &failing_fixtures);
     let classes = classes_of(&first);
-    let second = passed(&after.run(bench, &classes, Jvm::Fresh, class_limit, control)?, &failing_fixtures);
+    let second = passed(&after.run(executor, &classes, Jvm::Fresh, class_limit, control)?, &failing_fixtures);
     let mut passing = &first & &second;
     for (class, run) in &runs {
         not_run.extend(tests_that_do_not_count(&after, class, run, &passing));
     }
 
-    let before = buggy.suite(replay, Version::Buggy, bench, control)?;
+    let before = buggy.suite(replay, Version::Buggy, executor, control)?;
     // A race may well pass this once; that it fails has been shown over many runs.
-    let triggers = after.triggers(bench, Jvm::Fresh, control)?;
+    let triggers = after.triggers(executor, Jvm::Fresh, control)?;
     for (trigger, _) in &triggers {
         passing.remove(trigger);
         not_run.remove(trigger.as_str());
     }
-    let runs_before = before.run_to_the_end(bench, &classes, class_limit, control)?;
+    let runs_before = before.run_to_the_end(executor, &classes, class_limit, control)?;
     let pass_to_pass = &passing & &passed(&runs_before, &failing_fixtures);
     let mut fail_to_pass = &passing - &pass_to_pass;
     fail_to_pass.extend(triggers.into_iter().filter(|(_, run)| run.verdict.is_pass()).map(|(test, _)| test));
@@ -75,7 +75,7 @@ pub fn measure(
 }
 
 /// The test sources of the fix that buggy's suite lacks, in whole or in part.
-fn incomplete_sources(replay: &Replay, buggy: &Fitting) -> BTreeMap<String, String> {
+fn incomplete_sources(replay: &Replay, buggy: &SuiteSetup) -> BTreeMap<String, String> {
     let recipe = replay.recipe(Version::Rfc);
     let is_resource =
         |path: &str| recipe.tests.resources.iter().any(|set| git::relative(&set.files.dir, path).is_some());
@@ -90,12 +90,12 @@ fn incomplete_sources(replay: &Replay, buggy: &Fitting) -> BTreeMap<String, Stri
 /// Compiles buggy's tests against the fixed code. What cannot run there is added to `not_run`.
 fn suite_after_fix(
     replay: &Replay,
-    buggy: &Fitting,
+    buggy: &SuiteSetup,
     not_run: &mut BTreeMap<String, String>,
-    bench: &mut Bench,
+    executor: &mut Executor,
     control: &Control,
 ) -> Result<Suite, WorkspaceError> {
-    replay.provide_jars(Version::Rfc, &bench.engine)?;
+    replay.provide_jars(Version::Rfc, &executor.engine)?;
     let tests = test_files(&buggy.recipe, &buggy.runnable(replay, Version::Buggy).files);
     let sources = build::sources(&buggy.recipe.tests, &tests);
     let fixed = replay.runnable(Version::Rfc);
@@ -113,7 +113,7 @@ fn suite_after_fix(
 
     let mut forms = sources.iter().map(|(path, file)| (path.clone(), vec![file.clone()])).collect();
     let (suite, files) =
-        settle(&mut forms, &without_tests, bench, control).map_err(WorkspaceError::building(Version::Rfc))?;
+        settle(&mut forms, &without_tests, executor, control).map_err(WorkspaceError::building(Version::Rfc))?;
     for (path, _) in sources.iter().filter(|(path, _)| !files.contains(path)) {
         not_run.insert(path.to_string(), "it does not compile after the real fix".into());
     }

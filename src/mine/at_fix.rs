@@ -12,7 +12,7 @@ use crate::{
     impact::Footprint,
     jvm::CaseStatus,
     model::{DropReason, Verdict},
-    probe::{Breadth, BuildError, Flakiness, Jvm, ProbeError, Refusal, Run, Timeouts},
+    probe::{Breadth, BuildError, BuildFailure, Flakiness, Jvm, ProbeError, Run, Timeouts},
 };
 
 /// Why the look at a test has ended without making it a triggering test.
@@ -31,7 +31,7 @@ impl Stop {
         Self::Dropped { reason, detail: detail.to_string() }
     }
 
-    fn not_built(failure: &Refusal) -> Self {
+    fn not_built(failure: &BuildFailure) -> Self {
         let reason = if failure.is_unbuildable() { DropReason::FixUnbuildable } else { DropReason::UnfitAtFix };
         Self::dropped(reason, &failure.verdict)
     }

@@ -22,8 +22,8 @@ use crate::{
     java::Sources,
     model::{Control, EngineKind, Recipe, TestId},
     probe::{
-        Base, Bench, Breadth, BuildError, Carrier, Compile, Engine, EngineChoice, Fitted, Jvm, Prepared, ProbeError,
-        Refusal, Run, RunnableVersion, Stage, TestIndex, jdk,
+        Base, Breadth, BuildError, BuildFailure, Compile, Engine, EngineChoice, Executor, Jvm, MigratedTests,
+        PlannedTree, Prepared, ProbeError, Run, RunnableVersion, TestIndex, TestMigrator, jdk,
     },
 };
 
@@ -31,7 +31,7 @@ use crate::{
 const TREES_KEPT: usize = 8;
 
 pub(super) struct WorkerContext<'a> {
-    pub bench: Bench,
+    pub executor: Executor,
     choice: EngineChoice,
     pub repo: &'a Repo,
     pub history: &'a History,
@@ -41,7 +41,7 @@ pub(super) struct WorkerContext<'a> {
     pub migrates: bool,
     probes: &'a AtomicU64,
     /// Newest first.
-    planned: VecDeque<PlannedCommit>,
+    recent: VecDeque<PlannedCommit>,
     /// The tests of one class ask for the same one many times.
     last_origin: Option<Rc<Origin>>,
 }
@@ -50,13 +50,13 @@ struct PlannedCommit {
     commit: CommitIndex,
     /// The JDK that was asked for.
     jdk: Option<u32>,
-    stage: Result<Rc<Stage>, Refusal>,
+    planned: Result<Rc<PlannedTree>, BuildFailure>,
 }
 
 /// A compiled module at the commit from which tests are taken.
 pub(super) struct Origin {
     pub commit: CommitIndex,
-    pub stage: Rc<Stage>,
+    pub planned: Rc<PlannedTree>,
     pub module: Module,
     pub base: Rc<Base>,
     pub index: TestIndex,
@@ -65,7 +65,7 @@ pub(super) struct Origin {
 }
 
 pub(super) struct Migrator {
-    pub carrier: Carrier,
+    pub test_migrator: TestMigrator,
     /// The folder of the module at the origin.
     pub module_dir: String,
     jdk: u32,
@@ -73,17 +73,21 @@ pub(super) struct Migrator {
 
 pub(super) struct CommitBuild {
     pub commit: CommitIndex,
-    pub stage: Rc<Stage>,
-    pub fitted: Fitted,
+    pub planned: Rc<PlannedTree>,
+    pub migrated: MigratedTests,
 }
 
 impl CommitBuild {
     fn runnable(&self) -> RunnableVersion {
-        self.stage.runnable(self.fitted.migrated.clone(), self.fitted.prepared.recipe.clone())
+        self.planned.runnable(self.migrated.files.clone(), self.migrated.prepared.recipe.clone())
     }
 
     fn with_prepared(&self, prepared: Prepared) -> Self {
-        Self { commit: self.commit, stage: self.stage.clone(), fitted: Fitted { prepared, ..self.fitted.clone() } }
+        Self {
+            commit: self.commit,
+            planned: self.planned.clone(),
+            migrated: MigratedTests { prepared, ..self.migrated.clone() },
+        }
     }
 }
 
@@ -99,7 +103,7 @@ impl<'a> WorkerContext<'a> {
         control: &'a Control,
     ) -> Result<Self, ProbeError> {
         Ok(Self {
-            bench: Bench::new(engine)?,
+            executor: Executor::new(engine)?,
             choice,
             repo,
             history,
@@ -107,30 +111,31 @@ impl<'a> WorkerContext<'a> {
             churn,
             migrates: true,
             probes,
-            planned: VecDeque::new(),
+            recent: VecDeque::new(),
             last_origin: None,
         })
     }
 
     /// Plans a commit for `jdk`, or else for its own.
-    pub fn stage(&mut self, commit: CommitIndex, jdk: Option<u32>) -> Result<Rc<Stage>, BuildError> {
+    pub fn planned(&mut self, commit: CommitIndex, jdk: Option<u32>) -> Result<Rc<PlannedTree>, BuildError> {
         self.control.check()?;
         let serves = |known: &&PlannedCommit| {
-            let has_jdk = known.jdk == jdk || known.stage.as_ref().is_ok_and(|stage| Some(stage.plan.jdk) == jdk);
+            let has_jdk = known.jdk == jdk || known.planned.as_ref().is_ok_and(|planned| Some(planned.plan.jdk) == jdk);
             known.commit == commit && has_jdk
         };
-        if let Some(known) = self.planned.iter().find(serves) {
-            return Ok(known.stage.clone()?);
+        if let Some(known) = self.recent.iter().find(serves) {
+            return Ok(known.planned.clone()?);
         }
         let about = &self.history[commit];
         let checkout = self.repo.checkout(about.id)?;
-        let stage = match Stage::new(&self.bench.engine, checkout, about.date, jdk, self.choice, self.control) {
-            Ok(stage) => Ok(Rc::new(stage)),
-            Err(error) => Err(error.into_failure()?),
-        };
-        self.planned.truncate(TREES_KEPT - 1);
-        self.planned.push_front(PlannedCommit { commit, jdk, stage: stage.clone() });
-        Ok(stage?)
+        let planned =
+            match PlannedTree::new(&self.executor.engine, checkout, about.date, jdk, self.choice, self.control) {
+                Ok(planned) => Ok(Rc::new(planned)),
+                Err(error) => Err(error.into_failure()?),
+            };
+        self.recent.truncate(TREES_KEPT - 1);
+        self.recent.push_front(PlannedCommit { commit, jdk, planned: planned.clone() });
+        Ok(planned?)
     }
 
     /// The module that `choose` picks at a commit, compiled. None if it picks none.
@@ -138,15 +143,15 @@ impl<'a> WorkerContext<'a> {
         &mut self,
         commit: CommitIndex,
         jdk: Option<u32>,
-        choose: &dyn Fn(&Stage) -> Option<&Module>,
+        choose: &dyn Fn(&PlannedTree) -> Option<&Module>,
     ) -> Result<Option<Origin>, BuildError> {
         let _span = self.span(commit).entered();
-        let plan = |context: &mut Self, jdk| context.stage(commit, jdk);
-        jdk::build_on_first_that_works(self, jdk, plan, |context, stage| {
-            let Some(module) = choose(&stage).cloned() else { return Ok(None) };
-            let base = stage.base(&mut context.bench, &module, context.control)?;
-            let index = TestIndex::new(&module.tests, &stage.tree, context.sources())?;
-            Ok(Some(Origin { commit, stage, module, base, index, written: None }))
+        let plan = |context: &mut Self, jdk| context.planned(commit, jdk);
+        jdk::build_on_first_that_works(self, jdk, plan, |context, planned| {
+            let Some(module) = choose(&planned).cloned() else { return Ok(None) };
+            let base = planned.base(&mut context.executor, &module, context.control)?;
+            let index = TestIndex::new(&module.tests, &planned.tree, context.sources())?;
+            Ok(Some(Origin { commit, planned, module, base, index, written: None }))
         })
     }
 
@@ -155,18 +160,18 @@ impl<'a> WorkerContext<'a> {
         let written = test.written.as_ref().map(|file| file.id);
         let serves = |origin: &&Rc<Origin>| {
             (origin.commit, origin.written) == (test.origin, written)
-                && jdk.is_none_or(|jdk| jdk == origin.stage.plan.jdk)
-                && origin.stage.module_testing(&test.path) == Some(&origin.module)
+                && jdk.is_none_or(|jdk| jdk == origin.planned.plan.jdk)
+                && origin.planned.module_testing(&test.path) == Some(&origin.module)
         };
         if let Some(origin) = self.last_origin.as_ref().filter(serves) {
             return Ok(Some(origin.clone()));
         }
-        let Some(mut origin) = self.origin(test.origin, jdk, &|stage| stage.module_testing(&test.path))? else {
+        let Some(mut origin) = self.origin(test.origin, jdk, &|planned| planned.module_testing(&test.path))? else {
             return Ok(None);
         };
         if let Some(file) = &test.written {
             origin.index =
-                TestIndex::with(&origin.module.tests, &origin.stage.tree, (&test.path, file), self.sources())?;
+                TestIndex::with(&origin.module.tests, &origin.planned.tree, (&test.path, file), self.sources())?;
             origin.written = written;
         }
         Ok(Some(self.last_origin.insert(origin.into()).clone()))
@@ -174,11 +179,11 @@ impl<'a> WorkerContext<'a> {
 
     fn required_origin(&mut self, test: &TestSource) -> Result<Rc<Origin>, BuildError> {
         let origin = self.origin_of(&test.candidate, Some(test.jdk))?;
-        Ok(origin.ok_or_else(|| Refusal::unbuildable("no module of the build has this test".into()))?)
+        Ok(origin.ok_or_else(|| BuildFailure::unbuildable("no module of the build has this test".into()))?)
     }
 
     fn sources(&self) -> &Sources {
-        &self.bench.engine.classes.sources
+        &self.executor.engine.classes.sources
     }
 
     fn span(&self, commit: CommitIndex) -> tracing::Span {
@@ -192,9 +197,9 @@ impl Prober for WorkerContext<'_> {
 
     fn module_of(&mut self, test: &CandidateTest) -> Result<Option<TestModule>, BuildError> {
         Ok(self.origin_of(test, None)?.map(|origin| TestModule {
-            jdk: origin.stage.plan.jdk,
+            jdk: origin.planned.plan.jdk,
             runners: origin.index.runners(test.test.class()),
-            needs_build_tool: origin.stage.engine == EngineKind::BuildTool,
+            needs_build_tool: origin.planned.engine == EngineKind::BuildTool,
         }))
     }
 
@@ -206,23 +211,25 @@ impl Prober for WorkerContext<'_> {
         });
         let breadth = wide.reduce(|all, more| [all, more].concat()).map_or(Breadth::Narrow, Breadth::Wide);
         let names: Vec<_> = tests.iter().map(|source| source.test().clone()).collect();
-        let carrier = Carrier::new(&origin.stage, &origin.module, &origin.base, &origin.index, &names, &breadth)?;
-        let mut carrier = carrier.ok_or_else(|| Refusal::unbuildable("no test source declares its class".into()))?;
+        let test_migrator =
+            TestMigrator::new(&origin.planned, &origin.module, &origin.base, &origin.index, &names, &breadth)?;
+        let mut test_migrator =
+            test_migrator.ok_or_else(|| BuildFailure::unbuildable("no test source declares its class".into()))?;
         if !self.migrates {
-            carrier.stop_adapting();
+            test_migrator.stop_adapting();
         }
         if let Some(paths) = tests.iter().map(|test| test.resources.clone()).collect::<Option<Vec<_>>>() {
-            carrier.narrow_resources(&paths.into_iter().flatten().collect());
+            test_migrator.narrow_resources(&paths.into_iter().flatten().collect());
         }
-        Ok(Migrator { carrier, module_dir: origin.module.dir.clone(), jdk: tests[0].jdk })
+        Ok(Migrator { test_migrator, module_dir: origin.module.dir.clone(), jdk: tests[0].jdk })
     }
 
     fn reset(&self, migrator: &mut Migrator) {
-        migrator.carrier.start_over();
+        migrator.test_migrator.start_over();
     }
 
     fn is_concurrent(&self, migrator: &Migrator) -> Result<bool, ProbeError> {
-        for (_, file) in migrator.carrier.written.iter() {
+        for (_, file) in migrator.test_migrator.written.iter() {
             if self.sources().get(file)?.is_concurrent {
                 return Ok(true);
             }
@@ -232,13 +239,13 @@ impl Prober for WorkerContext<'_> {
 
     fn build(&mut self, migrator: &mut Migrator, commit: CommitIndex) -> Result<CommitBuild, BuildError> {
         let _span = self.span(commit).entered();
-        let plan = |context: &mut Self, jdk| context.stage(commit, jdk);
-        jdk::build_on_first_that_works(self, Some(migrator.jdk), plan, |context, stage| {
-            let fitted = migrator.carrier.fit(&mut context.bench, &stage, context.control)?;
-            let mut build = CommitBuild { commit, stage, fitted };
-            if build.stage.engine == EngineKind::BuildTool {
+        let plan = |context: &mut Self, jdk| context.planned(commit, jdk);
+        jdk::build_on_first_that_works(self, Some(migrator.jdk), plan, |context, planned| {
+            let migrated = migrator.test_migrator.migrate(&mut context.executor, &planned, context.control)?;
+            let mut build = CommitBuild { commit, planned, migrated };
+            if build.planned.engine == EngineKind::BuildTool {
                 let version = build.runnable();
-                build.fitted.prepared.use_build_tool(version);
+                build.migrated.prepared.use_build_tool(version);
             }
             Ok(build)
         })
@@ -246,15 +253,15 @@ impl Prober for WorkerContext<'_> {
 
     fn rebuild(&mut self, build: &CommitBuild) -> Result<CommitBuild, BuildError> {
         let _span = self.span(build.commit).entered();
-        let prepared = self.bench.build(&build.runnable(), Compile::Clean, EngineChoice::Auto, self.control)?;
+        let prepared = self.executor.build(&build.runnable(), Compile::Clean, EngineChoice::Auto, self.control)?;
         Ok(build.with_prepared(prepared))
     }
 
     fn build_uncut(&mut self, test: &TestSource, cut: &CommitBuild) -> Result<CommitBuild, BuildError> {
         let origin = self.required_origin(test)?;
         let test_files = origin.index.files.iter().map(|file| file.path.to_string()).collect();
-        let recipe = Recipe { test_files, ..cut.fitted.prepared.recipe.clone() };
-        let prepared = self.bench.prepare(&origin.base, &Tree::default(), recipe, Compile::Cached, self.control)?;
+        let recipe = Recipe { test_files, ..cut.migrated.prepared.recipe.clone() };
+        let prepared = self.executor.prepare(&origin.base, &Tree::default(), recipe, Compile::Cached, self.control)?;
         Ok(cut.with_prepared(prepared))
     }
 
@@ -267,33 +274,34 @@ impl Prober for WorkerContext<'_> {
             Tests::One(place) => vec![names[place].as_str()],
             Tests::Class => vec![names[0].class()],
         };
-        self.bench.run(&build.fitted.prepared, &names, jvm, limit, self.control)
+        self.executor.run(&build.migrated.prepared, &names, jvm, limit, self.control)
     }
 
     fn earlier_changes(&self, build: &CommitBuild, footprint: &Footprint) -> Result<usize, ProbeError> {
-        Ok(self.churn.count(footprint, &build.fitted.prepared.tests.upstream, build.commit, self.sources())?)
+        Ok(self.churn.count(footprint, &build.migrated.prepared.tests.upstream, build.commit, self.sources())?)
     }
 }
 
 impl Build for CommitBuild {
     fn test_names(&self) -> &[TestId] {
-        &self.fitted.prepared.recipe.test_names
+        &self.migrated.prepared.recipe.test_names
     }
 
     fn is_test_class(&self, class: &str) -> bool {
-        let mut classes = self.fitted.prepared.tests.units.values().flat_map(|unit| &unit.classes);
+        let mut classes = self.migrated.prepared.tests.units.values().flat_map(|unit| &unit.classes);
         classes.any(|own| own.info.name == class)
     }
 
     fn set_timeout(&mut self, limit: Duration) {
-        self.fitted.prepared.recipe.launch.timeout_ms = limit.as_millis() as u64;
+        self.migrated.prepared.recipe.launch.timeout_ms = limit.as_millis() as u64;
     }
 
     fn state_of(&self, footprint: &Footprint) -> State {
-        self.fitted.prepared.state_of(footprint)
+        self.migrated.prepared.state_of(footprint)
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
-        self.fitted.prepared.recipe == other.fitted.prepared.recipe && self.runnable().tree() == other.runnable().tree()
+        self.migrated.prepared.recipe == other.migrated.prepared.recipe
+            && self.runnable().tree() == other.runnable().tree()
     }
 }

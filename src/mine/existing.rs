@@ -31,11 +31,11 @@ pub(super) fn tests(
     candidate: &Candidate,
     reach: Reach,
 ) -> Result<Vec<CandidateTest>, BuildError> {
-    let stage = context.stage(candidate.commit, None)?;
-    let modules = &stage.plan.modules;
+    let planned = context.planned(candidate.commit, None)?;
+    let modules = &planned.plan.modules;
     let holds_change = |module: &Module| candidate.production.iter().any(|it| git::relative(&module.dir, it).is_some());
     let mut tests = Vec::new();
-    for module in modules.iter().filter(|module| stage.has_code(module)) {
+    for module in modules.iter().filter(|module| planned.has_code(module)) {
         let is_visible = |other: &&Module| {
             other.dir == module.dir
                 || module.tests.classpath.contains(&ClasspathEntry::Output(other.main.output.clone()))
@@ -43,8 +43,8 @@ pub(super) fn tests(
         if !candidate.production.is_empty() && !modules.iter().filter(is_visible).any(holds_change) {
             continue;
         }
-        let origin = context.origin(candidate.commit, None, &|stage| {
-            stage.plan.modules.iter().find(|it| it.tests.output == module.tests.output)
+        let origin = context.origin(candidate.commit, None, &|planned| {
+            planned.plan.modules.iter().find(|it| it.tests.output == module.tests.output)
         });
         match origin {
             Err(BuildError::Failed(_)) if modules.len() > 1 => {}

@@ -13,7 +13,7 @@ use crate::{
     impact::{Footprint, State},
     jvm::{Touched, Trial},
     model::{CommitId, Signature, TestId, Verdict},
-    probe::{BuildError, Jvm, ProbeError, Refusal, Run},
+    probe::{BuildError, BuildFailure, Jvm, ProbeError, Run},
     sandbox::{MachineFault, SandboxError},
 };
 
@@ -90,7 +90,7 @@ impl FakeProber {
 
     fn built(&self, tests: &[TestId], commit: CommitIndex, is_clean: bool) -> Result<FakeBuild, BuildError> {
         match self.letter(&tests[0], commit, is_clean) {
-            b'u' => Err(Refusal::unbuildable(String::new()).into()),
+            b'u' => Err(BuildFailure::unbuildable(String::new()).into()),
             letter => Ok(FakeBuild { commit, tests: tests.to_vec(), letter, is_clean }),
         }
     }

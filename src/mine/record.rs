@@ -46,14 +46,14 @@ impl<'a> Recorder<'a> {
         let mut record = describe(context, &confirmed)?;
         let observation = Versions::try_from_fn(|version| {
             let Tried { build, verdict, .. } = &versions[version];
-            tags::observe(&mut context.bench, &build.fitted.prepared, verdict, context.control)
+            tags::observe(&mut context.executor, &build.migrated.prepared, verdict, context.control)
         })?;
-        let files = Versions::from_fn(|version| versions[version].build.stage.checkout.tree.clone());
+        let files = Versions::from_fn(|version| versions[version].build.planned.checkout.tree.clone());
         // Critical changes that are known already make for better tags.
         let mut known = self.store.get(&REGRESSIONS, record.id)?.unwrap_or_else(|| record.clone().into());
         known.replace_record(record.clone());
         record.set_evidence(tags::weigh(&known.record, &observation, &files)?);
-        let written = &confirmed.migrator.carrier.written;
+        let written = &confirmed.migrator.test_migrator.written;
         let bundle = Bundle {
             versions: Versions::try_from_fn(|version| self.snapshot(context, &versions[version], written))?,
             inducing_diff: self.put(&git::diff(&files.wc, &files.ric)?)?,
@@ -90,15 +90,15 @@ impl<'a> Recorder<'a> {
     }
 
     fn snapshot(&self, context: &WorkerContext, tried: &Tried, written: &Tree) -> Result<Snapshot, MineError> {
-        let recipe = tried.build.fitted.prepared.recipe.clone();
+        let recipe = tried.build.migrated.prepared.recipe.clone();
         for jar in recipe.jars().filter(|jar| !self.store.blobs().contains(jar.sha256)) {
-            self.store.blobs().put_file(&context.bench.engine.jvms.jars.path(jar))?;
+            self.store.blobs().put_file(&context.executor.engine.jvms.jars.path(jar))?;
         }
-        let sources = tried.build.fitted.migrated.filter(|path| recipe.test_files.iter().any(|file| file == path));
+        let sources = tried.build.migrated.files.filter(|path| recipe.test_files.iter().any(|file| file == path));
         Ok(Snapshot {
-            files: self.listing(&tried.build.stage.checkout.tree)?,
-            generated: self.listing(&tried.build.stage.plan.generated)?,
-            migrated: self.listing(&tried.build.fitted.migrated)?,
+            files: self.listing(&tried.build.planned.checkout.tree)?,
+            generated: self.listing(&tried.build.planned.plan.generated)?,
+            migrated: self.listing(&tried.build.migrated.files)?,
             migration_diff: self.put(&git::diff(written, &sources)?)?,
             recipe,
         })
@@ -144,26 +144,26 @@ fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, M
     let change = |old: &Tried, new: &Tried| -> Result<Change, MineError> {
         let paths = old
             .build
-            .stage
+            .planned
             .checkout
             .tree
-            .differences(&new.build.stage.checkout.tree)
+            .differences(&new.build.planned.checkout.tree)
             .into_iter()
             .map(|path| path.to_string());
         Ok(Change { message: Some(context.repo.message(id(new.commit))?), paths: paths.collect() })
     };
     let is_missing_file = |repair: &Repair| matches!(repair, Repair::FileMissing { .. });
-    let repairs: BTreeSet<_> = versions.iter().flat_map(|(_, tried)| tried.build.stage.repairs()).collect();
+    let repairs: BTreeSet<_> = versions.iter().flat_map(|(_, tried)| tried.build.planned.repairs()).collect();
     let (missing, mut repairs): (Vec<_>, Vec<_>) = repairs.into_iter().partition(is_missing_file);
     repairs.extend(missing.into_iter().take(MAX_MISSING_FILES));
     let migrations: BTreeSet<_> =
-        versions.iter().flat_map(|(_, tried)| tried.build.fitted.migrations.iter().cloned()).collect();
-    let is_by_tool = versions.iter().any(|(_, tried)| tried.build.stage.engine == EngineKind::BuildTool);
+        versions.iter().flat_map(|(_, tried)| tried.build.migrated.migrations.iter().cloned()).collect();
+    let is_by_tool = versions.iter().any(|(_, tried)| tried.build.planned.engine == EngineKind::BuildTool);
     Ok(Record {
         id: RegressionId::of(id(rfc.commit), id(ric.commit)),
         project: context.repo.project.clone(),
         repository: context.repo.url.clone(),
-        license: rfc.build.stage.plan.license.clone(),
+        license: rfc.build.planned.plan.license.clone(),
         module: confirmed.migrator.module_dir.clone(),
         tests: confirmed.tests.iter().map(|test| test.source.test().clone()).collect(),
         rfc: id(rfc.commit),
@@ -177,7 +177,7 @@ fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, M
         fixing: change(buggy, rfc)?,
         verdicts: Versions::from_fn(|version| versions[version].verdict.clone()),
         runs_needed: confirmed.flakiness.runs_needed(),
-        jdk: Versions::from_fn(|version| versions[version].build.stage.plan.jdk),
+        jdk: Versions::from_fn(|version| versions[version].build.planned.plan.jdk),
         engine: if is_by_tool { EngineKind::BuildTool } else { EngineKind::Resident },
         marks: marks(confirmed)?,
         repairs,
@@ -196,12 +196,12 @@ fn marks(confirmed: &Regression) -> io::Result<Vec<Mark>> {
         // Raising a language level changes no behaviour, and a SNAPSHOT's stand-in differs with the SNAPSHOT.
         let repairs = tried
             .build
-            .stage
+            .planned
             .plan
             .repairs
             .iter()
             .filter(|it| matches!(it, Repair::DependencyDropped { .. } | Repair::PluginSkipped { .. }));
-        (tried.build.stage.plan.jdk, repairs.cloned().collect::<Vec<_>>(), tried.build.fitted.sources.clone())
+        (tried.build.planned.plan.jdk, repairs.cloned().collect::<Vec<_>>(), tried.build.migrated.sources.clone())
     };
     let failure = |verdict: &Verdict| verdict.way(!confirmed.flakiness.is_race()).ok_or(verdict.name());
     let broke = changed_lines(wc, ric)?;
@@ -219,7 +219,7 @@ fn marks(confirmed: &Regression) -> io::Result<Vec<Mark>> {
 
 /// For each line of production code, without its white space, how many more of it there are than before.
 fn changed_lines(old: &Tried, new: &Tried) -> io::Result<HashMap<Vec<u8>, i32>> {
-    let [old, new] = [old, new].map(|version| &version.build.stage.checkout.tree);
+    let [old, new] = [old, new].map(|version| &version.build.planned.checkout.tree);
     let mut lines = HashMap::new();
     for path in old.differences(new).into_iter().filter(|path| is_production(path)) {
         for (tree, sign) in [(old, -1), (new, 1)] {

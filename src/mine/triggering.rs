@@ -4,7 +4,7 @@ use super::prober::TestSource;
 use crate::{
     git::{Commit, CommitIndex},
     model::{Basis, DropReason, Phase, Point, TestFate, TestReport, Verdict},
-    probe::{Flakiness, Jvm, Refusal, Timeouts},
+    probe::{BuildFailure, Flakiness, Jvm, Timeouts},
 };
 
 const MAX_LOG_BYTES: usize = 4000;
@@ -39,7 +39,7 @@ impl ProbeResult {
         Self { verdict, basis: Basis::Probed, log }
     }
 
-    pub fn not_built(failure: &Refusal) -> Self {
+    pub fn not_built(failure: &BuildFailure) -> Self {
         Self::probed(failure.verdict.clone(), failure.log())
     }
 }

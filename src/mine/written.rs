@@ -101,18 +101,18 @@ impl Synthesis {
     fn tests_for(&self, context: &mut WorkerContext, fix: CommitIndex) -> Result<WrittenTests, MineError> {
         let obstacle = |reason, detail: String| Ok(WrittenTests::None(Obstacle { reason, detail }));
         let parent = context.history.parents(fix)[0];
-        let fixed = match context.stage(fix, None) {
-            Ok(stage) => stage,
+        let fixed = match context.planned(fix, None) {
+            Ok(planned) => planned,
             Err(error) => return obstacle(DropReason::FixUnbuildable, error.into_failure()?.verdict.to_string()),
         };
-        let buggy = match context.stage(parent, Some(fixed.plan.jdk)) {
-            Ok(stage) => stage,
+        let buggy = match context.planned(parent, Some(fixed.plan.jdk)) {
+            Ok(planned) => planned,
             Err(error) => return obstacle(DropReason::ParentUnbuildable, error.into_failure()?.verdict.to_string()),
         };
         let message = context.repo.message(context.history[fix].id)?;
         let control = context.control;
         let reproduced =
-            CandidateRunner::new(&mut context.bench, &buggy, Some(&fixed), control).and_then(|mut runner| {
+            CandidateRunner::new(&mut context.executor, &buggy, Some(&fixed), control).and_then(|mut runner| {
                 let linked = self.tracker.as_ref().map(|tracker| tracker.linked(&message, control)).transpose()?;
                 let report = BugReport::of_fix(&message, linked.flatten());
                 Reproducer { report: &report, generation: self.generation, ready_made: None, model: Some(&self.model) }

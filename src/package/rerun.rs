@@ -12,7 +12,9 @@ use serde::Serialize;
 use super::Replay;
 use crate::{
     model::{Control, Event, Recipe, Record, Verdict, Version},
-    probe::{Bench, Compile, Engine, EngineChoice, Flakiness, Jvm, ProbeError, RunnableVersion, Sample, Sampler, jdk},
+    probe::{
+        Compile, Engine, EngineChoice, Executor, Flakiness, Jvm, ProbeError, RunnableVersion, Sample, Sampler, jdk,
+    },
     sandbox::Isolation,
 };
 
@@ -90,9 +92,9 @@ impl Rerun<'_> {
             recipes.push((version, Recipe { jdk, ..recipe.clone() }));
         }
         // One compiler for all, so that each version is compiled from its neighbour.
-        let compiler = Mutex::new(Bench::new(engine)?);
+        let compiler = Mutex::new(Executor::new(engine)?);
         let run_each = |recipes: &[(Version, Recipe)], control: &Control| {
-            let mut tester = Bench::new(engine)?;
+            let mut tester = Executor::new(engine)?;
             let outcomes = recipes.iter().map(|(version, recipe)| {
                 Ok((*version, self.run_one(replay, *version, recipe, &compiler, &mut tester, control)?))
             });
@@ -125,8 +127,8 @@ impl Rerun<'_> {
         replay: &Replay,
         version: Version,
         recipe: &Recipe,
-        compiler: &Mutex<Bench>,
-        tester: &mut Bench,
+        compiler: &Mutex<Executor>,
+        tester: &mut Executor,
         control: &Control,
     ) -> Result<Outcome, ProbeError> {
         let record = &replay.record;
@@ -150,9 +152,9 @@ impl Rerun<'_> {
         let prepared = match built {
             Ok(prepared) => prepared,
             Err(error) => {
-                let refusal = error.into_failure()?;
-                control.emit(Event::Console { text: refusal.log() });
-                return Ok(Outcome::not_built(refusal.verdict, recipe.jdk));
+                let failure = error.into_failure()?;
+                control.emit(Event::Console { text: failure.log() });
+                return Ok(Outcome::not_built(failure.verdict, recipe.jdk));
             }
         };
         let sampler = match self.times {

@@ -10,7 +10,7 @@ const MAX_REASON_CHARS: usize = 300;
 
 /// A project or its tests do not build. This is a result, unlike a [`ProbeError`].
 #[derive(Debug, Clone)]
-pub struct Refusal {
+pub struct BuildFailure {
     /// `unbuildable` or `unfit`.
     pub verdict: Verdict,
     /// What javac reported. Empty if the build failed before it.
@@ -19,7 +19,7 @@ pub struct Refusal {
     pub tool_log: Arc<str>,
 }
 
-impl Refusal {
+impl BuildFailure {
     pub fn unbuildable(reason: String) -> Self {
         Self { verdict: Verdict::Unbuildable { reason }, errors: Arc::default(), tool_log: Arc::default() }
     }
@@ -53,7 +53,7 @@ impl Refusal {
     }
 }
 
-impl From<FailedBuild> for Refusal {
+impl From<FailedBuild> for BuildFailure {
     fn from(failure: FailedBuild) -> Self {
         Self { tool_log: failure.log, ..Self::unbuildable(failure.cause) }
     }
@@ -63,14 +63,14 @@ impl From<FailedBuild> for Refusal {
 #[derive(Debug)]
 pub enum BuildError {
     /// The code does not build.
-    Failed(Refusal),
+    Failed(BuildFailure),
     /// The build could not be tried, or not be finished. This says nothing about the code.
     Probe(ProbeError),
 }
 
 impl BuildError {
     /// The failure of the build. Any other error is given back, to be passed on with `?`.
-    pub fn into_failure(self) -> Result<Refusal, ProbeError> {
+    pub fn into_failure(self) -> Result<BuildFailure, ProbeError> {
         match self {
             Self::Failed(failure) => Ok(failure),
             Self::Probe(error) => Err(error),
@@ -78,8 +78,8 @@ impl BuildError {
     }
 }
 
-impl From<Refusal> for BuildError {
-    fn from(failure: Refusal) -> Self {
+impl From<BuildFailure> for BuildError {
+    fn from(failure: BuildFailure) -> Self {
         Self::Failed(failure)
     }
 }

@@ -4,7 +4,7 @@
 
 use std::{collections::VecDeque, rc::Rc};
 
-use super::{BuildError, Engine, ProbeError, Stage};
+use super::{BuildError, Engine, PlannedTree, ProbeError};
 use crate::model::{Control, ErrorKind, Recipe};
 
 /// Builds a tree on the first of these JDKs that works:
@@ -18,15 +18,15 @@ use crate::model::{Control, ErrorKind, Recipe};
 pub fn build_on_first_that_works<C, T>(
     context: &mut C,
     preferred: Option<u32>,
-    plan: impl Fn(&mut C, Option<u32>) -> Result<Rc<Stage>, BuildError>,
-    mut build: impl FnMut(&mut C, Rc<Stage>) -> Result<T, BuildError>,
+    plan: impl Fn(&mut C, Option<u32>) -> Result<Rc<PlannedTree>, BuildError>,
+    mut build: impl FnMut(&mut C, Rc<PlannedTree>) -> Result<T, BuildError>,
 ) -> Result<T, BuildError> {
     let mut requests: VecDeque<_> = preferred.map(Some).into_iter().chain([None]).collect();
     let mut tried = Vec::new();
     let mut first_failure = None;
     while let Some(request) = requests.pop_front() {
-        let stage = plan(context, request);
-        if let Ok(Stage { plan, .. }) = stage.as_deref() {
+        let planned = plan(context, request);
+        if let Ok(PlannedTree { plan, .. }) = planned.as_deref() {
             if request.is_none() {
                 requests.extend(plan.older_jdk().map(Some));
             }
@@ -35,7 +35,7 @@ pub fn build_on_first_that_works<C, T>(
             }
             tried.push(plan.jdk);
         }
-        match stage.and_then(|stage| build(context, stage)) {
+        match planned.and_then(|planned| build(context, planned)) {
             Err(BuildError::Failed(failure)) if failure.is_unbuildable() || preferred.is_none() => {
                 first_failure.get_or_insert(failure);
             }

@@ -1,12 +1,12 @@
 //! What does this test do on this tree? From a tree and a test to a verdict, with migration and caching.
 
-mod bench;
+mod executor;
 mod failure;
 pub mod jdk;
 mod judge;
 mod migrate;
+mod planned_tree;
 mod sampler;
-mod stage;
 mod state;
 mod timeouts;
 mod version;
@@ -17,13 +17,13 @@ use std::{
     sync::Arc,
 };
 
-pub use bench::{Base, Bench, Compile, Jvm, Prepared, Run};
-pub use failure::{BuildError, Refusal};
+pub use executor::{Base, Compile, Executor, Jvm, Prepared, Run};
+pub use failure::{BuildError, BuildFailure};
 pub use judge::verdict;
-pub use migrate::{Breadth, Carrier, Fitted, TestFile, TestIndex};
+pub use migrate::{Breadth, MigratedTests, TestFile, TestIndex, TestMigrator};
+pub use planned_tree::PlannedTree;
 pub use sampler::{Flakiness, RunCounts, Sample, Sampler};
 use serde::{Deserialize, Serialize};
-pub use stage::Stage;
 pub use timeouts::Timeouts;
 use utoipa::ToSchema;
 pub use version::RunnableVersion;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{BuildError, Engine, ProbeError, Refusal};
+use super::{BuildError, BuildFailure, Engine, ProbeError};
 use crate::{
     build::{
         self,
@@ -53,7 +53,7 @@ impl RunnableVersion {
         let is_made = |output: &str| sets.iter().any(|set| set.output == output && set.prebuilt.is_some());
         let mut prebuilt = self.recipe.prerequisites.iter().filter(|set| set.prebuilt.is_some());
         if let Some(set) = prebuilt.find(|set| !is_made(&set.output)) {
-            return Err(Refusal::unbuildable(format!("the build tool did not make {}", set.output)).into());
+            return Err(BuildFailure::unbuildable(format!("the build tool did not make {}", set.output)).into());
         }
 
         edited.generated = plan.generated.clone();
@@ -113,10 +113,10 @@ impl RunnableVersion {
     }
 
     /// The module of the plan that has the recipe's tests.
-    fn module_in<'a>(&self, plan: &'a Plan) -> Result<&'a Module, Refusal> {
+    fn module_in<'a>(&self, plan: &'a Plan) -> Result<&'a Module, BuildFailure> {
         let by_output = plan.modules.iter().find(|module| module.tests.output == self.recipe.tests.output);
         let module = by_output.or_else(|| plan.module_testing(self.recipe.test_files.first()?));
-        module.ok_or_else(|| Refusal::unbuildable("no module of the build has this test".into()))
+        module.ok_or_else(|| BuildFailure::unbuildable("no module of the build has this test".into()))
     }
 }
 
@@ -124,7 +124,7 @@ impl RunnableVersion {
 pub(super) fn usable(planned: Planned) -> Result<Arc<Plan>, BuildError> {
     match planned {
         Planned::Plan(plan) => Ok(plan),
-        Planned::Unbuildable(failure) => Err(Refusal::from(failure).into()),
+        Planned::Unbuildable(failure) => Err(BuildFailure::from(failure).into()),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
     build,
     git::File,
     java::{self, Declaration, Edit, Kind, Name, Role, Source, Sources},
-    probe::{Stage, TestIndex},
+    probe::{PlannedTree, TestIndex},
 };
 
 /// Runners under which a plain method is no test, or is run with data that it knows nothing of.
@@ -26,20 +26,20 @@ pub(super) struct HostClasses {
 }
 
 impl HostClasses {
-    pub fn of(stage: &Stage, parsed: &Sources) -> Result<Self, ReproduceError> {
+    pub fn of(planned: &PlannedTree, parsed: &Sources) -> Result<Self, ReproduceError> {
         let mut hosts = Vec::new();
         let mut production = Vec::new();
         let mut known = KnownNames::default();
-        for (number, module) in stage.plan.modules.iter().enumerate() {
-            for (_, file) in build::sources(&module.main, &stage.tree).iter() {
+        for (number, module) in planned.plan.modules.iter().enumerate() {
+            for (_, file) in build::sources(&module.main, &planned.tree).iter() {
                 production.push((file.clone(), parsed.get(file)?));
             }
-            let index = TestIndex::new(&module.tests, &stage.tree, parsed)?;
+            let index = TestIndex::new(&module.tests, &planned.tree, parsed)?;
             for test in &index.files {
                 known.learn(&test.source, true);
                 // A generated file is not there to be patched.
                 let is_own =
-                    stage.checkout.tree.contains(&test.path) && stage.module_testing(&test.path) == Some(module);
+                    planned.checkout.tree.contains(&test.path) && planned.module_testing(&test.path) == Some(module);
                 if let Some(class) =
                     primary_class(&test.path, &test.source).filter(|class| is_own && takes_tests(class))
                 {

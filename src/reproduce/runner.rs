@@ -6,7 +6,7 @@ use super::{Injected, ReproduceError, TestCandidate, hosts::HostClasses, inject:
 use crate::{
     git::Tree,
     model::{Control, Event, Verdict},
-    probe::{Bench, Breadth, BuildError, Carrier, Jvm, Stage, TestIndex},
+    probe::{Breadth, BuildError, Executor, Jvm, PlannedTree, TestIndex, TestMigrator},
 };
 
 /// The time limit of a candidate. One that takes longer counts as hanging.
@@ -32,9 +32,9 @@ impl CandidateResult {
 
 /// Runs candidates at the buggy commit and, if there is one, at the fix.
 pub struct CandidateRunner<'a> {
-    bench: &'a mut Bench,
-    buggy: &'a Stage,
-    fixed: Option<&'a Stage>,
+    executor: &'a mut Executor,
+    buggy: &'a PlannedTree,
+    fixed: Option<&'a PlannedTree>,
     pub(super) hosts: HostClasses,
     /// By their identities.
     seen: HashMap<Vec<String>, CandidateResult>,
@@ -43,18 +43,18 @@ pub struct CandidateRunner<'a> {
 impl<'a> CandidateRunner<'a> {
     /// Makes a runner. Fails if no test could be run, so that no model is asked in vain.
     pub fn new(
-        bench: &'a mut Bench,
-        buggy: &'a Stage,
-        fixed: Option<&'a Stage>,
+        executor: &'a mut Executor,
+        buggy: &'a PlannedTree,
+        fixed: Option<&'a PlannedTree>,
         control: &Control,
     ) -> Result<Self, ReproduceError> {
-        for stage in [buggy].into_iter().chain(fixed) {
-            if let Some(first) = stage.plan.modules.iter().find(|module| stage.has_code(module)) {
-                stage.base(bench, first, control).map_err(ReproduceError::building)?;
+        for planned in [buggy].into_iter().chain(fixed) {
+            if let Some(first) = planned.plan.modules.iter().find(|module| planned.has_code(module)) {
+                planned.base(executor, first, control).map_err(ReproduceError::building)?;
             }
         }
-        let hosts = HostClasses::of(buggy, &bench.engine.classes.sources)?;
-        Ok(Self { bench, buggy, fixed, hosts, seen: HashMap::new() })
+        let hosts = HostClasses::of(buggy, &executor.engine.classes.sources)?;
+        Ok(Self { executor, buggy, fixed, hosts, seen: HashMap::new() })
     }
 
     pub(super) fn has_fix(&self) -> bool {
@@ -93,19 +93,19 @@ impl<'a> CandidateRunner<'a> {
         let module = &buggy.plan.modules[injected.module];
         let mut at_fix = None;
         let control = &control.without_console();
-        let (verdict, log) = match buggy.base(self.bench, module, control) {
+        let (verdict, log) = match buggy.base(self.executor, module, control) {
             Err(error) => verdict_and_log(error)?,
             Ok(base) => {
-                let parsed = &self.bench.engine.classes.sources;
+                let parsed = &self.executor.engine.classes.sources;
                 let index = TestIndex::with(&module.tests, &buggy.tree, (&injected.path, &injected.file), parsed)?;
                 let tests = std::slice::from_ref(&injected.test);
-                let carrier = Carrier::new(buggy, module, &base, &index, tests, &Breadth::Narrow)?;
-                let mut carrier = carrier.ok_or(ReproduceError::NoHost)?;
+                let migrator = TestMigrator::new(buggy, module, &base, &index, tests, &Breadth::Narrow)?;
+                let mut migrator = migrator.ok_or(ReproduceError::NoHost)?;
                 // What is shown as a patch has to work as it stands.
-                carrier.stop_adapting();
-                let before = self.run(&mut carrier, buggy, control)?;
+                migrator.stop_adapting();
+                let before = self.run(&mut migrator, buggy, control)?;
                 if let Some(fixed) = self.fixed.filter(|_| before.0.shows_bug()) {
-                    at_fix = Some(self.run(&mut carrier, fixed, control)?.0);
+                    at_fix = Some(self.run(&mut migrator, fixed, control)?.0);
                 }
                 before
             }
@@ -116,16 +116,16 @@ impl<'a> CandidateRunner<'a> {
 
     fn run(
         &mut self,
-        carrier: &mut Carrier,
-        stage: &Stage,
+        migrator: &mut TestMigrator,
+        planned: &PlannedTree,
         control: &Control,
     ) -> Result<(Verdict, String), ReproduceError> {
-        let prepared = match carrier.fit(self.bench, stage, control) {
-            Ok(fitted) => fitted.prepared,
+        let prepared = match migrator.migrate(self.executor, planned, control) {
+            Ok(migrated) => migrated.prepared,
             Err(error) => return verdict_and_log(error),
         };
         let test = prepared.recipe.test_names[0].as_str();
-        let run = self.bench.run(&prepared, &[test], Jvm::Resident, LIMIT, control)?.remove(0);
+        let run = self.executor.run(&prepared, &[test], Jvm::Resident, LIMIT, control)?.remove(0);
         Ok((run.verdict, run.trial.traces))
     }
 }

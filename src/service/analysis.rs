@@ -11,7 +11,7 @@ use crate::{
     critical::{Change, CriticalError, DEFAULT_BUDGET, Edited, Method, Subject},
     model::{Control, Effect, Event, Reduction, RegressionId, Remark, Side, Verdict, Versions},
     package::Replay,
-    probe::{Bench, Compile, EngineChoice},
+    probe::{Compile, EngineChoice, Executor},
     store::StoredRegression,
     tags::{self, Observation, Observed},
 };
@@ -79,11 +79,11 @@ impl Service {
         if let Some(known) = known.filter(|it| it.is_final() && !request.again && request.method == Method::default()) {
             return Ok(known);
         }
-        let mut bench = Bench::new(&self.engine_for(&replay)?)?;
-        let reduction = Subject::new(&replay, side).reduce(request.method, request.budget, &mut bench, control)?;
+        let mut executor = Executor::new(&self.engine_for(&replay)?)?;
+        let reduction = Subject::new(&replay, side).reduce(request.method, request.budget, &mut executor, control)?;
         self.keep_reduction(id, &reduction)?;
         if control.check().is_ok() {
-            self.retag(&replay, &mut bench, control)?;
+            self.retag(&replay, &mut executor, control)?;
         }
         Ok(reduction)
     }
@@ -95,7 +95,7 @@ impl Service {
         budget: Duration,
         control: &Control,
     ) -> Result<Vec<RegressionId>, ServiceError> {
-        let (mut done, mut bench, mut failure) = (Vec::new(), None, None);
+        let (mut done, mut executor, mut failure) = (Vec::new(), None, None);
         loop {
             let waiting = self.awaiting_analysis(query)?;
             let waiting: Vec<_> = waiting.into_iter().filter(|id| !done.contains(id)).collect();
@@ -110,7 +110,7 @@ impl Service {
                     total,
                 });
                 // One that cannot be analysed must not keep the later ones waiting.
-                if let Err(error) = self.analyse(id, budget, &mut bench, control) {
+                if let Err(error) = self.analyse(id, budget, &mut executor, control) {
                     control.check()?;
                     control.note(format!("{id}: {error}"));
                     failure.get_or_insert(error);
@@ -128,24 +128,24 @@ impl Service {
     }
 
     /// Computes what a regression lacks of its critical changes, each within the budget, and then its tags.
-    /// `bench` keeps the JVMs for the next one.
+    /// `executor` keeps the JVMs for the next one.
     pub fn analyse(
         &self,
         id: RegressionId,
         budget: Duration,
-        bench: &mut Option<Bench>,
+        executor: &mut Option<Executor>,
         control: &Control,
     ) -> Result<StoredRegression, ServiceError> {
         let replay = self.replay(&id.to_string(), control)?;
         let engine = self.engine_for(&replay)?;
-        let own = bench.take().filter(|bench| std::sync::Arc::ptr_eq(&bench.engine, &engine));
-        let bench = bench.insert(own.map_or_else(|| Bench::new(&engine), Ok)?);
+        let own = executor.take().filter(|executor| std::sync::Arc::ptr_eq(&executor.engine, &engine));
+        let executor = executor.insert(own.map_or_else(|| Executor::new(&engine), Ok)?);
         for side in Side::ALL {
             let _turn = self.turn(format!("{id}-{side}"), control)?;
             if self.regression(&id.to_string())?.is_analysed(side) {
                 continue;
             }
-            let reduced = Subject::new(&replay, side).reduce(Method::default(), budget, bench, control);
+            let reduced = Subject::new(&replay, side).reduce(Method::default(), budget, executor, control);
             // Stopped and not out of time, it is left for the next start.
             control.check()?;
             match reduced {
@@ -160,7 +160,7 @@ impl Service {
                 }
             }
         }
-        self.retag(&replay, bench, control)
+        self.retag(&replay, executor, control)
     }
 
     /// A worse result does not replace a better one.
@@ -182,15 +182,20 @@ impl Service {
         stored.analysis.observation.map(|blob| Ok(self.store()?.blobs().get_json(blob)?)).transpose()
     }
 
-    fn retag(&self, replay: &Replay, bench: &mut Bench, control: &Control) -> Result<StoredRegression, ServiceError> {
+    fn retag(
+        &self,
+        replay: &Replay,
+        executor: &mut Executor,
+        control: &Control,
+    ) -> Result<StoredRegression, ServiceError> {
         let id = replay.record.id;
         let _turn = self.turn(format!("{id}-tags"), control)?;
         let observation = match self.observation(&self.regression(&id.to_string())?)? {
             Some(observation) => observation,
             None => Versions::try_from_fn(|version| {
-                replay.provide_jars(version, &bench.engine)?;
-                match bench.build(&replay.runnable(version), Compile::Transient, EngineChoice::Auto, control) {
-                    Ok(prepared) => tags::observe(bench, &prepared, &replay.record.verdicts[version], control),
+                replay.provide_jars(version, &executor.engine)?;
+                match executor.build(&replay.runnable(version), Compile::Transient, EngineChoice::Auto, control) {
+                    Ok(prepared) => tags::observe(executor, &prepared, &replay.record.verdicts[version], control),
                     Err(error) => error.into_failure().map(|_| Observed::default()),
                 }
             })?,
@@ -260,9 +265,9 @@ impl Service {
         let subject = Subject::new(&replay, *of);
         let change = self.change_of(&subject, &stored, *of)?;
         let edited = change.edited(&stored.record, &stored.curation, *of)?;
-        let mut bench = Bench::new(&self.engine_for(&replay)?)?;
+        let mut executor = Executor::new(&self.engine_for(&replay)?)?;
         let (effect, outcome) =
-            subject.check(&change, std::slice::from_ref(&edited.units), &mut bench, control)?.remove(0);
+            subject.check(&change, std::slice::from_ref(&edited.units), &mut executor, control)?.remove(0);
         let commit = replay.record.commit(of.target());
         self.append(
             replay.record.id,

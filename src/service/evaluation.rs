@@ -6,12 +6,12 @@ use super::{Service, ServiceError};
 use crate::{
     model::{Control, ErrorKind, RegressionId, Status, TestId, Version},
     package::Replay,
-    probe::Bench,
+    probe::Executor,
     suite::{
         CompiledModule, Evaluation, EvaluationCase, LeftOut, Level, ProjectChanges, Proposal, Runner, Score, Scored,
         SuiteError, TestBatch, TestRecord,
     },
-    workspace::{Fitting, Suite, WorkspaceError},
+    workspace::{Suite, SuiteSetup, WorkspaceError},
 };
 
 pub struct Study {
@@ -62,17 +62,21 @@ impl Service {
         control: &Control,
     ) -> Result<Option<(usize, Vec<Score>)>, ServiceError> {
         let replay = self.replay(&id.to_string(), control)?;
-        let wc = self.fitting(&replay, Version::Wc, control)?;
+        let wc = self.suite_setup(&replay, Version::Wc, control)?;
         let record = &self.recorded(&replay, Version::Wc, &wc, study.jobs, control)?;
-        let mut bench = Bench::new(&self.engine()?)?;
-        let ric =
-            &part(self.fitting(&replay, Version::Ric, control)?.suite(&replay, Version::Ric, &mut bench, control)?)?;
+        let mut executor = Executor::new(&self.engine()?)?;
+        let ric = &part(self.suite_setup(&replay, Version::Ric, control)?.suite(
+            &replay,
+            Version::Ric,
+            &mut executor,
+            control,
+        )?)?;
         let Study { level, seed, solver_limit, ref proposals, .. } = *study;
         Ok(EvaluationCase {
             id,
             record,
             ric,
-            sources: &bench.engine.classes.sources,
+            sources: &executor.engine.classes.sources,
             level,
             seed,
             solver_limit,
@@ -85,7 +89,7 @@ impl Service {
     pub(super) fn unaffected(
         &self,
         replay: &Replay,
-        buggy: &Fitting,
+        buggy: &SuiteSetup,
         patched: &Suite,
         control: &Control,
     ) -> Result<BTreeSet<TestId>, ServiceError> {
@@ -97,32 +101,33 @@ impl Service {
         &self,
         replay: &Replay,
         version: Version,
-        fitting: &Fitting,
+        suite_setup: &SuiteSetup,
         jobs: usize,
         control: &Control,
     ) -> Result<TestRecord, ServiceError> {
-        let text = self.measured(replay, ("record", TestRecord::FORMAT, version, fitting), control, |bench| {
-            let suite = fitting.suite(replay, version, bench, control)?;
-            let id = replay.record.id;
-            control.note(format!(
-                "Running the suite of {id} at {version} to learn what each test needs; this is done once."
-            ));
-            let class_limit = suite.class_limit();
-            let method_limit = suite.method_limit();
-            let nothing = TestRecord::default();
-            let parts = &[part(suite)?];
-            let changes = ProjectChanges::between(&nothing, parts)?;
-            let mut record = changes.advance().map_err(WorkspaceError::from)?;
-            let batches = TestBatch::by_class(changes.tests(), &record);
-            Runner { parts, jobs, class_limit, method_limit }.run(
-                &batches,
-                &mut record,
-                &mut Vec::new(),
-                bench,
-                control,
-            )?;
-            Ok(record.to_text().map_err(WorkspaceError::from)?)
-        })?;
+        let text =
+            self.measured(replay, ("record", TestRecord::FORMAT, version, suite_setup), control, |executor| {
+                let suite = suite_setup.suite(replay, version, executor, control)?;
+                let id = replay.record.id;
+                control.note(format!(
+                    "Running the suite of {id} at {version} to learn what each test needs; this is done once."
+                ));
+                let class_limit = suite.class_limit();
+                let method_limit = suite.method_limit();
+                let nothing = TestRecord::default();
+                let parts = &[part(suite)?];
+                let changes = ProjectChanges::between(&nothing, parts)?;
+                let mut record = changes.advance().map_err(WorkspaceError::from)?;
+                let batches = TestBatch::by_class(changes.tests(), &record);
+                Runner { parts, jobs, class_limit, method_limit }.run(
+                    &batches,
+                    &mut record,
+                    &mut Vec::new(),
+                    executor,
+                    control,
+                )?;
+                Ok(record.to_text().map_err(WorkspaceError::from)?)
+            })?;
         Ok(TestRecord::from_text(&text).map_err(WorkspaceError::from)?)
     }
 }

@@ -8,7 +8,7 @@ use super::{Service, ServiceError, jobs::Work, projects::SAMPLE};
 use crate::{
     mine::{Mining, Options, Written},
     model::{Control, Digest},
-    probe::{Bench, EngineChoice, Stage},
+    probe::{EngineChoice, Executor, PlannedTree},
     reproduce::{BugReport, CandidateRunner, GenerationOptions, Replies, ReproduceError, Reproducer, Reproduction},
 };
 
@@ -88,19 +88,25 @@ impl Service {
             (None, None) => repo.head()?,
         };
 
-        let mut bench = Bench::new(&self.engine()?)?;
-        let stage = |commit, jdk| -> Result<Stage, ServiceError> {
-            let staged =
-                Stage::new(&bench.engine, repo.checkout(commit)?, repo.date(commit)?, jdk, EngineChoice::Auto, control);
+        let mut executor = Executor::new(&self.engine()?)?;
+        let planned = |commit, jdk| -> Result<PlannedTree, ServiceError> {
+            let staged = PlannedTree::new(
+                &executor.engine,
+                repo.checkout(commit)?,
+                repo.date(commit)?,
+                jdk,
+                EngineChoice::Auto,
+                control,
+            );
             Ok(staged.map_err(ReproduceError::building)?)
         };
-        let buggy = stage(at, None)?;
-        let fixed = fix.map(|fix| stage(fix, Some(buggy.plan.jdk))).transpose()?;
+        let buggy = planned(at, None)?;
+        let fixed = fix.map(|fix| planned(fix, Some(buggy.plan.jdk))).transpose()?;
         let model = self.settings().model.clone().map(|model| Replies::new(model, &self.settings().cache));
         let reproducer = Reproducer { report: &report, generation, ready_made, model: model.as_ref() };
         let mut found =
-            reproducer.run(&mut CandidateRunner::new(&mut bench, &buggy, fixed.as_ref(), control)?, control)?;
-        drop(bench);
+            reproducer.run(&mut CandidateRunner::new(&mut executor, &buggy, fixed.as_ref(), control)?, control)?;
+        drop(executor);
 
         if let Some((mut mining, fix)) = mining.zip(fix).filter(|_| found.selected) {
             mining.options.written = Written::Given { at, tests: found.injected.clone() };

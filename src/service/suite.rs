@@ -8,7 +8,7 @@ use super::{Service, ServiceError};
 use crate::{
     build::plan::BuildTool,
     model::{Control, ErrorKind, TestId},
-    probe::{Bench, ProbeError},
+    probe::{Executor, ProbeError},
     suite::{
         CompiledModule, Filters, Level, Mode, OrderStrategy, Ordering, ProjectChanges, Reason, Reduced,
         ReductionAlgorithm, Runner, SuiteError, TestBatch, TestOutcome, TestRecord, WorkingCopy,
@@ -66,7 +66,7 @@ pub struct Prioritized {
 struct Opened<'a> {
     target: &'a Target,
     copy: WorkingCopy,
-    bench: Bench,
+    executor: Executor,
     parts: Vec<CompiledModule>,
     record: TestRecord,
     /// Why the record is empty.
@@ -87,7 +87,7 @@ impl Opened<'_> {
         let Target { jobs, timeout, .. } = *self.target;
         let runner = Runner { parts: &self.parts, jobs, class_limit: timeout, method_limit: timeout };
         let within = budget.map_or(control.child(), |budget| control.with_budget(budget));
-        let ended = runner.run(batches, record, &mut outcomes, &mut self.bench, &within);
+        let ended = runner.run(batches, record, &mut outcomes, &mut self.executor, &within);
         destination.finish(&record.encode()?)?;
         let is_spent = |error: &ProbeError| error.kind() == ErrorKind::Cancelled && control.check().is_ok();
         ended.or_else(|error| if is_spent(&error) { Ok(()) } else { Err(error) })?;
@@ -183,7 +183,7 @@ impl Service {
             None => {}
         }
         let mut record = changes.advance().map_err(SuiteError::from)?;
-        let sources = &folder.bench.engine.classes.sources;
+        let sources = &folder.executor.engine.classes.sources;
         let order = Ordering { record: &record, parts: &folder.parts, sources, level, seed, change: &change }.by(by)?;
         let batches: Vec<_> = order.iter().map(TestBatch::single).collect();
         let results = run.then(|| folder.run(&batches, &mut record, budget, control)).transpose()?;
@@ -193,10 +193,10 @@ impl Service {
     fn open_tests<'a>(&self, target: &'a Target, control: &Control) -> Result<Opened<'a>, ServiceError> {
         let mut copy = WorkingCopy::open(&target.dir, target.state.as_deref())?;
         copy.report = target.report.as_ref().and_then(|path| path.canonicalize().ok());
-        let mut bench = Bench::new(&self.engine_preferring(target.build)?)?;
-        let parts = copy.build(&mut bench, control)?;
+        let mut executor = Executor::new(&self.engine_preferring(target.build)?)?;
+        let parts = copy.build(&mut executor, control)?;
         let (record, lack) =
             copy.record().map_or_else(|lack| (TestRecord::default(), Some(lack)), |record| (record, None));
-        Ok(Opened { target, copy, bench, parts, record, lack })
+        Ok(Opened { target, copy, executor, parts, record, lack })
     }
 }

@@ -67,13 +67,13 @@ impl Service {
 
     fn instance(&self, replay: &Replay, control: &Control) -> Result<Result<Instance, String>, ServiceError> {
         let (record, recipe) = (&replay.record, replay.recipe(Version::Buggy));
-        let fitting = self.fitting(replay, Version::Buggy, control)?;
-        let baseline = self.baseline(replay, &fitting, control)?;
+        let suite_setup = self.suite_setup(replay, Version::Buggy, control)?;
+        let baseline = self.baseline(replay, &suite_setup, control)?;
         if !recipe.test_names.iter().all(|test| baseline.fail_to_pass.contains(test)) {
             return Ok(Err("its tests do not run unchanged both before and after the fix".into()));
         }
         let (buggy, fixed) = (replay.files(Version::Buggy), replay.files(Version::Rfc));
-        let with_tests = fitting.runnable(replay, Version::Buggy).files;
+        let with_tests = suite_setup.runnable(replay, Version::Buggy).files;
         let tests = buggy.differences(&with_tests);
         let is_fix = |path: &str| {
             let is_in = |set: &FileSet| git::relative(&set.dir, path).is_some();
@@ -100,7 +100,7 @@ impl Service {
             ),
             hints_text: String::new(),
             created_at: record.dates.rfc.to_string(),
-            version: format!("jdk{}", fitting.recipe.jdk),
+            version: format!("jdk{}", suite_setup.recipe.jdk),
             fail_to_pass: serde_json::json!(baseline.fail_to_pass).to_string(),
             pass_to_pass: serde_json::json!(baseline.pass_to_pass).to_string(),
             regminer_id: record.id,

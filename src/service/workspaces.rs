@@ -17,9 +17,9 @@ use crate::{
     grading::{self, Baseline, Expectations, Grade, GradeTests},
     model::{Control, Digest, Recipe, RegressionId, TestId, Version},
     package::Replay,
-    probe::{Bench, ProbeError},
+    probe::{Executor, ProbeError},
     store::Table,
-    workspace::{self, Checkout, CheckoutTarget, Fitting, Suite, WorkspaceError},
+    workspace::{self, Checkout, CheckoutTarget, Suite, SuiteSetup, WorkspaceError},
 };
 
 /// By the digest of a bundle and of what was measured of it, the blob that holds the result.
@@ -41,18 +41,18 @@ pub struct CheckedOut {
 }
 
 impl CheckedOut {
-    pub(super) fn of(checkout: Checkout, fitting: Fitting, control: &Control) -> Self {
+    pub(super) fn of(checkout: Checkout, suite_setup: SuiteSetup, control: &Control) -> Self {
         let Checkout { dir, description, .. } = checkout;
         let id = description.id;
         let version = description.version;
         let recipe = description.recipe;
-        for path in &fitting.left_out {
+        for path in &suite_setup.left_out {
             control.note(format!("Left out {path}, which does not compile at {version}."));
         }
-        for path in &fitting.reduced {
+        for path in &suite_setup.reduced {
             control.note(format!("Kept only some tests of {path}, which does not work whole at {version}."));
         }
-        let Fitting { left_out, reduced, .. } = fitting;
+        let SuiteSetup { left_out, reduced, .. } = suite_setup;
         Self { id, version, dir, jdk: recipe.jdk, tests: recipe.test_names, left_out, reduced }
     }
 }
@@ -88,9 +88,10 @@ impl Service {
     ) -> Result<CheckedOut, ServiceError> {
         target.check()?;
         let replay = self.replay(id, control)?;
-        let fitting = self.fitting(&replay, version, control)?;
-        let checkout = Checkout::create(target, &replay, version, &fitting, None, (&Tree::default(), version.name()))?;
-        Ok(CheckedOut::of(checkout, fitting, control))
+        let suite_setup = self.suite_setup(&replay, version, control)?;
+        let checkout =
+            Checkout::create(target, &replay, version, &suite_setup, None, (&Tree::default(), version.name()))?;
+        Ok(CheckedOut::of(checkout, suite_setup, control))
     }
 
     /// Grades the patch in a file. `-` stands for standard input.
@@ -106,7 +107,7 @@ impl Service {
 
     fn grade_text(&self, id: &str, patch: &[u8], tests: GradeTests, control: &Control) -> Result<Grade, ServiceError> {
         let replay = self.replay(id, control)?;
-        let buggy = self.fitting(&replay, Version::Buggy, control)?;
+        let buggy = self.suite_setup(&replay, Version::Buggy, control)?;
         let expect = |patched: &Suite| {
             let baseline = self.baseline(&replay, &buggy, control)?;
             let unaffected = match tests {
@@ -115,18 +116,18 @@ impl Service {
             };
             Ok(Expectations { baseline, unaffected })
         };
-        grading::grade(&replay, &buggy, patch, &mut Bench::new(&self.engine()?)?, expect, control)
+        grading::grade(&replay, &buggy, patch, &mut Executor::new(&self.engine()?)?, expect, control)
     }
 
-    pub(super) fn fitting(
+    pub(super) fn suite_setup(
         &self,
         replay: &Replay,
         version: Version,
         control: &Control,
-    ) -> Result<Fitting, ServiceError> {
+    ) -> Result<SuiteSetup, ServiceError> {
         let recipe = self.recipe_with_test_patterns(replay, version, control)?;
-        self.measured(replay, ("tests", version, &recipe), control, |bench| {
-            Ok(workspace::fit(replay, version, &recipe, bench, self.store()?.blobs(), control)?)
+        self.measured(replay, ("tests", version, &recipe), control, |executor| {
+            Ok(workspace::choose_suite(replay, version, &recipe, executor, self.store()?.blobs(), control)?)
         })
     }
 
@@ -141,8 +142,8 @@ impl Service {
         if recipe.test_patterns.is_some() {
             return Ok(recipe);
         }
-        let asked = self.measured(replay, ("test patterns", version), control, |bench| {
-            Ok(replay.runnable(version).test_patterns(&bench.engine, control)?)
+        let asked = self.measured(replay, ("test patterns", version), control, |executor| {
+            Ok(replay.runnable(version).test_patterns(&executor.engine, control)?)
         });
         let test_patterns = match asked {
             // A package has to work offline. The next command asks again.
@@ -165,15 +166,15 @@ impl Service {
     pub(super) fn baseline(
         &self,
         replay: &Replay,
-        buggy: &Fitting,
+        buggy: &SuiteSetup,
         control: &Control,
     ) -> Result<Baseline, ServiceError> {
-        self.measured(replay, ("baseline", buggy), control, |bench| {
+        self.measured(replay, ("baseline", buggy), control, |executor| {
             control.note(format!(
                 "Running the suite of {} before and after its fix; this is done once.",
                 replay.record.id
             ));
-            Ok(grading::measure(replay, buggy, bench, control)?)
+            Ok(grading::measure(replay, buggy, executor, control)?)
         })
     }
 
@@ -183,16 +184,16 @@ impl Service {
         (replay, version): (&Replay, Version),
         what: &str,
         control: &Control,
-        measure: impl FnOnce(&Suite, &mut Bench) -> Result<T, ProbeError>,
+        measure: impl FnOnce(&Suite, &mut Executor) -> Result<T, ProbeError>,
     ) -> Result<T, ServiceError> {
-        let fitting = self.fitting(replay, version, control)?;
-        self.measured(replay, (what, version, &fitting), control, |bench| {
-            let suite = fitting.suite(replay, version, bench, control)?;
+        let suite_setup = self.suite_setup(replay, version, control)?;
+        self.measured(replay, (what, version, &suite_setup), control, |executor| {
+            let suite = suite_setup.suite(replay, version, executor, control)?;
             control.note(format!(
                 "Running the suite of {} at {version} to find {what}; this is done once.",
                 replay.record.id
             ));
-            Ok(measure(&suite, bench)?)
+            Ok(measure(&suite, executor)?)
         })
     }
 
@@ -203,7 +204,7 @@ impl Service {
         replay: &Replay,
         what: impl Serialize,
         control: &Control,
-        measure: impl FnOnce(&mut Bench) -> Result<T, ServiceError>,
+        measure: impl FnOnce(&mut Executor) -> Result<T, ServiceError>,
     ) -> Result<T, ServiceError> {
         let store = self.store()?;
         let key = Digest::of_json(&(MEASURING_RULES, &replay.bundle, what));
@@ -212,7 +213,7 @@ impl Service {
         if let Some(known) = store.get(&MEASUREMENTS, key)?.and_then(|blob| store.blobs().get_json(blob).ok()) {
             return Ok(known);
         }
-        let result = measure(&mut Bench::new(&self.engine()?)?)?;
+        let result = measure(&mut Executor::new(&self.engine()?)?)?;
         store.put(&MEASUREMENTS, key, &store.keep_json(&result)?)?;
         Ok(result)
     }

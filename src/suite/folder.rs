@@ -13,7 +13,7 @@ use crate::{
     git::{self, Tree, WorkTree},
     model::{Control, Framework},
     package::Destination,
-    probe::{Bench, BuildError, EngineChoice, Stage, jdk},
+    probe::{BuildError, EngineChoice, Executor, PlannedTree, jdk},
     workspace::{self, Checkout, Suite, WorkspaceError},
 };
 
@@ -60,19 +60,19 @@ impl WorkingCopy {
     }
 
     /// Compiles the files as they are now. Nothing is written to the folder.
-    pub fn build(&self, bench: &mut Bench, control: &Control) -> Result<Vec<CompiledModule>, SuiteError> {
+    pub fn build(&self, executor: &mut Executor, control: &Control) -> Result<Vec<CompiledModule>, SuiteError> {
         let built = match Checkout::open(&self.dir) {
             Err(WorkspaceError::NotACheckout(_)) => {
                 let tree = workspace::read_folder(&self.dir, |path| self.is_passed_over(path))?;
-                self.build_planned(&tree, bench, control)
+                self.build_planned(&tree, executor, control)
             }
             checkout => {
                 let checkout = checkout?;
-                checkout.provide_jars(&bench.engine)?;
+                checkout.provide_jars(&executor.engine)?;
                 let (original, files) = checkout.read()?;
-                let version = original.with_edits(files.filter(|path| !self.is_ours(path)), &bench.engine, control);
+                let version = original.with_edits(files.filter(|path| !self.is_ours(path)), &executor.engine, control);
                 version.and_then(|version| {
-                    Ok(vec![CompiledModule::new(String::new(), Suite::build(bench, &version, control)?)?])
+                    Ok(vec![CompiledModule::new(String::new(), Suite::build(executor, &version, control)?)?])
                 })
             }
         };
@@ -111,30 +111,36 @@ impl WorkingCopy {
     fn build_planned(
         &self,
         tree: &Tree,
-        bench: &mut Bench,
+        executor: &mut Executor,
         control: &Control,
     ) -> Result<Vec<CompiledModule>, BuildError> {
         let date = self.git.as_ref().and_then(WorkTree::date).unwrap_or_else(Timestamp::now);
-        let plan = |bench: &mut Bench, jdk| {
+        let plan = |executor: &mut Executor, jdk| {
             let checkout = git::Checkout { tree: tree.clone(), missing: Vec::new() };
-            Stage::new(&bench.engine, checkout, date, jdk, EngineChoice::Auto, control).map(Rc::new)
+            PlannedTree::new(&executor.engine, checkout, date, jdk, EngineChoice::Auto, control).map(Rc::new)
         };
-        jdk::build_on_first_that_works(bench, None, plan, |bench, stage| build_modules(&stage, bench, control))
+        jdk::build_on_first_that_works(executor, None, plan, |executor, planned| {
+            build_modules(&planned, executor, control)
+        })
     }
 }
 
 /// Compiles each module that has tests.
-fn build_modules(stage: &Stage, bench: &mut Bench, control: &Control) -> Result<Vec<CompiledModule>, BuildError> {
+fn build_modules(
+    planned: &PlannedTree,
+    executor: &mut Executor,
+    control: &Control,
+) -> Result<Vec<CompiledModule>, BuildError> {
     let mut modules = Vec::new();
-    for module in &stage.plan.modules {
-        let mut recipe = stage.recipe(module, Framework::Junit4);
-        let classes = workspace::test_classes(&recipe, &stage.tree, &bench.engine.classes.sources)?;
+    for module in &planned.plan.modules {
+        let mut recipe = planned.recipe(module, Framework::Junit4);
+        let classes = workspace::test_classes(&recipe, &planned.tree, &executor.engine.classes.sources)?;
         let share = |framework| classes.values().filter(|class| class.framework == framework).count();
         let Some(commonest) = classes.values().map(|class| class.framework).max_by_key(|it| share(*it)) else {
             continue;
         };
         recipe.framework = commonest;
-        let suite = Suite::build(bench, &stage.runnable(Tree::default(), recipe), control)?;
+        let suite = Suite::build(executor, &planned.runnable(Tree::default(), recipe), control)?;
         modules.push(CompiledModule::new(module.dir.clone(), suite)?);
     }
     Ok(modules)

@@ -19,7 +19,7 @@ use crate::{
     impact,
     jvm::{Case, CaseStatus, Ending},
     model::{Control, ErrorKind, TestId},
-    probe::{Bench, Jvm, ProbeError, Run},
+    probe::{Executor, Jvm, ProbeError, Run},
     workspace::ANY_METHOD,
 };
 
@@ -98,20 +98,20 @@ impl Runner<'_> {
         batches: &[TestBatch],
         record: &mut TestRecord,
         outcomes: &mut Vec<TestOutcome>,
-        bench: &mut Bench,
+        executor: &mut Executor,
         control: &Control,
     ) -> Result<(), ProbeError> {
         let queue = Mutex::new(batches.iter().enumerate());
         let results = Mutex::new(BTreeMap::new());
-        let engine = bench.engine.clone();
+        let engine = executor.engine.clone();
         let failure = Mutex::new(None);
         let control = control.child();
         let plain = PlainRuns::default();
         let next = || queue.lock().next();
-        let work = |bench: &mut Bench| {
+        let work = |executor: &mut Executor| {
             while let Some((number, batch)) = next() {
                 control.check()?;
-                let result = self.run_batch(batch, self.class_limit, &plain, bench, &control)?;
+                let result = self.run_batch(batch, self.class_limit, &plain, executor, &control)?;
                 results.lock().insert(number, result);
             }
             Ok(())
@@ -124,9 +124,9 @@ impl Runner<'_> {
         };
         thread::scope(|scope| {
             for _ in 1..self.jobs.min(batches.len()) {
-                scope.spawn(|| end(Bench::new(&engine).and_then(|mut bench| work(&mut bench))));
+                scope.spawn(|| end(Executor::new(&engine).and_then(|mut executor| work(&mut executor))));
             }
-            end(work(bench));
+            end(work(executor));
         });
         for result in results.into_inner().into_values().flatten() {
             let told = result.outcomes.iter().map(|(outcome, _)| outcome);
@@ -143,7 +143,7 @@ impl Runner<'_> {
         batch: &TestBatch,
         limit: Duration,
         plain: &PlainRuns,
-        bench: &mut Bench,
+        executor: &mut Executor,
         control: &Control,
     ) -> Result<Vec<BatchResult>, ProbeError> {
         let part = &self.parts[batch.part];
@@ -151,16 +151,16 @@ impl Runner<'_> {
         let is_whole = part.suite.class(class).is_some_and(|known| known.methods.is_subset(&batch.methods));
         let some = || format!("{class}#{}", Vec::from_iter(batch.methods.iter().map(String::as_str)).join("+"));
         let name = if is_whole { class.clone() } else { some() };
-        let once = |bench: &mut Bench, name: &String, jvm, limit| {
-            let runs = part.suite.run(bench, std::slice::from_ref(name), jvm, limit, control)?;
+        let once = |executor: &mut Executor, name: &String, jvm, limit| {
+            let runs = part.suite.run(executor, std::slice::from_ref(name), jvm, limit, control)?;
             Ok::<_, ProbeError>(runs.into_iter().next().expect("a class of the suite has a framework").1)
         };
-        let run = once(bench, &name, Jvm::Recorded, limit)?;
+        let run = once(executor, &name, Jvm::Recorded, limit)?;
         if run.trial.ending != Ending::Finished && batch.methods.len() > 1 {
             let mut results = Vec::new();
             for method in &batch.methods {
                 let single = TestBatch { methods: [method.clone()].into(), ..batch.clone() };
-                results.extend(self.run_batch(&single, self.method_limit, plain, bench, control)?);
+                results.extend(self.run_batch(&single, self.method_limit, plain, executor, control)?);
             }
             mark_flaky(&mut results, batch, &run);
             return Ok(results);
@@ -177,7 +177,7 @@ impl Runner<'_> {
             let key = (batch.part, class.clone());
             let runs = || plain.lock();
             let known = runs().get(&key).cloned();
-            match known.map_or_else(|| once(bench, class, Jvm::Fresh, self.class_limit).map(Arc::new), Ok) {
+            match known.map_or_else(|| once(executor, class, Jvm::Fresh, self.class_limit).map(Arc::new), Ok) {
                 // Without a second run, the failure stands.
                 Err(error) if error.kind() == ErrorKind::Cancelled => {}
                 Err(error) => return Err(error),

@@ -11,7 +11,7 @@ use crate::{
     impact::Ran,
     java::{self, ClassInfo, Name, Operation},
     model::{Control, Verdict, Versions},
-    probe::{Bench, Jvm, Prepared, ProbeError, Timeouts},
+    probe::{Executor, Jvm, Prepared, ProbeError, Timeouts},
 };
 
 const WAITS: [&str; 2] = ["java.lang.Object.wait", "java.util.concurrent.locks.Condition.await"];
@@ -49,7 +49,7 @@ pub struct FileRun {
 
 /// `expected` is what the tests are known to do there.
 pub fn observe(
-    bench: &mut Bench,
+    executor: &mut Executor,
     prepared: &Prepared,
     expected: &Verdict,
     control: &Control,
@@ -59,7 +59,7 @@ pub fn observe(
         Verdict::Hang => (&tests[..tests.len().min(1)], Timeouts::KNOWN_HANG),
         _ => (&tests[..], Timeouts::recorded(&prepared.recipe)),
     };
-    let runs = bench.run(prepared, tests, Jvm::Watched, limit, control)?;
+    let runs = executor.run(prepared, tests, Jvm::Watched, limit, control)?;
     let ran = Ran::of(runs.iter().map(|run| run.trial.touched.as_ref()), &prepared.tests).unwrap_or_default();
     let mut observed = Observed { files: BTreeMap::new(), starts_threads: ran.starts_threads };
     for (path, lines) in ran.lines {

@@ -15,7 +15,7 @@ use cap_std::fs::Dir;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Fitting, Suite, WorkspaceError, read_folder};
+use super::{Suite, SuiteSetup, WorkspaceError, read_folder};
 use crate::{
     build::plan,
     git::{self, Author, AuthorError, ContentId, File, Tree},
@@ -113,7 +113,7 @@ impl Checkout {
         target: CheckoutTarget,
         replay: &Replay,
         version: Version,
-        fitting: &Fitting,
+        suite_setup: &SuiteSetup,
         hints: Option<Hints>,
         (extra, tag): (&Tree, &str),
     ) -> Result<Self, WorkspaceError> {
@@ -123,7 +123,7 @@ impl Checkout {
         let lock = fs::File::open(dir).map_err(at())?;
         lock.lock().map_err(at())?;
         target.check()?;
-        let RunnableVersion { mut files, generated, recipe, date, .. } = fitting.runnable(replay, version);
+        let RunnableVersion { mut files, generated, recipe, date, .. } = suite_setup.runnable(replay, version);
         files.overlay(extra);
         // The exact time would name the commit.
         let date = Timestamp::from_second(date.as_second() - date.as_second().rem_euclid(SECONDS_A_DAY)).ok();

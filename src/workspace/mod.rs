@@ -3,9 +3,9 @@
 mod checkout;
 mod coverage;
 mod discovery;
-mod fit;
 mod folder;
 mod merge;
+mod setup;
 mod suite;
 
 use std::{io, path::PathBuf};
@@ -13,8 +13,8 @@ use std::{io, path::PathBuf};
 pub use checkout::{Checkout, CheckoutTarget, Description, Hints, Replace};
 pub use coverage::{CoverageCounts, CoverageReport};
 pub use discovery::{ANY_METHOD, TestClass, test_classes};
-pub use fit::{Fitting, fit, settle};
 pub use folder::read_folder;
+pub use setup::{SuiteSetup, choose_suite, settle};
 pub use suite::Suite;
 
 use crate::{

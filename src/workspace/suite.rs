@@ -11,7 +11,7 @@ use crate::{
     git::Tree,
     jvm::{CaseStatus, Ending},
     model::{Control, Recipe, TestId},
-    probe::{Bench, BuildError, Compile, Jvm, Prepared, ProbeError, Run, RunnableVersion},
+    probe::{BuildError, Compile, Executor, Jvm, Prepared, ProbeError, Run, RunnableVersion},
 };
 
 /// The least time that a whole class is given, where nobody has measured it.
@@ -28,15 +28,15 @@ pub struct Suite {
 
 impl Suite {
     /// Compiles every test source that the version has.
-    pub fn build(bench: &mut Bench, version: &RunnableVersion, control: &Control) -> Result<Self, BuildError> {
+    pub fn build(executor: &mut Executor, version: &RunnableVersion, control: &Control) -> Result<Self, BuildError> {
         let recipe = &version.recipe;
         let tree = &version.tree();
-        let mut classes = test_classes(recipe, tree, &bench.engine.classes.sources)?;
-        let base = bench.base(tree, recipe.jdk, &recipe.prerequisites, Compile::Cached, control)?;
+        let mut classes = test_classes(recipe, tree, &executor.engine.classes.sources)?;
+        let base = executor.base(tree, recipe.jdk, &recipe.prerequisites, Compile::Cached, control)?;
         let test_files: Vec<_> = build::sources(&recipe.tests, tree).iter().map(|(path, _)| path.to_string()).collect();
         let mut prepare = |framework| {
             let recipe = Recipe { framework, test_files: test_files.clone(), ..recipe.clone() };
-            bench.prepare(&base, &Tree::default(), recipe, Compile::Cached, control)
+            executor.prepare(&base, &Tree::default(), recipe, Compile::Cached, control)
         };
         let mut frameworks = vec![prepare(recipe.framework)?];
         let mut classes_without_runner = Vec::new();
@@ -86,15 +86,20 @@ impl Suite {
     }
 
     /// The regression's own tests, once.
-    pub fn triggers(&self, bench: &mut Bench, jvm: Jvm, control: &Control) -> Result<Vec<(TestId, Run)>, ProbeError> {
-        let runs = bench.run_recipe(self.prepared(), jvm, &control.without_console())?;
+    pub fn triggers(
+        &self,
+        executor: &mut Executor,
+        jvm: Jvm,
+        control: &Control,
+    ) -> Result<Vec<(TestId, Run)>, ProbeError> {
+        let runs = executor.run_recipe(self.prepared(), jvm, &control.without_console())?;
         Ok(self.prepared().recipe.test_names.iter().cloned().zip(runs).collect())
     }
 
     /// Runs classes or methods, each under `limit`, and gives each run with its class.
     pub fn run(
         &self,
-        bench: &mut Bench,
+        executor: &mut Executor,
         tests: &[String],
         jvm: Jvm,
         limit: Duration,
@@ -108,7 +113,7 @@ impl Suite {
         for prepared in &self.frameworks {
             let names = tests.iter().map(String::as_str).filter(|test| framework(test) == prepared.recipe.framework);
             let names: Vec<_> = names.collect();
-            let results = bench.run(prepared, &names, jvm, limit, &control.without_console())?;
+            let results = executor.run(prepared, &names, jvm, limit, &control.without_console())?;
             runs.extend(names.into_iter().map(str::to_owned).zip(results));
         }
         runs.sort_by(|a, b| a.0.cmp(&b.0));
@@ -118,19 +123,19 @@ impl Suite {
     /// As `run` in a fresh JVM, but a class that hangs or ends the JVM is run again method by method.
     pub fn run_to_the_end(
         &self,
-        bench: &mut Bench,
+        executor: &mut Executor,
         tests: &[String],
         limit: Duration,
         control: &Control,
     ) -> Result<Vec<(String, Run)>, ProbeError> {
         let mut runs = Vec::new();
-        for (test, run) in self.run(bench, tests, Jvm::Fresh, limit, control)? {
+        for (test, run) in self.run(executor, tests, Jvm::Fresh, limit, control)? {
             let class = self.classes.get(&test).filter(|class| !class.methods.contains(ANY_METHOD));
             match class.filter(|_| run.trial.ending != Ending::Finished) {
                 None => runs.push((test, run)),
                 Some(class) => {
                     let methods: Vec<_> = class.methods.iter().map(|method| format!("{test}#{method}")).collect();
-                    runs.extend(self.run(bench, &methods, Jvm::Fresh, self.method_limit(), control)?);
+                    runs.extend(self.run(executor, &methods, Jvm::Fresh, self.method_limit(), control)?);
                 }
             }
         }
@@ -138,9 +143,9 @@ impl Suite {
     }
 
     /// What fails, hangs or ends its JVM: methods, and classes that do so as a whole.
-    pub fn failing(&self, bench: &mut Bench, control: &Control) -> Result<BTreeSet<String>, ProbeError> {
+    pub fn failing(&self, executor: &mut Executor, control: &Control) -> Result<BTreeSet<String>, ProbeError> {
         let mut failing = BTreeSet::new();
-        for (name, run) in self.run_to_the_end(bench, &self.classes(), self.class_limit(), control)? {
+        for (name, run) in self.run_to_the_end(executor, &self.classes(), self.class_limit(), control)? {
             let class = TestId::class_of(&name);
             let failed = run.trial.cases.iter().filter(|case| case.status == CaseStatus::Failed);
             failing.extend(failed.map(|case| case.method.as_ref().map_or(class.into(), |it| format!("{class}#{it}"))));
@@ -150,8 +155,13 @@ impl Suite {
     }
 
     /// The test classes that load one of `classes` when they run.
-    pub fn loading(&self, bench: &mut Bench, classes: &[String], control: &Control) -> Result<Vec<String>, ProbeError> {
-        let runs = self.run(bench, &self.classes(), Jvm::Resident, self.class_limit(), control)?;
+    pub fn loading(
+        &self,
+        executor: &mut Executor,
+        classes: &[String],
+        control: &Control,
+    ) -> Result<Vec<String>, ProbeError> {
+        let runs = self.run(executor, &self.classes(), Jvm::Resident, self.class_limit(), control)?;
         // Of a class that hangs or ends the JVM nothing is known, so it counts.
         let loads = |run: &Run| {
             run.trial.touched.as_ref().is_none_or(|touched| touched.classes.iter().any(|name| is_within(name, classes)))

@@ -7,15 +7,15 @@ pub mod speed;
 use regminer::{
     git::Repo,
     model::Control,
-    probe::{Bench, EngineChoice, Stage},
+    probe::{EngineChoice, Executor, PlannedTree},
 };
 
 use crate::support::Result;
 
-fn stage(bench: &Bench, repo: &Repo, revision: &str, jdk: Option<u32>) -> Result<Stage> {
+fn planned(executor: &Executor, repo: &Repo, revision: &str, jdk: Option<u32>) -> Result<PlannedTree> {
     let commit = repo.resolve(revision)?;
-    let staged = Stage::new(
-        &bench.engine,
+    let staged = PlannedTree::new(
+        &executor.engine,
         repo.checkout(commit)?,
         repo.date(commit)?,
         jdk,

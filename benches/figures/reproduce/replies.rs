@@ -6,14 +6,14 @@ use clap::Args;
 use regminer::{
     git::Repo,
     model::{Control, Verdict},
-    probe::Bench,
+    probe::Executor,
     reproduce::{CandidateResult, CandidateRunner, TestCandidate},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use walkdir::WalkDir;
 
-use super::stage;
+use super::planned;
 use crate::{
     Context,
     support::{self, Result},
@@ -69,7 +69,7 @@ impl Replies {
         println!("Of {} replies, {with_test} hold a whole test.\n", replies.len());
 
         let bugs: BTreeMap<String, Bug> = serde_json::from_slice(&fs::read(&self.bugs)?)?;
-        let (mut bench, control) = (Bench::new(&support::engine(&context.cache)?)?, Control::silent());
+        let (mut executor, control) = (Executor::new(&support::engine(&context.cache)?)?, Control::silent());
         let mut outcomes = Vec::new();
         for (name, bug) in bugs.iter().filter(|(name, _)| !self.skip.contains(name)) {
             let (project, number) = name.rsplit_once('-').ok_or("a bug is named OWNER_NAME-NUMBER")?;
@@ -85,9 +85,9 @@ impl Replies {
             let (before, fix) =
                 bug.buggy_commits.first().zip(bug.merge_commit.as_ref()).ok_or("a bug lacks a commit")?;
             let repo = Repo::open(&clone)?;
-            let buggy = stage(&bench, &repo, &before.oid, None)?;
-            let fixed = stage(&bench, &repo, fix, Some(buggy.plan.jdk))?;
-            let mut runner = CandidateRunner::new(&mut bench, &buggy, Some(&fixed), &control)?;
+            let buggy = planned(&executor, &repo, &before.oid, None)?;
+            let fixed = planned(&executor, &repo, fix, Some(buggy.plan.jdk))?;
+            let mut runner = CandidateRunner::new(&mut executor, &buggy, Some(&fixed), &control)?;
             eprintln!("Running {} replies for {name}", own.len());
             for (candidate, path) in own {
                 let (verdict, at_fix) = match runner.run_all(candidate.as_slice(), &control)?.pop() {

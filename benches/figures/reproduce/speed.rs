@@ -6,12 +6,12 @@ use clap::Args;
 use regminer::{
     git::Repo,
     model::{Control, Verdict},
-    probe::Bench,
+    probe::Executor,
     reproduce::{self, CandidateRunner, TestCandidate},
 };
 use serde_json::json;
 
-use super::stage;
+use super::planned;
 use crate::{
     Context,
     support::{
@@ -48,16 +48,16 @@ impl Candidates {
 
         // The plan and our own workers are made once, and not timed. The classes and the JVMs start cold.
         let warm = support::engine(&context.cache)?;
-        let mut bench = Bench::new(&warm)?;
-        let buggy = stage(&bench, &repo, &self.commit, None)?;
-        CandidateRunner::new(&mut bench, &buggy, None, &control)?.run_all(&candidates, &control)?;
-        drop(bench);
+        let mut executor = Executor::new(&warm)?;
+        let buggy = planned(&executor, &repo, &self.commit, None)?;
+        CandidateRunner::new(&mut executor, &buggy, None, &control)?.run_all(&candidates, &control)?;
+        drop(executor);
         let cache = support::cache_with(&["toolchains", "maven", "maven-misses", "jars", "plans", "workers"], context)?;
         let engine = support::engine(cache.path())?;
         let (tried, ours) = Cost::of(|| {
-            let mut bench = Bench::new(&engine)?;
-            let buggy = stage(&bench, &repo, &self.commit, None)?;
-            Ok(CandidateRunner::new(&mut bench, &buggy, None, &control)?.run_all(&candidates, &control)?)
+            let mut executor = Executor::new(&engine)?;
+            let buggy = planned(&executor, &repo, &self.commit, None)?;
+            Ok(CandidateRunner::new(&mut executor, &buggy, None, &control)?.run_all(&candidates, &control)?)
         })?;
 
         let mut tool = PlainBuild::new(&context.cache, &warm.jvms.sandbox)?;

@@ -10,7 +10,7 @@ use regminer::{
     git::{self, File, Tree},
     java::{self, Name},
     model::Control,
-    probe::{Bench, Engine},
+    probe::{Engine, Executor},
     suite::WorkingCopy,
 };
 
@@ -19,12 +19,12 @@ use crate::support::Result;
 /// The JDK that suits the trees, and for each tree but the first the tests that run a changed line of a method whose
 /// instructions changed.
 pub fn affected(engine: &Arc<Engine>, trees: &[Tree], cache: &Path) -> Result<(u32, Vec<BTreeSet<String>>)> {
-    let (mut folder, mut bench) = (engine.jvms.sandbox.folder()?, Bench::new(engine)?);
+    let (mut folder, mut executor) = (engine.jvms.sandbox.folder()?, Executor::new(engine)?);
     let (mut jdk, mut bodies, mut truths) = (0, HashMap::new(), Vec::new());
     for (number, tree) in trees.iter().enumerate() {
         folder.sync(tree)?;
         let (before, mut changed) = (std::mem::take(&mut bodies), BTreeMap::<String, BTreeSet<u32>>::new());
-        for part in WorkingCopy::open(folder.path(), None)?.build(&mut bench, &Control::silent())? {
+        for part in WorkingCopy::open(folder.path(), None)?.build(&mut executor, &Control::silent())? {
             let prepared = part.suite.prepared();
             jdk = prepared.recipe.jdk;
             for (path, unit) in

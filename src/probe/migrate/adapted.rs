@@ -88,7 +88,7 @@ impl Adapted {
         for (path, file) in &self.sources {
             let in_tree = git::join(&target.dir, path);
             if errors.iter().any(|error| error.path.as_ref() == Some(&in_tree))
-                && target.stage.tree.contains(&in_tree)
+                && target.planned.tree.contains(&in_tree)
                 && !holds_test(&*target.parsed.get(file)?)
                 && self.steps.insert(Migration::OlderHelper { path: in_tree })
             {
@@ -98,7 +98,7 @@ impl Adapted {
         if classes.is_empty() {
             return Ok(false);
         }
-        let index = TestIndex::new(&target.module.tests, &target.stage.tree, target.parsed)?;
+        let index = TestIndex::new(&target.module.tests, &target.planned.tree, target.parsed)?;
         for (number, file) in cut::cut(&index, &[], &Breadth::Wide(classes.clone()))?.files {
             let path = index.files[number].relative_path();
             if classes.iter().any(|class| index.file_of(class) == Some(number)) || !self.sources.contains_key(&path) {

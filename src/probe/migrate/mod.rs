@@ -22,7 +22,7 @@ pub use cut::Breadth;
 pub use index::{TestFile, TestIndex};
 
 use self::{adapted::Adapted, environment::TestEnvironment};
-use super::{Base, Bench, BuildError, Prepared, Refusal, Stage};
+use super::{Base, BuildError, BuildFailure, Executor, PlannedTree, Prepared};
 use crate::{
     build::{self, ApiChange, Compiled, Upstream, plan::Module},
     git::{self, File, Tree},
@@ -38,12 +38,12 @@ struct Blocked {
     pending: Vec<Names>,
     upstream: Upstream,
     classpath: Vec<ClasspathEntry>,
-    refusal: Refusal,
+    failure: BuildFailure,
 }
 
 /// The place that the tests go to.
 struct MigrationTarget<'a> {
-    stage: &'a Stage,
+    planned: &'a PlannedTree,
     module: &'a Module,
     /// The source folder that the tests go to.
     dir: String,
@@ -52,17 +52,17 @@ struct MigrationTarget<'a> {
 
 /// Tests that have been migrated to a version, and compiled there.
 #[derive(Clone)]
-pub struct Fitted {
+pub struct MigratedTests {
     pub prepared: Prepared,
     /// What is laid over the version's tree: the test files, and the resources that it lacks.
-    pub migrated: Tree,
+    pub files: Tree,
     pub migrations: BTreeSet<Migration>,
     /// The test sources, by their paths below a source folder. Two versions that run the very same tests have equal ones.
     pub sources: BTreeMap<String, File>,
 }
 
 /// Takes tests from the tree where they were written to others, and remembers what the last one needed.
-pub struct Carrier {
+pub struct TestMigrator {
     tests: Vec<TestId>,
     framework: Framework,
     /// The files that the tests need, uncut, by their paths at the origin.
@@ -73,15 +73,15 @@ pub struct Carrier {
     needed: HashSet<Name>,
     environment: TestEnvironment,
     origin_classes: Upstream,
-    fitted: Option<(Adapted, Arc<Compiled>)>,
+    last: Option<(Adapted, Arc<Compiled>)>,
     blocked: Option<Blocked>,
     adapts: bool,
 }
 
-impl Carrier {
+impl TestMigrator {
     /// Cuts the tests out of their origin. None if the index has no class of these tests.
     pub fn new(
-        origin: &Stage,
+        origin: &PlannedTree,
         module: &Module,
         base: &Base,
         index: &TestIndex,
@@ -105,7 +105,7 @@ impl Carrier {
             needed: cut.needed,
             environment: TestEnvironment::new(module, &origin.tree),
             origin_classes: base.upstream(&module.tests),
-            fitted: None,
+            last: None,
             blocked: None,
             adapts: true,
         }))
@@ -123,42 +123,47 @@ impl Carrier {
 
     /// Drops what was learnt at other versions, so that the next migration starts from the tests as written.
     pub fn start_over(&mut self) {
-        (self.fitted, self.blocked) = (None, None);
+        (self.last, self.blocked) = (None, None);
     }
 
     /// Adapts the tests to a tree until they compile there.
-    pub fn fit(&mut self, bench: &mut Bench, stage: &Stage, control: &Control) -> Result<Fitted, BuildError> {
-        let engine = bench.engine.clone();
+    pub fn migrate(
+        &mut self,
+        executor: &mut Executor,
+        planned: &PlannedTree,
+        control: &Control,
+    ) -> Result<MigratedTests, BuildError> {
+        let engine = executor.engine.clone();
         let parsed = &engine.classes.sources;
-        let Some(module) = self.module_in(stage, parsed)? else {
-            return Err(Refusal::unbuildable("the build has no module with Java sources".into()).into());
+        let Some(module) = self.module_in(planned, parsed)? else {
+            return Err(BuildFailure::unbuildable("the build has no module with Java sources".into()).into());
         };
-        let base = stage.base(bench, module, control)?;
+        let base = planned.base(executor, module, control)?;
         let upstream = base.upstream(&module.tests);
         if let Some(blocked) = self.blocked.as_mut().filter(|blocked| blocked.classpath == module.tests.classpath) {
             let change = ApiChange::between_upstreams(&blocked.upstream, &upstream);
             blocked.pending.retain(|names| !change.concerns(names));
             blocked.upstream = upstream.clone();
             if !blocked.pending.is_empty() {
-                return Err(blocked.refusal.clone().into());
+                return Err(blocked.failure.clone().into());
             }
         }
         self.blocked = None;
 
         let target =
-            MigrationTarget { stage, module, dir: self.environment.source_dir_for(&self.home, module), parsed };
-        let (adapted, mut neighbour) = self.fitted.take().unzip();
+            MigrationTarget { planned, module, dir: self.environment.source_dir_for(&self.home, module), parsed };
+        let (adapted, mut neighbour) = self.last.take().unzip();
         let mut adapted = adapted.unwrap_or_else(|| self.cut.clone());
         let mut is_from_cut = adapted.sources == self.cut.sources;
         let mut tried_renames = false;
         let mut rounds = 0;
         loop {
             let (migrated, recipe) = self.lay_out(&adapted, &target);
-            let refusal = match bench.prepare_from(&base, &migrated, recipe, neighbour.take().as_deref(), control) {
+            let failure = match executor.prepare_from(&base, &migrated, recipe, neighbour.take().as_deref(), control) {
                 Ok(prepared) => {
                     let migrations = self.migrations(&adapted, &migrated, &prepared.recipe, &target);
-                    self.fitted = Some((adapted.clone(), prepared.tests.clone()));
-                    return Ok(Fitted { prepared, migrated, migrations, sources: adapted.sources });
+                    self.last = Some((adapted.clone(), prepared.tests.clone()));
+                    return Ok(MigratedTests { prepared, files: migrated, migrations, sources: adapted.sources });
                 }
                 Err(error) => error.into_failure()?,
             };
@@ -171,23 +176,23 @@ impl Carrier {
                 && rounds < MAX_ROUNDS
                 && (!mem::replace(&mut tried_renames, true)
                     && adapted.rename(&self.origin_classes, &upstream, parsed)?
-                    || adapted.fix_errors(&refusal.errors, &self.tests, &self.needed, &target)?
-                    || adapted.take_older_helpers(&refusal.errors, &self.tests, &target)?);
+                    || adapted.fix_errors(&failure.errors, &self.tests, &self.needed, &target)?
+                    || adapted.take_older_helpers(&failure.errors, &self.tests, &target)?);
             if !goes_on {
                 let pending =
-                    refusal.errors.iter().map(|error| subjects(error, &migrated)).collect::<io::Result<_>>()?;
+                    failure.errors.iter().map(|error| subjects(error, &migrated)).collect::<io::Result<_>>()?;
                 let classpath = module.tests.classpath.clone();
-                self.blocked = Some(Blocked { pending, upstream, classpath, refusal: refusal.clone() });
-                return Err(refusal.into());
+                self.blocked = Some(Blocked { pending, upstream, classpath, failure: failure.clone() });
+                return Err(failure.into());
             }
         }
     }
 
     /// The module in the same folder or, if that has moved, the one with most of the classes that the tests use.
-    fn module_in<'s>(&self, stage: &'s Stage, parsed: &Sources) -> io::Result<Option<&'s Module>> {
+    fn module_in<'s>(&self, planned: &'s PlannedTree, parsed: &Sources) -> io::Result<Option<&'s Module>> {
         let origin = &self.environment.origin;
-        let modules = &stage.plan.modules;
-        let in_place = modules.iter().filter(|module| module.dir == origin.dir && stage.has_code(module));
+        let modules = &planned.plan.modules;
+        let in_place = modules.iter().filter(|module| module.dir == origin.dir && planned.has_code(module));
         if let Some(module) = in_place.max_by_key(|module| module.tests.output == origin.tests.output) {
             return Ok(Some(module));
         }
@@ -196,13 +201,13 @@ impl Carrier {
             let class = Name::of(git::split(path).1.trim_end_matches(".java"));
             outlines.iter().any(|outline| outline.names.contains(class))
         };
-        let with_code = modules.iter().rev().filter(|module| stage.has_code(module));
-        Ok(with_code.max_by_key(|module| build::sources(&module.main, &stage.tree).filter(is_spelled).iter().count()))
+        let with_code = modules.iter().rev().filter(|module| planned.has_code(module));
+        Ok(with_code.max_by_key(|module| build::sources(&module.main, &planned.tree).filter(is_spelled).iter().count()))
     }
 
     fn lay_out(&self, adapted: &Adapted, target: &MigrationTarget) -> (Tree, Recipe) {
         let mut migrated =
-            self.environment.resources_for(target.module, &target.stage.tree, |path| adapted.renames.path(path));
+            self.environment.resources_for(target.module, &target.planned.tree, |path| adapted.renames.path(path));
         let test_files: Vec<_> = adapted.sources.keys().map(|path| git::join(&target.dir, path)).collect();
         test_files.iter().zip(adapted.sources.values()).for_each(|(path, file)| migrated.insert(&**path, file.clone()));
         let recipe = Recipe {
@@ -214,7 +219,7 @@ impl Carrier {
                 .map(|test| test.in_class(&adapted.renames.test_class(test.class())))
                 .collect(),
             launch: self.environment.launch_for(target.module),
-            ..target.stage.recipe(target.module, self.framework)
+            ..target.planned.recipe(target.module, self.framework)
         };
         (migrated, recipe)
     }
@@ -229,7 +234,7 @@ impl Carrier {
         let is_carried = |path: &str, file: &File| {
             let as_written = self.written.get(path).unwrap_or(file);
             git::split(path).1 != git::split(&self.home).1
-                && target.stage.tree.get(path).is_none_or(|own| own != as_written && own != file)
+                && target.planned.tree.get(path).is_none_or(|own| own != as_written && own != file)
         };
         let carried = migrated.iter().filter(|(path, file)| is_carried(path, file));
         let carried = carried.map(|(path, _)| Migration::Carried { path: path.to_string() });

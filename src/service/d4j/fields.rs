@@ -72,7 +72,7 @@ impl Service {
         let date =
             |version| Vec::from_iter(record.dates[version].known().map(|it| it.strftime("%F %T %z").to_string()));
         let replay = || self.replay(&record.id.to_string(), control);
-        let fixed = || self.fitting(&replay()?, Version::Rfc, control);
+        let fixed = || self.suite_setup(&replay()?, Version::Rfc, control);
         Ok(match field {
             Field::BugId => vec![number.to_string()],
             Field::ProjectId => vec![project.id.clone()],
@@ -104,8 +104,8 @@ impl Service {
             Field::RelevantTests => {
                 let replay = replay()?;
                 let classes = modified_classes(&replay.record, Version::Rfc);
-                self.of_suite((&replay, Version::Rfc), "the relevant tests", control, |suite, bench| {
-                    suite.loading(bench, &classes, control)
+                self.of_suite((&replay, Version::Rfc), "the relevant tests", control, |suite, executor| {
+                    suite.loading(executor, &classes, control)
                 })?
             }
         })

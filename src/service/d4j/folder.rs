@@ -10,7 +10,7 @@ use crate::{
     java::Sources,
     jvm::{CaseStatus, Ending},
     model::{ClasspathEntry, Control, Recipe, SourceSet, TestId, Verdict},
-    probe::{Bench, BuildError, ProbeError, Run, RunnableVersion},
+    probe::{BuildError, Executor, ProbeError, Run, RunnableVersion},
     service::{Service, ServiceError},
     workspace::{Checkout, CoverageCounts, CoverageReport, Hints, Suite, WorkspaceError, test_classes},
 };
@@ -173,10 +173,10 @@ impl Service {
         checkout: &Checkout,
         version: &RunnableVersion,
         control: &Control,
-    ) -> Result<(Bench, Suite), ServiceError> {
-        let mut bench = Bench::new(&self.engine()?)?;
-        let suite = Suite::build(&mut bench, version, control).map_err(|error| build_error(checkout, error))?;
-        Ok((bench, suite))
+    ) -> Result<(Executor, Suite), ServiceError> {
+        let mut executor = Executor::new(&self.engine()?)?;
+        let suite = Suite::build(&mut executor, version, control).map_err(|error| build_error(checkout, error))?;
+        Ok((executor, suite))
     }
 
     fn relevant_tests(&self, checkout: &mut Checkout, control: &Control) -> Result<Vec<String>, ServiceError> {
@@ -184,8 +184,8 @@ impl Service {
         if let Some(known) = hints.relevant_tests {
             return Ok(known);
         }
-        let (mut bench, suite) = self.build(checkout, &self.edited_version(checkout, control)?, control)?;
-        let mut relevant = suite.loading(&mut bench, &hints.modified_classes, control)?;
+        let (mut executor, suite) = self.build(checkout, &self.edited_version(checkout, control)?, control)?;
+        let mut relevant = suite.loading(&mut executor, &hints.modified_classes, control)?;
         relevant.extend(checkout.description.recipe.test_names.iter().map(|test| test.class().to_owned()));
         relevant.sort();
         relevant.dedup();
@@ -205,7 +205,7 @@ impl Service {
         if let Some(archive) = tests.archive {
             Checkout::take_suite(archive, &mut version, &*self.engine()?, control)?;
         }
-        let (mut bench, suite) = self.build(checkout, &version, control)?;
+        let (mut executor, suite) = self.build(checkout, &version, control)?;
         if tests.archive.is_none() {
             checkout.write_outputs(&suite)?;
         }
@@ -213,7 +213,7 @@ impl Service {
         let is_trigger = |test: &String| version.recipe.test_names.iter().any(|trigger| trigger.as_str() == test);
         let limit = if single.as_ref().is_some_and(is_trigger) { suite.method_limit() } else { suite.class_limit() };
         let names = single.map(|test| vec![test]).or(relevant).unwrap_or_else(|| suite.classes());
-        let runs = suite.run_to_the_end(&mut bench, &names, limit, control)?;
+        let runs = suite.run_to_the_end(&mut executor, &names, limit, control)?;
         // "Failing tests: 0" for a name with a slip in it would pass for a fix.
         if let (Some(test), [(_, Run { verdict: Verdict::NotRun { reason }, .. })]) = (tests.single, &runs[..]) {
             return Err(D4jError::NotRun { test: test.into(), reason: reason.clone() }.into());

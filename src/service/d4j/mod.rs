@@ -136,12 +136,12 @@ impl Service {
         let target = CheckoutTarget { dir, replace: Replace::Any };
         target.check()?;
         let replay = self.replay(&project.bug(number)?.id.to_string(), control)?;
-        let (fitting, recipe) = (self.fitting(&replay, version, control)?, replay.recipe(version));
+        let (suite_setup, recipe) = (self.suite_setup(&replay, version, control)?, replay.recipe(version));
         // Scripts take "Failing tests: 0" for a fix, which a test that always fails would rule out.
         let sound = if version < Version::Buggy { Version::Wc } else { Version::Rfc };
         let mut broken_tests =
-            self.of_suite((&replay, sound), "the tests that fail anyway", control, |suite, bench| {
-                suite.failing(bench, control)
+            self.of_suite((&replay, sound), "the tests that fail anyway", control, |suite, executor| {
+                suite.failing(executor, control)
             })?;
         broken_tests.retain(|broken| {
             recipe.test_names.iter().all(|own| *broken != format!("{}#{}", own.class(), own.method()))
@@ -149,7 +149,7 @@ impl Service {
         let hints = Hints {
             broken_tests,
             modified_classes: modified_classes(&replay.record, version),
-            relevant_classes: fitting.loaded_classes.iter().cloned().collect(),
+            relevant_classes: suite_setup.loaded_classes.iter().cloned().collect(),
             relevant_tests: None,
         };
         let (letter, name) = match version {
@@ -170,8 +170,8 @@ impl Service {
         ]);
         let files = Tree::from_iter([(".defects4j.config", config), ("defects4j.build.properties", properties)]);
         let tag = format!("D4J_{}_{number}_{name}_VERSION", project.id);
-        let checkout = Checkout::create(target, &replay, version, &fitting, Some(hints), (&files, &tag))?;
-        Ok(CheckedOut::of(checkout, fitting, control))
+        let checkout = Checkout::create(target, &replay, version, &suite_setup, Some(hints), (&files, &tag))?;
+        Ok(CheckedOut::of(checkout, suite_setup, control))
     }
 }
 

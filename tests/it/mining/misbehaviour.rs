@@ -4,16 +4,16 @@ use std::{net::TcpListener, os::unix::fs::PermissionsExt, time::Duration};
 
 use regminer::{
     model::{Control, Framework, Mark, Verdict},
-    probe::{Bench, Jvm, Run, Stage},
+    probe::{Executor, Jvm, PlannedTree, Run},
 };
 
-use super::{Outcome, bench, carrier, engine, stage};
+use super::{Outcome, engine, executor, migrator, planned};
 use crate::support::{Pom, Project};
 
-fn probe(bench: &mut Bench, stage: &Stage, method: &str, limit: Duration) -> Run {
+fn probe(executor: &mut Executor, planned: &PlannedTree, method: &str, limit: Duration) -> Run {
     let (test, control) = (format!("OddTest#{method}"), Control::silent());
-    let fitted = carrier(bench, stage, &test).fit(bench, stage, &control).unwrap();
-    bench.run(&fitted.prepared, &[&format!("demo.{test}")], Jvm::Resident, limit, &control).unwrap().remove(0)
+    let migrated = migrator(executor, planned, &test).migrate(executor, planned, &control).unwrap();
+    executor.run(&migrated.prepared, &[&format!("demo.{test}")], Jvm::Resident, limit, &control).unwrap().remove(0)
 }
 
 #[test]
@@ -45,19 +45,20 @@ fn nothing_passes_by_accident_or_reaches_the_next_probe() {
     let mut project = Project::maven(Framework::Junit4);
     let commit = project.class("Counter", "static int count;").test("OddTest", &tests).commit("Start");
 
-    let mut bench = bench();
-    let stage = stage(&bench, &project, commit);
+    let mut executor = executor();
+    let planned = planned(&executor, &project, commit);
     for (method, _, verdict) in cases {
-        let run = probe(&mut bench, &stage, method, Duration::from_secs(if verdict == "hang" { 2 } else { 60 }));
+        let run = probe(&mut executor, &planned, method, Duration::from_secs(if verdict == "hang" { 2 } else { 60 }));
         assert_eq!(run.verdict.name(), verdict, "{method}: {}", run.log());
-        let next = probe(&mut bench, &stage, "isClean", Duration::from_secs(60));
+        let next = probe(&mut executor, &planned, "isClean", Duration::from_secs(60));
         assert_eq!(next.verdict, Verdict::Pass, "after {method}");
     }
 
-    let fitted = carrier(&mut bench, &stage, "OddTest#counts").fit(&mut bench, &stage, &Control::silent());
-    let prepared = fitted.unwrap().prepared;
+    let migrated =
+        migrator(&mut executor, &planned, "OddTest#counts").migrate(&mut executor, &planned, &Control::silent());
+    let prepared = migrated.unwrap().prepared;
     for jvm in [Jvm::Resident, Jvm::Fresh] {
-        let runs = bench.run(&prepared, &["demo.OddTest#absent"], jvm, Duration::from_secs(60), &Control::silent());
+        let runs = executor.run(&prepared, &["demo.OddTest#absent"], jvm, Duration::from_secs(60), &Control::silent());
         assert_eq!(runs.unwrap()[0].verdict.name(), "not-run");
     }
 }
@@ -69,10 +70,10 @@ fn a_working_folder_that_holds_nothing_of_the_tree_is_there_for_every_run() {
     let mut project = Project::maven(Framework::Junit4);
     project.pom(&Pom::new(Framework::Junit4).with(surefire)).class("Empty", "");
     let commit = project.test("OddTest", &[("writes", r#"new java.io.FileWriter("out").close();"#)]).commit("Start");
-    let mut bench = bench();
-    let stage = stage(&bench, &project, commit);
+    let mut executor = executor();
+    let planned = planned(&executor, &project, commit);
     for _ in 0..3 {
-        assert_eq!(probe(&mut bench, &stage, "writes", Duration::from_secs(60)).verdict, Verdict::Pass);
+        assert_eq!(probe(&mut executor, &planned, "writes", Duration::from_secs(60)).verdict, Verdict::Pass);
     }
 }
 
@@ -84,10 +85,10 @@ fn a_property_that_the_jdk_sets_for_itself_costs_no_jvm() {
         ("setsProperty", r#"System.setProperty("sun.net.http.allowRestrictedHeaders", "true");"#),
     ];
     let commit = project.class("Counter", "").test("OddTest", &tests).commit("Start");
-    let mut bench = bench();
-    let stage = stage(&bench, &project, commit);
+    let mut executor = executor();
+    let planned = planned(&executor, &project, commit);
     for (method, is_spent) in [("draws", false), ("setsProperty", true)] {
-        let run = probe(&mut bench, &stage, method, Duration::from_secs(60));
+        let run = probe(&mut executor, &planned, method, Duration::from_secs(60));
         assert_eq!((run.verdict, run.trial.spent), (Verdict::Pass, is_spent), "{method}");
     }
 }
@@ -148,13 +149,13 @@ fn greed_is_contained_and_the_next_probe_is_unaffected() {
     let commit = project.class("Greed", greed).test("OddTest", &tests).commit("Start");
 
     // Under root, the limit on processes is shared by all the benches of an engine.
-    let mut bench = Bench::new(&engine()).unwrap();
-    let stage = stage(&bench, &project, commit);
+    let mut executor = Executor::new(&engine()).unwrap();
+    let planned = planned(&executor, &project, commit);
     for (method, _, verdict) in cases {
-        let run = probe(&mut bench, &stage, method, Duration::from_secs(120));
+        let run = probe(&mut executor, &planned, method, Duration::from_secs(120));
         assert_eq!(run.verdict.name(), verdict, "{method}: {:?} {:.2000}", run.verdict, run.log());
         assert!(run.log().len() <= 64 << 10, "{method}");
-        let next = probe(&mut bench, &stage, "isClean", Duration::from_secs(60));
+        let next = probe(&mut executor, &planned, "isClean", Duration::from_secs(60));
         assert_eq!(next.verdict, Verdict::Pass, "after {method}");
     }
     assert!(!outside.path().join("escaped").exists());

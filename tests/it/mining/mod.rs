@@ -16,7 +16,7 @@ use regminer::{
     build::plan::BuildTool,
     git::Repo,
     model::{CandidateReport, CommitId, Control, Funnel, Record, TestId},
-    probe::{Bench, Breadth, Carrier, Engine, EngineChoice, Settings, Stage, TestIndex},
+    probe::{Breadth, Engine, EngineChoice, Executor, PlannedTree, Settings, TestIndex, TestMigrator},
     sandbox::Isolation,
 };
 
@@ -60,24 +60,24 @@ fn engine() -> Arc<Engine> {
     Engine::new(&Settings { cache: cache(), isolation, launcher, preferred_tool: BuildTool::Maven }).unwrap()
 }
 
-pub fn bench() -> Bench {
+pub fn executor() -> Executor {
     static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(engine);
-    Bench::new(&ENGINE).unwrap()
+    Executor::new(&ENGINE).unwrap()
 }
 
-fn stage(bench: &Bench, project: &Project, commit: CommitId) -> Stage {
+fn planned(executor: &Executor, project: &Project, commit: CommitId) -> PlannedTree {
     let checkout = Repo::open(project.path()).unwrap().checkout(commit).unwrap();
     let date = "2025-01-01T00:00:00Z".parse().unwrap();
-    Stage::new(&bench.engine, checkout, date, None, EngineChoice::Auto, &Control::silent()).unwrap()
+    PlannedTree::new(&executor.engine, checkout, date, None, EngineChoice::Auto, &Control::silent()).unwrap()
 }
 
 /// For a test of the first module, written as `Class#method` in the package `demo`.
-fn carrier(bench: &mut Bench, stage: &Stage, test: &str) -> Carrier {
-    let (module, (class, method)) = (&stage.plan.modules[0], test.split_once('#').unwrap());
-    let base = stage.base(bench, module, &Control::silent()).unwrap();
-    let index = TestIndex::new(&module.tests, &stage.tree, &bench.engine.classes.sources).unwrap();
+fn migrator(executor: &mut Executor, planned: &PlannedTree, test: &str) -> TestMigrator {
+    let (module, (class, method)) = (&planned.plan.modules[0], test.split_once('#').unwrap());
+    let base = planned.base(executor, module, &Control::silent()).unwrap();
+    let index = TestIndex::new(&module.tests, &planned.tree, &executor.engine.classes.sources).unwrap();
     let tests = [TestId::new(&format!("demo.{class}"), method)];
-    Carrier::new(stage, module, &base, &index, &tests, &Breadth::Narrow).unwrap().unwrap()
+    TestMigrator::new(planned, module, &base, &index, &tests, &Breadth::Narrow).unwrap().unwrap()
 }
 
 fn names(record: &Record) -> Vec<&str> {

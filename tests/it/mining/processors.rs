@@ -4,10 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use regminer::{
     model::{CommitId, Control, Framework},
-    probe::{Compile, Jvm, Prepared},
+    probe::{Compile, EngineChoice, Jvm, Prepared},
 };
 
-use super::{bench, carrier, stage};
+use super::{executor, migrator, planned};
 use crate::support::{Pom, Project};
 
 fn with_lombok() -> Project {
@@ -23,14 +23,14 @@ fn look_at(project: &mut Project, expression: &str) {
 
 /// Compiles each commit from the one before, and gives what the test sees there.
 fn sightings<const N: usize>(project: &Project, commits: [CommitId; N]) -> [(String, Prepared); N] {
-    let (mut bench, control, limit) = (bench(), Control::silent(), Duration::from_secs(60));
-    let first = stage(&bench, project, commits[0]);
-    let fitted = carrier(&mut bench, &first, "SightTest#sees").fit(&mut bench, &first, &control).unwrap();
-    let recipe = fitted.prepared.recipe;
+    let (mut executor, control, limit) = (executor(), Control::silent(), Duration::from_secs(60));
+    let first = planned(&executor, project, commits[0]);
+    let migrated = migrator(&mut executor, &first, "SightTest#sees").migrate(&mut executor, &first, &control).unwrap();
+    let recipe = migrated.prepared.recipe;
     commits.map(|commit| {
-        let version = stage(&bench, project, commit).runnable(Default::default(), recipe.clone());
-        let prepared = bench.build(&version, Compile::Transient, EngineChoice::Auto, &control).unwrap();
-        let run = bench.run(&prepared, &["demo.SightTest#sees"], Jvm::Resident, limit, &control).unwrap().remove(0);
+        let version = planned(&executor, project, commit).runnable(Default::default(), recipe.clone());
+        let prepared = executor.build(&version, Compile::Transient, EngineChoice::Auto, &control).unwrap();
+        let run = executor.run(&prepared, &["demo.SightTest#sees"], Jvm::Resident, limit, &control).unwrap().remove(0);
         (run.verdict.signature().unwrap().message.clone(), prepared)
     })
 }

@@ -5,10 +5,10 @@ use std::{collections::HashMap, time::Duration};
 use regminer::{
     impact::{Footprint, State},
     model::{Control, Framework, Verdict},
-    probe::{Compile, Jvm},
+    probe::{Compile, EngineChoice, Jvm},
 };
 
-use super::{bench, carrier, stage};
+use super::{executor, migrator, planned};
 use crate::support::{
     Project,
     kinds::{KINDS, write},
@@ -37,23 +37,23 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
     }
     commits.push(project.edit("Override", "package", "// Only a comment.\n\npackage").commit("Comment"));
 
-    let (mut bench, control, limit) = (bench(), Control::silent(), Duration::from_secs(60));
-    let first = stage(&bench, &project, commits[0]);
-    let mut carriers = bodies.each_ref().map(|(name, _)| carrier(&mut bench, &first, &format!("KindTest#{name}")));
+    let (mut executor, control, limit) = (executor(), Control::silent(), Duration::from_secs(60));
+    let first = planned(&executor, &project, commits[0]);
+    let mut migrators = bodies.each_ref().map(|(name, _)| migrator(&mut executor, &first, &format!("KindTest#{name}")));
     let tests = bodies.each_ref().map(|(name, _)| format!("demo.KindTest#{name}"));
     let (mut memories, mut seen) =
         (HashMap::<&str, (Footprint, State, Verdict)>::new(), HashMap::<&str, Vec<Verdict>>::new());
     let mut inferred = Vec::new();
     for commit in commits {
-        let stage = stage(&bench, &project, commit);
+        let planned = planned(&executor, &project, commit);
         let (mut quick, mut recipe) = (Vec::new(), None);
         inferred.push(0);
-        for (carrier, test) in carriers.iter_mut().zip(&tests) {
-            let prepared = carrier.fit(&mut bench, &stage, &control).unwrap().prepared;
+        for (migrator, test) in migrators.iter_mut().zip(&tests) {
+            let prepared = migrator.migrate(&mut executor, &planned, &control).unwrap().prepared;
             if memories.get(&**test).is_some_and(|(footprint, state, _)| prepared.state_of(footprint) == *state) {
                 *inferred.last_mut().unwrap() += 1;
             } else {
-                let run = bench.run(&prepared, &[test], Jvm::Resident, limit, &control).unwrap().remove(0);
+                let run = executor.run(&prepared, &[test], Jvm::Resident, limit, &control).unwrap().remove(0);
                 let mut footprint = Footprint::default();
                 footprint.add(run.trial.touched.as_ref());
                 let state = prepared.state_of(&footprint);
@@ -62,9 +62,9 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
             quick.push(memories[&**test].2.clone());
             recipe = Some(prepared.recipe);
         }
-        let version = stage.runnable(Default::default(), recipe.unwrap());
-        let whole = bench.build(&version, Compile::Clean, EngineChoice::Auto, &control).unwrap();
-        let afresh = bench.run(&whole, &tests.each_ref().map(|test| &**test), Jvm::Fresh, limit, &control).unwrap();
+        let version = planned.runnable(Default::default(), recipe.unwrap());
+        let whole = executor.build(&version, Compile::Clean, EngineChoice::Auto, &control).unwrap();
+        let afresh = executor.run(&whole, &tests.each_ref().map(|test| &**test), Jvm::Fresh, limit, &control).unwrap();
         for ((test, quick), afresh) in tests.iter().zip(quick).zip(afresh) {
             assert_eq!(quick, afresh.verdict, "{test} at {commit}");
             seen.entry(test).or_default().push(quick);

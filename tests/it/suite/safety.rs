@@ -4,12 +4,12 @@ use std::{collections::BTreeSet, time::Duration};
 
 use regminer::{
     model::{Control, Framework},
-    probe::{Bench, Jvm},
+    probe::{Executor, Jvm},
     suite::{CompiledModule, Mode, ProjectChanges, Runner, TestBatch, TestRecord, TestStatus, WorkingCopy},
 };
 
 use crate::{
-    mining::bench,
+    mining::executor,
     support::{
         Project,
         kinds::{KINDS, write},
@@ -20,7 +20,7 @@ const MODES: [Mode; 4] = [Mode::Static, Mode::Class, Mode::Method, Mode::Stateme
 const LIMIT: Duration = Duration::from_secs(60);
 
 struct Desk {
-    bench: Bench,
+    executor: Executor,
     record: TestRecord,
     parts: Vec<CompiledModule>,
     failed: Vec<String>,
@@ -28,14 +28,14 @@ struct Desk {
 
 impl Desk {
     fn new() -> Self {
-        Self { bench: bench(), record: TestRecord::default(), parts: Vec::new(), failed: Vec::new() }
+        Self { executor: executor(), record: TestRecord::default(), parts: Vec::new(), failed: Vec::new() }
     }
 
     /// What each mode selects, without `demo.`. Then the fewest are run, and the record is stored and read again.
     fn step(&mut self, project: &mut Project) -> [BTreeSet<String>; 4] {
         project.commit("Change");
         let control = Control::silent();
-        self.parts = WorkingCopy::open(project.work_tree(), None).unwrap().build(&mut self.bench, &control).unwrap();
+        self.parts = WorkingCopy::open(project.work_tree(), None).unwrap().build(&mut self.executor, &control).unwrap();
         let changes = ProjectChanges::between(&self.record, &self.parts).unwrap();
         let selected =
             MODES.map(|mode| changes.select(mode).iter().map(|it| it.test.as_str()[5..].to_owned()).collect());
@@ -43,7 +43,7 @@ impl Desk {
         let batches =
             TestBatch::by_class(changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)), &record);
         let runner = Runner { parts: &self.parts, jobs: 1, class_limit: LIMIT, method_limit: LIMIT };
-        runner.run(&batches, &mut record, &mut outcomes, &mut self.bench, &control).unwrap();
+        runner.run(&batches, &mut record, &mut outcomes, &mut self.executor, &control).unwrap();
         self.failed =
             outcomes.iter().filter(|it| it.status != TestStatus::Passed).map(|it| it.test.to_string()).collect();
         self.record = TestRecord::decode(&record.encode().unwrap()).unwrap();
@@ -211,8 +211,13 @@ fn random_edits_never_change_the_verdict_of_a_test_that_is_not_selected() {
             project.class(&format!("C{class}"), &format!("static int kept;\n{}", String::from_iter(methods)));
         }
         let selected = desk.step(&mut project);
-        let twin =
-            desk.parts[0].suite.run(&mut desk.bench, &["demo.Twin".into()], Jvm::Resident, LIMIT, &Control::silent());
+        let twin = desk.parts[0].suite.run(
+            &mut desk.executor,
+            &["demo.Twin".into()],
+            Jvm::Resident,
+            LIMIT,
+            &Control::silent(),
+        );
         let now: Vec<_> =
             twin.unwrap().remove(0).1.trial.cases.into_iter().map(|it| (it.method.unwrap(), it.message)).collect();
         assert_eq!((now.len(), &desk.failed), (cases.len(), &vec![]));

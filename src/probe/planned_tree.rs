@@ -4,7 +4,9 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Base, Bench, BuildError, Compile, Engine, EngineChoice, Refusal, RunnableVersion, version::usable};
+use super::{
+    Base, BuildError, BuildFailure, Compile, Engine, EngineChoice, Executor, RunnableVersion, version::usable,
+};
 use crate::{
     build::{
         self,
@@ -15,7 +17,7 @@ use crate::{
 };
 
 /// The files of a commit or a working copy, and the plan of their build.
-pub struct Stage {
+pub struct PlannedTree {
     pub checkout: Checkout,
     /// The checkout with what its build generates.
     pub tree: Tree,
@@ -24,10 +26,10 @@ pub struct Stage {
     pub engine: EngineKind,
     date: Timestamp,
     /// What has been compiled for each module, by the output folder of its tests.
-    bases: RefCell<HashMap<String, Result<Rc<Base>, Refusal>>>,
+    bases: RefCell<HashMap<String, Result<Rc<Base>, BuildFailure>>>,
 }
 
-impl Stage {
+impl PlannedTree {
     /// Plans a tree for `jdk`, or else for its own.
     pub fn new(
         engine: &Engine,
@@ -64,15 +66,20 @@ impl Stage {
     }
 
     /// Compiles all that the module's tests need.
-    pub fn base(&self, bench: &mut Bench, module: &Module, control: &Control) -> Result<Rc<Base>, BuildError> {
+    pub fn base(&self, executor: &mut Executor, module: &Module, control: &Control) -> Result<Rc<Base>, BuildError> {
         if let Some(base) = self.bases.borrow().get(&module.tests.output) {
             return Ok(base.clone()?);
         }
-        let base =
-            match bench.base(&self.tree, self.plan.jdk, &self.plan.prerequisites(module), Compile::Cached, control) {
-                Ok(base) => Ok(Rc::new(base)),
-                Err(error) => Err(error.into_failure()?),
-            };
+        let base = match executor.base(
+            &self.tree,
+            self.plan.jdk,
+            &self.plan.prerequisites(module),
+            Compile::Cached,
+            control,
+        ) {
+            Ok(base) => Ok(Rc::new(base)),
+            Err(error) => Err(error.into_failure()?),
+        };
         self.bases.borrow_mut().insert(module.tests.output.clone(), base.clone());
         Ok(base?)
     }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{BuildError, Engine, EngineChoice, ProbeError, Refusal, RunnableVersion, Timeouts, judge};
+use super::{BuildError, BuildFailure, Engine, EngineChoice, ProbeError, RunnableVersion, Timeouts, judge};
 use crate::{
     build::{
         self, Builder, Compiled, Job, Outcome, Upstream,
@@ -103,13 +103,13 @@ impl Run {
 }
 
 /// Compiles versions and runs their tests.
-pub struct Bench {
+pub struct Executor {
     pub engine: Arc<Engine>,
     builder: Builder,
     tester: Tester,
 }
 
-impl Bench {
+impl Executor {
     /// Makes an executor. Its JVMs start when first needed, and end with it.
     pub fn new(engine: &Arc<Engine>) -> Result<Self, ProbeError> {
         let builder = Builder::new(Compiler::new(engine.jvms.clone())?, engine.classes.clone());
@@ -129,7 +129,7 @@ impl Bench {
         for set in sets {
             base.layout.overlay(&build::resources(set, tree));
             let job = Job::new(jdk, set, &base.layout, build::sources(set, tree), base.upstream(set));
-            let unbuildable = |errors| Refusal::of(errors, |reason| Verdict::Unbuildable { reason });
+            let unbuildable = |errors| BuildFailure::of(errors, |reason| Verdict::Unbuildable { reason });
             let compiled = self.compile(&job, compile, control)?.map_err(unbuildable)?;
             base.layout.overlay(&compiled.files);
             base.compiled.push(compiled);
@@ -146,7 +146,7 @@ impl Bench {
         compile: Compile,
         control: &Control,
     ) -> Result<Prepared, BuildError> {
-        self.prepare_by(base, overlay, recipe, control, |bench, job| bench.compile(job, compile, control))
+        self.prepare_by(base, overlay, recipe, control, |executor, job| executor.compile(job, compile, control))
     }
 
     /// Compiles tests as `prepare` does, but keeps what is still valid of `neighbour`, and leaves the cache alone.
@@ -158,8 +158,8 @@ impl Bench {
         neighbour: Option<&Compiled>,
         control: &Control,
     ) -> Result<Prepared, BuildError> {
-        self.prepare_by(base, overlay, recipe, control, |bench, job| {
-            Ok(bench.builder.private(job, neighbour, control)?)
+        self.prepare_by(base, overlay, recipe, control, |executor, job| {
+            Ok(executor.builder.private(job, neighbour, control)?)
         })
     }
 
@@ -171,7 +171,7 @@ impl Bench {
         control: &Control,
         compile: impl FnOnce(&mut Self, &Job) -> Result<Outcome, ProbeError>,
     ) -> Result<Prepared, BuildError> {
-        let unfit = |errors| Refusal::of(errors, |reason| Verdict::Unfit { reason });
+        let unfit = |errors| BuildFailure::of(errors, |reason| Verdict::Unfit { reason });
         let mut layout = base.layout.clone();
         layout.overlay(overlay);
         layout.overlay(&build::resources(&recipe.tests, &layout));

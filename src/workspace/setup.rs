@@ -15,13 +15,13 @@ use crate::{
     java::Name,
     model::{Control, FileRef, Listing, Recipe, Version},
     package::Replay,
-    probe::{Bench, BuildError, Jvm, Run, RunnableVersion, jdk},
+    probe::{BuildError, Executor, Jvm, Run, RunnableVersion, jdk},
     store::Blobs,
 };
 
 /// How a version with its whole test suite differs from the commit, and how that suite is run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Fitting {
+pub struct SuiteSetup {
     /// The version's recipe, with the JDK that the whole suite needs.
     pub recipe: Recipe,
     written: Listing,
@@ -36,7 +36,7 @@ pub struct Fitting {
     pub loaded_tests: BTreeSet<String>,
 }
 
-impl Fitting {
+impl SuiteSetup {
     /// The version with its suite among its files.
     pub fn runnable(&self, replay: &Replay, version: Version) -> RunnableVersion {
         let recorded = replay.runnable(version);
@@ -50,11 +50,11 @@ impl Fitting {
         &self,
         replay: &Replay,
         version: Version,
-        bench: &mut Bench,
+        executor: &mut Executor,
         control: &Control,
     ) -> Result<Suite, WorkspaceError> {
-        replay.provide_jars(version, &bench.engine)?;
-        Suite::build(bench, &self.runnable(replay, version), control).map_err(WorkspaceError::building(version))
+        replay.provide_jars(version, &executor.engine)?;
+        Suite::build(executor, &self.runnable(replay, version), control).map_err(WorkspaceError::building(version))
     }
 
     fn note_loaded_classes(&mut self, suite: &Suite, runs: &[Run]) {
@@ -88,15 +88,15 @@ enum Strategy {
 
 /// Chooses the suite of a version, to be run by `recipe`. New files go to `blobs`, which must be where the replay's
 /// contents are.
-pub fn fit(
+pub fn choose_suite(
     replay: &Replay,
     version: Version,
     recipe: &Recipe,
-    bench: &mut Bench,
+    executor: &mut Executor,
     blobs: &Blobs,
     control: &Control,
-) -> Result<Fitting, WorkspaceError> {
-    replay.provide_jars(version, &bench.engine)?;
+) -> Result<SuiteSetup, WorkspaceError> {
+    replay.provide_jars(version, &executor.engine)?;
     let recorded = replay.runnable(version);
     // As in Defects4J, the buggy version is judged by the tests of the fixed one.
     let origin = if version == Version::Buggy { Version::Rfc } else { version };
@@ -107,7 +107,7 @@ pub fn fit(
     rest.overlay(&wanted.filter(|path| !path.ends_with(".java")));
     rest.overlay(&recorded.tests.filter(|path| !recipe.test_files.iter().any(|needed| needed == path)));
 
-    let jdks = jdk::for_whole_suite(recipe, &bench.engine).into_iter();
+    let jdks = jdk::for_whole_suite(recipe, &executor.engine).into_iter();
     let attempts = jdks.flat_map(|jdk| [(jdk, Strategy::Merged), (jdk, Strategy::Cut)]);
     let mut reason = String::new();
     for (jdk, strategy) in attempts.chain([(recipe.jdk, Strategy::Alone)]) {
@@ -119,14 +119,14 @@ pub fn fit(
             recipe: Recipe { jdk, ..recipe.clone() },
             ..recorded.clone()
         };
-        let (suite, files) = match settle(&mut forms, &without_tests, bench, control) {
+        let (suite, files) = match settle(&mut forms, &without_tests, executor, control) {
             Ok(settled) => settled,
             Err(error) => {
                 reason = error.into_failure()?.verdict.to_string();
                 continue;
             }
         };
-        let runs: Vec<_> = suite.triggers(bench, Jvm::Resident, control)?.into_iter().map(|(_, run)| run).collect();
+        let runs: Vec<_> = suite.triggers(executor, Jvm::Resident, control)?.into_iter().map(|(_, run)| run).collect();
         let agrees =
             |run: &Run| version.expects(&run.verdict) || replay.record.runs_needed > 1 && run.verdict.is_pass();
         if strategy != Strategy::Alone && !runs.iter().all(agrees) {
@@ -138,7 +138,7 @@ pub fn fit(
         };
         let sources = || wanted_sources.iter().map(|(path, _)| path.to_string());
         let changed = recorded.files.differences(&files);
-        let mut fitting = Fitting {
+        let mut suite_setup = SuiteSetup {
             recipe: without_tests.recipe,
             written: store_files(changed.iter().filter_map(|path| Some((&***path, files.get(path)?))), blobs)?,
             removed: changed.iter().filter(|path| !files.contains(path)).map(ToString::to_string).collect(),
@@ -147,8 +147,8 @@ pub fn fit(
             loaded_classes: BTreeSet::new(),
             loaded_tests: BTreeSet::new(),
         };
-        fitting.note_loaded_classes(&suite, &runs);
-        return Ok(fitting);
+        suite_setup.note_loaded_classes(&suite, &runs);
+        return Ok(suite_setup);
     }
     Err(WorkspaceError::Unbuildable { version, reason })
 }
@@ -191,13 +191,13 @@ fn best_forms(forms: &SourceForms) -> Tree {
 pub fn settle(
     forms: &mut SourceForms,
     without_tests: &RunnableVersion,
-    bench: &mut Bench,
+    executor: &mut Executor,
     control: &Control,
 ) -> Result<(Suite, Tree), BuildError> {
     loop {
         let mut version = without_tests.clone();
         version.files.overlay(&best_forms(forms));
-        let failure = match Suite::build(bench, &version, control) {
+        let failure = match Suite::build(executor, &version, control) {
             Ok(suite) => return Ok((suite, version.files)),
             Err(error) => error.into_failure()?,
         };
