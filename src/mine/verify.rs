@@ -80,7 +80,7 @@ pub fn verify_entry(
 fn culprit_of(entry: &Record, fix: CommitIndex, history: &History) -> Option<Culprit> {
     let ric = history.index_of(entry.ric)?;
     let wc = history.index_of(entry.wc)?;
-    let others = entry.ric_candidates.iter().filter(|commit| **commit != entry.ric);
+    let others = entry.ric_candidates.iter().filter(|commit| !entry.ric_exact && **commit != entry.ric);
     let hidden: Vec<_> = others.map(|commit| history.index_of(*commit)).collect::<Option<_>>()?;
     let is_before_fix = history.ancestors(history.parents(fix).first().copied()).contains(ric);
     let before_wc = history.ancestors([wc]);
