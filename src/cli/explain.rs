@@ -5,7 +5,7 @@ use std::fmt::Write;
 use clap::Args;
 
 use super::{Answer, CliError, Context};
-use crate::model::{CandidateReport, TestFate};
+use crate::{model::TestFate, service::mining::Explanation};
 
 /// Tell why a commit gave a regression, or where it dropped out
 ///
@@ -21,12 +21,12 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let report = context.service.explain(&self.source, &self.commit, &context.control)?;
-        context.print(&report, || self.text(&report))?;
+        let explanation = context.service.explain(&self.source, &self.commit, &context.control)?;
+        context.print(&explanation, || self.text(&explanation))?;
         Ok(Answer::Yes)
     }
 
-    fn text(&self, report: &CandidateReport) -> String {
+    fn text(&self, Explanation { report, build_log }: &Explanation) -> String {
         let commit = report.commit.short();
         let mut text = match report.drop_reason() {
             None => format!("{commit} fixes a regression.\n"),
@@ -44,6 +44,9 @@ impl Explain {
                     writeln!(text, "\n{}\n  {}\n  {detail}", test.test, reason.describe())
                 }
             };
+        }
+        if let Some(log) = build_log {
+            let _ = write!(text, "\nThe log of the failed build:\n{log}");
         }
         let source = shlex::try_quote(&self.source).unwrap_or_default();
         let _ = writeln!(text, "\nTo look into it afresh: regminer mine {source} --fix {commit} --again");

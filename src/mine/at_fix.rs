@@ -21,6 +21,10 @@ pub(super) enum Stop {
         reason: DropReason,
         detail: String,
     },
+    NotBuilt {
+        reason: DropReason,
+        failure: BuildFailure,
+    },
     /// These are other forms of it: its single cases, or itself with more of its class.
     TryInstead(Vec<TestSource>),
     Error(ProbeError),
@@ -33,7 +37,7 @@ impl Stop {
 
     fn not_built(failure: &BuildFailure) -> Self {
         let reason = if failure.is_unbuildable() { DropReason::FixUnbuildable } else { DropReason::UnfitAtFix };
-        Self::dropped(reason, &failure.verdict)
+        Self::NotBuilt { reason, failure: failure.clone() }
     }
 
     fn widen(source: &TestSource, classes: Vec<String>) -> Self {

@@ -55,7 +55,8 @@ impl Tally {
         // A merge and the commit on its branch may lead to the same one.
         self.regressions.extend(report.regressions());
         self.funnel.regressions = self.regressions.len() as u64;
-        self.reports.push(report);
+        // The logs are in the store, and would add up to much memory here.
+        self.reports.push(CandidateReport { build_logs: Default::default(), ..report });
     }
 }
 

@@ -44,7 +44,11 @@ pub(super) fn validate_candidate(
         }
         match existing::tests(validator.prober(), candidate, reach) {
             Ok(tests) => validator.validate(&untried(tests))?,
-            Err(error) => validator.obstruct(DropReason::FixUnbuildable, error.into_failure()?.verdict),
+            Err(error) => {
+                let failure = error.into_failure()?;
+                validator.keep_log(DropReason::FixUnbuildable, &failure);
+                validator.obstruct(DropReason::FixUnbuildable, failure.verdict);
+            }
         }
     }
 

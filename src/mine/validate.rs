@@ -16,7 +16,7 @@ use crate::{
     git::{CommitIndex, History},
     jvm::{CaseStatus, Ending},
     model::{CandidateReport, DropReason, Obstacle, Phase, TestFate, TestReport, Verdict},
-    probe::{Jvm, ProbeError, Run, Sample, Sampler, Timeouts},
+    probe::{BuildFailure, Jvm, ProbeError, Run, Sample, Sampler, Timeouts},
 };
 
 /// How many subclasses of an abstract test class, and how many failing cases of one test, are followed.
@@ -48,6 +48,7 @@ impl<'a, P: Prober> Validator<'a, P> {
             obstacle: None,
             potential: 0.0,
             quick: effort == Effort::Quick,
+            build_logs: BTreeMap::new(),
         };
         Self {
             runner: FixRunner::new(prober, candidate.commit, effort),
@@ -82,6 +83,7 @@ impl<'a, P: Prober> Validator<'a, P> {
                 }
                 Err(error) => {
                     let failure = error.into_failure()?;
+                    self.keep_log(DropReason::FixUnbuildable, &failure);
                     tests.iter().for_each(|test| self.drop(test, DropReason::FixUnbuildable, &failure.verdict));
                 }
             }
@@ -157,6 +159,10 @@ impl<'a, P: Prober> Validator<'a, P> {
         match self.compare_parent_and_fix(&source) {
             Ok(test) => self.validated.triggering.push(TriggeringTest { sweeps: !module.needs_build_tool, ..test }),
             Err(Stop::Dropped { reason, detail }) => self.drop(&source.candidate, reason, detail),
+            Err(Stop::NotBuilt { reason, failure }) => {
+                self.keep_log(reason, &failure);
+                self.drop(&source.candidate, reason, failure.verdict);
+            }
             Err(Stop::TryInstead(forms)) => forms.into_iter().try_for_each(|form| self.validate_test(form, module))?,
             Err(Stop::Error(error)) => return Err(error),
         }
@@ -173,7 +179,7 @@ impl<'a, P: Prober> Validator<'a, P> {
                 self.runner.build(&mut migrator, source)?;
                 let reason =
                     if failure.is_unbuildable() { DropReason::ParentUnbuildable } else { DropReason::UnfitAtParent };
-                return Err(Stop::dropped(reason, &failure.verdict));
+                return Err(Stop::NotBuilt { reason, failure });
             }
         };
         let screening = Sampler::screening(self.may_race(&migrator)?);
@@ -274,6 +280,13 @@ impl<'a, P: Prober> Validator<'a, P> {
             DropReason::FixUnbuildable | DropReason::ParentUnbuildable => self.obstruct(reason, detail),
             DropReason::NotTriedQuickly => self.validated.report.obstacle = Some(Obstacle { reason, detail }),
             _ => self.obstruct(DropReason::NoTest, "no unchanged test that was run goes from failing to passing"),
+        }
+    }
+
+    /// Keeps the log of the first build that fails for this reason, for `explain`.
+    pub fn keep_log(&mut self, reason: DropReason, failure: &BuildFailure) {
+        if reason.is_failed_build() {
+            self.validated.report.build_logs.entry(reason).or_insert_with(|| failure.full_log());
         }
     }
 

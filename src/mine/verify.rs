@@ -133,7 +133,7 @@ fn pass_at_fix(
             match runner.build_and_pass(&source) {
                 Ok(passed) => break passed.test,
                 Err(Stop::TryInstead(mut wider)) => source = wider.remove(0),
-                Err(Stop::Dropped { .. }) => return Ok(None),
+                Err(Stop::Dropped { .. } | Stop::NotBuilt { .. }) => return Ok(None),
                 Err(Stop::Error(error)) => return Err(error.into()),
             }
         };

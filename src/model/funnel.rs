@@ -52,6 +52,11 @@ impl DropReason {
         }
     }
 
+    /// Whether the commit, its parent, or the commit's own test does not build.
+    pub fn is_failed_build(self) -> bool {
+        matches!(self, Self::FixUnbuildable | Self::ParentUnbuildable | Self::UnfitAtFix)
+    }
+
     /// Whether the test was seen to fail at the parent and pass at the commit.
     pub fn is_real_fix(self) -> bool {
         self >= Self::NeverWorked && self != Self::Duplicate
@@ -91,6 +96,9 @@ pub struct CandidateReport {
     /// Whether it was mined with `--quick`. Mining without that looks at it again.
     #[serde(default)]
     pub quick: bool,
+    /// The logs of the builds that failed, by the reason that they gave. The store keeps one, apart from the report.
+    #[serde(skip)]
+    pub build_logs: BTreeMap<DropReason, String>,
 }
 
 impl CandidateReport {

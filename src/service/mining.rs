@@ -34,6 +34,15 @@ pub struct Mined {
     pub logs: Vec<PathBuf>,
 }
 
+/// What became of one commit.
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub report: CandidateReport,
+    /// If it was dropped because a build failed, all that the build tool or the compiler said.
+    pub build_log: Option<String>,
+}
+
 /// What one mining run of one repository gave.
 pub struct MiningRun {
     pub tally: Tally,
@@ -71,14 +80,15 @@ impl Service {
     }
 
     /// What became of a commit. One that mining has not reached is mined now.
-    pub fn explain(&self, source: &str, commit: &str, control: &Control) -> Result<CandidateReport, ServiceError> {
+    pub fn explain(&self, source: &str, commit: &str, control: &Control) -> Result<Explanation, ServiceError> {
         let mining =
             self.prepare_mining(source, Options { fixes: vec![commit.to_owned()], ..Options::default() }, control)?;
         let commit = mining.repo.resolve(commit)?;
-        if let Some(report) = self.existing_store()?.map(|store| store.report(commit)).transpose()?.flatten() {
-            return Ok(report);
-        }
-        Ok(self.mine_one(&self.engine()?, &mining, &self.store()?, control)?.tally.reports.remove(0))
+        let report = match self.existing_store()?.map(|store| store.report(commit)).transpose()?.flatten() {
+            Some(report) => report,
+            None => self.mine_one(&self.engine()?, &mining, &self.store()?, control)?.tally.reports.remove(0),
+        };
+        Ok(Explanation { report, build_log: self.store()?.build_log(commit)? })
     }
 
     /// Into a store that need not hold the regressions of its reports.
@@ -150,9 +160,8 @@ impl Service {
 
 /// So that a project which does not build is never taken for one without regressions.
 fn build_warning(project: &str, reports: &[CandidateReport]) -> Option<String> {
-    let is_about_build =
-        |reason| matches!(reason, DropReason::FixUnbuildable | DropReason::ParentUnbuildable | DropReason::UnfitAtFix);
-    let unbuilt: Vec<_> = reports.iter().filter(|report| report.drop_reason().is_some_and(is_about_build)).collect();
+    let unbuilt: Vec<_> =
+        reports.iter().filter(|report| report.drop_reason().is_some_and(DropReason::is_failed_build)).collect();
     let total = reports.iter().filter(|report| report.drop_reason() != Some(DropReason::NotTriedQuickly)).count();
     let example = unbuilt.iter().min_by_key(|report| report.commit).filter(|_| unbuilt.len() * 4 >= total)?;
     let detail = example.drop_detail()?;

@@ -11,8 +11,7 @@ use crate::{
 const TRIED_WITH: Table<(CommitId, Digest)> = Table::new("unbuilt", 1);
 
 fn is_unbuilt(report: &CandidateReport) -> bool {
-    use DropReason::{FixUnbuildable, HistoryUnbuildable, ParentUnbuildable, UnfitAtFix};
-    matches!(report.drop_reason(), Some(FixUnbuildable | UnfitAtFix | ParentUnbuildable | HistoryUnbuildable))
+    report.drop_reason().is_some_and(|reason| reason.is_failed_build() || reason == DropReason::HistoryUnbuildable)
 }
 
 /// Forgets the reports of those commits that did not build, unless they were tried with these very repositories.

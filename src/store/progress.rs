@@ -1,9 +1,11 @@
 //! Mining progress: what became of each candidate fix. A commit is the same in any clone or fork.
 
 use super::{error::StoreError, handle::Store, table::Table};
-use crate::model::{CandidateReport, CommitId};
+use crate::model::{CandidateReport, CommitId, Digest};
 
 pub const REPORTS: Table<CandidateReport> = Table::new("reports", 1);
+/// By candidate, the blob with the log of the failed build that it was dropped for.
+const BUILD_LOGS: Table<Digest> = Table::new("build-logs", 1);
 
 impl Store {
     pub fn report(&self, commit: CommitId) -> Result<Option<CandidateReport>, StoreError> {
@@ -21,9 +23,25 @@ impl Store {
 
     /// Stores reports. A report says that its commit needs no more work, so store its regressions first.
     pub fn put_reports(&self, reports: &[CandidateReport]) -> Result<(), StoreError> {
+        let keep_log = |report: &CandidateReport| {
+            let log = report.drop_reason().and_then(|reason| report.build_logs.get(&reason));
+            log.filter(|log| !log.is_empty()).map(|log| self.keep_json(log)).transpose()
+        };
+        let logs = reports.iter().map(keep_log).collect::<Result<Vec<_>, _>>()?;
         self.transact(|transaction| {
-            reports.iter().for_each(|report| transaction.put(&REPORTS, report.commit, report));
+            for (report, log) in reports.iter().zip(&logs) {
+                transaction.put(&REPORTS, report.commit, report);
+                match log {
+                    Some(log) => transaction.put(&BUILD_LOGS, report.commit, log),
+                    None => transaction.delete(&BUILD_LOGS, report.commit),
+                }
+            }
             Ok(())
         })
+    }
+
+    /// The log of the failed build that a candidate was dropped for. `None` also if its blob is lost.
+    pub fn build_log(&self, commit: CommitId) -> Result<Option<String>, StoreError> {
+        Ok(self.get(&BUILD_LOGS, commit)?.and_then(|log| self.blobs.get_json(log).ok()))
     }
 }

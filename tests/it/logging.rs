@@ -9,7 +9,7 @@ use std::{
 
 use regminer::model::Framework;
 
-use crate::support::{Project, Regminer, Run, loopback_client};
+use crate::support::{Pom, Project, Regminer, Run, loopback_client};
 
 #[test]
 fn each_mining_run_has_a_file_and_stderr_gets_the_log_on_request() {
@@ -32,6 +32,32 @@ fn each_mining_run_has_a_file_and_stderr_gets_the_log_on_request() {
         let log = fs::read_to_string(path).unwrap();
         assert_eq!(log.matches("mining ended").count(), 1, "{log}");
         assert!(log.lines().all(|line| line.contains("repository{project=")), "{log}");
+    }
+}
+
+#[test]
+fn explain_shows_the_whole_log_of_a_failed_build() {
+    let mut project = Project::maven(Framework::Junit4);
+    project.class("Calc", "static int twice(int n) { return n * n; }").commit("Start");
+    let calls: String = (0..30).map(|number| format!("missing{number}();\n")).collect();
+    project.edit("Calc", "return n * n;", &format!("{calls} return n + n;"));
+    let miscompiled = project.test("CalcTest", &[("doubles", "Calc.twice(3);")]).commit("Fix twice");
+    let nameless = |number| format!("<dependency><artifactId>nameless{number}</artifactId></dependency>");
+    let dependencies: String = (0..30).map(nameless).collect();
+    project.file(
+        "pom.xml",
+        Pom::new(Framework::Junit4).xml().replace("<dependencies>", &format!("<dependencies>{dependencies}")),
+    );
+    project.edit("Calc", "n + n", "n * 2").test("CalcTest", &[("triples", "Calc.twice(4);")]);
+    let misconfigured = project.commit("Fix twice again");
+
+    let regminer = Regminer::new();
+    regminer.json(&["mine", project.source()]);
+    for (commit, words) in [(miscompiled, ["missing0", "missing29"]), (misconfigured, ["nameless0", "nameless29"])] {
+        let explain = ["explain", project.source(), &commit.to_string()];
+        let log = regminer.json(&explain)["build_log"].as_str().unwrap().to_owned();
+        assert!(words.iter().all(|word| log.contains(word)), "{log}");
+        assert!(regminer.run(&explain).exits(0).stdout.contains(words[1]));
     }
 }
 

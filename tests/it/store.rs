@@ -85,8 +85,14 @@ fn ids_resolve_by_unique_prefix_and_through_every_move_of_ric() {
 #[test]
 fn mining_progress_outlasts_the_process() {
     let dir = tempfile::tempdir().unwrap();
-    let report =
-        CandidateReport { commit: commit("fix"), tests: Vec::new(), potential: 0.5, obstacle: None, quick: false };
+    let report = CandidateReport {
+        commit: commit("fix"),
+        tests: Vec::new(),
+        potential: 0.5,
+        obstacle: None,
+        quick: false,
+        build_logs: Default::default(),
+    };
     Store::open(&dir).unwrap().put_reports(std::slice::from_ref(&report)).unwrap();
     assert_eq!(Store::open(&dir).unwrap().reports([commit("other"), commit("fix")]).unwrap(), [report]);
 }
