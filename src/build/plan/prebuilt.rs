@@ -29,7 +29,14 @@ impl Planner {
             return Ok(Planned::Unbuildable(FailedBuild::without_log(NO_BUILD)));
         };
         let inputs = tree.filter(|path| !java::is_test_path(path)).digest();
-        let key = Digest::of_json(&("prebuilt", &definition.tool, definition.digest, plan, plan.generated.digest()));
+        let key = Digest::of_json(&(
+            "prebuilt",
+            &definition.tool,
+            definition.digest,
+            plan,
+            plan.generated.digest(),
+            self.repositories,
+        ));
         let outcome = self.cache.get_or_make(
             Digest::of_json(&(key, inputs)),
             |_| Ok(inputs),

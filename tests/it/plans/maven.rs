@@ -103,10 +103,11 @@ fn maven_describes_modules_once_for_all_threads_versions_and_runs() {
     assert_eq!(app.launch.jvm_args[5..], ["-Xss2m", "-Dbasedir=${root}/java/app", "-Ddata=${root}/java/app/data"]);
     assert_eq!((&*app.launch.working_dir, &*app.launch.environment["MODE"]), ("java/app/work", "fast"));
 
-    // With no repository to ask, the plan can only have come from the disk.
+    // If nothing is downloaded into an empty cache, the plan can only have come from the disk.
     let empty = tempfile::tempdir().unwrap();
-    let later = planner_with(&plans, refused_gateway(&empty));
+    let later = planner_with(&plans, Gateway::new(empty.path()).unwrap());
     assert_eq!(plan(&later, &modular_project("0.8"), None), first);
+    assert_eq!(fs::read_dir(empty.path()).unwrap().count(), 0);
 }
 
 #[test]
@@ -248,8 +249,11 @@ fn a_failed_download_is_neither_repaired_nor_remembered() {
     let project = tree(&[("pom.xml", &pom("net", "1", &dependencies(&["org.opentest4j:opentest4j:1.2.0"])))]);
     let (online, plans) = planner();
     let empty = tempfile::tempdir().unwrap();
-    let error = ask(&planner_with(&plans, refused_gateway(&empty)), &project, None).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Environment, "{error}");
+    let refused = planner_with(&plans, refused_gateway(&empty));
+    for _ in 0..2 {
+        let error = ask(&refused, &project, None).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Environment, "{error}");
+    }
     assert_eq!(names(&plan(&online, &project, None).modules[0].main.classpath), ["org.opentest4j:opentest4j:1.2.0"]);
 }
 
