@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Class, Classes, Unit, Upstream};
+use super::{Class, Classes, CompiledSource, Upstream};
 use crate::java::{self, ClassInfo, Name, Names};
 
 #[derive(Debug, Default)]
@@ -43,7 +43,8 @@ impl ApiChange {
     ) -> Self {
         let mut change = Self::default();
         for (&name, class) in all {
-            let (old, new) = (old(name).map(|class| &*class.info), new(name).map(|class| &*class.info));
+            let old = old(name).map(|class| &*class.info);
+            let new = new(name).map(|class| &*class.info);
             if old.map(|info| info.reflection) == new.map(|info| info.reflection) || change.classes.contains_key(&name)
             {
                 continue;
@@ -101,7 +102,7 @@ impl ApiChange {
     }
 
     /// Prepares to test sources that can see the given classes.
-    pub fn reach<'a>(&'a self, visible: impl Iterator<Item = &'a Class>) -> Reach<'a> {
+    pub fn reach<'a>(&'a self, visible: impl Iterator<Item = &'a Class>) -> AffectedApi<'a> {
         let mut subclasses: HashMap<Name, Vec<&ClassInfo>> = HashMap::new();
         for class in visible {
             class
@@ -112,7 +113,8 @@ impl ApiChange {
         }
         let mut heirs = Vec::new();
         for (&name, change) in &self.classes {
-            let (mut queue, mut seen) = (vec![(name, change.simple_name)], HashSet::from([name]));
+            let mut queue = vec![(name, change.simple_name)];
+            let mut seen = HashSet::from([name]);
             while let Some((class, simple_name)) = queue.pop() {
                 heirs.push(Heir { class, simple_name, change });
                 let below = subclasses.get(&class).into_iter().flatten();
@@ -120,7 +122,7 @@ impl ApiChange {
                 queue.extend(below.filter(|(name, _)| seen.insert(*name)));
             }
         }
-        Reach { anywhere: &self.anywhere, heirs }
+        AffectedApi { anywhere: &self.anywhere, heirs }
     }
 }
 
@@ -131,14 +133,14 @@ struct Heir<'a> {
     change: &'a ClassChange,
 }
 
-pub struct Reach<'a> {
+pub struct AffectedApi<'a> {
     anywhere: &'a HashSet<Name>,
     heirs: Vec<Heir<'a>>,
 }
 
-impl Reach<'_> {
+impl AffectedApi<'_> {
     /// `spelled` are the identifiers of the unit's source.
-    pub fn makes_stale(&self, unit: &Unit, spelled: &Names) -> bool {
+    pub fn makes_stale(&self, unit: &CompiledSource, spelled: &Names) -> bool {
         let infos = || unit.classes.iter().map(|class| &class.info);
         let own: Vec<Name> = infos().map(|info| Name::of(&info.name)).collect();
         let uses = |name: &Name| spelled.contains(*name) || infos().any(|info| info.uses.contains(*name));

@@ -12,30 +12,33 @@ use std::{
 use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
 
-use super::{Class, Compiled, Job, Outcome, Unit, Units};
+use super::{Class, CompileJob, Compiled, CompiledSource, CompiledSources};
 use crate::{
-    git::{ContentId, File, Origin, Tree},
+    git::{ContentId, ContentReader, File, Tree},
     java::{ClassInfo, Sources},
-    jvm::{JvmError, write_shared},
+    jvm::{CompileError, JavacError, write_shared},
     model::{Digest, FileMode},
 };
 
+/// Errors are kept too, but only in memory.
+type CachedResult = Result<Arc<Compiled>, Arc<Vec<CompileError>>>;
+
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct StoredSet {
     units: Vec<(Arc<str>, Vec<ContentId>)>,
     extra: Vec<(Arc<str>, ContentId)>,
 }
 
-struct Contents(PathBuf);
+struct ClassFiles(PathBuf);
 
-impl Contents {
+impl ClassFiles {
     fn path(&self, id: ContentId) -> PathBuf {
         let name = hex::encode(id.0);
         self.0.join(&name[..2]).join(&name[2..])
     }
 }
 
-impl Origin for Contents {
+impl ContentReader for ClassFiles {
     fn read(&self, id: ContentId) -> io::Result<Vec<u8>> {
         fs::read(self.path(id))
     }
@@ -44,10 +47,10 @@ impl Origin for Contents {
 pub struct ClassCache {
     pub sources: Sources,
     dir: PathBuf,
-    contents: Arc<Contents>,
+    contents: Arc<ClassFiles>,
     /// Classes that are known to be on disk and sound.
     infos: Cache<ContentId, Arc<ClassInfo>>,
-    outcomes: Cache<Digest, Outcome>,
+    outcomes: Cache<Digest, CachedResult>,
     /// Shared while the cache is in use; trimming needs it alone.
     lock: fs::File,
 }
@@ -58,7 +61,7 @@ impl ClassCache {
         fs::create_dir_all(&dir)?;
         let lock = fs::File::open(&dir)?;
         lock.lock_shared()?;
-        let contents = Arc::new(Contents(dir.join("files")));
+        let contents = Arc::new(ClassFiles(dir.join("files")));
         Ok(Self {
             sources: Sources::default(),
             contents,
@@ -96,16 +99,20 @@ impl ClassCache {
         self.lock.lock_shared()
     }
 
-    /// The job's outcome from memory or disk, else from `compile`. No two threads compile the same job.
-    pub(super) fn outcome(
+    /// The job's classes or errors from memory or disk, else from `compile`. No two threads compile the same job.
+    pub(super) fn get_or_compile(
         &self,
-        job: &Job,
-        compile: impl FnOnce() -> Result<Outcome, JvmError>,
-    ) -> Result<Outcome, JvmError> {
-        self.outcomes.get_or_insert_with(&job.key, || match self.load(job) {
-            Some(compiled) => Ok(Ok(Arc::new(compiled))),
-            None => compile(),
-        })
+        job: &CompileJob,
+        compile: impl FnOnce() -> Result<Arc<Compiled>, JavacError>,
+    ) -> Result<Arc<Compiled>, JavacError> {
+        let result = self.outcomes.get_or_insert_with(&job.key, || {
+            match self.load(job).map_or_else(compile, |compiled| Ok(Arc::new(compiled))) {
+                Ok(compiled) => Ok(Ok(compiled)),
+                Err(JavacError::Rejected(errors)) => Ok(Err(errors)),
+                Err(JavacError::Jvm(error)) => Err(error),
+            }
+        })?;
+        result.map_err(JavacError::Rejected)
     }
 
     /// Puts a file on disk, so that its bytes need not be kept in memory.
@@ -117,9 +124,9 @@ impl ClassCache {
         Ok(self.file(file.id))
     }
 
-    pub(super) fn save(&self, key: Digest, units: &Units, extra: &Tree) -> io::Result<()> {
-        let ids = |unit: &Unit| unit.classes.iter().map(|class| class.file.id).collect();
-        let entry = Entry {
+    pub(super) fn save(&self, key: Digest, units: &CompiledSources, extra: &Tree) -> io::Result<()> {
+        let ids = |unit: &CompiledSource| unit.classes.iter().map(|class| class.file.id).collect();
+        let entry = StoredSet {
             units: units.iter().map(|(path, unit)| (path.clone(), ids(unit))).collect(),
             extra: extra.iter().map(|(path, file)| (path.clone(), file.id)).collect(),
         };
@@ -133,12 +140,12 @@ impl ClassCache {
         self.infos.get_or_insert_with(&id, parse).ok()
     }
 
-    fn load(&self, job: &Job) -> Option<Compiled> {
+    fn load(&self, job: &CompileJob) -> Option<Compiled> {
         let bytes = zstd::decode_all(&fs::read(self.entry_path(job.key)).ok()?[..]).ok()?;
-        let entry: Entry = postcard::from_bytes(&bytes).ok()?;
+        let entry: StoredSet = postcard::from_bytes(&bytes).ok()?;
         let class = |id| Some(Class { file: self.file(id), info: self.info(id)? });
         let units = entry.units.into_iter().map(|(path, ids)| {
-            let unit = Unit {
+            let unit = CompiledSource {
                 source: job.sources.get(&path)?.clone(),
                 classes: ids.into_iter().map(class).collect::<Option<_>>()?,
             };

@@ -26,17 +26,17 @@ impl Class {
 
 /// A source file and what javac made of it.
 #[derive(Debug)]
-pub struct Unit {
+pub struct CompiledSource {
     pub source: File,
     pub classes: Vec<Class>,
 }
 
-pub type Units = BTreeMap<Arc<str>, Arc<Unit>>;
+pub type CompiledSources = BTreeMap<Arc<str>, Arc<CompiledSource>>;
 
 /// Classes by their binary names.
 pub type Classes = HashMap<Name, Class>;
 
-pub(super) fn classes_of(units: &Units) -> Classes {
+pub(super) fn classes_of(units: &CompiledSources) -> Classes {
     units.values().flat_map(|unit| &unit.classes).map(|class| (Name::of(&class.info.name), class.clone())).collect()
 }
 
@@ -47,7 +47,7 @@ pub struct Compiled {
     /// Of everything that it was made from.
     pub key: Digest,
     pub upstream: Upstream,
-    pub units: Units,
+    pub units: CompiledSources,
     /// Those of `units`, and those that processors and weaves made or changed.
     pub classes: Classes,
     /// The whole output, by paths in the tree.
@@ -58,8 +58,13 @@ pub struct Compiled {
 
 impl Compiled {
     /// `extra` is what processors and weaves wrote, by paths within the output, with the classes among it.
-    pub(super) fn new(job: &super::Job, units: Units, extra: Vec<(String, File, Option<Arc<ClassInfo>>)>) -> Self {
-        let (mut classes, has_extra) = (classes_of(&units), !extra.is_empty());
+    pub(super) fn new(
+        job: &super::CompileJob,
+        units: CompiledSources,
+        extra: Vec<(String, File, Option<Arc<ClassInfo>>)>,
+    ) -> Self {
+        let mut classes = classes_of(&units);
+        let has_extra = !extra.is_empty();
         let in_output = |path: &str| git::join(&job.set.output, path);
         let mut files: Tree = classes.values().map(|class| (in_output(&class.path()), class.file.clone())).collect();
         for (path, file, info) in extra {

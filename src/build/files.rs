@@ -15,7 +15,8 @@ static PATTERNS: LazyLock<Cache<Vec<String>, Arc<GlobSet>>> = LazyLock::new(|| C
 
 /// The files of a set, by their paths within its folder.
 pub fn matching<'a>(set: &'a FileSet, tree: &'a Tree) -> impl Iterator<Item = (&'a str, &'a File)> {
-    let (includes, excludes) = (globs(&set.includes), globs(&set.excludes));
+    let includes = globs(&set.includes);
+    let excludes = globs(&set.excludes);
     let below = tree.under(&set.dir).filter_map(|(path, file)| Some((git::relative(&set.dir, path)?, file)));
     below.filter(move |(path, _)| (includes.is_empty() || includes.is_match(path)) && !excludes.is_match(path))
 }

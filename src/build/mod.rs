@@ -5,10 +5,12 @@ mod builder;
 mod class_cache;
 mod compiled;
 mod files;
+mod job;
 pub mod plan;
 
 pub use api_change::ApiChange;
-pub use builder::{Builder, Job, Outcome};
+pub use builder::Builder;
 pub use class_cache::ClassCache;
-pub use compiled::{Class, Classes, Compiled, Unit, Units, Upstream};
+pub use compiled::{Class, Classes, Compiled, CompiledSource, CompiledSources, Upstream};
 pub use files::{has, is_in_source_folder, matching, resources, sources};
+pub use job::CompileJob;

@@ -16,7 +16,7 @@ const ALIKE_METHODS: f32 = 0.6;
 
 /// What becomes of one row. Every old row that is not blank has one, in the order of the file.
 #[derive(Debug, Clone)]
-pub(super) struct Edit {
+pub(super) struct RowEdit {
     pub old: Option<usize>,
     pub new: Option<usize>,
     /// None if the row stays.
@@ -49,28 +49,29 @@ enum Item {
 
 /// Where the rows under way stand.
 #[derive(Clone, Default)]
-struct Place {
+struct RowPlace {
     method: Option<(usize, [Range<u32>; 2])>,
     gone: Option<usize>,
 }
 
 struct Aligner<'a> {
     rows: [&'a [Row]; 2],
-    edits: Vec<Edit>,
+    edits: Vec<RowEdit>,
     numbers: usize,
 }
 
-pub(super) fn align(rows: [&[Row]; 2], regions: [Region; 2]) -> Result<Vec<Edit>, GitError> {
+pub(super) fn align(rows: [&[Row]; 2], regions: [Region; 2]) -> Result<Vec<RowEdit>, GitError> {
     let mut aligner = Aligner { rows, edits: Vec::new(), numbers: 0 };
-    aligner.region(regions, &Place::default())?;
+    aligner.region(regions, &RowPlace::default())?;
     Ok(aligner.edits)
 }
 
 impl Aligner<'_> {
-    fn region(&mut self, regions: [Region; 2], place: &Place) -> Result<(), GitError> {
+    fn region(&mut self, regions: [Region; 2], place: &RowPlace) -> Result<(), GitError> {
         let members = [0, 1].map(|side| self.members(side, &regions[side]));
         let partners = self.partners(&members);
-        let (mut items, mut keys) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
+        let mut items = [Vec::new(), Vec::new()];
+        let mut keys = [Vec::new(), Vec::new()];
         for side in [0, 1] {
             let mut ahead = members[side].iter().enumerate().peekable();
             let mut row = regions[side].rows.start;
@@ -109,10 +110,12 @@ impl Aligner<'_> {
             let rows = |items: &[Item]| -> Vec<_> {
                 items.iter().map_while(|item| if let Item::Row(row) = item { Some(*row) } else { None }).collect()
             };
-            let (mut old, mut new) = (&items[0][old], &items[1][new]);
+            let mut old = &items[0][old];
+            let mut new = &items[1][new];
             while !old.is_empty() || !new.is_empty() {
                 if old.first().is_some_and(is_row) || new.first().is_some_and(is_row) {
-                    let (gone, come) = (rows(old), rows(new));
+                    let gone = rows(old);
+                    let come = rows(new);
                     (old, new) = (&old[gone.len()..], &new[come.len()..]);
                     self.hunk(&gone, &come, place);
                 }
@@ -131,14 +134,14 @@ impl Aligner<'_> {
         Ok(())
     }
 
-    fn member(&mut self, pair: [Option<&Member>; 2], outer: &Place) -> Result<(), GitError> {
+    fn member(&mut self, pair: [Option<&Member>; 2], outer: &RowPlace) -> Result<(), GitError> {
         self.numbers += 1;
         let is_type = pair.iter().flatten().any(|member| member.declaration.kind == Kind::Type);
         let lines = [0, 1].map(|side| {
             let rows = self.rows[side];
             pair[side].map_or(0..0, |it| rows[it.rows.start].lines.start..rows[it.rows.end - 1].lines.end)
         });
-        let place = Place {
+        let place = RowPlace {
             method: (!is_type).then_some((self.numbers, lines)),
             gone: outer.gone.or(pair[1].is_none().then_some(self.numbers)),
         };
@@ -171,13 +174,13 @@ impl Aligner<'_> {
 
     /// For each old member, the new one that it has become.
     fn partners(&self, [old, new]: &[Vec<Member>; 2]) -> Vec<Option<usize>> {
-        type Rule<'a> = &'a dyn Fn(&Member, &Member) -> bool;
+        type Match<'a> = &'a dyn Fn(&Member, &Member) -> bool;
         let [old_rows, new_rows] = self.rows;
         let keys = |rows: &[Row]| -> Vec<_> {
             rows.iter().filter(|row| row.tokens.len() > 1).map(|row| java::checksum(&row.tokens)).collect()
         };
         let is_named_alike = |a: &Member, b: &Member| a.declaration.names == b.declaration.names;
-        let rules: [Rule; 4] = [
+        let rules: [Match; 4] = [
             &|a, b| old_rows[a.rows.start].tokens == new_rows[b.rows.start].tokens,
             &|a, b| is_named_alike(a, b) && a.declaration.parameters == b.declaration.parameters,
             &is_named_alike,
@@ -196,14 +199,15 @@ impl Aligner<'_> {
     }
 
     /// Pairs the rows that are most alike, so that a part of the hunk can be applied in its right place.
-    fn hunk(&mut self, old: &[usize], new: &[usize], place: &Place) {
+    fn hunk(&mut self, old: &[usize], new: &[usize], place: &RowPlace) {
         let [old_rows, new_rows] = self.rows;
         if old.iter().flat_map(|row| &old_rows[*row].tokens).eq(new.iter().flat_map(|row| &new_rows[*row].tokens)) {
             return old.iter().for_each(|row| self.push(Some(*row), None, None, place));
         }
         let is_one = old.len() == 1 && new.len() == 1;
         let gain = |i: usize, j: usize| {
-            let (a, b) = (&old_rows[old[i]], &new_rows[new[j]]);
+            let a = &old_rows[old[i]];
+            let b = &new_rows[new[j]];
             let likeness = if is_one { 1.0 } else { likeness(&a.tokens, &b.tokens) };
             // An import that is replaced is two changes: it has users on both sides.
             let fits = a.has_shape_of(b) && (a.declares == b.declares || !a.is_import && !b.is_import);
@@ -216,11 +220,14 @@ impl Aligner<'_> {
             if !is_searched {
                 break;
             }
-            let (paired, at) = (gain(i, j) + best[(i + 1) * width + j + 1], i * width + j);
+            let paired = gain(i, j) + best[(i + 1) * width + j + 1];
+            let at = i * width + j;
             best[at] = paired.max(best[at + width]).max(best[at + 1]);
         }
         self.numbers += 1;
-        let (hunk, mut i, mut j) = (Some(self.numbers), 0, 0);
+        let hunk = Some(self.numbers);
+        let mut i = 0;
+        let mut j = 0;
         while i < old.len() || j < new.len() {
             let at = i * width + j;
             let (goes, comes) = match (i < old.len(), j < new.len()) {
@@ -233,11 +240,11 @@ impl Aligner<'_> {
         }
     }
 
-    fn push(&mut self, old: Option<usize>, new: Option<usize>, hunk: Option<usize>, place: &Place) {
+    fn push(&mut self, old: Option<usize>, new: Option<usize>, hunk: Option<usize>, place: &RowPlace) {
         self.numbers += 1;
         let (number, method) = place.method.clone().unzip();
         let declaration = place.gone.or(number).unwrap_or(self.numbers);
-        self.edits.push(Edit { old, new, hunk, declaration, method, goes_whole: place.gone.is_some() });
+        self.edits.push(RowEdit { old, new, hunk, declaration, method, goes_whole: place.gone.is_some() });
     }
 }
 

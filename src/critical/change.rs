@@ -5,7 +5,7 @@ use std::{
     ops::Range,
 };
 
-use super::{file::FileChange, rows::Row};
+use super::{file::ChangedFile, rows::Row};
 use crate::{
     git::{self, GitError, Tree},
     java::Name,
@@ -27,11 +27,11 @@ pub(super) struct Unit {
     /// The units that declare a name which is new to it, and without which it will hardly compile.
     pub needs: Vec<usize>,
     /// What its old and its new rows declare, and who can see that.
-    declares: Vec<(Name, Scope)>,
+    declares: Vec<(Name, Visibility)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Scope {
+enum Visibility {
     Declaration,
     File,
     Project,
@@ -39,7 +39,7 @@ enum Scope {
 
 pub struct Change {
     base: Tree,
-    pub(super) files: Vec<FileChange>,
+    pub(super) files: Vec<ChangedFile>,
     pub(super) units: Vec<Unit>,
     /// For each file, its units.
     spans: Vec<Range<usize>>,
@@ -49,18 +49,19 @@ impl Change {
     /// Of the files that `matter`. Unless `is_verbatim`, Java's comments and formatting are no part of it.
     pub fn between(old: &Tree, new: &Tree, matter: impl Fn(&str) -> bool, is_verbatim: bool) -> Result<Self, GitError> {
         let mut change = Self { base: old.clone(), files: Vec::new(), units: Vec::new(), spans: Vec::new() };
-        let (old, new) = (old.filter(&matter), new.filter(&matter));
+        let old = old.filter(&matter);
+        let new = new.filter(&matter);
         let renames = git::renames(&old, &new)?;
         let entry = |tree: &Tree, path: &str| Some((path.into(), tree.get(path)?.clone()));
         for path in old.differences(&new).into_iter().filter(|path| renames.values().all(|from| **from != ***path)) {
             let from = renames.get(&**path).map_or(&**path, String::as_str);
-            change.add(FileChange::new([entry(&old, from), entry(&new, path)], is_verbatim)?);
+            change.add(ChangedFile::new([entry(&old, from), entry(&new, path)], is_verbatim)?);
         }
         change.link();
         Ok(change)
     }
 
-    fn add(&mut self, file: FileChange) {
+    fn add(&mut self, file: ChangedFile) {
         let first = self.units.len();
         for (number, part) in file.parts.iter().enumerate() {
             // A closing brace says little about where a change belongs.
@@ -72,14 +73,15 @@ impl Change {
                 rows.filter_map(|(side, row)| Some((side, row?))).flat_map(move |(side, row)| {
                     let is_heading = method.is_some_and(|lines| lines[side].start == row.lines.start);
                     row.declares.iter().enumerate().map(move |(place, name)| match method {
-                        _ if row.is_import => (*name, Scope::File),
-                        Some(_) if place > 0 || !is_heading => (*name, Scope::Declaration),
-                        _ => (*name, Scope::Project),
+                        _ if row.is_import => (*name, Visibility::File),
+                        Some(_) if place > 0 || !is_heading => (*name, Visibility::Declaration),
+                        _ => (*name, Visibility::Project),
                     })
                 })
             });
             let names = file.entries.iter().flatten().filter(|_| part.is_of_file);
-            let names = names.map(|(path, _)| (Name::of(git::split(path).1.trim_end_matches(".java")), Scope::Project));
+            let names =
+                names.map(|(path, _)| (Name::of(git::split(path).1.trim_end_matches(".java")), Visibility::Project));
             self.units.push(Unit {
                 file: self.files.len(),
                 part: number,
@@ -122,10 +124,10 @@ impl Change {
         self.units.iter_mut().zip(all).for_each(|(unit, needs)| unit.needs = needs);
     }
 
-    fn sees(&self, file: usize, declaration: Option<usize>, declarer: usize, scope: Scope) -> bool {
+    fn sees(&self, file: usize, declaration: Option<usize>, declarer: usize, scope: Visibility) -> bool {
         let declarer = &self.units[declarer];
-        scope == Scope::Project
-            || declarer.file == file && (scope == Scope::File || declarer.declaration() == declaration)
+        scope == Visibility::Project
+            || declarer.file == file && (scope == Visibility::File || declarer.declaration() == declaration)
     }
 
     pub(super) fn rows(&self, unit: usize) -> impl Iterator<Item = [Option<&Row>; 2]> {
@@ -198,13 +200,13 @@ impl Change {
 
     /// Each unit by the lines of all its edits.
     pub fn outline(&self) -> Vec<Vec<LineChange>> {
-        self.files.iter().flat_map(FileChange::outline).collect()
+        self.files.iter().flat_map(ChangedFile::outline).collect()
     }
 
     /// The units among `pool` that may be to blame for an error with `applied`, by their being there or not.
     pub(super) fn suspects(&self, error: &CompileError, applied: &Units, pool: &Units) -> Units {
         let is_there =
-            |file: &FileChange| file.entries.iter().flatten().any(|(path, _)| error.path.as_deref() == Some(path));
+            |file: &ChangedFile| file.entries.iter().flatten().any(|(path, _)| error.path.as_deref() == Some(path));
         let file = self.files.iter().position(is_there);
         let edit = file.and_then(|number| {
             let (_, origins) = self.files[number].apply(self.chooses(number, applied));

@@ -3,11 +3,12 @@
 /// ProbDD's belief, before any probe, that an item is needed.
 const PRIOR: f64 = 0.1;
 
-pub(super) type Test<'a, E> = &'a mut dyn FnMut(&[usize]) -> Result<bool, E>;
+pub(super) type Predicate<'a, E> = &'a mut dyn FnMut(&[usize]) -> Result<bool, E>;
 
 /// Zeller and Hildebrandt, "Simplifying and Isolating Failure-Inducing Input", 2002.
-pub(super) fn ddmin<E>(count: usize, test: Test<E>) -> Result<Vec<usize>, E> {
-    let (mut kept, mut parts) = (Vec::from_iter(0..count), 2);
+pub(super) fn ddmin<E>(count: usize, test: Predicate<E>) -> Result<Vec<usize>, E> {
+    let mut kept = Vec::from_iter(0..count);
+    let mut parts = 2;
     'reduced: while kept.len() > 1 {
         parts = kept.len().min(parts);
         let bounds = |part: usize| part * kept.len() / parts..(part + 1) * kept.len() / parts;
@@ -30,13 +31,14 @@ pub(super) fn ddmin<E>(count: usize, test: Test<E>) -> Result<Vec<usize>, E> {
 
 /// Wang, Shen, Chen, Xiong and Zhang, "Probabilistic Delta Debugging", 2021. That does not promise a 1-minimal result,
 /// so each item that is left is then tried by itself.
-pub(super) fn probdd<E>(count: usize, test: Test<E>) -> Result<Vec<usize>, E> {
+pub(super) fn probdd<E>(count: usize, test: Predicate<E>) -> Result<Vec<usize>, E> {
     let (mut kept, mut needed) = (Vec::from_iter(0..count), vec![PRIOR; count]);
     loop {
         let mut doubtful: Vec<_> = kept.iter().copied().filter(|item| needed[*item] < 1.0).collect();
         doubtful.sort_by(|a, b| needed[*a].total_cmp(&needed[*b]));
         // The expected gain is the number of items that go, times the chance that none of them is needed.
-        let (mut size, mut chance) = (0, 1.0);
+        let mut size = 0;
+        let mut chance = 1.0;
         while let Some(item) = doubtful.get(size)
             && (size + 1) as f64 * (1.0 - needed[*item]) >= size as f64
         {

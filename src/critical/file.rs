@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use super::{
-    align::{self, Edit, Region},
+    align::{self, Region, RowEdit},
     rows::{self, Row},
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 /// A larger file is taken whole.
 const MAX_BYTES: usize = 2 << 20;
 
-pub(super) type Entry = Option<(Arc<str>, File)>;
+pub(super) type FileSide = Option<(Arc<str>, File)>;
 
 /// Edits that make sense only together, such as the two ends of a block.
 #[derive(Debug, Default)]
@@ -27,28 +27,29 @@ pub(super) struct Part {
     pub requires: Vec<usize>,
 }
 
-pub(super) struct FileChange {
+pub(super) struct ChangedFile {
     /// Before and after.
-    pub entries: [Entry; 2],
+    pub entries: [FileSide; 2],
     bytes: [Vec<u8>; 2],
     pub rows: [Vec<Row>; 2],
-    pub edits: Vec<Edit>,
+    pub edits: Vec<RowEdit>,
     pub parts: Vec<Part>,
     /// For each edit, its part. None for a row that stays.
     pub part_of: Vec<Option<usize>>,
     is_whole: bool,
 }
 
-impl FileChange {
+impl ChangedFile {
     /// With `is_verbatim`, Java is text like any other.
-    pub fn new(entries: [Entry; 2], is_verbatim: bool) -> Result<Self, GitError> {
-        let read = |entry: &Entry| entry.as_ref().map_or(Ok(Vec::new()), |(_, file)| file.read());
+    pub fn new(entries: [FileSide; 2], is_verbatim: bool) -> Result<Self, GitError> {
+        let read = |entry: &FileSide| entry.as_ref().map_or(Ok(Vec::new()), |(_, file)| file.read());
         let bytes = [read(&entries[0])?, read(&entries[1])?];
         let is_whole = entries[1].is_none()
             || entries.iter().flatten().any(|(_, file)| file.mode == FileMode::Symlink)
             || bytes.iter().any(|bytes| bytes.len() > MAX_BYTES || bytes.contains(&0));
         let is_java = !is_verbatim && entries.iter().flatten().all(|(path, _)| path.ends_with(".java"));
-        let (mut rows, mut edits) = ([Vec::new(), Vec::new()], Vec::new());
+        let mut rows = [Vec::new(), Vec::new()];
+        let mut edits = Vec::new();
         if !is_whole {
             rows = bytes.each_ref().map(|bytes| if is_java { rows::of_java(bytes) } else { rows::of_text(bytes) });
             let sources = bytes.each_ref().map(|bytes| if is_java { Source::parse(bytes) } else { Source::default() });
@@ -67,7 +68,7 @@ impl FileChange {
 
     /// The old and the new row of an edit.
     pub fn rows_of(&self, edit: usize) -> [Option<&Row>; 2] {
-        let Edit { old, new, .. } = self.edits[edit];
+        let RowEdit { old, new, .. } = self.edits[edit];
         [old.map(|row| &self.rows[0][row]), new.map(|row| &self.rows[1][row])]
     }
 
@@ -84,14 +85,16 @@ impl FileChange {
         }
         let mut links = HashMap::new();
         let mut join = |a, b| {
-            let (a, b) = (root(&links, a), root(&links, b));
+            let a = root(&links, a);
+            let b = root(&links, b);
             links.extend((a != b).then_some((a, b)));
         };
         let names =
             self.entries.each_ref().map(|entry| Some(git::split(&entry.as_ref()?.0).1.trim_end_matches(".java")));
         let is_moved = matches!(&self.entries, [Some((old, _)), Some((new, _))] if old != new);
         for (number, edit) in self.edits.iter().enumerate() {
-            let (own, rows) = (Node::Edit(number), self.rows_of(number));
+            let own = Node::Edit(number);
+            let rows = self.rows_of(number);
             let pairs = |side: usize| {
                 rows[side].into_iter().flat_map(|row| &row.brackets).map(move |(_, pair)| Node::Brackets(side, *pair))
             };
@@ -137,7 +140,9 @@ impl FileChange {
 
     /// What comes within a new block requires the block, and a block that goes requires that its old content does.
     fn nest(&mut self) {
-        let (mut openers, mut package, mut requirements) = (HashMap::new(), None, Vec::new());
+        let mut openers = HashMap::new();
+        let mut package = None;
+        let mut requirements = Vec::new();
         for (edit, part) in self.part_of.iter().enumerate().filter_map(|(edit, part)| Some((edit, (*part)?))) {
             let (side, row) = match self.rows_of(edit) {
                 [Some(row), None] => (0, row),
@@ -166,7 +171,8 @@ impl FileChange {
                     let lines = self.bytes[side][row.bytes.clone()].split_inclusive(|byte| *byte == b'\n');
                     lines.map(<[u8]>::trim_ascii).collect()
                 };
-                let (old, new) = (text(0, old), text(1, new));
+                let old = text(0, old);
+                let new = text(1, new);
                 let before = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
                 let after = old[before..].iter().rev().zip(new[before..].iter().rev());
                 let after = after.take_while(|(old, new)| old == new).count();
@@ -221,14 +227,16 @@ impl FileChange {
     }
 
     /// The file with the chosen parts applied, and for each of its lines the edit that it stems from.
-    pub fn apply(&self, is_chosen: impl Fn(usize) -> bool) -> (Entry, Vec<Option<usize>>) {
+    pub fn apply(&self, is_chosen: impl Fn(usize) -> bool) -> (FileSide, Vec<Option<usize>>) {
         let is_new = match self.parts.first() {
             _ if self.entries[0].is_none() => (0..self.parts.len()).any(&is_chosen),
             first => first.is_some_and(|part| part.is_of_file) && is_chosen(0),
         };
         let entry = &self.entries[usize::from(is_new)];
         let Some((path, file)) = entry.as_ref().filter(|_| !self.is_whole) else { return (entry.clone(), Vec::new()) };
-        let (mut bytes, mut origins, mut done) = (Vec::new(), Vec::new(), 0);
+        let mut bytes = Vec::new();
+        let mut origins = Vec::new();
+        let mut done = 0;
         let mut write = |side: usize, row: &Row, edit: Option<usize>| {
             bytes.extend(bytes.last().is_some_and(|byte| *byte != b'\n').then_some(b'\n'));
             bytes.extend(&self.bytes[side][row.bytes.clone()]);

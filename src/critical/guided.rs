@@ -1,19 +1,20 @@
 //! The default algorithm. It starts from what the test ran, and takes away ever smaller groups of units. Where the
 //! rest does not compile, the errors tell what has to stay after all, or has to go too.
 
-use super::{Units, change::Change, trials::Trials};
+use super::{Units, attempts::Attempts, change::Change};
 use crate::{
     model::{Effect, Granularity},
     probe::ProbeError,
 };
 
-/// How often one attempt is mended and compiled again.
-const MAX_MENDS: usize = 12;
+/// How often an attempt that does not compile is completed and tried again.
+const MAX_COMPLETIONS: usize = 12;
 const LEVELS: [Granularity; 4] =
     [Granularity::Files, Granularity::Declarations, Granularity::Hunks, Granularity::Statements];
 
+/// How a set of units that does not compile is made whole.
 #[derive(Clone, Copy, PartialEq)]
-enum Mend {
+enum Completion {
     /// Put back what the rest needs.
     Keep,
     /// Take away what needs the units that are gone.
@@ -21,18 +22,18 @@ enum Mend {
 }
 
 /// `starts` are guesses at the units that matter, the boldest first.
-pub(super) fn reduce(trials: &mut Trials, starts: &[Units], finest: Granularity) -> Result<(), ProbeError> {
-    let change = trials.change;
-    let search = Search { change, finest, atoms: change.groups(&change.all(), finest) };
+pub(super) fn reduce(attempts: &mut Attempts, starts: &[Units], finest: Granularity) -> Result<(), ProbeError> {
+    let change = attempts.change;
+    let search = GuidedSearch { change, finest, atoms: change.groups(&change.all(), finest) };
     for start in starts {
-        if search.attempt(trials, start.clone(), Mend::Keep)? {
+        if search.attempt(attempts, start.clone(), Completion::Keep)? {
             break;
         }
     }
     for level in LEVELS.into_iter().filter(|level| *level <= finest) {
-        search.halve(trials, level)?;
+        search.halve(attempts, level)?;
     }
-    search.polish(trials)
+    search.polish(attempts)
 }
 
 /// The single changes of a result: its smallest groups, and each stretch of lines that is listed as one change.
@@ -57,25 +58,25 @@ pub(super) fn without(change: &Change, kept: &Units, gone: &Units) -> Units {
     }
 }
 
-struct Search<'a> {
+struct GuidedSearch<'a> {
     change: &'a Change,
     finest: Granularity,
     /// The groups that are never split.
     atoms: Vec<Units>,
 }
 
-impl Search<'_> {
+impl GuidedSearch<'_> {
     /// Tries to do without each half of the groups, then each quarter, and at last each one.
-    fn halve(&self, trials: &mut Trials, level: Granularity) -> Result<(), ProbeError> {
+    fn halve(&self, attempts: &mut Attempts, level: Granularity) -> Result<(), ProbeError> {
         let mut size = usize::MAX;
         while size > 1 {
-            let groups = self.change.groups(&trials.best, level);
+            let groups = self.change.groups(&attempts.best, level);
             size = size.min(groups.len()).div_ceil(2).max(1);
             // Uses come after what they use, as a rule, and so go first.
             for chunk in groups.rchunks(size) {
-                let gone: Units = chunk.iter().flatten().copied().filter(|unit| trials.best.contains(unit)).collect();
-                if !gone.is_empty() && !self.attempt(trials, &trials.best - &gone, Mend::Keep)? && size == 1 {
-                    self.attempt(trials, &trials.best - &gone, Mend::Drop)?;
+                let gone: Units = chunk.iter().flatten().copied().filter(|unit| attempts.best.contains(unit)).collect();
+                if !gone.is_empty() && !self.attempt(attempts, &attempts.best - &gone, Completion::Keep)? && size == 1 {
+                    self.attempt(attempts, &attempts.best - &gone, Completion::Drop)?;
                 }
             }
         }
@@ -83,36 +84,36 @@ impl Search<'_> {
     }
 
     /// Makes the result 1-minimal. A guess at what is needed may be wrong, so each change is first taken away alone.
-    fn polish(&self, trials: &mut Trials) -> Result<(), ProbeError> {
+    fn polish(&self, attempts: &mut Attempts) -> Result<(), ProbeError> {
         let mut before = usize::MAX;
-        while trials.best.len() < std::mem::replace(&mut before, trials.best.len()) {
-            for gone in singles(self.change, &trials.best, self.finest).iter().rev() {
+        while attempts.best.len() < std::mem::replace(&mut before, attempts.best.len()) {
+            for gone in singles(self.change, &attempts.best, self.finest).iter().rev() {
                 let rest = match self.finest {
-                    Granularity::Statements => without(self.change, &trials.best, gone),
-                    _ => &trials.best - gone,
+                    Granularity::Statements => without(self.change, &attempts.best, gone),
+                    _ => &attempts.best - gone,
                 };
-                if rest != trials.best && trials.attempt(&rest)?.effect == Effect::DoesNotCompile {
-                    self.attempt(trials, rest, Mend::Drop)?;
+                if rest != attempts.best && attempts.attempt(&rest)?.effect == Effect::DoesNotCompile {
+                    self.attempt(attempts, rest, Completion::Drop)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// Whether `kept`, once mended, is smaller than the best and reproduces.
-    fn attempt(&self, trials: &mut Trials, mut kept: Units, mend: Mend) -> Result<bool, ProbeError> {
-        let best = trials.best.clone();
-        for _ in 0..MAX_MENDS {
-            kept = self.closed(kept, &best, mend);
+    /// Whether `kept`, once completed, is smaller than the best and reproduces.
+    fn attempt(&self, attempts: &mut Attempts, mut kept: Units, completion: Completion) -> Result<bool, ProbeError> {
+        let best = attempts.best.clone();
+        for _ in 0..MAX_COMPLETIONS {
+            kept = self.closed(kept, &best, completion);
             if kept.len() == best.len() {
                 break;
             }
-            let finding = trials.attempt(&kept)?;
-            let pool = if mend == Mend::Keep { &best - &kept } else { kept.clone() };
-            let suspects = finding.errors.iter().flat_map(|error| self.change.suspects(error, &kept, &pool));
+            let judgement = attempts.attempt(&kept)?;
+            let pool = if completion == Completion::Keep { &best - &kept } else { kept.clone() };
+            let suspects = judgement.errors.iter().flat_map(|error| self.change.suspects(error, &kept, &pool));
             let suspects: Units = suspects.collect();
             if suspects.is_empty() {
-                return Ok(finding.effect == Effect::Reproduces);
+                return Ok(judgement.effect == Effect::Reproduces);
             }
             kept = &kept ^ &suspects;
         }
@@ -120,7 +121,7 @@ impl Search<'_> {
     }
 
     /// With all of `best` that its units need, or without the units that lack any of it.
-    fn closed(&self, mut kept: Units, best: &Units, mend: Mend) -> Units {
+    fn closed(&self, mut kept: Units, best: &Units, completion: Completion) -> Units {
         loop {
             let mut moved = Units::new();
             for atom in self.atoms.iter().filter(|atom| !atom.is_disjoint(&kept)) {
@@ -129,10 +130,10 @@ impl Search<'_> {
                     .map(|unit| &self.change.units[*unit])
                     .flat_map(|it| it.requires.iter().chain(&it.needs));
                 let mut lacking = needs.chain(atom).filter(|unit| best.contains(unit) && !kept.contains(unit));
-                match mend {
-                    Mend::Keep => moved.extend(lacking),
-                    Mend::Drop if lacking.next().is_some() => moved.extend(atom & &kept),
-                    Mend::Drop => {}
+                match completion {
+                    Completion::Keep => moved.extend(lacking),
+                    Completion::Drop if lacking.next().is_some() => moved.extend(atom & &kept),
+                    Completion::Drop => {}
                 }
             }
             if moved.is_empty() {
@@ -150,14 +151,14 @@ mod tests {
     use super::*;
     use crate::{
         critical::{
+            attempts::Judgement,
             change::tests::{change, text},
-            trials::Finding,
         },
         jvm::CompileError,
     };
 
     /// A stand-in for javac and a test: `tidy` takes as many arguments as it declares, and `bug` breaks the test.
-    fn finding(source: &str) -> Finding {
+    fn judgement(source: &str) -> Judgement {
         let takes_two = source.contains("void tidy(int a, int b)");
         let is_wrong = |line: &str| line.starts_with("tidy(") && line.contains(',') != takes_two;
         let errors = source.lines().zip(1..).filter(|(text, _)| is_wrong(text)).map(|(_, line)| CompileError {
@@ -167,7 +168,7 @@ mod tests {
             message: "method tidy cannot be applied to given types".into(),
         });
         match Vec::from_iter(errors) {
-            errors if !errors.is_empty() => Finding { effect: Effect::DoesNotCompile, errors: Arc::new(errors) },
+            errors if !errors.is_empty() => Judgement { effect: Effect::DoesNotCompile, errors: Arc::new(errors) },
             _ if source.contains("bug();") => Effect::Reproduces.into(),
             _ => Effect::NoEffect.into(),
         }
@@ -181,10 +182,10 @@ mod tests {
         };
         let change =
             change(&[("A.java", &class("1", "int a", ""))], &[("A.java", &class("1, 2", "int a, int b", "bug();\n"))]);
-        let mut judge = |kept: &Units| Ok(finding(&text(&change, kept.clone(), "A.java").unwrap()));
-        let mut trials = Trials::new(&change, &mut judge);
-        reduce(&mut trials, &[], Granularity::Statements).unwrap();
-        assert_eq!(text(&change, trials.best, "A.java").unwrap(), class("1", "int a", "bug();\n"));
+        let mut judge = |kept: &Units| Ok(judgement(&text(&change, kept.clone(), "A.java").unwrap()));
+        let mut attempts = Attempts::new(&change, &mut judge);
+        reduce(&mut attempts, &[], Granularity::Statements).unwrap();
+        assert_eq!(text(&change, attempts.best, "A.java").unwrap(), class("1", "int a", "bug();\n"));
     }
 
     #[test]
@@ -194,10 +195,10 @@ mod tests {
         let mut probes = 0..1;
         let mut judge = |kept: &Units| {
             probes.next().ok_or(crate::model::Cancelled)?;
-            Ok(finding(&text(&change, kept.clone(), "A.java").unwrap()))
+            Ok(judgement(&text(&change, kept.clone(), "A.java").unwrap()))
         };
-        let mut trials = Trials::new(&change, &mut judge);
-        assert!(reduce(&mut trials, &[], Granularity::Statements).is_err());
-        assert_eq!(trials.best, [0, 1].into());
+        let mut attempts = Attempts::new(&change, &mut judge);
+        assert!(reduce(&mut attempts, &[], Granularity::Statements).is_err());
+        assert_eq!(attempts.best, [0, 1].into());
     }
 }

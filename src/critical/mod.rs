@@ -1,20 +1,20 @@
 //! Which part of a change breaks the test, or fixes it? Delta debugging.
 //!
 //! `rows`, `align` and `file` cut a diff into the units of a `change`. `guided` and `classic` choose which to try,
-//! through `trials`; the `oracle` tries them, in the `setting` that the regression's two versions give. `edited` is
+//! through `attempts`; the `oracle` tries them, between the `endpoints` that the regression's two versions give. `edited` is
 //! the result as people have corrected it.
 
 mod align;
+mod attempts;
 mod change;
 mod classic;
 mod edited;
+mod endpoints;
 mod file;
 mod guided;
 mod oracle;
 mod rows;
-mod setting;
 mod start;
-mod trials;
 
 use std::time::Duration;
 
@@ -23,9 +23,9 @@ pub use edited::Edited;
 use serde::{Deserialize, Serialize};
 
 use self::{
-    oracle::{Means, Oracle, Sighting},
-    setting::Setting,
-    trials::Trials,
+    attempts::Attempts,
+    endpoints::Endpoints,
+    oracle::{Oracle, ProbeMode, TreeResult},
 };
 use crate::{
     git,
@@ -89,7 +89,7 @@ impl Method {
 }
 
 /// How far a search has come.
-struct Progress {
+struct SearchState {
     change: Change,
     is_verbatim: bool,
     /// The fewest units that were seen to reproduce.
@@ -97,7 +97,7 @@ struct Progress {
     steps: Vec<Step>,
 }
 
-impl Progress {
+impl SearchState {
     fn new(change: Change, is_verbatim: bool) -> Self {
         Self { best: change.all(), change, is_verbatim, steps: Vec::new() }
     }
@@ -107,18 +107,19 @@ impl Progress {
 pub struct Subject<'a> {
     replay: &'a Replay,
     side: Side,
-    setting: Setting<'a>,
+    endpoints: Endpoints<'a>,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(replay: &'a Replay, side: Side) -> Self {
-        Self { replay, side, setting: Setting::new(replay, side) }
+        Self { replay, side, endpoints: Endpoints::new(replay, side) }
     }
 
     /// Unless `is_verbatim`, without comments, formatting, and files that nothing reads.
     pub fn change(&self, is_verbatim: bool) -> Result<Change, CriticalError> {
-        let (setting, [old, new]) = (&self.setting, self.setting.ends.each_ref().map(|end| &end.files));
-        let matters = |path: &str| if is_verbatim { setting.is_open(path) } else { setting.is_used(path) };
+        let endpoints = &self.endpoints;
+        let [old, new] = self.endpoints.ends.each_ref().map(|end| &end.files);
+        let matters = |path: &str| if is_verbatim { endpoints.is_open(path) } else { endpoints.is_used(path) };
         Ok(Change::between(old, new, matters, is_verbatim)?)
     }
 
@@ -131,19 +132,22 @@ impl<'a> Subject<'a> {
         executor: &mut Executor,
         control: &Control,
     ) -> Result<Reduction, CriticalError> {
-        self.setting.provide_jars(&executor.engine)?;
+        self.endpoints.provide_jars(&executor.engine)?;
         let control = &control.without_console();
         let searching = control.with_budget(budget);
         let ways: &[_] = match method.engine {
-            EngineChoice::Auto => {
-                &[(false, Means::Quick), (false, Means::Fresh), (true, Means::Quick), (true, Means::Fresh)]
-            }
-            EngineChoice::BuildTool => &[(false, Means::BuildTool), (true, Means::BuildTool)],
+            EngineChoice::Auto => &[
+                (false, ProbeMode::Quick),
+                (false, ProbeMode::Fresh),
+                (true, ProbeMode::Quick),
+                (true, ProbeMode::Fresh),
+            ],
+            EngineChoice::BuildTool => &[(false, ProbeMode::BuildTool), (true, ProbeMode::BuildTool)],
         };
         let mut obstacle = CriticalError::NotTheCause(self.side);
-        for &(is_verbatim, means) in ways {
-            let mut progress = Progress::new(self.change(is_verbatim)?, is_verbatim);
-            let mut oracle = Oracle::new(&self.setting, &self.replay.record, self.side, means, executor);
+        for &(is_verbatim, mode) in ways {
+            let mut progress = SearchState::new(self.change(is_verbatim)?, is_verbatim);
+            let mut oracle = Oracle::new(&self.endpoints, &self.replay.record, self.side, mode, executor);
             let searched = self.search(method, &mut progress, &mut oracle, &searching);
             match searched.and_then(|()| self.confirm(&progress, &mut oracle, control)) {
                 Ok(()) => return self.reduction(method, progress, true),
@@ -159,16 +163,16 @@ impl<'a> Subject<'a> {
     }
 
     /// Shortcuts only propose: the result is compiled from source, and run in fresh JVMs.
-    fn confirm(&self, progress: &Progress, oracle: &mut Oracle, control: &Control) -> Result<(), CriticalError> {
+    fn confirm(&self, progress: &SearchState, oracle: &mut Oracle, control: &Control) -> Result<(), CriticalError> {
         // The build tool takes no shortcut.
-        if oracle.means == Means::BuildTool && progress.best != progress.change.all() {
+        if oracle.mode == ProbeMode::BuildTool && progress.best != progress.change.all() {
             return Ok(());
         }
-        if oracle.means != Means::BuildTool {
-            oracle.means = Means::Thorough;
+        if oracle.mode != ProbeMode::BuildTool {
+            oracle.mode = ProbeMode::Thorough;
         }
         let seen = oracle.try_tree(&progress.change.apply(&progress.best), false, control)?;
-        match seen.finding.effect {
+        match seen.judgement.effect {
             Effect::Reproduces => Ok(()),
             _ => Err(CriticalError::NotReproduced(self.side, seen.verdict.into())),
         }
@@ -178,21 +182,22 @@ impl<'a> Subject<'a> {
     /// with the regression.
     fn best_confirmed(
         &self,
-        progress: Progress,
+        progress: SearchState,
         oracle: &mut Oracle,
         control: &Control,
-    ) -> Result<Progress, CriticalError> {
+    ) -> Result<SearchState, CriticalError> {
         let grace = Control::silent().with_budget(GRACE_WHEN_STOPPED);
         match self.confirm(&progress, oracle, if control.check().is_ok() { control } else { &grace }) {
             Ok(()) => Ok(progress),
             Err(CriticalError::Probe(error)) if error.kind() != ErrorKind::Cancelled => Err(error.into()),
-            Err(_) => Ok(Progress::new(self.change(true)?, true)),
+            Err(_) => Ok(SearchState::new(self.change(true)?, true)),
         }
     }
 
-    fn reduction(&self, method: Method, progress: Progress, minimal: bool) -> Result<Reduction, CriticalError> {
-        let Progress { change, is_verbatim, best, steps } = progress;
-        let [old, new] = self.setting.ends.each_ref().map(|end| end.files.filter(|it| !crate::java::is_test_path(it)));
+    fn reduction(&self, method: Method, progress: SearchState, minimal: bool) -> Result<Reduction, CriticalError> {
+        let SearchState { change, is_verbatim, best, steps } = progress;
+        let [old, new] =
+            self.endpoints.ends.each_ref().map(|end| end.files.filter(|it| !crate::java::is_test_path(it)));
         let reduced = change.apply(&best);
         let lines = git::changed_lines(change.base(), &reduced)?;
         Ok(Reduction {
@@ -212,54 +217,54 @@ impl<'a> Subject<'a> {
     fn search(
         &self,
         method: Method,
-        progress: &mut Progress,
+        progress: &mut SearchState,
         oracle: &mut Oracle,
         control: &Control,
     ) -> Result<(), CriticalError> {
-        let Progress { change, best, steps, .. } = progress;
+        let SearchState { change, best, steps, .. } = progress;
         let change = &*change;
         let mut note = |kept: &Units, effect| {
-            let step = trials::step(kept, effect);
+            let step = attempts::step(kept, effect);
             let units = change.units.len() as u32;
             control.emit(Event::Reducing { of: self.side, units, number: steps.len() as u32, step: step.clone() });
             steps.push(step);
         };
         let [before, after] = self.ends(change, oracle, control)?;
-        note(&Units::new(), before.finding.effect);
-        note(&change.all(), after.finding.effect);
+        note(&Units::new(), before.judgement.effect);
+        note(&change.all(), after.judgement.effect);
         let recipe = self.replay.recipe(self.side.target());
         let starts = before
             .ran
             .zip(after.ran)
-            .map(|runs| start::guesses(change, &runs.into(), recipe, |it| self.setting.is_build_input(it)));
+            .map(|runs| start::guesses(change, &runs.into(), recipe, |it| self.endpoints.is_build_input(it)));
 
         let mut judge = |kept: &Units| {
-            let finding = oracle.try_tree(&change.apply(kept), false, control)?.finding;
-            note(kept, finding.effect);
-            Ok(finding)
+            let judgement = oracle.try_tree(&change.apply(kept), false, control)?.judgement;
+            note(kept, judgement.effect);
+            Ok(judgement)
         };
-        let mut trials = Trials::new(change, &mut judge);
+        let mut attempts = Attempts::new(change, &mut judge);
         let groups = change.groups(&change.all(), method.granularity());
         let mut test =
-            |items: &[usize]| trials.reproduces(&items.iter().flat_map(|item| groups[*item].clone()).collect());
+            |items: &[usize]| attempts.reproduces(&items.iter().flat_map(|item| groups[*item].clone()).collect());
         let searched = match method.algorithm {
             Algorithm::Ddmin => classic::ddmin(groups.len(), &mut test).map(drop),
             Algorithm::Probdd => classic::probdd(groups.len(), &mut test).map(drop),
-            Algorithm::Guided => guided::reduce(&mut trials, &starts.unwrap_or_default(), method.granularity()),
+            Algorithm::Guided => guided::reduce(&mut attempts, &starts.unwrap_or_default(), method.granularity()),
         };
-        *best = trials.best;
+        *best = attempts.best;
         Ok(searched?)
     }
 
     /// Tries none of the change, and all of it. The side that passes goes first, as it tells how long to wait.
-    fn ends(&self, change: &Change, oracle: &mut Oracle, control: &Control) -> Result<[Sighting; 2], CriticalError> {
+    fn ends(&self, change: &Change, oracle: &mut Oracle, control: &Control) -> Result<[TreeResult; 2], CriticalError> {
         let early = (self.side == Side::Ric).then(|| oracle.try_tree(change.base(), true, control)).transpose()?;
         let after = oracle.calibrate(&change.apply(&change.all()), control)?;
-        if after.finding.effect != Effect::Reproduces {
+        if after.judgement.effect != Effect::Reproduces {
             return Err(CriticalError::NotReproduced(self.side, after.verdict.into()));
         }
         let before = early.map_or_else(|| oracle.try_tree(change.base(), true, control), Ok)?;
-        if before.finding.effect == Effect::Reproduces {
+        if before.judgement.effect == Effect::Reproduces {
             return Err(CriticalError::NotTheCause(self.side));
         }
         Ok([before, after])
@@ -273,11 +278,11 @@ impl<'a> Subject<'a> {
         executor: &mut Executor,
         control: &Control,
     ) -> Result<Vec<(Effect, Verdict)>, CriticalError> {
-        self.setting.provide_jars(&executor.engine)?;
-        let mut oracle = Oracle::new(&self.setting, &self.replay.record, self.side, Means::Thorough, executor);
+        self.endpoints.provide_jars(&executor.engine)?;
+        let mut oracle = Oracle::new(&self.endpoints, &self.replay.record, self.side, ProbeMode::Thorough, executor);
         oracle.calibrate(&change.apply(&change.all()), &control.without_console())?;
         let seen = sets.iter().map(|units| oracle.try_tree(&change.apply(units), false, control));
-        Ok(seen.map(|seen| seen.map(|seen| (seen.finding.effect, seen.verdict))).collect::<Result<_, _>>()?)
+        Ok(seen.map(|seen| seen.map(|seen| (seen.judgement.effect, seen.verdict))).collect::<Result<_, _>>()?)
     }
 }
 

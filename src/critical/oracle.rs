@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{setting::Setting, trials::Finding};
+use super::{attempts::Judgement, endpoints::Endpoints};
 use crate::{
     git::Tree,
     impact::Ran,
@@ -16,7 +16,7 @@ use crate::{
 
 /// How trees are built and run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Means {
+pub(super) enum ProbeMode {
     /// Each from the last, and in a resident JVM.
     Quick,
     /// For a test that does not behave in a class loader of ours.
@@ -27,8 +27,8 @@ pub(super) enum Means {
 }
 
 pub(super) struct Oracle<'a> {
-    pub setting: &'a Setting<'a>,
-    pub means: Means,
+    pub endpoints: &'a Endpoints<'a>,
+    pub mode: ProbeMode,
     record: &'a Record,
     side: Side,
     executor: &'a mut Executor,
@@ -40,35 +40,41 @@ pub(super) struct Oracle<'a> {
     whole: Option<Prepared>,
 }
 
-/// Of one tree.
-pub(super) struct Sighting {
-    pub finding: Finding,
+/// What the test did on one tree.
+pub(super) struct TreeResult {
+    pub judgement: Judgement,
     /// Of the run that decided.
     pub verdict: Verdict,
     pub ran: Option<Ran>,
 }
 
 impl<'a> Oracle<'a> {
-    pub fn new(setting: &'a Setting, record: &'a Record, side: Side, means: Means, executor: &'a mut Executor) -> Self {
+    pub fn new(
+        endpoints: &'a Endpoints,
+        record: &'a Record,
+        side: Side,
+        mode: ProbeMode,
+        executor: &'a mut Executor,
+    ) -> Self {
         let compares_message = record.runs_needed == 1;
-        Self { setting, means, record, side, executor, compares_message, timeouts: None, whole: None }
+        Self { endpoints, mode, record, side, executor, compares_message, timeouts: None, whole: None }
     }
 
     /// Tries a tree that is to do what the whole change does. Its message counts from then on only if it is as recorded.
-    pub fn calibrate(&mut self, files: &Tree, control: &Control) -> Result<Sighting, ProbeError> {
+    pub fn calibrate(&mut self, files: &Tree, control: &Control) -> Result<TreeResult, ProbeError> {
         // The failure may come from a class that only this tree has.
         self.whole = None;
         let mut seen = self.try_tree(files, true, control)?;
-        if seen.finding.effect == Effect::OtherFailure && self.side == Side::Ric {
+        if seen.judgement.effect == Effect::OtherFailure && self.side == Side::Ric {
             self.compares_message = false;
-            seen.finding.effect = self.effect(&seen.verdict);
+            seen.judgement.effect = self.effect(&seen.verdict);
         }
         Ok(seen)
     }
 
-    pub fn try_tree(&mut self, files: &Tree, watches: bool, control: &Control) -> Result<Sighting, ProbeError> {
+    pub fn try_tree(&mut self, files: &Tree, watches: bool, control: &Control) -> Result<TreeResult, ProbeError> {
         let mut failure = None;
-        match self.setting.runnable(files, &self.executor.engine, control) {
+        match self.endpoints.runnable(files, &self.executor.engine, control) {
             Err(error) => failure = Some(error.into_failure()?),
             Ok(versions) => {
                 for version in versions {
@@ -85,7 +91,7 @@ impl<'a> Oracle<'a> {
             }
         }
         let BuildFailure { verdict, errors, .. } = failure.unwrap_or_else(|| BuildFailure::unbuildable(String::new()));
-        Ok(Sighting { finding: Finding { effect: Effect::DoesNotCompile, errors }, verdict, ran: None })
+        Ok(TreeResult { judgement: Judgement { effect: Effect::DoesNotCompile, errors }, verdict, ran: None })
     }
 
     fn try_version(
@@ -93,15 +99,15 @@ impl<'a> Oracle<'a> {
         version: RunnableVersion,
         watches: bool,
         control: &Control,
-    ) -> Result<Sighting, BuildError> {
+    ) -> Result<TreeResult, BuildError> {
         let mut prepared = match self.whole.take() {
             Some(whole) => whole,
             None => {
-                let compile = if self.means == Means::Thorough { Compile::Clean } else { Compile::Transient };
+                let compile = if self.mode == ProbeMode::Thorough { Compile::Clean } else { Compile::Transient };
                 self.executor.build(&version, compile, EngineChoice::Auto, control)?
             }
         };
-        if self.means != Means::BuildTool {
+        if self.mode != ProbeMode::BuildTool {
             return self.run(&prepared, watches, control);
         }
         prepared.use_build_tool(version);
@@ -111,19 +117,19 @@ impl<'a> Oracle<'a> {
     }
 
     /// A race is run until it fails, or as often as it takes to trust a pass.
-    fn run(&mut self, prepared: &Prepared, watches: bool, control: &Control) -> Result<Sighting, BuildError> {
+    fn run(&mut self, prepared: &Prepared, watches: bool, control: &Control) -> Result<TreeResult, BuildError> {
         // Only the first test's signature is on record.
         let count = if self.side == Side::Ric { 1 } else { usize::MAX };
         let tests: Vec<_> = prepared.recipe.test_names.iter().take(count).map(|test| test.as_str()).collect();
         let recorded = Timeouts::recorded(&prepared.recipe);
-        let timeouts = self.timeouts.filter(|_| matches!(self.means, Means::Quick | Means::Fresh));
+        let timeouts = self.timeouts.filter(|_| matches!(self.mode, ProbeMode::Quick | ProbeMode::Fresh));
         let limit = timeouts.map_or(recorded, |timeouts| recorded.min(timeouts.search()));
         let mut ran = None;
-        let mut is_watched = watches && self.means == Means::Quick;
+        let mut is_watched = watches && self.mode == ProbeMode::Quick;
         let sample = Sampler::replaying(self.side.target(), Flakiness::needing(self.record.runs_needed)).run(|| {
-            let jvm = match self.means {
+            let jvm = match self.mode {
                 _ if std::mem::take(&mut is_watched) => Jvm::Watched,
-                Means::Quick => Jvm::Resident,
+                ProbeMode::Quick => Jvm::Resident,
                 _ => Jvm::Fresh,
             };
             let runs = self.executor.run(prepared, &tests, jvm, limit, control)?;
@@ -137,12 +143,12 @@ impl<'a> Oracle<'a> {
             Ok::<_, ProbeError>(runs)
         })?;
         let verdict = sample.deciding_run().verdict.clone();
-        let mut seen = Sighting { finding: Effect::OtherFailure.into(), verdict, ran };
+        let mut seen = TreeResult { judgement: Effect::OtherFailure.into(), verdict, ran };
         if let Verdict::Unbuildable { reason } | Verdict::Unfit { reason } = &seen.verdict {
             let errors = Arc::new(vec![CompileError::general(reason.clone())]);
             return Err(BuildFailure { verdict: seen.verdict, errors, tool_log: Default::default() }.into());
         }
-        seen.finding.effect = self.effect(&seen.verdict);
+        seen.judgement.effect = self.effect(&seen.verdict);
         Ok(seen)
     }
 

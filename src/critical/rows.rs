@@ -37,7 +37,8 @@ pub(super) fn of_text(bytes: &[u8]) -> Vec<Row> {
     let mut start = 0;
     let row = |(line, text): (usize, &[u8])| {
         start += text.len();
-        let (bytes, lines) = (start - text.len()..start, line as u32..line as u32 + 1);
+        let bytes = start - text.len()..start;
+        let lines = line as u32..line as u32 + 1;
         let tokens = text.split_inclusive(|byte| !byte.is_ascii_alphanumeric()).map(Name::of_bytes).collect();
         Row { bytes, lines, tokens, ..Row::default() }
     };
@@ -47,10 +48,14 @@ pub(super) fn of_text(bytes: &[u8]) -> Vec<Row> {
 pub(super) fn of_java(bytes: &[u8]) -> Vec<Row> {
     let lines = of_text(bytes);
     let Some(tokens) = java::tokens(bytes) else { return lines };
-    let (mut rows, mut open) = (Vec::<Row>::new(), Vec::new());
-    let (mut tokens, mut pairs, mut last) = (&tokens[..], 0, &b""[..]);
+    let mut rows = Vec::<Row>::new();
+    let mut open = Vec::new();
+    let mut tokens = &tokens[..];
+    let mut pairs = 0;
+    let mut last = &b""[..];
     // Until this line, some token goes on.
-    let (mut joined_until, mut is_unfinished) = (0, false);
+    let mut joined_until = 0;
+    let mut is_unfinished = false;
     for line in lines {
         if !is_unfinished && line.lines.start >= joined_until {
             let within = open.last().map(|(_, pair)| *pair);

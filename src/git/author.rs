@@ -72,7 +72,8 @@ impl Author {
         content: impl AsRef<[u8]>,
         mode: git2::FileMode,
     ) -> Result<&mut Self, AuthorError> {
-        let (id, never) = (self.repo.blob(content.as_ref())?, IndexTime::new(0, 0));
+        let id = self.repo.blob(content.as_ref())?;
+        let never = IndexTime::new(0, 0);
         self.staged.add(&IndexEntry {
             id,
             path: path.into(),

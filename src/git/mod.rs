@@ -1,5 +1,6 @@
 //! What is in a repository? Commits, their trees and the differences between them.
 
+mod address;
 mod author;
 mod changes;
 mod diff;
@@ -17,5 +18,5 @@ pub use error::GitError;
 pub use history::{Commit, CommitIndex, CommitSet, History};
 pub use remote::Source;
 pub use repo::{Checkout, FileChange, Repo, git_mode};
-pub use tree::{ContentId, File, Origin, Tree, join, relative, split};
+pub use tree::{ContentId, ContentReader, File, Tree, join, relative, split};
 pub use work_tree::WorkTree;

@@ -9,7 +9,10 @@ use std::{
 use git2::{AutotagOption, Direction, FetchOptions, FetchPrune, ProxyOptions, RemoteCallbacks};
 use url::Url;
 
-use super::{GitError, Repo};
+use super::{
+    GitError, Repo,
+    address::{as_written, identify, parse_url, without_credentials},
+};
 use crate::model::{Control, Digest, Event};
 
 const NETWORK_TIMEOUT_MS: i32 = 60_000;
@@ -64,7 +67,8 @@ impl Source {
         control.wait_for(|| turn.try_lock())??;
         let dir = parent.join(format!("{}.git", super::split(name).1));
         // Only a whole clone gets its name, so one that was cut off is never taken for damage.
-        let (is_there, partial) = (dir.exists(), parent.join("partial"));
+        let is_there = dir.exists();
+        let partial = parent.join("partial");
         match fetch(url, if is_there { &dir } else { &partial }, control) {
             Ok(()) if is_there => {}
             Ok(()) => fs::rename(&partial, &dir)?,
@@ -79,41 +83,6 @@ impl Source {
         }
         Repo::open(&dir)
     }
-}
-
-/// Also takes `git@host:owner/name`.
-fn as_written(text: &str) -> Option<Url> {
-    let scp = || {
-        let (user, rest) = text.split_once('@').filter(|_| !text.contains("://"))?;
-        rest.split_once(':').map(|(host, path)| format!("ssh://{user}@{host}/{}", path.trim_start_matches('/')))
-    };
-    Url::parse(scp().as_deref().unwrap_or(text)).ok()
-}
-
-/// We hold no SSH keys, so SSH is read as HTTPS.
-fn parse_url(text: &str) -> Option<Url> {
-    let url = as_written(text)?;
-    match url.scheme() {
-        "ssh" => Url::parse(&format!("https://{}{}", url.host_str()?, url.path())).ok(),
-        "https" | "http" | "git" | "file" => Some(url),
-        _ => None,
-    }
-}
-
-fn without_credentials(url: &Url) -> String {
-    let mut url = url.clone();
-    let _ = url.set_username("");
-    let _ = url.set_password(None);
-    url.set_query(None);
-    url.into()
-}
-
-/// The `owner/name` that a remote's URL tells, and the URL in a form that may be shared.
-pub(super) fn identify(remote: &str) -> Option<(String, String)> {
-    let url = parse_url(remote).filter(|url| url.scheme() != "file")?;
-    let mut names = url.path().trim_end_matches('/').trim_end_matches(".git").rsplit('/');
-    let (name, owner) = (names.next()?, names.next().filter(|owner| !owner.is_empty())?);
-    Some((format!("{owner}/{name}"), without_credentials(&url)))
 }
 
 fn fetch(url: &Url, dir: &Path, control: &Control) -> Result<(), git2::Error> {
@@ -131,8 +100,9 @@ fn fetch(url: &Url, dir: &Path, control: &Control) -> Result<(), git2::Error> {
 
     let mut callbacks = RemoteCallbacks::new();
     callbacks.transfer_progress(|progress| {
-        let (done, total) = (progress.received_objects() as u64, progress.total_objects() as u64);
-        if done % 256 == 0 || done == total {
+        let done = progress.received_objects() as u64;
+        let total = progress.total_objects() as u64;
+        if done.is_multiple_of(256) || done == total {
             control.emit(Event::Transfer { what: shown.clone(), done, total });
         }
         control.check().is_ok()

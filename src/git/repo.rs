@@ -1,16 +1,12 @@
 //! An open repository: its name, its commits and their trees.
 
-use std::{
-    collections::HashSet,
-    io,
-    path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashSet, io, path::Path, sync::Arc};
 
 use git2::{ErrorCode, Oid, RepositoryOpenFlags};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 
-use super::{ContentId, File, GitError, Origin, Tree, join, remote, split};
+use super::{ContentId, ContentReader, File, GitError, Tree, address, join, split};
 use crate::model::{CommitId, FileMode};
 
 const GIT_FOLDER: i32 = 0o040_000;
@@ -71,7 +67,7 @@ impl Repo {
         let remotes = git.remotes()?;
         let first = remotes.iter_bytes().next().map(String::from_utf8_lossy).unwrap_or_default();
         let origin = git.find_remote("origin").or_else(|_| git.find_remote(&first)).ok();
-        let named = origin.and_then(|origin| remote::identify(&String::from_utf8_lossy(origin.url_bytes())));
+        let named = origin.and_then(|origin| address::identify(&String::from_utf8_lossy(origin.url_bytes())));
         let folder = if path.ends_with(".git") { path.parent().unwrap_or(&path) } else { &path };
         let folder = folder.file_name().unwrap_or_default().to_string_lossy();
         let (project, url) = match named {
@@ -82,7 +78,7 @@ impl Repo {
     }
 
     pub(super) fn git(&self) -> MutexGuard<'_, git2::Repository> {
-        self.objects.git.lock().unwrap_or_else(PoisonError::into_inner)
+        self.objects.git.lock()
     }
 
     pub fn head(&self) -> Result<CommitId, GitError> {
@@ -117,8 +113,9 @@ impl Repo {
     pub fn checkout(&self, commit: CommitId) -> Result<Checkout, GitError> {
         let git = self.git();
         let odb = git.odb()?;
-        let mut present = self.objects.present.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut files, mut missing) = (Vec::new(), Vec::new());
+        let mut present = self.objects.present.lock();
+        let mut files = Vec::new();
+        let mut missing = Vec::new();
         let mut folders = vec![(String::new(), git.find_commit(oid(commit.0))?.tree()?)];
         while let Some((dir, folder)) = folders.pop() {
             for entry in &folder {
@@ -127,7 +124,8 @@ impl Repo {
                 if matches!(&*name, "." | ".." | ".git") || name.contains('/') {
                     continue;
                 }
-                let (path, id) = (join(&dir, &name), entry.id());
+                let path = join(&dir, &name);
+                let id = entry.id();
                 match entry.filemode() {
                     GIT_FOLDER => folders.push((path, git.find_tree(id)?)),
                     mode if mode != GIT_SUBMODULE
@@ -178,9 +176,9 @@ impl Repo {
     }
 }
 
-impl Origin for Objects {
+impl ContentReader for Objects {
     fn read(&self, id: ContentId) -> io::Result<Vec<u8>> {
-        let git = self.git.lock().unwrap_or_else(PoisonError::into_inner);
+        let git = self.git.lock();
         git.find_blob(oid(id.0)).map(|blob| blob.content().to_vec()).map_err(io::Error::other)
     }
 }

@@ -17,11 +17,11 @@ impl From<Digest> for ContentId {
 }
 
 /// Where the bytes of files come from: a repository, memory, or a store.
-pub trait Origin: Send + Sync {
+pub trait ContentReader: Send + Sync {
     fn read(&self, id: ContentId) -> io::Result<Vec<u8>>;
 }
 
-impl<F: Fn() -> io::Result<Vec<u8>> + Send + Sync> Origin for F {
+impl<F: Fn() -> io::Result<Vec<u8>> + Send + Sync> ContentReader for F {
     fn read(&self, _: ContentId) -> io::Result<Vec<u8>> {
         self()
     }
@@ -31,12 +31,12 @@ impl<F: Fn() -> io::Result<Vec<u8>> + Send + Sync> Origin for F {
 pub struct File {
     pub id: ContentId,
     pub mode: FileMode,
-    origin: Arc<dyn Origin>,
+    reader: Arc<dyn ContentReader>,
 }
 
 impl File {
-    pub fn new(id: ContentId, mode: FileMode, origin: Arc<dyn Origin>) -> Self {
-        Self { id, mode, origin }
+    pub fn new(id: ContentId, mode: FileMode, reader: Arc<dyn ContentReader>) -> Self {
+        Self { id, mode, reader }
     }
 
     /// A plain file held in memory.
@@ -46,7 +46,7 @@ impl File {
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {
-        self.origin.read(self.id)
+        self.reader.read(self.id)
     }
 }
 

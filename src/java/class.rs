@@ -80,7 +80,8 @@ impl ClassInfo {
             .map(|it| member(&it.name, it.descriptor.to_string(), it.access_flags.bits(), &it.attributes))
             .collect();
 
-        let (mut mentions, mut uses) = (Vec::new(), Vec::new());
+        let mut mentions = Vec::new();
+        let mut uses = Vec::new();
         fields.iter().chain(&methods).for_each(|member| mentions.extend(classes_in(&member.descriptor)));
         for item in class.constantpool_iter() {
             match item {

@@ -61,8 +61,9 @@ pub(super) fn line_starts(code: &CodeData) -> Vec<(usize, u32)> {
 
 fn read(data: &CodeData, bootstraps: &[BootstrapMethodEntry]) -> Code {
     let instructions = data.bytecode.as_ref().map_or(&[][..], |bytecode| &bytecode.opcodes);
-    let (lines, mut code, mut places) =
-        (HashMap::<_, _>::from_iter(line_starts(data)), Code::default(), HashMap::new());
+    let lines = HashMap::<_, _>::from_iter(line_starts(data));
+    let mut code = Code::default();
+    let mut places = HashMap::new();
     for (offset, _) in instructions {
         if lines.contains_key(offset) || code.statements.is_empty() {
             code.statements.push(Statement { line: lines.get(offset).copied().unwrap_or(0), ..Statement::default() });
@@ -74,7 +75,8 @@ fn read(data: &CodeData, bootstraps: &[BootstrapMethodEntry]) -> Code {
     let end = (code.statements.len(), 0);
     let place = |offset: usize| places.get(&offset).copied().unwrap_or(end);
     for (offset, instruction) in instructions {
-        let (mut text, jumps) = (String::new(), jumps(instruction));
+        let mut text = String::new();
+        let jumps = jumps(instruction);
         match instruction {
             Opcode::Tableswitch(table) => text = format!("{}..{}", table.low, table.high),
             Opcode::Lookupswitch(table) => text.extend(table.match_offsets.iter().map(|(key, _)| format!("{key},"))),

@@ -17,7 +17,8 @@ impl Edit {
 /// Applies edits in any order. One that starts within an earlier one is left out.
 pub fn apply(source: &[u8], mut edits: Vec<Edit>) -> Vec<u8> {
     edits.sort_by_key(|edit| (edit.range.start, std::cmp::Reverse(edit.range.end)));
-    let (mut result, mut done) = (Vec::with_capacity(source.len()), 0);
+    let mut result = Vec::with_capacity(source.len());
+    let mut done = 0;
     for edit in edits {
         if edit.range.start >= done {
             result.extend(&source[done..edit.range.start]);

@@ -126,7 +126,8 @@ impl Source {
                 _ => source.types.extend(declaration(node, range, bytes, 0)),
             }
         }
-        let (mut names, mut checksum) = (Vec::new(), DefaultHasher::new());
+        let mut names = Vec::new();
+        let mut checksum = DefaultHasher::new();
         for_each_token(root, &[], |token| {
             bytes[token.byte_range()].hash(&mut checksum);
             source.is_concurrent |=
@@ -166,7 +167,8 @@ pub struct Word {
 /// The identifiers of a file, in order.
 pub fn words(bytes: &[u8]) -> Vec<Word> {
     let mut words = Vec::new();
-    let (mut before, mut last) = (false, "");
+    let mut before = false;
+    let mut last = "";
     if let Some(tree) = syntax(bytes) {
         for_each_token(tree.root_node(), &[], |token| {
             if is_identifier(token) {
@@ -224,7 +226,9 @@ fn declaration(node: Node, range: Range<usize>, bytes: &[u8], depth: usize) -> O
         for_each_token(clause, &[], |token| supertypes.extend(is_identifier(token).then(|| text(token, bytes))));
     }
 
-    let (mut uses, mut checksum, mut shape) = (Vec::new(), DefaultHasher::new(), DefaultHasher::new());
+    let mut uses = Vec::new();
+    let mut checksum = DefaultHasher::new();
+    let mut shape = DefaultHasher::new();
     for_each_token(node, &members, |token| {
         let token_text = text(token, bytes);
         token_text.hash(&mut checksum);
@@ -328,7 +332,8 @@ mod tests {
         assert_eq!((&*source.package, &*source.imports[0].path, source.imports[0].is_wildcard), ("a.b", "c.D", true));
         let names: Vec<_> = source.declarations().map(|declaration| declaration.names.join(",")).collect();
         assert_eq!(names, ["T", "one,two", "real", "In"]);
-        let (class, method) = (&source.types[0], &source.types[0].members[1]);
+        let class = &source.types[0];
+        let method = &source.types[0].members[1];
         assert_eq!((&*method.annotations[0], method.parameters, method.lines.clone()), ("Test", 1, 7..=7));
         assert_eq!(&CODE[method.throws.clone().unwrap()], " throws E");
         assert!(method.uses.contains(Name::of("rows")) && method.uses.contains(Name::of("helper")));

@@ -25,7 +25,9 @@ pub struct Token {
 /// Code with syntax errors is not refused. None only if the parser cannot be set up.
 pub fn tokens(bytes: &[u8]) -> Option<Vec<Token>> {
     let tree = syntax(bytes)?;
-    let (mut cursor, mut parents, mut tokens) = (tree.walk(), Vec::new(), Vec::new());
+    let mut cursor = tree.walk();
+    let mut parents = Vec::new();
+    let mut tokens = Vec::new();
     loop {
         let node = cursor.node();
         if node.kind() != "string_literal" && !is_comment(node) && cursor.goto_first_child() {

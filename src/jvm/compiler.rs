@@ -5,13 +5,13 @@ use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
 use serde::Deserialize;
 
 use super::{
-    JvmError, Jvms, Recent, driver_source,
-    wire::{Reply, Request, Wire},
+    JvmError, Jvms, driver_source,
+    wire::{IdleJvms, Reply, Request, Wire},
 };
 use crate::{
     git::{self, File, Tree},
     model::{ClasspathEntry, Control, Digest, Framework, Jar, SourceSet},
-    sandbox::{Exit, Folder, Timer, retry_faults},
+    sandbox::{Exit, Folder, MachineFault, MaybeFault, Timer, retry_faults},
 };
 
 const OUTPUT: &str = ".regminer-output";
@@ -40,6 +40,35 @@ impl fmt::Display for CompileError {
             write!(f, "{}:{}: ", git::split(path).1, self.line)?;
         }
         f.write_str(&self.message.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// Why a compilation gave no classes.
+#[derive(Debug, thiserror::Error)]
+pub enum JavacError {
+    #[error("the sources have errors")]
+    Rejected(Arc<Vec<CompileError>>),
+    /// The compiler could not do its work. This says nothing about the sources.
+    #[error(transparent)]
+    Jvm(JvmError),
+}
+
+impl JavacError {
+    /// An error that belongs to no line.
+    pub fn general(message: String) -> Self {
+        Self::Rejected(Arc::new(vec![CompileError::general(message)]))
+    }
+}
+
+impl<E: Into<JvmError>> From<E> for JavacError {
+    fn from(error: E) -> Self {
+        Self::Jvm(error.into())
+    }
+}
+
+impl MaybeFault for JavacError {
+    fn fault(&self) -> Option<MachineFault> {
+        if let Self::Jvm(error) = self { error.fault() } else { None }
     }
 }
 
@@ -86,17 +115,17 @@ pub fn processor_files(set: &SourceSet, tree: &Tree) -> Tree {
 
 pub struct Compiler {
     jvms: Arc<Jvms>,
-    running: Recent<u32, Wire>,
+    running: IdleJvms<u32>,
     folder: Folder,
     /// Whether a project's own code has run in the folder since it was restored. javac writes to `OUTPUT` alone.
     is_littered: bool,
-    drivers: HashMap<Digest, Result<Jar, Vec<CompileError>>>,
+    drivers: HashMap<Digest, Result<Jar, Arc<Vec<CompileError>>>>,
 }
 
 impl Compiler {
     pub fn new(jvms: Arc<Jvms>) -> Result<Self, JvmError> {
         let folder = jvms.sandbox.folder()?;
-        Ok(Self { folder, is_littered: false, jvms, running: Recent(Vec::new()), drivers: HashMap::new() })
+        Ok(Self { folder, is_littered: false, jvms, running: IdleJvms::new(), drivers: HashMap::new() })
     }
 
     /// Compiles `sources` as `set` says. `tree` holds them, and the folders and files of the class path,
@@ -108,7 +137,7 @@ impl Compiler {
         tree: &Tree,
         sources: impl IntoIterator<Item = &'a str>,
         control: &Control,
-    ) -> Result<Result<Products, Vec<CompileError>>, JvmError> {
+    ) -> Result<Products, JavacError> {
         let sources: Vec<_> = sources.into_iter().collect();
         retry_faults(|| self.compile_once(jdk, set, tree, &sources, control))
     }
@@ -120,7 +149,7 @@ impl Compiler {
         tree: &Tree,
         sources: &[&str],
         control: &Control,
-    ) -> Result<Result<Products, Vec<CompileError>>, JvmError> {
+    ) -> Result<Products, JavacError> {
         self.lay_out(tree, !set.processor_path.is_empty())?;
         let locate = |entry| self.jvms.locate(entry, &self.folder);
         let own_output = ClasspathEntry::Output(set.output.clone());
@@ -143,7 +172,7 @@ impl Compiler {
         let reply = match reply {
             Reply::Answer(compilation) => compilation,
             Reply::Ended(exit) => {
-                return Ok(Err(vec![CompileError::general(format!("the compiler ended with {exit}: {log}"))]));
+                return Err(JavacError::general(format!("the compiler ended with {exit}: {log}")));
             }
         };
         // The JDK would go on seeing the old content of a jar that the tree replaces.
@@ -151,30 +180,18 @@ impl Compiler {
             self.running.keep(jdk, wire);
         }
         if !reply.errors.is_empty() {
-            return Ok(Err(reply.errors));
+            return Err(JavacError::Rejected(reply.errors.into()));
         }
         let files = self.folder.written_below(OUTPUT)?;
-        Ok(Ok(Products { classes: reply.classes, files }))
+        Ok(Products { classes: reply.classes, files })
     }
 
     /// Runs the set's weaves on a tree that holds its output, and gives what they wrote there.
-    pub fn weave(
-        &mut self,
-        jdk: u32,
-        set: &SourceSet,
-        tree: &Tree,
-        control: &Control,
-    ) -> Result<Result<Tree, Vec<CompileError>>, JvmError> {
+    pub fn weave(&mut self, jdk: u32, set: &SourceSet, tree: &Tree, control: &Control) -> Result<Tree, JavacError> {
         retry_faults(|| self.weave_once(jdk, set, tree, control))
     }
 
-    fn weave_once(
-        &mut self,
-        jdk: u32,
-        set: &SourceSet,
-        tree: &Tree,
-        control: &Control,
-    ) -> Result<Result<Tree, Vec<CompileError>>, JvmError> {
+    fn weave_once(&mut self, jdk: u32, set: &SourceSet, tree: &Tree, control: &Control) -> Result<Tree, JavacError> {
         self.lay_out(tree, true)?;
         let jdk = self.jvms.jdk(jdk, control)?;
         let own_output = ClasspathEntry::Output(set.output.clone());
@@ -190,10 +207,10 @@ impl Compiler {
             let finished = self.jvms.sandbox.run_once(&spec, LIMIT, control, |_| {})?;
             if finished.exit != Exit::Code(0) {
                 let message = format!("{} ended with {}: {}", weave.main_class, finished.exit, finished.log);
-                return Ok(Err(vec![CompileError::general(message)]));
+                return Err(JavacError::general(message));
             }
         }
-        Ok(Ok(self.folder.written_below(&set.output)?))
+        Ok(self.folder.written_below(&set.output)?)
     }
 
     /// The driver for a framework, compiled against the copy of it on the class path of `tests`.
@@ -204,16 +221,17 @@ impl Compiler {
         tests: &SourceSet,
         tree: &Tree,
         control: &Control,
-    ) -> Result<Result<Jar, Vec<CompileError>>, JvmError> {
+    ) -> Result<Jar, JavacError> {
         let key = Digest::of_json(&(jdk, framework, &tests.classpath));
         if let Some(driver) = self.drivers.get(&key) {
-            return Ok(driver.clone());
+            return driver.clone().map_err(JavacError::Rejected);
         }
         let core = self.jvms.core_jar(&self.jvms.jdk(jdk, control)?, control)?;
         let (name, text) = driver_source(framework);
         let lasting_key = Digest::of_json(&(key, &core, text));
         if let Some(driver) = self.jvms.recall(lasting_key).and_then(|mut jars| jars.pop()) {
-            return Ok(self.drivers.entry(key).or_insert(Ok(driver)).clone());
+            self.drivers.insert(key, Ok(driver.clone()));
+            return Ok(driver);
         }
         let classpath = tests.classpath.iter().cloned().chain([ClasspathEntry::Jar(core)]).collect();
         let set = SourceSet {
@@ -225,12 +243,13 @@ impl Compiler {
         };
         let mut tree = tree.clone();
         tree.insert(name, File::of(text));
-        let driver = match self.compile(jdk, &set, &tree, [name], control)? {
+        let driver = match self.compile(jdk, &set, &tree, [name], control) {
             Ok(products) => Ok(self.jvms.remember(lasting_key, vec![self.jvms.jar_of(&products.files)?])?.remove(0)),
-            Err(errors) => Err(errors),
+            Err(JavacError::Rejected(errors)) => Err(errors),
+            Err(error) => return Err(error),
         };
         self.drivers.insert(key, driver.clone());
-        Ok(driver)
+        driver.map_err(JavacError::Rejected)
     }
 
     fn lay_out(&mut self, tree: &Tree, runs_project_code: bool) -> Result<(), JvmError> {
@@ -265,6 +284,6 @@ impl Compiler {
             format!("{}:{}/lib/tools.jar", self.jvms.jars.path(&core).display(), jdk.home.display()),
         ]);
         spec.args(["regminer.Javac"]);
-        Wire::start(&self.jvms.sandbox, &spec)
+        Wire::start(&self.jvms.sandbox, &spec, control)
     }
 }

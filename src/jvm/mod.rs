@@ -13,7 +13,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-pub use compiler::{CompileError, CompiledClass, Compiler, PROCESSOR_SERVICE, Products, processor_files};
+pub use compiler::{CompileError, CompiledClass, Compiler, JavacError, PROCESSOR_SERVICE, Products, processor_files};
 pub use jars::{Jars, pack, write_shared};
 pub use tester::{Case, CaseStatus, Detail, Ending, Shares, Tester, Touched, Trial, TrialSpec, default_options};
 pub use worker::{CORE_SOURCES, JavaFile, driver_class, driver_source};
@@ -114,22 +114,5 @@ impl Jvms {
             ClasspathEntry::Jar(jar) => self.jars.path(jar).display().to_string(),
             ClasspathEntry::Output(path) | ClasspathEntry::File(path) => folder.path().join(path).display().to_string(),
         }
-    }
-}
-
-/// Keeps the JVMs that were used last, since a history seldom alternates between more than two kinds.
-struct Recent<K, V>(Vec<(K, V)>);
-
-impl<K: PartialEq, V> Recent<K, V> {
-    const KEPT: usize = 2;
-
-    fn take(&mut self, key: &K) -> Option<V> {
-        let place = self.0.iter().position(|(kept, _)| kept == key)?;
-        Some(self.0.remove(place).1)
-    }
-
-    fn keep(&mut self, key: K, value: V) {
-        self.0.insert(0, (key, value));
-        self.0.truncate(Self::KEPT);
     }
 }

@@ -5,8 +5,8 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use serde::Deserialize;
 
 use super::{
-    JvmError, Jvms, Recent, driver_class,
-    wire::{Reply, Request, Wire},
+    JvmError, Jvms, driver_class,
+    wire::{IdleJvms, Reply, Request, Wire},
 };
 use crate::{
     git::Tree,
@@ -175,7 +175,7 @@ pub struct Share {
 
 pub struct Tester {
     jvms: Arc<Jvms>,
-    running: Recent<(u32, Launch), Wire>,
+    running: IdleJvms<(u32, Launch)>,
     /// Test classes that last used up their JVM. They get one of their own, so that the others keep a warm one.
     spoilers: HashSet<String>,
     folder: Folder,
@@ -186,7 +186,7 @@ pub struct Tester {
 impl Tester {
     pub fn new(jvms: Arc<Jvms>) -> Result<Self, JvmError> {
         let folder = jvms.sandbox.folder()?;
-        Ok(Self { folder, jvms, running: Recent(Vec::new()), spoilers: HashSet::new(), touched: None })
+        Ok(Self { folder, jvms, running: IdleJvms::new(), spoilers: HashSet::new(), touched: None })
     }
 
     /// Runs `pkg.Class`, `pkg.Class#method`, `pkg.Class#one+other` or `pkg.Class#method[case]` in a fresh class loader.
@@ -201,7 +201,7 @@ impl Tester {
             key.1.jvm_args.push("-XX:TieredStopAtLevel=4".into());
         }
         // A JVM whose working folder is about to be removed could not find its way back into it.
-        self.running.0.retain(|((_, launch), _)| launch.working_dir == key.1.working_dir);
+        self.running.retain(|(_, launch)| launch.working_dir == key.1.working_dir);
         self.lay_out(spec)?;
         let class = TestId::class_of(test);
         let warm = if self.spoilers.remove(class) { None } else { self.running.take(&key) };
@@ -222,7 +222,7 @@ impl Tester {
                 java.args(["-XX:SoftRefLRUPolicyMSPerMB=0", "-XX:MetaspaceSize=128m"]);
                 java.args(["-XX:+UnlockExperimentalVMOptions", "-XX:PredictedLoadedClassCount=20000"]);
                 java.args(["-cp", &path(&jars.asm), "regminer.Resident"]);
-                Wire::start(&self.jvms.sandbox, &java)?
+                Wire::start(&self.jvms.sandbox, &java, control)?
             }
         };
         let mut request = request(spec, &[test]);
@@ -243,7 +243,7 @@ impl Tester {
     /// What they print is passed on as it comes.
     pub fn fresh(&mut self, spec: &TrialSpec, tests: &[&str], control: &Control) -> Result<Vec<Trial>, JvmError> {
         let mut trials: Vec<Trial> = Vec::new();
-        self.running.0.retain(|((_, launch), _)| launch.working_dir == spec.recipe.launch.working_dir);
+        self.running.retain(|(_, launch)| launch.working_dir == spec.recipe.launch.working_dir);
         // A test that hangs or ends its JVM leaves the rest to another.
         while trials.len() < tests.len() {
             let rest = &tests[trials.len()..];
@@ -265,7 +265,7 @@ impl Tester {
         let classpath = [self.classpath(spec), vec![core]].concat().join(":");
         let mut java = self.java(&jdk, &spec.recipe.launch);
         java.args(["-cp", &classpath, "regminer.Once"]);
-        let mut wire = Wire::start(&self.jvms.sandbox, &java)?;
+        let mut wire = Wire::start(&self.jvms.sandbox, &java, control)?;
         wire.send(&request(spec, tests));
         let mut trials: Vec<Trial> = Vec::new();
         let mut passed_on = 0;
@@ -293,7 +293,7 @@ impl Tester {
         let dir = &spec.recipe.launch.working_dir;
         // One that holds nothing of the tree is cleaned away, and a running JVM would not see the new one.
         if !self.folder.path().join(dir).is_dir() {
-            self.running.0.clear();
+            self.running.retain(|_| false);
         }
         Ok(self.folder.make_dir(dir)?)
     }

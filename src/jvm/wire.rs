@@ -42,9 +42,9 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub fn start(sandbox: &Sandbox, spec: &Spec) -> Result<Self, JvmError> {
+    pub fn start(sandbox: &Sandbox, spec: &Spec, control: &Control) -> Result<Self, JvmError> {
         let mark = format!("\u{1}{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
-        let mut wire = Self { process: sandbox.spawn(spec)?, mark };
+        let mut wire = Self { process: sandbox.spawn(spec, control)?, mark };
         wire.send(&Request(vec![wire.mark.clone()]));
         Ok(wire)
     }
@@ -110,5 +110,33 @@ impl Wire {
     /// See [`Process::check_disk`].
     pub fn check_disk(&self) -> Result<(), MachineFault> {
         self.process.check_disk()
+    }
+}
+
+/// Keeps the JVMs that were used last, since a history seldom alternates between more than two kinds.
+pub(super) struct IdleJvms<K>(Vec<(K, Wire)>);
+
+impl<K: PartialEq> IdleJvms<K> {
+    const KEPT: usize = 2;
+
+    pub fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    /// None also if the JVM was ended to make room for another.
+    pub fn take(&mut self, key: &K) -> Option<Wire> {
+        let place = self.0.iter().position(|(kept, _)| kept == key)?;
+        let (_, mut wire) = self.0.remove(place);
+        wire.process.resume().then_some(wire)
+    }
+
+    pub fn keep(&mut self, key: K, mut wire: Wire) {
+        wire.process.park();
+        self.0.insert(0, (key, wire));
+        self.0.truncate(Self::KEPT);
+    }
+
+    pub fn retain(&mut self, is_wanted: impl Fn(&K) -> bool) {
+        self.0.retain(|(key, _)| is_wanted(key));
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     effort::Effort,
-    prober::{Build, Prober, TestSource, Tests, if_built},
+    prober::{Build, Prober, TestSelection, TestSource, if_built},
     triggering::TriggeringTest,
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Why the look at a test has ended without making it a triggering test.
-pub(super) enum Stop {
+pub(super) enum Rejection {
     Dropped {
         reason: DropReason,
         detail: String,
@@ -30,7 +30,7 @@ pub(super) enum Stop {
     Error(ProbeError),
 }
 
-impl Stop {
+impl Rejection {
     pub fn dropped(reason: DropReason, detail: impl ToString) -> Self {
         Self::Dropped { reason, detail: detail.to_string() }
     }
@@ -45,7 +45,7 @@ impl Stop {
     }
 }
 
-impl From<ProbeError> for Stop {
+impl From<ProbeError> for Rejection {
     fn from(error: ProbeError) -> Self {
         Self::Error(error)
     }
@@ -72,27 +72,33 @@ impl<'p, P: Prober> FixRunner<'p, P> {
         Self { prober, fix, effort, time: Duration::ZERO }
     }
 
-    pub fn run(&mut self, build: &P::Build, tests: Tests, jvm: Jvm, limit: Duration) -> Result<Run, ProbeError> {
+    pub fn run(
+        &mut self,
+        build: &P::Build,
+        tests: TestSelection,
+        jvm: Jvm,
+        limit: Duration,
+    ) -> Result<Run, ProbeError> {
         let run = self.prober.run(build, tests, jvm, limit)?.remove(0);
         self.time += run.time();
         Ok(run)
     }
 
-    pub fn migrator(&mut self, source: &TestSource) -> Result<P::Migrator, Stop> {
-        self.prober.migrator(&[source]).or_else(|error| Err(Stop::not_built(&error.into_failure()?)))
+    pub fn migrator(&mut self, source: &TestSource) -> Result<P::Migrator, Rejection> {
+        self.prober.migrator(&[source]).or_else(|error| Err(Rejection::not_built(&error.into_failure()?)))
     }
 
-    pub fn build(&mut self, migrator: &mut P::Migrator, source: &TestSource) -> Result<P::Build, Stop> {
+    pub fn build(&mut self, migrator: &mut P::Migrator, source: &TestSource) -> Result<P::Build, Rejection> {
         self.prober.reset(migrator);
         self.prober.build(migrator, self.fix).map_err(|error| match (error, &source.breadth) {
             (BuildError::Probe(error), _) => error.into(),
-            (BuildError::Failed(_), Breadth::Narrow) => Stop::widen(source, Vec::new()),
-            (BuildError::Failed(failure), Breadth::Wide(_)) => Stop::not_built(&failure),
+            (BuildError::Failed(_), Breadth::Narrow) => Rejection::widen(source, Vec::new()),
+            (BuildError::Failed(failure), Breadth::Wide(_)) => Rejection::not_built(&failure),
         })
     }
 
     /// All the steps at once, for a test that is not compared with the parent.
-    pub fn build_and_pass(&mut self, source: &TestSource) -> Result<Passed, Stop> {
+    pub fn build_and_pass(&mut self, source: &TestSource) -> Result<Passed, Rejection> {
         let mut migrator = self.migrator(source)?;
         let build = self.build(&mut migrator, source)?;
         let first = self.first_run(&build, source)?;
@@ -100,7 +106,7 @@ impl<'p, P: Prober> FixRunner<'p, P> {
     }
 
     pub fn first_run(&mut self, build: &P::Build, source: &TestSource) -> Result<Run, ProbeError> {
-        self.run(build, Tests::One(0), Jvm::Resident, self.untimed_limit(source))
+        self.run(build, TestSelection::One(0), Jvm::Resident, self.untimed_limit(source))
     }
 
     /// An old test that is slow on both sides is a benchmark, and has nothing to do with the commit.
@@ -109,10 +115,10 @@ impl<'p, P: Prober> FixRunner<'p, P> {
     }
 
     /// Goes on from `first_run`. A test that fails in a resident JVM gets a fresh one.
-    pub fn require_pass(&mut self, build: &P::Build, source: &TestSource, first: Run) -> Result<Passed, Stop> {
+    pub fn require_pass(&mut self, build: &P::Build, source: &TestSource, first: Run) -> Result<Passed, Rejection> {
         let jvm = if matches!(first.verdict, Verdict::Pass | Verdict::Hang) { Jvm::Resident } else { Jvm::Fresh };
         let run = match jvm {
-            Jvm::Fresh => self.run(build, Tests::One(0), jvm, self.untimed_limit(source))?,
+            Jvm::Fresh => self.run(build, TestSelection::One(0), jvm, self.untimed_limit(source))?,
             _ => first,
         };
         if !run.verdict.is_pass() {
@@ -135,7 +141,7 @@ impl<'p, P: Prober> FixRunner<'p, P> {
     }
 
     /// The test does not pass at the fix. Did we cut away something that it needs, or does it need a sibling?
-    fn diagnose(&mut self, cut: &P::Build, source: &TestSource, verdict: &Verdict) -> Result<Stop, ProbeError> {
+    fn diagnose(&mut self, cut: &P::Build, source: &TestSource, verdict: &Verdict) -> Result<Rejection, ProbeError> {
         let reason = match verdict {
             Verdict::Hang if self.effort == Effort::Quick => DropReason::NotTriedQuickly,
             _ if verdict.shows_bug() => DropReason::FailsAtFix,
@@ -143,26 +149,26 @@ impl<'p, P: Prober> FixRunner<'p, P> {
         };
         let is_new_here = source.candidate.origin == self.fix && !source.candidate.is_unchanged();
         if !matches!(verdict, Verdict::Fail { .. }) || !is_new_here {
-            return Ok(Stop::dropped(reason, verdict));
+            return Ok(Rejection::dropped(reason, verdict));
         }
         let Some(uncut) = if_built(self.prober.build_uncut(source, cut))? else {
-            return Ok(Stop::dropped(reason, verdict));
+            return Ok(Rejection::dropped(reason, verdict));
         };
         let limit = self.effort.limit(Timeouts::UNTIMED);
-        let alone = self.run(&uncut, Tests::One(0), Jvm::Resident, limit)?;
+        let alone = self.run(&uncut, TestSelection::One(0), Jvm::Resident, limit)?;
         if !alone.verdict.is_pass() {
-            let with_siblings = self.run(&uncut, Tests::Class, Jvm::Resident, limit)?;
+            let with_siblings = self.run(&uncut, TestSelection::Class, Jvm::Resident, limit)?;
             let cases = with_siblings.trial.cases.iter();
             let own: Vec<_> = cases.filter(|case| case.method.as_deref() == Some(source.test().method())).collect();
             let needs_sibling = !own.is_empty() && own.iter().all(|case| case.status == CaseStatus::Passed);
-            return Ok(Stop::dropped(if needs_sibling { DropReason::OrderDependent } else { reason }, verdict));
+            return Ok(Rejection::dropped(if needs_sibling { DropReason::OrderDependent } else { reason }, verdict));
         }
         if matches!(&source.breadth, Breadth::Wide(classes) if !classes.is_empty()) {
-            return Ok(Stop::dropped(reason, verdict));
+            return Ok(Rejection::dropped(reason, verdict));
         }
         let mut classes = alone.trial.touched.map(|touched| touched.classes).unwrap_or_default();
         classes.retain(|class| uncut.is_test_class(class));
         classes.push(source.test().class().to_owned());
-        Ok(Stop::widen(source, classes))
+        Ok(Rejection::widen(source, classes))
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     culprit::Culprit,
-    prober::{Build, Prober, Tests},
+    prober::{Build, Prober, TestSelection},
     triggering::{ProbeResult, TriggeringTest},
 };
 use crate::{
@@ -140,7 +140,8 @@ fn run_afresh<P: Prober>(
     flakiness: &mut Flakiness,
 ) -> Result<FreshRuns, Failure> {
     let clean = require(prober.rebuild(build), version)?;
-    let sample = Sampler::confirming(version, *flakiness).run(|| prober.run(&clean, Tests::All, Jvm::Fresh, limit))?;
+    let sample =
+        Sampler::confirming(version, *flakiness).run(|| prober.run(&clean, TestSelection::All, Jvm::Fresh, limit))?;
     let log = sample.deciding_run().log();
     for verdict in sample.verdicts() {
         if !version.expects(&verdict) {

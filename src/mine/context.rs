@@ -13,7 +13,7 @@ use std::{
 use super::{
     candidates::CandidateTest,
     potential::Churn,
-    prober::{Build, Prober, TestModule, TestSource, Tests},
+    prober::{Build, Prober, TestModule, TestSelection, TestSource},
 };
 use crate::{
     build::plan::Module,
@@ -265,14 +265,20 @@ impl Prober for WorkerContext<'_> {
         Ok(cut.with_prepared(prepared))
     }
 
-    fn run(&mut self, build: &CommitBuild, tests: Tests, jvm: Jvm, limit: Duration) -> Result<Vec<Run>, ProbeError> {
+    fn run(
+        &mut self,
+        build: &CommitBuild,
+        tests: TestSelection,
+        jvm: Jvm,
+        limit: Duration,
+    ) -> Result<Vec<Run>, ProbeError> {
         let _span = self.span(build.commit).entered();
         self.probes.fetch_add(1, Ordering::Relaxed);
         let names = build.test_names();
         let names = match tests {
-            Tests::All => names.iter().map(TestId::as_str).collect(),
-            Tests::One(place) => vec![names[place].as_str()],
-            Tests::Class => vec![names[0].class()],
+            TestSelection::All => names.iter().map(TestId::as_str).collect(),
+            TestSelection::One(place) => vec![names[place].as_str()],
+            TestSelection::Class => vec![names[0].class()],
         };
         self.executor.run(&build.migrated.prepared, &names, jvm, limit, self.control)
     }

@@ -33,7 +33,7 @@ impl Seen {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum SearchStep {
     Probe {
         commit: CommitIndex,
         is_optional: bool,
@@ -96,28 +96,28 @@ impl<'h> CulpritSearch<'h> {
         }
     }
 
-    pub fn step(&self) -> Step {
+    pub fn step(&self) -> SearchStep {
         let mut fallback = None;
         for &ric in &self.failing {
             let beyond = self.beyond(ric);
             let direct = self.history.parents(ric).iter().find(|parent| beyond.passes.contains(parent));
             let Some(&wc) = direct.or(beyond.passes.iter().min()) else { continue };
             if let Some(&commit) = beyond.skipped.iter().nth(beyond.skipped.len() / 2) {
-                return Step::Probe { commit, is_optional: false };
+                return SearchStep::Probe { commit, is_optional: false };
             }
             let culprit = Culprit { ric, wc, hidden: beyond.unknown.into_iter().collect() };
             if !beyond.goes_on {
-                return Step::Found(culprit);
+                return SearchStep::Found(culprit);
             }
             // A merge with a failing parent is the culprit only if no break is found on that parent's side.
             fallback.get_or_insert(culprit);
         }
         match (self.open.first(), fallback) {
-            (Some(&commit), _) => Step::Probe { commit, is_optional: !self.is_cleared(commit) },
-            (None, Some(culprit)) => Step::Found(culprit),
-            (None, None) => {
-                self.just_before_failures().map_or(Step::Exhausted, |commit| Step::Probe { commit, is_optional: false })
-            }
+            (Some(&commit), _) => SearchStep::Probe { commit, is_optional: !self.is_cleared(commit) },
+            (None, Some(culprit)) => SearchStep::Found(culprit),
+            (None, None) => self
+                .just_before_failures()
+                .map_or(SearchStep::Exhausted, |commit| SearchStep::Probe { commit, is_optional: false }),
         }
     }
 
@@ -191,9 +191,9 @@ mod tests {
         let mut search = CulpritSearch::new(&history, CommitIndex(0));
         for _ in 0..=2 * truth.len() {
             let (commit, is_optional) = match search.step() {
-                Step::Probe { commit, is_optional } => (commit, is_optional),
-                Step::Found(culprit) => return Some(culprit),
-                Step::Exhausted => return None,
+                SearchStep::Probe { commit, is_optional } => (commit, is_optional),
+                SearchStep::Found(culprit) => return Some(culprit),
+                SearchStep::Exhausted => return None,
             };
             let seen = match truth.as_bytes()[commit.0] {
                 _ if is_optional && skips(commit.0) => Seen::Skipped,
@@ -265,9 +265,9 @@ mod tests {
         let history = fake::line(4);
         let mut search = CulpritSearch::new(&history, CommitIndex(0));
         search.report(CommitIndex(1), Seen::Pass);
-        assert_eq!(Some(search.step()), exact(0, 1).map(Step::Found));
+        assert_eq!(Some(search.step()), exact(0, 1).map(SearchStep::Found));
         search.report(CommitIndex(1), Seen::Fail);
-        assert_eq!(search.step(), Step::Probe { commit: CommitIndex(2), is_optional: true });
+        assert_eq!(search.step(), SearchStep::Probe { commit: CommitIndex(2), is_optional: true });
     }
 
     proptest! {

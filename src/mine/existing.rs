@@ -19,7 +19,7 @@ const MAX_NEAREST_CLASSES: usize = 120;
 
 /// Which unchanged tests are wanted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
+pub(super) enum UnchangedTests {
     /// Those that are named after a changed class, or use a changed helper.
     PointedTo,
     /// Of all that can see the change, the nearest.
@@ -29,7 +29,7 @@ pub(super) enum Reach {
 pub(super) fn tests(
     context: &mut WorkerContext,
     candidate: &Candidate,
-    reach: Reach,
+    reach: UnchangedTests,
 ) -> Result<Vec<CandidateTest>, BuildError> {
     let planned = context.planned(candidate.commit, None)?;
     let modules = &planned.plan.modules;
@@ -54,7 +54,7 @@ pub(super) fn tests(
     Ok(tests)
 }
 
-fn tests_in(candidate: &Candidate, origin: &Origin, reach: Reach) -> Vec<CandidateTest> {
+fn tests_in(candidate: &Candidate, origin: &Origin, reach: UnchangedTests) -> Vec<CandidateTest> {
     let is_pointed_to = |file: &&TestFile| {
         let name = git::split(&file.path).1.trim_end_matches(".java");
         let subject = java::subject_of(name);
@@ -68,9 +68,9 @@ fn tests_in(candidate: &Candidate, origin: &Origin, reach: Reach) -> Vec<Candida
         (!is_pointed_to(file), !candidate.existing.named_after.iter().any(spells), !is_beside)
     };
     let files = origin.index.files.iter().filter(|file| file.source.types.iter().any(|class| class.has_tests_within()));
-    let mut files: Vec<_> = files.filter(|file| reach == Reach::Nearest || is_pointed_to(file)).collect();
+    let mut files: Vec<_> = files.filter(|file| reach == UnchangedTests::Nearest || is_pointed_to(file)).collect();
     files.sort_by_cached_key(distance);
-    files.truncate(if reach == Reach::Nearest { MAX_NEAREST_CLASSES } else { MAX_CLASSES_POINTED_TO });
+    files.truncate(if reach == UnchangedTests::Nearest { MAX_NEAREST_CLASSES } else { MAX_CLASSES_POINTED_TO });
     let mut tests = Vec::new();
     for file in files {
         for (name, class) in file.source.classes() {

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use super::{
     candidates::{Candidate, CandidateTest},
     effort::Effort,
-    prober::{Build, Prober, TestModule, TestSource, Tests},
+    prober::{Build, Prober, TestModule, TestSelection, TestSource},
     validate::{Validated, Validator},
 };
 use crate::{
@@ -151,12 +151,12 @@ impl Prober for FakeProber {
         Ok(cut.clone())
     }
 
-    fn run(&mut self, build: &FakeBuild, tests: Tests, jvm: Jvm, _: Duration) -> Result<Vec<Run>, ProbeError> {
+    fn run(&mut self, build: &FakeBuild, tests: TestSelection, jvm: Jvm, _: Duration) -> Result<Vec<Run>, ProbeError> {
         self.runs.push(FakeRun { commit: build.commit, jvm, is_clean: build.is_clean });
         let groups: Vec<_> = match tests {
-            Tests::All => build.tests.chunks(1).collect(),
-            Tests::One(place) => vec![&build.tests[place..=place]],
-            Tests::Class => vec![&build.tests],
+            TestSelection::All => build.tests.chunks(1).collect(),
+            TestSelection::One(place) => vec![&build.tests[place..=place]],
+            TestSelection::Class => vec![&build.tests],
         };
         groups.into_iter().map(|tests| self.run_together(tests, build.commit, jvm)).collect()
     }

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::{
-    culprit::{CulpritSearch, Seen, Step},
+    culprit::{CulpritSearch, SearchStep, Seen},
     effort::Effort,
     stride::Stride,
 };
@@ -27,7 +27,7 @@ pub(super) struct HistorySearch<'h> {
     has_skipped_quickly: bool,
     /// The state of the test's footprint at the last commit that it might have left out.
     last_state: Option<State>,
-    step: Step,
+    step: SearchStep,
 }
 
 impl<'h> HistorySearch<'h> {
@@ -42,13 +42,13 @@ impl<'h> HistorySearch<'h> {
             stride: Stride::default(),
             has_skipped_quickly: false,
             last_state: None,
-            step: Step::Exhausted,
+            step: SearchStep::Exhausted,
         };
         search.advance();
         search
     }
 
-    pub fn step(&self) -> &Step {
+    pub fn step(&self) -> &SearchStep {
         &self.step
     }
 
@@ -59,7 +59,7 @@ impl<'h> HistorySearch<'h> {
 
     /// Asked when the step's commit is built, and would have to be run. If this is true, the search has moved on.
     pub fn skips_run(&mut self, state: State) -> bool {
-        let Step::Probe { commit, is_optional: true } = self.step else { return false };
+        let SearchStep::Probe { commit, is_optional: true } = self.step else { return false };
         let is_change = self.last_state.replace(state) != Some(state);
         let skips = self.stride.skips(commit, is_change);
         if skips {
@@ -93,10 +93,10 @@ impl<'h> HistorySearch<'h> {
     fn advance(&mut self) {
         loop {
             self.step = match self.stride.doubtful().filter(|_| !self.is_out_of_time()) {
-                Some(commit) => Step::Probe { commit, is_optional: false },
+                Some(commit) => SearchStep::Probe { commit, is_optional: false },
                 None => self.culprits.step(),
             };
-            let Step::Probe { commit, is_optional: true } = self.step else { return };
+            let SearchStep::Probe { commit, is_optional: true } = self.step else { return };
             if self.sweeps {
                 if !self.is_out_of_time() && self.effort.visits(commit, self.rfc, self.history) {
                     return;

@@ -19,7 +19,7 @@ use super::{
     context::WorkerContext,
     effort::Effort,
     potential::Churn,
-    queue::{Queue, Task},
+    queue::{MiningTask, Queue},
     record::Recorder,
     selection::validate_candidate,
     sweep::{Ended, Sweep},
@@ -72,15 +72,15 @@ pub(super) struct WorkerPool<'a> {
 }
 
 /// What the workers share.
-struct Shared<'a> {
-    work: Mutex<Work>,
+struct PoolState<'a> {
+    work: Mutex<Workload>,
     queue_changed: Condvar,
     probes: AtomicU64,
     recorder: Recorder<'a>,
     control: Control,
 }
 
-struct Work {
+struct Workload {
     queue: Queue,
     tally: Tally,
     /// In candidates.
@@ -92,8 +92,8 @@ struct Work {
 impl WorkerPool<'_> {
     /// Ends when the queue is empty or the budget is spent. Each candidate is stored as it ends.
     pub fn run(&self, queue: Queue, tally: Tally, control: &Control) -> Result<Tally, MineError> {
-        let shared = Shared {
-            work: Mutex::new(Work { queue, tally, done: 0.0, interrupted: Vec::new() }),
+        let shared = PoolState {
+            work: Mutex::new(Workload { queue, tally, done: 0.0, interrupted: Vec::new() }),
             queue_changed: Condvar::new(),
             probes: AtomicU64::new(0),
             recorder: Recorder::new(self.store),
@@ -118,7 +118,7 @@ impl WorkerPool<'_> {
         if let Some(error) = errors.into_iter().find(|error| error.kind() != ErrorKind::Cancelled) {
             return Err(error);
         }
-        let Work { tally, interrupted, .. } = shared.work.into_inner();
+        let Workload { tally, interrupted, .. } = shared.work.into_inner();
         let count = interrupted.len();
         match interrupted.into_iter().next() {
             None => Ok(tally),
@@ -129,7 +129,7 @@ impl WorkerPool<'_> {
     }
 
     /// Reports progress, and stops the workers when the budget is spent.
-    fn supervise(&self, shared: &Shared, control: &Control, is_over: impl Fn() -> bool) {
+    fn supervise(&self, shared: &PoolState, control: &Control, is_over: impl Fn() -> bool) {
         let begun = Instant::now();
         let total = shared.work.lock().tally.funnel.pending as f64;
         while !is_over() {
@@ -153,7 +153,7 @@ impl WorkerPool<'_> {
         }
     }
 
-    fn work(&self, shared: &Shared) -> Result<(), MineError> {
+    fn work(&self, shared: &PoolState) -> Result<(), MineError> {
         let Self { engine, repo, history, churn, options, .. } = self;
         let mut context =
             WorkerContext::new(engine, repo, history, churn, options.engine, &shared.probes, &shared.control)?;
@@ -161,14 +161,14 @@ impl WorkerPool<'_> {
         while let Some(task) = shared.next_task()? {
             let start = Instant::now();
             match task {
-                Task::Validate(candidates) => {
+                MiningTask::Validate(candidates) => {
                     for candidate in &candidates {
                         shared.measure(Phase::Validate, || self.validate(&mut context, candidate, shared))?;
                     }
                     shared.work.lock().queue.end_validation(start.elapsed());
                     shared.queue_changed.notify_all();
                 }
-                Task::Sweep(fixes) => {
+                MiningTask::Sweep(fixes) => {
                     self.sweep(&mut context, fixes, shared)?;
                     shared.work.lock().queue.end_sweep(start.elapsed());
                 }
@@ -177,7 +177,12 @@ impl WorkerPool<'_> {
         Ok(())
     }
 
-    fn validate(&self, context: &mut WorkerContext, candidate: &Candidate, shared: &Shared) -> Result<(), MineError> {
+    fn validate(
+        &self,
+        context: &mut WorkerContext,
+        candidate: &Candidate,
+        shared: &PoolState,
+    ) -> Result<(), MineError> {
         let commit = self.history[candidate.commit].id;
         let _span = tracing::info_span!("candidate", commit = commit.short()).entered();
         match validate_candidate(context, candidate, self.options) {
@@ -194,7 +199,7 @@ impl WorkerPool<'_> {
         }
     }
 
-    fn sweep(&self, context: &mut WorkerContext, fixes: Vec<Validated>, shared: &Shared) -> Result<(), MineError> {
+    fn sweep(&self, context: &mut WorkerContext, fixes: Vec<Validated>, shared: &PoolState) -> Result<(), MineError> {
         let effort = Effort::new(self.options.quick);
         let mut sweep = Sweep::new(self.history, fixes, effort, self.options.shortcuts.skipping);
         while !sweep.is_over() {
@@ -209,9 +214,9 @@ impl WorkerPool<'_> {
     }
 }
 
-impl Shared<'_> {
+impl PoolState<'_> {
     /// Waits while other workers may yet bring fixes to sweep.
-    fn next_task(&self) -> Result<Option<Task>, MineError> {
+    fn next_task(&self) -> Result<Option<MiningTask>, MineError> {
         let mut work = self.work.lock();
         loop {
             self.control.check()?;

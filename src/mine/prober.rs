@@ -47,7 +47,7 @@ pub(super) struct TestModule {
 
 /// Which tests of a build are run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Tests {
+pub(super) enum TestSelection {
     /// Each of those that it was built for.
     All,
     /// One of those, by its place among them.
@@ -83,7 +83,13 @@ pub(super) trait Prober {
     /// As `cut`, which is a build at the commit of `test`, but with all the module's tests as they were written.
     fn build_uncut(&mut self, test: &TestSource, cut: &Self::Build) -> Result<Self::Build, BuildError>;
 
-    fn run(&mut self, build: &Self::Build, tests: Tests, jvm: Jvm, limit: Duration) -> Result<Vec<Run>, ProbeError>;
+    fn run(
+        &mut self,
+        build: &Self::Build,
+        tests: TestSelection,
+        jvm: Jvm,
+        limit: Duration,
+    ) -> Result<Vec<Run>, ProbeError>;
 
     /// How often the methods in a footprint were changed before the build's commit.
     fn earlier_changes(&self, build: &Self::Build, footprint: &Footprint) -> Result<usize, ProbeError>;

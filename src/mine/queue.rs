@@ -11,7 +11,7 @@ const TESTS_AT_ONCE: usize = 32;
 /// Under a budget, the share of the time that goes into finding real fixes to choose from.
 const VALIDATION_SHARE: f64 = 0.4;
 
-pub(super) enum Task {
+pub(super) enum MiningTask {
     Validate(Vec<Candidate>),
     Sweep(Vec<Validated>),
 }
@@ -63,7 +63,7 @@ impl Queue {
         self.time_sweeping += time;
     }
 
-    pub fn next(&mut self) -> Option<Task> {
+    pub fn next(&mut self) -> Option<MiningTask> {
         let waiting: usize = self.fixes.iter().map(|fix| fix.triggering.len()).sum();
         // The last of the work is shared out, so that no thread is left with it all.
         let room = (waiting + self.candidates.len()).div_ceil(self.jobs).min(TESTS_AT_ONCE);
@@ -72,7 +72,7 @@ impl Queue {
         if !self.candidates.is_empty() && (waiting < TESTS_AT_ONCE || is_choosing) {
             self.validating += 1;
             let count = self.candidates.len().div_ceil(self.jobs).min(CANDIDATES_AT_ONCE);
-            return Some(Task::Validate(self.candidates.drain(..count).collect()));
+            return Some(MiningTask::Validate(self.candidates.drain(..count).collect()));
         }
         if self.likeliest_first {
             self.fixes.sort_by(|a, b| b.report.potential.total_cmp(&a.report.potential));
@@ -83,7 +83,7 @@ impl Queue {
             tests += self.fixes[count].triggering.len();
             count += 1;
         }
-        (count > 0).then(|| Task::Sweep(self.fixes.drain(..count).collect()))
+        (count > 0).then(|| MiningTask::Sweep(self.fixes.drain(..count).collect()))
     }
 }
 
@@ -96,7 +96,9 @@ mod tests {
         let candidate =
             |(commit, message_score)| Candidate { message_score, ..Candidate::without_tests(CommitIndex(commit)) };
         let candidates = [0.0, 1.0, 0.5].into_iter().enumerate().map(candidate).collect();
-        let Some(Task::Validate(taken)) = Queue::new(candidates, likeliest_first, 1).next() else { return Vec::new() };
+        let Some(MiningTask::Validate(taken)) = Queue::new(candidates, likeliest_first, 1).next() else {
+            return Vec::new();
+        };
         taken.iter().map(|candidate| candidate.commit.0).collect()
     }
 

@@ -25,7 +25,7 @@ use crate::{
 };
 
 type Regression<'a> = Confirmed<WorkerContext<'a>>;
-type Tried = ConfirmedVersion<CommitBuild>;
+type VersionResult = ConfirmedVersion<CommitBuild>;
 
 /// A submodule or a size filter can leave out thousands of files. The record names this many.
 const MAX_MISSING_FILES: usize = 20;
@@ -45,7 +45,7 @@ impl<'a> Recorder<'a> {
         let versions = &confirmed.versions;
         let mut record = describe(context, &confirmed)?;
         let observation = Versions::try_from_fn(|version| {
-            let Tried { build, verdict, .. } = &versions[version];
+            let VersionResult { build, verdict, .. } = &versions[version];
             tags::observe(&mut context.executor, &build.migrated.prepared, verdict, context.control)
         })?;
         let files = Versions::from_fn(|version| versions[version].build.planned.checkout.tree.clone());
@@ -89,7 +89,7 @@ impl<'a> Recorder<'a> {
         Ok(self.store.put_reports(std::slice::from_ref(report))?)
     }
 
-    fn snapshot(&self, context: &WorkerContext, tried: &Tried, written: &Tree) -> Result<Snapshot, MineError> {
+    fn snapshot(&self, context: &WorkerContext, tried: &VersionResult, written: &Tree) -> Result<Snapshot, MineError> {
         let recipe = tried.build.migrated.prepared.recipe.clone();
         for jar in recipe.jars().filter(|jar| !self.store.blobs().contains(jar.sha256)) {
             self.store.blobs().put_file(&context.executor.engine.jvms.jars.path(jar))?;
@@ -125,7 +125,7 @@ impl<'a> Recorder<'a> {
 fn timeline(history: &History, confirmed: &Regression) -> Timeline {
     let Versions { ric, rfc, .. } = &confirmed.versions;
     let mut test = confirmed.tests[0].clone();
-    for (_, Tried { commit, verdict, log, .. }) in confirmed.versions.iter() {
+    for (_, VersionResult { commit, verdict, log, .. }) in confirmed.versions.iter() {
         test.note(&history[*commit], Phase::Confirm, ProbeResult::probed(verdict.clone(), log.clone()));
     }
     let leads_to_fix = history.ancestors([rfc.commit]);
@@ -141,7 +141,7 @@ fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, M
     let versions = &confirmed.versions;
     let Versions { wc, ric, buggy, rfc } = versions;
     let id = |commit: CommitIndex| context.history[commit].id;
-    let change = |old: &Tried, new: &Tried| -> Result<Change, MineError> {
+    let change = |old: &VersionResult, new: &VersionResult| -> Result<Change, MineError> {
         let paths = old
             .build
             .planned
@@ -192,7 +192,7 @@ fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, M
 
 fn marks(confirmed: &Regression) -> io::Result<Vec<Mark>> {
     let Versions { wc, ric, buggy, rfc } = &confirmed.versions;
-    let setting = |tried: &Tried| {
+    let setting = |tried: &VersionResult| {
         // Raising a language level changes no behaviour, and a SNAPSHOT's stand-in differs with the SNAPSHOT.
         let repairs = tried
             .build
@@ -218,7 +218,7 @@ fn marks(confirmed: &Regression) -> io::Result<Vec<Mark>> {
 }
 
 /// For each line of production code, without its white space, how many more of it there are than before.
-fn changed_lines(old: &Tried, new: &Tried) -> io::Result<HashMap<Vec<u8>, i32>> {
+fn changed_lines(old: &VersionResult, new: &VersionResult) -> io::Result<HashMap<Vec<u8>, i32>> {
     let [old, new] = [old, new].map(|version| &version.build.planned.checkout.tree);
     let mut lines = HashMap::new();
     for path in old.differences(new).into_iter().filter(|path| is_production(path)) {

@@ -7,7 +7,7 @@ use super::{
     candidates::{Candidate, CandidateTest},
     context::WorkerContext,
     effort::Effort,
-    existing::{self, Reach},
+    existing::{self, UnchangedTests},
     validate::{Validated, Validator},
     written::{Written, WrittenTests},
 };
@@ -33,7 +33,9 @@ pub(super) fn validate_candidate(
 
     let points_to_some = !candidate.existing.named_after.is_empty() || !candidate.existing.using.is_empty();
     let needs_any = candidate.is_named && !matches!(options.written, Written::Given { .. });
-    for reach in [points_to_some.then_some(Reach::PointedTo), needs_any.then_some(Reach::Nearest)].into_iter().flatten()
+    for reach in [points_to_some.then_some(UnchangedTests::PointedTo), needs_any.then_some(UnchangedTests::Nearest)]
+        .into_iter()
+        .flatten()
     {
         if !validator.validated.triggering.is_empty() {
             break;

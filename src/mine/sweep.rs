@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{
     MineError,
     confirm::{Confirmation, Confirmed, Contradiction, confirm},
-    culprit::{Culprit, Step},
+    culprit::{Culprit, SearchStep},
     effort::Effort,
     history_search::HistorySearch,
-    prober::{Build, Prober, Tests},
+    prober::{Build, Prober, TestSelection},
     triggering::{ProbeResult, TriggeringTest},
     validate::Validated,
 };
@@ -141,7 +141,7 @@ impl<'h, P: Prober> Fix<'h, P> {
     ) -> Result<(), MineError> {
         let mut groups = BTreeMap::<_, (Culprit, Vec<_>)>::new();
         for followed in self.tests.drain(..) {
-            let Step::Found(culprit) = followed.search.step().clone() else {
+            let SearchStep::Found(culprit) = followed.search.step().clone() else {
                 self.report.tests.push(followed.never_passed());
                 continue;
             };
@@ -238,7 +238,7 @@ struct EarlierRun {
 
 impl<P: Prober> FollowedTest<'_, P> {
     fn wanted(&self) -> Option<CommitIndex> {
-        if let Step::Probe { commit, .. } = self.search.step() { Some(*commit) } else { None }
+        if let SearchStep::Probe { commit, .. } = self.search.step() { Some(*commit) } else { None }
     }
 
     /// None if the search leaves the commit out.
@@ -267,7 +267,7 @@ impl<P: Prober> FollowedTest<'_, P> {
         let mut footprint = Footprint::default();
         let mut cost = Duration::ZERO;
         let sample = Sampler::deciding(self.test.flakiness).run(|| {
-            let runs = prober.run(build, Tests::One(0), self.test.jvm, self.test.timeouts.search())?;
+            let runs = prober.run(build, TestSelection::One(0), self.test.jvm, self.test.timeouts.search())?;
             let trial = &runs[0].trial;
             // What it takes to start a JVM counts only against a test that uses one up.
             cost += if trial.spent || trial.touched.is_none() { trial.total_time } else { runs[0].time() };

@@ -5,11 +5,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    at_fix::{FixRunner, Passed, Stop},
+    at_fix::{FixRunner, Passed, Rejection},
     candidates::{Candidate, CandidateTest},
     effort::Effort,
     potential::potential,
-    prober::{Build, Prober, TestModule, TestSource, Tests, if_built},
+    prober::{Build, Prober, TestModule, TestSelection, TestSource, if_built},
     triggering::{ProbeResult, TriggeringTest},
 };
 use crate::{
@@ -110,7 +110,7 @@ impl<'a, P: Prober> Validator<'a, P> {
         self.runner.effort.has_validated_enough(self.validated.triggering.len(), self.runner.time)
     }
 
-    fn screen(&mut self, build: &P::Build, tests: Tests) -> Result<Run, ProbeError> {
+    fn screen(&mut self, build: &P::Build, tests: TestSelection) -> Result<Run, ProbeError> {
         self.runner.run(build, tests, Jvm::Resident, self.runner.effort.limit(Timeouts::SCREENING))
     }
 
@@ -121,7 +121,7 @@ impl<'a, P: Prober> Validator<'a, P> {
             return Ok(passing);
         };
         let Some(build) = if_built(self.runner.prober.build(&mut migrator, self.parent))? else { return Ok(passing) };
-        let whole = self.screen(&build, Tests::Class)?;
+        let whole = self.screen(&build, TestSelection::Class)?;
         let may_race = self.may_race(&migrator)?;
         for (place, (source, name)) in sources.iter().zip(build.test_names()).enumerate() {
             let cases = whole.trial.cases.iter();
@@ -134,7 +134,7 @@ impl<'a, P: Prober> Validator<'a, P> {
             } else if is_unchanged || !may_race || whole.trial.ending == Ending::Finished && !whole.starts_threads() {
                 true
             } else {
-                let alone = self.screen(&build, Tests::One(place))?;
+                let alone = self.screen(&build, TestSelection::One(place))?;
                 alone.verdict.is_pass() && !alone.starts_threads()
             };
             passing.extend(passes.then(|| source.test().method().to_owned()));
@@ -158,18 +158,20 @@ impl<'a, P: Prober> Validator<'a, P> {
     fn validate_test(&mut self, source: TestSource, module: &TestModule) -> Result<(), ProbeError> {
         match self.compare_parent_and_fix(&source) {
             Ok(test) => self.validated.triggering.push(TriggeringTest { sweeps: !module.needs_build_tool, ..test }),
-            Err(Stop::Dropped { reason, detail }) => self.drop(&source.candidate, reason, detail),
-            Err(Stop::NotBuilt { reason, failure }) => {
+            Err(Rejection::Dropped { reason, detail }) => self.drop(&source.candidate, reason, detail),
+            Err(Rejection::NotBuilt { reason, failure }) => {
                 self.keep_log(reason, &failure);
                 self.drop(&source.candidate, reason, failure.verdict);
             }
-            Err(Stop::TryInstead(forms)) => forms.into_iter().try_for_each(|form| self.validate_test(form, module))?,
-            Err(Stop::Error(error)) => return Err(error),
+            Err(Rejection::TryInstead(forms)) => {
+                forms.into_iter().try_for_each(|form| self.validate_test(form, module))?
+            }
+            Err(Rejection::Error(error)) => return Err(error),
         }
         Ok(())
     }
 
-    fn compare_parent_and_fix(&mut self, source: &TestSource) -> Result<TriggeringTest, Stop> {
+    fn compare_parent_and_fix(&mut self, source: &TestSource) -> Result<TriggeringTest, Rejection> {
         let mut migrator = self.runner.migrator(source)?;
         let at_parent = match self.runner.prober.build(&mut migrator, self.parent) {
             Ok(build) => build,
@@ -179,13 +181,13 @@ impl<'a, P: Prober> Validator<'a, P> {
                 self.runner.build(&mut migrator, source)?;
                 let reason =
                     if failure.is_unbuildable() { DropReason::ParentUnbuildable } else { DropReason::UnfitAtParent };
-                return Err(Stop::NotBuilt { reason, failure });
+                return Err(Rejection::NotBuilt { reason, failure });
             }
         };
         let screening = Sampler::screening(self.may_race(&migrator)?);
-        let mut before = screening.run(|| self.screen(&at_parent, Tests::One(0)).map(|run| vec![run]))?;
+        let mut before = screening.run(|| self.screen(&at_parent, TestSelection::One(0)).map(|run| vec![run]))?;
         if before.verdict().is_pass() {
-            return Err(Stop::dropped(DropReason::PassesAtParent, Verdict::Pass));
+            return Err(Rejection::dropped(DropReason::PassesAtParent, Verdict::Pass));
         }
 
         let at_fix = self.runner.build(&mut migrator, source)?;
@@ -196,7 +198,7 @@ impl<'a, P: Prober> Validator<'a, P> {
                 candidate: source.candidate.named(source.test().with_case(case)),
                 ..source.clone()
             };
-            return Err(Stop::TryInstead(cases.iter().map(of_case).collect()));
+            return Err(Rejection::TryInstead(cases.iter().map(of_case).collect()));
         }
         let Passed { mut test, footprint, log } = self.runner.require_pass(&at_fix, source, first)?;
 
@@ -208,14 +210,14 @@ impl<'a, P: Prober> Validator<'a, P> {
         let verdict = before.verdict();
         if !verdict.shows_bug() {
             let reason = if verdict.is_pass() { DropReason::PassesAtParent } else { DropReason::UnfitAtParent };
-            return Err(Stop::dropped(reason, verdict));
+            return Err(Rejection::dropped(reason, verdict));
         }
         test.flakiness.observe(&verdict);
         test.runs_at_buggy = before.runs_of_first_test().to_vec();
         if footprint.starts_threads || before.first_run().starts_threads() {
             test.flakiness.observe_threads();
             if !self.sample(Sampler::deciding(test.flakiness), &at_fix, &test)?.verdict().is_pass() {
-                return Err(Stop::dropped(DropReason::FailsAtFix, "it fails on some runs"));
+                return Err(Rejection::dropped(DropReason::FailsAtFix, "it fails on some runs"));
             }
         }
         let history = self.history;
@@ -230,7 +232,7 @@ impl<'a, P: Prober> Validator<'a, P> {
     }
 
     fn sample(&mut self, sampler: Sampler, build: &P::Build, test: &TriggeringTest) -> Result<Sample, ProbeError> {
-        sampler.run(|| Ok(vec![self.runner.run(build, Tests::One(0), test.jvm, test.timeouts.search())?]))
+        sampler.run(|| Ok(vec![self.runner.run(build, TestSelection::One(0), test.jvm, test.timeouts.search())?]))
     }
 
     /// If the candidate is a merge that only brings the fix, moves rfc to the commit on the branch that made it.
@@ -259,7 +261,7 @@ impl<'a, P: Prober> Validator<'a, P> {
         let mut oldest_pass = None;
         for commit in commits.take(MAX_BRANCH_LENGTH) {
             let Some(build) = if_built(self.runner.prober.build(migrator, commit))? else { break };
-            let run = self.runner.run(&build, Tests::One(0), test.jvm, test.timeouts.search())?;
+            let run = self.runner.run(&build, TestSelection::One(0), test.jvm, test.timeouts.search())?;
             test.note(&history[commit], Phase::Validate, ProbeResult::probed(run.verdict.clone(), run.log()));
             if !run.verdict.is_pass() {
                 return Ok(oldest_pass.filter(|_| run.verdict.shows_bug()));

@@ -5,7 +5,7 @@ use std::sync::{Arc, atomic::AtomicU64};
 
 use super::{
     MineError,
-    at_fix::{FixRunner, Stop},
+    at_fix::{FixRunner, Rejection},
     candidates::{CandidateTest, Scanner},
     changes::Changes,
     confirm::{Confirmation, Confirmed, confirm},
@@ -13,7 +13,7 @@ use super::{
     culprit::Culprit,
     effort::Effort,
     potential::Churn,
-    prober::{Prober, TestSource, Tests, if_built},
+    prober::{Prober, TestSelection, TestSource, if_built},
     record::Recorder,
     triggering::TriggeringTest,
 };
@@ -132,9 +132,9 @@ fn pass_at_fix(
         let test = loop {
             match runner.build_and_pass(&source) {
                 Ok(passed) => break passed.test,
-                Err(Stop::TryInstead(mut wider)) => source = wider.remove(0),
-                Err(Stop::Dropped { .. } | Stop::NotBuilt { .. }) => return Ok(None),
-                Err(Stop::Error(error)) => return Err(error.into()),
+                Err(Rejection::TryInstead(mut wider)) => source = wider.remove(0),
+                Err(Rejection::Dropped { .. } | Rejection::NotBuilt { .. }) => return Ok(None),
+                Err(Rejection::Error(error)) => return Err(error.into()),
             }
         };
         passed.push(TriggeringTest { flakiness: Flakiness::needing(entry.runs_needed), ..test });
@@ -147,7 +147,8 @@ fn are_untestable(context: &mut WorkerContext, tests: &[TriggeringTest], culprit
     let Some(mut migrator) = if_built(context.migrator(&[&tests[0].source]))? else { return Ok(false) };
     for &commit in &culprit.hidden {
         let Some(build) = if_built(context.build(&mut migrator, commit))? else { continue };
-        let verdict = context.run(&build, Tests::One(0), tests[0].jvm, tests[0].timeouts.search())?.remove(0).verdict;
+        let verdict =
+            context.run(&build, TestSelection::One(0), tests[0].jvm, tests[0].timeouts.search())?.remove(0).verdict;
         if verdict.is_pass() || verdict.shows_bug() {
             return Ok(false);
         }

@@ -6,16 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Flaw;
+use super::{FORMAT, Flaw};
 use crate::{
     git,
     model::{
         Annotation, Bundle, Digest, FileMode, FileRef, Jar, Listing, Recipe, Record, Side, Snapshot, Version, Versions,
     },
 };
-
-/// The format of the packages that this program writes, and the newest that it reads.
-pub const FORMAT: u64 = 1;
 
 pub(super) const MANIFEST: &str = "manifest.json";
 pub(super) const TIMELINE: &str = "timeline.json";

@@ -14,9 +14,15 @@ mod vet;
 
 pub use destination::Destination;
 pub use error::{Flaw, PackageError};
-pub use manifest::{FORMAT, Manifest};
+pub use manifest::Manifest;
 pub use pack::{Extras, Package, Packed, file_name};
 pub use replay::{Contents, Replay};
 pub use rerun::{MAX_TIMES, Outcome, Outcomes, Rerun};
 pub use spool::{Slice, Spool, scratch_file};
-pub use unpack::{MAX_BYTES, MAX_ENTRIES, Unpacked, starts_as_package, unpack, unpack_from};
+pub use unpack::{Unpacked, starts_as_package, unpack, unpack_from};
+
+/// The format of the packages that this program writes, and the newest that it reads.
+pub const FORMAT: u64 = 1;
+/// The most that a package may unpack to.
+pub const MAX_BYTES: u64 = 4 << 30;
+pub const MAX_ENTRIES: usize = 500_000;

@@ -119,12 +119,13 @@ impl Package {
     }
 
     pub fn write(&self, out: impl Write, control: &Control) -> Result<Packed, PackageError> {
-        let written = self.archive(Tally { out: BufWriter::new(out), hasher: Sha256::new(), bytes: 0 }, control);
+        let written =
+            self.archive(HashingWriter { out: BufWriter::new(out), hasher: Sha256::new(), bytes: 0 }, control);
         control.check()?;
         written.map_err(PackageError::Packing)
     }
 
-    fn archive(&self, out: Tally<impl Write>, control: &Control) -> io::Result<Packed> {
+    fn archive(&self, out: HashingWriter<impl Write>, control: &Control) -> io::Result<Packed> {
         let mut encoder = zstd::Encoder::new(out, LEVEL)?;
         encoder.include_checksum(true)?;
         encoder.long_distance_matching(true)?;
@@ -171,13 +172,13 @@ impl Package {
     }
 }
 
-struct Tally<W> {
+struct HashingWriter<W> {
     out: W,
     hasher: Sha256,
     bytes: u64,
 }
 
-impl<W: Write> Write for Tally<W> {
+impl<W: Write> Write for HashingWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.out.write(bytes)?;
         self.hasher.update(&bytes[..count]);

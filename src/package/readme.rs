@@ -6,7 +6,9 @@ pub(super) fn text(record: &Record, has_license_files: bool) -> String {
     let tests: String = record.tests.iter().map(|test| format!("    {test}\n")).collect();
     let tests = record.marks.iter().fold(tests, |text, mark| format!("{text}\n{}\n", mark.describe()));
     let row = |version: Version| {
-        let (commit, jdk, verdict) = (record.commit(version), record.jdk[version], record.verdicts[version].name());
+        let commit = record.commit(version);
+        let jdk = record.jdk[version];
+        let verdict = record.verdicts[version].name();
         format!("| {version} | {commit} | {jdk} | {verdict} |\n")
     };
     let declared = match &record.license {

@@ -81,7 +81,8 @@ impl Replay {
 
     pub fn tree_of(&self, listing: &Listing) -> Tree {
         let files = listing.iter().map(|(path, file)| {
-            let (contents, digest) = (self.contents.clone(), file.sha256);
+            let contents = self.contents.clone();
+            let digest = file.sha256;
             (path.as_str(), File::new(digest.into(), file.mode, Arc::new(move || contents.read(digest))))
         });
         files.collect()

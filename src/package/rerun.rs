@@ -3,10 +3,11 @@
 use std::{
     collections::BTreeMap,
     panic,
-    sync::{Arc, Mutex, PoisonError, mpsc},
+    sync::{Arc, mpsc},
     thread,
 };
 
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::Replay;
@@ -143,12 +144,7 @@ impl Rerun<'_> {
         control.note(format!("Running {version} ({}) on JDK {}{count}", record.commit(version).short(), recipe.jdk));
 
         let runnable = RunnableVersion { recipe: recipe.clone(), ..replay.runnable(version) };
-        let built = compiler.lock().unwrap_or_else(PoisonError::into_inner).build(
-            &runnable,
-            self.compile,
-            self.engine,
-            control,
-        );
+        let built = compiler.lock().build(&runnable, self.compile, self.engine, control);
         let prepared = match built {
             Ok(prepared) => prepared,
             Err(error) => {

@@ -12,14 +12,12 @@ use serde::de::DeserializeOwned;
 use tar::EntryType;
 
 use super::{
-    Contents, Extras, Flaw, Manifest, PackageError, Spool,
+    Contents, Extras, Flaw, MAX_BYTES, MAX_ENTRIES, Manifest, PackageError, Spool,
     manifest::{MANIFEST, TIMELINE, place_of_reduction},
     vet,
 };
 use crate::model::{Bundle, Control, Digest, FileMode, Record, Reduction, Side, Sides};
 
-pub const MAX_ENTRIES: usize = 500_000;
-pub const MAX_BYTES: u64 = 4 << 30;
 /// For what is held in memory: the manifest, the timeline, a critical change, and all names together.
 const MAX_HELD_BYTES: u64 = 128 << 20;
 /// The tar reader keeps a long name in memory, whatever length its header claims.
@@ -57,17 +55,17 @@ pub fn unpack_from(
     let reading = Reading { spool, manifest: None, found: BTreeMap::new(), root: None, bytes: 0, name_bytes: 0 };
     let unpacked = if is_zstd { reading.all(input, control) } else { Err(Flaw::Foreign("it is no zstd file").into()) };
     unpacked.map_err(|stop| match stop {
-        Stop::Flaw(flaw) => PackageError::Refused { file: file.to_owned(), flaw },
-        Stop::Ours(error) => error,
+        ReadError::Flaw(flaw) => PackageError::Refused { file: file.to_owned(), flaw },
+        ReadError::Ours(error) => error,
     })
 }
 
-enum Stop {
+enum ReadError {
     Flaw(Flaw),
     Ours(PackageError),
 }
 
-impl<F: Into<Flaw>> From<F> for Stop {
+impl<F: Into<Flaw>> From<F> for ReadError {
     fn from(flaw: F) -> Self {
         Self::Flaw(flaw.into())
     }
@@ -99,13 +97,13 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    fn all(mut self, input: impl BufRead, control: &Control) -> Result<Unpacked, Stop> {
+    fn all(mut self, input: impl BufRead, control: &Control) -> Result<Unpacked, ReadError> {
         let mut decoder = zstd::Decoder::with_buffer(input)?;
         decoder.window_log_max(WINDOW_LOG)?;
         let allowance = Cell::new(MAX_HEADER_BYTES);
         let mut archive = tar::Archive::new(Metered { inner: decoder, allowance: &allowance });
         for (count, entry) in archive.entries()?.enumerate() {
-            control.check().map_err(|cancelled| Stop::Ours(cancelled.into()))?;
+            control.check().map_err(|cancelled| ReadError::Ours(cancelled.into()))?;
             if count == MAX_ENTRIES {
                 return Err(Flaw::TooMany.into());
             }
@@ -123,7 +121,7 @@ impl Reading<'_> {
         self.finish()
     }
 
-    fn entry(&mut self, entry: &mut tar::Entry<impl Read>) -> Result<(), Stop> {
+    fn entry(&mut self, entry: &mut tar::Entry<impl Read>) -> Result<(), ReadError> {
         let kind = entry.header().entry_type();
         let Some(path) = self.place(&entry.path_bytes(), kind)? else { return Ok(()) };
         // The manifest comes first unless the package was put together again by hand.
@@ -136,13 +134,13 @@ impl Reading<'_> {
             return Err(Flaw::TooLarge("128 MiB for a manifest, a timeline or a critical change").into());
         }
         if kind == EntryType::Symlink {
-            self.spool.append(&entry.link_name_bytes().unwrap_or_default()).map_err(Stop::Ours)?;
+            self.spool.append(&entry.link_name_bytes().unwrap_or_default()).map_err(ReadError::Ours)?;
         } else {
             let (mut buffer, mut left) = ([0; 32 << 10], entry.size());
             while left > 0 {
                 let chunk = &mut buffer[..left.min(32 << 10) as usize];
                 entry.read_exact(chunk)?;
-                self.spool.append(chunk).map_err(Stop::Ours)?;
+                self.spool.append(chunk).map_err(ReadError::Ours)?;
                 left -= chunk.len() as u64;
             }
         }
@@ -186,7 +184,7 @@ impl Reading<'_> {
         }
     }
 
-    fn finish(mut self) -> Result<Unpacked, Stop> {
+    fn finish(mut self) -> Result<Unpacked, ReadError> {
         let manifest = self.manifest.take().ok_or(Flaw::Foreign("it has no manifest.json"))?;
         self.found.remove(MANIFEST);
         for (path, file) in &manifest.files {
@@ -219,12 +217,12 @@ impl Reading<'_> {
         manifest: &Manifest,
         path: &str,
         otherwise: &'static str,
-    ) -> Result<Option<T>, Stop> {
+    ) -> Result<Option<T>, ReadError> {
         let Some(file) = manifest.files.get(path) else { return Ok(None) };
         Ok(Some(serde_json::from_slice(&self.read(file.sha256)?).map_err(|_| Flaw::altered(path, otherwise))?))
     }
 
-    fn read(&self, digest: Digest) -> Result<Vec<u8>, Stop> {
-        self.spool.read(digest).map_err(|error| Stop::Ours(PackageError::Scratch(error)))
+    fn read(&self, digest: Digest) -> Result<Vec<u8>, ReadError> {
+        self.spool.read(digest).map_err(|error| ReadError::Ours(PackageError::Scratch(error)))
     }
 }

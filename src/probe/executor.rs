@@ -2,15 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{BuildError, BuildFailure, Engine, EngineChoice, ProbeError, RunnableVersion, Timeouts, judge};
+use super::{BuildError, Engine, EngineChoice, ProbeError, RunnableVersion, Timeouts, judge};
 use crate::{
     build::{
-        self, Builder, Compiled, Job, Outcome, Upstream,
+        self, Builder, CompileJob, Compiled, Upstream,
         plan::{BuildToolResult, BuildToolRun},
     },
     git::Tree,
     java::Name,
-    jvm::{Compiler, Detail, Tester, Trial, TrialSpec},
+    jvm::{Compiler, Detail, JavacError, Tester, Trial, TrialSpec},
     model::{ClasspathEntry, Control, Jar, Recipe, SourceSet, TestId, Verdict},
 };
 
@@ -128,9 +128,9 @@ impl Executor {
         let mut base = Base { sets: sets.to_vec(), compiled: Vec::new(), layout: tree.clone() };
         for set in sets {
             base.layout.overlay(&build::resources(set, tree));
-            let job = Job::new(jdk, set, &base.layout, build::sources(set, tree), base.upstream(set));
-            let unbuildable = |errors| BuildFailure::of(errors, |reason| Verdict::Unbuildable { reason });
-            let compiled = self.compile(&job, compile, control)?.map_err(unbuildable)?;
+            let job = CompileJob::new(jdk, set, &base.layout, build::sources(set, tree), base.upstream(set));
+            let unbuildable = |error| BuildError::of(error, |reason| Verdict::Unbuildable { reason });
+            let compiled = self.compile(&job, compile, control).map_err(unbuildable)?;
             base.layout.overlay(&compiled.files);
             base.compiled.push(compiled);
         }
@@ -159,7 +159,7 @@ impl Executor {
         control: &Control,
     ) -> Result<Prepared, BuildError> {
         self.prepare_by(base, overlay, recipe, control, |executor, job| {
-            Ok(executor.builder.private(job, neighbour, control)?)
+            executor.builder.private(job, neighbour, control)
         })
     }
 
@@ -169,28 +169,30 @@ impl Executor {
         overlay: &Tree,
         recipe: Recipe,
         control: &Control,
-        compile: impl FnOnce(&mut Self, &Job) -> Result<Outcome, ProbeError>,
+        compile: impl FnOnce(&mut Self, &CompileJob) -> Result<Arc<Compiled>, JavacError>,
     ) -> Result<Prepared, BuildError> {
-        let unfit = |errors| BuildFailure::of(errors, |reason| Verdict::Unfit { reason });
+        let unfit = |error| BuildError::of(error, |reason| Verdict::Unfit { reason });
         let mut layout = base.layout.clone();
         layout.overlay(overlay);
         layout.overlay(&build::resources(&recipe.tests, &layout));
         let sources = recipe.test_files.iter().filter_map(|path| Some((&**path, layout.get(path)?.clone()))).collect();
-        let job = Job::new(recipe.jdk, &recipe.tests, &layout, sources, base.upstream(&recipe.tests));
-        let tests = compile(self, &job)?.map_err(unfit)?;
-        let driver =
-            self.builder.compiler.driver(recipe.jdk, recipe.framework, &recipe.tests, &base.layout, control)?;
-        let driver = driver.map_err(|errors| unfit(Arc::new(errors)))?;
+        let job = CompileJob::new(recipe.jdk, &recipe.tests, &layout, sources, base.upstream(&recipe.tests));
+        let tests = compile(self, &job).map_err(unfit)?;
+        let driver = self
+            .builder
+            .compiler
+            .driver(recipe.jdk, recipe.framework, &recipe.tests, &base.layout, control)
+            .map_err(unfit)?;
         layout.overlay(&tests.files);
         Ok(Prepared { recipe, layout, tests, tool_run: None, driver })
     }
 
-    fn compile(&mut self, job: &Job, compile: Compile, control: &Control) -> Result<Outcome, ProbeError> {
-        Ok(match compile {
-            Compile::Cached => self.builder.shared(job, control)?,
-            Compile::Transient => self.builder.transient(job, control)?,
-            Compile::Clean => self.builder.private(job, None, control)?,
-        })
+    fn compile(&mut self, job: &CompileJob, compile: Compile, control: &Control) -> Result<Arc<Compiled>, JavacError> {
+        match compile {
+            Compile::Cached => self.builder.shared(job, control),
+            Compile::Transient => self.builder.transient(job, control),
+            Compile::Clean => self.builder.private(job, None, control),
+        }
     }
 
     /// Compiles a version and the test files of its recipe. `choice` says what is to run them.

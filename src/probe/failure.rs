@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use super::ProbeError;
-use crate::{build::plan::FailedBuild, jvm::CompileError, model::Verdict};
+use crate::{
+    build::plan::FailedBuild,
+    jvm::{CompileError, JavacError},
+    model::Verdict,
+};
 
 const MAX_LOGGED_ERRORS: usize = 20;
 const MAX_REASON_CHARS: usize = 300;
@@ -69,6 +73,14 @@ pub enum BuildError {
 }
 
 impl BuildError {
+    /// `verdict` says what it means that javac rejects these sources.
+    pub(super) fn of(error: JavacError, verdict: impl FnOnce(String) -> Verdict) -> Self {
+        match error {
+            JavacError::Rejected(errors) => BuildFailure::of(errors, verdict).into(),
+            JavacError::Jvm(error) => error.into(),
+        }
+    }
+
     /// The failure of the build. Any other error is given back, to be passed on with `?`.
     pub fn into_failure(self) -> Result<BuildFailure, ProbeError> {
         match self {

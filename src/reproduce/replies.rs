@@ -4,8 +4,9 @@ use std::{
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
+
+use parking_lot::Mutex;
 
 use super::{MAX_SAMPLES, Model, ReproduceError, candidate::MAX_REPLY_BYTES, model::Dialect, prompt::Prompt};
 use crate::{
@@ -42,7 +43,7 @@ impl Replies {
         };
         while replies.len() < count {
             progress(replies.len());
-            let mut dialect = self.dialect.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut dialect = self.dialect.lock();
             for reply in self.model.ask(prompt, count - replies.len(), &mut dialect, control)? {
                 write_shared(&path(replies.len()), reply.as_bytes())?;
                 replies.push(reply);

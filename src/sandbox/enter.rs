@@ -32,13 +32,13 @@ const MAX_FILE_BYTES: u64 = 1 << 30;
 const MAX_MEMORY_BYTES: u64 = 6 << 30;
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct Confinement {
     drop_to: Option<u32>,
     relay: Option<Relay>,
 }
 
 pub(super) fn arguments(drop_to: Option<u32>, relay: Option<Relay>) -> [String; 2] {
-    [FLAG.into(), serde_json::to_string(&Entry { drop_to, relay }).unwrap_or_default()]
+    [FLAG.into(), serde_json::to_string(&Confinement { drop_to, relay }).unwrap_or_default()]
 }
 
 /// Acts as the launcher if this process was started as one. Call it before starting any thread.
@@ -52,9 +52,10 @@ pub fn enter_if_asked() -> Option<ExitCode> {
 }
 
 fn enter(mut args: impl Iterator<Item = OsString>) -> io::Result<ExitCode> {
-    let entry: Entry = serde_json::from_slice(args.next().unwrap_or_default().as_encoded_bytes())?;
+    let entry: Confinement = serde_json::from_slice(args.next().unwrap_or_default().as_encoded_bytes())?;
     if let Some(id) = entry.drop_to {
-        let (uid, gid) = (Uid::from_raw(id), Gid::from_raw(id));
+        let uid = Uid::from_raw(id);
+        let gid = Gid::from_raw(id);
         set_thread_groups(&[])?;
         set_thread_res_gid(gid, gid, gid)?;
         set_thread_res_uid(uid, uid, uid)?;

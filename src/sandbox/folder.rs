@@ -267,7 +267,8 @@ fn prune(
     let mut left = false;
     for entry in fs::read_dir(root.join(dir))? {
         let entry = entry?;
-        let (path, meta) = (dir.join(entry.file_name()), entry.metadata()?);
+        let path = dir.join(entry.file_name());
+        let meta = entry.metadata()?;
         if meta.is_dir() {
             if meta.mode() & 0o700 != 0o700 {
                 handle.set_permissions(&path, Permissions::from_std(fs::Permissions::from_mode(0o755)))?;

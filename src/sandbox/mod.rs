@@ -2,8 +2,10 @@
 
 mod bubblewrap;
 mod enter;
+mod exit;
 mod fault;
 mod folder;
+mod memory;
 mod process;
 mod quota;
 mod timer;
@@ -21,12 +23,14 @@ use std::{
 };
 
 pub use enter::enter_if_asked;
+pub use exit::Exit;
 pub use fault::{MachineFault, MaybeFault, retry_faults};
 pub use folder::Folder;
-pub use process::{Exit, Log, Output, Process};
+pub use process::{Log, Output, Process};
 pub use timer::Timer;
 pub use usage::thread_cpu_time;
 
+use self::memory::{BUDGET_VARIABLE, MemoryPool};
 use crate::model::{Cancelled, Control, ErrorKind};
 
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +40,8 @@ pub enum SandboxError {
          or pass --no-sandbox to run the project's code unconfined"
     )]
     Unavailable(String),
+    #[error("{BUDGET_VARIABLE} must be a number of mebibytes, such as 4096")]
+    BadBudget,
     #[error("cannot {doing}: {source}")]
     Io { doing: String, source: io::Error },
     #[error(transparent)]
@@ -54,6 +60,7 @@ impl SandboxError {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Cancelled(_) => ErrorKind::Cancelled,
+            Self::BadBudget => ErrorKind::BadInput,
             Self::Unavailable(_) | Self::Io { .. } | Self::Fault(_) => ErrorKind::Environment,
         }
     }
@@ -128,11 +135,12 @@ pub struct Finished {
 }
 
 #[derive(Clone)]
-pub struct Sandbox(Arc<Shared>);
+pub struct Sandbox(Arc<SandboxInner>);
 
-struct Shared {
+struct SandboxInner {
     isolation: Isolation,
     launcher: PathBuf,
+    memory: Arc<MemoryPool>,
     scratch: tempfile::TempDir,
     /// Held while this process lives, so that others can tell a scratch folder that was left behind.
     _alive: fs::File,
@@ -152,8 +160,15 @@ impl Sandbox {
         let parent = cache.join("scratch");
         let (scratch, alive) =
             folder::claim_scratch(&parent).map_err(SandboxError::io(format!("write to {}", parent.display())))?;
-        let sandbox =
-            Self(Arc::new(Shared { isolation, launcher: launcher.to_owned(), scratch, _alive: alive, drop_to }));
+        let memory = MemoryPool::shared().ok_or(SandboxError::BadBudget)?;
+        let sandbox = Self(Arc::new(SandboxInner {
+            isolation,
+            launcher: launcher.to_owned(),
+            memory,
+            scratch,
+            _alive: alive,
+            drop_to,
+        }));
 
         let folder = sandbox.folder()?;
         let mut spec = Spec::new("/bin/sh", &folder);
@@ -175,8 +190,10 @@ impl Sandbox {
         Folder::create(self.clone()).map_err(SandboxError::io("create a work folder"))
     }
 
-    /// Starts a program that takes requests on its standard input. It is killed when dropped.
-    pub fn spawn(&self, spec: &Spec) -> Result<Process, SandboxError> {
+    /// Starts a program that takes requests on its standard input, once there is memory for it. It is killed when
+    /// dropped.
+    pub fn spawn(&self, spec: &Spec, control: &Control) -> Result<Process, SandboxError> {
+        let lease = self.0.memory.admit(control)?;
         let mut command = match self.0.isolation {
             Isolation::Bubblewrap => bubblewrap::command(&self.0.launcher, spec, self.0.drop_to)
                 .map_err(SandboxError::io("set up the sandbox"))?,
@@ -195,7 +212,7 @@ impl Sandbox {
         command.envs(spec.env.iter().map(|(name, value)| (format!("{}{name}", enter::ENV_PREFIX), value)));
         let name = command.get_program().display().to_string();
         let folders = spec.writable.iter().chain([&spec.folder]).map(|folder| folder.private().to_owned());
-        let process = Process::start(command, quota::Quota::new(folders.collect()))
+        let process = Process::start(command, quota::Quota::new(folders.collect()), lease)
             .map_err(SandboxError::io(format!("start {name}")))?;
         tracing::debug!(pid = process.id(), program = %spec.program.display(), args = ?spec.args, "process started");
         Ok(process)
@@ -221,8 +238,8 @@ impl Sandbox {
         control: &Control,
         mut on_line: impl FnMut(&str),
     ) -> Result<Finished, SandboxError> {
+        let mut process = self.spawn(spec, control)?;
         let mut timer = Timer::start(limit);
-        let mut process = self.spawn(spec)?;
         process.close_input();
         let mut log = Log::default();
         let exit = loop {

@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    fmt,
     io::{self, BufRead, BufReader, PipeReader, Read, Write},
     os::unix::process::CommandExt,
     process::{ChildStdin, Command, Stdio},
@@ -13,11 +12,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
-use super::{
-    MachineFault, SandboxError, Timer,
-    quota::{MAX_FOLDER_BYTES, Quota},
-    usage::ProcessTree,
-};
+use super::{Exit, MachineFault, SandboxError, Timer, memory::Lease, quota::Quota, usage::ProcessTree};
 use crate::model::Control;
 
 /// A longer line is handed on in pieces.
@@ -26,25 +21,6 @@ const MAX_LOG_BYTES: usize = 64 << 10;
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 /// How long output is awaited from grandchildren that outlive the child and hold its pipe.
 const PIPE_GRACE: Duration = Duration::from_secs(2);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    TimedOut,
-    WroteTooMuch,
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exit code {code}"),
-            Self::Signal(signal) => write!(f, "signal {signal}"),
-            Self::TimedOut => f.write_str("time limit"),
-            Self::WroteTooMuch => write!(f, "more than {} GiB of files", MAX_FOLDER_BYTES >> 30),
-        }
-    }
-}
 
 #[derive(Debug)]
 pub enum Output {
@@ -59,6 +35,7 @@ pub struct Process {
     group: Pid,
     quota: Quota,
     tree: ProcessTree,
+    lease: Lease,
     started: Instant,
     /// None while it runs.
     exit: Option<Exit>,
@@ -68,7 +45,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub(super) fn start(mut command: Command, quota: Quota) -> io::Result<Self> {
+    pub(super) fn start(mut command: Command, quota: Quota, lease: Lease) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
         let (lines, output) = mpsc::sync_channel(16);
@@ -86,7 +63,7 @@ impl Process {
             let _ = started.send(Ok((group, child.stdin.take())));
             let drained = forward_lines(reader, lines.clone());
             let status = rustix::process::waitid(WaitId::Pid(group), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
-            let _ = rustix::process::kill_process_group(group, Signal::KILL);
+            kill(group);
             let _ = drained.recv_timeout(PIPE_GRACE);
             let status = status.ok().flatten();
             let exit = match status.and_then(|status| status.exit_status()) {
@@ -104,6 +81,7 @@ impl Process {
             group,
             quota,
             tree: ProcessTree::new(group.as_raw_pid().unsigned_abs()),
+            lease,
             started: Instant::now(),
             exit: None,
             release: Some(release),
@@ -137,7 +115,11 @@ impl Process {
                 break Output::Ended(Exit::WroteTooMuch);
             }
             let received = self.output.recv_timeout(timer.left().min(CANCEL_POLL));
-            timer.sample(|| self.tree.usage());
+            timer.sample(|| {
+                let usage = self.tree.usage();
+                self.lease.resize(self.tree.memory());
+                usage
+            });
             match received {
                 Ok(output) => break output,
                 Err(RecvTimeoutError::Timeout) if timer.is_hopeless() => return Err(MachineFault::Starved.into()),
@@ -156,6 +138,18 @@ impl Process {
         self.tree.cpu_time()
     }
 
+    /// Says that it waits for its next request. Until [`Self::resume`], it may be ended to make room for another.
+    pub fn park(&mut self) {
+        let group = self.group;
+        self.lease.resize(self.tree.memory());
+        self.lease.park(move || kill(group));
+    }
+
+    /// False if it was ended while it was parked.
+    pub fn resume(&mut self) -> bool {
+        self.lease.resume()
+    }
+
     /// To be asked when the program reports a failure, which a full disk may have caused.
     pub fn check_disk(&self) -> Result<(), MachineFault> {
         if self.quota.is_disk_full() { Err(MachineFault::DiskFull) } else { Ok(()) }
@@ -168,14 +162,20 @@ impl Drop for Process {
         let ended_by = self.exit.map_or("regminer".to_owned(), |exit| exit.to_string());
         let wall_ms = self.started.elapsed().as_millis();
         tracing::debug!(pid = self.id(), ended_by, wall_ms, cpu_ms, "process ended");
-        // No grace period: nothing that these programs could tidy up is kept.
-        let _ = rustix::process::kill_process_group(self.group, Signal::KILL);
+        // The pool must not signal its id once that may be another's.
+        self.lease.resume();
+        kill(self.group);
         self.output = mpsc::channel().1;
         self.release = None;
         if let Some(keeper) = self.keeper.take() {
             let _ = keeper.join();
         }
     }
+}
+
+/// With no grace period: nothing that these programs could tidy up is kept.
+fn kill(group: Pid) {
+    let _ = rustix::process::kill_process_group(group, Signal::KILL);
 }
 
 /// Sends on each line of the pipe. The receiver returned is closed once the pipe has ended.

@@ -1,4 +1,4 @@
-//! What the kernel says of our child processes: their CPU time, and how long they had to wait for a core.
+//! What the kernel says of our child processes: their CPU time and memory, and how long they had to wait for a core.
 
 use std::{cell::Cell, collections::HashMap, fs, time::Duration};
 
@@ -65,6 +65,15 @@ impl ProcessTree {
             self.read_members();
         }
         self.cpu_time
+    }
+
+    /// The resident memory of the processes that were last listed, in bytes.
+    pub fn memory(&self) -> u64 {
+        let kibibytes = |member: &u32| {
+            let status = fs::read_to_string(format!("/proc/{member}/status")).ok()?;
+            status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse::<u64>().ok()
+        };
+        self.members.iter().filter_map(kibibytes).sum::<u64>() << 10
     }
 
     /// Adds new CPU time to the calling thread's account, and tells whether a member is stopped.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rules;
 use crate::{
-    build::{Compiled, Unit},
+    build::{Compiled, CompiledSource},
     impact::Ran,
     java::{self, ClassInfo, Name, Operation},
     model::{Control, Verdict, Versions},
@@ -74,7 +74,7 @@ pub fn observe(
 }
 
 impl FileRun {
-    fn read(&mut self, unit: &Unit, classes: &Compiled) -> Result<(), ProbeError> {
+    fn read(&mut self, unit: &CompiledSource, classes: &Compiled) -> Result<(), ProbeError> {
         for class in &unit.classes {
             let methods = java::methods_by_line(&class.file.read()?).unwrap_or_default();
             for method in methods.iter().filter(|method| method.lines.iter().any(|line| self.lines.contains(line))) {

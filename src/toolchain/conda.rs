@@ -1,14 +1,8 @@
 //! Installs packages from a conda channel, with no other program's help.
 
-use std::{
-    collections::HashMap,
-    error::Error,
-    fs,
-    path::Path,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, error::Error, fs, path::Path, time::Duration};
 
+use parking_lot::Mutex;
 use rattler::{
     install::{Installer, Reporter, Transaction},
     package_cache::PackageCache,
@@ -138,7 +132,7 @@ struct DownloadProgress {
 
 impl Reporter for DownloadProgress {
     fn on_download_progress(&self, download: usize, bytes: u64, _: Option<u64>) {
-        let mut downloads = self.done.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut downloads = self.done.lock();
         let before = downloads.insert(download, bytes).unwrap_or(0);
         let done = downloads.values().sum();
         // One event a mebibyte. The last waits until the files are in place.

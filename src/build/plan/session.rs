@@ -167,9 +167,11 @@ impl BuildToolSession {
         complete(&mut spec);
 
         let command = (spec.program.clone(), spec.args.clone(), spec.working_dir.clone());
-        let mut running = match self.resident.take().filter(|it| it.command == command && it.builds < MAX_BUILDS) {
+        let is_usable = |it: &mut ToolProcess| it.command == command && it.builds < MAX_BUILDS && it.process.resume();
+        let mut running = match self.resident.take_if(is_usable) {
             Some(running) => running,
             None => {
+                self.resident = None;
                 let sockets = tempfile::tempdir().map_err(PlanError::io("create a temporary folder"))?;
                 let mut relay = Relay::to(&sockets.path().join("gateway"))?;
                 if self.sandbox.isolation() == Isolation::Bubblewrap {
@@ -178,7 +180,13 @@ impl BuildToolSession {
                 let server = self.gateway.serve(&relay.socket, control)?;
                 spec.env.insert("REGMINER_GATEWAY".into(), format!("http://127.0.0.1:{}/", relay.port));
                 spec.relay = Some(relay);
-                ToolProcess { command, builds: 0, process: self.sandbox.spawn(&spec)?, server, _sockets: sockets }
+                ToolProcess {
+                    command,
+                    builds: 0,
+                    process: self.sandbox.spawn(&spec, control)?,
+                    server,
+                    _sockets: sockets,
+                }
             }
         };
         let root = format!("{}/", self.project.path().display());
@@ -199,6 +207,7 @@ impl BuildToolSession {
             return Err(PlanError::Network(failure));
         }
         running.process.check_disk()?;
+        running.process.park();
         self.resident = exit.is_none().then_some(running);
         let exit = exit.unwrap_or(Exit::Code(1));
 

@@ -94,9 +94,10 @@ pub fn create(dir: &Path) -> Result<PathBuf, SampleError> {
 fn write(dir: &Path) -> Result<(), SampleError> {
     let mut author = Author::init(dir)?;
     author.write("LICENSE", LICENSE.replace('\r', ""))?;
-    let (mut current, mut branches) = ("main", HashSet::from(["main"]));
+    let mut current = "main";
+    let mut branches = HashSet::from(["main"]);
     for (name, text) in HISTORY {
-        let step = Step::parse(text).ok_or(SampleError::Malformed(name))?;
+        let step = SampleCommit::parse(text).ok_or(SampleError::Malformed(name))?;
         if branches.insert(step.branch) {
             author.branch(step.branch)?;
         } else if step.branch != current {
@@ -115,7 +116,7 @@ fn write(dir: &Path) -> Result<(), SampleError> {
     Ok(author.write_work_tree()?)
 }
 
-struct Step<'a> {
+struct SampleCommit<'a> {
     date: jiff::Timestamp,
     branch: &'a str,
     merge: Option<&'a str>,
@@ -124,12 +125,13 @@ struct Step<'a> {
     patch: &'a str,
 }
 
-impl<'a> Step<'a> {
+impl<'a> SampleCommit<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let (headers, body) = text.split_once("\n\n")?;
         let header = |name: &str| headers.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
         let (message, patch) = body.split_at(body.find("diff --git ").unwrap_or(body.len()));
-        let (date, branch) = (header("Date")?.parse().ok()?, header("Branch")?);
+        let date = header("Date")?.parse().ok()?;
+        let branch = header("Branch")?;
         Some(Self { date, branch, merge: header("Merge"), tag: header("Tag"), message, patch })
     }
 }

@@ -8,7 +8,7 @@ use std::{
         unix::{fs::PermissionsExt, net::UnixListener},
     },
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     thread::{self, JoinHandle},
 };
 
@@ -18,6 +18,7 @@ use axum::{
     http::StatusCode,
     routing::get,
 };
+use parking_lot::{Mutex, MutexGuard};
 use sha1::{Digest, Sha1};
 use tokio::sync::oneshot;
 
@@ -105,7 +106,7 @@ impl Drop for GatewayServer {
 
 impl ServerState {
     fn build(&self) -> MutexGuard<'_, CurrentBuild> {
-        self.build.lock().unwrap_or_else(PoisonError::into_inner)
+        self.build.lock()
     }
 
     fn answer(&self, path: &str) -> Result<Vec<u8>, StatusCode> {

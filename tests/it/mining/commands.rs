@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use super::Outcome;
-use crate::support::{Project, Regminer, sample};
+use crate::support::{Project, Regminer, Run, calculator, sample};
 
 fn regression(project: &mut Project, class: &str, day: &str) -> CommitId {
     project.date(day).class(class, "static int twice(int n) { return n * 2; }").commit("Add");
@@ -133,4 +133,17 @@ fn mining_again_keeps_a_regression_while_one_of_its_tests_still_leads_to_it() {
     let again = regminer.json(&["mine", &source, "--again"]);
     assert_eq!((records.len(), &again["regressions"]), (2, &serde_json::json!(records)));
     assert!(["validate", "sweep", "confirm"].iter().all(|phase| again["cpu_seconds"][phase].as_f64() > Some(0.0)));
+}
+
+#[test]
+fn with_memory_for_one_jvm_they_take_turns_and_find_the_same() {
+    let regminer = Regminer::new();
+    let mine = |mebibytes| {
+        let mut command =
+            regminer.command(&["--json", "mine", calculator().repository.to_str().unwrap(), "--jobs", "2"]);
+        Run::of(command.env("REGMINER_JVM_MEMORY", mebibytes).env("REGMINER_LOG", "debug"))
+    };
+    mine("4G").exits(2).says("a number of mebibytes");
+    let run = mine("1").exits(0).says("ending an idle JVM");
+    assert_eq!(run.json()["regressions"], serde_json::json!(calculator().records));
 }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The versions before and after a change, from which those in between are made.
-pub(super) struct Setting<'a> {
+pub(super) struct Endpoints<'a> {
     replay: &'a Replay,
     /// Before and after the change, as in every pair that follows.
     versions: [Version; 2],
@@ -25,7 +25,7 @@ pub(super) struct Setting<'a> {
     build_inputs: Vec<Arc<str>>,
 }
 
-impl<'a> Setting<'a> {
+impl<'a> Endpoints<'a> {
     pub fn new(replay: &'a Replay, side: Side) -> Self {
         let versions = [side.base(), side.target()];
         let recorded = versions.map(|version| replay.runnable(version));
