@@ -40,9 +40,9 @@ pub(in crate::store) const INDEX_ROWS: &str = "index/";
 const STALE: &str = "index/stale/";
 const STAMP: &str = "index/stamp";
 /// The memory in which tantivy builds a segment.
-const WRITER_BYTES: usize = 64 << 20;
+const WRITER_BYTES: usize = 32 << 20;
 /// How much text may wait for tantivy, whose queue is limited only by the number of documents.
-const QUEUE_BYTES: usize = 32 << 20;
+const QUEUE_BYTES: usize = 16 << 20;
 
 /// The row to write together with these changes, so that no crash leaves the index behind without a trace.
 pub(in crate::store) fn stale_mark(changes: &ChangeSet) -> Option<(String, Option<String>)> {
