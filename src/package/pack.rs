@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use tar::{EntryType, Header};
 
@@ -33,7 +33,7 @@ pub struct Packed {
 }
 
 /// What a package holds beside its payload.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Extras {
     pub timeline: Option<Timeline>,
     pub annotations: BTreeSet<Annotation>,

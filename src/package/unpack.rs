@@ -8,7 +8,7 @@ use std::{
     path::Path,
 };
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tar::EntryType;
 
 use super::{
@@ -27,6 +27,7 @@ const WINDOW_LOG: u32 = 27;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 /// A sound package, whose contents are in the spool that it was opened into.
+#[derive(Serialize, Deserialize)]
 pub struct Unpacked {
     pub record: Record,
     pub bundle: Bundle,

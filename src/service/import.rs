@@ -13,7 +13,7 @@ use super::{
     merge::{self, IncomingPackage},
 };
 use crate::{
-    dataset::{self, DatasetError, TextStream},
+    dataset::{self, DatasetError, SortedFileWriter, TextStream},
     model::{Control, Digest, Event, RegressionId},
     package::{self, Spool},
 };
@@ -32,7 +32,8 @@ impl Service {
         control: &Control,
     ) -> Result<Imported, ServiceError> {
         let mut spool = Spool::new(&self.settings().cache)?;
-        let mut packages = BTreeMap::new();
+        // Each lists thousands of files, so they too wait on disk.
+        let mut packages = SortedFileWriter::new(&self.settings().cache);
         let mut catalogues = CatalogueReader::new(self, control);
         for (done, file) in files.iter().enumerate() {
             if files.len() > 1 {
@@ -42,7 +43,7 @@ impl Service {
             let found = if is_package(&mut input, file)? {
                 let package = package::unpack_from(input, file, &mut spool, control)?;
                 check_repository(package.record.id, package.record.repository.as_deref(), file)?;
-                packages.insert(package.record.id, package);
+                packages.push(package.record.id, &package)?;
                 None
             } else {
                 catalogues.read(TextStream::from_file(input, file)?)?.map(|snapshot| snapshot.heading.digest)
@@ -53,8 +54,9 @@ impl Service {
 
         let store = self.store()?;
         let mut incoming = BTreeMap::new();
-        for (id, package) in packages {
-            incoming.insert(id, IncomingPackage::store_contents(&store, package, &spool, control)?);
+        for package in packages.finish()?.values() {
+            let package = package?;
+            incoming.insert(package.record.id, IncomingPackage::store_contents(&store, package, &spool, control)?);
         }
         store.blobs().barrier()?;
         self.commit_import(&incoming, catalogues, control)
