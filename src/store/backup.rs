@@ -11,10 +11,10 @@ use serde::Serialize;
 
 use super::{
     blobs::{self, Blobs},
+    database,
     error::{IoContext, StoreError},
     format::{FORMAT, FormatMarker, check_format},
     handle::Store,
-    holder::open_database,
     layout::{self, BLOBS, DATABASE, FORMAT_FILE, LOCK},
     link::try_lock,
     protocol::{StoreRequest, StoreResponse},
@@ -133,7 +133,7 @@ fn discard_interrupted_restore(dir: &Path) -> Result<(), StoreError> {
 fn fill(dir: &Path, file: &mut File, backup: &Path, control: &Control) -> Result<Copied, StoreError> {
     check_format(dir)?;
     let blobs = Blobs::open(dir.join(BLOBS))?;
-    let db = open_database(dir)?;
+    let db = database::open(dir)?;
     let mut copied = Copied::default();
     read(file, backup, control, |member| match member {
         BackupMember::Rows(lines) => lines.lines().try_for_each(|line| {

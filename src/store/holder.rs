@@ -12,6 +12,7 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use super::{
     blobs::Blobs,
     changes::{ChangeSet, RECEIPTS},
+    database,
     error::{IoContext, StoreError},
     journal,
     layout::{DATABASE, INDEX},
@@ -22,14 +23,6 @@ use super::{
 
 /// How long a receipt is kept: far longer than a client takes to repeat a request.
 const RECEIPT_LIFE: SignedDuration = SignedDuration::from_hours(24);
-/// sled counts its cache by sizes on disk, and takes a multiple of this in memory.
-const CACHE_BYTES: u64 = 32 << 20;
-
-/// Opens the database of the data folder `dir`.
-pub(super) fn open_database(dir: &Path) -> sled::Result<sled::Db> {
-    sled::Config::new().path(dir.join(DATABASE)).cache_capacity(CACHE_BYTES).open()
-}
-
 pub(super) struct Holder {
     dir: PathBuf,
     db: sled::Db,
@@ -44,7 +37,7 @@ pub(super) struct Holder {
 
 impl Holder {
     pub fn open(dir: &Path, blobs: Blobs) -> Result<Self, StoreError> {
-        let db = open_database(dir)?;
+        let db = database::open(dir)?;
         let log = File::open(dir.join(DATABASE).join("db")).at(dir)?;
         let index = Index::new(dir.join(INDEX), db.clone(), blobs);
         journal::remove_abandoned_drafts(dir).ok();
@@ -74,14 +67,14 @@ impl Holder {
     fn get(&self, keys: &[String]) -> sled::Result<Vec<(String, String)>> {
         let mut rows = Vec::new();
         for key in keys {
-            rows.extend(self.db.get(key)?.map(|json| (key.clone(), text(json))));
+            rows.extend(database::get(&self.db, key)?.map(|json| (key.clone(), text(json))));
         }
         Ok(rows)
     }
 
     fn page(&self, prefix: &str, start: &str, limit: usize) -> sled::Result<Vec<(String, String)>> {
         let mut rows = Vec::new();
-        for row in self.db.range(start..).take(limit) {
+        for row in database::rows(&self.db, self.db.range(start..)).take(limit) {
             let (key, json) = row?;
             if !key.starts_with(prefix.as_bytes()) {
                 break;
@@ -95,7 +88,7 @@ impl Holder {
         let _writing = self.writing.lock();
         let mut file = BufWriter::new(File::create(path).at(path)?);
         let mut count = 0;
-        for row in self.db.iter() {
+        for row in database::rows(&self.db, self.db.iter()) {
             let (key, json) = row?;
             if ![RECEIPTS, INDEX_ROWS].iter().any(|own| key.starts_with(own.as_bytes())) {
                 writeln!(file, "{}", to_json(&[key, json].map(text))).at(path)?;
@@ -135,7 +128,7 @@ impl Holder {
 
     fn is_as_expected(&self, changes: &ChangeSet) -> sled::Result<bool> {
         for (key, expected) in &changes.expected {
-            if self.db.get(key)?.as_deref() != expected.as_deref().map(str::as_bytes) {
+            if database::get(&self.db, key)?.as_deref() != expected.as_deref().map(str::as_bytes) {
                 return Ok(false);
             }
         }

@@ -7,6 +7,7 @@ mod backup;
 mod blobs;
 mod changes;
 mod damage;
+mod database;
 mod error;
 mod format;
 mod handle;

@@ -11,7 +11,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, schema::Value};
+use tantivy::{IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, query::TermSetQuery, schema::Value};
 
 use super::{
     collect::MatchCollector,
@@ -26,6 +26,7 @@ use crate::{
     store::{
         blobs::Blobs,
         changes::ChangeSet,
+        database,
         error::{IoContext, StoreError},
         id_prefix::IdPrefix,
         stored::{self, IDS, REGRESSIONS, StoredRegression},
@@ -130,7 +131,7 @@ impl Index {
     }
 
     fn read(&self, key: &str) -> Result<Option<StoredRegression>, StoreError> {
-        self.db.get(key)?.map(|json| REGRESSIONS.decode(key, &json)).transpose()
+        database::get(&self.db, key)?.map(|json| REGRESSIONS.decode(key, &json)).transpose()
     }
 
     fn searcher(&self) -> Result<Searcher, StoreError> {
@@ -163,8 +164,11 @@ impl Index {
             ids.extend(serde_json::from_slice::<Vec<RegressionId>>(&json).map_err(unreadable)?);
         }
         let mut writer = BoundedWriter::new(open)?;
+        // tantivy keeps a kilobyte for each deletion, so many ids share one.
+        for some in Vec::from_iter(&ids).chunks(10_000) {
+            writer.writer.delete_query(Box::new(TermSetQuery::new(some.iter().map(|id| self.fields.id(**id)))))?;
+        }
         for id in ids {
-            writer.writer.delete_term(self.fields.id(id));
             if let Some(stored) = self.read(&REGRESSIONS.key(id))? {
                 writer.add(self.fields.document(&stored, &self.blobs))?;
             }
@@ -176,7 +180,7 @@ impl Index {
         clear(&self.dir)?;
         let open = OpenIndex::new(tantivy::Index::create_in_dir(&self.dir, self.fields.schema.clone())?)?;
         let mut writer = BoundedWriter::new(&open)?;
-        for row in self.db.scan_prefix(REGRESSIONS.key("")) {
+        for row in database::rows(&self.db, self.db.scan_prefix(REGRESSIONS.key(""))) {
             let (key, json) = row?;
             let stored = REGRESSIONS.decode(&String::from_utf8_lossy(&key), &json)?;
             writer.add(self.fields.document(&stored, &self.blobs))?;
