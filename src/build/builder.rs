@@ -117,7 +117,7 @@ impl Builder {
         if keep == Keep::Cache {
             self.cache.save(job.key, &units, &extra)?;
         }
-        Ok(Arc::new(Compiled::new(job, units, extra_files)))
+        Ok(Arc::new(job.result(units, extra_files)))
     }
 
     /// Compiles what differs from the neighbour, and what that makes stale. False if that came to no end,

@@ -156,7 +156,7 @@ impl ClassCache {
                 if path.ends_with(".class") { Some(self.info(id)?) } else { self.sound_bytes(id).and(Some(None))? };
             Some((path.to_string(), self.file(id), info))
         });
-        Some(Compiled::new(job, units.collect::<Option<_>>()?, extra.collect::<Option<_>>()?))
+        Some(job.result(units.collect::<Option<_>>()?, extra.collect::<Option<_>>()?))
     }
 
     fn sound_bytes(&self, id: ContentId) -> Option<Vec<u8>> {

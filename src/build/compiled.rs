@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    git::{self, File, Tree},
+    git::{File, Tree},
     java::{ClassInfo, Name},
     model::Digest,
 };
@@ -57,23 +57,6 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// `extra` is what processors and weaves wrote, by paths within the output, with the classes among it.
-    pub(super) fn new(
-        job: &super::CompileJob,
-        units: CompiledSources,
-        extra: Vec<(String, File, Option<Arc<ClassInfo>>)>,
-    ) -> Self {
-        let mut classes = classes_of(&units);
-        let has_extra = !extra.is_empty();
-        let in_output = |path: &str| git::join(&job.set.output, path);
-        let mut files: Tree = classes.values().map(|class| (in_output(&class.path()), class.file.clone())).collect();
-        for (path, file, info) in extra {
-            files.insert(in_output(&path), file.clone());
-            classes.extend(info.map(|info| (Name::of(&info.name), Class { file, info })));
-        }
-        Self { context: job.context, key: job.key, upstream: job.upstream.clone(), units, classes, files, has_extra }
-    }
-
     /// Finds a class as a JVM would: here first, then along the class path.
     pub fn class(&self, name: Name) -> Option<&Class> {
         self.classes.get(&name).or_else(|| self.upstream.class(name))

@@ -1,8 +1,11 @@
 //! What one compilation is given, and the key under which its result is cached.
 
-use super::{CompiledSources, Upstream};
+use std::sync::Arc;
+
+use super::{Class, Compiled, CompiledSources, Upstream, compiled::classes_of};
 use crate::{
-    git::{self, Tree},
+    git::{self, File, Tree},
+    java::{ClassInfo, Name},
     jvm::processor_files,
     model::{ClasspathEntry, Digest, SourceSet},
 };
@@ -38,6 +41,32 @@ impl<'a> CompileJob<'a> {
         let upstream_keys: Vec<_> = upstream.0.iter().map(|set| set.key).collect();
         let key = Digest::of_json(&(context, sources.digest(), upstream_keys));
         Self { jdk, set, tree, sources, upstream, context, key }
+    }
+
+    /// The job's result. `extra` is what processors and weaves wrote, by paths within the output, with the classes
+    /// among it.
+    pub(super) fn result(
+        &self,
+        units: CompiledSources,
+        extra: Vec<(String, File, Option<Arc<ClassInfo>>)>,
+    ) -> Compiled {
+        let mut classes = classes_of(&units);
+        let has_extra = !extra.is_empty();
+        let in_output = |path: &str| git::join(&self.set.output, path);
+        let mut files: Tree = classes.values().map(|class| (in_output(&class.path()), class.file.clone())).collect();
+        for (path, file, info) in extra {
+            files.insert(in_output(&path), file.clone());
+            classes.extend(info.map(|info| (Name::of(&info.name), Class { file, info })));
+        }
+        Compiled {
+            context: self.context,
+            key: self.key,
+            upstream: self.upstream.clone(),
+            units,
+            classes,
+            files,
+            has_extra,
+        }
     }
 
     /// What the compiler needs to see, given the classes that are not being compiled again.
