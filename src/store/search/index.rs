@@ -42,8 +42,10 @@ const STALE: &str = "index/stale/";
 const STAMP: &str = "index/stamp";
 /// The memory in which tantivy builds a segment.
 const WRITER_BYTES: usize = 32 << 20;
-/// How much text may wait for tantivy, whose queue is limited only by the number of documents.
-const QUEUE_BYTES: usize = 16 << 20;
+/// The size up to which a document needs no other bound than tantivy's queue of 10,000.
+const SMALL_DOCUMENT_BYTES: usize = 4 << 10;
+/// How much text beyond that may wait in the queue. Each commit starts a thread, whose memory the allocator keeps.
+const QUEUE_BYTES: usize = 32 << 20;
 
 /// The row to write together with these changes, so that no crash leaves the index behind without a trace.
 pub(in crate::store) fn stale_mark(changes: &ChangeSet) -> Option<(String, Option<String>)> {
@@ -85,8 +87,8 @@ impl BoundedWriter {
     }
 
     fn add(&mut self, document: TantivyDocument) -> tantivy::Result<()> {
-        self.queued_bytes +=
-            document.field_values().filter_map(|(_, value)| value.as_str()).map(str::len).sum::<usize>();
+        let size: usize = document.field_values().filter_map(|(_, value)| value.as_str()).map(str::len).sum();
+        self.queued_bytes += size.saturating_sub(SMALL_DOCUMENT_BYTES);
         self.writer.add_document(document)?;
         if self.queued_bytes > QUEUE_BYTES {
             // This commit has no stamp, so an index that is interrupted here is rebuilt.
