@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use regminer::{
     git::{History, Repo},
     model::{CommitId, Control, TestId},
-    probe::{Breadth, BuildError, EngineChoice, Executor, Jvm, MigratedTests, PlannedTree, TestIndex, TestMigrator},
+    probe::{Breadth, BuildError, Executor, Jvm, MigratedTests, PlannedTree, TestIndex, TestMigrator},
 };
 
 use crate::support::{Result, plain::Job};
@@ -30,16 +30,10 @@ impl Project {
 
     /// None if the build gives no plan there.
     pub fn planned(&self, executor: &Executor, commit: CommitId, jdk: Option<u32>) -> Result<Option<PlannedTree>> {
-        let Some(number) = self.history.index_of(commit) else { return Ok(None) };
-        let date = self.history[number].date;
-        if_built(PlannedTree::new(
-            &executor.engine,
-            self.repo.checkout(commit)?,
-            date,
-            jdk,
-            EngineChoice::Auto,
-            &Control::silent(),
-        ))
+        if self.history.index_of(commit).is_none() {
+            return Ok(None);
+        }
+        if_built(PlannedTree::of_commit(&executor.engine, &self.repo, commit, jdk, &Control::silent()))
     }
 }
 

@@ -12,8 +12,8 @@ use crate::{
         self,
         plan::{Module, Plan},
     },
-    git::{Checkout, Tree},
-    model::{Control, EngineKind, Framework, Recipe, Repair},
+    git::{Checkout, Repo, Tree},
+    model::{CommitId, Control, EngineKind, Framework, Recipe, Repair},
 };
 
 /// The files of a commit or a working copy, and the plan of their build.
@@ -53,6 +53,17 @@ impl PlannedTree {
         Ok(Self { checkout, tree, plan, engine, date, bases: RefCell::default() })
     }
 
+    /// Plans a commit for `jdk`, or else for its own. The build tool is to do only what javac cannot.
+    pub fn of_commit(
+        engine: &Engine,
+        repo: &Repo,
+        commit: CommitId,
+        jdk: Option<u32>,
+        control: &Control,
+    ) -> Result<Self, BuildError> {
+        Self::new(engine, repo.checkout(commit)?, repo.date(commit)?, jdk, EngineChoice::Auto, control)
+    }
+
     /// The module that has this file among its test sources.
     pub fn module_testing(&self, path: &str) -> Option<&Module> {
         self.plan.module_testing(path)
@@ -82,6 +93,12 @@ impl PlannedTree {
         };
         self.bases.borrow_mut().insert(module.tests.output.clone(), base.clone());
         Ok(base?)
+    }
+
+    /// Compiles the first module that has code, as a cheap check that the tree builds at all.
+    pub fn check(&self, executor: &mut Executor, control: &Control) -> Result<(), BuildError> {
+        let first = self.plan.modules.iter().find(|module| self.has_code(module));
+        first.map_or(Ok(()), |module| self.base(executor, module, control).map(drop))
     }
 
     /// All that had to be changed or left out to build this tree.

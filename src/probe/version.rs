@@ -75,9 +75,12 @@ impl RunnableVersion {
     /// The paths at which `files` differ from this version's, and which the build tool may read: build files and, if
     /// the build generates anything, all that a generator could take as input.
     pub fn changed_build_inputs(&self, files: &Tree) -> Vec<Arc<str>> {
-        let is_compiled = |path: &str| {
+        let is_plain_source = |path: &str| {
             let mut folders = self.recipe.source_sets().flat_map(|set| &set.sources);
-            path.ends_with(".java") && folders.any(|files| git::relative(&files.dir, path).is_some())
+            let is_in_recipe = folders.any(|files| git::relative(&files.dir, path).is_some());
+            // The recipe does not name the folders of modules that its tests do not need.
+            let is_in_usual_folder = ["src/main/java/", "src/test/java/"].iter().any(|dir| path.contains(dir));
+            path.ends_with(".java") && (is_in_recipe || is_in_usual_folder)
         };
         let is_input = |path: &str| match (self.files.get(path), files.get(path)) {
             (Some(old), Some(new)) if old.id == new.id => false,
@@ -85,7 +88,7 @@ impl RunnableVersion {
             _ if self.generated.is_empty() => false,
             // A generator rewrites this file in place.
             _ if self.generated.contains(path) => true,
-            _ if is_compiled(path) => false,
+            _ if is_plain_source(path) => false,
             // New files elsewhere are mostly notes, logs and the output of tools.
             (None, _) => build::is_in_source_folder(path),
             (Some(_), _) => true,
@@ -139,5 +142,57 @@ fn take_main_libraries(classpath: &mut Vec<ClasspathEntry>, module: &Module) {
             Some(own) => own.clone_from(entry),
             None => classpath.push(entry.clone()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        git::File,
+        model::{Framework, SourceSet},
+    };
+
+    fn version(generated: &[&str]) -> RunnableVersion {
+        let tree = |paths: &[&str]| paths.iter().map(|path| (*path, File::of(""))).collect();
+        let main =
+            SourceSet { sources: vec![FileSet { dir: "code".into(), ..FileSet::default() }], ..SourceSet::default() };
+        let recipe = Recipe {
+            jdk: 8,
+            prerequisites: vec![main],
+            tests: SourceSet::default(),
+            test_files: Vec::new(),
+            test_names: Vec::new(),
+            test_patterns: None,
+            framework: Framework::Junit4,
+            launch: Default::default(),
+        };
+        let files = tree(&["pom.xml", "Lexer.jj", "code/A.java", "code/Stamp.java", "other/src/main/java/B.java"]);
+        RunnableVersion {
+            files,
+            generated: tree(generated),
+            tests: Tree::default(),
+            recipe,
+            date: Timestamp::UNIX_EPOCH,
+        }
+    }
+
+    fn needs_build_tool(version: &RunnableVersion, written: &str) -> bool {
+        let mut files = version.files.clone();
+        files.insert(written, File::of("new"));
+        !version.changed_build_inputs(&files).is_empty()
+    }
+
+    #[test]
+    fn only_what_the_build_tool_may_read_makes_it_run_again() {
+        let generating = version(&["target/Lexer.java", "code/Stamp.java"]);
+        for path in ["pom.xml", "Lexer.jj", "code/Stamp.java", "src/main/java-templates/New.java"] {
+            assert!(needs_build_tool(&generating, path), "{path}");
+        }
+        for path in ["code/A.java", "code/New.java", "other/src/main/java/B.java", "notes.txt"] {
+            assert!(!needs_build_tool(&generating, path), "{path}");
+        }
+        let plain = version(&[]);
+        assert!(needs_build_tool(&plain, "pom.xml") && !needs_build_tool(&plain, "Lexer.jj"));
     }
 }

@@ -49,9 +49,7 @@ impl<'a> CandidateRunner<'a> {
         control: &Control,
     ) -> Result<Self, ReproduceError> {
         for planned in [buggy].into_iter().chain(fixed) {
-            if let Some(first) = planned.plan.modules.iter().find(|module| planned.has_code(module)) {
-                planned.base(executor, first, control).map_err(ReproduceError::building)?;
-            }
+            planned.check(executor, control).map_err(ReproduceError::building)?;
         }
         let hosts = HostClasses::of(buggy, &executor.engine.classes.sources)?;
         Ok(Self { executor, buggy, fixed, hosts, seen: HashMap::new() })

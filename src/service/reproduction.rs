@@ -1,5 +1,7 @@
 //! From a bug report to tests that reproduce it, and with its fix, on to a regression.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -8,7 +10,7 @@ use super::{Service, ServiceError, jobs::Work, projects::SAMPLE};
 use crate::{
     mine::{Mining, Options, Written},
     model::{Control, Digest},
-    probe::{EngineChoice, Executor, PlannedTree},
+    probe::{Executor, PlannedTree, jdk},
     reproduce::{BugReport, CandidateRunner, GenerationOptions, Replies, ReproduceError, Reproducer, Reproduction},
 };
 
@@ -89,23 +91,20 @@ impl Service {
         };
 
         let mut executor = Executor::new(&self.engine()?)?;
-        let planned = |commit, jdk| -> Result<PlannedTree, ServiceError> {
-            let staged = PlannedTree::new(
-                &executor.engine,
-                repo.checkout(commit)?,
-                repo.date(commit)?,
-                jdk,
-                EngineChoice::Auto,
-                control,
-            );
-            Ok(staged.map_err(ReproduceError::building)?)
+        let mut planned = |commit, preferred| {
+            let plan = |executor: &mut Executor, jdk| {
+                PlannedTree::of_commit(&executor.engine, &repo, commit, jdk, control).map(Rc::new)
+            };
+            let check =
+                |executor: &mut Executor, planned: Rc<PlannedTree>| planned.check(executor, control).map(|()| planned);
+            jdk::build_on_first_that_works(&mut executor, preferred, plan, check).map_err(ReproduceError::building)
         };
         let buggy = planned(at, None)?;
         let fixed = fix.map(|fix| planned(fix, Some(buggy.plan.jdk))).transpose()?;
         let model = self.settings().model.clone().map(|model| Replies::new(model, &self.settings().cache));
         let reproducer = Reproducer { report: &report, generation, ready_made, model: model.as_ref() };
         let mut found =
-            reproducer.run(&mut CandidateRunner::new(&mut executor, &buggy, fixed.as_ref(), control)?, control)?;
+            reproducer.run(&mut CandidateRunner::new(&mut executor, &buggy, fixed.as_deref(), control)?, control)?;
         drop(executor);
 
         if let Some((mut mining, fix)) = mining.zip(fix).filter(|_| found.selected) {

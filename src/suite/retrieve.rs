@@ -42,7 +42,8 @@ pub(super) fn rank(
     }
     let terms =
         BTreeSet::from_iter(stems(&changed_text(change))).into_iter().map(|it| Term::from_field_text(field, &it));
-    let (query, mut scores) = (BooleanQuery::new_multiterms_query(terms.collect()), vec![0.0; tests.len()]);
+    let query = BooleanQuery::new_multiterms_query(terms.collect());
+    let mut scores = vec![0.0; tests.len()];
     let all = TopDocs::with_limit(tests.len().max(1)).order_by_score();
     for (score, found) in writer.finalize()?.reader()?.searcher().search(&query, &all)? {
         scores[found.doc_id as usize] = score;

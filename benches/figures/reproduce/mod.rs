@@ -7,20 +7,13 @@ pub mod speed;
 use regminer::{
     git::Repo,
     model::Control,
-    probe::{EngineChoice, Executor, PlannedTree},
+    probe::{Executor, PlannedTree},
 };
 
 use crate::support::Result;
 
 fn planned(executor: &Executor, repo: &Repo, revision: &str, jdk: Option<u32>) -> Result<PlannedTree> {
     let commit = repo.resolve(revision)?;
-    let staged = PlannedTree::new(
-        &executor.engine,
-        repo.checkout(commit)?,
-        repo.date(commit)?,
-        jdk,
-        EngineChoice::Auto,
-        &Control::silent(),
-    );
-    staged.or_else(|error| Err(format!("{revision} is {}", error.into_failure()?.verdict).into()))
+    let planned = PlannedTree::of_commit(&executor.engine, repo, commit, jdk, &Control::silent());
+    planned.or_else(|error| Err(format!("{revision} is {}", error.into_failure()?.verdict).into()))
 }
