@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{DatasetError, Document, JsonLines, JsonLinesWriter, TextStream, text::content_lines};
 use crate::{
     model::{
-        Change, CommitId, Digest, EngineKind, Entry, MaybeUnknown, Record, RegressionId, Status, TestId, Verdict,
-        Versions,
+        Change, CommitId, Digest, EngineKind, Entry, MaybeUnknown, Record, RegressionId, Status, StatusEvent, TestId,
+        Verdict, Versions,
     },
     package::MAX_TIMES,
 };
@@ -119,8 +119,7 @@ pub fn facts(entry: Entry) -> Entry {
     });
     record.fixing.message = None;
     record.inducing.message = None;
-    record.status = Status::Catalogued;
-    record.status_reason = None;
+    record.apply(StatusEvent::Listed);
     Entry { record: Record { repairs: Vec::new(), migrations: Vec::new(), ..record }, ..entry }
 }
 
@@ -153,7 +152,7 @@ pub fn listed(project: String, repository: String, rfc: CommitId, ric: Option<Co
         tags: Vec::new(),
         evidence: Vec::new(),
         critical: Default::default(),
-        status: Status::Catalogued,
+        status: Status::INITIAL,
         status_reason: None,
     }
 }

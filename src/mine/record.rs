@@ -18,7 +18,7 @@ use crate::{
     git::{self, CommitIndex, ContentId, File, History, Tree},
     model::{
         Bundle, CandidateReport, Change, CommitSummary, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase,
-        Record, RegressionId, Repair, Snapshot, Status, TestFate, TestId, Timeline, Verdict, Versions,
+        Record, RegressionId, Repair, Snapshot, Status, StatusEvent, TestFate, TestId, Timeline, Verdict, Versions,
     },
     store::{REGRESSIONS, Store},
     tags,
@@ -185,9 +185,10 @@ fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, M
         tags: Vec::new(),
         evidence: Vec::new(),
         critical: Default::default(),
-        status: Status::Verified,
+        status: Status::INITIAL,
         status_reason: None,
-    })
+    }
+    .after(StatusEvent::Confirmed))
 }
 
 fn marks(confirmed: &Regression) -> io::Result<Vec<Mark>> {

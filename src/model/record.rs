@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    CommitId, Critical, Evidence, MaybeUnknown, RegressionId, Side, Sides, TestId, Verdict, Version, Versions, unknown,
+    CommitId, Critical, Evidence, MaybeUnknown, RegressionId, Side, Sides, Status, StatusEvent, TestId, Verdict,
+    Version, Versions, unknown,
 };
 
 /// A regression: tests that pass at `wc`, fail from `ric` to `buggy`, and pass again at `rfc`.
@@ -87,6 +88,20 @@ pub struct Record {
 }
 
 impl Record {
+    /// Moves the status and its reason as an event demands. Nothing else changes them.
+    pub fn apply(&mut self, event: StatusEvent) {
+        if let Some((status, reason)) = self.status.after(event) {
+            self.status = status;
+            self.status_reason = reason;
+        }
+    }
+
+    /// The record with an event [applied](Self::apply).
+    pub fn after(mut self, event: StatusEvent) -> Self {
+        self.apply(event);
+        self
+    }
+
     pub fn commit(&self, version: Version) -> CommitId {
         match version {
             Version::Wc => self.wc,
@@ -157,19 +172,6 @@ impl Change {
     pub fn subject(&self) -> Option<&str> {
         self.message.as_deref()?.trim().lines().next()
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    /// Replayed here; its package is in the store.
-    Verified,
-    /// Imported as a package, and not yet replayed.
-    Packaged,
-    /// Known from a catalogue. Its first use clones the project and verifies it.
-    Catalogued,
-    /// Verification failed here.
-    Broken,
 }
 
 /// What compiled and ran the tests.

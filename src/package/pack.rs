@@ -17,8 +17,8 @@ use super::{
     readme, runner, vet,
 };
 use crate::model::{
-    Annotation, Control, Digest, FileMode, FileRef, Record, Reduction, RegressionId, Sides, Status, Timeline, Version,
-    Versions,
+    Annotation, Control, Digest, FileMode, FileRef, Record, Reduction, RegressionId, Sides, StatusEvent, Timeline,
+    Version, Versions,
 };
 
 const LEVEL: i32 = 9;
@@ -53,7 +53,7 @@ pub fn file_name(id: RegressionId) -> String {
 
 /// A status tells of one store, so a package neither brings one nor changes with it.
 pub(super) fn as_packaged(record: Record) -> Record {
-    Record { status: Status::Packaged, status_reason: None, ..record }
+    record.after(StatusEvent::Packaged)
 }
 
 impl Package {

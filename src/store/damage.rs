@@ -11,7 +11,7 @@ use super::{
     progress::REPORTS,
     stored::{Analysis, REGRESSIONS, StoredRegression},
 };
-use crate::model::{Bundle, Control, Digest, RegressionId, Status};
+use crate::model::{Bundle, Control, Digest, RegressionId, StatusEvent};
 
 #[derive(Debug, Default)]
 pub struct Damage {
@@ -73,8 +73,7 @@ impl Store {
                 }
                 if is_unreplayable(id) {
                     stored.bundle = None;
-                    stored.record.status = Status::Catalogued;
-                    stored.record.status_reason = None;
+                    stored.record.apply(StatusEvent::ContentsLost);
                 }
             })?;
         }
