@@ -5,7 +5,10 @@ use clap::Args;
 use super::{Answer, CliError, Context};
 use crate::{
     model::{Annotation, Effect, LineChange, Lines, OnChange, Remark, Side},
-    service::analysis::CheckRequest,
+    service::{
+        annotations::{self, CheckRequest},
+        regressions,
+    },
 };
 
 /// Correct a regression's critical changes or tags, comment on it, or withdraw it; with no option, list what was said
@@ -18,7 +21,7 @@ use crate::{
     regminer annotate 3fa9 --tag encoding --comment 'Only with a byte-order mark'\n  \
     regminer annotate 3fa9 --withdraw 'the test depends on the date'"
 )]
-pub struct Annotate {
+pub struct AnnotateArgs {
     /// The regression's id, or a unique start of it
     id: String,
     /// The change whose lines are meant
@@ -56,9 +59,10 @@ pub struct Annotate {
     author: Option<String>,
 }
 
-impl Annotate {
+impl AnnotateArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let (Context { service, control, .. }, of) = (context, self.of);
+        let Context { service, control, .. } = context;
+        let of = self.of;
         let on = |changes: Vec<LineChange>| changes.into_iter().map(|change| OnChange { of, change, commit: None });
         let mut remarks: Vec<_> = on(self.confirm).map(Remark::ConfirmChange).collect();
         remarks.extend(on(self.reject).map(Remark::RejectChange));
@@ -70,13 +74,14 @@ impl Annotate {
         remarks.extend(self.reinstate.then_some(Remark::Reinstate));
         let author =
             self.author.or(std::env::var("USER").ok().filter(|user| !user.is_empty())).unwrap_or("local".into());
+        let id = regressions::resolve(service, &self.id)?;
         if !remarks.is_empty() {
-            service.annotate(&self.id, &author, remarks, control)?;
+            annotations::annotate(service, id, &author, remarks, control)?;
         }
-        let request = CheckRequest { regression: service.regression(&self.id)?.record.id, of, author };
-        let checked = self.check.then(|| service.check(&request, control)).transpose()?;
+        let request = CheckRequest { regression: id, of, author };
+        let checked = self.check.then(|| annotations::check_edited(service, &request, control)).transpose()?;
 
-        let entry = service.regression(&self.id)?.entry();
+        let entry = regressions::get(service, id)?.entry();
         let line = |Annotation { time, author, remark }: &Annotation| {
             format!("{}  {author} {remark}\n", time.strftime("%F %R"))
         };
@@ -90,7 +95,8 @@ impl Annotate {
 }
 
 fn lines(text: &str) -> Result<LineChange, &'static str> {
-    let (text, none) = (text.trim(), Lines::default());
+    let text = text.trim();
+    let none = Lines::default();
     let Some((file, numbers)) = text.rsplit_once(':') else {
         return Ok(LineChange { path: text.to_owned(), old: none, new: none });
     };

@@ -5,19 +5,20 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, CliError, Context};
+use crate::service::backup;
 
 /// Copy the whole store into one file, also while it is in use
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer backup store.tar.zst\n\n\
     Exits with 1 if damaged blobs had to be left out.")]
-pub struct Backup {
+pub struct BackupArgs {
     /// The file to write
     file: PathBuf,
 }
 
-impl Backup {
+impl BackupArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let copied = context.service.back_up(&self.file, &context.control)?;
+        let copied = backup::back_up(&context.service, &self.file, &context.control)?;
         if !copied.damaged.is_empty() {
             let count = copied.damaged.len();
             context.control.note(format!("Damaged blobs were left out ({count}); `regminer doctor` tells more."));
@@ -31,14 +32,15 @@ impl Backup {
 /// Make a data folder from a backup
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer --data restored restore store.tar.zst")]
-pub struct Restore {
+pub struct RestoreArgs {
     /// A file that `backup` wrote
     file: PathBuf,
 }
 
-impl Restore {
+impl RestoreArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let (copied, data) = (context.service.restore(&self.file, &context.control)?, context.service.data().display());
+        let copied = backup::restore(&context.service, &self.file, &context.control)?;
+        let data = context.service.data().display();
         context.print(&copied, || format!("Restored {} rows and {} blobs to {data}.", copied.rows, copied.blobs))?;
         Ok(Answer::Yes)
     }

@@ -10,13 +10,14 @@ use clap::{
 use super::{Answer, CliError, Context};
 use crate::{
     model::Version,
+    service::{checkouts, regressions},
     workspace::{CheckoutTarget, Replace},
 };
 
 /// Put a version and its tests in a folder, as a Git repository of one commit
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer checkout 3fa9 --at buggy -w bug")]
-pub struct Checkout {
+pub struct CheckoutArgs {
     /// The regression's id, or a unique start of it
     id: String,
     /// The version
@@ -35,11 +36,12 @@ fn versions() -> impl TypedValueParser<Value = Version> {
         .map(|name| Version::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(&name)).unwrap_or(Version::Buggy))
 }
 
-impl Checkout {
+impl CheckoutArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let replace = if self.force { Replace::Any } else { Replace::Unchanged };
         let target = CheckoutTarget { dir: &self.work_dir, replace };
-        let done = context.service.checkout(&self.id, self.at, target, &context.control)?;
+        let id = regressions::resolve(&context.service, &self.id)?;
+        let done = checkouts::create(&context.service, id, self.at, target, &context.control)?;
         context.print(&done, || {
             let dir = done.dir.display().to_string();
             let tests: String = done.tests.iter().map(|test| format!("  {test}\n")).collect();

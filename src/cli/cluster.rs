@@ -6,13 +6,17 @@ use clap::Args;
 use serde_json::json;
 use url::Url;
 
-use super::{Answer, CliError, Context, model::Unrepeated, options::jobs, text::funnel_text};
+use super::{Answer, CliError, Context, model::SecretUrlParser, options::jobs, text::funnel_text};
 use crate::{
-    cluster::{self, Assignment, Dataset, Hand},
+    cluster::{self, Assignment, Dataset, Worker},
     git::Source,
     mine::{Options, limits},
     model::{Event, Funnel, spelling},
-    service::projects::{Order, Project, ProjectState, SAMPLE},
+    service::{
+        project_spec::{self, ProjectSpec},
+        project_state::{Project, ProjectState},
+        sources::SAMPLE,
+    },
 };
 
 /// Mine what `mine --cluster` has queued, and send the results to a dataset server
@@ -20,35 +24,35 @@ use crate::{
 /// Temporal's own variables, such as TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and TEMPORAL_TLS, apply.
 #[derive(Args)]
 #[command(after_help = "Example:\n  REGMINER_TOKEN=... regminer worker --cluster head:7233 --server http://head:8080")]
-pub struct Worker {
+pub struct WorkerArgs {
     /// Temporal's host and port
     #[arg(long, value_name = "ADDR", env = "TEMPORAL_ADDRESS", default_value = "localhost:7233")]
     cluster: String,
     /// Where `regminer serve` runs. Its token is read from REGMINER_TOKEN
     #[arg(long, value_name = "URL", env = "REGMINER_SERVER", default_value = "http://127.0.0.1:8080",
-        value_parser = Unrepeated(Dataset::parse_url))]
+        value_parser = SecretUrlParser(Dataset::parse_url))]
     server: Url,
     /// How many probes run at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
 }
 
-impl Worker {
+impl WorkerArgs {
     pub fn run(self, Context { service, control, .. }: &Context) -> Result<Answer, CliError> {
         let cluster = cluster::connect(&self.cluster)?;
         let dataset = Dataset::new(self.server, std::env::var("REGMINER_TOKEN").ok())?;
         let jobs = self.jobs.map_or(Options::default().jobs, usize::from);
-        let hand = Hand { service: service.clone(), dataset, jobs };
-        hand.check()?;
+        let worker = Worker { service: service.clone(), dataset, jobs };
+        worker.check()?;
         control.note(format!("Waiting for work from {}.", self.cluster));
-        cluster.work(hand, control)?;
+        cluster.work(worker, control)?;
         Ok(Answer::Yes)
     }
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "On many machines")]
-pub struct Dispatch {
+pub struct DispatchArgs {
     /// Have the workers of this Temporal (host:port) mine, into their dataset server. Ctrl-C ends only the waiting
     #[arg(long, value_name = "ADDR",
         conflicts_with_all = ["fix", "fixes", "rev", "jobs", "again", "engine", "build", "synthesize", "endpoint"])]
@@ -65,30 +69,33 @@ pub struct Dispatch {
     patience: Duration,
 }
 
-impl Dispatch {
-    /// `limits` is an order without its source.
+impl DispatchArgs {
+    /// Queues the sources, each with the `limits`, whose own source is ignored.
     pub fn run(
         self,
         sources: Vec<String>,
-        limits: Order,
+        limits: ProjectSpec,
         critical: bool,
         context: &Context,
     ) -> Result<Answer, CliError> {
-        let (Context { service, control, .. }, mut orders, mut seen) = (context, Vec::new(), HashSet::new());
+        let Context { service, control, .. } = context;
+        let mut specs = Vec::new();
+        let mut seen = HashSet::new();
         for source in sources {
             // A path means something only to workers that see the same files, and they run in another folder.
             let path = matches!(Source::parse(&source), Source::Path(_)) && source != SAMPLE;
             let path = path.then(|| std::fs::canonicalize(&source).ok()).flatten();
             let source = path.map_or(source, |path| path.display().to_string());
-            orders.push(service.check_order(Order { source, ..limits.clone() })?);
+            specs.push(project_spec::check(service, ProjectSpec { source, ..limits.clone() })?);
         }
-        orders.retain(|order| seen.insert(order.id()));
-        let (cluster, total) = (cluster::connect(&self.cluster.unwrap_or_default())?, orders.len() as u64);
+        specs.retain(|spec| seen.insert(spec.id()));
+        let cluster = cluster::connect(&self.cluster.unwrap_or_default())?;
+        let total = specs.len() as u64;
         let mut ids = Vec::new();
-        for order in orders {
+        for spec in specs {
             control.check()?;
             ids.push(cluster.start(&Assignment {
-                order,
+                spec,
                 critical,
                 attempts: self.attempts,
                 patience: self.patience,
@@ -113,7 +120,7 @@ impl Dispatch {
 fn line(run: &Project) -> String {
     let found = run.progress.iter().map(|progress| format!("  {} regressions", progress.funnel.regressions));
     let about: String = found.chain(run.message.iter().map(|message| format!("  {message}"))).collect();
-    format!("{:<7}  {}{about}\n", spelling(&run.state), run.order.source)
+    format!("{:<7}  {}{about}\n", spelling(&run.state), run.spec.source)
 }
 
 fn patience(text: &str) -> Result<Duration, &'static str> {

@@ -9,12 +9,12 @@ use super::{Answer, CliError, Context, definition};
 #[derive(Args)]
 #[command(after_help = "Examples:\n  source <(regminer completions bash)\n  \
     regminer completions fish > ~/.config/fish/completions/regminer.fish")]
-pub struct Completions {
+pub struct CompletionsArgs {
     #[arg(value_enum, ignore_case = true)]
     shell: Shell,
 }
 
-impl Completions {
+impl CompletionsArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut definition(), "regminer", &mut script);

@@ -13,24 +13,26 @@ use signal_hook::{
     iterator::Signals,
 };
 
-use super::{CliError, error::INTERRUPTED, logging, options::GlobalOptions, progress::Progress, text::printable};
+use super::{
+    CliError, error::INTERRUPTED, logging, options::GlobalOptions, progress::ProgressDisplay, text::printable,
+};
 use crate::{
     model::Control,
     package::Destination,
     sandbox::Isolation,
-    service::{Service, Settings},
+    service::{Service, ServiceSettings},
 };
 
 pub struct Context {
     pub service: Service,
     pub control: Control,
     pub json: bool,
-    progress: Arc<Progress>,
+    progress: Arc<ProgressDisplay>,
 }
 
 impl Context {
     pub fn new(options: GlobalOptions, verbosity: u8) -> Result<Self, CliError> {
-        let service = Service::new(Settings {
+        let service = Service::new(ServiceSettings {
             data: folder("data", options.data, dirs::data_dir())?,
             cache: folder("cache", options.cache, dirs::cache_dir())?,
             mirror: options.mirror,
@@ -39,7 +41,7 @@ impl Context {
             isolation: if options.no_sandbox { Isolation::None } else { Isolation::Bubblewrap },
             launcher: std::env::current_exe().map_err(|error| CliError::Io("find the regminer binary", error))?,
         });
-        let progress = Arc::new(Progress::new());
+        let progress = Arc::new(ProgressDisplay::new());
         logging::start(verbosity, progress.clone())?;
         let renderer = progress.clone();
         let control = Control::new(move |event| renderer.show(event));

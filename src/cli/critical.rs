@@ -15,7 +15,11 @@ use crate::{
     model::{Algorithm, Granularity, LineChange, Reduction, Side},
     package::Destination,
     probe::EngineChoice,
-    service::analysis::CriticalRequest,
+    service::{
+        analysis,
+        critical_changes::{self, CriticalRequest},
+        regressions, tagging,
+    },
 };
 
 /// Find a smallest part of ric's diff that still breaks the test, or of rfc's that still fixes it
@@ -24,7 +28,7 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer critical 3fa9\n  regminer critical 3fa9 --of rfc -o fix.patch\n  \
     regminer critical 3fa9 --algorithm ddmin --json\n  regminer critical --all project:my-project")]
-pub struct Critical {
+pub struct CriticalArgs {
     /// The regression's id, or a unique start of it; with --all, a query
     #[arg(required_unless_present = "all")]
     id: Option<String>,
@@ -52,30 +56,32 @@ pub struct Critical {
     /// Write the patch to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Compute both changes of every verified regression that lacks them, and weigh the tags of all again
+    /// Compute both changes of every verified regression that lacks them, and compute the tags of all again
     #[arg(long, conflicts_with_all = ["of", "algorithm", "granularity", "engine", "again", "edited", "output"])]
     all: bool,
 }
 
-impl Critical {
+impl CriticalArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let Context { service, control, .. } = context;
         let Self { of, algorithm, granularity, engine, again, .. } = self;
-        let (id, budget) = (self.id.unwrap_or_default(), self.budget.unwrap_or(DEFAULT_BUDGET));
+        let text = self.id.unwrap_or_default();
+        let budget = self.budget.unwrap_or(DEFAULT_BUDGET);
         if self.all {
-            service.retag_all(&id, control)?;
-            let analysed = service.analyse_all(&id, budget, control)?;
+            tagging::retag_all(service, &text, control)?;
+            let analysed = analysis::analyse_all(service, &text, budget, control)?;
             context.print(&json!({ "analysed": analysed }), || format!("Regressions analysed: {}.", analysed.len()))?;
             return Ok(Answer::Yes);
         }
-        let regression = service.regression(&id)?.record.id;
+        let regression = regressions::resolve(service, &text)?;
         let file = self.output.as_deref().map(Destination::new).transpose()?;
         let (value, patch, summary) = if self.edited {
-            let edited = service.edited(&id, of, control)?;
+            let edited = critical_changes::edited(service, regression, of, control)?;
             (json!(edited), edited.patch, format!("The critical change of {of}, as edited:\n{}", list(&edited.changes)))
         } else {
             let method = Method { algorithm, granularity, engine };
-            let reduction = service.critical(&CriticalRequest { regression, of, method, budget, again }, control)?;
+            let reduction =
+                critical_changes::reduce(service, &CriticalRequest { regression, of, method, budget, again }, control)?;
             (json!(reduction), reduction.patch.clone(), describe(&reduction))
         };
         if !context.json {

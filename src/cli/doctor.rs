@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, CliError, Context};
-use crate::{model::spelling, service::doctor::Treatment};
+use crate::{
+    model::spelling,
+    service::doctor::{self, DoctorMode},
+};
 
 /// Check the machine, the store and the cache
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer doctor\n  regminer doctor --repair --from store.tar.zst\n\n\
     Exits with 1 if a problem remains.")]
-pub struct Doctor {
+pub struct DoctorArgs {
     /// Delete what is damaged, so that it is made again when needed; records and annotations stay
     #[arg(long)]
     repair: bool,
@@ -20,10 +23,10 @@ pub struct Doctor {
     from: Option<PathBuf>,
 }
 
-impl Doctor {
+impl DoctorArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let treatment = if self.repair { Treatment::Repair(self.from.as_deref()) } else { Treatment::Look };
-        let found = context.service.doctor(treatment, &context.control)?;
+        let mode = if self.repair { DoctorMode::Repair(self.from.as_deref()) } else { DoctorMode::CheckOnly };
+        let found = doctor::check_all(&context.service, mode, &context.control)?;
         let lines = found.checks.iter().map(|it| format!("{:8}  {:7}  {}\n", spelling(&it.state), it.name, it.detail));
         context.print(&found, || lines.collect())?;
         Ok(found.healthy.into())

@@ -9,7 +9,13 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::{Answer, CliError, Context};
-use crate::{package::Destination, service::dump::DumpFormat};
+use crate::{
+    package::Destination,
+    service::{
+        dump::{self, DumpFormat},
+        swe_bench,
+    },
+};
 
 /// Write the regressions that match a query as a table
 #[derive(Args)]
@@ -17,19 +23,19 @@ use crate::{package::Destination, service::dump::DumpFormat};
     regminer dump withdrawn:any -o everything.jsonl\n  \
     regminer dump 'date:>2024-06' --format swe-bench -o recent.jsonl\n\n\
     Exits with 1 if a match could not be made a SWE-bench instance.")]
-pub struct Dump {
+pub struct DumpArgs {
     /// A query as for `search`; none matches all
     query: Vec<String>,
     /// [default: by the ending of FILE, else jsonl]
     #[arg(long, value_enum, ignore_case = true)]
-    format: Option<Format>,
+    format: Option<FileFormat>,
     /// [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum FileFormat {
     /// One record a line
     Jsonl,
     Csv,
@@ -40,26 +46,30 @@ enum Format {
     Catalogue,
 }
 
-impl Dump {
+impl DumpArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let (service, query, output) = (&context.service, self.query.join(" "), self.output.as_deref());
-        let by_ending = || Format::from_str(output?.extension()?.to_str()?, true).ok();
-        let format = self.format.or_else(by_ending).unwrap_or(Format::Jsonl);
+        let service = &context.service;
+        let query = self.query.join(" ");
+        let output = self.output.as_deref();
+        let by_ending = || FileFormat::from_str(output?.extension()?.to_str()?, true).ok();
+        let format = self.format.or_else(by_ending).unwrap_or(FileFormat::Jsonl);
         if output.is_none() && context.json {
             return Err(CliError::Usage(
                 "with --json, dump needs -o FILE; `search --json` prints records as one value",
             ));
         }
-        if output.is_none() && format == Format::Parquet && io::stdout().is_terminal() {
+        if output.is_none() && format == FileFormat::Parquet && io::stdout().is_terminal() {
             return Err(CliError::Usage("Parquet is not text; name a file with -o"));
         }
         let file = output.map(Destination::new).transpose()?;
         let dump = match format {
-            Format::Jsonl => service.dump(&query, DumpFormat::Jsonl, &context.control),
-            Format::Csv => service.dump(&query, DumpFormat::Csv, &context.control),
-            Format::Parquet => service.dump(&query, DumpFormat::Parquet, &context.control),
-            Format::Catalogue => service.dump_catalogue(&query, output.filter(|path| path.is_file()), &context.control),
-            Format::SweBench => service.swe_bench(&query, &context.control),
+            FileFormat::Jsonl => dump::dump(service, &query, DumpFormat::Jsonl, &context.control),
+            FileFormat::Csv => dump::dump(service, &query, DumpFormat::Csv, &context.control),
+            FileFormat::Parquet => dump::dump(service, &query, DumpFormat::Parquet, &context.control),
+            FileFormat::Catalogue => {
+                dump::dump_catalogue(service, &query, output.filter(|path| path.is_file()), &context.control)
+            }
+            FileFormat::SweBench => swe_bench::dump(service, &query, &context.control),
         }?;
         context.deliver_from(file, dump.file.content)?;
         if let Some(path) = output.map(Path::display) {

@@ -8,7 +8,7 @@ use crate::{
     logging::FilterError,
     model::ErrorKind,
     server::ServerError,
-    service::{ServiceError, verification::VerificationError},
+    service::{ServiceError, error::VerificationError},
 };
 
 pub const INTERRUPTED: u8 = 130;

@@ -5,23 +5,26 @@ use std::fmt::Write;
 use clap::Args;
 
 use super::{Answer, CliError, Context};
-use crate::{model::TestFate, service::mining::Explanation};
+use crate::{
+    model::TestFate,
+    service::mining::{self, Explanation},
+};
 
 /// Tell why a commit gave a regression, or where it dropped out
 ///
 /// A commit that mining has not looked into is mined first.
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer explain ../my-project 1a2b3c4")]
-pub struct Explain {
+pub struct ExplainArgs {
     /// A path, a Git URL, or owner/name on GitHub
     source: String,
     /// The fix
     commit: String,
 }
 
-impl Explain {
+impl ExplainArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let explanation = context.service.explain(&self.source, &self.commit, &context.control)?;
+        let explanation = mining::explain(&context.service, &self.source, &self.commit, &context.control)?;
         context.print(&explanation, || self.text(&explanation))?;
         Ok(Answer::Yes)
     }

@@ -8,6 +8,7 @@ use super::{Answer, CliError, Context};
 use crate::{
     grading::{GradeOutcome, GradeTests},
     model::spelling,
+    service::{grades, regressions},
 };
 
 /// Apply a candidate fix to buggy, and judge it by the tests that pass after the real one
@@ -15,7 +16,7 @@ use crate::{
 #[command(after_help = "Examples:\n  regminer grade 3fa9 --patch candidate.diff\n  \
     git -C bug diff | regminer grade 3fa9 --patch -\n\n\
     Exits with 0 for `fixes`, and with 1 for does-not-apply, does-not-compile, still-fails, breaks-others and hangs.")]
-pub struct Grade {
+pub struct GradeArgs {
     /// The regression's id, or a unique start of it
     id: String,
     /// A unified diff, or - for standard input. Changes to tests and to the build are ignored
@@ -26,9 +27,11 @@ pub struct Grade {
     tests: GradeTests,
 }
 
-impl Grade {
+impl GradeArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let grade = context.service.grade(&self.id, &self.patch, self.tests, &context.control)?;
+        let patch = grades::read_patch(&self.patch)?;
+        let id = regressions::resolve(&context.service, &self.id)?;
+        let grade = grades::grade(&context.service, id, &patch, self.tests, &context.control)?;
         context.print(&grade, || {
             let failing = grade.failing.iter().map(|test| format!("  fails    {test}\n"));
             let ignored = grade.ignored.iter().map(|path| format!("  ignored  {path}\n"));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, CliError, Context, snapshot};
-use crate::model::Digest;
+use crate::{model::Digest, service::import};
 
 /// Add packages, catalogues, snapshots and lists of fixes to the store: all of them, or none
 #[derive(Args)]
@@ -13,7 +13,7 @@ use crate::model::Digest;
     after_help = "Examples:\n  regminer import --catalogue\n  regminer import bug.tar.zst\n  regminer import packages/*.tar.zst\n  \
     regminer import regressions.jsonl fixes.csv"
 )]
-pub struct Import {
+pub struct ImportArgs {
     #[arg(required_unless_present = "catalogue", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Add the catalogue that comes with regminer
@@ -24,11 +24,11 @@ pub struct Import {
     digest: Option<Digest>,
 }
 
-impl Import {
+impl ImportArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let imported = match self.catalogue {
-            true => context.service.import_shipped(&context.control)?,
-            false => context.service.import(&self.files, self.digest, &context.control)?,
+            true => import::import_shipped(&context.service, &context.control)?,
+            false => import::import(&context.service, &self.files, self.digest, &context.control)?,
         };
         context.print(&imported, || {
             let counts = [imported.added.len(), imported.updated.len(), imported.kept.len()];

@@ -4,7 +4,7 @@ use std::{env, sync::Arc};
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use super::{error::CliError, progress::Progress};
+use super::{error::CliError, progress::ProgressDisplay};
 use crate::logging::{self, StderrFilter};
 
 const VERBOSE: &str = "verbose";
@@ -26,7 +26,7 @@ pub fn verbosity(matches: &ArgMatches) -> u8 {
     here.saturating_add(matches.subcommand().map_or(0, |(_, below)| verbosity(below)))
 }
 
-pub fn start(verbosity: u8, progress: Arc<Progress>) -> Result<(), CliError> {
+pub fn start(verbosity: u8, progress: Arc<ProgressDisplay>) -> Result<(), CliError> {
     let variable = env::var_os("REGMINER_LOG").unwrap_or_default();
     let filter = StderrFilter::new(verbosity, &variable.to_string_lossy()).map_err(CliError::Log)?;
     logging::install(filter, move |event| progress.line(event));

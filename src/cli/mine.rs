@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::{
     Answer, CliError, Context,
-    cluster::Dispatch,
-    model::{Asking, ModelOptions},
+    cluster::DispatchArgs,
+    model::{GenerationArgs, ModelOptions},
     options::jobs,
     text::funnel_text,
 };
@@ -18,8 +18,10 @@ use crate::{
     probe::EngineChoice,
     reproduce::{GenerationOptions, Replies, Tracker},
     service::{
-        mining::Mined,
-        projects::{Order, SAMPLE},
+        analysis, lists,
+        mining::{self, Mined},
+        project_spec::ProjectSpec,
+        sources::SAMPLE,
     },
 };
 
@@ -31,7 +33,7 @@ use crate::{
     after_help = "Examples:\n  regminer mine ../my-project\n  regminer mine owner/name --since 2020-01-01 --budget 30m --quick\n  \
     regminer mine ../my-project --fix 1a2b3c4\n  regminer mine ../my-project --fixes active-bugs.csv"
 )]
-pub struct Mine {
+pub struct MineArgs {
     /// A path, a Git URL, or owner/name on GitHub [default: the current folder]
     #[arg(value_name = "SOURCE")]
     sources: Vec<String>,
@@ -89,19 +91,19 @@ pub struct Mine {
     #[command(flatten)]
     model: ModelOptions,
     #[command(flatten)]
-    asking: Asking,
+    generation: GenerationArgs,
     #[command(flatten)]
-    dispatch: Dispatch,
+    dispatch: DispatchArgs,
 }
 
-impl Mine {
+impl MineArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let Context { service, control, .. } = context;
         if self.since.zip(self.until).is_some_and(|(since, until)| since > until) {
             return Err(CliError::Usage("--since is later than --until, so no fix lies between; swap them"));
         }
         let mut sources = self.sources;
-        sources.extend(self.list.map(|list| service.listed_repositories(&list)).transpose()?.into_iter().flatten());
+        sources.extend(self.list.map(|list| lists::listed_repositories(&list)).transpose()?.into_iter().flatten());
         if sources.is_empty() && self.fixes.is_none() {
             sources.push(if self.sample { SAMPLE } else { "." }.into());
         }
@@ -109,14 +111,14 @@ impl Mine {
             let [since, until] = [self.since, self.until].map(|time| time.map(|time| time.to_string()));
             let budget = self.budget.map(|budget| humantime::format_duration(budget).to_string());
             let limits =
-                Order { source: String::new(), since, until, budget, all_refs: self.all_refs, quick: self.quick };
+                ProjectSpec { source: String::new(), since, until, budget, all_refs: self.all_refs, quick: self.quick };
             return self.dispatch.run(sources, limits, self.critical, context);
         }
         let written = match self.model.model() {
             None => Written::None,
             Some(_) if !self.synthesize => return Err(CliError::Usage("only --synthesize uses a model; add it")),
             Some(model) => {
-                let Asking { samples, with_class, repair } = self.asking;
+                let GenerationArgs { samples, with_class, repair } = self.generation;
                 Written::OnDemand(Arc::new(Synthesis {
                     model: Replies::new(model, &service.settings().cache),
                     generation: GenerationOptions { samples, with_class, repair, threshold: None },
@@ -130,19 +132,20 @@ impl Mine {
         let options =
             Options { fixes, rev, all_refs, since, until, budget, quick, jobs, again, engine, build, ..defaults };
         let mut mined = if self.sample {
-            service.mine_sample(options, control)?
+            mining::mine_sample(service, options, control)?
         } else {
             let minings = if let Some(fixes) = &self.fixes {
-                service.prepare_fixes(fixes, &sources, &options, control)?
+                lists::prepare_fixes(service, fixes, &sources, &options, control)?
             } else {
-                let minings = sources.iter().map(|source| service.prepare_mining(source, options.clone(), control));
+                let minings = sources.iter().map(|source| mining::prepare(service, source, options.clone(), control));
                 minings.collect::<Result<_, _>>()?
             };
-            service.mine(&minings, control)?
+            mining::mine(service, &minings, control)?
         };
         let mut executor = None;
         for record in mined.regressions.iter_mut().filter(|_| self.critical) {
-            *record = service.analyse(record.id, crate::critical::DEFAULT_BUDGET, &mut executor, control)?.record;
+            *record =
+                analysis::analyse(service, record.id, crate::critical::DEFAULT_BUDGET, &mut executor, control)?.record;
         }
         mined.warnings.iter().for_each(|warning| control.note(format!("Warning: {warning}")));
         context.print(&mined, || summary(&mined))?;

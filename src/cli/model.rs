@@ -15,7 +15,7 @@ use crate::{
 pub struct ModelOptions {
     /// The base of an OpenAI-compatible server, ending in /v1. Its key is read from REGMINER_API_KEY, or for
     /// OpenAI itself also from OPENAI_API_KEY
-    #[arg(long, value_name = "URL", requires = "model", value_parser = Unrepeated(Model::parse_endpoint))]
+    #[arg(long, value_name = "URL", requires = "model", value_parser = SecretUrlParser(Model::parse_endpoint))]
     endpoint: Option<Url>,
     /// The name that the server knows the model by
     #[arg(long, value_name = "NAME", requires = "endpoint")]
@@ -44,7 +44,7 @@ impl ModelOptions {
 
 #[derive(Args)]
 #[command(next_help_heading = "The model")]
-pub struct Asking {
+pub struct GenerationArgs {
     /// How many tests to ask for
     #[arg(long, value_name = "N", default_value_t = GenerationOptions::SAMPLES,
         value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_SAMPLES)))]
@@ -57,11 +57,11 @@ pub struct Asking {
     pub repair: bool,
 }
 
-/// clap's own parsers repeat a value that they refuse, and this one may be refused for holding a secret.
+/// Parses a URL that may be refused for holding a secret. clap's own parsers repeat a value that they refuse.
 #[derive(Clone)]
-pub struct Unrepeated(pub fn(&str) -> Result<Url, &'static str>);
+pub struct SecretUrlParser(pub fn(&str) -> Result<Url, &'static str>);
 
-impl clap::builder::TypedValueParser for Unrepeated {
+impl clap::builder::TypedValueParser for SecretUrlParser {
     type Value = Url;
 
     fn parse_ref(

@@ -3,28 +3,28 @@
 use std::{
     collections::HashMap,
     io::{self, Write},
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
 use super::text::printable;
 use crate::model::{Event, MiningProgress};
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
-pub struct Progress {
+pub struct ProgressDisplay {
     screen: MultiProgress,
-    tasks: Mutex<HashMap<String, Task>>,
+    tasks: Mutex<HashMap<String, ProgressLine>>,
 }
 
-struct Task {
+struct ProgressLine {
     bar: ProgressBar,
     logged: Option<Instant>,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new() -> Self {
         Self { screen: MultiProgress::new(), tasks: Mutex::default() }
     }
@@ -53,7 +53,7 @@ impl Progress {
     }
 
     pub fn clear(&self) {
-        self.tasks.lock().unwrap_or_else(PoisonError::into_inner).drain().for_each(|(_, task)| self.remove(&task));
+        self.tasks.lock().drain().for_each(|(_, task)| self.remove(&task));
     }
 
     /// Prints above the bars.
@@ -63,11 +63,11 @@ impl Progress {
     }
 
     fn advance(&self, name: String, done: u64, total: u64, status: &str, is_over: bool) {
-        let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tasks = self.tasks.lock();
         if is_over {
             return tasks.remove(&name).iter().for_each(|task| self.remove(task));
         }
-        let task = tasks.entry(name.clone()).or_insert_with(|| Task { bar: self.bar(&name), logged: None });
+        let task = tasks.entry(name.clone()).or_insert_with(|| ProgressLine { bar: self.bar(&name), logged: None });
         task.bar.set_length(total);
         task.bar.set_position(done);
         task.bar.set_message(status.to_owned());
@@ -82,7 +82,7 @@ impl Progress {
         self.screen.add(ProgressBar::no_length().with_style(style.progress_chars("=> ")).with_prefix(printable(name)))
     }
 
-    fn remove(&self, task: &Task) {
+    fn remove(&self, task: &ProgressLine) {
         task.bar.finish_and_clear();
         self.screen.remove(&task.bar);
     }

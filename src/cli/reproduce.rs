@@ -6,12 +6,15 @@ use clap::{ArgGroup, Args};
 
 use super::{
     Answer, CliError, Context,
-    model::{Asking, ModelOptions},
+    model::{GenerationArgs, ModelOptions},
 };
 use crate::{
     package::Destination,
     reproduce::{self, BugReport, Reproduction},
-    service::{Service, Settings, reproduction::Bug},
+    service::{
+        Service, ServiceSettings,
+        reproduction::{self, Bug},
+    },
 };
 
 /// How many tests are printed. `--json` and `--output` have all.
@@ -26,7 +29,7 @@ const SHOWN: usize = 3;
     regminer reproduce --report issue.json --endpoint http://localhost:8000/v1 --model NAME -o tests\n  \
     regminer reproduce --repo ../my-project --report bug.md --candidates replies --fix 1a2b3c4\n\n\
     Exits with 1 if no test is shown.")]
-pub struct Reproduce {
+pub struct ReproduceArgs {
     /// A path, a Git URL, or owner/name on GitHub
     #[arg(long, value_name = "DIR", default_value = ".")]
     repo: String,
@@ -54,12 +57,19 @@ pub struct Reproduce {
     #[command(flatten)]
     model: ModelOptions,
     #[command(flatten)]
-    asking: Asking,
+    generation: GenerationArgs,
 }
 
-impl Reproduce {
+impl ReproduceArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let Self { repo: repository, at, fix, threshold, asking: Asking { samples, with_class, repair }, .. } = self;
+        let Self {
+            repo: repository,
+            at,
+            fix,
+            threshold,
+            generation: GenerationArgs { samples, with_class, repair },
+            ..
+        } = self;
         let report = BugReport::read_text(&self.report)?;
         let stack_trace = self.stack_trace.map(|path| BugReport::read_text(&path)).transpose()?;
         let ready_made = self.candidates.map(|dir| reproduce::ready_made(&dir)).transpose()?;
@@ -69,10 +79,10 @@ impl Reproduce {
         }
         patch(1).map(|path| Destination::new(&path)).transpose()?;
 
-        let service = Service::new(Settings { model: self.model.model(), ..context.service.settings().clone() });
+        let service = Service::new(ServiceSettings { model: self.model.model(), ..context.service.settings().clone() });
         let samples = Some(samples);
         let bug = Bug { repository, report, stack_trace, at, fix, samples, with_class, repair, threshold };
-        let found = service.reproduce(&bug, ready_made.as_deref(), &context.control)?;
+        let found = reproduction::reproduce(&service, &bug, ready_made.as_deref(), &context.control)?;
         for (test, path) in found.tests.iter().zip((1..).map_while(patch)) {
             Destination::new(&path)?.finish(test.patch.as_bytes())?;
         }
@@ -85,7 +95,9 @@ fn summary(found: &Reproduction) -> String {
     let mut text = String::new();
     for (number, test) in (1..).zip(found.tests.iter().take(SHOWN)) {
         let agreement = if test.agrees { ", as the report tells" } else { "" };
-        let (name, failure, size) = (&test.test, &test.failure, test.cluster_size);
+        let name = &test.test;
+        let failure = &test.failure;
+        let size = test.cluster_size;
         let _ = writeln!(text, "{number}. {name}\n   {failure}\n   {size} fail so{agreement}\n\n{}", test.patch);
     }
     let _ = writeln!(text, "Of the {}.", found.counts.describe());

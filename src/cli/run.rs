@@ -6,7 +6,10 @@ use super::{Answer, CliError, Context};
 use crate::{
     model::spelling,
     probe::EngineChoice,
-    service::runs::{At, Means, Replayed, Times},
+    service::{
+        regressions,
+        runs::{self, At, EngineOptions, Replayed, Times},
+    },
 };
 
 /// Rerun a regression's tests, and compare them with its record
@@ -14,7 +17,7 @@ use crate::{
 #[command(after_help = "Examples:\n  regminer run 3fa9\n  regminer run 3fa9 --at ric --times 20\n  \
     regminer run 3fa9 --engine build-tool\n\n\
     Exits with 1 if a version behaves otherwise than recorded.")]
-pub struct Run {
+pub struct RunArgs {
     /// The regression's id, or a unique start of it
     id: String,
     /// The version to run
@@ -24,18 +27,19 @@ pub struct Run {
     #[arg(long, value_name = "N")]
     times: Option<Times>,
     #[command(flatten)]
-    means: Means,
+    options: EngineOptions,
 }
 
-impl Run {
+impl RunArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let replayed = context.service.run(&self.id, self.at, self.times, self.means, &context.control)?;
+        let id = regressions::resolve(&context.service, &self.id)?;
+        let replayed = runs::run(&context.service, id, self.at, self.times, self.options, &context.control)?;
         let at = (self.at != At::All).then(|| format!(" --at {}", spelling(&self.at)));
         let times = self.times.map(|times| format!(" --times {}", times.get()));
-        let Means { engine, build } = self.means;
-        let means = (engine != EngineChoice::Auto)
+        let EngineOptions { engine, build } = self.options;
+        let engine = (engine != EngineChoice::Auto)
             .then(|| format!(" --engine {} --build {}", spelling(&engine), spelling(&build)));
-        let options: String = at.into_iter().chain(times).chain(means).collect();
+        let options: String = at.into_iter().chain(times).chain(engine).collect();
         report(context, &replayed, &format!("regminer run {}{options}", replayed.record.id))
     }
 }

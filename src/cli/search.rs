@@ -2,12 +2,15 @@
 
 use std::io::{self, IsTerminal};
 
-use clap::{Args, builder::PossibleValuesParser, builder::TypedValueParser};
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 
 use super::{Answer, CliError, Context, text::printable};
 use crate::{
     model::{Record, spelling},
-    service::regressions::{LongSearchResults, parse_query},
+    service::regressions::{self, LongSearchResults, parse_query},
     store::search::{SearchRequest, Snippet, Sort},
 };
 
@@ -23,7 +26,7 @@ const SCREENFUL: usize = 20;
 Filters: project: tag: exception: verdict: status: mark: flaky: exact: date: introduced: days: jdk:
          critical: critical-fix: analysed: id: commit: wc: ric: buggy: rfc: similar: snapshot: withdrawn:
          message: test: path: diff: failure: comment:")]
-pub struct Search {
+pub struct SearchArgs {
     /// Words, "phrases", AND, OR, NOT, filters, a hash or a stack trace; none lists all
     query: Vec<String>,
     /// The most hits to print [default: 20 as text on a terminal, else all]
@@ -42,13 +45,15 @@ fn sorts() -> impl TypedValueParser<Value = Sort> {
         .map(|name| Sort::ALL.into_iter().find(|sort| sort.name() == name).unwrap_or_default())
 }
 
-impl Search {
+impl SearchArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let is_read = !context.json && io::stdout().is_terminal();
         let limit = self.limit.unwrap_or(if is_read { SCREENFUL } else { usize::MAX });
         let query = parse_query(&self.query.join(" "))?;
-        let results =
-            context.service.long_search(&SearchRequest { query, sort: self.sort, offset: self.offset, limit })?;
+        let results = regressions::long_search(
+            &context.service,
+            &SearchRequest { query, sort: self.sort, offset: self.offset, limit },
+        )?;
         if context.json {
             context.print(&results, String::new)?;
         } else {
@@ -64,7 +69,8 @@ impl Search {
     }
 
     fn summary(&self, results: &LongSearchResults) -> String {
-        let (total, shown) = (results.total, results.hits.count());
+        let total = results.total;
+        let shown = results.hits.count();
         match total {
             0 if self.query.is_empty() => {
                 "There are no regressions. `regminer mine REPOSITORY` finds some; `withdrawn:yes` lists any withdrawn."

@@ -7,9 +7,12 @@ use super::{Answer, CliError, Context, model::ModelOptions};
 use crate::{
     server::{Access, Server},
     service::{
-        Service, Settings,
-        jobs::{Capacity, JobRequest, Jobs, UpdateIndex},
-        projects::{Order, SAMPLE},
+        Service, ServiceSettings, import,
+        job_request::{JobRequest, UpdateIndex},
+        jobs::{Capacity, Jobs},
+        project_spec::ProjectSpec,
+        projects,
+        sources::SAMPLE,
     },
 };
 
@@ -18,7 +21,7 @@ use crate::{
 #[command(
     after_help = "Examples:\n  regminer serve --demo\n  regminer serve --listen 0.0.0.0:8080 --allow-host github.com"
 )]
-pub struct Serve {
+pub struct ServeArgs {
     /// The address and port; port 0 takes any free one. Beyond loopback, changes need a token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
@@ -41,7 +44,7 @@ pub struct Serve {
     model: ModelOptions,
 }
 
-impl Serve {
+impl ServeArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         // First, so that a busy port leaves the store untouched.
         let server = Server::bind(&self.listen)?;
@@ -50,15 +53,15 @@ impl Serve {
         server.cluster = self.cluster.as_deref().map(crate::cluster::connect).transpose()?;
         let allowed_hosts = (server.access() == Access::Public).then_some(self.allow_host);
         let model = self.model.model();
-        let service = Service::new(Settings { allowed_hosts, model, ..context.service.settings().clone() });
+        let service = Service::new(ServiceSettings { allowed_hosts, model, ..context.service.settings().clone() });
         if self.demo {
-            service.import_shipped(&context.control)?;
+            import::import_shipped(&service, &context.control)?;
         }
         let jobs = Jobs::start(&service, Capacity::default())?;
         // With a queue full of resumed jobs, the first search does this itself.
         jobs.submit(&JobRequest::Index(UpdateIndex {})).ok();
         if self.demo {
-            service.add_project(&jobs, Order { source: SAMPLE.into(), ..Order::default() })?;
+            projects::add(&service, &jobs, ProjectSpec { source: SAMPLE.into(), ..ProjectSpec::default() })?;
         }
         let url = server.url();
         context.print(&json!({ "url": url }), || format!("Serving on {url}"))?;

@@ -3,12 +3,15 @@
 use clap::Args;
 
 use super::{Answer, CliError, Context};
-use crate::model::{Record, Timeline, Version, spelling};
+use crate::{
+    model::{Record, Timeline, Version, spelling},
+    service::regressions,
+};
 
 /// Print a regression's record
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer show 3fa9\n  regminer show 3fa9 --timeline --json")]
-pub struct Show {
+pub struct ShowArgs {
     /// The regression's id, or a unique start of it
     id: String,
     /// Print the probes that found it instead
@@ -16,13 +19,13 @@ pub struct Show {
     timeline: bool,
 }
 
-impl Show {
+impl ShowArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let stored = regressions::find(&context.service, &self.id)?;
         if self.timeline {
-            let timeline = context.service.timeline(&self.id)?;
+            let timeline = regressions::timeline(&context.service, stored.record.id)?;
             context.print(&timeline, || probes(&timeline))?;
         } else {
-            let stored = context.service.regression(&self.id)?;
             context.print(&stored.entry(), || describe(&stored.record, stored.curation.withdrawal()))?;
         }
         Ok(Answer::Yes)
@@ -72,8 +75,11 @@ fn strings(values: &[impl ToString]) -> Vec<String> {
 
 fn probes(timeline: &Timeline) -> String {
     let lines = timeline.points.iter().map(|point| {
-        let (commit, date, verdict) = (point.commit.short(), point.date.strftime("%F"), point.outcome.name());
-        let (phase, basis) = (spelling(&point.phase), spelling(&point.basis));
+        let commit = point.commit.short();
+        let date = point.date.strftime("%F");
+        let verdict = point.outcome.name();
+        let phase = spelling(&point.phase);
+        let basis = spelling(&point.basis);
         format!("{commit}  {date}  {phase:<8}  {basis:<8}  {verdict:<11}  {}\n", point.subject)
     });
     format!("{}\n{}", timeline.test, lines.collect::<String>())

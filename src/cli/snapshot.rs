@@ -5,13 +5,17 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, CliError, Context};
-use crate::{model::ErrorKind, package::Destination, service::curation::SnapshotSummary};
+use crate::{
+    model::ErrorKind,
+    package::Destination,
+    service::snapshots::{self, SnapshotSummary},
+};
 
 /// Freeze a named set of regressions under a digest; with no name, list the snapshots
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer snapshot paper-2026 'date:<2026 -mark:revert' -o paper-2026.jsonl\n  \
     regminer dump snapshot:paper-2026 --format csv")]
-pub struct Snapshot {
+pub struct SnapshotArgs {
     /// Letters, digits, dots, dashes and underscores
     name: Option<String>,
     /// A query as for `search`; none matches all, or shows the snapshot if it exists
@@ -21,27 +25,27 @@ pub struct Snapshot {
     output: Option<PathBuf>,
 }
 
-impl Snapshot {
+impl SnapshotArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let service = &context.service;
         let Some(name) = self.name else {
-            let all = service.snapshots()?;
+            let all = snapshots::list(service)?;
             context.print(&all, || all.iter().map(describe).collect())?;
             return Ok(Answer::Yes);
         };
         let file = self.output.as_deref().map(Destination::new).transpose()?;
-        let snapshot = SnapshotSummary::from(match service.snapshot(&name) {
+        let snapshot = SnapshotSummary::from(match snapshots::get(service, &name) {
             Ok(known) if self.query.is_empty() => known,
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
             _ => {
-                let frozen = service.freeze(&name, &self.query.join(" "), &context.control)?;
+                let frozen = snapshots::freeze(service, &name, &self.query.join(" "), &context.control)?;
                 let members = if self.query.is_empty() { "all regressions" } else { "the matches" };
                 context.control.note(format!("Froze {members} as {}.", frozen.snapshot));
                 frozen
             }
         });
         if file.is_some() {
-            context.deliver_from(file, service.snapshot_file(&name)?.content)?;
+            context.deliver_from(file, snapshots::file(service, &name)?.content)?;
         }
         context.print(&snapshot, || describe(&snapshot))?;
         Ok(Answer::Yes)

@@ -4,11 +4,15 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::{Answer, CliError, Context};
+use crate::service::{
+    error::TokenError,
+    tokens::{self, TokenSecret},
+};
 
 /// Issue and revoke the tokens that a public server asks for
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer token create ci")]
-pub struct Token {
+pub struct TokenArgs {
     #[command(subcommand)]
     action: Action,
 }
@@ -32,21 +36,22 @@ enum Action {
     },
 }
 
-impl Token {
+impl TokenArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         match self.action {
             Action::Create { name } => {
-                let secret = context.service.create_token(&name)?;
+                let TokenSecret(secret) = tokens::create(&context.service, &name.parse()?)?;
                 context.print(&json!({ "name": name, "token": secret }), || secret.clone())?;
                 context.control.note("Keep it now: only its hash is stored.");
             }
             Action::List => {
-                let tokens = context.service.tokens()?;
+                let tokens = tokens::list(&context.service)?;
                 let lines = tokens.iter().map(|token| format!("{}  {}\n", token.created.strftime("%F"), token.name));
                 context.print(&tokens, || lines.collect())?;
             }
             Action::Revoke { name } => {
-                context.service.revoke_token(&name)?;
+                let unknown = |_| TokenError::Unknown(name.chars().take(100).collect());
+                tokens::revoke(&context.service, &name.parse().map_err(unknown)?)?;
                 context.print(&json!({ "revoked": name }), || format!("Revoked {name}."))?;
             }
         }

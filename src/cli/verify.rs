@@ -5,26 +5,29 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, CliError, Context, run::report};
-use crate::store::IdPrefix;
+use crate::{
+    service::{packages, regressions, runs},
+    store::IdPrefix,
+};
 
 /// Check a stored regression or a package file, by compiling and running all four versions afresh
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer verify 3fa9\n  regminer verify bug.tar.zst\n\n\
     Exits with 1 if a version behaves otherwise than recorded.")]
-pub struct Verify {
+pub struct VerifyArgs {
     /// A regression's id or a unique start of it, or a package
     #[arg(value_name = "ID|FILE")]
     what: PathBuf,
 }
 
-impl Verify {
+impl VerifyArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let what = self.what.to_string_lossy();
         let replayed = if what.parse::<IdPrefix>().is_ok() && !self.what.is_file() {
-            context.service.reopen(&what)?;
-            context.service.verify(&what, &context.control)?
+            let id = regressions::resolve(&context.service, &what)?;
+            runs::verify(&context.service, id, &context.control)?
         } else {
-            context.service.verify_file(&self.what, &context.control)?
+            packages::verify_file(&context.service, &self.what, &context.control)?
         };
         report(context, &replayed, &format!("regminer verify {}", shlex::try_quote(&what).unwrap_or_default()))
     }

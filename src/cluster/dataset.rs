@@ -19,9 +19,9 @@ use crate::{
 };
 
 const COMMITS_AT_ONCE: usize = 5000;
-/// For one request, which may carry a package of 1 GiB.
+/// The time limit for one request, which may carry a package of 1 GiB.
 const TIMEOUT: Duration = Duration::from_secs(20 * 60);
-const PROMPT: Duration = Duration::from_secs(10);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Dataset {
     client: Client,
@@ -41,13 +41,13 @@ impl Dataset {
     }
 
     pub fn new(url: Url, token: Option<String>) -> Result<Self, ClusterError> {
-        let client = Client::builder().timeout(TIMEOUT).connect_timeout(PROMPT).build();
+        let client = Client::builder().timeout(TIMEOUT).connect_timeout(SHORT_TIMEOUT).build();
         Ok(Self { client: client.map_err(|error| silent(&url, &error))?, url, token })
     }
 
     /// Fails unless the server answers, and would take uploads.
     pub(super) fn check(&self) -> Result<(), ClusterError> {
-        let session: Value = self.send(self.client.get(self.route("session")).timeout(PROMPT))?;
+        let session: Value = self.send(self.client.get(self.route("session")).timeout(SHORT_TIMEOUT))?;
         if session["author"].is_null() { Err(ClusterError::NoToken) } else { Ok(()) }
     }
 
@@ -82,7 +82,8 @@ impl Dataset {
     fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClusterError> {
         let request = self.token.iter().fold(request, |request, token| request.bearer_auth(token.trim()));
         let response = request.send().map_err(|error| silent(&self.url, &error))?;
-        let (status, body) = (response.status(), response.bytes().map_err(|error| silent(&self.url, &error))?);
+        let status = response.status();
+        let body = response.bytes().map_err(|error| silent(&self.url, &error))?;
         let detail = || {
             let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
             problem["detail"].as_str().map_or(status.to_string(), str::to_owned)

@@ -10,14 +10,14 @@ mod temporal;
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-pub use assignment::{Assignment, Hand, Standing};
+pub use assignment::{Assignment, RunProgress, Worker};
 pub use dataset::Dataset;
 
 use crate::{
     model::{Cancelled, Control, ErrorKind, Event},
     service::{
         ServiceError,
-        projects::{Project, ProjectState},
+        project_state::{Project, ProjectState},
     },
 };
 
@@ -64,7 +64,7 @@ impl ClusterError {
     }
 }
 
-/// Every call blocks. A run is told of as a project of a single server is.
+/// A queue of repositories for workers. Every call blocks. A run is described as a [`Project`] of a server is.
 pub trait Cluster: Send + Sync {
     /// Gives the run's id. If the repository has an unfinished run, that one stands, with its own limits.
     fn start(&self, assignment: &Assignment) -> Result<String, ClusterError>;
@@ -73,8 +73,8 @@ pub trait Cluster: Send + Sync {
     fn stop(&self, id: &str) -> Result<(), ClusterError>;
     fn runs(&self, ids: &[String]) -> Result<Vec<Project>, ClusterError>;
     fn overview(&self) -> Result<Overview, ClusterError>;
-    /// Takes one repository after another, until `control` is cancelled or the hand can no longer work.
-    fn work(&self, hand: Hand, control: &Control) -> Result<(), ClusterError>;
+    /// Takes one repository after another, until `control` is cancelled or the worker can no longer work.
+    fn work(&self, worker: Worker, control: &Control) -> Result<(), ClusterError>;
 }
 
 #[derive(Debug, Clone, Default, serde::Serialize, utoipa::ToSchema)]
@@ -95,10 +95,11 @@ pub fn connect(_: &str) -> Result<Arc<dyn Cluster>, ClusterError> {
     Err(ClusterError::NotBuilt)
 }
 
-/// Tells of the runs until all have ended, and gives them in the order in which they did. Those that Temporal has
+/// Reports on the runs until all have ended, and gives them in the order in which they did. Those that Temporal has
 /// forgotten are left out.
 pub fn follow(cluster: &dyn Cluster, mut ids: Vec<String>, control: &Control) -> Result<Vec<Project>, Cancelled> {
-    let (mut ended, mut told) = (Vec::new(), HashSet::new());
+    let mut ended = Vec::new();
+    let mut told = HashSet::new();
     let mut tell_once = |text: String| {
         if told.insert(text.clone()) {
             control.note(text);
@@ -117,7 +118,7 @@ pub fn follow(cluster: &dyn Cluster, mut ids: Vec<String>, control: &Control) ->
             Vec::new()
         });
         for run in runs {
-            run.message.iter().for_each(|message| tell_once(format!("{}: {message}", run.order.source)));
+            run.message.iter().for_each(|message| tell_once(format!("{}: {message}", run.spec.source)));
             if !run.state.is_active() {
                 ids.retain(|id| *id != run.id);
                 ended.push(run);

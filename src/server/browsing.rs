@@ -10,9 +10,12 @@ use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem, critical::SidePath, curation::attachment, specification::Bytes};
-use crate::{model::Version, service::browsing::ListedFile};
+use crate::{
+    model::Version,
+    service::browsing::{self, ListedFile},
+};
 
-/// So that no browser takes a project's file for a page of ours.
+/// The media type of downloads, so that no browser takes a project's file for a page of ours.
 const OPAQUE: &str = "application/octet-stream";
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -42,7 +45,7 @@ struct FileParameters {
 #[utoipa::path(get, path = "/regressions/{id}/diffs/{of}", tag = "files", params(SidePath),
     responses((status = OK, description = "A patch for `git apply`", content_type = "application/octet-stream", body = inline(Bytes))))]
 async fn get_diff(State(app): State<App>, Path(SidePath { id, of }): Path<SidePath>) -> Result<Response, Problem> {
-    let diff = app.call(move |app| Ok(app.service.store()?.blobs().get(app.service.at_hand(&id)?.bundle.diff(of))?));
+    let diff = app.call_on(id, move |service, id| browsing::diff(service, id, of));
     Ok(attachment(&format!("{of}.diff"), OPAQUE, diff.await?))
 }
 
@@ -53,9 +56,7 @@ async fn get_migration(
     State(app): State<App>,
     Path(VersionPath { id, version }): Path<VersionPath>,
 ) -> Result<Response, Problem> {
-    let diff = app.call(move |app| {
-        Ok(app.service.store()?.blobs().get(app.service.at_hand(&id)?.bundle.versions[version].migration_diff)?)
-    });
+    let diff = app.call_on(id, move |service, id| browsing::migration_diff(service, id, version));
     Ok(attachment("migration.diff", OPAQUE, diff.await?))
 }
 
@@ -63,7 +64,7 @@ async fn get_migration(
 #[utoipa::path(get, path = "/regressions/{id}/versions/{version}/files", tag = "files", params(VersionPath),
     responses((status = OK, description = "By path", body = Vec<ListedFile>)))]
 async fn list_files(State(app): State<App>, Path(path): Path<VersionPath>) -> Result<Json<Vec<ListedFile>>, Problem> {
-    app.call(move |app| app.service.files(&path.id, path.version)).await.map(Json)
+    app.call_on(path.id, move |service, id| browsing::files(service, id, path.version)).await.map(Json)
 }
 
 /// One file of a version
@@ -76,5 +77,9 @@ async fn get_file(
 ) -> Result<Response, Problem> {
     let plain = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
     let name: String = crate::git::split(&path).1.chars().map(plain).collect();
-    Ok(attachment(&name, OPAQUE, app.call(move |app| app.service.file(&id, version, &path)).await?))
+    Ok(attachment(
+        &name,
+        OPAQUE,
+        app.call_on(id, move |service, id| browsing::file(service, id, version, &path)).await?,
+    ))
 }

@@ -15,7 +15,7 @@ use super::{App, Problem};
 use crate::{
     cluster::{Cluster, ClusterError, Overview},
     model::{CandidateReport, CommitId},
-    service::projects::Project,
+    service::{project_state::Project, reports},
 };
 
 /// A commit may add thousands of tests, and its report tells of each.
@@ -44,7 +44,7 @@ struct RunPath {
 #[utoipa::path(post, path = "/reports", tag = "cluster", request_body = CandidateReport,
     responses((status = OK, description = "The commit", body = CommitId)))]
 async fn add_report(State(app): State<App>, Json(report): Json<CandidateReport>) -> Result<Json<CommitId>, Problem> {
-    app.call(move |app| app.service.accept_report(&report).map(|()| report.commit)).await.map(Json)
+    app.call(move |app| reports::accept_report(&app.service, &report).map(|()| report.commit)).await.map(Json)
 }
 
 /// What became of those among some commits that have been mined
@@ -54,7 +54,7 @@ async fn find_reports(
     State(app): State<App>,
     Json(commits): Json<Vec<CommitId>>,
 ) -> Result<Json<Vec<CandidateReport>>, Problem> {
-    app.call(move |app| app.service.finished_candidates(commits)).await.map(Json)
+    app.call(move |app| reports::finished_candidates(&app.service, commits)).await.map(Json)
 }
 
 /// The runs on the cluster

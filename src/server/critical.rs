@@ -11,14 +11,17 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, guard::Author, jobs::Accepted, regressions::RegressionPath};
+use super::{App, Problem, guard::Caller, jobs::Accepted, regressions::RegressionPath};
 use crate::{
     critical::{DEFAULT_BUDGET, Edited, Method},
     model::{Algorithm, Control, Granularity, Reduction, Side},
     probe::EngineChoice,
     service::{
-        analysis::{CheckRequest, CriticalRequest},
-        jobs::{Job, JobRequest},
+        annotations::CheckRequest,
+        critical_changes::{self, CriticalRequest},
+        job_request::JobRequest,
+        jobs::Job,
+        regressions, replay,
     },
 };
 
@@ -70,7 +73,7 @@ async fn reduce_change(
     let method = Method { algorithm, granularity, engine };
     let budget = budget_seconds.map_or(DEFAULT_BUDGET, |seconds| Duration::from_secs(seconds.into()));
     app.submit(move |service| {
-        let regression = service.regression(&path.id)?.record.id;
+        let regression = regressions::resolve(service, &path.id)?;
         Ok(JobRequest::Critical(CriticalRequest { regression, of, method, budget, again }))
     })
     .await
@@ -84,7 +87,7 @@ async fn get_critical_change(
     Path(SidePath { id, of }): Path<SidePath>,
 ) -> Result<Json<Reduction>, Problem> {
     let stored = app.call(move |app| {
-        let stored = app.service.regression(&id)?;
+        let stored = regressions::find(&app.service, &id)?;
         Ok(app.service.store()?.reduction(&stored, of)?)
     });
     let detail = format!("the critical change of {of} is not computed yet; POST to critical-changes computes it");
@@ -98,9 +101,12 @@ async fn get_edited_change(
     State(app): State<App>,
     Path(SidePath { id, of }): Path<SidePath>,
 ) -> Result<Json<Edited>, Problem> {
-    app.call(move |app| app.service.edited(&app.service.at_hand(&id)?.record.id.to_string(), of, &Control::silent()))
-        .await
-        .map(Json)
+    let edited = app.call_on(id, move |service, id| {
+        // Reading needs no token, so it must not verify a catalogued entry.
+        replay::load_stored(service, id)?;
+        critical_changes::edited(service, id, of, &Control::silent())
+    });
+    edited.await.map(Json)
 }
 
 /// Probe a critical change as annotations have edited it
@@ -111,10 +117,10 @@ async fn get_edited_change(
 async fn check_edited_change(
     State(app): State<App>,
     Path(SidePath { id, of }): Path<SidePath>,
-    Author(author): Author,
+    Caller(author): Caller,
 ) -> Result<Accepted, Problem> {
     app.submit(move |service| {
-        let regression = service.regression(&id)?.record.id;
+        let regression = regressions::resolve(service, &id)?;
         Ok(JobRequest::Check(CheckRequest { regression, of, author }))
     })
     .await

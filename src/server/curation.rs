@@ -10,12 +10,13 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, guard::Author, packages::body, regressions::RegressionPath, specification::Bytes};
+use super::{App, Problem, guard::Caller, packages::body, regressions::RegressionPath, specification::Bytes};
 use crate::{
     model::{CancelOnDrop, Control, Entry, Remark},
     service::{
-        curation::SnapshotSummary,
-        dump::{DumpFormat, ExportedFile},
+        annotations,
+        dump::{self, DumpFormat, ExportedFile},
+        snapshots::{self, SnapshotSummary},
     },
 };
 
@@ -37,10 +38,14 @@ pub fn routes() -> OpenApiRouter<App> {
 async fn annotate_regression(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,
-    Author(author): Author,
+    Caller(author): Caller,
     Json(remark): Json<Remark>,
 ) -> Result<Json<Entry>, Problem> {
-    app.call(move |app| app.service.annotate(&path.id, &author, vec![remark], &Control::silent())).await.map(Json)
+    app.call_on(path.id, move |service, id| {
+        annotations::annotate(service, id, &author, vec![remark], &Control::silent())
+    })
+    .await
+    .map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -63,7 +68,7 @@ async fn dump_regressions(
     let format = format.unwrap_or_default();
     let work = CancelOnDrop(Control::silent());
     let control = work.0.clone();
-    let dump = app.call(move |app| app.service.dump(&q.unwrap_or_default(), format, &control)).await?;
+    let dump = app.call(move |app| dump::dump(&app.service, &q.unwrap_or_default(), format, &control)).await?;
     let content = streamed(dump.file);
     Ok(match format {
         DumpFormat::Jsonl => attachment("regressions.jsonl", JSON_LINES, content),
@@ -76,7 +81,7 @@ async fn dump_regressions(
 #[utoipa::path(get, path = "/snapshots", tag = "regressions",
     responses((status = OK, description = "By name", body = Vec<SnapshotSummary>)))]
 async fn list_snapshots(State(app): State<App>) -> Result<Json<Vec<SnapshotSummary>>, Problem> {
-    app.call(|app| app.service.snapshots()).await.map(Json)
+    app.call(|app| snapshots::list(&app.service)).await.map(Json)
 }
 
 /// A snapshot, as the file that `regminer import` takes
@@ -85,7 +90,7 @@ async fn list_snapshots(State(app): State<App>) -> Result<Json<Vec<SnapshotSumma
 async fn get_snapshot(State(app): State<App>, Path(name): Path<String>) -> Result<Response, Problem> {
     // Only a name of plain letters is ever found, so it is safe in a header.
     let file = format!("{name}.jsonl");
-    Ok(attachment(&file, JSON_LINES, streamed(app.call(move |app| app.service.snapshot_file(&name)).await?)))
+    Ok(attachment(&file, JSON_LINES, streamed(app.call(move |app| snapshots::file(&app.service, &name)).await?)))
 }
 
 fn streamed(file: ExportedFile) -> impl IntoResponse {

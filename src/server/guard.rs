@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem};
+use crate::service::tokens::{self, TokenSecret};
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -34,9 +35,9 @@ impl Access {
 
 /// The name of the token that a request came with, or `local` where none is needed.
 #[derive(Clone)]
-pub struct Author(pub String);
+pub struct Caller(pub String);
 
-impl FromRequestParts<App> for Author {
+impl FromRequestParts<App> for Caller {
     type Rejection = Problem;
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Problem> {
         let local = (app.access == Access::Local).then(|| Self("local".into()));
@@ -62,8 +63,8 @@ struct Session {
 
 /// What the caller may do
 #[utoipa::path(get, path = "/session", tag = "server", responses((status = OK, description = "The caller", body = Session)))]
-async fn get_session(State(app): State<App>, author: Result<Author, Problem>) -> Json<Session> {
-    Json(Session { needs_token: app.access == Access::Public, author: author.ok().map(|Author(name)| name) })
+async fn get_session(State(app): State<App>, author: Result<Caller, Problem>) -> Json<Session> {
+    Json(Session { needs_token: app.access == Access::Public, author: author.ok().map(|Caller(name)| name) })
 }
 
 pub async fn admit(State(app): State<App>, mut request: Request, next: Next) -> Result<Response, Problem> {
@@ -73,11 +74,11 @@ pub async fn admit(State(app): State<App>, mut request: Request, next: Next) -> 
             let secret = bearer(request.headers());
             let why = if secret.is_some() { "the token is unknown or revoked" } else { "this needs a bearer token" };
             let name = match secret {
-                Some(secret) => app.call(move |app| app.service.authenticate(&secret)).await?,
+                Some(secret) => app.call(move |app| tokens::authenticate(&app.service, &secret)).await?,
                 None => None,
             };
             match name {
-                Some(name) => drop(request.extensions_mut().insert(Author(name))),
+                Some(name) => drop(request.extensions_mut().insert(Caller(name.to_string()))),
                 None if request.method().is_safe() => {}
                 None => return Err(unauthorised(why)),
             }
@@ -90,12 +91,13 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-fn bearer(headers: &HeaderMap) -> Option<String> {
+fn bearer(headers: &HeaderMap) -> Option<TokenSecret> {
     let (scheme, secret) = text(headers, "authorization")?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim().to_owned())
+    scheme.eq_ignore_ascii_case("bearer").then(|| TokenSecret(secret.trim().to_owned()))
 }
 
-/// A foreign `Host` is a name rebound to loopback. Any port is taken, as a tunnel changes it.
+/// Refuses what other sites ask through a browser. A foreign `Host` is a name rebound to loopback.
+/// Any port is taken, as a tunnel changes it.
 fn check_local(headers: &HeaderMap, path: &str) -> Result<(), Problem> {
     let host = text(headers, "host").unwrap_or_default();
     let is_loopback = host.parse::<Authority>().is_ok_and(|authority| {

@@ -13,7 +13,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{App, Problem, specification::Bytes};
 use crate::{
     model::{CancelOnDrop, Control},
-    service::import::{Imported, MAX_UPLOAD_BYTES},
+    service::import::{self, Imported, MAX_UPLOAD_BYTES},
 };
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -36,8 +36,9 @@ async fn import_file(State(app): State<App>, headers: HeaderMap, body: Body) -> 
     let unwritable = |error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("cannot keep the upload: {error}"));
     let dir = tempfile::tempdir().map_err(unwritable)?;
     let path = dir.path().join("upload");
-    let (mut file, mut chunks, mut size) =
-        (tokio::fs::File::create(&path).await.map_err(unwritable)?, body.into_data_stream(), 0);
+    let mut file = tokio::fs::File::create(&path).await.map_err(unwritable)?;
+    let mut chunks = body.into_data_stream();
+    let mut size = 0;
     while let Some(chunk) = chunks.next().await {
         let chunk =
             chunk.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the upload was cut short; send it again"))?;
@@ -49,8 +50,9 @@ async fn import_file(State(app): State<App>, headers: HeaderMap, body: Body) -> 
     }
     file.flush().await.map_err(unwritable)?;
 
-    let (work, shown) = (CancelOnDrop(Control::silent()), path.display().to_string());
+    let work = CancelOnDrop(Control::silent());
+    let shown = path.display().to_string();
     let control = work.0.clone();
-    let imported = app.call(move |app| app.service.import(&[path], None, &control)).await;
+    let imported = app.call(move |app| import::import(&app.service, &[path], None, &control)).await;
     imported.map(Json).map_err(|problem| problem.replacing(&shown, "the file"))
 }

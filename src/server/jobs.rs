@@ -17,7 +17,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{App, Problem};
 use crate::service::{
     Service, ServiceError,
-    jobs::{Job, JobRequest, UpdateIndex},
+    job_request::{JobRequest, UpdateIndex},
+    jobs::{Job, JobId},
 };
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -51,7 +52,8 @@ impl IntoResponse for Accepted {
 #[into_params(parameter_in = Path)]
 struct JobPath {
     /// The job's id.
-    id: String,
+    #[param(value_type = String)]
+    id: JobId,
 }
 
 /// Bring the search index up to date now, rather than at the next search

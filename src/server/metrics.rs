@@ -15,7 +15,7 @@ use prometheus_client::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem};
-use crate::service::jobs::JobState;
+use crate::service::{jobs::JobState, statistics};
 
 const BUCKETS: [f64; 5] = [0.005, 0.025, 0.1, 0.5, 2.5];
 /// The library writes OpenMetrics, whose gauges and histograms are also valid in this older format.
@@ -56,7 +56,7 @@ fn gauges(label: &'static str, counts: impl IntoIterator<Item = (String, i64)>) 
 #[utoipa::path(get, path = "/metrics", tag = "server",
     responses((status = OK, description = "The metrics", content_type = "text/plain", body = String)))]
 pub async fn get_metrics(State(app): State<App>) -> Result<Response, Problem> {
-    let (statistics, jobs) = app.call(|app| Ok((app.service.statistics()?, app.jobs.unfinished()))).await?;
+    let (statistics, jobs) = app.call(|app| Ok((statistics::compute(&app.service)?, app.jobs.unfinished()))).await?;
     let regressions = statistics.statuses.into_iter().map(|share| (share.label, share.count as i64));
     let jobs = [("queued", JobState::Queued), ("running", JobState::Running)]
         .map(|(name, state)| (name.to_owned(), jobs.iter().filter(|job| job.state == state).count() as i64));

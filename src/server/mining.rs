@@ -10,7 +10,7 @@ use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem};
-use crate::service::projects::{Order, Project};
+use crate::service::{project_spec::ProjectSpec, project_state::Project, projects};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -30,30 +30,33 @@ struct ProjectPath {
 /// The repositories that have been added, and how far mining is with each
 #[utoipa::path(get, path = "/projects", tag = "mining", responses((status = OK, description = "Oldest first", body = Vec<Project>)))]
 async fn list_projects(State(app): State<App>) -> Result<Json<Vec<Project>>, Problem> {
-    app.call(|app| app.service.projects(&app.jobs)).await.map(Json)
+    app.call(|app| projects::list(&app.service, &app.jobs)).await.map(Json)
 }
 
 /// Add a repository, and start mining it
 ///
 /// The result of its job is a `Mined`. A public server takes only https URLs of the hosts that its operator allows.
-#[utoipa::path(post, path = "/projects", tag = "mining", request_body(content = Order, example = json!({"source": ":sample"})),
+#[utoipa::path(post, path = "/projects", tag = "mining", request_body(content = ProjectSpec, example = json!({"source": ":sample"})),
     responses((status = ACCEPTED, description = "The project, with its job", body = Project)))]
-async fn add_project(State(app): State<App>, Json(order): Json<Order>) -> Result<(StatusCode, Json<Project>), Problem> {
-    Ok((StatusCode::ACCEPTED, Json(app.call(|app| app.service.add_project(&app.jobs, order)).await?)))
+async fn add_project(
+    State(app): State<App>,
+    Json(spec): Json<ProjectSpec>,
+) -> Result<(StatusCode, Json<Project>), Problem> {
+    Ok((StatusCode::ACCEPTED, Json(app.call(|app| projects::add(&app.service, &app.jobs, spec)).await?)))
 }
 
 /// How far mining is with a repository
 #[utoipa::path(get, path = "/projects/{id}", tag = "mining", params(ProjectPath),
     responses((status = OK, description = "The project", body = Project)))]
 async fn get_project(State(app): State<App>, Path(path): Path<ProjectPath>) -> Result<Json<Project>, Problem> {
-    app.call(move |app| app.service.added_project(&app.jobs, &path.id)).await.map(Json)
+    app.call(move |app| projects::get(&app.service, &app.jobs, &path.id)).await.map(Json)
 }
 
 /// Stop mining a repository, and take it off the list. Its regressions stay
 #[utoipa::path(delete, path = "/projects/{id}", tag = "mining", params(ProjectPath),
     responses((status = OK, description = "The project as it was", body = Project)))]
 async fn remove_project(State(app): State<App>, Path(path): Path<ProjectPath>) -> Result<Json<Project>, Problem> {
-    app.call(move |app| app.service.remove_project(&app.jobs, &path.id)).await.map(Json)
+    app.call(move |app| projects::remove(&app.service, &app.jobs, &path.id)).await.map(Json)
 }
 
 /// Resume mining a repository, or look at its new commits
@@ -63,12 +66,12 @@ async fn start_project(
     State(app): State<App>,
     Path(path): Path<ProjectPath>,
 ) -> Result<(StatusCode, Json<Project>), Problem> {
-    Ok((StatusCode::ACCEPTED, Json(app.call(move |app| app.service.start_project(&app.jobs, &path.id)).await?)))
+    Ok((StatusCode::ACCEPTED, Json(app.call(move |app| projects::start(&app.service, &app.jobs, &path.id)).await?)))
 }
 
 /// Stop mining a repository. It stays stopped across a restart
 #[utoipa::path(post, path = "/projects/{id}/stop", tag = "mining", params(ProjectPath),
     responses((status = OK, description = "The project", body = Project)))]
 async fn stop_project(State(app): State<App>, Path(path): Path<ProjectPath>) -> Result<Json<Project>, Problem> {
-    app.call(move |app| app.service.stop_project(&app.jobs, &path.id)).await.map(Json)
+    app.call(move |app| projects::stop(&app.service, &app.jobs, &path.id)).await.map(Json)
 }

@@ -36,11 +36,14 @@ pub use specification::specification;
 
 use crate::{
     cluster::Cluster,
-    model::{Control, ErrorKind},
+    model::{Control, ErrorKind, RegressionId},
     service::{
         Service, ServiceError,
-        analysis::AnalyseAll,
-        jobs::{JobRequest, Jobs},
+        analysis::{self, AnalyseAll},
+        job_request::JobRequest,
+        jobs::Jobs,
+        packages::Downloads,
+        regressions::resolve,
     },
 };
 
@@ -84,20 +87,30 @@ fn router(app: App) -> Router {
 #[derive(Clone)]
 struct App {
     service: Service,
-    jobs: Arc<Jobs>,
+    jobs: Arc<Jobs<JobRequest>>,
+    downloads: Arc<Downloads>,
     cluster: Option<Arc<dyn Cluster>>,
     durations: metrics::RequestDurations,
     access: Access,
 }
 
 impl App {
-    /// The service blocks, so it is called on a thread that may.
+    /// Runs a use case on a thread that may block.
     async fn call<T: Send + 'static>(
         &self,
         work: impl FnOnce(&App) -> Result<T, ServiceError> + Send + 'static,
     ) -> Result<T, Problem> {
         let app = self.clone();
         Ok(tokio::task::spawn_blocking(move || work(&app)).await.map_err(Problem::fault)??)
+    }
+
+    /// As [`Self::call`], for work on the regression whose id a path gives as `text`.
+    async fn call_on<T: Send + 'static>(
+        &self,
+        text: String,
+        work: impl FnOnce(&Service, RegressionId) -> Result<T, ServiceError> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.call(move |app| work(&app.service, resolve(&app.service, &text)?)).await
     }
 }
 
@@ -167,11 +180,19 @@ impl Server {
     }
 
     /// Serves until `control` is cancelled. Unfinished jobs are left for the next start.
-    pub fn run(self, service: Service, jobs: Jobs, control: &Control) -> Result<(), ServerError> {
+    pub fn run(self, service: Service, jobs: Jobs<JobRequest>, control: &Control) -> Result<(), ServerError> {
         let Self { listener, address, access, analyses, cluster } = self;
         let failed = |error| ServerError::Unavailable(address, error);
-        let app = App { service, jobs: Arc::new(jobs), cluster, durations: Default::default(), access };
-        let (jobs, stop) = (app.jobs.clone(), control.clone());
+        let app = App {
+            service,
+            jobs: Arc::new(jobs),
+            downloads: Arc::default(),
+            cluster,
+            durations: Default::default(),
+            access,
+        };
+        let jobs = app.jobs.clone();
+        let stop = control.clone();
         // Stopping the jobs ends their event streams, which would else hold the server open.
         let shutdown = async move {
             cancelled(&stop).await;
@@ -193,11 +214,11 @@ impl Server {
     }
 }
 
-/// Mining may go on in another process, so the store is asked now and then.
+/// Queues the analysis of whatever awaits it. Mining may go on in another process, so the store is polled.
 async fn keep_analysing(app: App) {
     let mut submitted = Vec::new();
     loop {
-        let waiting = app.call(|app| app.service.awaiting_analysis("")).await.unwrap_or_default();
+        let waiting = app.call(|app| analysis::awaiting(&app.service, "")).await.unwrap_or_default();
         // What could not be analysed is not tried again before the next start.
         if waiting.iter().any(|id| !submitted.contains(id))
             && app.submit(|_| Ok(JobRequest::Analyse(AnalyseAll {}))).await.is_ok()

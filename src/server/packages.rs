@@ -12,11 +12,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::stream;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, guard::Author, regressions::RegressionPath, specification::Bytes};
+use super::{App, Problem, guard::Caller, regressions::RegressionPath, specification::Bytes};
 use crate::{
     model::{CancelOnDrop, Control},
     package::{self, Slice},
-    service::packages::Download,
+    service::{packages::PackageFile, regressions},
 };
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -37,17 +37,18 @@ pub fn routes() -> OpenApiRouter<App> {
 async fn get_package(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,
-    author: Result<Author, Problem>,
+    author: Result<Caller, Problem>,
     request: HeaderMap,
 ) -> Result<Response, Problem> {
-    let id = path.id.clone();
-    if app.call(move |app| app.service.regression(&id)).await?.bundle.is_none() {
+    let stored = app.call(move |app| regressions::find(&app.service, &path.id)).await?;
+    if stored.bundle.is_none() {
         author?;
     }
     // Packing and verifying stop when the client leaves or the server ends.
     let work = CancelOnDrop(Control::silent());
     let control = work.0.clone();
-    let Download { id, file, packed } = app.call(move |app| app.service.download(&path.id, &control)).await?;
+    let PackageFile { id, file, packed } =
+        app.call(move |app| app.downloads.get(&app.service, stored.record.id, &control)).await?;
     let etag = format!("\"{}\"", packed.sha256);
     let common = [
         ("etag", etag.clone()),
@@ -80,13 +81,15 @@ async fn get_package(
     Ok((status, common, about, part, body(Slice { file, range })).into_response())
 }
 
-/// Empty if it lies past the end. None for several ranges or a malformed one, which get the whole file.
+/// The bytes that a `Range` header asks for. Empty if it lies past the end.
+/// `None` for several ranges or a malformed one, which get the whole file.
 fn one_range(header: &str, size: u64) -> Option<Range<u64>> {
     let (first, last) = header.strip_prefix("bytes=")?.trim().split_once('-')?;
     if first.is_empty() {
         return Some(size.saturating_sub(last.parse().ok()?)..size);
     }
-    let (first, last) = (first.parse().ok()?, if last.is_empty() { u64::MAX } else { last.parse().ok()? });
+    let first = first.parse().ok()?;
+    let last = if last.is_empty() { u64::MAX } else { last.parse().ok()? };
     (first <= last).then(|| first..last.saturating_add(1).min(size))
 }
 

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use crate::{
     model::ErrorKind,
-    service::{ServiceError, jobs::JobError},
+    service::{ServiceError, error::JobError},
 };
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
@@ -81,11 +81,12 @@ pub fn render(page: &impl Template) -> Result<Html<String>, Problem> {
     page.render().map(Html).map_err(Problem::fault)
 }
 
-/// Also catches the plain-text errors of axum's router and extractors, so handlers need not.
+/// Turns an error into a [`Problem`] or a page, also the plain-text errors of axum's router and extractors.
 pub async fn explain(request: Request, next: Next) -> Response {
     let accepted = request.headers().get(header::ACCEPT).and_then(|value| value.to_str().ok());
     let wants_page = accepted.is_some_and(|types| types.contains("text/html"));
-    let (method, path) = (request.method().clone(), request.uri().path().chars().take(200).collect::<String>());
+    let method = request.method().clone();
+    let path = request.uri().path().chars().take(200).collect::<String>();
     let response = next.run(request).await;
     let status = response.status();
     let is_page = response.headers().get(header::CONTENT_TYPE).is_some_and(|t| t.as_bytes().starts_with(b"text/html"));

@@ -13,8 +13,8 @@ use super::{App, Problem};
 use crate::{
     model::{Entry, Timeline},
     service::{
-        regressions::{SearchResults, parse_query},
-        statistics::Statistics,
+        regressions::{self, SearchResults, parse_query},
+        statistics::{self, Statistics},
     },
     store::search::{SearchRequest, Sort},
 };
@@ -63,26 +63,26 @@ async fn search_regressions(
     }
     let query = parse_query(&q.unwrap_or_default())?;
     let selection = SearchRequest { query, sort: sort.unwrap_or_default(), offset: offset.unwrap_or(0), limit };
-    app.call(move |app| app.service.search(&selection)).await.map(Json)
+    app.call(move |app| regressions::search(&app.service, &selection)).await.map(Json)
 }
 
 /// A regression's record
 #[utoipa::path(get, path = "/regressions/{id}", tag = "regressions", params(RegressionPath),
     responses((status = OK, description = "The record", body = Entry)))]
 async fn get_regression(State(app): State<App>, Path(path): Path<RegressionPath>) -> Result<Json<Entry>, Problem> {
-    app.call(move |app| Ok(app.service.regression(&path.id)?.entry())).await.map(Json)
+    app.call(move |app| Ok(regressions::find(&app.service, &path.id)?.entry())).await.map(Json)
 }
 
 /// The probes that found a regression
 #[utoipa::path(get, path = "/regressions/{id}/timeline", tag = "regressions", params(RegressionPath),
     responses((status = OK, description = "The timeline", body = Timeline)))]
 async fn get_timeline(State(app): State<App>, Path(path): Path<RegressionPath>) -> Result<Json<Timeline>, Problem> {
-    app.call(move |app| app.service.timeline(&path.id)).await.map(Json)
+    app.call_on(path.id, regressions::timeline).await.map(Json)
 }
 
 /// How many regressions there are, and of which kinds
 #[utoipa::path(get, path = "/statistics", tag = "regressions",
     responses((status = OK, description = "The counts", body = Statistics)))]
 async fn get_statistics(State(app): State<App>) -> Result<Json<Statistics>, Problem> {
-    app.call(|app| app.service.statistics()).await.map(Json)
+    app.call(|app| statistics::compute(&app.service)).await.map(Json)
 }

@@ -5,8 +5,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem, jobs::Accepted};
 use crate::service::{
-    jobs::{Job, JobRequest},
-    reproduction::Bug,
+    job_request::JobRequest,
+    jobs::Job,
+    reproduction::{self, Bug},
 };
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -20,5 +21,5 @@ pub fn routes() -> OpenApiRouter<App> {
     request_body(content = Bug, example = json!({"repository": ":sample", "report": "Durations.parse(\"0s\") throws"})),
     responses((status = ACCEPTED, description = "The job", body = Job)))]
 async fn reproduce_bug(State(app): State<App>, Json(bug): Json<Bug>) -> Result<Accepted, Problem> {
-    app.submit(|service| service.reproduce_request(bug).map(JobRequest::Reproduce)).await
+    app.submit(|service| reproduction::request(service, bug).map(JobRequest::Reproduce)).await
 }

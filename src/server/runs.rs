@@ -14,8 +14,11 @@ use crate::{
     grading::GradeTests,
     probe::EngineChoice,
     service::{
-        jobs::{Job, JobRequest},
-        runs::{At, Means, RunRequest, Times},
+        grades,
+        job_request::JobRequest,
+        jobs::Job,
+        regressions,
+        runs::{At, EngineOptions, RunRequest, Times},
     },
 };
 
@@ -49,15 +52,16 @@ async fn run_regression(
     Json(RunOptions { at, times, engine, build }): Json<RunOptions>,
 ) -> Result<Accepted, Problem> {
     app.submit(move |service| {
-        let regression = service.regression(&path.id)?.record.id;
-        Ok(JobRequest::Run(RunRequest { regression, at, times, means: Means { engine, build } }))
+        let regression = regressions::resolve(service, &path.id)?;
+        Ok(JobRequest::Run(RunRequest { regression, at, times, options: EngineOptions { engine, build } }))
     })
     .await
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Candidate {
+#[schema(as = Candidate)]
+struct CandidatePatch {
     /// A unified diff against buggy.
     patch: String,
     #[serde(default)]
@@ -68,12 +72,16 @@ struct Candidate {
 ///
 /// The job's events are the console. Its result is a `Grade`.
 #[utoipa::path(post, path = "/regressions/{id}/grades", tag = "regressions", params(RegressionPath),
-    request_body(content = Candidate, example = json!({"patch": ""})),
+    request_body(content = CandidatePatch, example = json!({"patch": ""})),
     responses((status = ACCEPTED, description = "The job", body = Job)))]
 async fn grade_patch(
     State(app): State<App>,
     Path(path): Path<RegressionPath>,
-    Json(Candidate { patch, tests }): Json<Candidate>,
+    Json(CandidatePatch { patch, tests }): Json<CandidatePatch>,
 ) -> Result<Accepted, Problem> {
-    app.submit(move |service| service.grade_request(&path.id, &patch, tests).map(JobRequest::Grade)).await
+    app.submit(move |service| {
+        let id = regressions::resolve(service, &path.id)?;
+        grades::request(service, id, &patch, tests).map(JobRequest::Grade)
+    })
+    .await
 }

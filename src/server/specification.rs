@@ -9,7 +9,7 @@ use super::{App, Problem, problem};
 use crate::{
     grading::Grade,
     reproduce::Reproduction,
-    service::{analysis::Checked, mining::Mined},
+    service::{annotations::Checked, mining::Mined},
     store::search::Sort,
 };
 

@@ -1,101 +1,139 @@
 //! What people say of a regression.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
 
-use super::{Service, ServiceError};
+use super::{
+    Service, ServiceError, critical_changes, engines, error::AnnotationError, jobs::JobHandler, regressions, replay,
+};
 use crate::{
-    critical::Subject,
-    model::{Annotation, Control, Entry, ErrorKind, OnChange, RegressionId, Remark},
+    critical::{Edited, Subject},
+    model::{Annotation, Control, Effect, Entry, OnChange, RegressionId, Remark, Side, Verdict},
+    probe::Executor,
 };
 
 const MAX_TEXT_CHARS: usize = 4000;
 
-#[derive(Debug, thiserror::Error)]
-pub enum AnnotationError {
-    #[error("the {0} must have 1 to {MAX_TEXT_CHARS} characters")]
-    BadText(&'static str),
-    #[error("{0:?} cannot be a tag; use one word of up to 40 letters, digits and dashes")]
-    BadTag(String),
-    #[error("{0} does not have the tag {1:?}, so there is nothing to dispute")]
-    NotTagged(RegressionId, String),
-    #[error("a check is the result of a probe, and cannot be written; ask for one instead")]
-    WrittenCheck,
-}
-
-impl AnnotationError {
-    pub fn kind(&self) -> ErrorKind {
-        ErrorKind::BadInput
-    }
-}
-
-impl Service {
-    /// Adds all of the remarks, or none.
-    pub fn annotate(
-        &self,
-        id: &str,
-        author: &str,
-        remarks: Vec<Remark>,
-        control: &Control,
-    ) -> Result<Entry, ServiceError> {
-        let author = checked("author", author)?;
-        let mut sound = Vec::new();
-        for remark in remarks {
-            match remark {
-                Remark::Withdraw { reason } => sound.push(Remark::Withdraw { reason: checked("reason", &reason)? }),
-                Remark::Reinstate => sound.push(remark),
-                Remark::ConfirmChange(it) => sound.extend(self.located(id, it, control)?.map(Remark::ConfirmChange)),
-                Remark::RejectChange(it) => sound.extend(self.located(id, it, control)?.map(Remark::RejectChange)),
-                Remark::AddChange(it) => sound.extend(self.located(id, it, control)?.map(Remark::AddChange)),
-                Remark::Check { .. } => return Err(AnnotationError::WrittenCheck.into()),
-                Remark::AddTag { tag: name } => sound.push(Remark::AddTag { tag: tag(&name)? }),
-                Remark::DisputeTag { tag: name } => {
-                    let (record, tag) = (self.regression(id)?.record, tag(&name)?);
-                    if !record.tags.contains(&tag) {
-                        return Err(AnnotationError::NotTagged(record.id, tag).into());
-                    }
-                    sound.push(Remark::DisputeTag { tag });
+/// Adds all of the remarks, or none.
+pub fn annotate(
+    service: &Service,
+    id: RegressionId,
+    author: &str,
+    remarks: Vec<Remark>,
+    control: &Control,
+) -> Result<Entry, ServiceError> {
+    let author = checked("author", author)?;
+    let mut valid = Vec::new();
+    for remark in remarks {
+        match remark {
+            Remark::Withdraw { reason } => valid.push(Remark::Withdraw { reason: checked("reason", &reason)? }),
+            Remark::Reinstate => valid.push(remark),
+            Remark::ConfirmChange(it) => valid.extend(locate(service, id, it, control)?.map(Remark::ConfirmChange)),
+            Remark::RejectChange(it) => valid.extend(locate(service, id, it, control)?.map(Remark::RejectChange)),
+            Remark::AddChange(it) => valid.extend(locate(service, id, it, control)?.map(Remark::AddChange)),
+            Remark::Check { .. } => return Err(AnnotationError::WrittenCheck.into()),
+            Remark::AddTag { tag: name } => valid.push(Remark::AddTag { tag: tag(&name)? }),
+            Remark::DisputeTag { tag: name } => {
+                let record = regressions::get(service, id)?.record;
+                let tag = tag(&name)?;
+                if !record.tags.contains(&tag) {
+                    return Err(AnnotationError::NotTagged(record.id, tag).into());
                 }
-                Remark::Comment { text } => sound.push(Remark::Comment { text: checked("comment", &text)? }),
+                valid.push(Remark::DisputeTag { tag });
             }
+            Remark::Comment { text } => valid.push(Remark::Comment { text: checked("comment", &text)? }),
         }
-        self.append(self.regression(id)?.record.id, &author, &sound)
     }
-
-    pub(super) fn append(&self, id: RegressionId, author: &str, remarks: &[Remark]) -> Result<Entry, ServiceError> {
-        let stored = self.store()?.update_regression(id, |stored| {
-            for remark in remarks {
-                // It must come last, though an imported annotation may be dated by a clock that runs ahead.
-                let last = stored.curation.annotations.last().map(|last| last.time.as_microsecond().saturating_add(1));
-                let time = last.and_then(|last| Timestamp::from_microsecond(last).ok()).unwrap_or_default();
-                let time = time.max(Timestamp::now());
-                stored.curation.annotations.insert(Annotation { time, author: author.into(), remark: remark.clone() });
-            }
-        })?;
-        Ok(stored.entry())
-    }
-
-    /// With the whole path and the commit, if the lines are indeed changed there.
-    fn located(
-        &self,
-        id: &str,
-        named: OnChange,
-        control: &Control,
-    ) -> Result<impl Iterator<Item = OnChange> + use<>, ServiceError> {
-        let (replay, of) = (self.replay(id, control)?, named.of);
-        let change = self.change_of(&Subject::new(&replay, of), &self.regression(id)?, of)?;
-        let commit = Some(replay.record.commit(of.target()));
-        Ok(change.resolve(of, &named.change)?.into_iter().map(move |change| OnChange { of, change, commit }))
-    }
+    // Locating lines may have verified a catalogued entry, and so moved it to another id.
+    append(service, regressions::get(service, id)?.record.id, &author, &valid)
 }
 
-pub(super) fn checked(what: &'static str, text: &str) -> Result<String, AnnotationError> {
+fn append(service: &Service, id: RegressionId, author: &str, remarks: &[Remark]) -> Result<Entry, ServiceError> {
+    let stored = service.store()?.update_regression(id, |stored| {
+        for remark in remarks {
+            // It must come last, though an imported annotation may be dated by a clock that runs ahead.
+            let last = stored.curation.annotations.last().map(|last| last.time.as_microsecond().saturating_add(1));
+            let time = last.and_then(|last| Timestamp::from_microsecond(last).ok()).unwrap_or_default();
+            let time = time.max(Timestamp::now());
+            stored.curation.annotations.insert(Annotation { time, author: author.into(), remark: remark.clone() });
+        }
+    })?;
+    Ok(stored.entry())
+}
+
+/// The named lines with their whole path and their commit. Fails unless the commit changes them.
+fn locate(
+    service: &Service,
+    id: RegressionId,
+    named: OnChange,
+    control: &Control,
+) -> Result<impl Iterator<Item = OnChange> + use<>, ServiceError> {
+    let replay = replay::load(service, id, control)?;
+    let of = named.of;
+    let change = critical_changes::change_of(service, &Subject::new(&replay, of), &regressions::get(service, id)?, of)?;
+    let commit = Some(replay.record.commit(of.target()));
+    Ok(change.resolve(of, &named.change)?.into_iter().map(move |change| OnChange { of, change, commit }))
+}
+
+/// The text without surrounding space, unless it is empty or too long.
+fn checked(what: &'static str, text: &str) -> Result<String, AnnotationError> {
     let text = text.trim();
     let fits = (1..=MAX_TEXT_CHARS).contains(&text.chars().count());
-    fits.then(|| text.into()).ok_or(AnnotationError::BadText(what))
+    fits.then(|| text.into()).ok_or(AnnotationError::BadText { what, limit: MAX_TEXT_CHARS })
 }
 
 fn tag(text: &str) -> Result<String, AnnotationError> {
     let tag = crate::store::search::tag_name(text);
     let fits = (1..=40).contains(&tag.chars().count()) && tag.chars().all(|c| c.is_alphanumeric() || c == '-');
     fits.then_some(tag).ok_or_else(|| AnnotationError::BadTag(text.chars().take(100).collect()))
+}
+
+/// The job of probing a change as its annotations have edited it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckRequest {
+    pub regression: RegressionId,
+    pub of: Side,
+    pub author: String,
+}
+
+impl JobHandler for CheckRequest {
+    fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
+        Ok(json!(check_edited(service, self, control)?))
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Checked {
+    pub effect: Effect,
+    pub outcome: Verdict,
+    #[serde(flatten)]
+    pub edited: Edited,
+}
+
+/// Probes the edited changes, and adds the result to the annotations.
+pub fn check_edited(
+    service: &Service,
+    CheckRequest { regression, of, author }: &CheckRequest,
+    control: &Control,
+) -> Result<Checked, ServiceError> {
+    let id = *regression;
+    let author = checked("author", author)?;
+    let replay = replay::load(service, id, control)?;
+    let stored = regressions::get(service, id)?;
+    let subject = Subject::new(&replay, *of);
+    let change = critical_changes::change_of(service, &subject, &stored, *of)?;
+    let edited = change.edited(&stored.record, &stored.curation, *of)?;
+    let mut executor = Executor::new(&engines::for_replay(service, &replay)?)?;
+    let (effect, outcome) =
+        subject.check(&change, std::slice::from_ref(&edited.units), &mut executor, control)?.remove(0);
+    let commit = replay.record.commit(of.target());
+    append(
+        service,
+        replay.record.id,
+        &author,
+        &[Remark::Check { of: *of, commit, changes: edited.changes.clone(), effect }],
+    )?;
+    Ok(Checked { effect, outcome, edited })
 }

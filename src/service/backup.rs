@@ -9,16 +9,14 @@ use crate::{
     store::{Copied, Store},
 };
 
-impl Service {
-    pub fn back_up(&self, path: &Path, control: &Control) -> Result<Copied, ServiceError> {
-        let store = self.source_store()?;
-        let file = Destination::new(path)?;
-        let copied = store.back_up(file.file(), path, control)?;
-        file.finish(&[])?;
-        Ok(copied)
-    }
+pub fn back_up(service: &Service, path: &Path, control: &Control) -> Result<Copied, ServiceError> {
+    let store = service.source_store()?;
+    let file = Destination::new(path)?;
+    let copied = store.back_up(file.file(), path, control)?;
+    file.finish(&[])?;
+    Ok(copied)
+}
 
-    pub fn restore(&self, path: &Path, control: &Control) -> Result<Copied, ServiceError> {
-        Ok(Store::restore(self.data(), path, control)?)
-    }
+pub fn restore(service: &Service, path: &Path, control: &Control) -> Result<Copied, ServiceError> {
+    Ok(Store::restore(service.data(), path, control)?)
 }

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Service, ServiceError, curation, lists::folder_name, numbers};
+use super::{Service, ServiceError, lists::folder_name, numbers, snapshots, sources};
 use crate::{
     dataset::{
         DatasetError, SortedFile, SortedFileWriter, TextStream,
@@ -85,7 +85,7 @@ impl<'a> CatalogueReader<'a> {
             list::read(text, |row| self.add_row(row, &path)).map(|()| None)?
         };
         if let Some(SnapshotFile { heading, .. }) = &mut snapshot {
-            heading.snapshot = curation::snapshot_name(&heading.snapshot)?;
+            heading.snapshot = snapshots::snapshot_name(&heading.snapshot)?;
         }
         self.snapshots.push(snapshot);
         Ok(self.snapshots.last().and_then(Option::as_ref))
@@ -117,7 +117,7 @@ impl<'a> CatalogueReader<'a> {
         Ok(self.staged.push(id, &Staged::Row(fix))?)
     }
 
-    /// The error says what is wrong with the row.
+    /// Resolves a row's repository and hashes. The error says what is wrong with the row.
     fn resolve(&mut self, row: ListRow) -> Result<ListedFix, String> {
         let named = row
             .repository
@@ -137,7 +137,7 @@ impl<'a> CatalogueReader<'a> {
         }
         let identity = match Source::parse(&named) {
             Source::Path(path) => {
-                let repo = self.service.clone_of(Some(&named), &named, self.control)?;
+                let repo = sources::clone_of(self.service, Some(&named), &named, self.control)?;
                 (repo.project, path.canonicalize().map_or(named.clone(), |path| path.display().to_string()))
             }
             source => match source.identity() {
@@ -155,7 +155,7 @@ impl<'a> CatalogueReader<'a> {
             return Ok(commit);
         }
         if !self.clones.contains_key(repository) {
-            let repo = self.service.clone_of(Some(repository), project, self.control);
+            let repo = sources::clone_of(self.service, Some(repository), project, self.control);
             let repo = repo.map_err(|error| format!("the short hash {} needs its project: {error}", hash.as_str()))?;
             self.clones.insert(repository.to_owned(), repo);
         }

@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use super::{
     Service, ServiceError,
     numbers::{EditionNumbers, FixOrder},
+    regressions,
 };
 use crate::{
     dataset::{self, DatasetError, JsonLinesWriter, ScratchFile, SortedFileWriter, TextStream, catalogue, table},
@@ -31,7 +32,7 @@ pub enum DumpFormat {
 
 /// A finished file, ready to be saved or sent.
 pub struct ExportedFile {
-    /// In bytes.
+    /// The size in bytes.
     pub size: u64,
     pub content: Box<dyn Read + Send>,
 }
@@ -56,88 +57,91 @@ impl Dump {
     }
 }
 
-impl Service {
-    /// The matches of a query by project, oldest fix first.
-    pub fn dump(&self, query: &str, format: DumpFormat, control: &Control) -> Result<Dump, ServiceError> {
-        self.source_store()?;
-        let cache = &self.settings().cache;
-        let mut rows = SortedFileWriter::new(cache);
-        for stored in self.all_matching(query)? {
-            control.check()?;
-            let stored = stored?;
-            rows.push(FixOrder::of(&stored.record), &stored)?;
-        }
-        let rows = rows.finish()?;
-        let mut file = dataset::scratch_file(cache);
-        match format {
-            DumpFormat::Csv => table::write_csv(rows.values(), &mut file)?,
-            DumpFormat::Parquet => table::write_parquet(rows.values(), &mut file)?,
-            DumpFormat::Jsonl => {
-                let mut lines = JsonLinesWriter::new(cache);
-                rows.values().try_for_each(|stored| lines.push(&stored?.entry()))?;
-                file = lines.finish()?.file;
-            }
-        }
+/// The matches of a query by project, oldest fix first.
+pub fn dump(service: &Service, query: &str, format: DumpFormat, control: &Control) -> Result<Dump, ServiceError> {
+    service.source_store()?;
+    let cache = &service.settings().cache;
+    let mut rows = SortedFileWriter::new(cache);
+    for stored in regressions::all_matching(service, query)? {
         control.check()?;
-        Ok(Dump::new(rows.count(), file)?)
+        let stored = stored?;
+        rows.push(FixOrder::of(&stored.record), &stored)?;
     }
-
-    /// The facts and bug numbers of the matches, to be published. No numbered entry of the `earlier` edition is
-    /// dropped, even if it has been withdrawn, since its number must never go to another bug.
-    pub fn dump_catalogue(&self, query: &str, earlier: Option<&Path>, control: &Control) -> Result<Dump, ServiceError> {
-        let store = self.source_store()?;
-        let cache = &self.settings().cache;
-        let mut numbers = EditionNumbers::default();
-        let mut published = SortedFileWriter::new(cache);
-        if let Some(path) = earlier {
-            catalogue::read(TextStream::open(path)?, cache, |entry| {
-                numbers.add_published(&entry);
-                published.push(entry.record.id, &entry)
-            })?;
+    let rows = rows.finish()?;
+    let mut file = dataset::scratch_file(cache);
+    match format {
+        DumpFormat::Csv => table::write_csv(rows.values(), &mut file)?,
+        DumpFormat::Parquet => table::write_parquet(rows.values(), &mut file)?,
+        DumpFormat::Jsonl => {
+            let mut lines = JsonLinesWriter::new(cache);
+            rows.values().try_for_each(|stored| lines.push(&stored?.entry()))?;
+            file = lines.finish()?.file;
         }
-        let published = published.finish()?;
+    }
+    control.check()?;
+    Ok(Dump::new(rows.count(), file)?)
+}
 
-        let mut rows = SortedFileWriter::new(cache);
-        let mut add = |mut stored: StoredRegression| -> Result<(), ServiceError> {
-            control.check()?;
-            // The earlier edition may come from another store, which knew more.
-            for entry in published.get(stored.record.id) {
-                let entry = entry?;
-                stored.record.keep_critical_of(&entry.record);
-                stored.curation.annotations.extend(entry.annotations);
-            }
-            Ok(rows.push(FixOrder::of(&stored.record), &stored)?)
-        };
-        let mut added = HashSet::new();
-        for stored in self.all_matching(query)? {
-            let stored = stored?;
-            // A row of a list is somebody else's claim until it has been verified.
-            if stored.record.status != Status::Broken && stored.record.wc.known().is_some() {
-                added.insert(stored.record.id);
-                add(stored)?;
-            }
-        }
-        for entry in published.values() {
+/// The facts and bug numbers of the matches, to be published. No numbered entry of the `earlier` edition is
+/// dropped, even if it has been withdrawn, since its number must never go to another bug.
+pub fn dump_catalogue(
+    service: &Service,
+    query: &str,
+    earlier: Option<&Path>,
+    control: &Control,
+) -> Result<Dump, ServiceError> {
+    let store = service.source_store()?;
+    let cache = &service.settings().cache;
+    let mut numbers = EditionNumbers::default();
+    let mut published = SortedFileWriter::new(cache);
+    if let Some(path) = earlier {
+        catalogue::read(TextStream::open(path)?, cache, |entry| {
+            numbers.add_published(&entry);
+            published.push(entry.record.id, &entry)
+        })?;
+    }
+    let published = published.finish()?;
+
+    let mut rows = SortedFileWriter::new(cache);
+    let mut add = |mut stored: StoredRegression| -> Result<(), ServiceError> {
+        control.check()?;
+        // The earlier edition may come from another store, which knew more.
+        for entry in published.get(stored.record.id) {
             let entry = entry?;
-            if entry.number.is_none() || added.contains(&entry.record.id) {
-                continue;
-            }
-            let mut stored = match store.regression(&entry.record.id.into()) {
-                Err(error) if error.kind() == ErrorKind::NotFound => entry.record.into(),
-                stored => stored?,
-            };
+            stored.record.keep_critical_of(&entry.record);
             stored.curation.annotations.extend(entry.annotations);
-            if added.insert(stored.record.id) {
-                add(stored)?;
-            }
         }
-
-        let mut lines = JsonLinesWriter::new(cache);
-        for stored in rows.finish()?.values() {
-            control.check()?;
-            let stored = stored?;
-            lines.push(&Entry { number: numbers.assign(&store, &stored)?, ..catalogue::facts(stored.entry()) })?;
+        Ok(rows.push(FixOrder::of(&stored.record), &stored)?)
+    };
+    let mut added = HashSet::new();
+    for stored in regressions::all_matching(service, query)? {
+        let stored = stored?;
+        // A row of a list is somebody else's claim until it has been verified.
+        if stored.record.status != Status::Broken && stored.record.wc.known().is_some() {
+            added.insert(stored.record.id);
+            add(stored)?;
         }
-        Ok(Dump::of_lines(lines)?)
     }
+    for entry in published.values() {
+        let entry = entry?;
+        if entry.number.is_none() || added.contains(&entry.record.id) {
+            continue;
+        }
+        let mut stored = match store.regression(&entry.record.id.into()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => entry.record.into(),
+            stored => stored?,
+        };
+        stored.curation.annotations.extend(entry.annotations);
+        if added.insert(stored.record.id) {
+            add(stored)?;
+        }
+    }
+
+    let mut lines = JsonLinesWriter::new(cache);
+    for stored in rows.finish()?.values() {
+        control.check()?;
+        let stored = stored?;
+        lines.push(&Entry { number: numbers.assign(&store, &stored)?, ..catalogue::facts(stored.entry()) })?;
+    }
+    Ok(Dump::of_lines(lines)?)
 }

@@ -23,64 +23,62 @@ pub use super::merge::Imported;
 /// The largest file that a server takes.
 pub const MAX_UPLOAD_BYTES: u64 = 1 << 30;
 
-impl Service {
-    /// Checks all files, and then stores them. With `digest`, each file must be the snapshot of that digest.
-    pub fn import(
-        &self,
-        files: &[PathBuf],
-        digest: Option<Digest>,
-        control: &Control,
-    ) -> Result<Imported, ServiceError> {
-        let mut spool = Spool::new(&self.settings().cache)?;
-        // Each lists thousands of files, so they too wait on disk.
-        let mut packages = SortedFileWriter::new(&self.settings().cache);
-        let mut catalogues = CatalogueReader::new(self, control);
-        for (done, file) in files.iter().enumerate() {
-            if files.len() > 1 {
-                control.emit(Event::Transfer { what: "Checking".into(), done: done as u64, total: files.len() as u64 });
-            }
-            let mut input = open(file)?;
-            let found = if is_package(&mut input, file)? {
-                let package = package::unpack_from(input, file, &mut spool, control)?;
-                check_repository(package.record.id, package.record.repository.as_deref(), file)?;
-                packages.push(package.record.id, &package)?;
-                None
-            } else {
-                catalogues.read(TextStream::from_file(input, file)?)?.map(|snapshot| snapshot.heading.digest)
-            };
-            digest.map(|wanted| check_digest(file, found, wanted)).transpose()?;
+/// Checks all files, and then stores them. With `digest`, each file must be the snapshot of that digest.
+pub fn import(
+    service: &Service,
+    files: &[PathBuf],
+    digest: Option<Digest>,
+    control: &Control,
+) -> Result<Imported, ServiceError> {
+    let mut spool = Spool::new(&service.settings().cache)?;
+    // Each lists thousands of files, so they too wait on disk.
+    let mut packages = SortedFileWriter::new(&service.settings().cache);
+    let mut catalogues = CatalogueReader::new(service, control);
+    for (done, file) in files.iter().enumerate() {
+        if files.len() > 1 {
+            control.emit(Event::Transfer { what: "Checking".into(), done: done as u64, total: files.len() as u64 });
         }
-        let catalogues = catalogues.finish()?;
-
-        let store = self.store()?;
-        let mut incoming = BTreeMap::new();
-        for package in packages.finish()?.values() {
-            let package = package?;
-            incoming.insert(package.record.id, IncomingPackage::store_contents(&store, package, &spool, control)?);
-        }
-        store.blobs().barrier()?;
-        self.commit_import(&incoming, catalogues, control)
+        let mut input = open(file)?;
+        let found = if is_package(&mut input, file)? {
+            let package = package::unpack_from(input, file, &mut spool, control)?;
+            check_repository(package.record.id, package.record.repository.as_deref(), file)?;
+            packages.push(package.record.id, &package)?;
+            None
+        } else {
+            catalogues.read(TextStream::from_file(input, file)?)?.map(|snapshot| snapshot.heading.digest)
+        };
+        digest.map(|wanted| check_digest(file, found, wanted)).transpose()?;
     }
+    let catalogues = catalogues.finish()?;
 
-    /// Imports the catalogue that comes with regminer.
-    pub fn import_shipped(&self, control: &Control) -> Result<Imported, ServiceError> {
-        let mut catalogues = CatalogueReader::new(self, control);
-        for document in dataset::shipped() {
-            catalogues.read(document.stream())?;
-        }
-        self.commit_import(&BTreeMap::new(), catalogues.finish()?, control)
+    let store = service.store()?;
+    let mut incoming = BTreeMap::new();
+    for package in packages.finish()?.values() {
+        let package = package?;
+        incoming.insert(package.record.id, IncomingPackage::store_contents(&store, package, &spool, control)?);
     }
+    store.blobs().barrier()?;
+    commit_import(service, &incoming, catalogues, control)
+}
 
-    fn commit_import(
-        &self,
-        packages: &BTreeMap<RegressionId, IncomingPackage>,
-        mut catalogues: Catalogues,
-        control: &Control,
-    ) -> Result<Imported, ServiceError> {
-        control.check()?;
-        let store = self.store()?;
-        store.transact(|transaction| merge::merge(&store, transaction, packages, &mut catalogues, control))
+/// Imports the catalogue that comes with regminer.
+pub fn import_shipped(service: &Service, control: &Control) -> Result<Imported, ServiceError> {
+    let mut catalogues = CatalogueReader::new(service, control);
+    for document in dataset::shipped() {
+        catalogues.read(document.stream())?;
     }
+    commit_import(service, &BTreeMap::new(), catalogues.finish()?, control)
+}
+
+fn commit_import(
+    service: &Service,
+    packages: &BTreeMap<RegressionId, IncomingPackage>,
+    mut catalogues: Catalogues,
+    control: &Control,
+) -> Result<Imported, ServiceError> {
+    control.check()?;
+    let store = service.store()?;
+    store.transact(|transaction| merge::merge(&store, transaction, packages, &mut catalogues, control))
 }
 
 fn open(file: &Path) -> Result<BufReader<File>, DatasetError> {

@@ -7,13 +7,15 @@ use serde::Serialize;
 use super::{
     ServiceError,
     catalogues::{Catalogues, IncomingEntry},
-    curation::{self, CurationError, SnapshotSummary},
+    error::SnapshotError,
     numbers,
+    snapshots::{self, SnapshotSummary},
 };
 use crate::{
     dataset::catalogue,
     model::{
-        Annotation, CommitId, Control, Curation, Digest, Entry, MaybeUnknown, Record, RegressionId, Side, Sides, Status,
+        Annotation, CommitId, Control, Curation, Digest, Entry, MaybeUnknown, Record, RegressionId, Side, Sides,
+        Status, StatusEvent,
     },
     package::{Contents, Extras, PackageError, Spool, Unpacked},
     store::{IDS, REGRESSIONS, Store, StoreError, StoredRegression, Transaction},
@@ -94,15 +96,15 @@ fn put_snapshots(
     for snapshot in catalogues.snapshots() {
         let heading = &snapshot.heading;
         if let Some(other) = summaries.iter().find(|it| it.name == heading.snapshot && it.digest != heading.digest) {
-            return Err(CurationError::Frozen { name: other.name.clone(), digest: other.digest }.into());
+            return Err(SnapshotError::Frozen { name: other.name.clone(), digest: other.digest }.into());
         }
         summaries.push(heading.clone().into());
-        curation::put_snapshot(store, transaction, snapshot)?;
+        snapshots::put_snapshot(store, transaction, snapshot)?;
     }
     Ok(summaries)
 }
 
-/// By the id of an entry that names no ric, the stored regression that it means: one of those that its commit fixes.
+/// Maps the id of each entry that names no ric to the stored regression that it means, among those with its fix.
 fn with_same_fix(
     store: &Store,
     catalogues: &Catalogues,
@@ -128,7 +130,7 @@ fn with_same_fix(
 
 /// A known regression keeps its record, and gains the entry's id and annotations.
 fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. }: Entry) -> StoredRegression {
-    let record = Record { status: Status::Catalogued, status_reason: None, ..record };
+    let record = record.after(StatusEvent::Listed);
     let mut stored = match known {
         None => record.into(),
         Some(mut stored) => {

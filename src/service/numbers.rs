@@ -10,7 +10,7 @@ use crate::{
     store::{REGRESSIONS, Store, StoreError, StoredRegression, Table, Transaction},
 };
 
-/// By `project/number`, the regression that it was given to.
+/// The regression that each number was given to, by `project/number`.
 const NUMBERS: Table<RegressionId> = Table::new("numbers", 1);
 
 pub(super) fn project_key(record: &Record) -> String {

@@ -1,59 +1,44 @@
 //! What miners on other machines have finished.
 
-use super::{Service, ServiceError};
+use super::{Service, ServiceError, error::UnknownRegression, verification};
 use crate::{
-    model::{CandidateReport, CommitId, ErrorKind, RegressionId, Status},
+    model::{CandidateReport, CommitId, RegressionId, StatusEvent},
     store::StoreError,
 };
 
-#[derive(Debug, thiserror::Error)]
-#[error("the report names the regression {0}, of which there is no package here; import that first")]
-pub struct UnknownRegression(RegressionId);
-
-impl UnknownRegression {
-    pub fn kind(&self) -> ErrorKind {
-        ErrorKind::BadInput
+/// The reports of those commits that have one, and whose regressions are still whole.
+pub fn finished_candidates(service: &Service, commits: Vec<CommitId>) -> Result<Vec<CandidateReport>, ServiceError> {
+    let mut finished = Vec::new();
+    for report in service.store()?.reports(commits)? {
+        match present_ids(service, &report) {
+            Ok(_) => finished.push(report),
+            Err(ServiceError::Report(_)) => {}
+            Err(error) => return Err(error),
+        }
     }
+    Ok(finished)
 }
 
-impl Service {
-    /// Of those commits that have one, and whose regressions are still whole.
-    pub fn finished_candidates(&self, commits: Vec<CommitId>) -> Result<Vec<CandidateReport>, ServiceError> {
-        let mut finished = Vec::new();
-        for report in self.store()?.reports(commits)? {
-            if self.present_ids(&report)?.is_ok() {
-                finished.push(report);
-            }
-        }
-        Ok(finished)
+/// Stores the report of a worker. A package alone proves nothing, but the report says that it has been confirmed.
+pub fn accept_report(service: &Service, report: &CandidateReport) -> Result<(), ServiceError> {
+    let store = service.store()?;
+    for id in present_ids(service, report)? {
+        let stored = store.update_regression(id, |stored| stored.record.apply(StatusEvent::ConfirmedByWorker))?;
+        verification::replace_listed(service, &stored.record)?;
     }
+    Ok(store.put_reports(std::slice::from_ref(report))?)
+}
 
-    /// A package alone proves nothing, but its miner's report says that it has been confirmed.
-    pub fn accept_report(&self, report: &CandidateReport) -> Result<(), ServiceError> {
-        let store = self.store()?;
-        for id in self.present_ids(report)?? {
-            let stored = store.update_regression(id, |stored| {
-                if stored.record.status == Status::Packaged {
-                    stored.record.status = Status::Verified;
-                }
-            })?;
-            self.absorb_listed(&stored.record)?;
+/// The present ids of a report's regressions. Fails if one of them has no package here.
+fn present_ids(service: &Service, report: &CandidateReport) -> Result<Vec<RegressionId>, ServiceError> {
+    let store = service.store()?;
+    let mut ids = Vec::new();
+    for id in report.regressions() {
+        match store.regression(&id.into()) {
+            Ok(stored) if stored.bundle.is_some() => ids.push(stored.record.id),
+            Ok(_) | Err(StoreError::UnknownId(_)) => return Err(UnknownRegression(id).into()),
+            Err(error) => return Err(error.into()),
         }
-        Ok(store.put_reports(std::slice::from_ref(report))?)
     }
-
-    fn present_ids(
-        &self,
-        report: &CandidateReport,
-    ) -> Result<Result<Vec<RegressionId>, UnknownRegression>, ServiceError> {
-        let (store, mut ids) = (self.store()?, Vec::new());
-        for id in report.regressions() {
-            match store.regression(&id.into()) {
-                Ok(stored) if stored.bundle.is_some() => ids.push(stored.record.id),
-                Ok(_) | Err(StoreError::UnknownId(_)) => return Ok(Err(UnknownRegression(id))),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(Ok(ids))
-    }
+    Ok(ids)
 }

@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Service, ServiceError, jobs::Work, projects::SAMPLE};
+use super::{
+    Service, ServiceError,
+    jobs::JobHandler,
+    mining,
+    sources::{self, SAMPLE},
+};
 use crate::{
     mine::{Mining, Options, Written},
     model::{Control, Digest},
@@ -56,64 +61,66 @@ pub struct ReproduceRequest {
     bug: Digest,
 }
 
-impl Work for ReproduceRequest {
+impl JobHandler for ReproduceRequest {
     fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
-        Ok(serde_json::json!(service.reproduce(&service.store()?.blobs().get_json(self.bug)?, None, control)?))
+        Ok(serde_json::json!(reproduce(service, &service.store()?.blobs().get_json(self.bug)?, None, control)?))
     }
 }
 
-impl Service {
-    pub fn reproduce_request(&self, bug: Bug) -> Result<ReproduceRequest, ServiceError> {
-        let bug = Bug { repository: bug.repository.trim().to_owned(), ..bug };
-        self.settings().model.as_ref().ok_or(ReproduceError::NoModel)?;
-        bug.read()?;
-        self.check_source(&bug.repository)?;
-        Ok(ReproduceRequest { bug: self.store()?.keep_json(&bug)? })
-    }
+pub fn request(service: &Service, bug: Bug) -> Result<ReproduceRequest, ServiceError> {
+    let bug = Bug { repository: bug.repository.trim().to_owned(), ..bug };
+    service.settings().model.as_ref().ok_or(ReproduceError::NoModel)?;
+    bug.read()?;
+    mining::check_source(service, &bug.repository)?;
+    Ok(ReproduceRequest { bug: service.store()?.keep_json(&bug)? })
+}
 
-    /// Touches the store only if there is a fix, and a test for it.
-    pub fn reproduce(
-        &self,
-        bug: &Bug,
-        ready_made: Option<&[String]>,
-        control: &Control,
-    ) -> Result<Reproduction, ServiceError> {
-        let (report, generation) = bug.read()?;
-        let repo = if bug.repository == SAMPLE { self.sample()? } else { self.open_source(&bug.repository, control)? };
-        let [at, fix] = [&bug.at, &bug.fix].map(|name| name.as_deref().map(str::trim).filter(|name| !name.is_empty()));
-        let options = Options { fixes: fix.map(str::to_owned).into_iter().collect(), jobs: 1, ..Options::default() };
-        let mining = fix.map(|_| Mining::new(repo.clone(), options)).transpose()?;
-        let fix = fix.map(|fix| repo.resolve(fix)).transpose()?;
-        let at = match (at, fix) {
-            (Some(at), _) => repo.resolve(at)?,
-            (None, Some(fix)) => repo.resolve(&format!("{fix}^"))?,
-            (None, None) => repo.head()?,
+/// Looks for tests that reproduce a bug. The store is touched only if there is a fix, and a test for it.
+pub fn reproduce(
+    service: &Service,
+    bug: &Bug,
+    ready_made: Option<&[String]>,
+    control: &Control,
+) -> Result<Reproduction, ServiceError> {
+    let (report, generation) = bug.read()?;
+    let repo = if bug.repository == SAMPLE {
+        sources::sample_repo(service)?
+    } else {
+        sources::open_source(service, &bug.repository, control)?
+    };
+    let [at, fix] = [&bug.at, &bug.fix].map(|name| name.as_deref().map(str::trim).filter(|name| !name.is_empty()));
+    let options = Options { fixes: fix.map(str::to_owned).into_iter().collect(), jobs: 1, ..Options::default() };
+    let mining = fix.map(|_| Mining::new(repo.clone(), options)).transpose()?;
+    let fix = fix.map(|fix| repo.resolve(fix)).transpose()?;
+    let at = match (at, fix) {
+        (Some(at), _) => repo.resolve(at)?,
+        (None, Some(fix)) => repo.resolve(&format!("{fix}^"))?,
+        (None, None) => repo.head()?,
+    };
+
+    let mut executor = Executor::new(&service.engine()?)?;
+    let mut planned = |commit, preferred| {
+        let plan = |executor: &mut Executor, jdk| {
+            PlannedTree::of_commit(&executor.engine, &repo, commit, jdk, control).map(Rc::new)
         };
+        let check =
+            |executor: &mut Executor, planned: Rc<PlannedTree>| planned.check(executor, control).map(|()| planned);
+        jdk::build_on_first_that_works(&mut executor, preferred, plan, check).map_err(ReproduceError::building)
+    };
+    let buggy = planned(at, None)?;
+    let fixed = fix.map(|fix| planned(fix, Some(buggy.plan.jdk))).transpose()?;
+    let model = service.settings().model.clone().map(|model| Replies::new(model, &service.settings().cache));
+    let reproducer = Reproducer { report: &report, generation, ready_made, model: model.as_ref() };
+    let mut found =
+        reproducer.run(&mut CandidateRunner::new(&mut executor, &buggy, fixed.as_deref(), control)?, control)?;
+    drop(executor);
 
-        let mut executor = Executor::new(&self.engine()?)?;
-        let mut planned = |commit, preferred| {
-            let plan = |executor: &mut Executor, jdk| {
-                PlannedTree::of_commit(&executor.engine, &repo, commit, jdk, control).map(Rc::new)
-            };
-            let check =
-                |executor: &mut Executor, planned: Rc<PlannedTree>| planned.check(executor, control).map(|()| planned);
-            jdk::build_on_first_that_works(&mut executor, preferred, plan, check).map_err(ReproduceError::building)
-        };
-        let buggy = planned(at, None)?;
-        let fixed = fix.map(|fix| planned(fix, Some(buggy.plan.jdk))).transpose()?;
-        let model = self.settings().model.clone().map(|model| Replies::new(model, &self.settings().cache));
-        let reproducer = Reproducer { report: &report, generation, ready_made, model: model.as_ref() };
-        let mut found =
-            reproducer.run(&mut CandidateRunner::new(&mut executor, &buggy, fixed.as_deref(), control)?, control)?;
-        drop(executor);
-
-        if let Some((mut mining, fix)) = mining.zip(fix).filter(|_| found.selected) {
-            mining.options.written = Written::Given { at, tests: found.injected.clone() };
-            found.regressions = self.mine(&[mining], control)?.regressions;
-            if let Some(reason) = self.store()?.report(fix)?.and_then(|report| report.drop_reason()) {
-                control.note(format!("The fix gave no regression: {}.", reason.describe()));
-            }
+    if let Some((mut mining, fix)) = mining.zip(fix).filter(|_| found.selected) {
+        mining.options.written = Written::Given { at, tests: found.injected.clone() };
+        found.regressions = mining::mine(service, &[mining], control)?.regressions;
+        if let Some(reason) = service.store()?.report(fix)?.and_then(|report| report.drop_reason()) {
+            control.note(format!("The fix gave no regression: {}.", reason.describe()));
         }
-        Ok(found)
     }
+    Ok(found)
 }

@@ -10,40 +10,38 @@ use crate::{
     model::{Control, Event},
 };
 
-impl Service {
-    /// Does `work` in the span of a project. Also gives the log file, unless none could be made.
-    pub(super) fn logged<T>(
-        &self,
-        project: &str,
-        control: &Control,
-        work: impl FnOnce(&Control) -> Result<T, ServiceError>,
-    ) -> Result<(T, Option<PathBuf>), ServiceError> {
-        let span = info_span!("repository", project);
-        let dir = self.data().join("logs");
-        let path = match RunLog::create(&dir, project) {
-            Ok(log) => {
-                let path = log.path().to_owned();
-                log.attach(&span);
-                Some(path)
-            }
-            Err(error) => {
-                control.note(format!("Mining without a log file, as {} cannot be written: {error}.", dir.display()));
-                None
-            }
-        };
-        let _entered = span.enter();
-        let listener = control.clone();
-        let parent = span.clone();
-        let control = control.heard_by(move |event| {
-            match &event {
-                Event::Note { text } => info!(target: NOTES, parent: &parent, "{text}"),
-                Event::Found { id } => info!(target: NOTES, parent: &parent, "Found regression {id}"),
-                _ => {}
-            }
-            listener.emit(event);
-        });
-        info!(version = env!("CARGO_PKG_VERSION"), "mining started");
-        let result = work(&control).inspect_err(|error| error!(target: NOTES, "mining stopped: {error}"))?;
-        Ok((result, path))
-    }
+/// Does `work` in the span of a project. Also gives the log file, unless none could be made.
+pub(super) fn with_log<T>(
+    service: &Service,
+    project: &str,
+    control: &Control,
+    work: impl FnOnce(&Control) -> Result<T, ServiceError>,
+) -> Result<(T, Option<PathBuf>), ServiceError> {
+    let span = info_span!("repository", project);
+    let dir = service.data().join("logs");
+    let path = match RunLog::create(&dir, project) {
+        Ok(log) => {
+            let path = log.path().to_owned();
+            log.attach(&span);
+            Some(path)
+        }
+        Err(error) => {
+            control.note(format!("Mining without a log file, as {} cannot be written: {error}.", dir.display()));
+            None
+        }
+    };
+    let _entered = span.enter();
+    let listener = control.clone();
+    let parent = span.clone();
+    let control = control.heard_by(move |event| {
+        match &event {
+            Event::Note { text } => info!(target: NOTES, parent: &parent, "{text}"),
+            Event::Found { id } => info!(target: NOTES, parent: &parent, "Found regression {id}"),
+            _ => {}
+        }
+        listener.emit(event);
+    });
+    info!(version = env!("CARGO_PKG_VERSION"), "mining started");
+    let result = work(&control).inspect_err(|error| error!(target: NOTES, "mining stopped: {error}"))?;
+    Ok((result, path))
 }

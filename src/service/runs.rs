@@ -1,18 +1,17 @@
 //! Rerunning and verifying stored regressions.
 
-use std::{num::NonZeroU32, str::FromStr, sync::Arc};
+use std::{num::NonZeroU32, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Service, ServiceError, jobs::Work};
+use super::{Service, ServiceError, engines, jobs::JobHandler, replay, verification};
 use crate::{
     build::plan::BuildTool,
-    git::Checkout,
-    model::{Control, Digest, Mark, Record, RegressionId, Status, Version},
+    model::{Control, Record, RegressionId, Status, StatusEvent, Version},
     package::{Outcomes, Replay, Rerun},
-    probe::{Compile, Engine, EngineChoice},
+    probe::{Compile, EngineChoice},
 };
 
 /// One version, or all four.
@@ -68,7 +67,7 @@ impl FromStr for Times {
 /// What a regression is rerun with.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, clap::Args)]
 #[serde(default)]
-pub struct Means {
+pub struct EngineOptions {
     /// What runs the tests
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub engine: EngineChoice,
@@ -84,12 +83,12 @@ pub struct RunRequest {
     pub at: At,
     pub times: Option<Times>,
     #[serde(flatten)]
-    pub means: Means,
+    pub options: EngineOptions,
 }
 
-impl Work for RunRequest {
+impl JobHandler for RunRequest {
     fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
-        let replayed = service.run(&self.regression.to_string(), self.at, self.times, self.means, control)?;
+        let replayed = run(service, self.regression, self.at, self.times, self.options, control)?;
         Ok(serde_json::json!(replayed.outcomes))
     }
 }
@@ -99,84 +98,60 @@ pub struct Replayed {
     pub outcomes: Outcomes,
 }
 
-impl Service {
-    /// Reruns through the class cache. All four versions, run often enough, verify an imported regression.
-    pub fn run(
-        &self,
-        id: &str,
-        at: At,
-        times: Option<Times>,
-        means: Means,
-        control: &Control,
-    ) -> Result<Replayed, ServiceError> {
-        let rerun = Rerun {
-            versions: at.versions(),
-            times: times.map(Times::get),
-            compile: Compile::Cached,
-            engine: means.engine,
-        };
-        // A status tells whether the package replays, which the build tool has no say in.
-        let is_in_question = |status| status != Status::Verified && means.engine == EngineChoice::Auto;
-        self.rerun(id, rerun, means.build, is_in_question, control)
-    }
+/// Reruns through the class cache. All four versions, run often enough, verify an imported regression.
+pub fn run(
+    service: &Service,
+    id: RegressionId,
+    at: At,
+    times: Option<Times>,
+    options: EngineOptions,
+    control: &Control,
+) -> Result<Replayed, ServiceError> {
+    let rerun = Rerun {
+        versions: at.versions(),
+        times: times.map(Times::get),
+        compile: Compile::Cached,
+        engine: options.engine,
+    };
+    // A status tells whether the package replays, which the build tool has no say in.
+    let is_in_question = |status| status != Status::Verified && options.engine == EngineChoice::Auto;
+    rerun_and_set_status(service, id, rerun, options.build, is_in_question, control)
+}
 
-    /// Compiles every source afresh, runs all four versions, and sets the status by what they do.
-    pub fn verify(&self, id: &str, control: &Control) -> Result<Replayed, ServiceError> {
-        self.rerun(id, Rerun::THOROUGH, BuildTool::default(), |_| true, control)
-    }
+/// Compiles every source afresh, runs all four versions, and sets the status by what they do. A catalogued entry
+/// that was marked as broken is tried again.
+pub fn verify(service: &Service, id: RegressionId, control: &Control) -> Result<Replayed, ServiceError> {
+    verification::reopen(service, id)?;
+    rerun_and_set_status(service, id, Rerun::THOROUGH, BuildTool::default(), |_| true, control)
+}
 
-    fn rerun(
-        &self,
-        id: &str,
-        rerun: Rerun,
-        tool: BuildTool,
-        is_in_question: impl Fn(Status) -> bool,
-        control: &Control,
-    ) -> Result<Replayed, ServiceError> {
-        let replay = self.replay(id, control)?;
-        let engine = match rerun.engine {
-            EngineChoice::Auto => self.engine_for(&replay)?,
-            EngineChoice::BuildTool => self.engine_preferring(tool)?,
-        };
-        let outcomes = rerun.run(&replay, &engine, control)?;
-        let Replay { mut record, bundle, .. } = replay;
-        let is_full = rerun.times.is_none_or(|times| times >= record.runs_needed)
-            && record.jdk.iter().all(|(version, jdk)| outcomes.0.get(&version).is_some_and(|ran| ran.jdk == *jdk));
-        if is_full && is_in_question(record.status) {
-            let reason = outcomes.discrepancy(&record);
-            let status = if reason.is_some() { Status::Broken } else { Status::Verified };
-            let store = self.store()?;
-            let updated = store.update_regression(record.id, |stored| {
-                // Another import may have replaced what was run.
-                if store.bundle(stored).is_ok_and(|present| present.as_ref() == Some(&bundle)) {
-                    (stored.record.status, stored.record.status_reason) = (status, reason.clone());
-                }
-            })?;
-            record = updated.record;
-        }
-        Ok(Replayed { record, outcomes })
+fn rerun_and_set_status(
+    service: &Service,
+    id: RegressionId,
+    rerun: Rerun,
+    tool: BuildTool,
+    is_in_question: impl Fn(Status) -> bool,
+    control: &Control,
+) -> Result<Replayed, ServiceError> {
+    let replay = replay::load(service, id, control)?;
+    let engine = match rerun.engine {
+        EngineChoice::Auto => engines::for_replay(service, &replay)?,
+        EngineChoice::BuildTool => service.engine_preferring(tool)?,
+    };
+    let outcomes = rerun.run(&replay, &engine, control)?;
+    let Replay { mut record, bundle, .. } = replay;
+    let is_full = rerun.times.is_none_or(|times| times >= record.runs_needed)
+        && record.jdk.iter().all(|(version, jdk)| outcomes.0.get(&version).is_some_and(|ran| ran.jdk == *jdk));
+    if is_full && is_in_question(record.status) {
+        let event = outcomes.discrepancy(&record).map_or(StatusEvent::ReplayAgreed, StatusEvent::ReplayDiffered);
+        let store = service.store()?;
+        let updated = store.update_regression(record.id, |stored| {
+            // Another import may have replaced what was run.
+            if store.bundle(stored).is_ok_and(|present| present.as_ref() == Some(&bundle)) {
+                stored.record.apply(event.clone());
+            }
+        })?;
+        record = updated.record;
     }
-
-    /// The engine that may run this stored regression: without a sandbox, one only for the sample's.
-    pub fn engine_for(&self, replay: &Replay) -> Result<Arc<Engine>, ServiceError> {
-        match self.engine() {
-            Err(_) if self.is_of_sample(replay)? => self.engine_for_sample(),
-            engine => engine,
-        }
-    }
-
-    /// A package can claim the sample's commits and files, and still bring its own tests, jars and options.
-    fn is_of_sample(&self, replay: &Replay) -> Result<bool, ServiceError> {
-        let Replay { record, bundle, .. } = replay;
-        let is_foreign = |mark: &Mark| matches!(mark, Mark::NeighbouringTest | Mark::ModelWrittenTest);
-        if self.regression(&record.id.to_string())?.is_imported || record.marks.iter().any(is_foreign) {
-            return Ok(false);
-        }
-        let repo = self.sample()?;
-        Ok(bundle.versions.iter().all(|(version, snapshot)| {
-            let Ok(Checkout { tree, .. }) = repo.checkout(record.commit(version)) else { return false };
-            let ours = tree.iter().map(|(path, file)| (&**path, file.read().ok().map(Digest::of)));
-            ours.eq(snapshot.files.iter().map(|(path, file)| (path.as_str(), Some(file.sha256))))
-        }))
-    }
+    Ok(Replayed { record, outcomes })
 }

@@ -3,7 +3,10 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Service, ServiceError, regressions::parse_query};
+use super::{
+    Service, ServiceError,
+    regressions::{self, parse_query},
+};
 use crate::store::search::{FacetCount, Query, SearchRequest};
 
 const LIFETIMES: [(&str, &str); 6] = [
@@ -26,48 +29,54 @@ const SIZES: [(&str, &str); 5] = [
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Statistics {
     pub total: u64,
-    pub projects: Vec<Share>,
-    pub tags: Vec<Share>,
-    pub exceptions: Vec<Share>,
-    pub statuses: Vec<Share>,
+    pub projects: Vec<GroupCount>,
+    pub tags: Vec<GroupCount>,
+    pub exceptions: Vec<GroupCount>,
+    pub statuses: Vec<GroupCount>,
     /// By the year of the fix, oldest first.
-    pub years: Vec<Share>,
+    pub years: Vec<GroupCount>,
     /// From ric to rfc.
-    pub lifetimes: Vec<Share>,
+    pub lifetimes: Vec<GroupCount>,
     /// By the lines of ric's critical change.
-    pub critical_sizes: Vec<Share>,
+    pub critical_sizes: Vec<GroupCount>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
-pub struct Share {
+#[schema(as = Share)]
+pub struct GroupCount {
     pub label: String,
     pub count: u64,
     /// The search that finds them.
     pub query: String,
 }
 
-impl Service {
-    pub fn statistics(&self) -> Result<Statistics, ServiceError> {
-        let count = |query: &str| self.search(&SearchRequest { limit: 0, ..SearchRequest::all(parse_query(query)?) });
-        let share = |label: &str, query: &str| {
-            Ok::<_, ServiceError>(Share { label: label.into(), count: count(query)?.total as u64, query: query.into() })
-        };
-        let all = count("")?;
-        let facet = |name: &str| -> Vec<_> {
-            let share = |FacetCount { value, count }| Share { query: Query::filter(name, &value), label: value, count };
-            all.facets.get(name).into_iter().flatten().cloned().map(share).collect()
-        };
-        let mut years = facet("year");
-        years.sort_by(|a, b| a.label.cmp(&b.label));
-        Ok(Statistics {
-            total: all.total as u64,
-            projects: facet("project"),
-            tags: facet("tag"),
-            exceptions: facet("exception"),
-            statuses: facet("status"),
-            years,
-            lifetimes: LIFETIMES.iter().map(|(label, query)| share(label, query)).collect::<Result<_, _>>()?,
-            critical_sizes: SIZES.iter().map(|(label, query)| share(label, query)).collect::<Result<_, _>>()?,
+pub fn compute(service: &Service) -> Result<Statistics, ServiceError> {
+    let count = |query: &str| {
+        regressions::search(service, &SearchRequest { limit: 0, ..SearchRequest::all(parse_query(query)?) })
+    };
+    let share = |label: &str, query: &str| {
+        Ok::<_, ServiceError>(GroupCount {
+            label: label.into(),
+            count: count(query)?.total as u64,
+            query: query.into(),
         })
-    }
+    };
+    let all = count("")?;
+    let facet = |name: &str| -> Vec<_> {
+        let share =
+            |FacetCount { value, count }| GroupCount { query: Query::filter(name, &value), label: value, count };
+        all.facets.get(name).into_iter().flatten().cloned().map(share).collect()
+    };
+    let mut years = facet("year");
+    years.sort_by(|a, b| a.label.cmp(&b.label));
+    Ok(Statistics {
+        total: all.total as u64,
+        projects: facet("project"),
+        tags: facet("tag"),
+        exceptions: facet("exception"),
+        statuses: facet("status"),
+        years,
+        lifetimes: LIFETIMES.iter().map(|(label, query)| share(label, query)).collect::<Result<_, _>>()?,
+        critical_sizes: SIZES.iter().map(|(label, query)| share(label, query)).collect::<Result<_, _>>()?,
+    })
 }

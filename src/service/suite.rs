@@ -36,7 +36,7 @@ pub struct Selection {
     pub selected: Vec<TestId>,
     pub reasons: BTreeMap<TestId, Reason>,
     pub filters: Filters,
-    /// Why everything is selected, if that is for want of a record.
+    /// Why everything is selected, if that is because there is no record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,17 +63,17 @@ pub struct Prioritized {
 }
 
 /// A folder as it is now, and as it was.
-struct Opened<'a> {
+struct OpenedFolder<'a> {
     target: &'a Target,
     copy: WorkingCopy,
     executor: Executor,
     parts: Vec<CompiledModule>,
     record: TestRecord,
     /// Why the record is empty.
-    lack: Option<String>,
+    why_empty: Option<String>,
 }
 
-impl Opened<'_> {
+impl OpenedFolder<'_> {
     /// Keeps the record, also of a run that is cut short. A spent budget is no error.
     fn run(
         &mut self,
@@ -106,97 +106,95 @@ impl Opened<'_> {
     }
 }
 
-impl Service {
-    /// Selects the tests that the changes can affect. The record is updated only if they are `run`.
-    pub fn select_tests(
-        &self,
-        target: &Target,
-        mode: Mode,
-        run: bool,
-        control: &Control,
-    ) -> Result<Selection, ServiceError> {
-        let mut folder = self.open_tests(target, control)?;
-        let notice = folder.lack.as_ref().map(|lack| format!("Every test is selected, as {lack}."));
-        notice.iter().for_each(|notice| control.note(notice));
-        let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
-        let chosen = changes.select(mode);
-        let tests: Vec<_> = chosen.iter().map(|it| (it.part, it.test.clone())).collect();
-        let total = changes.tests().len();
-        let filters = changes.filters(&tests);
-        control.note(format!("Selected {} of {total} tests.", tests.len()));
-        let record = run.then(|| changes.advance()).transpose().map_err(SuiteError::from)?;
-        let results = record.map(|mut record| folder.run_classes(tests, &mut record, control)).transpose()?;
-        let reasons: BTreeMap<_, _> = chosen.into_iter().map(|it| (it.test, it.reason)).collect();
-        Ok(Selection { mode, total, selected: reasons.keys().cloned().collect(), reasons, filters, notice, results })
-    }
+/// Selects the tests that the changes can affect. The record is updated only if they are `run`.
+pub fn select(
+    service: &Service,
+    target: &Target,
+    mode: Mode,
+    run: bool,
+    control: &Control,
+) -> Result<Selection, ServiceError> {
+    let mut folder = open_tests(service, target, control)?;
+    let notice = folder.why_empty.as_ref().map(|why_empty| format!("Every test is selected, as {why_empty}."));
+    notice.iter().for_each(|notice| control.note(notice));
+    let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
+    let chosen = changes.select(mode);
+    let tests: Vec<_> = chosen.iter().map(|it| (it.part, it.test.clone())).collect();
+    let total = changes.tests().len();
+    let filters = changes.filters(&tests);
+    control.note(format!("Selected {} of {total} tests.", tests.len()));
+    let record = run.then(|| changes.advance()).transpose().map_err(SuiteError::from)?;
+    let results = record.map(|mut record| folder.run_classes(tests, &mut record, control)).transpose()?;
+    let reasons: BTreeMap<_, _> = chosen.into_iter().map(|it| (it.test, it.reason)).collect();
+    Ok(Selection { mode, total, selected: reasons.keys().cloned().collect(), reasons, filters, notice, results })
+}
 
-    /// First runs the tests whose coverage is not known.
-    pub fn reduce_tests(
-        &self,
-        target: &Target,
-        (algorithm, limit): (ReductionAlgorithm, Duration),
-        level: Level,
-        control: &Control,
-    ) -> Result<(Reduced, Filters), ServiceError> {
-        let mut folder = self.open_tests(target, control)?;
-        let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
-        let mut record = changes.advance().map_err(SuiteError::from)?;
-        let unknown: Vec<_> = changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)).collect();
-        if !unknown.is_empty() {
-            control.note(format!("Running {} tests to learn what they cover.", unknown.len()));
-            folder.run_classes(unknown, &mut record, control)?;
-        }
-        let mut reduced = record.matrix(level).map_err(SuiteError::from)?.reduce(algorithm, limit)?;
-        let doubtful: Vec<_> =
-            record.doubtful().map(TestId::to_string).filter(|it| !reduced.kept.contains(it)).collect();
-        if !doubtful.is_empty() {
-            control.note(format!("Also keeping {} tests that fail, or whose coverage cannot be seen.", doubtful.len()));
-            reduced.minimum = false;
-            reduced.kept.extend(doubtful);
-            reduced.kept.sort();
-        }
-        let now = ProjectChanges::between(&record, &folder.parts)?;
-        let kept: Vec<_> =
-            now.tests().into_iter().filter(|(_, test)| reduced.kept.iter().any(|it| it == test.as_str())).collect();
-        Ok((reduced, now.filters(&kept)))
+/// Finds a small suite with the same coverage. The tests whose coverage is not known are run first.
+pub fn reduce(
+    service: &Service,
+    target: &Target,
+    algorithm: ReductionAlgorithm,
+    limit: Duration,
+    level: Level,
+    control: &Control,
+) -> Result<(Reduced, Filters), ServiceError> {
+    let mut folder = open_tests(service, target, control)?;
+    let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
+    let mut record = changes.advance().map_err(SuiteError::from)?;
+    let unknown: Vec<_> = changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)).collect();
+    if !unknown.is_empty() {
+        control.note(format!("Running {} tests to learn what they cover.", unknown.len()));
+        folder.run_classes(unknown, &mut record, control)?;
     }
+    let mut reduced = record.matrix(level).map_err(SuiteError::from)?.reduce(algorithm, limit)?;
+    let doubtful: Vec<_> = record.doubtful().map(TestId::to_string).filter(|it| !reduced.kept.contains(it)).collect();
+    if !doubtful.is_empty() {
+        control.note(format!("Also keeping {} tests that fail, or whose coverage cannot be seen.", doubtful.len()));
+        reduced.minimum = false;
+        reduced.kept.extend(doubtful);
+        reduced.kept.sort();
+    }
+    let now = ProjectChanges::between(&record, &folder.parts)?;
+    let kept: Vec<_> =
+        now.tests().into_iter().filter(|(_, test)| reduced.kept.iter().any(|it| it == test.as_str())).collect();
+    Ok((reduced, now.filters(&kept)))
+}
 
-    pub fn prioritize_tests(
-        &self,
-        target: &Target,
-        priority: Priority,
-        control: &Control,
-    ) -> Result<Prioritized, ServiceError> {
-        let Priority { order: by, level, seed, change, run, budget } = priority;
-        let mut folder = self.open_tests(target, control)?;
-        let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
-        let change = match change {
-            None if by == OrderStrategy::Retrieval => changes.patch()?,
-            change => change.unwrap_or_default(),
-        };
-        match &folder.lack {
-            _ if by == OrderStrategy::Retrieval && !change.is_empty() => {}
-            Some(lack) => control.note(format!("The order is by name, as {lack}.")),
-            None if by == OrderStrategy::Retrieval => {
-                control.note("The order is by name, as no source has changed since the last run; see --change.");
-            }
-            None => {}
+pub fn prioritize(
+    service: &Service,
+    target: &Target,
+    priority: Priority,
+    control: &Control,
+) -> Result<Prioritized, ServiceError> {
+    let Priority { order: by, level, seed, change, run, budget } = priority;
+    let mut folder = open_tests(service, target, control)?;
+    let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
+    let change = match change {
+        None if by == OrderStrategy::Retrieval => changes.patch()?,
+        change => change.unwrap_or_default(),
+    };
+    match &folder.why_empty {
+        _ if by == OrderStrategy::Retrieval && !change.is_empty() => {}
+        Some(why_empty) => control.note(format!("The order is by name, as {why_empty}.")),
+        None if by == OrderStrategy::Retrieval => {
+            control.note("The order is by name, as no source has changed since the last run; see --change.");
         }
-        let mut record = changes.advance().map_err(SuiteError::from)?;
-        let sources = &folder.executor.engine.classes.sources;
-        let order = Ordering { record: &record, parts: &folder.parts, sources, level, seed, change: &change }.by(by)?;
-        let batches: Vec<_> = order.iter().map(TestBatch::single).collect();
-        let results = run.then(|| folder.run(&batches, &mut record, budget, control)).transpose()?;
-        Ok(Prioritized { by, order: order.into_iter().map(|(_, test)| test).collect(), results })
+        None => {}
     }
+    let mut record = changes.advance().map_err(SuiteError::from)?;
+    let sources = &folder.executor.engine.classes.sources;
+    let order = Ordering { record: &record, parts: &folder.parts, sources, level, seed, change: &change }.by(by)?;
+    let batches: Vec<_> = order.iter().map(TestBatch::single).collect();
+    let results = run.then(|| folder.run(&batches, &mut record, budget, control)).transpose()?;
+    Ok(Prioritized { by, order: order.into_iter().map(|(_, test)| test).collect(), results })
+}
 
-    fn open_tests<'a>(&self, target: &'a Target, control: &Control) -> Result<Opened<'a>, ServiceError> {
-        let mut copy = WorkingCopy::open(&target.dir, target.state.as_deref())?;
-        copy.report = target.report.as_ref().and_then(|path| path.canonicalize().ok());
-        let mut executor = Executor::new(&self.engine_preferring(target.build)?)?;
-        let parts = copy.build(&mut executor, control)?;
-        let (record, lack) =
-            copy.record().map_or_else(|lack| (TestRecord::default(), Some(lack)), |record| (record, None));
-        Ok(Opened { target, copy, executor, parts, record, lack })
-    }
+fn open_tests<'a>(service: &Service, target: &'a Target, control: &Control) -> Result<OpenedFolder<'a>, ServiceError> {
+    let mut copy = WorkingCopy::open(&target.dir, target.state.as_deref())?;
+    copy.report = target.report.as_ref().and_then(|path| path.canonicalize().ok());
+    let mut executor = Executor::new(&service.engine_preferring(target.build)?)?;
+    let parts = copy.build(&mut executor, control)?;
+    let (record, why_empty) =
+        copy.record().map_or_else(|why_empty| (TestRecord::default(), Some(why_empty)), |record| (record, None));
+    Ok(OpenedFolder { target, copy, executor, parts, record, why_empty })
 }

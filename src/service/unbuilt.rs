@@ -7,7 +7,7 @@ use crate::{
     store::{REPORTS, Store, StoreError, Table},
 };
 
-/// By candidate, the Maven repositories that it was tried with.
+/// The Maven repositories that each candidate was tried with.
 const TRIED_WITH: Table<(CommitId, Digest)> = Table::new("unbuilt", 1);
 
 fn is_unbuilt(report: &CandidateReport) -> bool {

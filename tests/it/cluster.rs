@@ -177,7 +177,7 @@ fn the_dashboard_stops_and_resumes_a_run_and_a_worker_ends_on_request() {
     // A run that Temporal has forgotten is not waited for.
     let (temporal, forgotten) = (cluster::connect(&head.address).unwrap(), "regminer-000000000000".to_owned());
     let ended = cluster::follow(&*temporal, vec![forgotten, id.as_str().unwrap().into()], &Control::silent());
-    assert_eq!(ended.unwrap().iter().map(|run| &run.order.source).collect::<Vec<_>>(), [&slow]);
+    assert_eq!(ended.unwrap().iter().map(|run| &run.spec.source).collect::<Vec<_>>(), [&slow]);
 
     // Without its token, a worker would fail every repository in the queue.
     head.regminer.json(&["token", "revoke", "worker"]);

@@ -6,8 +6,10 @@ use regminer::{
     model::{Control, ErrorKind, Event},
     sandbox::Isolation,
     service::{
-        Service, ServiceError, Settings,
-        jobs::{Capacity, Feed, Job, JobError, JobState, Jobs, Work},
+        Service, ServiceError, ServiceSettings,
+        error::JobError,
+        jobs::{Capacity, Feed, Job, JobHandler, JobId, JobState, Jobs},
+        regressions,
     },
 };
 use serde::{Deserialize, Serialize};
@@ -23,7 +25,7 @@ enum Chore {
     Panic,
 }
 
-impl Work for Chore {
+impl JobHandler for Chore {
     fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
         control.note("started");
         match self {
@@ -34,7 +36,7 @@ impl Work for Chore {
                     _ => thread::sleep(Duration::from_millis(5)),
                 }
             },
-            Self::Fail => service.regression("abc").map(|_| Value::Null),
+            Self::Fail => regressions::resolve(service, "abc").map(|_| Value::Null),
             Self::Panic => panic!("on purpose"),
         }
     }
@@ -42,7 +44,7 @@ impl Work for Chore {
 
 fn start(regminer: &Regminer) -> Jobs<Chore> {
     let launcher = env!("CARGO_BIN_EXE_regminer").into();
-    let settings = Settings {
+    let settings = ServiceSettings {
         data: regminer.data(),
         cache: cache(),
         mirror: None,
@@ -54,11 +56,11 @@ fn start(regminer: &Regminer) -> Jobs<Chore> {
     Jobs::start(&Service::new(settings), Capacity { workers: 1, queue: 2 }).unwrap()
 }
 
-fn submit(jobs: &Jobs<Chore>, name: &str) -> Result<String, ServiceError> {
+fn submit(jobs: &Jobs<Chore>, name: &str) -> Result<JobId, ServiceError> {
     Ok(jobs.submit(&Chore::Await(name.into()))?.id)
 }
 
-fn wait(jobs: &Jobs<Chore>, id: &str, until: fn(&Feed) -> bool) -> Job {
+fn wait(jobs: &Jobs<Chore>, id: &JobId, until: fn(&Feed) -> bool) -> Job {
     let mut feed = jobs.subscribe(id).unwrap();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     runtime.block_on(async {

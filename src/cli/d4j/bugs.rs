@@ -14,11 +14,14 @@ use crate::{
     dataset::{DatasetError, SortedFileWriter, scratch_file, table},
     model::Version,
     package::Destination,
-    service::d4j::{Bug, Field, Project},
+    service::{
+        d4j::{self, D4jProject, Field, NumberedBug},
+        regressions,
+    },
 };
 
 #[derive(Args)]
-struct Bugs {
+struct BugFilterArgs {
     /// The project, as `pids` lists it
     #[arg(short, value_name = "PROJECT")]
     project: String,
@@ -30,8 +33,8 @@ struct Bugs {
     all: bool,
 }
 
-impl Bugs {
-    fn of<'a>(&self, project: &'a Project) -> impl Iterator<Item = (u32, &'a Bug)> {
+impl BugFilterArgs {
+    fn of<'a>(&self, project: &'a D4jProject) -> impl Iterator<Item = (u32, &'a NumberedBug)> {
         let wanted = project.bugs.iter().filter(|(_, bug)| self.all || bug.withdrawal.is_some() == self.deprecated);
         wanted.map(|(number, bug)| (*number, bug))
     }
@@ -40,14 +43,14 @@ impl Bugs {
 /// List a project's bug numbers
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j bids -p Larder")]
-pub struct Bids {
+pub struct BidsArgs {
     #[command(flatten)]
-    bugs: Bugs,
+    bugs: BugFilterArgs,
 }
 
-impl Bids {
+impl BidsArgs {
     pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
-        let project = context.service.project(&self.bugs.project, snapshot)?;
+        let project = d4j::project(&context.service, &self.bugs.project, snapshot)?;
         let numbers: Vec<_> = self.bugs.of(&project).map(|(number, _)| number).collect();
         context.print(&numbers, || numbers.iter().map(|number| format!("{number}\n")).collect())
     }
@@ -56,10 +59,10 @@ impl Bids {
 /// Print facts of a project's bugs, as CSV
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j query -p Larder -q revision.id.fixed,tests.trigger")]
-pub struct BugQuery {
+pub struct BugQueryArgs {
     #[command(flatten)]
-    bugs: Bugs,
-    /// The fields that follow the bug's number, parted by commas
+    bugs: BugFilterArgs,
+    /// The fields that follow the bug's number, separated by commas
     #[arg(short = 'q', value_name = "FIELDS", value_delimiter = ',')]
     fields: Vec<Field>,
     /// [default: standard output]
@@ -74,7 +77,7 @@ fn name(field: &Field) -> String {
     field.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }
 
-impl BugQuery {
+impl BugQueryArgs {
     pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<Answer, CliError> {
         if self.list_fields {
             let names: Vec<_> = Field::value_variants().iter().map(name).collect();
@@ -83,19 +86,19 @@ impl BugQuery {
             return Ok(Answer::No);
         }
         let file = self.output.as_deref().map(Destination::new).transpose()?;
-        let project = context.service.project(&self.bugs.project, snapshot)?;
+        let project = d4j::project(&context.service, &self.bugs.project, snapshot)?;
         let numbers: HashMap<_, _> = self.bugs.of(&project).map(|(number, bug)| (bug.id, number)).collect();
         let ids: Vec<_> = self.bugs.of(&project).map(|(_, bug)| bug.id).collect();
         let cache = &context.service.settings().cache;
         let mut rows = SortedFileWriter::new(cache);
         let mut text = BufWriter::new(scratch_file(cache));
-        for stored in context.service.load_in_order(&ids)?.values() {
+        for stored in regressions::load_in_order(&context.service, &ids)?.values() {
             let stored = stored?;
-            let bug = (numbers[&stored.record.id], &stored);
+            let number = numbers[&stored.record.id];
             let mut row = BTreeMap::new();
             let mut cells = Vec::new();
             for field in [Field::BugId].iter().chain(self.fields.iter().filter(|field| **field != Field::BugId)) {
-                let values = context.service.bug_field(&project, bug, *field, &context.control)?;
+                let values = d4j::bug_field(&context.service, &project, number, &stored, *field, &context.control)?;
                 let cell = table::inert(values.join(";").replace('\n', " "));
                 cells.push(match cell {
                     _ if field.is_list() || cell.contains([',', '"']) => format!("\"{}\"", cell.replace('"', "\"\"")),
@@ -121,7 +124,7 @@ impl BugQuery {
 /// Describe a project, or one of its bugs
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j info -p Larder -b 10001")]
-pub struct Info {
+pub struct InfoArgs {
     /// The project, as `pids` lists it
     #[arg(short, value_name = "PROJECT")]
     project: String,
@@ -130,16 +133,17 @@ pub struct Info {
     bug: Option<u32>,
 }
 
-impl Info {
+impl InfoArgs {
     pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
-        let project = context.service.project(&self.project, snapshot)?;
+        let project = d4j::project(&context.service, &self.project, snapshot)?;
         let bug = self.bug.map(|number| project.bug(number).map(|bug| (number, bug))).transpose()?;
         let Some((number, shown)) = bug.or(project.bugs.iter().next().map(|(number, bug)| (*number, bug))) else {
             return Ok(());
         };
-        let shown = context.service.regression(&shown.id.to_string())?;
-        let field = |field| context.service.bug_field(&project, (number, &shown), field, &context.control);
-        let (rule, id) = ("-".repeat(80), &project.id);
+        let shown = regressions::get(&context.service, shown.id)?;
+        let field = |field| d4j::bug_field(&context.service, &project, number, &shown, field, &context.control);
+        let rule = "-".repeat(80);
+        let id = &project.id;
         let active = project.bugs.values().filter(|bug| bug.withdrawal.is_none()).count();
         let mut text = format!("Summary of configuration for Project: {id}\n{rule}\n");
         for group in [
@@ -178,7 +182,7 @@ impl Info {
 /// Put a version of a bug in a folder
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j checkout -p Larder -v 10001b -w bug")]
-pub struct Checkout {
+pub struct BugCheckoutArgs {
     /// The project, as `pids` lists it
     #[arg(short, value_name = "PROJECT")]
     project: String,
@@ -202,11 +206,12 @@ fn version(text: &str) -> Result<(u32, Version), &'static str> {
     number.parse().ok().zip(version).ok_or("write a bug's number and then b, f, i or w, as in 1b")
 }
 
-impl Checkout {
+impl BugCheckoutArgs {
     pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
-        let project = context.service.project(&self.project, snapshot)?;
-        let done = context.service.checkout_bug(&project, self.version, &self.work_dir, &context.control);
-        let name = format!("Check out program version: {}-{} {}", project.id, self.version.0, self.version.1);
+        let project = d4j::project(&context.service, &self.project, snapshot)?;
+        let (number, version) = self.version;
+        let done = d4j::checkout_bug(&context.service, &project, number, version, &self.work_dir, &context.control);
+        let name = format!("Check out program version: {}-{number} {version}", project.id);
         context.print(&step(context, &[&name], done)?, String::new)
     }
 }

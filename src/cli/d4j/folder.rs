@@ -7,18 +7,18 @@ use clap::Args;
 use super::{CliError, Context, step};
 use crate::{
     package::Destination,
-    service::d4j::{Property, Tests},
+    service::d4j::{self, Property, TestChoice},
 };
 
 #[derive(Args)]
-struct Folder {
+struct WorkDirArgs {
     /// The checkout
     #[arg(short, value_name = "DIR", default_value = ".")]
     work_dir: PathBuf,
 }
 
 #[derive(Args)]
-struct Selection {
+struct TestChoiceArgs {
     /// Only the test classes that load a modified class
     #[arg(short, conflicts_with_all = ["test", "suite"])]
     relevant: bool,
@@ -30,23 +30,23 @@ struct Selection {
     suite: Option<PathBuf>,
 }
 
-impl Selection {
-    fn tests(&self) -> Tests<'_> {
-        Tests { only_relevant: self.relevant, single: self.test.as_deref(), archive: self.suite.as_deref() }
+impl TestChoiceArgs {
+    fn tests(&self) -> TestChoice<'_> {
+        TestChoice { only_relevant: self.relevant, single: self.test.as_deref(), archive: self.suite.as_deref() }
     }
 }
 
 /// Compile a checkout's sources and tests
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j compile -w bug")]
-pub struct Compile {
+pub struct CompileArgs {
     #[command(flatten)]
-    folder: Folder,
+    folder: WorkDirArgs,
 }
 
-impl Compile {
+impl CompileArgs {
     pub fn run(self, context: &Context) -> Result<(), CliError> {
-        let compiled = context.service.compile_checkout(&self.folder.work_dir, &context.control);
+        let compiled = d4j::compile_checkout(&context.service, &self.folder.work_dir, &context.control);
         context.print(
             &step(context, &["Running javac (compile)", "Running javac (compile.tests)"], compiled)?,
             String::new,
@@ -57,18 +57,19 @@ impl Compile {
 /// Run a checkout's tests, and write failing_tests and all_tests
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j test -w bug -r")]
-pub struct Test {
+pub struct TestArgs {
     #[command(flatten)]
-    folder: Folder,
+    folder: WorkDirArgs,
     #[command(flatten)]
-    selection: Selection,
+    selection: TestChoiceArgs,
 }
 
 const STEPS: [&str; 2] = ["Running javac (compile.tests)", "Running java (run.dev.tests)"];
 
-impl Test {
+impl TestArgs {
     pub fn run(self, context: &Context) -> Result<(), CliError> {
-        let results = context.service.test_checkout(&self.folder.work_dir, &self.selection.tests(), &context.control);
+        let results =
+            d4j::test_checkout(&context.service, &self.folder.work_dir, &self.selection.tests(), &context.control);
         let results = step(context, &STEPS, results)?;
         let lines: String = results.failing.iter().map(|test| format!("  - {test}\n")).collect();
         context.print(&results, || format!("Failing tests: {}\n{lines}", results.failing.len()))
@@ -78,20 +79,21 @@ impl Test {
 /// Measure what a checkout's tests cover, and write coverage.xml and summary.csv
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j coverage -w bug")]
-pub struct Coverage {
+pub struct CoverageArgs {
     #[command(flatten)]
-    folder: Folder,
+    folder: WorkDirArgs,
     #[command(flatten)]
-    selection: Selection,
+    selection: TestChoiceArgs,
     /// A file of the classes to measure, one a line [default: those that the fix modifies]
     #[arg(short, value_name = "FILE")]
     instrument: Option<PathBuf>,
 }
 
-impl Coverage {
+impl CoverageArgs {
     pub fn run(self, context: &Context) -> Result<(), CliError> {
-        let (dir, classes) = (&self.folder.work_dir, self.instrument.as_deref());
-        let covered = context.service.cover_checkout(dir, &self.selection.tests(), classes, &context.control);
+        let dir = &self.folder.work_dir;
+        let classes = self.instrument.as_deref();
+        let covered = d4j::cover_checkout(&context.service, dir, &self.selection.tests(), classes, &context.control);
         let (counts, results) = step(context, &STEPS, covered)?;
         let rows = [
             ("Lines total", counts.lines.to_string()),
@@ -112,19 +114,19 @@ impl Coverage {
 /// Print a property of a checkout
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j export -p cp.test -w bug")]
-pub struct Export {
+pub struct PropertyExportArgs {
     #[arg(short)]
     property: Property,
     /// [default: standard output]
     #[arg(short, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    folder: Folder,
+    folder: WorkDirArgs,
 }
 
-impl Export {
+impl PropertyExportArgs {
     pub fn run(self, context: &Context) -> Result<(), CliError> {
-        let values = context.service.export(&self.folder.work_dir, self.property, &context.control)?;
+        let values = d4j::export(&context.service, &self.folder.work_dir, self.property, &context.control)?;
         if context.json && self.output.is_none() {
             return context.print(&values, String::new);
         }

@@ -8,51 +8,51 @@ use std::{ffi::OsString, path::Path};
 use clap::{Args, Subcommand};
 
 use super::{Answer, CliError, Context};
-use crate::service::{ServiceError, d4j::D4jError};
+use crate::service::{ServiceError, d4j, error::D4jError};
 
 /// Defects4J's command line; a link to regminer named defects4j does the same
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j checkout -p Larder -v 10001b -w bug\n\n\
     As in Defects4J, `test` exits with 0 when tests fail, and every error with 1.")]
-pub struct D4j {
+pub struct D4jArgs {
     #[command(subcommand)]
-    command: Command,
+    command: D4jCommand,
     /// Know only the bugs of this snapshot
     #[arg(long, global = true, env = "REGMINER_SNAPSHOT", value_name = "NAME")]
     snapshot: Option<String>,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum D4jCommand {
     /// List the projects
     #[command(after_help = "Example:\n  regminer d4j pids")]
     Pids,
-    Bids(bugs::Bids),
-    Info(bugs::Info),
-    Query(bugs::BugQuery),
-    Checkout(bugs::Checkout),
-    Compile(folder::Compile),
-    Test(folder::Test),
-    Coverage(folder::Coverage),
-    Export(folder::Export),
+    Bids(bugs::BidsArgs),
+    Info(bugs::InfoArgs),
+    Query(bugs::BugQueryArgs),
+    Checkout(bugs::BugCheckoutArgs),
+    Compile(folder::CompileArgs),
+    Test(folder::TestArgs),
+    Coverage(folder::CoverageArgs),
+    Export(folder::PropertyExportArgs),
 }
 
-impl D4j {
+impl D4jArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let snapshot = self.snapshot.as_deref().filter(|name| !name.is_empty());
         match self.command {
-            Command::Pids => {
-                let ids = context.service.project_ids(snapshot)?;
+            D4jCommand::Pids => {
+                let ids = d4j::project_ids(&context.service, snapshot)?;
                 context.print(&ids, || ids.join("\n"))
             }
-            Command::Bids(command) => command.run(context, snapshot),
-            Command::Info(command) => command.run(context, snapshot),
-            Command::Query(command) => return command.run(context, snapshot),
-            Command::Checkout(command) => command.run(context, snapshot),
-            Command::Compile(command) => command.run(context),
-            Command::Test(command) => command.run(context),
-            Command::Coverage(command) => command.run(context),
-            Command::Export(command) => command.run(context),
+            D4jCommand::Bids(command) => command.run(context, snapshot),
+            D4jCommand::Info(command) => command.run(context, snapshot),
+            D4jCommand::Query(command) => return command.run(context, snapshot),
+            D4jCommand::Checkout(command) => command.run(context, snapshot),
+            D4jCommand::Compile(command) => command.run(context),
+            D4jCommand::Test(command) => command.run(context),
+            D4jCommand::Coverage(command) => command.run(context),
+            D4jCommand::Export(command) => command.run(context),
         }?;
         Ok(Answer::Yes)
     }

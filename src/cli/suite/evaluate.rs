@@ -10,7 +10,7 @@ use crate::{
     mine::limits,
     model::spelling,
     package::Destination,
-    service::evaluation::Study,
+    service::evaluation::{self, EvaluationOptions},
     suite::{Evaluation, Level, Proposal},
 };
 
@@ -20,7 +20,7 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer tests evaluate status:verified --csv scores.csv --plot scores.svg\n  \
     regminer tests evaluate project:jsoup --limit 10 --order mine.csv")]
-pub struct Evaluate {
+pub struct EvaluateArgs {
     /// A query as for `search`; none matches all
     query: Vec<String>,
     /// Take only the first N matches
@@ -52,11 +52,11 @@ pub struct Evaluate {
     jobs: Option<NonZeroUsize>,
 }
 
-impl Evaluate {
+impl EvaluateArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let files = self.order.iter().map(|path| (path, true)).chain(self.subset.iter().map(|path| (path, false)));
         let proposals = files.map(|(path, is_order)| Proposal::read(&Document::read(path)?, is_order));
-        let study = Study {
+        let options = EvaluationOptions {
             query: self.query.join(" "),
             limit: self.limit.map_or(usize::MAX, usize::from),
             level: self.level,
@@ -66,10 +66,11 @@ impl Evaluate {
             proposals: proposals.collect::<Result<_, _>>()?,
         };
         let [csv, plot] = [&self.csv, &self.plot].map(|path| path.as_deref().map(Destination::new).transpose());
-        let (csv, plot) = (csv?, plot?);
-        let evaluation = context.service.evaluate_tests(&study, &context.control)?;
+        let csv = csv?;
+        let plot = plot?;
+        let evaluation = evaluation::evaluate(&context.service, &options, &context.control)?;
         for proposal in
-            study.proposals.iter().filter(|it| evaluation.techniques.iter().all(|row| row.technique != it.name))
+            options.proposals.iter().filter(|it| evaluation.techniques.iter().all(|row| row.technique != it.name))
         {
             context.control.note(format!("{} names no test of these regressions.", proposal.name));
         }

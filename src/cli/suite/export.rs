@@ -5,7 +5,7 @@ use std::{io, path::PathBuf};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::{Answer, CliError, Context, Folder};
+use super::{Answer, CliError, Context, ProjectDirArgs};
 use crate::{
     package::Destination,
     suite::{Level, SuiteError, WorkingCopy},
@@ -16,12 +16,12 @@ use crate::{
 #[command(
     after_help = "Examples:\n  regminer tests export -o tests.json\n  regminer tests export --level line -o spectrum.csv"
 )]
-pub struct Export {
+pub struct MatrixExportArgs {
     #[command(flatten)]
-    folder: Folder,
+    folder: ProjectDirArgs,
     /// [default: by the ending of FILE, else json]
     #[arg(long, value_enum, ignore_case = true)]
-    format: Option<Format>,
+    format: Option<MatrixFormat>,
     /// What the matrix has a column for
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     level: Level,
@@ -31,27 +31,27 @@ pub struct Export {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum MatrixFormat {
     /// Classes, files, methods and lines for each test
     Json,
     /// A matrix of the coverage of production code, with each test's status
     Csv,
 }
 
-impl Export {
+impl MatrixExportArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let output = self.output.as_deref();
-        let by_ending = || Format::from_str(output?.extension()?.to_str()?, true).ok();
-        let format = self.format.or_else(by_ending).unwrap_or(Format::Json);
-        if context.json && format == Format::Csv && output.is_none() {
+        let by_ending = || MatrixFormat::from_str(output?.extension()?.to_str()?, true).ok();
+        let format = self.format.or_else(by_ending).unwrap_or(MatrixFormat::Json);
+        if context.json && format == MatrixFormat::Csv && output.is_none() {
             return Err(CliError::Usage("with --json, a matrix needs -o FILE"));
         }
         let copy = WorkingCopy::open(&self.folder.dir, self.folder.state.as_deref())?;
         let record = copy.record().map_err(SuiteError::NoRecord)?;
         let bytes = || -> io::Result<_> {
             match format {
-                Format::Json => Ok([serde_json::to_vec(&record.dependencies()?)?, vec![b'\n']].concat()),
-                Format::Csv => record.matrix_csv(self.level),
+                MatrixFormat::Json => Ok([serde_json::to_vec(&record.dependencies()?)?, vec![b'\n']].concat()),
+                MatrixFormat::Csv => record.matrix_csv(self.level),
             }
         };
         let bytes = bytes().map_err(|error| CliError::Io("export the record", error))?;

@@ -22,35 +22,35 @@ use crate::{
 /// Run fewer tests: select, reduce and order them, and score such techniques on regressions
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer tests select --run")]
-pub struct Tests {
+pub struct TestsArgs {
     #[command(subcommand)]
-    command: Command,
+    command: SuiteCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
-    Select(select::Select),
-    Reduce(reduce::Reduce),
+enum SuiteCommand {
+    Select(select::SelectArgs),
+    Reduce(reduce::ReduceArgs),
     #[command(alias = "prioritise")]
-    Prioritize(prioritize::Prioritize),
-    Evaluate(evaluate::Evaluate),
-    Export(export::Export),
+    Prioritize(prioritize::PrioritizeArgs),
+    Evaluate(evaluate::EvaluateArgs),
+    Export(export::MatrixExportArgs),
 }
 
-impl Tests {
+impl TestsArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         match self.command {
-            Command::Select(command) => command.run(context),
-            Command::Reduce(command) => command.run(context),
-            Command::Prioritize(command) => command.run(context),
-            Command::Evaluate(command) => command.run(context),
-            Command::Export(command) => command.run(context),
+            SuiteCommand::Select(command) => command.run(context),
+            SuiteCommand::Reduce(command) => command.run(context),
+            SuiteCommand::Prioritize(command) => command.run(context),
+            SuiteCommand::Evaluate(command) => command.run(context),
+            SuiteCommand::Export(command) => command.run(context),
         }
     }
 }
 
 #[derive(Args)]
-struct Folder {
+struct ProjectDirArgs {
     /// The top of a Maven or Gradle project, or a checkout
     #[arg(short = 'C', long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
@@ -60,7 +60,7 @@ struct Folder {
 }
 
 #[derive(Args)]
-struct Running {
+struct RunnerArgs {
     /// The build to use where there are both
     #[arg(long, value_enum, default_value_t)]
     build: BuildTool,
@@ -72,9 +72,13 @@ struct Running {
     timeout: Duration,
 }
 
-impl Running {
+impl RunnerArgs {
     /// Fails at once if the report could not be written.
-    fn target(self, Folder { dir, state }: Folder, report: Option<PathBuf>) -> Result<Target, CliError> {
+    fn target(
+        self,
+        ProjectDirArgs { dir, state }: ProjectDirArgs,
+        report: Option<PathBuf>,
+    ) -> Result<Target, CliError> {
         report.as_deref().map(Destination::new).transpose()?;
         Ok(Target { dir, state, report, build: self.build, jobs: jobs(self.jobs), timeout: self.timeout })
     }
@@ -85,7 +89,7 @@ fn jobs(given: Option<NonZeroUsize>) -> usize {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum ListFormat {
     /// A test a line
     #[default]
     Text,
@@ -95,7 +99,7 @@ enum Format {
     Gradle,
 }
 
-impl Format {
+impl ListFormat {
     fn arguments(self, filters: &Filters) -> Option<String> {
         match self {
             Self::Text => None,
@@ -117,8 +121,8 @@ fn conclude(results: Option<&[TestOutcome]>, target: &Target) -> Result<Answer, 
 }
 
 fn summary(results: &[TestOutcome]) -> String {
-    let (mut text, with) =
-        (String::new(), |status| results.iter().filter(move |it: &&TestOutcome| it.status == status));
+    let mut text = String::new();
+    let with = |status| results.iter().filter(move |it: &&TestOutcome| it.status == status);
     for outcome in with(TestStatus::Failed).chain(with(TestStatus::Flaky)) {
         let cause = [&outcome.exception, &outcome.message].into_iter().filter(|it| !it.is_empty());
         let cause = Vec::from_iter(cause.map(|it| it.lines().next().unwrap_or(it))).join(": ");

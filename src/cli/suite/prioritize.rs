@@ -4,11 +4,11 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
 
-use super::{Answer, CliError, Context, Folder, Running, conclude, summary};
+use super::{Answer, CliError, Context, ProjectDirArgs, RunnerArgs, conclude, summary};
 use crate::{
     dataset::Document,
     mine::limits,
-    service::suite::Priority,
+    service::suite::{self, Priority},
     suite::{Level, OrderStrategy},
 };
 
@@ -17,9 +17,9 @@ use crate::{
 #[command(after_help = "Examples:\n  regminer tests prioritize --by retrieval\n  \
     regminer tests prioritize --run --budget 30s\n\n\
     Exits with 1 if a test that was run fails.")]
-pub struct Prioritize {
+pub struct PrioritizeArgs {
     #[command(flatten)]
-    folder: Folder,
+    folder: ProjectDirArgs,
     #[arg(long, value_enum, default_value_t, ignore_case = true, value_name = "ORDER")]
     by: OrderStrategy,
     /// What coverage counts
@@ -41,19 +41,19 @@ pub struct Prioritize {
     #[arg(long, value_name = "FILE", requires = "run")]
     junit: Option<PathBuf>,
     #[command(flatten)]
-    running: Running,
+    running: RunnerArgs,
 }
 
-impl Prioritize {
+impl PrioritizeArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let Self { by: order, level, seed, run, budget, .. } = self;
         if self.change.is_some() && order != OrderStrategy::Retrieval {
             return Err(CliError::Usage("--change is read only with --by retrieval"));
         }
         let change = self.change.map(|path| Document::read(&path)).transpose()?.map(Document::into_text);
-        let (target, priority) =
-            (self.running.target(self.folder, self.junit)?, Priority { order, level, seed, change, run, budget });
-        let ordered = context.service.prioritize_tests(&target, priority, &context.control)?;
+        let target = self.running.target(self.folder, self.junit)?;
+        let priority = Priority { order, level, seed, change, run, budget };
+        let ordered = suite::prioritize(&context.service, &target, priority, &context.control)?;
         context.print(&ordered, || match &ordered.results {
             None => ordered.order.iter().map(|test| format!("{test}\n")).collect(),
             Some(results) => match ordered.order.len().saturating_sub(results.len()) {

@@ -7,10 +7,11 @@ use std::{
 
 use clap::Args;
 
-use super::{Answer, CliError, Context, Folder, Format, Running};
+use super::{Answer, CliError, Context, ListFormat, ProjectDirArgs, RunnerArgs};
 use crate::{
     dataset::Document,
     mine::limits,
+    service::suite,
     suite::{Level, Matrix, ReductionAlgorithm},
 };
 
@@ -20,9 +21,9 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer tests reduce --algorithm exact --level line\n  \
     regminer tests reduce --matrix coverage.csv --loss-matrix kills.csv")]
-pub struct Reduce {
+pub struct ReduceArgs {
     #[command(flatten)]
-    folder: Folder,
+    folder: ProjectDirArgs,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     algorithm: ReductionAlgorithm,
     /// What counts as a requirement
@@ -38,24 +39,34 @@ pub struct Reduce {
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = limits::budget)]
     time_limit: Duration,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: Format,
+    format: ListFormat,
     #[command(flatten)]
-    running: Running,
+    running: RunnerArgs,
 }
 
-impl Reduce {
+impl ReduceArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let read = |path: &Path| Matrix::read(&Document::read(path)?);
         let second = self.loss_matrix.as_deref().map(read).transpose()?;
         let (mut reduced, arguments) = match &self.matrix {
             Some(path) => (read(path)?.reduce(self.algorithm, self.time_limit)?, None),
             None => {
-                let (target, how) = (self.running.target(self.folder, None)?, (self.algorithm, self.time_limit));
-                let (reduced, filters) = context.service.reduce_tests(&target, how, self.level, &context.control)?;
+                let target = self.running.target(self.folder, None)?;
+
+                let (reduced, filters) = suite::reduce(
+                    &context.service,
+                    &target,
+                    self.algorithm,
+                    self.time_limit,
+                    self.level,
+                    &context.control,
+                )?;
                 (reduced, self.format.arguments(&filters))
             }
         };
-        let (kept, total, met) = (reduced.kept.len(), reduced.total, reduced.requirements.met);
+        let kept = reduced.kept.len();
+        let total = reduced.total;
+        let met = reduced.requirements.met;
         let proof = match self.algorithm {
             ReductionAlgorithm::Exact if reduced.minimum => " No fewer will do.",
             ReductionAlgorithm::Exact => " Fewer may do.",

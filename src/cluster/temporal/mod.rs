@@ -4,12 +4,12 @@ mod workflow;
 
 use std::{
     error::Error,
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use temporalio_client::{
     Client, ClientOptions, ConnectionOptions, WorkflowExecutionDescription, WorkflowExecutionStatus as Status,
     WorkflowHandle, WorkflowIdConflictPolicy, WorkflowListOptions, WorkflowStartOptions,
@@ -23,17 +23,17 @@ use temporalio_common::{
 use tokio::runtime::Runtime;
 
 use self::workflow::{MineRepository, TASK_QUEUE, WORKFLOW_TYPE};
-use super::{Assignment, Cluster, ClusterError, Hand, Overview, Standing, WINDOW};
+use super::{Assignment, Cluster, ClusterError, Overview, RunProgress, WINDOW, Worker};
 use crate::{
     model::{Control, root_cause},
-    service::projects::{BUDGET_SPENT, Project, ProjectState},
+    service::project_state::{BUDGET_SPENT, Project, ProjectState},
 };
 
 const ID_PREFIX: &str = "regminer-";
 /// A memo can be read without the workflow's history, which holds the same as its input.
 const MEMO: &str = "assignment";
 const TIMEOUT: Duration = Duration::from_secs(20);
-/// Every open dashboard asks each second.
+/// How long an overview is reused, as every open dashboard asks each second.
 const OVERVIEW_KEPT: Duration = Duration::from_secs(2);
 
 type Handle = WorkflowHandle<Client, MineRepository>;
@@ -49,7 +49,7 @@ pub struct Temporal {
 }
 
 impl Temporal {
-    /// The namespace, TLS and the API key come from Temporal's own variables and `temporal.toml`.
+    /// Connects to Temporal. The namespace, TLS and the API key come from Temporal's own variables and `temporal.toml`.
     pub fn connect(address: &str) -> Result<Self, ClusterError> {
         let unusable = |error: &dyn Error| ClusterError::Settings(error.to_string());
         let mut profile = load_client_config_profile(Default::default(), None).map_err(|error| unusable(&error))?;
@@ -57,14 +57,16 @@ impl Temporal {
         let options = ClientOptions::new(profile.namespace.clone().unwrap_or("default".into())).build();
         let mut connection = ConnectionOptions::try_from(profile).map_err(|error| unusable(&error))?;
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        (connection.identity, connection.connect_timeout) = (format!("{}@{host}", std::process::id()), Some(TIMEOUT));
+        connection.identity = format!("{}@{host}", std::process::id());
+        connection.connect_timeout = Some(TIMEOUT);
 
         let failed = |error: &dyn Error| ClusterError::Temporal { address: address.into(), cause: root_cause(error) };
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
         let runtime = runtime.map_err(|error| failed(&error))?;
         let client = runtime.block_on(Client::connect(connection, options)).map_err(|error| failed(&error))?;
-        let (overview, asking) = Default::default();
-        let temporal = Self { client, address: address.into(), overview, asking, runtime };
+
+        let temporal =
+            Self { client, address: address.into(), overview: Mutex::new(None), asking: Mutex::new(()), runtime };
         // Connecting tries neither the namespace nor the key.
         temporal.wait(temporal.ids("", 1))?;
         Ok(temporal)
@@ -79,10 +81,10 @@ impl Temporal {
     }
 
     fn forget_overview(&self) {
-        *self.overview.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.overview.lock() = None;
     }
 
-    fn survey(&self) -> Result<Overview, ClusterError> {
+    fn fetch_overview(&self) -> Result<Overview, ClusterError> {
         let unfinished = self.wait(self.ids("AND ExecutionStatus = 'Running'", usize::MAX))?;
         let mut ids: Vec<_> = unfinished.iter().rev().take(WINDOW).cloned().collect();
         for id in self.wait(self.ids("AND ExecutionStatus != 'Running'", WINDOW))? {
@@ -94,14 +96,14 @@ impl Temporal {
         Ok(Overview { unfinished: unfinished.len(), runs: self.runs(&ids)? })
     }
 
-    /// Newest first.
+    /// The ids of the runs that meet a condition, newest first.
     async fn ids(&self, condition: &str, most: usize) -> Result<Vec<String>, ClusterError> {
         let query = format!("WorkflowType = '{WORKFLOW_TYPE}' {condition}");
         let listed = self.client.list_workflows(query, WorkflowListOptions::builder().build()).take(most);
         listed.map_ok(|run| run.id().to_owned()).try_collect().await.map_err(|error| self.failed(&error))
     }
 
-    /// An id may come from a request, and the namespace may hold other programs' workflows.
+    /// Finds a run of ours. An id may come from a request, and the namespace may hold other programs' workflows.
     async fn find(&self, id: &str) -> Result<(Handle, WorkflowExecutionDescription, Assignment), ClusterError> {
         let unknown = || ClusterError::UnknownRun(id.chars().take(100).collect());
         let is_ours = id.strip_prefix(ID_PREFIX).is_some_and(|hash| hash.len() == 12 && hex::decode(hash).is_ok());
@@ -116,47 +118,47 @@ impl Temporal {
 
     async fn run(&self, id: &str) -> Result<Project, ClusterError> {
         let (handle, about, assignment) = self.find(id).await?;
-        let (state, standing, message) = if matches!(about.status(), Status::Running | Status::Paused) {
-            under_way(&about)
+        let (state, reported, message) = if matches!(about.status(), Status::Running | Status::Paused) {
+            describe_running(&about)
         } else {
             match handle.get_result(Default::default()).await {
-                Ok(standing) if standing.progress.as_ref().is_some_and(|it| it.funnel.pending > 0) => {
-                    let message = standing.warning.iter().fold(BUDGET_SPENT.into(), |a: String, b| a + " " + b);
-                    (ProjectState::Stopped, standing, Some(message))
+                Ok(reported) if reported.progress.as_ref().is_some_and(|it| it.funnel.pending > 0) => {
+                    let message = reported.warning.iter().fold(BUDGET_SPENT.into(), |a: String, b| a + " " + b);
+                    (ProjectState::Stopped, reported, Some(message))
                 }
-                Ok(mut standing) => {
-                    let warning = standing.warning.take();
-                    (ProjectState::Done, standing, warning)
+                Ok(mut reported) => {
+                    let warning = reported.warning.take();
+                    (ProjectState::Done, reported, warning)
                 }
                 Err(WorkflowGetResultError::Failed(error)) => {
-                    (ProjectState::Failed, Standing::default(), Some(reason(error.failure()).to_owned()))
+                    (ProjectState::Failed, RunProgress::default(), Some(reason(error.failure()).to_owned()))
                 }
-                Err(error) if error.is_workflow_outcome() => (ProjectState::Stopped, Standing::default(), None),
+                Err(error) if error.is_workflow_outcome() => (ProjectState::Stopped, RunProgress::default(), None),
                 Err(error) => return Err(self.failed(&error)),
             }
         };
         let added = about.start_time().and_then(|time| Timestamp::try_from(time).ok()).unwrap_or_default();
-        let Standing { progress, found, .. } = standing;
-        Ok(Project { id: id.to_owned(), order: assignment.order, added, state, job: None, progress, message, found })
+        let RunProgress { progress, found, .. } = reported;
+        Ok(Project { id: id.to_owned(), spec: assignment.spec, added, state, job: None, progress, message, found })
     }
 }
 
-fn under_way(about: &WorkflowExecutionDescription) -> (ProjectState, Standing, Option<String>) {
+fn describe_running(about: &WorkflowExecutionDescription) -> (ProjectState, RunProgress, Option<String>) {
     let Some(activity) = about.raw().pending_activities.first() else {
-        return (ProjectState::Queued, Standing::default(), None);
+        return (ProjectState::Queued, RunProgress::default(), None);
     };
     let details = activity.heartbeat_details.as_ref().and_then(|details| details.payloads.first());
-    let standing = details.and_then(|payload| serde_json::from_slice(&payload.data).ok()).unwrap_or_default();
+    let reported = details.and_then(|payload| serde_json::from_slice(&payload.data).ok()).unwrap_or_default();
     let before = activity.last_failure.as_ref();
     let before = before.map(|failure| format!("Attempt {} ended: {}.", activity.attempt - 1, reason(failure)));
     if activity.state() == PendingActivityState::Scheduled {
-        return (ProjectState::Queued, standing, before);
+        return (ProjectState::Queued, reported, before);
     }
     let message = format!("On worker {}. {}", activity.last_worker_identity, before.unwrap_or_default());
-    (ProjectState::Running, standing, Some(message.trim_end().to_owned()))
+    (ProjectState::Running, reported, Some(message.trim_end().to_owned()))
 }
 
-/// Temporal wraps what an attempt said in failures of its own.
+/// Why an attempt failed. Temporal wraps that in failures of its own.
 fn reason(failure: &Failure) -> &str {
     match &failure.cause {
         _ if failure.is_timeout().is_some() => "its worker fell silent",
@@ -167,7 +169,8 @@ fn reason(failure: &Failure) -> &str {
 
 impl Cluster for Temporal {
     fn start(&self, assignment: &Assignment) -> Result<String, ClusterError> {
-        let (id, mut memo) = (format!("{ID_PREFIX}{}", assignment.order.id()), MemoValues::new());
+        let id = format!("{ID_PREFIX}{}", assignment.spec.id());
+        let mut memo = MemoValues::new();
         memo.insert(MEMO, assignment.clone());
         let options = WorkflowStartOptions::new(TASK_QUEUE, id.clone())
             .id_conflict_policy(WorkflowIdConflictPolicy::UseExisting)
@@ -200,13 +203,14 @@ impl Cluster for Temporal {
     }
 
     fn overview(&self) -> Result<Overview, ClusterError> {
-        let kept = || self.overview.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = || self.overview.lock();
         // While Temporal is slow, one request waits for it, and the others do not hold the server's threads.
-        let (asking, known) = (self.asking.try_lock(), kept().clone());
+        let asking = self.asking.try_lock();
+        let known = kept().clone();
         let overview = match known {
-            Some((made, overview)) if asking.is_err() || made.elapsed() < OVERVIEW_KEPT => overview,
+            Some((made, overview)) if asking.is_none() || made.elapsed() < OVERVIEW_KEPT => overview,
             _ => {
-                let overview = self.survey().map_err(|error| match error {
+                let overview = self.fetch_overview().map_err(|error| match error {
                     ClusterError::Temporal { cause, .. } => cause,
                     error => error.to_string(),
                 });
@@ -216,8 +220,8 @@ impl Cluster for Temporal {
         overview.map_err(|cause| ClusterError::Temporal { address: self.address.clone(), cause })
     }
 
-    fn work(&self, hand: Hand, control: &Control) -> Result<(), ClusterError> {
-        let unfit = self.runtime.block_on(workflow::work(self.client.clone(), hand, control));
+    fn work(&self, worker: Worker, control: &Control) -> Result<(), ClusterError> {
+        let unfit = self.runtime.block_on(workflow::work(self.client.clone(), worker, control));
         unfit.map_err(|error| self.failed(&*error))?.map_or(Ok(()), Err)
     }
 }

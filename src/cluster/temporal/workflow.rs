@@ -1,21 +1,21 @@
 //! What runs on a worker: the workflow of a repository, and its one activity.
 
 use std::{
-    sync::{Arc, Mutex, mpsc},
+    sync::{Arc, mpsc},
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use temporalio_client::{Client, RetryPolicy};
 use temporalio_macros::{activities, workflow, workflow_methods};
 use temporalio_sdk::{
-    ActivityOptions, ApplicationFailure, Runtime, Worker, WorkerOptions, WorkflowContext, WorkflowResult,
-    WorkflowTermination,
+    ActivityOptions, ApplicationFailure, Runtime, WorkerOptions, WorkflowContext, WorkflowResult, WorkflowTermination,
     activities::{ActivityContext, ActivityError},
     runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder},
 };
 
 use crate::{
-    cluster::{Assignment, ClusterError, Hand, Standing, assignment::lock},
+    cluster::{Assignment, ClusterError, RunProgress, Worker},
     model::{Control, ErrorKind},
 };
 
@@ -33,7 +33,7 @@ pub struct MineRepository;
 #[workflow_methods]
 impl MineRepository {
     #[run]
-    pub async fn run(context: &mut WorkflowContext<Self>, assignment: Assignment) -> WorkflowResult<Standing> {
+    pub async fn run(context: &mut WorkflowContext<Self>, assignment: Assignment) -> WorkflowResult<RunProgress> {
         let retries = RetryPolicy::builder().maximum_attempts(assignment.attempts).build();
         let options = ActivityOptions::with_start_to_close_timeout(LONGEST_ATTEMPT)
             .heartbeat_timeout(assignment.patience)
@@ -47,15 +47,15 @@ impl MineRepository {
 }
 
 struct Miner {
-    hand: Hand,
+    worker: Worker,
     control: Control,
     unfit: mpsc::Sender<ClusterError>,
 }
 
 impl Miner {
-    /// If the fault is this worker's own, it takes no more work.
-    fn look_into_failure(&self) {
-        if let Err(error @ (ClusterError::NoToken | ClusterError::NoSpace)) = self.hand.check() {
+    /// Stops taking work if the fault is this worker's own.
+    fn leave_if_unfit(&self) {
+        if let Err(error @ (ClusterError::NoToken | ClusterError::NoSpace)) = self.worker.check() {
             self.unfit.send(error).ok();
             self.control.cancel();
         }
@@ -69,19 +69,22 @@ impl Miner {
         self: Arc<Self>,
         context: ActivityContext,
         assignment: Assignment,
-    ) -> Result<Standing, ActivityError> {
-        let standing = Arc::new(Mutex::new(context.heartbeat_details().deserialize()?.unwrap_or_default()));
-        let (control, source) = (self.control.child(), assignment.order.source.clone());
-        let (shared, own) = (standing.clone(), control.clone());
+    ) -> Result<RunProgress, ActivityError> {
+        let earlier: RunProgress = context.heartbeat_details().deserialize()?.unwrap_or_default();
+        let state = Arc::new(Mutex::new(earlier));
+        let control = self.control.child();
+        let source = assignment.spec.source.clone();
+        let shared = state.clone();
+        let own = control.clone();
         let mut attempt = tokio::task::spawn_blocking(move || {
-            self.hand.attempt(&assignment, &shared, &own).inspect_err(|error| {
+            self.worker.attempt(&assignment, &shared, &own).inspect_err(|error| {
                 if error.kind() == ErrorKind::Environment {
-                    self.look_into_failure();
+                    self.leave_if_unfit();
                 }
             })
         });
         let ended = loop {
-            let now = lock(&standing).clone();
+            let now = state.lock().clone();
             context.record_heartbeat(now).await?;
             if context.is_cancelled() {
                 control.cancel();
@@ -92,7 +95,7 @@ impl Miner {
         };
         control.note(format!("{source}: {}.", ended.as_ref().map_or_else(ToString::to_string, |()| "done".into())));
         match ended.map_err(|error| (error.kind(), error.to_string())) {
-            Ok(()) => Ok(lock(&standing).clone()),
+            Ok(()) => Ok(state.lock().clone()),
             Err((ErrorKind::BadInput, reason)) => Err(ApplicationFailure::non_retryable(reason).into()),
             // If the run itself was stopped, Temporal no longer listens.
             Err((ErrorKind::Cancelled, _)) => Err(ApplicationFailure::new("its worker was stopped").into()),
@@ -101,13 +104,14 @@ impl Miner {
     }
 }
 
-/// Gives why the hand can no longer work, if that has ended it.
+/// Takes work until it is cancelled. Returns why the worker can no longer work, if that has ended it.
 pub async fn work(
     client: Client,
-    hand: Hand,
+    worker: Worker,
     control: &Control,
 ) -> Result<Option<ClusterError>, Box<dyn std::error::Error>> {
-    let (control, (unfit, reasons)) = (control.child(), mpsc::channel());
+    let control = control.child();
+    let (unfit, reasons) = mpsc::channel();
     let runtime = Runtime::from_current_tokio(Default::default())?;
     // One repository takes all the cores, and a second would only be kept from other workers.
     let slots = TunerHolder::builder()
@@ -122,10 +126,10 @@ pub async fn work(
         .max_cached_workflows(0)
         .max_heartbeat_throttle_interval(HEARTBEAT)
         .register_workflow::<MineRepository>()?
-        .register_activities(Miner { hand, control: control.clone(), unfit })
+        .register_activities(Miner { worker, control: control.clone(), unfit })
         .build();
-    let mut worker = Worker::new(&runtime, client, options)?;
-    let shut_down = worker.shutdown_handle();
+    let mut poller = temporalio_sdk::Worker::new(&runtime, client, options)?;
+    let shut_down = poller.shutdown_handle();
     let watch = async {
         while control.check().is_ok() {
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -134,7 +138,7 @@ pub async fn work(
         std::future::pending().await
     };
     tokio::select! {
-        ended = worker.run() => Ok(ended.map(|()| reasons.try_recv().ok())?),
+        ended = poller.run() => Ok(ended.map(|()| reasons.try_recv().ok())?),
         never = watch => never,
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    code::Code,
+    code::HighlightedCode,
     diff::{self, FileDiff, Line},
     files::file_link,
 };
@@ -18,7 +18,7 @@ use crate::{
 
 /// How much of a diff is read.
 const DIFF_BYTES: u64 = 8 << 20;
-/// Of a result that is not minimal, there may be thousands.
+/// How many excerpts are shown. Of a result that is not minimal, there may be thousands.
 const MAX_EXCERPTS: usize = 100;
 const MAX_EXCERPT_LINES: usize = 200;
 
@@ -30,7 +30,7 @@ pub struct ChangeView {
     pub reduction: Option<Reduction>,
     /// Whether annotations have changed what was recommended.
     pub is_edited: bool,
-    /// If it was of the changes as they are now.
+    /// The latest check, if it was of the changes as they are now.
     pub check: Option<Annotation>,
 }
 
@@ -51,16 +51,19 @@ impl ChangeView {
         observation: Option<&Observation>,
         side: Side,
     ) -> Result<Self, ServiceError> {
-        let (store, record, versions) = (service.store()?, &stored.record, [side.base(), side.target()]);
+        let store = service.store()?;
+        let record = &stored.record;
+        let versions = [side.base(), side.target()];
         let reduction = store.reduction(stored, side)?;
         let change = Subject::new(replay, side).change(reduction.as_ref().is_some_and(|it| it.verbatim))?;
-        let (edited, all) = (change.edited(record, &stored.curation, side)?, change.lines(&change.all()));
+        let edited = change.edited(record, &stored.curation, side)?;
+        let all = change.lines(&change.all());
         let recommended = change.units_of(record.critical[side].as_ref().map_or(&[], |critical| &critical.changes));
         let trees = versions.map(|version| replay.files(version));
         let code = |paths: [&str; 2]| {
             [0, 1].map(|at| {
                 let ran = observation.and_then(|it| it[versions[at]].files.get(paths[at])).map(|run| &run.lines);
-                Code::of(paths[at], trees[at].get(paths[at]), ran)
+                HighlightedCode::of(paths[at], trees[at].get(paths[at]), ran)
             })
         };
 
@@ -82,10 +85,11 @@ impl ChangeView {
             Remark::ConfirmChange(it) => Some(it.change.clone()),
             _ => None,
         });
-        let (confirmed, standing) = (change.units_of(&Vec::from_iter(confirmed)), &recommended & &edited.units);
+        let confirmed = change.units_of(&Vec::from_iter(confirmed));
+        let kept = &recommended & &edited.units;
         let states = [
-            ("confirmed", &standing & &confirmed),
-            ("recommended", &standing - &confirmed),
+            ("confirmed", &kept & &confirmed),
+            ("recommended", &kept - &confirmed),
             ("added", &edited.units - &recommended),
             ("rejected", &recommended - &edited.units),
         ];
@@ -109,7 +113,7 @@ impl ChangeView {
     }
 }
 
-fn lines_of(change: &LineChange, code: &[Code; 2]) -> Vec<Line> {
+fn lines_of(change: &LineChange, code: &[HighlightedCode; 2]) -> Vec<Line> {
     let removed = change.old.numbers().map(|old| Line { class: "removed", old: Some(old), ..Line::default() });
     let added = change.new.numbers().map(|new| Line { class: "added", new: Some(new), ..Line::default() });
     let mut lines: Vec<_> = removed.take(MAX_EXCERPT_LINES).chain(added.take(MAX_EXCERPT_LINES)).collect();

@@ -12,19 +12,19 @@ const MAX_COLOURED_BYTES: usize = 512 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Span {
-    /// As the style sheet calls it; empty for plain text.
+    /// The CSS class; empty for plain text.
     pub class: &'static str,
     pub text: String,
 }
 
 #[derive(Debug, Default)]
-pub struct Code {
+pub struct HighlightedCode {
     pub lines: Vec<Vec<Span>>,
     /// The lines that the tests ran, counted from 1.
     pub ran: BTreeSet<u32>,
 }
 
-impl Code {
+impl HighlightedCode {
     /// A file that cannot be read has no lines.
     pub fn of(path: &str, file: Option<&File>, ran: Option<&BTreeSet<u32>>) -> Self {
         let bytes = file.and_then(|file| file.read().ok()).unwrap_or_default();
@@ -39,7 +39,8 @@ impl Code {
 
 pub fn colour(path: &str, bytes: &[u8]) -> Vec<Vec<Span>> {
     let is_coloured = path.ends_with(".java") && bytes.len() <= MAX_COLOURED_BYTES;
-    let (mut lines, mut done) = (vec![Vec::new()], 0);
+    let mut lines = vec![Vec::new()];
+    let mut done = 0;
     let mut add = |class, bytes: &[u8]| {
         for (place, text) in String::from_utf8_lossy(bytes).replace('\r', "").split('\n').enumerate() {
             lines.extend((place > 0).then(Vec::new));

@@ -7,8 +7,8 @@ use super::search::search_link;
 use crate::{
     server::{App, Problem, problem::render},
     service::{
-        curation::SnapshotSummary,
-        statistics::{Share, Statistics},
+        snapshots::{self, SnapshotSummary},
+        statistics::{self, GroupCount, Statistics},
     },
 };
 
@@ -22,8 +22,8 @@ struct DatasetPage {
 }
 
 impl DatasetPage {
-    /// Each bar comes with its length in percent.
-    fn charts(&self) -> Vec<(&'static str, Vec<(&Share, u64)>)> {
+    /// The charts by title. Each bar comes with its length in percent.
+    fn charts(&self) -> Vec<(&'static str, Vec<(&GroupCount, u64)>)> {
         let Statistics { projects, tags, exceptions, years, lifetimes, critical_sizes, .. } = &self.statistics;
         let charts = [
             ("Projects", projects, MAX_BARS),
@@ -34,7 +34,8 @@ impl DatasetPage {
             ("Size of the critical change", critical_sizes, usize::MAX),
         ];
         let chart = |(title, shares, count)| {
-            let most = Vec::<Share>::as_slice(shares).iter().map(|share| share.count).max().filter(|most| *most > 0)?;
+            let most =
+                Vec::<GroupCount>::as_slice(shares).iter().map(|share| share.count).max().filter(|most| *most > 0)?;
             Some((title, shares.iter().take(count).map(|share| (share, 100 * share.count / most)).collect()))
         };
         charts.into_iter().filter_map(chart).collect()
@@ -43,7 +44,12 @@ impl DatasetPage {
 
 pub async fn page(State(app): State<App>) -> Result<Html<String>, Problem> {
     render(
-        &app.call(|app| Ok(DatasetPage { statistics: app.service.statistics()?, snapshots: app.service.snapshots()? }))
-            .await?,
+        &app.call(|app| {
+            Ok(DatasetPage {
+                statistics: statistics::compute(&app.service)?,
+                snapshots: snapshots::list(&app.service)?,
+            })
+        })
+        .await?,
     )
 }

@@ -1,6 +1,6 @@
 //! Reads a Git diff into files and numbered lines, for a page to show.
 
-use super::code::{Code, Span};
+use super::code::{HighlightedCode, Span};
 use crate::model::LineChange;
 
 /// Further files start folded once this many lines are shown.
@@ -34,7 +34,7 @@ pub struct Line {
     /// Whether the tests ran it before the change, and after it.
     pub ran: [bool; 2],
     pub is_critical: bool,
-    /// On the first line of a stretch that can be marked as critical, or as not: all its lines.
+    /// The run of lines that starts here, if it can be marked as critical or as not.
     pub stretch: Option<LineChange>,
 }
 
@@ -44,7 +44,7 @@ impl Line {
     }
 
     /// Takes its colours, and whether it ran, from the files before and after the change.
-    pub fn paint(&mut self, code: &[Code; 2]) {
+    pub fn paint(&mut self, code: &[HighlightedCode; 2]) {
         for (side, number) in [self.old, self.new].into_iter().enumerate().filter_map(|(side, it)| Some((side, it?))) {
             self.ran[side] = code[side].ran.contains(&number);
             code[side].line(number).into_iter().for_each(|spans| self.spans.clone_from(spans));
@@ -70,7 +70,8 @@ impl FileDiff {
         if let Some(path) = line.strip_prefix("+++ b/").or(line.strip_prefix("rename to ")) {
             self.path = path.trim_end_matches('\t').to_owned();
         } else if let Some(path) = line.strip_prefix("rename from ") {
-            (self.old_path, self.note) = (path.to_owned(), format!("renamed from {path}"));
+            self.old_path = path.to_owned();
+            self.note = format!("renamed from {path}");
         } else if let Some(note) = ["new file", "deleted file", "binary"]
             .iter()
             .find(|note| line.trim_start_matches("GIT ").starts_with(**note))
@@ -83,7 +84,8 @@ impl FileDiff {
 /// Critical files come first, and then production code, which is what the reader came for.
 pub fn parse(diff: &str, is_critical: impl Fn(&str) -> bool) -> Vec<FileDiff> {
     let mut files: Vec<FileDiff> = Vec::new();
-    let (mut old, mut new) = (0, 0);
+    let mut old = 0;
+    let mut new = 0;
     for line in diff.lines() {
         if let Some(paths) = line.strip_prefix("diff --git ") {
             let path = paths.rsplit_once(" b/").or(paths.rsplit_once(" \"b/")).map_or(paths, |(_, path)| path);
@@ -115,13 +117,15 @@ pub fn parse(diff: &str, is_critical: impl Fn(&str) -> bool) -> Vec<FileDiff> {
             spans,
             ..Line::default()
         });
-        (file.added, file.removed) =
-            (file.added + usize::from(class == "added"), file.removed + usize::from(class == "removed"));
-        (old, new) = (old.saturating_add(in_old.into()), new.saturating_add(in_new.into()));
+        file.added += usize::from(class == "added");
+        file.removed += usize::from(class == "removed");
+        old = old.saturating_add(in_old.into());
+        new = new.saturating_add(in_new.into());
     }
     files.iter_mut().for_each(|file| file.is_critical = is_critical(&file.path));
     files.sort_by_key(|file| (!file.is_critical, crate::java::is_test_path(&file.path), !file.path.ends_with(".java")));
-    let (mut open, mut left) = (0, MAX_LINES);
+    let mut open = 0;
+    let mut left = MAX_LINES;
     for file in &mut files {
         file.is_open = open + file.lines.len() <= OPEN_LINES;
         open += if file.is_open { file.lines.len() } else { 0 };

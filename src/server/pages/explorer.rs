@@ -6,23 +6,26 @@ use askama::Template;
 use axum::{extract::State, response::Html};
 use serde_json::Value;
 
-use crate::server::{App, Problem, problem::render, specification};
+use crate::{
+    server::{App, Problem, problem::render, specification},
+    service::regressions,
+};
 
 #[derive(Template)]
 #[template(path = "explorer.html")]
 struct ExplorerPage {
-    /// By tag.
-    groups: Vec<(String, Vec<Operation>)>,
+    /// The operations by tag.
+    groups: Vec<(String, Vec<ApiOperation>)>,
 }
 
-struct Operation {
+struct ApiOperation {
     id: String,
     method: String,
     path: String,
     summary: String,
     description: String,
     parameters: Vec<Parameter>,
-    /// Of a body in JSON: an example, and what its fields are.
+    /// An example of the JSON body, and its fields.
     body: Option<(String, Vec<Parameter>)>,
     takes_file: bool,
 }
@@ -51,7 +54,7 @@ fn resolve<'a>(document: &'a Value, schema: &'a Value) -> &'a Value {
 }
 
 /// `example` is the id of some regression.
-fn operation(document: &Value, (path, method): (&str, &str), about: &Value, example: &str) -> Operation {
+fn operation(document: &Value, (path, method): (&str, &str), about: &Value, example: &str) -> ApiOperation {
     let parameter = |name: &str, about: &Value, schema: &Value| Parameter {
         name: name.to_owned(),
         is_in_path: about["in"] == "path",
@@ -65,7 +68,7 @@ fn operation(document: &Value, (path, method): (&str, &str), about: &Value, exam
         let fields = resolve(document, &body["schema"])["properties"].as_object().into_iter().flatten();
         (format!("{:#}", body["example"]), fields.map(|(name, schema)| parameter(name, schema, schema)).collect())
     });
-    Operation {
+    ApiOperation {
         id: text(&about["operationId"]),
         method: method.to_uppercase(),
         path: path.to_owned(),
@@ -78,8 +81,13 @@ fn operation(document: &Value, (path, method): (&str, &str), about: &Value, exam
 }
 
 pub async fn page(State(app): State<App>) -> Result<Html<String>, Problem> {
-    let example = app.call(|app| app.service.matching("", 1)).await?.first().map(|stored| stored.record.id.to_string());
-    let (document, mut groups) = (specification(), BTreeMap::<_, Vec<_>>::new());
+    let example = app
+        .call(|app| regressions::matching(&app.service, "", 1))
+        .await?
+        .first()
+        .map(|stored| stored.record.id.to_string());
+    let document = specification();
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (path, operations) in document["paths"].as_object().into_iter().flatten() {
         for (method, about) in operations.as_object().into_iter().flatten() {
             let operation = operation(&document, (path, method), about, example.as_deref().unwrap_or_default());

@@ -10,19 +10,19 @@ use axum::{
 use serde::Deserialize;
 use url::form_urlencoded::byte_serialize;
 
-use super::code::{self, Code};
+use super::code::{self, HighlightedCode};
 use crate::{
     git,
     model::{Record, RegressionId, Version},
     server::{App, Problem, problem::render},
-    service::{Service, ServiceError},
+    service::{Service, ServiceError, browsing, regressions},
 };
 
 /// A larger file is only offered for download.
 const MAX_BYTES: usize = 2 << 20;
 
 #[derive(Deserialize)]
-pub struct Address {
+pub struct FilesPageQuery {
     at: Option<Version>,
     #[serde(default)]
     path: String,
@@ -42,14 +42,14 @@ struct FilesPage {
     record: Record,
     at: Version,
     path: String,
-    shown: Shown,
+    shown: PathContent,
 }
 
-enum Shown {
+enum PathContent {
     /// Folders first. Each has its name, and whether the tests ran any of it.
     Folder(Vec<(String, bool)>),
-    Text(Code),
-    /// Its size.
+    Text(HighlightedCode),
+    /// A binary or very large file, of this size.
     Opaque(usize),
     Missing,
 }
@@ -77,18 +77,21 @@ impl FilesPage {
 pub async fn page(
     State(app): State<App>,
     Path(id): Path<String>,
-    Query(address): Query<Address>,
+    Query(address): Query<FilesPageQuery>,
 ) -> Result<Html<String>, Problem> {
-    app.call(move |app| Ok(render(&gather(&app.service, &id, address)?))).await?
+    app.call_on(id, move |service, id| Ok(render(&gather(service, id, address)?))).await?
 }
 
-fn gather(service: &Service, id: &str, address: Address) -> Result<FilesPage, ServiceError> {
-    let (at, path) = (address.at.unwrap_or(Version::Buggy), address.path.trim_matches('/').to_owned());
-    let files = service.files(id, at)?;
+fn gather(service: &Service, id: RegressionId, address: FilesPageQuery) -> Result<FilesPage, ServiceError> {
+    let at = address.at.unwrap_or(Version::Buggy);
+    let path = address.path.trim_matches('/').to_owned();
+    let files = browsing::files(service, id, at)?;
     let shown = match files.iter().find(|file| file.path == path) {
-        Some(file) => match service.file(id, at, &path)? {
-            bytes if bytes.len() > MAX_BYTES || bytes.contains(&0) => Shown::Opaque(bytes.len()),
-            bytes => Shown::Text(Code { lines: code::colour(&path, &bytes), ran: file.lines_run.clone() }),
+        Some(file) => match browsing::file(service, id, at, &path)? {
+            bytes if bytes.len() > MAX_BYTES || bytes.contains(&0) => PathContent::Opaque(bytes.len()),
+            bytes => {
+                PathContent::Text(HighlightedCode { lines: code::colour(&path, &bytes), ran: file.lines_run.clone() })
+            }
         },
         None => {
             let mut entries = BTreeMap::<_, bool>::new();
@@ -97,8 +100,8 @@ fn gather(service: &Service, id: &str, address: Address) -> Result<FilesPage, Se
                 *entries.entry((!name.ends_with('/'), name.to_owned())).or_default() |= !file.lines_run.is_empty();
             }
             let entries: Vec<_> = entries.into_iter().map(|((_, name), ran)| (name, ran)).collect();
-            if entries.is_empty() { Shown::Missing } else { Shown::Folder(entries) }
+            if entries.is_empty() { PathContent::Missing } else { PathContent::Folder(entries) }
         }
     };
-    Ok(FilesPage { record: service.regression(id)?.record, at, path, shown })
+    Ok(FilesPage { record: regressions::get(service, id)?.record, at, path, shown })
 }

@@ -7,10 +7,14 @@ use crate::{
     cluster::Overview,
     model::{Funnel, Record, spelling},
     server::{App, Problem, problem::render},
-    service::projects::{Project, ProjectState, SAMPLE},
+    service::{
+        project_state::{Project, ProjectState},
+        projects,
+        sources::SAMPLE,
+    },
 };
 
-const FINDS_SHOWN: usize = 6;
+const FOUND_SHOWN: usize = 6;
 
 #[derive(Template)]
 #[template(path = "mining.html")]
@@ -51,9 +55,9 @@ impl MiningPage {
 
     fn name(project: &Project) -> &str {
         match &project.progress {
-            _ if project.order.source == SAMPLE => "The built-in sample",
+            _ if project.spec.source == SAMPLE => "The built-in sample",
             Some(progress) => &progress.project,
-            None => &project.order.source,
+            None => &project.spec.source,
         }
     }
 }
@@ -73,10 +77,10 @@ pub async fn page(State(app): State<App>) -> Result<Html<String>, Problem> {
             Some(Err(error)) => (Vec::new(), Some(error.to_string())),
             Some(Ok(Overview { unfinished, runs })) => (runs, Some(format!("Unfinished on the cluster: {unfinished}"))),
         };
-        let own = service.projects(jobs)?.into_iter().rev().map(|project| (project, false));
+        let own = projects::list(service, jobs)?.into_iter().rev().map(|project| (project, false));
         let mut projects = Vec::new();
         for (project, is_on_cluster) in own.chain(runs.into_iter().map(|run| (run, true))) {
-            let finds = service.store()?.regressions(&project.found[..project.found.len().min(FINDS_SHOWN)])?;
+            let finds = service.store()?.regressions(&project.found[..project.found.len().min(FOUND_SHOWN)])?;
             let finds = finds.into_iter().map(|stored| stored.record).collect();
             projects.push(Card { project, finds, is_on_cluster });
         }

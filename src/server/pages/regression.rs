@@ -9,14 +9,17 @@ use serde::Deserialize;
 
 use super::{
     change::ChangeView,
-    code::Code,
+    code::HighlightedCode,
     diff::{self, FileDiff},
     search::{filter_link, lifetime},
 };
 use crate::{
-    model::{Annotation, CommitSummary, Curation, Evidence, MaybeUnknown, Record, Side, Verdict, Version, spelling},
+    model::{
+        Annotation, CommitSummary, Curation, Evidence, MaybeUnknown, Record, RegressionId, Side, Verdict, Version,
+        spelling,
+    },
     server::{App, Problem, problem::render},
-    service::{Service, ServiceError},
+    service::{Service, ServiceError, regressions, replay, tagging},
     store::StoredRegression,
 };
 
@@ -26,7 +29,7 @@ const MAX_COMMITS: usize = 1000;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Address {
+pub struct RegressionPageQuery {
     view: View,
 }
 
@@ -45,10 +48,10 @@ struct RegressionPage {
     curation: Curation,
     obstacles: crate::model::Sides<String>,
     is_split: bool,
-    contents: Contents,
+    contents: PageContents,
     /// Why the diffs are not shown.
     no_contents: Option<String>,
-    /// None if it has no timeline.
+    /// The commits between ric and rfc, if it has a timeline.
     between: Option<Vec<CommitSummary>>,
     same_ric: Vec<Record>,
     similar: Vec<Record>,
@@ -56,11 +59,11 @@ struct RegressionPage {
 
 /// What a regression that is only catalogued lacks.
 #[derive(Default)]
-struct Contents {
+struct PageContents {
     changes: Vec<ChangeView>,
     migration: Vec<FileDiff>,
     /// The file of the first test, cut down to it.
-    test: Option<(String, Code)>,
+    test: Option<(String, HighlightedCode)>,
 }
 
 impl RegressionPage {
@@ -74,11 +77,12 @@ impl RegressionPage {
     }
 
     fn failures(&self) -> Vec<(&'static str, &Verdict)> {
-        let (ric, buggy) = (&self.record.verdicts.ric, &self.record.verdicts.buggy);
+        let ric = &self.record.verdicts.ric;
+        let buggy = &self.record.verdicts.buggy;
         if ric == buggy { vec![("At ric and buggy", ric)] } else { vec![("At ric", ric), ("At buggy", buggy)] }
     }
 
-    /// Only a web address becomes a link: a record may come from anyone.
+    /// The link to the repository. Only a web address becomes one, as a record may come from anyone.
     fn repository(&self) -> Option<String> {
         let address = url::Url::parse(self.record.repository.as_ref()?).ok()?;
         matches!(address.scheme(), "https" | "http").then(|| address.into())
@@ -110,16 +114,18 @@ impl RegressionPage {
 pub async fn page(
     State(app): State<App>,
     Path(id): Path<String>,
-    Query(address): Query<Address>,
+    Query(address): Query<RegressionPageQuery>,
 ) -> Result<Html<String>, Problem> {
-    app.call(move |app| Ok(render(&gather(&app.service, &id, address.view)?))).await?
+    app.call_on(id, move |service, id| Ok(render(&gather(service, id, address.view)?))).await?
 }
 
-fn gather(service: &Service, id: &str, view: View) -> Result<RegressionPage, ServiceError> {
-    let stored = service.regression(id)?;
+fn gather(service: &Service, id: RegressionId, view: View) -> Result<RegressionPage, ServiceError> {
+    let stored = regressions::get(service, id)?;
     let Record { id, ric, .. } = stored.record;
     let related = |query: String| {
-        Ok::<_, ServiceError>(service.matching(&query, RELATED)?.into_iter().map(|found| found.record).collect())
+        Ok::<_, ServiceError>(
+            regressions::matching(service, &query, RELATED)?.into_iter().map(|found| found.record).collect(),
+        )
     };
     let contents = match stored.bundle {
         Some(_) => contents(service, &stored).map_err(|error| format!("The diff cannot be shown: {error}.")),
@@ -131,7 +137,7 @@ fn gather(service: &Service, id: &str, view: View) -> Result<RegressionPage, Ser
         same_ric: related(format!("ric:{ric} -id:{id}"))?,
         similar: related(format!("similar:{id} -ric:{ric}"))?,
         between: service.store()?.timeline(&stored).ok().flatten().map(|timeline| timeline.between),
-        contents: contents.unwrap_or_else(|_| Contents { changes: bare(), ..Contents::default() }),
+        contents: contents.unwrap_or_else(|_| PageContents { changes: bare(), ..PageContents::default() }),
         is_split: view == View::Split,
         record: stored.record,
         curation: stored.curation,
@@ -140,19 +146,21 @@ fn gather(service: &Service, id: &str, view: View) -> Result<RegressionPage, Ser
     })
 }
 
-fn contents(service: &Service, stored: &StoredRegression) -> Result<Contents, ServiceError> {
-    let (replay, observation) = (service.at_hand(&stored.record.id.to_string())?, service.observation(stored)?);
+fn contents(service: &Service, stored: &StoredRegression) -> Result<PageContents, ServiceError> {
+    let replay = replay::load_stored(service, stored.record.id)?;
+    let observation = tagging::observation(service, stored)?;
     let changes =
         Side::ALL.into_iter().map(|side| ChangeView::new(service, stored, &replay, observation.as_ref(), side));
-    let (recipe, migrated) = (replay.recipe(Version::Buggy), replay.migrated(Version::Buggy));
+    let recipe = replay.recipe(Version::Buggy);
+    let migrated = replay.migrated(Version::Buggy);
     let class = recipe.test_names.first().and_then(|test| test.class().split('$').next()).unwrap_or_default();
     let test = recipe.test_files.iter().find(|path| path.ends_with(&format!("{}.java", class.replace('.', "/"))));
     let code = |path: &String| {
         let ran = observation.as_ref().and_then(|it| it.buggy.files.get(path)).map(|run| &run.lines);
-        (path.clone(), Code::of(path, migrated.get(path), ran))
+        (path.clone(), HighlightedCode::of(path, migrated.get(path), ran))
     };
     let migration = service.store()?.blobs().head(replay.bundle.versions.wc.migration_diff, MIGRATION_BYTES)?;
-    Ok(Contents {
+    Ok(PageContents {
         changes: changes.collect::<Result<_, _>>()?,
         migration: diff::parse(&migration, |_| false),
         test: test.map(code),

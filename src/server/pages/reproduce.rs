@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::{
     reproduce::{GenerationOptions, MAX_SAMPLES, Reproduction},
     server::{App, Problem, problem::render},
-    service::jobs::JobError,
+    service::{error::JobError, jobs::JobId},
 };
 
 #[derive(Template)]
@@ -21,15 +21,15 @@ struct ReproducePage {
 }
 
 #[derive(Deserialize)]
-pub struct Shown {
-    job: Option<String>,
+pub struct ReproducePageQuery {
+    job: Option<JobId>,
 }
 
-pub async fn page(State(app): State<App>, Query(shown): Query<Shown>) -> Result<Html<String>, Problem> {
+pub async fn page(State(app): State<App>, Query(query): Query<ReproducePageQuery>) -> Result<Html<String>, Problem> {
     let page = app.call(|App { service, jobs, .. }| {
-        let job = shown.job.map(|id| jobs.get(&id)).transpose()?;
+        let job = query.job.map(|id| jobs.get(&id)).transpose()?;
         if let Some(other) = job.as_ref().filter(|job| job.request["kind"] != "reproduce") {
-            return Err(JobError::Unknown(other.id.clone()).into());
+            return Err(JobError::Unknown(other.id.to_string()).into());
         }
         let found = job.and_then(|job| serde_json::from_value(job.result?).ok());
         Ok(ReproducePage { model: service.settings().model.as_ref().map(|model| model.name.clone()), found })

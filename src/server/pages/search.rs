@@ -11,11 +11,11 @@ use serde::Deserialize;
 use crate::{
     model::{ErrorKind, spelling},
     server::{App, Problem, problem::render, regressions::PAGE},
-    service::regressions::{SearchResults, parse_query},
+    service::regressions::{self, SearchResults, parse_query},
     store::search::{Query, SearchRequest, Sort},
 };
 
-/// In the order shown.
+/// The facets, in the order shown.
 const FACETS: [(&str, &str); 7] = [
     ("tag", "Tag"),
     ("project", "Project"),
@@ -30,14 +30,14 @@ const EXAMPLES: [&str; 6] =
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Address {
+pub struct SearchPageQuery {
     q: String,
     sort: Sort,
-    /// From 1.
+    /// The number of the page, from 1.
     page: u32,
 }
 
-impl Address {
+impl SearchPageQuery {
     fn link(&self, q: &str, page: u32) -> String {
         let mut pairs = url::form_urlencoded::Serializer::new(String::new());
         pairs.extend_pairs((!q.is_empty()).then_some(("q", q)));
@@ -48,7 +48,7 @@ impl Address {
 }
 
 pub fn search_link(query: &str) -> String {
-    Address::default().link(query, 1)
+    SearchPageQuery::default().link(query, 1)
 }
 
 /// The address of a search for one filter.
@@ -59,7 +59,7 @@ pub fn filter_link(name: &str, value: &str) -> String {
 #[derive(Template)]
 #[template(path = "search.html")]
 struct SearchPage {
-    address: Address,
+    address: SearchPageQuery,
     results: SearchResults,
     /// Why the query was refused.
     refusal: Option<String>,
@@ -80,12 +80,12 @@ impl SearchPage {
     }
 
     fn previous(&self) -> Option<String> {
-        let Address { q, page, .. } = &self.address;
+        let SearchPageQuery { q, page, .. } = &self.address;
         (*page > 1).then(|| self.address.link(q, (page - 1).min(self.pages())))
     }
 
     fn next(&self) -> Option<String> {
-        let Address { q, page, .. } = &self.address;
+        let SearchPageQuery { q, page, .. } = &self.address;
         (*page < self.pages()).then(|| self.address.link(q, page + 1))
     }
 
@@ -102,27 +102,29 @@ impl SearchPage {
 
 pub async fn page(
     State(app): State<App>,
-    UrlQuery(mut address): UrlQuery<Address>,
+    UrlQuery(mut address): UrlQuery<SearchPageQuery>,
 ) -> Result<(StatusCode, Html<String>), Problem> {
     address.page = address.page.max(1);
-    let (text, sort, offset) = (address.q.clone(), address.sort, (address.page as usize - 1).saturating_mul(PAGE));
+    let text = address.q.clone();
+    let sort = address.sort;
+    let offset = (address.page as usize - 1).saturating_mul(PAGE);
     let found = app.call(move |app| {
         Ok(parse_query(&text).and_then(|query| {
             let selection = SearchRequest { query, sort, offset, limit: PAGE };
-            Ok((app.service.search(&selection)?, selection.query))
+            Ok((regressions::search(&app.service, &selection)?, selection.query))
         }))
     });
     let mut page = SearchPage { address, results: SearchResults::default(), refusal: None, facets: Vec::new() };
     match found.await? {
         Ok((results, query)) => (page.facets, page.results) = (facets(&page.address, &query, &results), results),
-        // Shown under the box, where it can be mended.
+        // Shown under the box, where it can be corrected.
         Err(error) if error.kind() != ErrorKind::Environment => page.refusal = Some(error.to_string()),
         Err(error) => return Err(error.into()),
     }
     Ok((if page.refusal.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK }, render(&page)?))
 }
 
-fn facets(address: &Address, query: &Query, results: &SearchResults) -> Vec<(&'static str, Vec<Choice>)> {
+fn facets(address: &SearchPageQuery, query: &Query, results: &SearchResults) -> Vec<(&'static str, Vec<Choice>)> {
     let facet = |(name, title): (&str, &'static str)| {
         let choices = results.facets.get(name)?.iter().map(|counted| {
             let filter = Query::filter(name, &counted.value);

@@ -11,6 +11,7 @@ use axum::{
 use crate::{
     model::{Basis, Point, Record, Timeline, Version},
     server::{App, Problem, problem::render},
+    service::regressions,
 };
 
 #[derive(Template)]
@@ -22,19 +23,19 @@ struct TimelinePage {
 
 /// One commit, however often it was visited.
 struct Dot<'a> {
-    /// Its last visit, which has the last word.
+    /// Its last visit, whose verdict counts.
     point: &'a Point,
     /// The place of its first visit among the points.
     first: usize,
     is_inferred: bool,
     /// The versions that it is.
     roles: String,
-    /// If it is the first of its year.
+    /// The year, if this is its first commit.
     year: Option<String>,
 }
 
 impl Dot<'_> {
-    /// As the style sheet calls it.
+    /// The CSS class of its verdict.
     fn tone(&self) -> &'static str {
         match &self.point.outcome {
             outcome if outcome.is_pass() => "pass",
@@ -45,14 +46,15 @@ impl Dot<'_> {
 }
 
 impl TimelinePage {
-    /// Oldest first.
+    /// The commits, oldest first.
     fn dots(&self) -> Vec<Dot<'_>> {
         let mut dots = HashMap::new();
         for (first, point) in self.timeline.points.iter().enumerate() {
             let roles = Version::ALL.into_iter().filter(|version| self.record.commit(*version) == point.commit);
             let roles = roles.map(Version::name).collect::<Vec<_>>().join(" = ");
             let dot = dots.entry(point.commit).or_insert(Dot { point, first, is_inferred: true, roles, year: None });
-            (dot.point, dot.is_inferred) = (point, dot.is_inferred && point.basis == Basis::Inferred);
+            dot.point = point;
+            dot.is_inferred = dot.is_inferred && point.basis == Basis::Inferred;
         }
         let mut dots: Vec<_> = dots.into_values().collect();
         // Rebased commits share a date. Among them the versions keep their order, and the rest that of the search,
@@ -76,8 +78,11 @@ impl TimelinePage {
 }
 
 pub async fn page(State(app): State<App>, Path(id): Path<String>) -> Result<Html<String>, Problem> {
-    let page = app.call(move |app| {
-        Ok(TimelinePage { record: app.service.regression(&id)?.record, timeline: app.service.timeline(&id)? })
+    let page = app.call_on(id, |service, id| {
+        Ok(TimelinePage {
+            record: regressions::get(service, id)?.record,
+            timeline: regressions::timeline(service, id)?,
+        })
     });
     render(&page.await?)
 }

@@ -2,10 +2,10 @@
 
 use clap::ValueEnum;
 
-use super::{Project, modified_classes, trigger_names};
+use super::{D4jProject, modified_classes, trigger_names};
 use crate::{
     model::{Control, MaybeUnknown, Version, spelling},
-    service::{Service, ServiceError},
+    service::{Service, ServiceError, measurements, replay},
     store::StoredRegression,
 };
 
@@ -58,56 +58,54 @@ impl Field {
     }
 }
 
-impl Service {
-    /// The values of a field: none where it is not known. The three kinds of relevance are measured at rfc.
-    pub fn bug_field(
-        &self,
-        project: &Project,
-        (number, bug): (u32, &StoredRegression),
-        field: Field,
-        control: &Control,
-    ) -> Result<Vec<String>, ServiceError> {
-        let record = &bug.record;
-        let commit = |version| Vec::from_iter(record.commit(version).known().map(String::from));
-        let date =
-            |version| Vec::from_iter(record.dates[version].known().map(|it| it.strftime("%F %T %z").to_string()));
-        let replay = || self.replay(&record.id.to_string(), control);
-        let fixed = || self.suite_setup(&replay()?, Version::Rfc, control);
-        Ok(match field {
-            Field::BugId => vec![number.to_string()],
-            Field::ProjectId => vec![project.id.clone()],
-            Field::ProjectName => vec![record.project.clone()],
-            Field::Vcs => vec!["Vcs::Git".into()],
-            Field::Repository => record.repository.iter().cloned().collect(),
-            Field::Buggy => commit(Version::Buggy),
-            Field::Fixed => commit(Version::Rfc),
-            Field::Inducing => commit(Version::Ric),
-            Field::Working => commit(Version::Wc),
-            Field::BuggyDate => date(Version::Buggy),
-            Field::FixedDate => date(Version::Rfc),
-            Field::InducingDate => date(Version::Ric),
-            Field::WorkingDate => date(Version::Wc),
-            Field::ReportId | Field::ReportUrl => vec!["UNKNOWN".into()],
-            Field::BuildFile | Field::BugsCsv | Field::DeprecatedVersion => Vec::new(),
-            Field::DeprecatedReason => Vec::from_iter(project.bugs.get(&number).and_then(|bug| bug.withdrawal.clone())),
-            Field::RegminerId => vec![record.id.to_string()],
-            Field::Marks => record.marks.iter().map(spelling).collect(),
-            Field::ModifiedClasses => modified_classes(record, Version::Rfc),
-            Field::Triggers => trigger_names(&record.tests),
-            Field::Causes => {
-                let verdict = &record.verdicts.buggy;
-                let cause = verdict.signature().map_or(verdict.to_string(), ToString::to_string);
-                trigger_names(&record.tests).iter().map(|test| format!("{test} --> {cause}")).collect()
-            }
-            Field::RelevantClasses => fixed()?.loaded_classes.into_iter().collect(),
-            Field::RelevantTestClasses => fixed()?.loaded_tests.into_iter().collect(),
-            Field::RelevantTests => {
-                let replay = replay()?;
-                let classes = modified_classes(&replay.record, Version::Rfc);
-                self.of_suite((&replay, Version::Rfc), "the relevant tests", control, |suite, executor| {
-                    suite.loading(executor, &classes, control)
-                })?
-            }
-        })
-    }
+/// The values of a field: none where it is not known. The three kinds of relevance are measured at rfc.
+pub fn bug_field(
+    service: &Service,
+    project: &D4jProject,
+    number: u32,
+    bug: &StoredRegression,
+    field: Field,
+    control: &Control,
+) -> Result<Vec<String>, ServiceError> {
+    let record = &bug.record;
+    let commit = |version| Vec::from_iter(record.commit(version).known().map(String::from));
+    let date = |version| Vec::from_iter(record.dates[version].known().map(|it| it.strftime("%F %T %z").to_string()));
+    let replay = || replay::load(service, record.id, control);
+    let fixed = || measurements::suite_setup(service, &replay()?, Version::Rfc, control);
+    Ok(match field {
+        Field::BugId => vec![number.to_string()],
+        Field::ProjectId => vec![project.id.clone()],
+        Field::ProjectName => vec![record.project.clone()],
+        Field::Vcs => vec!["Vcs::Git".into()],
+        Field::Repository => record.repository.iter().cloned().collect(),
+        Field::Buggy => commit(Version::Buggy),
+        Field::Fixed => commit(Version::Rfc),
+        Field::Inducing => commit(Version::Ric),
+        Field::Working => commit(Version::Wc),
+        Field::BuggyDate => date(Version::Buggy),
+        Field::FixedDate => date(Version::Rfc),
+        Field::InducingDate => date(Version::Ric),
+        Field::WorkingDate => date(Version::Wc),
+        Field::ReportId | Field::ReportUrl => vec!["UNKNOWN".into()],
+        Field::BuildFile | Field::BugsCsv | Field::DeprecatedVersion => Vec::new(),
+        Field::DeprecatedReason => Vec::from_iter(project.bugs.get(&number).and_then(|bug| bug.withdrawal.clone())),
+        Field::RegminerId => vec![record.id.to_string()],
+        Field::Marks => record.marks.iter().map(spelling).collect(),
+        Field::ModifiedClasses => modified_classes(record, Version::Rfc),
+        Field::Triggers => trigger_names(&record.tests),
+        Field::Causes => {
+            let verdict = &record.verdicts.buggy;
+            let cause = verdict.signature().map_or(verdict.to_string(), ToString::to_string);
+            trigger_names(&record.tests).iter().map(|test| format!("{test} --> {cause}")).collect()
+        }
+        Field::RelevantClasses => fixed()?.loaded_classes.into_iter().collect(),
+        Field::RelevantTestClasses => fixed()?.loaded_tests.into_iter().collect(),
+        Field::RelevantTests => {
+            let replay = replay()?;
+            let classes = modified_classes(&replay.record, Version::Rfc);
+            measurements::of_suite(service, &replay, Version::Rfc, "the relevant tests", control, |suite, executor| {
+                suite.loading(executor, &classes, control)
+            })?
+        }
+    })
 }

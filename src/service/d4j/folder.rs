@@ -5,13 +5,13 @@ use std::{fs, path::Path};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::{D4jError, trigger_names};
+use super::trigger_names;
 use crate::{
     java::Sources,
     jvm::{CaseStatus, Ending},
     model::{ClasspathEntry, Control, Recipe, SourceSet, TestId, Verdict},
     probe::{BuildError, Executor, ProbeError, Run, RunnableVersion},
-    service::{Service, ServiceError},
+    service::{Service, ServiceError, error::D4jError},
     workspace::{Checkout, CoverageCounts, CoverageReport, Hints, Suite, WorkspaceError, test_classes},
 };
 
@@ -45,7 +45,7 @@ pub enum Property {
 
 /// Which tests to run; by default, all of the project's.
 #[derive(Debug, Default)]
-pub struct Tests<'a> {
+pub struct TestChoice<'a> {
     pub only_relevant: bool,
     /// `pkg.Class::method`, or a class.
     pub single: Option<&'a str>,
@@ -72,7 +72,7 @@ pub(super) fn source_dir(set: &SourceSet) -> String {
     set.sources.first().map(|files| files.dir.clone()).filter(|dir| !dir.is_empty()).unwrap_or(".".into())
 }
 
-pub fn main_source_dir(recipe: &Recipe) -> String {
+pub(super) fn main_source_dir(recipe: &Recipe) -> String {
     source_dir(main_set(recipe))
 }
 
@@ -80,146 +80,153 @@ fn hints(checkout: &Checkout) -> Result<Hints, D4jError> {
     checkout.description.hints.clone().ok_or(D4jError::NoHints)
 }
 
-impl Service {
-    pub fn compile_checkout(&self, dir: &Path, control: &Control) -> Result<(), ServiceError> {
-        let checkout = Checkout::open(dir)?;
-        let (_, suite) = self.build(&checkout, &self.edited_version(&checkout, control)?, control)?;
-        Ok(checkout.write_outputs(&suite)?)
-    }
+pub fn compile_checkout(service: &Service, dir: &Path, control: &Control) -> Result<(), ServiceError> {
+    let checkout = Checkout::open(dir)?;
+    let (_, suite) = build(service, &checkout, &edited_version(service, &checkout, control)?, control)?;
+    Ok(checkout.write_outputs(&suite)?)
+}
 
-    pub fn test_checkout(&self, dir: &Path, tests: &Tests, control: &Control) -> Result<TestResults, ServiceError> {
-        let mut checkout = Checkout::open(dir)?;
-        checkout.remove_reports();
-        let version = self.edited_version(&checkout, control)?;
-        let (_, runs) = self.run_tests(&mut checkout, version, tests, control)?;
-        report(&checkout, tests, &runs)
-    }
+pub fn test_checkout(
+    service: &Service,
+    dir: &Path,
+    tests: &TestChoice,
+    control: &Control,
+) -> Result<TestResults, ServiceError> {
+    let mut checkout = Checkout::open(dir)?;
+    checkout.remove_reports();
+    let version = edited_version(service, &checkout, control)?;
+    let (_, runs) = run_tests(service, &mut checkout, version, tests, control)?;
+    report(&checkout, tests, &runs)
+}
 
-    /// Measures the coverage of the classes listed in the file `instrument`, or else of those that the fix modifies.
-    pub fn cover_checkout(
-        &self,
-        dir: &Path,
-        tests: &Tests,
-        instrument: Option<&Path>,
-        control: &Control,
-    ) -> Result<(CoverageCounts, TestResults), ServiceError> {
-        let mut checkout = Checkout::open(dir)?;
-        let mut classes = match instrument {
-            Some(path) => class_names(&fs::read_to_string(path).map_err(WorkspaceError::at(path))?)?,
-            None => hints(&checkout)?.modified_classes,
-        };
-        checkout.remove_reports();
-        let engine = self.engine()?;
-        let mut version = self.edited_version(&checkout, control)?;
-        if instrument.is_none() {
-            // The fix may add a class, which the version before it lacks.
-            let tree = version.tree();
-            let is_there = |file: String| tree.iter().any(|(path, _)| path.ends_with(&file));
-            classes.retain(|class| is_there(class.replace('.', "/") + ".java"));
+/// Measures the coverage of the classes listed in the file `instrument`, or else of those that the fix modifies.
+pub fn cover_checkout(
+    service: &Service,
+    dir: &Path,
+    tests: &TestChoice,
+    instrument: Option<&Path>,
+    control: &Control,
+) -> Result<(CoverageCounts, TestResults), ServiceError> {
+    let mut checkout = Checkout::open(dir)?;
+    let mut classes = match instrument {
+        Some(path) => class_names(&fs::read_to_string(path).map_err(WorkspaceError::at(path))?)?,
+        None => hints(&checkout)?.modified_classes,
+    };
+    checkout.remove_reports();
+    let engine = service.engine()?;
+    let mut version = edited_version(service, &checkout, control)?;
+    if instrument.is_none() {
+        // The fix may add a class, which the version before it lacks.
+        let tree = version.tree();
+        let is_there = |file: String| tree.iter().any(|(path, _)| path.ends_with(&file));
+        classes.retain(|class| is_there(class.replace('.', "/") + ".java"));
+    }
+    if classes.is_empty() {
+        return Err(D4jError::NothingToCover.into());
+    }
+    let sources = checkout.dir.join(main_source_dir(&version.recipe)).display().to_string();
+    CoverageReport::watch(&mut version.recipe, &classes, &engine, control)?;
+    let (suite, runs) = run_tests(service, &mut checkout, version, tests, control)?;
+    let CoverageReport { counts, xml } = CoverageReport::report(&suite, &runs, &classes, &sources, &engine, control)?;
+    let CoverageCounts { lines, lines_covered, conditions, conditions_covered } = counts;
+    let header = "LinesTotal,LinesCovered,ConditionsTotal,ConditionsCovered";
+    let summary = format!("{header}\n{lines},{lines_covered},{conditions},{conditions_covered}\n");
+    checkout.write("coverage.xml", xml.as_bytes())?;
+    checkout.write("summary.csv", summary.as_bytes())?;
+    Ok((counts, report(&checkout, tests, &runs)?))
+}
+
+/// The lines of a property's value.
+pub fn export(
+    service: &Service,
+    dir: &Path,
+    property: Property,
+    control: &Control,
+) -> Result<Vec<String>, ServiceError> {
+    let mut checkout = Checkout::open(dir)?;
+    let recipe = &checkout.description.recipe;
+    Ok(match property {
+        Property::ModifiedClasses => hints(&checkout)?.modified_classes,
+        Property::RelevantClasses => hints(&checkout)?.relevant_classes,
+        Property::CompileClasspath => vec![checkout.classpath(main_set(recipe))],
+        Property::TestClasspath => vec![checkout.classpath(&recipe.tests)],
+        Property::Output => vec![main_set(recipe).output.clone()],
+        Property::TestOutput => vec![recipe.tests.output.clone()],
+        Property::Sources => vec![main_source_dir(recipe)],
+        Property::TestSources => vec![source_dir(&recipe.tests)],
+        Property::Triggers => trigger_names(&recipe.test_names),
+        Property::RelevantTests => relevant_tests(service, &mut checkout, control)?,
+        Property::AllTests => {
+            let (original, files) = checkout.read()?;
+            let tree = RunnableVersion { files, ..original }.tree();
+            let classes = test_classes(recipe, &tree, &Sources::default());
+            classes.map_err(ProbeError::from)?.into_keys().collect()
         }
-        if classes.is_empty() {
-            return Err(D4jError::NothingToCover.into());
+        Property::JavaHome => {
+            vec![service.engine()?.jvms.jdk(recipe.jdk, control).map_err(ProbeError::from)?.home.display().to_string()]
         }
-        let sources = checkout.dir.join(main_source_dir(&version.recipe)).display().to_string();
-        CoverageReport::watch(&mut version.recipe, &classes, &engine, control)?;
-        let (suite, runs) = self.run_tests(&mut checkout, version, tests, control)?;
-        let CoverageReport { counts, xml } =
-            CoverageReport::report(&suite, &runs, &classes, &sources, &engine, control)?;
-        let CoverageCounts { lines, lines_covered, conditions, conditions_covered } = counts;
-        let header = "LinesTotal,LinesCovered,ConditionsTotal,ConditionsCovered";
-        let summary = format!("{header}\n{lines},{lines_covered},{conditions},{conditions_covered}\n");
-        checkout.write("coverage.xml", xml.as_bytes())?;
-        checkout.write("summary.csv", summary.as_bytes())?;
-        Ok((counts, report(&checkout, tests, &runs)?))
-    }
+    })
+}
 
-    /// The lines of a property's value.
-    pub fn export(&self, dir: &Path, property: Property, control: &Control) -> Result<Vec<String>, ServiceError> {
-        let mut checkout = Checkout::open(dir)?;
-        let recipe = &checkout.description.recipe;
-        Ok(match property {
-            Property::ModifiedClasses => hints(&checkout)?.modified_classes,
-            Property::RelevantClasses => hints(&checkout)?.relevant_classes,
-            Property::CompileClasspath => vec![checkout.classpath(main_set(recipe))],
-            Property::TestClasspath => vec![checkout.classpath(&recipe.tests)],
-            Property::Output => vec![main_set(recipe).output.clone()],
-            Property::TestOutput => vec![recipe.tests.output.clone()],
-            Property::Sources => vec![main_source_dir(recipe)],
-            Property::TestSources => vec![source_dir(&recipe.tests)],
-            Property::Triggers => trigger_names(&recipe.test_names),
-            Property::RelevantTests => self.relevant_tests(&mut checkout, control)?,
-            Property::AllTests => {
-                let (original, files) = checkout.read()?;
-                let tree = RunnableVersion { files, ..original }.tree();
-                let classes = test_classes(recipe, &tree, &Sources::default());
-                classes.map_err(ProbeError::from)?.into_keys().collect()
-            }
-            Property::JavaHome => {
-                vec![self.engine()?.jvms.jdk(recipe.jdk, control).map_err(ProbeError::from)?.home.display().to_string()]
-            }
-        })
-    }
+/// The checkout as it is now, with its generated files made again if the user's edits call for that.
+fn edited_version(service: &Service, checkout: &Checkout, control: &Control) -> Result<RunnableVersion, ServiceError> {
+    let engine = service.engine()?;
+    checkout.provide_jars(&engine)?;
+    let (original, files) = checkout.read()?;
+    original.with_edits(files, &engine, control).map_err(|error| build_error(checkout, error))
+}
 
-    /// The checkout as it is now, with its generated files made again if the user's edits call for that.
-    fn edited_version(&self, checkout: &Checkout, control: &Control) -> Result<RunnableVersion, ServiceError> {
-        let engine = self.engine()?;
-        checkout.provide_jars(&engine)?;
-        let (original, files) = checkout.read()?;
-        original.with_edits(files, &engine, control).map_err(|error| build_error(checkout, error))
-    }
+fn build(
+    service: &Service,
+    checkout: &Checkout,
+    version: &RunnableVersion,
+    control: &Control,
+) -> Result<(Executor, Suite), ServiceError> {
+    let mut executor = Executor::new(&service.engine()?)?;
+    let suite = Suite::build(&mut executor, version, control).map_err(|error| build_error(checkout, error))?;
+    Ok((executor, suite))
+}
 
-    fn build(
-        &self,
-        checkout: &Checkout,
-        version: &RunnableVersion,
-        control: &Control,
-    ) -> Result<(Executor, Suite), ServiceError> {
-        let mut executor = Executor::new(&self.engine()?)?;
-        let suite = Suite::build(&mut executor, version, control).map_err(|error| build_error(checkout, error))?;
-        Ok((executor, suite))
+fn relevant_tests(service: &Service, checkout: &mut Checkout, control: &Control) -> Result<Vec<String>, ServiceError> {
+    let hints = hints(checkout)?;
+    if let Some(known) = hints.relevant_tests {
+        return Ok(known);
     }
+    let (mut executor, suite) = build(service, checkout, &edited_version(service, checkout, control)?, control)?;
+    let mut relevant = suite.loading(&mut executor, &hints.modified_classes, control)?;
+    relevant.extend(checkout.description.recipe.test_names.iter().map(|test| test.class().to_owned()));
+    relevant.sort();
+    relevant.dedup();
+    checkout.description.hints = Some(Hints { relevant_tests: Some(relevant.clone()), ..hints });
+    checkout.save()?;
+    Ok(relevant)
+}
 
-    fn relevant_tests(&self, checkout: &mut Checkout, control: &Control) -> Result<Vec<String>, ServiceError> {
-        let hints = hints(checkout)?;
-        if let Some(known) = hints.relevant_tests {
-            return Ok(known);
-        }
-        let (mut executor, suite) = self.build(checkout, &self.edited_version(checkout, control)?, control)?;
-        let mut relevant = suite.loading(&mut executor, &hints.modified_classes, control)?;
-        relevant.extend(checkout.description.recipe.test_names.iter().map(|test| test.class().to_owned()));
-        relevant.sort();
-        relevant.dedup();
-        checkout.description.hints = Some(Hints { relevant_tests: Some(relevant.clone()), ..hints });
-        checkout.save()?;
-        Ok(relevant)
+fn run_tests(
+    service: &Service,
+    checkout: &mut Checkout,
+    mut version: RunnableVersion,
+    tests: &TestChoice,
+    control: &Control,
+) -> Result<(Suite, Vec<(String, Run)>), ServiceError> {
+    let relevant = tests.only_relevant.then(|| relevant_tests(service, checkout, control)).transpose()?;
+    if let Some(archive) = tests.archive {
+        Checkout::take_suite(archive, &mut version, &*service.engine()?, control)?;
     }
-
-    fn run_tests(
-        &self,
-        checkout: &mut Checkout,
-        mut version: RunnableVersion,
-        tests: &Tests,
-        control: &Control,
-    ) -> Result<(Suite, Vec<(String, Run)>), ServiceError> {
-        let relevant = tests.only_relevant.then(|| self.relevant_tests(checkout, control)).transpose()?;
-        if let Some(archive) = tests.archive {
-            Checkout::take_suite(archive, &mut version, &*self.engine()?, control)?;
-        }
-        let (mut executor, suite) = self.build(checkout, &version, control)?;
-        if tests.archive.is_none() {
-            checkout.write_outputs(&suite)?;
-        }
-        let single = tests.single.map(|test| test.trim().replacen("::", "#", 1));
-        let is_trigger = |test: &String| version.recipe.test_names.iter().any(|trigger| trigger.as_str() == test);
-        let limit = if single.as_ref().is_some_and(is_trigger) { suite.method_limit() } else { suite.class_limit() };
-        let names = single.map(|test| vec![test]).or(relevant).unwrap_or_else(|| suite.classes());
-        let runs = suite.run_to_the_end(&mut executor, &names, limit, control)?;
-        // "Failing tests: 0" for a name with a slip in it would pass for a fix.
-        if let (Some(test), [(_, Run { verdict: Verdict::NotRun { reason }, .. })]) = (tests.single, &runs[..]) {
-            return Err(D4jError::NotRun { test: test.into(), reason: reason.clone() }.into());
-        }
-        Ok((suite, runs))
+    let (mut executor, suite) = build(service, checkout, &version, control)?;
+    if tests.archive.is_none() {
+        checkout.write_outputs(&suite)?;
     }
+    let single = tests.single.map(|test| test.trim().replacen("::", "#", 1));
+    let is_trigger = |test: &String| version.recipe.test_names.iter().any(|trigger| trigger.as_str() == test);
+    let limit = if single.as_ref().is_some_and(is_trigger) { suite.method_limit() } else { suite.class_limit() };
+    let names = single.map(|test| vec![test]).or(relevant).unwrap_or_else(|| suite.classes());
+    let runs = suite.run_to_the_end(&mut executor, &names, limit, control)?;
+    // "Failing tests: 0" for a name with a slip in it would pass for a fix.
+    if let (Some(test), [(_, Run { verdict: Verdict::NotRun { reason }, .. })]) = (tests.single, &runs[..]) {
+        return Err(D4jError::NotRun { test: test.into(), reason: reason.clone() }.into());
+    }
+    Ok((suite, runs))
 }
 
 /// Words a failed build as javac would.
@@ -247,7 +254,7 @@ fn class_names(text: &str) -> Result<Vec<String>, D4jError> {
 }
 
 /// Writes `failing_tests` and `all_tests`.
-fn report(checkout: &Checkout, tests: &Tests, runs: &[(String, Run)]) -> Result<TestResults, ServiceError> {
+fn report(checkout: &Checkout, tests: &TestChoice, runs: &[(String, Run)]) -> Result<TestResults, ServiceError> {
     let hints = checkout.description.hints.as_ref().filter(|_| tests.single.is_none() && tests.archive.is_none());
     let is_broken = |test: &str| hints.is_some_and(|hints| hints.broken_tests.contains(test));
     let mut failures = Vec::new();

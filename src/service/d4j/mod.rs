@@ -8,56 +8,34 @@ use std::{
     path::Path,
 };
 
-pub use fields::Field;
-pub use folder::{Property, TestResults, Tests, main_source_dir};
+pub use fields::{Field, bug_field};
+use folder::main_source_dir;
+pub use folder::{Property, TestChoice, compile_checkout, cover_checkout, export, test_checkout};
 
 use super::{
     Service, ServiceError,
+    checkouts::CheckedOut,
+    error::D4jError,
+    measurements,
     numbers::{self, FixOrder},
-    workspaces::CheckedOut,
+    regressions, replay, snapshots,
 };
 use crate::{
     dataset::catalogue::project_id,
     git::{File, Tree},
     java,
-    model::{Change, Control, ErrorKind, Record, RegressionId, TestId, Version},
+    model::{Change, Control, Record, RegressionId, TestId, Version},
     workspace::{Checkout, CheckoutTarget, Hints, Replace},
 };
 
-#[derive(Debug, thiserror::Error)]
-pub enum D4jError {
-    #[error("there is no project {0:?}; `pids` lists them")]
-    UnknownProject(String),
-    #[error("{project} has no bug {number}; `bids -p {project}` lists its bugs")]
-    UnknownBug { project: String, number: u32 },
-    #[error("{project}-{number} is deprecated: {reason}")]
-    Withdrawn { project: String, number: u32, reason: String },
-    #[error("this folder was made by `regminer checkout`, which does not tell where the fix is; use `d4j checkout`")]
-    NoHints,
-    #[error("the sources do not compile:\n{0}")]
-    Compilation(String),
-    #[error("{test} did not run: {reason}")]
-    NotRun { test: String, reason: String },
-    #[error("{0:?} is not the name of a class; give one a line, such as org.example.Parser")]
-    BadClass(String),
-    #[error("there is no class to measure; name some in a file with -i")]
-    NothingToCover,
-}
-
-impl D4jError {
-    pub fn kind(&self) -> ErrorKind {
-        ErrorKind::BadInput
-    }
-}
-
-pub struct Project {
+pub struct D4jProject {
     pub id: String,
     /// Active and withdrawn, by their lowest numbers.
-    pub bugs: BTreeMap<u32, Bug>,
+    pub bugs: BTreeMap<u32, NumberedBug>,
 }
 
 /// A regression as a project's list of bugs has it.
-pub struct Bug {
+pub struct NumberedBug {
     pub id: RegressionId,
     /// Every number that it has been given.
     numbers: BTreeSet<u32>,
@@ -65,13 +43,13 @@ pub struct Bug {
     pub withdrawal: Option<String>,
 }
 
-impl Project {
+impl D4jProject {
     /// The active bug that has ever had this number.
-    pub fn bug(&self, number: u32) -> Result<&Bug, D4jError> {
+    pub fn bug(&self, number: u32) -> Result<&NumberedBug, D4jError> {
         let project = self.id.clone();
         match self.bugs.values().find(|bug| bug.numbers.contains(&number)) {
             None => Err(D4jError::UnknownBug { project, number }),
-            Some(Bug { withdrawal: Some(reason), .. }) => {
+            Some(NumberedBug { withdrawal: Some(reason), .. }) => {
                 Err(D4jError::Withdrawn { project, number, reason: reason.clone() })
             }
             Some(bug) => Ok(bug),
@@ -79,100 +57,99 @@ impl Project {
     }
 }
 
-impl Service {
-    pub fn project_ids(&self, snapshot: Option<&str>) -> Result<Vec<String>, ServiceError> {
-        let mut ids = BTreeMap::new();
-        for stored in self.all_matching(&self.scope(snapshot, "")?)? {
-            let id = project_id(&stored?.record.project);
-            ids.entry(id.to_ascii_lowercase()).or_insert(id);
-        }
-        Ok(ids.into_values().collect())
+pub fn project_ids(service: &Service, snapshot: Option<&str>) -> Result<Vec<String>, ServiceError> {
+    let mut ids = BTreeMap::new();
+    for stored in regressions::all_matching(service, &scope(service, snapshot, "")?)? {
+        let id = project_id(&stored?.record.project);
+        ids.entry(id.to_ascii_lowercase()).or_insert(id);
     }
+    Ok(ids.into_values().collect())
+}
 
-    /// The project with this id or name, in any case. Its bugs that have no number are given local ones.
-    pub fn project(&self, name: &str, snapshot: Option<&str>) -> Result<Project, ServiceError> {
-        let key = project_id(name).to_ascii_lowercase();
-        let mut id = None;
-        let mut bugs = Vec::new();
-        let mut unnumbered = Vec::new();
-        for stored in self.all_matching(&self.scope(snapshot, "withdrawn:any")?)? {
-            let stored = stored?;
-            if numbers::project_key(&stored.record) != key {
-                continue;
-            }
-            id.get_or_insert_with(|| project_id(&stored.record.project));
-            if stored.curation.numbers.is_empty() {
-                unnumbered.push(FixOrder::of(&stored.record));
-            }
-            let withdrawal = stored.curation.withdrawal().filter(|_| snapshot.is_none()).map(str::to_owned);
-            bugs.push(Bug { id: stored.record.id, numbers: stored.curation.numbers, withdrawal });
+/// The project with this id or name, in any case. Its bugs that have no number are given local ones.
+pub fn project(service: &Service, name: &str, snapshot: Option<&str>) -> Result<D4jProject, ServiceError> {
+    let key = project_id(name).to_ascii_lowercase();
+    let mut id = None;
+    let mut bugs = Vec::new();
+    let mut unnumbered = Vec::new();
+    for stored in regressions::all_matching(service, &scope(service, snapshot, "withdrawn:any")?)? {
+        let stored = stored?;
+        if numbers::project_key(&stored.record) != key {
+            continue;
         }
-        let id = id.ok_or_else(|| D4jError::UnknownProject(name.chars().take(100).collect()))?;
-        if !unnumbered.is_empty() {
-            let mut given = numbers::give_local(&self.store()?, &key, unnumbered)?;
-            for bug in &mut bugs {
-                bug.numbers.extend(given.remove(&bug.id).unwrap_or_default());
-            }
+        id.get_or_insert_with(|| project_id(&stored.record.project));
+        if stored.curation.numbers.is_empty() {
+            unnumbered.push(FixOrder::of(&stored.record));
         }
-        Ok(Project { id, bugs: bugs.into_iter().filter_map(|bug| Some((*bug.numbers.first()?, bug))).collect() })
+        let withdrawal = stored.curation.withdrawal().filter(|_| snapshot.is_none()).map(str::to_owned);
+        bugs.push(NumberedBug { id: stored.record.id, numbers: stored.curation.numbers, withdrawal });
     }
+    let id = id.ok_or_else(|| D4jError::UnknownProject(name.chars().take(100).collect()))?;
+    if !unnumbered.is_empty() {
+        let mut given = numbers::give_local(&service.store()?, &key, unnumbered)?;
+        for bug in &mut bugs {
+            bug.numbers.extend(given.remove(&bug.id).unwrap_or_default());
+        }
+    }
+    Ok(D4jProject { id, bugs: bugs.into_iter().filter_map(|bug| Some((*bug.numbers.first()?, bug))).collect() })
+}
 
-    /// The query for the snapshot's members, or `otherwise` without a snapshot.
-    fn scope(&self, snapshot: Option<&str>, otherwise: &str) -> Result<String, ServiceError> {
-        match snapshot {
-            Some(name) => Ok(format!("snapshot:{}", self.snapshot(name)?.snapshot)),
-            None => Ok(otherwise.to_owned()),
-        }
+/// The query for the snapshot's members, or `otherwise` without a snapshot.
+fn scope(service: &Service, snapshot: Option<&str>, otherwise: &str) -> Result<String, ServiceError> {
+    match snapshot {
+        Some(name) => Ok(format!("snapshot:{}", snapshots::get(service, name)?.snapshot)),
+        None => Ok(otherwise.to_owned()),
     }
+}
 
-    pub fn checkout_bug(
-        &self,
-        project: &Project,
-        (number, version): (u32, Version),
-        dir: &Path,
-        control: &Control,
-    ) -> Result<CheckedOut, ServiceError> {
-        // Defects4J empties an earlier checkout without asking, and scripts rely on that.
-        let target = CheckoutTarget { dir, replace: Replace::Any };
-        target.check()?;
-        let replay = self.replay(&project.bug(number)?.id.to_string(), control)?;
-        let (suite_setup, recipe) = (self.suite_setup(&replay, version, control)?, replay.recipe(version));
-        // Scripts take "Failing tests: 0" for a fix, which a test that always fails would rule out.
-        let sound = if version < Version::Buggy { Version::Wc } else { Version::Rfc };
-        let mut broken_tests =
-            self.of_suite((&replay, sound), "the tests that fail anyway", control, |suite, executor| {
-                suite.failing(executor, control)
-            })?;
-        broken_tests.retain(|broken| {
-            recipe.test_names.iter().all(|own| *broken != format!("{}#{}", own.class(), own.method()))
-        });
-        let hints = Hints {
-            broken_tests,
-            modified_classes: modified_classes(&replay.record, version),
-            relevant_classes: suite_setup.loaded_classes.iter().cloned().collect(),
-            relevant_tests: None,
-        };
-        let (letter, name) = match version {
-            Version::Wc => ('w', "WORKING"),
-            Version::Ric => ('i', "INDUCING"),
-            Version::Buggy => ('b', "BUGGY"),
-            Version::Rfc => ('f', "FIXED"),
-        };
-        let config = settings(&[("pid", project.id.clone()), ("vid", format!("{number}{letter}"))]);
-        let properties = settings(&[
-            ("d4j.bug.id", number.to_string()),
-            ("d4j.classes.modified", hints.modified_classes.join(",")),
-            ("d4j.classes.relevant", hints.relevant_classes.join(",")),
-            ("d4j.dir.src.classes", main_source_dir(recipe)),
-            ("d4j.dir.src.tests", folder::source_dir(&recipe.tests)),
-            ("d4j.project.id", project.id.clone()),
-            ("d4j.tests.trigger", trigger_names(&recipe.test_names).join(",")),
-        ]);
-        let files = Tree::from_iter([(".defects4j.config", config), ("defects4j.build.properties", properties)]);
-        let tag = format!("D4J_{}_{number}_{name}_VERSION", project.id);
-        let checkout = Checkout::create(target, &replay, version, &suite_setup, Some(hints), (&files, &tag))?;
-        Ok(CheckedOut::of(checkout, suite_setup, control))
-    }
+pub fn checkout_bug(
+    service: &Service,
+    project: &D4jProject,
+    number: u32,
+    version: Version,
+    dir: &Path,
+    control: &Control,
+) -> Result<CheckedOut, ServiceError> {
+    // Defects4J empties an earlier checkout without asking, and scripts rely on that.
+    let target = CheckoutTarget { dir, replace: Replace::Any };
+    target.check()?;
+    let replay = replay::load(service, project.bug(number)?.id, control)?;
+    let suite_setup = measurements::suite_setup(service, &replay, version, control)?;
+    let recipe = replay.recipe(version);
+    // Scripts take "Failing tests: 0" for a fix, which a test that always fails would rule out.
+    let sound = if version < Version::Buggy { Version::Wc } else { Version::Rfc };
+    let mut broken_tests =
+        measurements::of_suite(service, &replay, sound, "the tests that fail anyway", control, |suite, executor| {
+            suite.failing(executor, control)
+        })?;
+    broken_tests
+        .retain(|broken| recipe.test_names.iter().all(|own| *broken != format!("{}#{}", own.class(), own.method())));
+    let hints = Hints {
+        broken_tests,
+        modified_classes: modified_classes(&replay.record, version),
+        relevant_classes: suite_setup.loaded_classes.iter().cloned().collect(),
+        relevant_tests: None,
+    };
+    let (letter, name) = match version {
+        Version::Wc => ('w', "WORKING"),
+        Version::Ric => ('i', "INDUCING"),
+        Version::Buggy => ('b', "BUGGY"),
+        Version::Rfc => ('f', "FIXED"),
+    };
+    let config = settings(&[("pid", project.id.clone()), ("vid", format!("{number}{letter}"))]);
+    let properties = settings(&[
+        ("d4j.bug.id", number.to_string()),
+        ("d4j.classes.modified", hints.modified_classes.join(",")),
+        ("d4j.classes.relevant", hints.relevant_classes.join(",")),
+        ("d4j.dir.src.classes", main_source_dir(recipe)),
+        ("d4j.dir.src.tests", folder::source_dir(&recipe.tests)),
+        ("d4j.project.id", project.id.clone()),
+        ("d4j.tests.trigger", trigger_names(&recipe.test_names).join(",")),
+    ]);
+    let files = Tree::from_iter([(".defects4j.config", config), ("defects4j.build.properties", properties)]);
+    let tag = format!("D4J_{}_{number}_{name}_VERSION", project.id);
+    let checkout = Checkout::create(target, &replay, version, &suite_setup, Some(hints), (&files, &tag))?;
+    Ok(CheckedOut::of(checkout, suite_setup, control))
 }
 
 fn settings(values: &[(&str, String)]) -> File {
@@ -180,15 +157,15 @@ fn settings(values: &[(&str, String)]) -> File {
     File::of(format!("#Written by regminer\n{lines}"))
 }
 
-/// As `pkg.Class::method`. Cases are left off, since their names may hold the commas that part the list.
-pub fn trigger_names(tests: &[TestId]) -> Vec<String> {
+/// The names of tests as `pkg.Class::method`. Cases are left off, since their names may hold the commas that separate the list.
+fn trigger_names(tests: &[TestId]) -> Vec<String> {
     let mut names: Vec<_> = tests.iter().map(|test| format!("{}::{}", test.class(), test.method())).collect();
     names.dedup();
     names
 }
 
-/// Those of the change that the version stands beside. They are told from paths, which is all a catalogue has.
-pub fn modified_classes(record: &Record, version: Version) -> Vec<String> {
+/// The classes that the change beside a version modifies. They are derived from paths, which is all a catalogue has.
+fn modified_classes(record: &Record, version: Version) -> Vec<String> {
     let Change { paths, .. } = if version < Version::Buggy { &record.inducing } else { &record.fixing };
     let class = |path: &String| {
         let path = format!("/{}", path.strip_suffix(".java").filter(|name| !name.ends_with("-info"))?);

@@ -7,7 +7,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Finding, State, Treatment, listed};
+use super::{CheckResult, CheckState, DoctorMode, listed};
 use crate::{
     git::{GitError, History, Repo},
     model::{Control, Digest},
@@ -16,7 +16,7 @@ use crate::{
 
 type IsSound = fn(&Path) -> io::Result<bool>;
 
-pub(super) fn check(cache: &Path, treatment: Treatment, control: &Control) -> Finding {
+pub(super) fn check(cache: &Path, mode: DoctorMode, control: &Control) -> CheckResult {
     let kinds: [(_, usize, IsSound); 4] = [
         ("jars", 1, has_its_digest),
         ("plans", 3, |path| Ok(!path.parent().is_some_and(|dir| dir.ends_with("files")) || has_its_digest(path)?)),
@@ -31,14 +31,14 @@ pub(super) fn check(cache: &Path, treatment: Treatment, control: &Control) -> Fi
         }
     }
     let names = listed(damaged.iter().map(|path| path.strip_prefix(cache).unwrap_or(path).display()));
-    Ok(match treatment {
+    Ok(match mode {
         _ if damaged.is_empty() => {
-            (State::Ok, format!("the jars, downloads and clones in {} are sound", cache.display()))
+            (CheckState::Ok, format!("the jars, downloads and clones in {} are sound", cache.display()))
         }
-        Treatment::Look => (State::Problem, format!("damaged: {names}; run `regminer doctor --repair`")),
-        Treatment::Repair(_) => {
+        DoctorMode::CheckOnly => (CheckState::Problem, format!("damaged: {names}; run `regminer doctor --repair`")),
+        DoctorMode::Repair(_) => {
             remove(cache, &damaged).map_err(ProbeError::from)?;
-            (State::Repaired, format!("deleted {names}"))
+            (CheckState::Repaired, format!("deleted {names}"))
         }
     })
 }

@@ -13,15 +13,15 @@ use super::{Service, ServiceError};
 use crate::model::{Control, ErrorKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Treatment<'a> {
-    Look,
-    /// With a backup to take blobs from.
+pub enum DoctorMode<'a> {
+    CheckOnly,
+    /// Repair, perhaps with a backup to take blobs from.
     Repair(Option<&'a Path>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum CheckState {
     Ok,
     Repaired,
     Problem,
@@ -30,37 +30,35 @@ pub enum State {
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub name: &'static str,
-    pub state: State,
+    pub state: CheckState,
     pub detail: String,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Checkup {
-    /// No problem remains.
+pub struct HealthReport {
+    /// Whether no problem remains.
     pub healthy: bool,
     pub checks: Vec<Check>,
 }
 
-type Finding = Result<(State, String), ServiceError>;
+type CheckResult = Result<(CheckState, String), ServiceError>;
 
-impl Service {
-    pub fn doctor(&self, treatment: Treatment, control: &Control) -> Result<Checkup, ServiceError> {
-        let checks: [(_, &dyn Fn() -> Finding); 6] = [
-            ("space", &|| Ok(machine::space(self.settings()))),
-            ("sandbox", &|| machine::sandbox(self)),
-            ("jdks", &|| machine::jdks(self, control)),
-            ("store", &|| store::contents(self, treatment, control)),
-            ("index", &|| store::index(self, treatment)),
-            ("cache", &|| cache::check(&self.settings().cache, treatment, control)),
-        ];
-        let run = |(name, check): (_, &dyn Fn() -> Finding)| match check() {
-            Ok((state, detail)) => Ok(Check { name, state, detail }),
-            Err(error) if error.kind() != ErrorKind::Environment => Err(error),
-            Err(error) => Ok(Check { name, state: State::Problem, detail: error.to_string() }),
-        };
-        let checks: Vec<_> = checks.into_iter().map(run).collect::<Result<_, _>>()?;
-        Ok(Checkup { healthy: checks.iter().all(|check| check.state != State::Problem), checks })
-    }
+pub fn check_all(service: &Service, mode: DoctorMode, control: &Control) -> Result<HealthReport, ServiceError> {
+    let checks: [(_, &dyn Fn() -> CheckResult); 6] = [
+        ("space", &|| Ok(machine::space(service.settings()))),
+        ("sandbox", &|| machine::sandbox(service)),
+        ("jdks", &|| machine::jdks(service, control)),
+        ("store", &|| store::contents(service, mode, control)),
+        ("index", &|| store::index(service, mode)),
+        ("cache", &|| cache::check(&service.settings().cache, mode, control)),
+    ];
+    let run = |(name, check): (_, &dyn Fn() -> CheckResult)| match check() {
+        Ok((state, detail)) => Ok(Check { name, state, detail }),
+        Err(error) if error.kind() != ErrorKind::Environment => Err(error),
+        Err(error) => Ok(Check { name, state: CheckState::Problem, detail: error.to_string() }),
+    };
+    let checks: Vec<_> = checks.into_iter().map(run).collect::<Result<_, _>>()?;
+    Ok(HealthReport { healthy: checks.iter().all(|check| check.state != CheckState::Problem), checks })
 }
 
 /// The first few of them, and how many more there are.

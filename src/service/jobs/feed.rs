@@ -9,10 +9,10 @@ const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Default)]
 pub struct Feed {
-    /// Each with its number, counted from 1.
+    /// The events, each with its number, counted from 1.
     events: VecDeque<(u64, Event)>,
     bytes: usize,
-    /// No more events will come from this process.
+    /// Whether no more events will come from this process.
     pub is_closed: bool,
 }
 

@@ -1,7 +1,7 @@
 //! Jobs as the store keeps them. Several servers may share a data folder: each job names its
 //! runner, and each runner holds a lock for as long as it lives.
 
-use std::{fs, path::PathBuf};
+use std::{fmt, fs, path::PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use crate::{
     store::{Store, StoreError, Table, try_lock, unique_name},
 };
 
-/// By id, and so by age.
+/// The jobs by id, and so by age.
 const JOBS: Table<StoredJob> = Table::new("jobs", 1);
 const FINISHED_KEPT: usize = 1000;
 /// A larger result becomes a blob, as sled is slow with large values.
@@ -35,9 +35,27 @@ impl JobState {
     }
 }
 
+/// The id of a job. Ids sort by the time at which they were made.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct JobId(String);
+
+impl JobId {
+    pub(super) fn unique() -> Self {
+        Self(unique_name())
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Job {
-    pub id: String,
+    #[schema(value_type = String)]
+    pub id: JobId,
     pub state: JobState,
     /// What was asked for. Its `kind` says which other fields it has.
     #[schema(value_type = Object)]
@@ -64,14 +82,14 @@ struct StoredJob {
     large_result: Option<Digest>,
 }
 
-pub(super) struct Ledger {
+pub(super) struct JobStore {
     store: Store,
     runners: PathBuf,
     runner: String,
     _alive: Option<fs::File>,
 }
 
-impl Ledger {
+impl JobStore {
     pub fn open(store: Store, runners: PathBuf) -> Result<Self, StoreError> {
         fs::create_dir_all(&runners).map_err(|source| StoreError::Io { path: runners.clone(), source })?;
         let runner = unique_name();
@@ -99,7 +117,7 @@ impl Ledger {
         Ok(adopted)
     }
 
-    pub fn get(&self, id: &str) -> Result<Option<Job>, StoreError> {
+    pub fn get(&self, id: &JobId) -> Result<Option<Job>, StoreError> {
         let Some(mut stored) = self.store.get(&JOBS, id)? else { return Ok(None) };
         if let Some(digest) = stored.large_result {
             stored.job.result = Some(self.store.blobs().get_json(digest)?);
@@ -125,7 +143,7 @@ impl Ledger {
     }
 }
 
-impl Drop for Ledger {
+impl Drop for JobStore {
     fn drop(&mut self) {
         fs::remove_file(self.runners.join(&self.runner)).ok();
     }

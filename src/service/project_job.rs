@@ -1,0 +1,103 @@
+//! The job that mines a server's repository, and records its progress.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Service, ServiceError,
+    error::ProjectError,
+    jobs::JobHandler,
+    locks, mining, project_spec,
+    project_state::{BUDGET_SPENT, FOUND_KEPT, Project, ProjectState, update},
+    sources::SAMPLE,
+};
+use crate::{
+    model::{Control, Event, MiningProgress},
+    store::Store,
+};
+
+/// How often progress is written down.
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// The job of mining a repository that has been added.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct MineRequest {
+    pub(super) project: String,
+}
+
+impl JobHandler for MineRequest {
+    fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
+        let store = service.store()?;
+        let id = &self.project;
+        // A run that has just been stopped may still be ending.
+        let _lock = locks::acquire(service, format!("project-{id}"), control)?;
+        let begin = |project: &mut Project| {
+            project.state = ProjectState::Stopped;
+            project.message = None;
+        };
+        let Project { spec, progress, .. } = update(&store, id, begin)?.ok_or(ProjectError::Unknown(id.clone()))?;
+        let start = Instant::now();
+        let earlier = progress.map_or(0, |progress| progress.seconds_spent);
+        let control = &control.heard_by(progress_recorder(store.clone(), id.clone(), earlier, control.clone()));
+
+        let mined = match &*spec.source {
+            SAMPLE => mining::mine_sample(service, spec.options()?, control),
+            _ => project_spec::prepare(service, &spec, control)
+                .and_then(|mining| mining::mine(service, &[mining], control)),
+        };
+        update(&store, id, |project| {
+            (project.state, project.message) = match &mined {
+                Ok(mined) if mined.funnel.pending > 0 => (ProjectState::Stopped, Some(BUDGET_SPENT.into())),
+                Ok(mined) => (ProjectState::Done, mined.warnings.first().cloned()),
+                Err(_) if control.check().is_err() => (ProjectState::Stopped, None),
+                Err(error) => (ProjectState::Failed, Some(error.to_string())),
+            };
+            if let Ok(mined) = &mined {
+                project.found = mined.regressions.iter().map(|record| record.id).take(FOUND_KEPT).collect();
+                let last = project.progress.take();
+                let probes = last.as_ref().map_or(0, |last| last.probes);
+                let name = last.map_or(spec.source.clone(), |last| last.project);
+                let funnel = mined.funnel.clone();
+                let seconds_spent = earlier + start.elapsed().as_secs();
+                project.progress =
+                    Some(MiningProgress { project: name, funnel, probes, seconds_spent, seconds_left: None });
+            }
+        })?;
+        Ok(serde_json::json!(mined?))
+    }
+}
+
+/// Writes a run's events to its project, and passes them on. `earlier` are the seconds of the runs before.
+fn progress_recorder(store: Store, id: String, earlier: u64, listener: Control) -> impl Fn(Event) + Send + Sync {
+    let written = Mutex::new(None::<Instant>);
+    move |event| {
+        let mut written = written.lock();
+        let is_frequent = matches!(event, Event::Mining { .. } | Event::Transfer { .. });
+        if !is_frequent || written.is_none_or(|last| last.elapsed() >= INTERVAL) {
+            *written = Some(Instant::now()).filter(|_| is_frequent);
+            let change = |project: &mut Project| match &event {
+                Event::Mining { progress } => {
+                    let progress =
+                        MiningProgress { seconds_spent: earlier + progress.seconds_spent, ..progress.clone() };
+                    project.progress = Some(progress);
+                    project.message = None;
+                }
+                Event::Found { id } if !project.found.contains(id) => {
+                    project.found.insert(0, *id);
+                    project.found.truncate(FOUND_KEPT);
+                }
+                Event::Note { text } => project.message = Some(text.clone()),
+                Event::Transfer { what, done, total } => {
+                    project.message = Some(format!("Fetching {what}: {done} of {total}"))
+                }
+                _ => {}
+            };
+            // A store that cannot be written stops the mining itself.
+            update(&store, &id, change).ok();
+        }
+        listener.emit(event);
+    }
+}
