@@ -40,7 +40,7 @@ pub enum Ablation {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
     pub clone: PathBuf,
-    /// Where the finds are kept, if they are.
+    /// Where the regressions are kept, if they are.
     pub data: Option<PathBuf>,
     pub until: Option<Timestamp>,
     pub jobs: usize,

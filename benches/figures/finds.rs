@@ -41,7 +41,7 @@ impl Find {
 }
 
 pub struct Finds {
-    /// By id. Only those that were mined: imported ones are not our finds.
+    /// By id. Only those that were mined: imported ones do not count.
     pub regressions: Vec<Find>,
     stores: Vec<Store>,
 }

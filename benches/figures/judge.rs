@@ -26,7 +26,7 @@ const MAX_TESTS: usize = 3;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "ruling", content = "because", rename_all = "kebab-case")]
 pub enum Ruling {
-    BorneOut,
+    Confirmed,
     Disproved(String),
     /// The tool could not build a version, or did not run the test.
     Undecided(String),
@@ -35,7 +35,7 @@ pub enum Ruling {
 impl fmt::Display for Ruling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::BorneOut => f.write_str("borne out"),
+            Self::Confirmed => f.write_str("confirmed"),
             Self::Disproved(because) => write!(f, "disproved: {because}"),
             Self::Undecided(because) => write!(f, "undecided: {because}"),
         }
@@ -59,13 +59,13 @@ impl Judge {
         let is_repeat = |version: &Version| *version == Version::Buggy && record.buggy == record.ric;
         for version in Version::ALL.into_iter().filter(|version| !is_repeat(version)) {
             match self.version(Job::of_version(replay, version), version, record.runs_needed.min(MAX_RUNS))? {
-                Ruling::BorneOut => {}
+                Ruling::Confirmed => {}
                 // The other versions may still disprove it.
                 ruling @ Ruling::Undecided(_) => undecided = undecided.or(Some(ruling)),
                 disproved => return Ok(disproved),
             }
         }
-        Ok(undecided.unwrap_or(Ruling::BorneOut))
+        Ok(undecided.unwrap_or(Ruling::Confirmed))
     }
 
     /// One of the tests, carried from `rfc`, must pass at `wc` and fail at `ric`.
@@ -80,12 +80,12 @@ impl Judge {
                 for (version, commit) in [(Version::Wc, wc), (Version::Ric, ric)] {
                     let job = carried.job(&mut self.executor, commit)?;
                     ruling = self.version(job, version, 1)?;
-                    if ruling != Ruling::BorneOut {
+                    if ruling != Ruling::Confirmed {
                         break;
                     }
                 }
             }
-            if ruling == Ruling::BorneOut {
+            if ruling == Ruling::Confirmed {
                 return Ok(ruling);
             }
             rulings.push(ruling);
@@ -109,10 +109,10 @@ impl Judge {
                 *has_failed |= verdict.shows_bug();
             }
             if !has_failed.contains(&false) {
-                return Ok(Ruling::BorneOut);
+                return Ok(Ruling::Confirmed);
             }
         }
         let passing = job.tests.iter().zip(has_failed).find(|(_, has_failed)| version.has_bug() && !has_failed);
-        Ok(passing.map_or(Ruling::BorneOut, |(test, _)| Ruling::Disproved(format!("{test} passes at {version}"))))
+        Ok(passing.map_or(Ruling::Confirmed, |(test, _)| Ruling::Disproved(format!("{test} passes at {version}"))))
     }
 }

@@ -20,7 +20,7 @@ use crate::{
 pub struct Pace {
     /// The repository
     clone: PathBuf,
-    /// Keep the finds of the full run in this new data folder
+    /// Keep the regressions of the full run in this new data folder
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     /// Only fixes committed by this time, such as 2021-06-01T00:00:00Z

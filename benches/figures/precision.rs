@@ -1,4 +1,4 @@
-//! `precision`: are our finds real, and are ordinary bugs left alone?
+//! `precision`: are the mined regressions real, and are ordinary bugs left alone?
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -20,13 +20,13 @@ use crate::{
     support::{self, Result},
 };
 
-/// Whether plain Maven or Gradle bears out our finds, and whether ordinary bugs are reported
+/// Whether plain Maven or Gradle confirms our regressions, and whether ordinary bugs are reported
 #[derive(Args)]
 pub struct Precision {
     /// A data folder to pick from; may be repeated [default: no picks]
     #[arg(long, value_name = "DIR")]
     data: Vec<PathBuf>,
-    /// How many finds the build tool decides on
+    /// How many regressions the build tool rechecks
     #[arg(long, value_name = "N", default_value_t = 30)]
     picks: usize,
     /// How many histories with an ordinary bug are generated and mined
@@ -55,7 +55,7 @@ impl Precision {
             let count = |wanted: fn(&Ruling) -> bool| picks.iter().filter(|it| wanted(&it.ruling)).count().to_string();
             [
                 name.to_owned(),
-                count(|ruling| *ruling == Ruling::BorneOut),
+                count(|ruling| *ruling == Ruling::Confirmed),
                 count(|ruling| matches!(ruling, Ruling::Disproved(_))),
                 count(|ruling| matches!(ruling, Ruling::Undecided(_))),
             ]
@@ -64,7 +64,7 @@ impl Precision {
         picks.iter().for_each(|pick| by_project.entry(&pick.project).or_default().push(pick));
         let lines = by_project.into_iter().map(|(project, picks)| line(project, picks));
         let all = line("All", picks.iter().collect());
-        support::print_table(["Picks", "borne out", "disproved", "could not be run"], lines.chain([all]));
+        support::print_table(["Picks", "confirmed", "disproved", "could not be run"], lines.chain([all]));
 
         let count = |wanted: fn(&Funnel) -> bool| histories.iter().filter(|it| wanted(&it.funnel)).count();
         let (seen, reported) = (count(|funnel| funnel.real_fixes > 0), count(|funnel| funnel.regressions > 0));

@@ -86,7 +86,7 @@ struct Scored {
 
 impl Scored {
     fn counts(&self) -> bool {
-        matches!(self.found, Found::PublishedRic { .. } | Found::OtherRic { ours: Some(Ruling::BorneOut), .. })
+        matches!(self.found, Found::PublishedRic { .. } | Found::OtherRic { ours: Some(Ruling::Confirmed), .. })
     }
 
     fn leaves_the_count(&self) -> bool {
@@ -183,7 +183,7 @@ impl Recall {
                 if let Some(judge) = judge {
                     let tests = if row.tests.is_empty() { &record.tests } else { &row.tests };
                     ours = Some(judge.regression(&find.replay()?)?);
-                    if ours != Some(Ruling::BorneOut) {
+                    if ours != Some(Ruling::Confirmed) {
                         published = Some(judge.claim(project, commits, tests)?);
                     }
                 }
@@ -209,7 +209,7 @@ impl Recall {
     }
 }
 
-/// A find of the row's fix, or of the same ric and test under a merged or cherry-picked twin of that fix.
+/// A regression with the row's fix, or of the same ric and test under a merged or cherry-picked twin of that fix.
 fn best_find<'a>(case: &Case, finds: &'a Finds) -> Result<Option<&'a Find>> {
     let mut ids = Vec::new();
     for row in case.rows() {
@@ -233,7 +233,7 @@ fn cause(report: &CandidateReport, row: &Row) -> String {
     let obstacle = report.obstacle.iter().map(|obstacle| (false, obstacle.reason, &obstacle.detail));
     match dropped.chain(obstacle).max() {
         Some((_, reason, detail)) => format!("{}: {detail}", reason.describe()),
-        None => "no test goes with the commit".into(),
+        None => "no test belongs to the commit".into(),
     }
 }
 
@@ -274,7 +274,7 @@ fn summarise(repositories: &BTreeMap<String, Repository>) {
     let all = line("All", repositories.values().flat_map(|repository| &repository.rows).collect());
     println!();
     support::print_table(
-        ["Repository", "duplicates", "rows", "same ric", "other ric", "borne out", "missed", "disproved", "recall"],
+        ["Repository", "duplicates", "rows", "same ric", "other ric", "confirmed", "missed", "disproved", "recall"],
         each.chain([all]),
     );
     let rankings = repositories.iter().filter_map(|(name, repository)| {

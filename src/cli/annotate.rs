@@ -11,7 +11,7 @@ use crate::{
     },
 };
 
-/// Correct a regression's critical changes or tags, comment on it, or withdraw it; with no option, list what was said
+/// Correct a regression's critical changes or tags, comment on it, or withdraw it; with no option, list annotations
 ///
 /// LINES is FILE:12 or FILE:12-15 for lines that the change adds, FILE:old:12-15 for lines that it removes, or FILE for
 /// all of them. The end of a path is enough.
@@ -22,12 +22,12 @@ use crate::{
     regminer annotate 3fa9 --withdraw 'the test depends on the date'"
 )]
 pub struct AnnotateArgs {
-    /// The regression's id, or a unique start of it
+    /// The regression's id, or a unique prefix of it
     id: String,
-    /// The change whose lines are meant
+    /// Which change the lines belong to
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     of: Side,
-    /// These recommended lines are critical indeed
+    /// Confirm that these lines are critical
     #[arg(long, value_name = "LINES", value_parser = lines)]
     confirm: Vec<LineChange>,
     /// These lines are not critical
@@ -36,25 +36,25 @@ pub struct AnnotateArgs {
     /// These lines are critical too
     #[arg(long, value_name = "LINES", value_parser = lines)]
     add: Vec<LineChange>,
-    /// Probe the changes as they are edited; exits with 1 unless they do what the whole change does
+    /// Run the test with the edited changes; exits with 1 unless they have the same effect as the whole change
     #[arg(long)]
     check: bool,
     /// Add a tag
     #[arg(long, value_name = "TAG")]
     tag: Vec<String>,
-    /// Take a tag off, whatever its evidence
+    /// Remove a tag, whatever the evidence for it
     #[arg(long, value_name = "TAG")]
     dispute: Vec<String>,
-    /// Add a comment, which search then finds
+    /// Add a searchable comment
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     comment: Option<String>,
-    /// Take it out of search, dump, pack and d4j, even if it is mined again
+    /// Exclude it from search, dump, pack and d4j, even if it is mined again
     #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
     withdraw: Option<String>,
     /// Undo a withdrawal
     #[arg(long, conflicts_with = "withdraw")]
     reinstate: bool,
-    /// Whom the annotation is from [default: $USER]
+    /// The author of the annotation [default: $USER]
     #[arg(long, env = "REGMINER_AUTHOR", value_name = "NAME")]
     author: Option<String>,
 }

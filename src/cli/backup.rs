@@ -21,7 +21,7 @@ impl BackupArgs {
         let copied = backup::back_up(&context.service, &self.file, &context.control)?;
         if !copied.damaged.is_empty() {
             let count = copied.damaged.len();
-            context.control.note(format!("Damaged blobs were left out ({count}); `regminer doctor` tells more."));
+            context.control.note(format!("Damaged blobs were left out ({count}); run `regminer doctor` for details."));
         }
         let file = self.file.display();
         context.print(&copied, || format!("Wrote {} rows and {} blobs to {file}.", copied.rows, copied.blobs))?;

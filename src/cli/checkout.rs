@@ -18,7 +18,7 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer checkout 3fa9 --at buggy -w bug")]
 pub struct CheckoutArgs {
-    /// The regression's id, or a unique start of it
+    /// The regression's id, or a unique prefix of it
     id: String,
     /// The version
     #[arg(long, value_name = "VERSION", default_value = "buggy", ignore_case = true, value_parser = versions())]

@@ -53,7 +53,7 @@ impl WorkerArgs {
 #[derive(Args)]
 #[command(next_help_heading = "On many machines")]
 pub struct DispatchArgs {
-    /// Have the workers of this Temporal (host:port) mine, into their dataset server. Ctrl-C ends only the waiting
+    /// Queue the repositories on this Temporal server (host:port) for workers to mine. Ctrl-C stops only the waiting
     #[arg(long, value_name = "ADDR",
         conflicts_with_all = ["fix", "fixes", "rev", "jobs", "again", "engine", "build", "synthesize", "endpoint"])]
     pub cluster: Option<String>,
@@ -108,7 +108,7 @@ impl DispatchArgs {
         }
         control.note(format!("Queued: {total}. Waiting for `regminer worker`s to mine them."));
         let runs = cluster::follow(&*cluster, ids, control)
-            .inspect_err(|_| control.note("The runs go on. Repeat the command to wait for them again."))?;
+            .inspect_err(|_| control.note("The runs continue. Repeat the command to wait for them again."))?;
         let mut funnel = Funnel::default();
         runs.iter().filter_map(|run| run.progress.as_ref()).for_each(|progress| funnel.add(&progress.funnel));
         let text = || format!("{}{}", runs.iter().map(line).collect::<String>(), funnel_text(&funnel));

@@ -22,14 +22,14 @@ use crate::{
     },
 };
 
-/// Find a smallest part of ric's diff that still breaks the test, or of rfc's that still fixes it
+/// Reduce the inducing commit (ric) to the lines that break the test, or the fix (rfc) to those that fix it
 ///
-/// The patch goes to stdout. Ctrl-C or a spent budget gives the best so far.
+/// The patch goes to stdout. After Ctrl-C, or when the budget runs out, it is the best result so far.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer critical 3fa9\n  regminer critical 3fa9 --of rfc -o fix.patch\n  \
     regminer critical 3fa9 --algorithm ddmin --json\n  regminer critical --all project:my-project")]
 pub struct CriticalArgs {
-    /// The regression's id, or a unique start of it; with --all, a query
+    /// The regression's id, or a unique prefix of it; with --all, a query
     #[arg(required_unless_present = "all")]
     id: Option<String>,
     /// Which change to reduce
@@ -50,13 +50,13 @@ pub struct CriticalArgs {
     /// Search even if a minimal result is stored
     #[arg(long)]
     again: bool,
-    /// Give the changes as annotations have edited them, and search for nothing
+    /// Print the changes as edited by annotations, without searching
     #[arg(long, conflicts_with_all = ["algorithm", "granularity", "engine", "budget", "again"])]
     edited: bool,
     /// Write the patch to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Compute both changes of every verified regression that lacks them, and compute the tags of all again
+    /// Compute both changes of every verified regression that lacks them, and recompute all tags
     #[arg(long, conflicts_with_all = ["of", "algorithm", "granularity", "engine", "again", "edited", "output"])]
     all: bool,
 }
@@ -102,7 +102,11 @@ impl CriticalArgs {
 fn describe(reduction: &Reduction) -> String {
     let Reduction { of, base, critical, whole_lines, steps, .. } = reduction;
     let does = if *of == Side::Ric { "break" } else { "fix" };
-    let ending = if critical.minimal { "No single change can go" } else { "The search was cut short, so more may go" };
+    let ending = if critical.minimal {
+        "No single change can be removed"
+    } else {
+        "The search was cut short, so a smaller result may exist"
+    };
     format!(
         "{} of the {whole_lines} changed lines of {of} {does} the test, applied to {} ({}). {ending}. Probes: {}.\n{}",
         critical.lines,

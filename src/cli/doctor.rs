@@ -18,7 +18,7 @@ pub struct DoctorArgs {
     /// Delete what is damaged, so that it is made again when needed; records and annotations stay
     #[arg(long)]
     repair: bool,
-    /// First take damaged and missing blobs from this backup
+    /// First restore damaged and missing blobs from this backup
     #[arg(long, value_name = "FILE", requires = "repair")]
     from: Option<PathBuf>,
 }

@@ -24,9 +24,9 @@ use crate::{
     regminer dump 'date:>2024-06' --format swe-bench -o recent.jsonl\n\n\
     Exits with 1 if a match could not be made a SWE-bench instance.")]
 pub struct DumpArgs {
-    /// A query as for `search`; none matches all
+    /// A query as for `search` [default: all regressions]
     query: Vec<String>,
-    /// [default: by the ending of FILE, else jsonl]
+    /// [default: from the extension of FILE, or else jsonl]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<FileFormat>,
     /// [default: standard output]
@@ -36,11 +36,11 @@ pub struct DumpArgs {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum FileFormat {
-    /// One record a line
+    /// One record per line
     Jsonl,
     Csv,
     Parquet,
-    /// One instance a line; this runs each regression's suite, once
+    /// One instance per line; this runs each regression's suite, once
     SweBench,
     /// As jsonl, with facts only, and with bug numbers; an existing FILE is extended
     Catalogue,

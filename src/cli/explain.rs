@@ -10,9 +10,9 @@ use crate::{
     service::mining::{self, Explanation},
 };
 
-/// Tell why a commit gave a regression, or where it dropped out
+/// Explain why a commit gave a regression, or why it did not
 ///
-/// A commit that mining has not looked into is mined first.
+/// A commit that has not been mined yet is mined first.
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer explain ../my-project 1a2b3c4")]
 pub struct ExplainArgs {
@@ -52,7 +52,7 @@ impl ExplainArgs {
             let _ = write!(text, "\nThe log of the failed build:\n{log}");
         }
         let source = shlex::try_quote(&self.source).unwrap_or_default();
-        let _ = writeln!(text, "\nTo look into it afresh: regminer mine {source} --fix {commit} --again");
+        let _ = writeln!(text, "\nTo mine it again: regminer mine {source} --fix {commit} --again");
         text
     }
 }

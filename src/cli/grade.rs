@@ -11,13 +11,13 @@ use crate::{
     service::{grades, regressions},
 };
 
-/// Apply a candidate fix to buggy, and judge it by the tests that pass after the real one
+/// Apply a candidate fix to the buggy version, and grade it with the tests that pass after the real fix
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer grade 3fa9 --patch candidate.diff\n  \
     git -C bug diff | regminer grade 3fa9 --patch -\n\n\
     Exits with 0 for `fixes`, and with 1 for does-not-apply, does-not-compile, still-fails, breaks-others and hangs.")]
 pub struct GradeArgs {
-    /// The regression's id, or a unique start of it
+    /// The regression's id, or a unique prefix of it
     id: String,
     /// A unified diff, or - for standard input. Changes to tests and to the build are ignored
     #[arg(long, value_name = "FILE")]

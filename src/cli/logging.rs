@@ -16,7 +16,7 @@ pub fn with_flag(command: Command) -> Command {
     }
     let flag = Arg::new(VERBOSE).short('v').long(VERBOSE).action(ArgAction::Count);
     let flag =
-        flag.help("Log to stderr; twice for more. REGMINER_LOG chooses in detail").help_heading("Global options");
+        flag.help("Log to stderr; -vv logs more. REGMINER_LOG gives finer control").help_heading("Global options");
     command.arg(flag).mut_subcommands(with_flag)
 }
 

@@ -27,7 +27,7 @@ use crate::{
 
 /// Find the regressions in Git histories
 ///
-/// Every candidate is stored as it ends, so a later call goes on after Ctrl-C, and looks only at what is new.
+/// Results are stored as they arrive. After Ctrl-C or new commits, the same command does only the remaining work.
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  regminer mine ../my-project\n  regminer mine owner/name --since 2020-01-01 --budget 30m --quick\n  \
@@ -37,19 +37,19 @@ pub struct MineArgs {
     /// A path, a Git URL, or owner/name on GitHub [default: the current folder]
     #[arg(value_name = "SOURCE")]
     sources: Vec<String>,
-    /// Also mine the repositories in this file: one a line, or a table with a column for them
+    /// Also mine the repositories in this file: one per line, or a table with a column for them
     #[arg(long, value_name = "FILE")]
     list: Option<PathBuf>,
-    /// Look only into this commit, on whatever branch or tag; may be repeated
+    /// Mine only this commit, on any branch or tag; may be repeated
     #[arg(long, value_name = "COMMIT")]
     fix: Vec<String>,
-    /// Look only into the commits in this file: one a line, or a table with a column rfc and perhaps one of repositories
+    /// Mine only the commits in this file: one per line, or a table with the columns rfc and, optionally, repository
     #[arg(long, value_name = "FILE")]
     fixes: Option<PathBuf>,
     /// Start from this commit, branch or tag instead of the current one
     #[arg(long, value_name = "REV")]
     rev: Option<String>,
-    /// Also look at every other branch and tag
+    /// Also mine every other branch and tag
     #[arg(long)]
     all_refs: bool,
     /// Only fixes committed on or after this day (UTC) or time
@@ -58,19 +58,19 @@ pub struct MineArgs {
     /// Only fixes committed on or before this day (UTC) or time
     #[arg(long, value_name = "DATE", value_parser = limits::until)]
     until: Option<Timestamp>,
-    /// Spend at most this long on each source, such as 90s or 1h, taking the likeliest fixes first
+    /// Spend at most this long on each source, such as 90s or 1h, trying the most likely fixes first
     #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     budget: Option<Duration>,
-    /// Leave out slow and unchanged tests, and most commits far from a fix. A later call without this catches up
+    /// Skip slow and unchanged tests, and most commits far from a fix. A later run without --quick tries them
     #[arg(long, conflicts_with = "again")]
     quick: bool,
     /// How many probes run at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
-    /// Also look into candidates that an earlier run has finished
+    /// Also mine the candidates that an earlier run has finished
     #[arg(long)]
     again: bool,
-    /// What probes the tests
+    /// What compiles and runs the tests
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     engine: EngineChoice,
     /// The build to use where a commit has both
@@ -82,10 +82,10 @@ pub struct MineArgs {
     /// Mine the built-in sample
     #[arg(long, conflicts_with_all = ["sources", "list", "fix", "fixes", "engine", "synthesize"])]
     sample: bool,
-    /// Have a model write tests for fixes that have none, from their messages and the issues that these name
+    /// Have a model write tests for fixes that have none, from their commit messages and linked issues
     #[arg(long, requires = "endpoint")]
     synthesize: bool,
-    /// Where those issues are: a folder of files such as 12.json or IO-12.md, or a URL with {id} in it
+    /// Where to find those issues: a folder of files such as 12.json or IO-12.md, or a URL with {id} in it
     #[arg(long, value_name = "PLACE", requires = "synthesize")]
     reports: Option<String>,
     #[command(flatten)]
@@ -100,7 +100,7 @@ impl MineArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let Context { service, control, .. } = context;
         if self.since.zip(self.until).is_some_and(|(since, until)| since > until) {
-            return Err(CliError::Usage("--since is later than --until, so no fix lies between; swap them"));
+            return Err(CliError::Usage("--since is later than --until, so no fix can match; swap them"));
         }
         let mut sources = self.sources;
         sources.extend(self.list.map(|list| lists::listed_repositories(&list)).transpose()?.into_iter().flatten());

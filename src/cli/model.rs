@@ -13,11 +13,11 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "The model")]
 pub struct ModelOptions {
-    /// The base of an OpenAI-compatible server, ending in /v1. Its key is read from REGMINER_API_KEY, or for
+    /// The base URL of an OpenAI-compatible server, ending in /v1. Its key is read from REGMINER_API_KEY, or for
     /// OpenAI itself also from OPENAI_API_KEY
     #[arg(long, value_name = "URL", requires = "model", value_parser = SecretUrlParser(Model::parse_endpoint))]
     endpoint: Option<Url>,
-    /// The name that the server knows the model by
+    /// The model's name on that server
     #[arg(long, value_name = "NAME", requires = "endpoint")]
     model: Option<String>,
     /// The route to use
@@ -26,7 +26,7 @@ pub struct ModelOptions {
     /// From 0 to 2: how much the replies vary
     #[arg(long, value_name = "T", default_value_t = 0.7, value_parser = temperature)]
     temperature: f64,
-    /// The longest reply
+    /// The maximum length of a reply, in tokens
     #[arg(long, value_name = "N", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..))]
     max_tokens: u32,
     /// How long to wait for one answer
@@ -49,10 +49,10 @@ pub struct GenerationArgs {
     #[arg(long, value_name = "N", default_value_t = GenerationOptions::SAMPLES,
         value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_SAMPLES)))]
     pub samples: u32,
-    /// Also show it the likeliest test class, with its helpers, and the constructors of classes that the report names
+    /// Also show the model the most likely test class and its helpers, and constructors of classes in the report
     #[arg(long, requires = "endpoint")]
     pub with_class: bool,
-    /// Show it the compiler's errors, and ask once more for each test that has any
+    /// If a test does not compile, show the model the errors and ask once more
     #[arg(long, requires = "endpoint")]
     pub repair: bool,
 }

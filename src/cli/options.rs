@@ -19,7 +19,7 @@ pub struct GlobalOptions {
     /// Print one JSON value on stdout, and nothing else
     #[arg(long, global = true)]
     pub json: bool,
-    /// Run mined code unconfined, with your rights
+    /// Run mined code without a sandbox, with your own permissions
     #[arg(long, global = true)]
     pub no_sandbox: bool,
 }

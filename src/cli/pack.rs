@@ -20,7 +20,7 @@ use crate::{
 #[command(after_help = "Examples:\n  regminer pack 3fa9 -o bug.tar.zst\n  regminer pack date:2024 -o bugs/\n\n\
     Exits with 1 if a catalogued match could not be verified, and so has no package.")]
 pub struct PackArgs {
-    /// A regression's id or a unique start of it; or a query as for `search`, where '' matches all
+    /// A regression's id or a unique prefix of it; or a query as for `search`, where '' matches all
     #[arg(value_name = "ID|QUERY")]
     what: String,
     /// The file for an id, or the folder for a query [default: the current folder]
@@ -40,7 +40,7 @@ impl PackArgs {
             found.as_ref().is_none_or(|found| found.is_err() && self.what.trim().chars().all(char::is_alphabetic));
         if found.is_none() && is_file {
             return Err(CliError::Usage(
-                "that is no id, and a query gives a package for each match; name a folder with -o",
+                "that is not an id, and a query gives a package for each match; name a folder with -o",
             ));
         }
         if is_word && !is_file {

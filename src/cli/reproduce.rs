@@ -42,13 +42,13 @@ pub struct ReproduceArgs {
     /// The commit with the bug [default: the parent of --fix, or else the current one]
     #[arg(long, value_name = "COMMIT")]
     at: Option<String>,
-    /// Keep only the tests that pass at this commit, and hand them to the miner
+    /// Keep only the tests that pass at this commit, and mine it with the best of them
     #[arg(long, value_name = "COMMIT")]
     fix: Option<String>,
-    /// Take the files of this folder as the model's replies
+    /// Use the files of this folder as the model's replies
     #[arg(long, value_name = "DIR", conflicts_with = "samples")]
     candidates: Option<PathBuf>,
-    /// Show tests only if more than this many fail alike [default: 1, or 0 with --fix]
+    /// Show tests only if more than this many fail in the same way [default: 1, or 0 with --fix]
     #[arg(long, value_name = "N")]
     threshold: Option<u32>,
     /// Write the tests into this folder, as 1.patch, 2.patch and so on
@@ -94,16 +94,20 @@ impl ReproduceArgs {
 fn summary(found: &Reproduction) -> String {
     let mut text = String::new();
     for (number, test) in (1..).zip(found.tests.iter().take(SHOWN)) {
-        let agreement = if test.agrees { ", as the report tells" } else { "" };
+        let agreement = if test.agrees { ", as in the report" } else { "" };
         let name = &test.test;
         let failure = &test.failure;
         let size = test.cluster_size;
-        let _ = writeln!(text, "{number}. {name}\n   {failure}\n   {size} fail so{agreement}\n\n{}", test.patch);
+        let _ =
+            writeln!(text, "{number}. {name}\n   {failure}\n   {size} fail in this way{agreement}\n\n{}", test.patch);
     }
     let _ = writeln!(text, "Of the {}.", found.counts.describe());
     let _ = match (found.tests.len().saturating_sub(SHOWN), found.counts.largest_cluster) {
         (_, size @ 1..) if !found.selected => {
-            writeln!(text, "No more than {size} fail alike, which is too few to trust; --threshold 0 shows them.")
+            writeln!(
+                text,
+                "No more than {size} fail in the same way, which is too few to trust; --threshold 0 shows them."
+            )
         }
         (0, _) => Ok(()),
         (more, _) => writeln!(text, "--output DIR and --json also give the {more} that rank lower."),

@@ -16,9 +16,9 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer run 3fa9\n  regminer run 3fa9 --at ric --times 20\n  \
     regminer run 3fa9 --engine build-tool\n\n\
-    Exits with 1 if a version behaves otherwise than recorded.")]
+    Exits with 1 if a version does not behave as recorded.")]
 pub struct RunArgs {
-    /// The regression's id, or a unique start of it
+    /// The regression's id, or a unique prefix of it
     id: String,
     /// The version to run
     #[arg(long, value_enum, ignore_case = true, default_value_t, value_name = "VERSION")]

@@ -27,7 +27,7 @@ Filters: project: tag: exception: verdict: status: mark: flaky: exact: date: int
          critical: critical-fix: analysed: id: commit: wc: ric: buggy: rfc: similar: snapshot: withdrawn:
          message: test: path: diff: failure: comment:")]
 pub struct SearchArgs {
-    /// Words, "phrases", AND, OR, NOT, filters, a hash or a stack trace; none lists all
+    /// Words, "phrases", AND, OR, NOT, filters, a hash or a stack trace [default: all regressions]
     query: Vec<String>,
     /// The most hits to print [default: 20 as text on a terminal, else all]
     #[arg(long, value_name = "N")]

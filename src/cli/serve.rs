@@ -22,13 +22,13 @@ use crate::{
     after_help = "Examples:\n  regminer serve --demo\n  regminer serve --listen 0.0.0.0:8080 --allow-host github.com"
 )]
 pub struct ServeArgs {
-    /// The address and port; port 0 takes any free one. Beyond loopback, changes need a token
+    /// The address and port; port 0 takes any free one. On any address but loopback, changes need a token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
-    /// Ask for tokens on loopback too, and take any host name, as is needed behind a proxy
+    /// Require tokens on loopback too, and accept any host name. Use this behind a proxy
     #[arg(long)]
     public: bool,
-    /// Beyond loopback, a host whose repositories may be cloned over https; may be repeated
+    /// A host from which a public server may clone over https; may be repeated
     #[arg(long, value_name = "HOST", value_parser = host)]
     allow_host: Vec<String>,
     /// Compute critical changes only on request, and not in the background for whatever lacks them
@@ -68,7 +68,7 @@ impl ServeArgs {
         if server.access() == Access::Public {
             context
                 .control
-                .note("Anyone who reaches it may read. To run or change, they need `regminer token create`.");
+                .note("Anyone who can reach it may read. Runs and changes need a token from `regminer token create`.");
         }
         server.run(service, jobs, &context.control)?;
         Ok(Answer::Yes)

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer show 3fa9\n  regminer show 3fa9 --timeline --json")]
 pub struct ShowArgs {
-    /// The regression's id, or a unique start of it
+    /// The regression's id, or a unique prefix of it
     id: String,
     /// Print the probes that found it instead
     #[arg(long)]

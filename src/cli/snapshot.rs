@@ -18,7 +18,7 @@ use crate::{
 pub struct SnapshotArgs {
     /// Letters, digits, dots, dashes and underscores
     name: Option<String>,
-    /// A query as for `search`; none matches all, or shows the snapshot if it exists
+    /// A query as for `search`; if omitted, all regressions, or the existing snapshot is shown
     query: Vec<String>,
     /// Also write it to a file, for `import` on another machine
     #[arg(short, long, value_name = "FILE", requires = "name")]

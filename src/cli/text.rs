@@ -18,14 +18,15 @@ pub fn funnel_text(Funnel { commits, candidates, pending, real_fixes, regression
         }
     };
     if *pending > 0 {
-        let _ = writeln!(text, "{:>13}  not reached within the budget; run it again to go on", format!("-{pending}"));
+        let _ =
+            writeln!(text, "{:>13}  not reached within the budget; run it again to continue", format!("-{pending}"));
     }
     losses(&mut text, false);
     let _ = writeln!(text, "{real_fixes:>7}  real fixes");
     losses(&mut text, true);
     let _ = writeln!(
         text,
-        "{regressions:>7}  regressions\n\n`regminer explain SOURCE COMMIT` tells what became of one commit."
+        "{regressions:>7}  regressions\n\n`regminer explain SOURCE COMMIT` explains the result for one commit."
     );
     text
 }

@@ -28,7 +28,7 @@ enum Action {
     /// List the tokens' names
     #[command(after_help = "Example:\n  regminer token list")]
     List,
-    /// Withdraw a token; a running server refuses it at once
+    /// Revoke a token; a running server refuses it at once
     #[command(after_help = "Example:\n  regminer token revoke ci")]
     Revoke {
         /// The name it was created with
@@ -42,7 +42,7 @@ impl TokenArgs {
             Action::Create { name } => {
                 let TokenSecret(secret) = tokens::create(&context.service, &name.parse()?)?;
                 context.print(&json!({ "name": name, "token": secret }), || secret.clone())?;
-                context.control.note("Keep it now: only its hash is stored.");
+                context.control.note("Save it now: only its hash is stored.");
             }
             Action::List => {
                 let tokens = tokens::list(&context.service)?;

@@ -10,12 +10,12 @@ use crate::{
     store::IdPrefix,
 };
 
-/// Check a stored regression or a package file, by compiling and running all four versions afresh
+/// Check a stored regression or a package file, by compiling and running all four versions from source
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer verify 3fa9\n  regminer verify bug.tar.zst\n\n\
-    Exits with 1 if a version behaves otherwise than recorded.")]
+    Exits with 1 if a version does not behave as recorded.")]
 pub struct VerifyArgs {
-    /// A regression's id or a unique start of it, or a package
+    /// A regression's id or a unique prefix of it, or a package
     #[arg(value_name = "ID|FILE")]
     what: PathBuf,
 }

@@ -40,7 +40,7 @@ const GRACE_WHEN_STOPPED: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum CriticalError {
-    #[error("the change of {0} cannot be reduced: with all of it, the test gives {1}; `regminer verify` tells more")]
+    #[error("the change of {0} cannot be reduced: with all of it, the test gives {1}; see `regminer verify`")]
     NotReproduced(Side, Box<Verdict>),
     #[error(
         "the change of {0} cannot be reduced: the test does the same without it, so the cause is the JDK or the migration"

@@ -91,7 +91,7 @@ fn heading(file: &Document, (line, text): &(usize, String)) -> Result<Option<Hea
 fn entry(line: &str) -> Result<Entry, String> {
     let entry: Entry = serde_json::from_str(line).map_err(|error| {
         let cause = error.to_string().replace(" at line 1 column", " at column");
-        format!("this is not a record as `regminer dump` writes them, one a line ({cause})")
+        format!("this is not a record as `regminer dump` writes them, one per line ({cause})")
     })?;
     let Record { id, rfc, ric, .. } = entry.record;
     if id != RegressionId::of(rfc, ric) {

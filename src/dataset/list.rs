@@ -50,7 +50,7 @@ impl HashPrefix {
         let shown: String = text.chars().take(60).collect();
         Err(if text.replace(',', ".").parse::<f64>().is_ok() && text.len() > 3 {
             format!(
-                "{shown:?} is a hash that a spreadsheet took for a number; format the column as text and fill it again"
+                "{shown:?} is a hash that a spreadsheet turned into a number; format the column as text and retype it"
             )
         } else {
             format!("{shown:?} is not a commit hash of 4 to 40 hexadecimal digits")
@@ -361,7 +361,10 @@ mod tests {
     fn a_fault_is_named_with_its_line() {
         for (text, words) in [
             ("repo,rfc\r\n\r\n\r\na/b,main\r\n", "line 4: \"main\" is not a commit hash"),
-            ("repo;rfc\na/b;1,23457E+11\n", "line 2: \"1,23457E+11\" is a hash that a spreadsheet took for a number"),
+            (
+                "repo;rfc\na/b;1,23457E+11\n",
+                "line 2: \"1,23457E+11\" is a hash that a spreadsheet turned into a number",
+            ),
             ("repo,rfc,tests\na/b,abc1234,Lonely\n", "line 2: \"Lonely\" is not a test name"),
             ("repo,rfc,note\na/b,abc1234,\"two\nlines\"\n\na/b,main,\"and\nmore\"", "line 5: \"main\""),
             ("abc123x\nabc1234\n", "line 1: \"abc123x\" is not a commit hash"),

@@ -24,7 +24,7 @@ pub fn scratch_file(cache: &Path) -> ScratchFile {
     tempfile::spooled_tempfile_in(MEMORY_BYTES, cache)
 }
 
-/// JSON values, one a line, in a scratch file.
+/// JSON values, one per line, in a scratch file.
 pub struct JsonLines {
     pub file: ScratchFile,
     pub count: usize,

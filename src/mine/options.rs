@@ -32,7 +32,7 @@ pub struct Options {
     pub until: Option<Timestamp>,
     pub budget: Option<Duration>,
     pub jobs: usize,
-    /// Also look into candidates that an earlier run has finished.
+    /// Also mine the candidates that an earlier run has finished.
     pub again: bool,
     /// Leave out slow and unchanged tests, and most commits far from a fix.
     pub quick: bool,

@@ -162,14 +162,14 @@ pub struct Critical {
     pub changes: Vec<LineChange>,
     /// The lines that its patch adds, and those that it removes.
     pub lines: u32,
-    /// No single change can go. False if the search was cut short.
+    /// No single change can be removed. False if the search was cut short.
     pub minimal: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Algorithm {
-    /// From what the test ran, through files, declarations and hunks, keeping together what must compile together
+    /// Starts from what the test ran, then removes files, declarations and hunks, respecting dependencies
     #[default]
     Guided,
     /// Zeller and Hildebrandt's ddmin

@@ -36,7 +36,7 @@ pub enum Remark {
     RejectChange(OnChange),
     /// These lines are critical too.
     AddChange(OnChange),
-    /// What a probe made of the changes as they had been edited. Only regminer itself adds this.
+    /// The result of running the test with the edited changes. Only regminer itself adds this.
     Check {
         of: Side,
         commit: CommitId,
@@ -73,7 +73,17 @@ impl fmt::Display for Remark {
             Self::ConfirmChange(it) => write!(f, "confirmed a critical change of {}: {}", it.of, it.change),
             Self::RejectChange(it) => write!(f, "rejected a critical change of {}: {}", it.of, it.change),
             Self::AddChange(it) => write!(f, "added a critical change of {}: {}", it.of, it.change),
-            Self::Check { of, effect, .. } => write!(f, "checked the edited change of {of}: it {effect}"),
+            Self::Check { of, effect, .. } => {
+                let outcome = match (effect, of) {
+                    (Effect::Reproduces, Side::Ric) => "fails as it does at ric",
+                    (Effect::Reproduces, Side::Rfc) => "passes",
+                    (Effect::NoEffect, Side::Ric) => "still passes",
+                    (Effect::NoEffect, Side::Rfc) => "still fails",
+                    (Effect::OtherFailure, _) => "fails in another way",
+                    (Effect::DoesNotCompile, _) => "does not compile",
+                };
+                write!(f, "checked the edited change of {of}: with these lines, the test {outcome}")
+            }
             Self::AddTag { tag } => write!(f, "added the tag {tag}"),
             Self::DisputeTag { tag } => write!(f, "disputed the tag {tag}"),
             Self::Comment { text } => write!(f, "commented: {text}"),

@@ -33,19 +33,19 @@ pub enum DropReason {
 impl DropReason {
     pub fn describe(self) -> &'static str {
         match self {
-            Self::NoTest => "no test goes with the commit",
+            Self::NoTest => "no test belongs to the commit",
             Self::NotReproduced => "no test that the model wrote fails before the commit and passes at it",
             Self::FixUnbuildable => "the project does not build at the commit",
             Self::UnfitAtFix => "the test does not compile at the commit",
             Self::NotRunAtFix => "the test is skipped at the commit",
             Self::FailsAtFix => "the test does not pass at the commit",
-            Self::OrderDependent => "the test passes only after a sibling has run",
+            Self::OrderDependent => "the test passes only after another test has run",
             Self::ParentUnbuildable => "the project does not build at the parent",
-            Self::UnfitAtParent => "the test cannot run at the parent, as with a new feature",
+            Self::UnfitAtParent => "the test cannot run at the parent, for example because the feature is new",
             Self::PassesAtParent => "the test already passes at the parent",
             Self::NotTriedQuickly => "--quick leaves out the test, which is slow, unchanged or one of many",
             Self::NeverWorked => "the test passes at no earlier commit",
-            Self::HistoryUnbuildable => "the test fails back to where the project stops building",
+            Self::HistoryUnbuildable => "the test fails at every earlier commit until the project no longer builds",
             Self::NotFoundQuickly => "the test passes at none of the earlier commits that --quick tries",
             Self::NotConfirmed => "the result could not be confirmed in a new JVM",
             Self::Duplicate => "an older commit holds the same fix",

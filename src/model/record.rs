@@ -45,9 +45,9 @@ pub struct Record {
     #[schemars(with = "Option<CommitId>")]
     #[schema(value_type = Option<CommitId>, required)]
     pub wc: CommitId,
-    /// False where commits on which the tests cannot run hide the culprit.
+    /// False if the inducing commit is one of several on which the tests cannot run.
     pub ric_exact: bool,
-    /// Every commit that may be the culprit, newest first; `ric` alone if it is exact.
+    /// Every commit that may be the inducing one, newest first; `ric` alone if it is exact.
     pub ric_candidates: Vec<CommitId>,
     /// Committer dates, in RFC 3339.
     #[serde(with = "unknown::each")]
@@ -194,13 +194,13 @@ pub enum Mark {
     Confounded,
     /// The tests fail at `ric` in another way than at `buggy`.
     DifferentSignature,
-    /// The fix only takes back lines that `ric` changed.
+    /// The fix only reverts lines that `ric` changed.
     Revert,
     /// The fix changed what an existing test expects, and nothing else in it.
     ExpectationChanged,
     /// The tests come from a commit next to the fix.
     NeighbouringTest,
-    /// The tests were there, failing, before the fix.
+    /// The tests existed before the fix, and were failing.
     ExistingTest,
     /// A language model wrote the test. The project never had it.
     ModelWrittenTest,
@@ -211,11 +211,11 @@ impl Mark {
         match self {
             Self::Flaky => "The tests fail only on some runs.",
             Self::Confounded => "wc and ric needed different JDKs, repairs or migrations.",
-            Self::DifferentSignature => "The tests fail in another way at ric than at buggy.",
-            Self::Revert => "The fix only takes back lines that ric changed.",
+            Self::DifferentSignature => "The tests fail in different ways at ric and at buggy.",
+            Self::Revert => "The fix only reverts lines that ric changed.",
             Self::ExpectationChanged => "The fix changed what an existing test expects.",
             Self::NeighbouringTest => "The tests come from a commit next to the fix.",
-            Self::ExistingTest => "The tests were there, failing, before the fix.",
+            Self::ExistingTest => "The tests existed before the fix, and were failing.",
             Self::ModelWrittenTest => "A language model wrote the test. The project never had it.",
         }
     }
@@ -227,9 +227,9 @@ impl Mark {
 pub enum Repair {
     /// The JDK no longer takes the declared language level, or the code needs a later one.
     LanguageLevel { declared: u32, used: u32 },
-    /// An artifact that cannot be had was replaced by its nearest release.
+    /// An artifact that is not available was replaced by its nearest release.
     NearestRelease { artifact: String, wanted: String, used: String },
-    /// A dependency that cannot be had was left out.
+    /// A dependency that is not available was left out.
     DependencyDropped { artifact: String },
     /// A plugin that may have shaped the sources failed, and was left out.
     PluginSkipped { plugin: String },
@@ -278,7 +278,7 @@ impl fmt::Display for Migration {
             Self::Renamed { from, to } => write!(f, "Renamed {from} to {to}"),
             Self::OverrideDropped => f.write_str("Dropped an @Override that overrides nothing there"),
             Self::ThrowsAdded => f.write_str("Let the test throw checked exceptions"),
-            Self::Library { artifact } => write!(f, "Carried back the library {artifact}"),
+            Self::Library { artifact } => write!(f, "Added the test library {artifact}"),
         }
     }
 }

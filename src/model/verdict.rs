@@ -15,7 +15,7 @@ pub enum Verdict {
     },
     /// The test did not end within its time limit.
     Hang,
-    /// The JVM ended without a result, as on `System.exit`, or ran out of memory.
+    /// The JVM ended without a result, as on `System.exit`, or the test used up its heap.
     Crash {
         reason: String,
     },

@@ -52,7 +52,7 @@ pub enum Flaw {
     Altered { path: String, how: &'static str },
     #[error("is unsafe: {path:?} {how}; do not unpack it")]
     Unsafe { path: String, how: &'static str },
-    #[error("is past the limit of {0}; no package may be larger")]
+    #[error("exceeds the limit of {0}; no package may be larger")]
     TooLarge(&'static str),
     #[error("has more than {MAX_ENTRIES} entries; no package may have more")]
     TooMany,

@@ -54,7 +54,8 @@ pub fn unpack_from(
     let unreadable = |source| PackageError::Unreadable { file: file.to_owned(), source };
     let is_zstd = starts_as_package(input.fill_buf().map_err(unreadable)?);
     let reading = Reading { spool, manifest: None, found: BTreeMap::new(), root: None, bytes: 0, name_bytes: 0 };
-    let unpacked = if is_zstd { reading.all(input, control) } else { Err(Flaw::Foreign("it is no zstd file").into()) };
+    let unpacked =
+        if is_zstd { reading.all(input, control) } else { Err(Flaw::Foreign("it is not a zstd file").into()) };
     unpacked.map_err(|stop| match stop {
         ReadError::Flaw(flaw) => PackageError::Refused { file: file.to_owned(), flaw },
         ReadError::Ours(error) => error,

@@ -38,7 +38,7 @@ impl BuildFailure {
         matches!(self.verdict, Verdict::Unbuildable { .. })
     }
 
-    /// The first compile errors, one a line.
+    /// The first compile errors, one per line.
     pub fn log(&self) -> String {
         self.errors.iter().take(MAX_LOGGED_ERRORS).map(|error| format!("{error}\n")).collect()
     }

@@ -43,7 +43,7 @@ impl Tracker {
                 Ok(report) => return Ok(report),
                 Err(cause) => {
                     control.check()?;
-                    control.note(format!("Going on without the issue {id}: {cause}."));
+                    control.note(format!("Continuing without the issue {id}: {cause}."));
                 }
             }
         }
@@ -67,7 +67,7 @@ impl Tracker {
 /// Why an issue cannot be had.
 #[derive(Debug, thiserror::Error)]
 enum IssueError {
-    #[error("the tracker lacks it, or wants {TOKEN_VARIABLE}")]
+    #[error("the tracker does not have it, or needs {TOKEN_VARIABLE}")]
     NotFound,
     #[error("the tracker gave a web page; name the URL of its API")]
     WebPage,

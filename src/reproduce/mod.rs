@@ -146,7 +146,7 @@ impl Reproducer<'_> {
                 let prompt = prompt.repairing(&attempt.injected.source, &attempt.log, &class);
                 let reply = match model.get(&prompt, 1, control) {
                     Err(ReproduceError::Model(error)) if error.kind() != ErrorKind::Cancelled => {
-                        control.note(format!("Going on without repairs: {error}."));
+                        control.note(format!("Continuing without repairs: {error}."));
                         break;
                     }
                     replies => replies?.remove(0),
@@ -160,7 +160,7 @@ impl Reproducer<'_> {
         let errors: Vec<_> = tried.iter().filter(|attempt| !attempt.compiles()).map(|it| &it.verdict).collect();
         if let Some(commonest) = errors.iter().max_by_key(|error| errors.iter().filter(|other| other == error).count())
         {
-            control.note(format!("Of those that do not compile, the commonest is {commonest}"));
+            control.note(format!("The most common compile error is {commonest}"));
         }
         Reproduction::of(&tried, counts, report, generation.threshold, runner)
     }

@@ -32,13 +32,13 @@ const REPLIES_AT_ONCE: usize = 10;
 pub enum ModelError {
     #[error("the prompt is too long for the model ({0}); shorten the report, or lower --max-tokens")]
     TooLong(String),
-    #[error("cannot reach the model at {url}: {cause}; check --endpoint, and that its server runs")]
+    #[error("cannot reach the model at {url}: {cause}; check --endpoint, and that the server is running")]
     Unreachable { url: String, cause: String },
     #[error("{url} refuses the key ({said}); put the right one in REGMINER_API_KEY")]
     Key { url: String, said: String },
-    #[error("{url} refuses the request ({said}); check --endpoint, which as a rule ends in /v1, --model and --api")]
+    #[error("{url} refuses the request ({said}); check --endpoint, which usually ends in /v1, --model and --api")]
     Refused { url: String, said: String },
-    #[error("{url} gave no reply in {ATTEMPTS} attempts ({last}); the replies so far are kept, so a new run goes on")]
+    #[error("{url} gave no reply in {ATTEMPTS} attempts ({last}); the replies so far are kept for the next run")]
     GaveUp { url: String, last: String },
     #[error(transparent)]
     Cancelled(#[from] Cancelled),

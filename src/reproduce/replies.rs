@@ -76,7 +76,7 @@ pub fn ready_made(dir: &Path) -> Result<Vec<String>, ReproduceError> {
             return refused(path, "is larger than the limit of 64 KiB for a candidate".into());
         }
         if bytes.contains(&0) {
-            return refused(path, "is not UTF-8 text; save it as that, or take it out of the folder".into());
+            return refused(path, "is not UTF-8 text; save it as UTF-8, or take it out of the folder".into());
         }
         replies.push(String::from_utf8_lossy(&bytes).into_owned());
     }

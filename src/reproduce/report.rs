@@ -79,7 +79,7 @@ fn plain(text: &str) -> Result<String, ReproduceError> {
         return refused("is larger than the limit of 1 MiB; leave out its logs");
     }
     if text.contains('\0') {
-        return refused("is not UTF-8 text; save it as that");
+        return refused("is not UTF-8 text; save it as UTF-8");
     }
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").trim().to_owned())
 }
@@ -96,7 +96,7 @@ fn of_issue(json: &Value) -> Result<(String, String), ReproduceError> {
     let [title, body] = [["title", "summary"], ["body", "description"]]
         .map(|names| names.iter().map(|name| &fields[name]).find(|value| !value.is_null()).map(text_of));
     if title.is_none() && body.is_none() {
-        return refused("is JSON, but no issue: it has no `title` or `body`, and no `fields.summary`".into());
+        return refused("is JSON, but not an issue: it has no `title` or `body`, and no `fields.summary`".into());
     }
     Ok((title.unwrap_or_default(), body.unwrap_or_default()))
 }
@@ -152,7 +152,7 @@ mod tests {
         let large = "x".repeat(MAX_REPORT_BYTES + 1);
         for (text, cause) in [
             (" \n", "is empty"),
-            ("{\"message\": \"Not Found\"}", "no issue"),
+            ("{\"message\": \"Not Found\"}", "not an issue"),
             ("{\"title\": \"Twice", "cut short"),
             ("[{\"title\": \"a\"}, {\"title\": \"b\"}]", "a list of 2 issues"),
             ("T\0w\0", "not UTF-8"),

@@ -37,7 +37,7 @@ use crate::model::{Cancelled, Control, ErrorKind};
 pub enum SandboxError {
     #[error(
         "the sandbox does not work here ({0}); install bubblewrap and allow user namespaces, \
-         or pass --no-sandbox to run the project's code unconfined"
+         or pass --no-sandbox to run the project's code without one"
     )]
     Unavailable(String),
     #[error("{BUDGET_VARIABLE} must be a number of mebibytes, such as 4096")]

@@ -29,7 +29,7 @@ pub fn routes() -> OpenApiRouter<App> {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 struct VersionPath {
-    /// The regression's id, or a unique start of it.
+    /// The regression's id, or a unique prefix of it.
     id: String,
     version: Version,
 }
@@ -49,7 +49,7 @@ async fn get_diff(State(app): State<App>, Path(SidePath { id, of }): Path<SidePa
     Ok(attachment(&format!("{of}.diff"), OPAQUE, diff.await?))
 }
 
-/// What was done to the tests to fit them to a version
+/// What was done to the tests to migrate them to a version
 #[utoipa::path(get, path = "/regressions/{id}/versions/{version}/migration", tag = "files", params(VersionPath),
     responses((status = OK, description = "A diff", content_type = "application/octet-stream", body = inline(Bytes))))]
 async fn get_migration(

@@ -38,7 +38,7 @@ struct RunPath {
     id: String,
 }
 
-/// Store what became of a candidate that was mined elsewhere
+/// Store the result for a candidate that was mined elsewhere
 ///
 /// The packages of its regressions must have been imported. They become `verified`, and the commit is not mined again.
 #[utoipa::path(post, path = "/reports", tag = "cluster", request_body = CandidateReport,
@@ -47,7 +47,7 @@ async fn add_report(State(app): State<App>, Json(report): Json<CandidateReport>)
     app.call(move |app| reports::accept_report(&app.service, &report).map(|()| report.commit)).await.map(Json)
 }
 
-/// What became of those among some commits that have been mined
+/// The stored mining results for the given commits
 #[utoipa::path(post, path = "/reports/lookup", tag = "cluster", request_body = Vec<CommitId>,
     responses((status = OK, description = "Their reports", body = Vec<CandidateReport>)))]
 async fn find_reports(
@@ -73,7 +73,7 @@ async fn start_cluster_run(
     ask(app.cluster, |cluster| Ok(cluster.resume(&id).and_then(|()| cluster.runs(&[id]))?.remove(0))).await.map(Json)
 }
 
-/// Stop a run on the cluster. It ends once a worker has taken note
+/// Stop a run on the cluster. It ends as soon as its worker notices
 #[utoipa::path(post, path = "/cluster/runs/{id}/stop", tag = "cluster", params(RunPath),
     responses((status = OK, description = "The run", body = Project)))]
 async fn stop_cluster_run(
@@ -87,7 +87,8 @@ async fn ask<T: Send + 'static>(
     cluster: Option<Arc<dyn Cluster>>,
     call: impl FnOnce(&dyn Cluster) -> Result<T, ClusterError> + Send + 'static,
 ) -> Result<T, Problem> {
-    let none = || Problem::new(StatusCode::NOT_FOUND, "this server knows no cluster; start it with --cluster");
+    let none =
+        || Problem::new(StatusCode::NOT_FOUND, "this server is not connected to a cluster; start it with --cluster");
     let cluster = cluster.ok_or_else(none)?;
     let answer = tokio::task::spawn_blocking(move || call(&*cluster)).await.map_err(Problem::fault)?;
     answer.map_err(|error| Problem::of_kind(error.kind(), &error))

@@ -36,7 +36,7 @@ pub fn routes() -> OpenApiRouter<App> {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct SidePath {
-    /// The regression's id, or a unique start of it.
+    /// The regression's id, or a unique prefix of it.
     pub id: String,
     pub of: Side,
 }

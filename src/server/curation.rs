@@ -86,7 +86,7 @@ async fn list_snapshots(State(app): State<App>) -> Result<Json<Vec<SnapshotSumma
 
 /// A snapshot, as the file that `regminer import` takes
 #[utoipa::path(get, path = "/snapshots/{name}", tag = "regressions", params(("name" = String, Path)),
-    responses((status = OK, description = "Its heading, then one record a line", content_type = "application/jsonl", body = inline(Bytes))))]
+    responses((status = OK, description = "Its heading, then one record per line", content_type = "application/jsonl", body = inline(Bytes))))]
 async fn get_snapshot(State(app): State<App>, Path(name): Path<String>) -> Result<Response, Problem> {
     // Only a name of plain letters is ever found, so it is safe in a header.
     let file = format!("{name}.jsonl");

@@ -27,7 +27,7 @@ struct ProjectPath {
     id: String,
 }
 
-/// The repositories that have been added, and how far mining is with each
+/// The repositories that have been added, and the mining progress of each
 #[utoipa::path(get, path = "/projects", tag = "mining", responses((status = OK, description = "Oldest first", body = Vec<Project>)))]
 async fn list_projects(State(app): State<App>) -> Result<Json<Vec<Project>>, Problem> {
     app.call(|app| projects::list(&app.service, &app.jobs)).await.map(Json)
@@ -45,7 +45,7 @@ async fn add_project(
     Ok((StatusCode::ACCEPTED, Json(app.call(|app| projects::add(&app.service, &app.jobs, spec)).await?)))
 }
 
-/// How far mining is with a repository
+/// The mining progress of a repository
 #[utoipa::path(get, path = "/projects/{id}", tag = "mining", params(ProjectPath),
     responses((status = OK, description = "The project", body = Project)))]
 async fn get_project(State(app): State<App>, Path(path): Path<ProjectPath>) -> Result<Json<Project>, Problem> {

@@ -49,7 +49,10 @@ impl Problem {
 
     /// Something that no request should be able to cause.
     pub fn fault(error: impl std::fmt::Display) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("regminer met a fault ({error}); please report it"))
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            format!("regminer had an internal error ({error}); please report it"),
+        )
     }
 }
 

@@ -45,7 +45,7 @@ struct SearchParameters {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct RegressionPath {
-    /// The regression's id, or a unique start of it.
+    /// The regression's id, or a unique prefix of it.
     pub id: String,
 }
 

@@ -33,7 +33,7 @@ impl CheckedOut {
             control.note(format!("Left out {path}, which does not compile at {version}."));
         }
         for path in &suite_setup.reduced {
-            control.note(format!("Kept only some tests of {path}, which does not work whole at {version}."));
+            control.note(format!("Kept only some tests of {path}, because the others do not work at {version}."));
         }
         let SuiteSetup { left_out, reduced, .. } = suite_setup;
         Self { id, version, dir, jdk: recipe.jdk, tests: recipe.test_names, left_out, reduced }

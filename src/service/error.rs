@@ -79,13 +79,13 @@ pub enum D4jError {
     UnknownBug { project: String, number: u32 },
     #[error("{project}-{number} is deprecated: {reason}")]
     Withdrawn { project: String, number: u32, reason: String },
-    #[error("this folder was made by `regminer checkout`, which does not tell where the fix is; use `d4j checkout`")]
+    #[error("this folder was made by `regminer checkout`, which hides where the fix is; use `d4j checkout`")]
     NoHints,
     #[error("the sources do not compile:\n{0}")]
     Compilation(String),
     #[error("{test} did not run: {reason}")]
     NotRun { test: String, reason: String },
-    #[error("{0:?} is not the name of a class; give one a line, such as org.example.Parser")]
+    #[error("{0:?} is not the name of a class; give one per line, such as org.example.Parser")]
     BadClass(String),
     #[error("there is no class to measure; name some in a file with -i")]
     NothingToCover,

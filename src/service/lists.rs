@@ -64,14 +64,14 @@ pub fn prepare_fixes(
     let missing = rows.iter().zip(is_found).filter(|(_, is_found)| *is_found == Some(false));
     let mut faults = missing.map(|(row, _)| {
         let hash = row.rfc.as_ref().map_or("", list::HashPrefix::as_str);
-        document.fault_at(row.line, format!("the repository has no commit {hash}, or several that start so"))
+        document.fault_at(row.line, format!("the repository has no commit {hash}, or several with that prefix"))
     });
     if minings.is_empty() {
         let none = || document.fault(format!("lists no fix of {}", sources.join(" or ")));
         return Err(faults.next().unwrap_or_else(none).into());
     }
     // Published lists name commits of forks and of deleted branches, which must not stop the rest.
-    faults.for_each(|fault| control.note(format!("Warning: {fault}; it is passed over.")));
+    faults.for_each(|fault| control.note(format!("Warning: {fault}; it is skipped.")));
     Ok(minings)
 }
 

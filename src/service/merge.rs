@@ -82,7 +82,10 @@ pub(super) fn merge(
         }
     }
     if numbering.clashes > 0 {
-        control.note(format!("Bug numbers that are taken here: {}. Those bugs get local ones.", numbering.clashes));
+        control.note(format!(
+            "Bug numbers already in use in this store: {}. Those bugs get local numbers.",
+            numbering.clashes
+        ));
     }
     Ok(imported)
 }

@@ -14,7 +14,7 @@ use crate::{
 pub(super) const PROJECTS: Table<Project> = Table::new("projects", 1);
 /// How many of its latest regressions a project lists.
 pub const FOUND_KEPT: usize = 200;
-pub const BUDGET_SPENT: &str = "Its budget is spent.";
+pub const BUDGET_SPENT: &str = "Its time budget has run out.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]

@@ -41,7 +41,7 @@ pub struct Bug {
     /// Whether the compiler's errors go back to the model, once.
     #[serde(default)]
     pub repair: bool,
-    /// Tests are shown if more than this many fail alike. By default 1, or 0 with `fix`.
+    /// Tests are shown if more than this many fail in the same way. By default 1, or 0 with `fix`.
     pub threshold: Option<u32>,
 }
 

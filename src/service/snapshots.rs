@@ -23,7 +23,7 @@ const SNAPSHOTS: Table<Heading> = Table::new("snapshots", 1);
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct SnapshotSummary {
     pub name: String,
-    /// The SHA-256 of its records, one a line.
+    /// The SHA-256 of its records, one per line.
     pub digest: Digest,
     pub count: usize,
 }

@@ -74,7 +74,7 @@ pub(super) fn replace_listed(service: &Service, mined: &Record) -> Result<(), Se
 
 fn check_entry(service: &Service, entry: &Record, control: &Control) -> Result<EntryOutcome, ServiceError> {
     if entry.marks.contains(&Mark::ModelWrittenTest) {
-        let reason = "a model wrote its test, which the project therefore lacks; import its package";
+        let reason = "a model wrote its test, so the test is not in the project; import its package";
         return Ok(EntryOutcome::Broken(reason.into()));
     }
     let mut repo = sources::clone_of(service, entry.repository.as_deref(), &entry.project, control)?;
@@ -102,7 +102,7 @@ fn mine_fix_of(service: &Service, entry: &Record, repo: Repo, control: &Control)
     Ok(match (meant.min_by_key(|record| record.id != entry.id), found.first()) {
         (Some(record), _) => EntryOutcome::Found(record.clone().into()),
         (None, Some(other)) => {
-            EntryOutcome::Broken(format!("its fix is that of another regression, {}, with other tests", other.id))
+            EntryOutcome::Broken(format!("its fix belongs to another regression, {}, with other tests", other.id))
         }
         (None, None) => {
             EntryOutcome::Broken(tally.reports.first().and_then(why_dropped).unwrap_or("no test shows its fix".into()))

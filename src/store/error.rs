@@ -31,7 +31,7 @@ pub enum StoreError {
     MissingBlob(Digest),
     #[error("the blob {0} is damaged; run `regminer doctor --repair`, or import its package")]
     DamagedBlob(Digest),
-    #[error("{} cannot be read as a backup: {cause}; name a whole file that `regminer backup` wrote", path.display())]
+    #[error("{} cannot be read as a backup: {cause}; name a complete file from `regminer backup`", path.display())]
     UnsoundBackup { path: PathBuf, cause: io::Error },
     #[error("{} holds a store already; restore into a new folder with --data, or move this one away", .0.display())]
     Occupied(PathBuf),

@@ -116,7 +116,7 @@ impl Matrix {
                 _ => return Err(fault(&format!("the test {name:.80?} of column {} has another row above", named + 1))),
             }
             if tests.len() * columns.len() > MAX_CELLS {
-                return Err(document.fault("is past the limit of 2^30 cells for a matrix"));
+                return Err(document.fault("exceeds the limit of 2^30 cells for a matrix"));
             }
         }
         if let Some((column, (line, cell))) =
@@ -145,7 +145,7 @@ impl Matrix {
     }
 }
 
-/// The rows that are no comments, parted by the delimiter that splits most of the first 20.
+/// The rows that are not comments, split at the delimiter that splits most of the first 20.
 pub(super) fn table(document: &Document) -> impl Iterator<Item = (usize, Vec<String>)> {
     let rows = |delimiter| {
         let says_nothing = |first: &str| first.starts_with('#') || first.to_lowercase().starts_with("sep=");

@@ -18,13 +18,13 @@ pub enum OrderStrategy {
     /// By how much each adds to those before it
     #[default]
     Additional,
-    /// Of ten drawn at random, the least like those before it
+    /// Of ten tests drawn at random, the one least similar to those before it
     #[value(alias = "art")]
     AdaptiveRandom,
     /// By how well its words match those of the change
     #[value(alias = "ir")]
     Retrieval,
-    /// By its last time
+    /// By its last running time, fastest first
     Quickest,
     /// By the share of its runs that failed
     Failing,

@@ -15,16 +15,16 @@ use super::{Matrix, SuiteError};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum ReductionAlgorithm {
-    /// Greedy, by all that a test meets
+    /// Greedy, by each test's total coverage
     Total,
-    /// Greedy, by what it adds
+    /// Greedy, by the coverage that each test adds
     Additional,
     /// The essential tests, then greedy
     Ge,
-    /// As ge, and tests that another one covers are dropped on the way
+    /// Like ge, but also drops tests whose coverage is contained in another test's
     #[default]
     Gre,
-    /// Harrold, Gupta and Soffa's: the requirements that fewest tests meet come first
+    /// By Harrold, Gupta and Soffa: first the requirements that the fewest tests cover
     Hgs,
     /// The minimum, by integer programming
     Exact,

@@ -27,7 +27,7 @@ use crate::{
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorkspaceError {
-    #[error("{version} no longer builds here ({reason}); `regminer verify` tells more")]
+    #[error("{version} no longer builds here ({reason}); run `regminer verify` for details")]
     Unbuildable { version: Version, reason: String },
     #[error("{} holds files and is not an earlier checkout; name a new or empty folder", .0.display())]
     Occupied(PathBuf),

@@ -85,7 +85,7 @@ fn a_change_is_reduced_on_a_grid_and_annotated_on_its_diff_and_a_patch_is_tried(
     browser.click(&within_ric("//*[contains(@class, 'excerpt added')]//button[.='Reject']"));
     browser.wait_for("//*[@id='ric-critical'][not(.//*[contains(@class, 'excerpt added')])]");
     browser.click(&within_ric("//button[.='Check edits']"));
-    browser.wait_for(&within_ric("//p[contains(@class, 'checked')][contains(., 'it reproduces')]"));
+    browser.wait_for(&within_ric("//p[contains(@class, 'checked')][contains(., 'fails as it does at ric')]"));
     browser.press("//textarea[@name='text']", &format!("{MARKUP}\t{}", Browser::ENTER));
     browser.wait_for("//*[@id='annotations'][contains(., 'commented')]");
     browser.click("//button[.='Dispute']");

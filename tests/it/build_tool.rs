@@ -15,7 +15,7 @@ const GROOVY: &str = "<build><plugins><plugin>
     <executions><execution><goals><goal>compile</goal></goals></execution></executions>
   </plugin></plugins></build>";
 
-/// Breaks `Calc.twice` in `file`, and mends it with a test. Gives wc and ric.
+/// Breaks `Calc.twice` in `file`, and fixes it with a test. Gives wc and ric.
 fn break_and_fix(project: &mut Project, file: &str) -> [CommitId; 2] {
     let wc = project.commit("Add twice");
     let ric = project.edit(file, "n * 2", "n * n").commit("Break twice");

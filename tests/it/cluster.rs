@@ -124,7 +124,8 @@ fn a_killed_worker_and_a_restarted_server_end_with_the_records_of_a_local_run() 
     head.serve();
 
     // Asking again for a run that goes on waits for that one.
-    let mined = head.mine(&[&slow, &dead, quick, "--attempts", "2"]).exits(1).says("its worker fell silent").json();
+    let mined =
+        head.mine(&[&slow, &dead, quick, "--attempts", "2"]).exits(1).says("its worker stopped answering").json();
     let of = |source: &str| mined["runs"].as_array().unwrap().iter().find(|run| run["source"] == source).unwrap();
     assert_eq!([&slow, &dead, quick].map(|source| &of(source)["state"]), ["done", "failed", "done"]);
     assert!(of(&dead)["message"].as_str().unwrap().contains("cannot clone"), "{mined:#}");

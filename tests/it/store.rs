@@ -33,7 +33,7 @@ fn increment(store: &Store) {
 }
 
 #[test]
-fn a_damaged_blob_is_never_returned_and_storing_it_again_mends_it() {
+fn a_damaged_blob_is_never_returned_and_storing_it_again_repairs_it() {
     let dir = tempfile::tempdir().unwrap();
     let content = b"class A {}".repeat(10_000);
     let digest = Store::open(&dir).unwrap().blobs().put_stream(&content[..]).unwrap();

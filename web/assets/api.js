@@ -31,7 +31,7 @@ export async function send(method, path, body) {
   const type = body instanceof Blob ? "application/octet-stream" : "application/json";
   const headers = { "Content-Type": type, ...(token ? { Authorization: `Bearer ${token}` } : {}) };
   const response = await fetch(`/api/v1${path}`, { method, headers, body }).catch(() => {
-    throw new Error("the server does not answer; check that it still runs");
+    throw new Error("the server does not answer; check that it is still running");
   });
   const isRetried = response.status === 401 && (await signIn((await response.clone().json()).detail));
   return isRetried ? send(method, path, body) : response;

@@ -48,7 +48,7 @@ let refreshes = 0;
 export async function refresh() {
   const own = ++refreshes;
   const response = await fetch(location.href, { headers: { Accept: "text/html" } }).catch(() => null);
-  if (!response?.ok) throw new Error("the server does not answer, so this page may be out of date; check that it still runs");
+  if (!response?.ok) throw new Error("the server does not answer, so this page may be out of date; check that it is still running");
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (own !== refreshes) return;
   for (const part of document.querySelectorAll("[data-live]")) {

@@ -72,7 +72,7 @@ for (const section of document.querySelectorAll("[data-of]:has(.reduce)")) {
   /** @type {Record<string, import("./jobs.js").Report>} */
   const reports = {
     critical: { hear, summarise: (result) => `Done. Lines: ${result.lines}. Probes: ${result.steps.length}.` },
-    check: { summarise: ({ effect }) => `The edited change ${EFFECTS[effect] ?? effect}.` },
+    check: { summarise: () => "Done. The result is shown above." },
   };
   runs(form, null, begin, reports, of);
 }

@@ -15,5 +15,5 @@ async function begin() {
 }
 
 /** @type {(result: {selected: boolean}) => string} */
-const summarise = ({ selected }) => (selected ? "Done. The likeliest test is first." : "Done. No test is worth showing.");
+const summarise = ({ selected }) => (selected ? "Done. The best-ranked test is first." : "Done. No test was selected.");
 runs(form, element(".console", HTMLElement), begin, { reproduce: { summarise } });

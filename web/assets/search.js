@@ -32,7 +32,7 @@ async function show(address) {
     announcement.textContent = results.querySelector("#count")?.textContent ?? "";
   } catch {
     if (signal.aborted) return;
-    results.textContent = "The server does not answer. Check that it still runs, then search again.";
+    results.textContent = "The server does not answer. Check that it is still running, then search again.";
   }
   results.ariaBusy = "false";
 }

@@ -14,7 +14,7 @@ import { create, element, reason } from "./page.js";
  * @property {string} log
  */
 
-const PHASES = { validate: "Checking the fix", sweep: "Going back through the history", confirm: "Confirming in fresh JVMs" };
+const PHASES = { validate: "Checking the fix", sweep: "Going back through the history", confirm: "Confirming in new JVMs" };
 
 const timeline = element("#timeline", HTMLElement);
 const status = element("#step", HTMLElement);
@@ -85,7 +85,7 @@ function listen() {
 
 try {
   ({ points } = await call("GET", `/regressions/${timeline.dataset.regression}/timeline`));
-  status.textContent = points.length > 0 ? "Replay the search with Next or the arrow keys, or choose a commit." : "The search has left no steps.";
+  status.textContent = points.length > 0 ? "Replay the search with Next or the arrow keys, or choose a commit." : "The search recorded no steps.";
   if (points.length > 0) listen();
 } catch (error) {
   status.textContent = `The steps cannot be shown: ${reason(error)}.`;

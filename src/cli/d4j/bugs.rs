@@ -56,7 +56,7 @@ impl BidsArgs {
     }
 }
 
-/// Print facts of a project's bugs, as CSV
+/// Print facts about a project's bugs, as CSV
 #[derive(Args)]
 #[command(after_help = "Example:\n  regminer d4j query -p Larder -q revision.id.fixed,tests.trigger")]
 pub struct BugQueryArgs {

@@ -19,7 +19,7 @@ struct WorkDirArgs {
 
 #[derive(Args)]
 struct TestChoiceArgs {
-    /// Only the test classes that load a modified class
+    /// Run only the test classes that load a modified class
     #[arg(short, conflicts_with_all = ["test", "suite"])]
     relevant: bool,
     /// Only this test, as pkg.Class::method
@@ -84,7 +84,7 @@ pub struct CoverageArgs {
     folder: WorkDirArgs,
     #[command(flatten)]
     selection: TestChoiceArgs,
-    /// A file of the classes to measure, one a line [default: those that the fix modifies]
+    /// A file of the classes to measure, one per line [default: those that the fix modifies]
     #[arg(short, value_name = "FILE")]
     instrument: Option<PathBuf>,
 }

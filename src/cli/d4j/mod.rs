@@ -17,7 +17,7 @@ use crate::service::{ServiceError, d4j, error::D4jError};
 pub struct D4jArgs {
     #[command(subcommand)]
     command: D4jCommand,
-    /// Know only the bugs of this snapshot
+    /// Use only the bugs of this snapshot
     #[arg(long, global = true, env = "REGMINER_SNAPSHOT", value_name = "NAME")]
     snapshot: Option<String>,
 }

@@ -21,7 +21,7 @@ use crate::{
 #[command(after_help = "Examples:\n  regminer tests evaluate status:verified --csv scores.csv --plot scores.svg\n  \
     regminer tests evaluate project:jsoup --limit 10 --order mine.csv")]
 pub struct EvaluateArgs {
-    /// A query as for `search`; none matches all
+    /// A query as for `search` [default: all regressions]
     query: Vec<String>,
     /// Take only the first N matches
     #[arg(long, value_name = "N")]
@@ -38,13 +38,13 @@ pub struct EvaluateArgs {
     /// Draw the scores as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
-    /// What coverage counts
+    /// The unit of coverage
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     level: Level,
-    /// For adaptive-random
+    /// The random seed for adaptive-random
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// For each exact reduction
+    /// The time limit for each exact reduction
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = limits::budget)]
     time_limit: Duration,
     /// How many test classes run at once [default: the number of cores]

@@ -19,7 +19,7 @@ use crate::{
 pub struct MatrixExportArgs {
     #[command(flatten)]
     folder: ProjectDirArgs,
-    /// [default: by the ending of FILE, else json]
+    /// [default: from the extension of FILE, or else json]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<MatrixFormat>,
     /// What the matrix has a column for

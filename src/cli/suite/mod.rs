@@ -67,7 +67,7 @@ struct RunnerArgs {
     /// How many test classes run at once [default: the number of cores]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// A class that takes longer hangs
+    /// The time limit for each test class
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = limits::budget)]
     timeout: Duration,
 }
@@ -90,7 +90,7 @@ fn jobs(given: Option<NonZeroUsize>) -> usize {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 enum ListFormat {
-    /// A test a line
+    /// One test per line
     #[default]
     Text,
     /// Arguments for `mvn test`

@@ -12,7 +12,7 @@ use crate::{
     suite::{Level, OrderStrategy},
 };
 
-/// All tests, in the order that should find a fault soonest
+/// List all tests, in the order that should find a fault soonest
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer tests prioritize --by retrieval\n  \
     regminer tests prioritize --run --budget 30s\n\n\
@@ -22,10 +22,10 @@ pub struct PrioritizeArgs {
     folder: ProjectDirArgs,
     #[arg(long, value_enum, default_value_t, ignore_case = true, value_name = "ORDER")]
     by: OrderStrategy,
-    /// What coverage counts
+    /// The unit of coverage
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     level: Level,
-    /// For adaptive-random
+    /// The random seed for adaptive-random
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// For retrieval: a patch or any text [default: what changed since the last run]

@@ -15,9 +15,9 @@ use crate::{
     suite::{Level, Matrix, ReductionAlgorithm},
 };
 
-/// Fewer tests that cover the same code, or meet the same requirements of a matrix
+/// Find fewer tests that cover the same code, or meet the same requirements of a matrix
 ///
-/// Tests whose coverage is not on record are run first.
+/// Tests whose coverage has not been recorded are run first.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer tests reduce --algorithm exact --level line\n  \
     regminer tests reduce --matrix coverage.csv --loss-matrix kills.csv")]
@@ -29,13 +29,13 @@ pub struct ReduceArgs {
     /// What counts as a requirement
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     level: Level,
-    /// Reduce this CSV file and no folder: a row for each test, its name first, and 1 or 0 for each requirement
+    /// Reduce this CSV file instead of a project. Each row has a test's name, then 1 or 0 for each requirement
     #[arg(long, value_name = "FILE", conflicts_with_all = ["dir", "state", "level", "format"])]
     matrix: Option<PathBuf>,
     /// Also measure the loss on this matrix, such as one of killed mutants
     #[arg(long, value_name = "FILE")]
     loss_matrix: Option<PathBuf>,
-    /// After this long, the exact algorithm gives the best that it has
+    /// After this long, the exact algorithm returns its best result so far
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = limits::budget)]
     time_limit: Duration,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
@@ -68,8 +68,8 @@ impl ReduceArgs {
         let total = reduced.total;
         let met = reduced.requirements.met;
         let proof = match self.algorithm {
-            ReductionAlgorithm::Exact if reduced.minimum => " No fewer will do.",
-            ReductionAlgorithm::Exact => " Fewer may do.",
+            ReductionAlgorithm::Exact if reduced.minimum => " This is the minimum.",
+            ReductionAlgorithm::Exact => " A smaller set may exist.",
             _ => "",
         };
         let lost = reduced.requirements.lost.len();
@@ -79,13 +79,13 @@ impl ReduceArgs {
                 0 => {}
                 all if all == kept => {
                     return Err(CliError::Usage(
-                        "--loss-matrix has none of the kept tests; both have to name them alike",
+                        "--loss-matrix has none of the kept tests; both matrices must use the same test names",
                     ));
                 }
                 some => context.control.note(format!("The second matrix has no row for {some} of the kept tests.")),
             }
             let loss = reduced.loss.insert(second.loss(&reduced.kept));
-            context.control.note(format!("Of the second matrix they lose {} of {}.", loss.lost.len(), loss.met));
+            context.control.note(format!("In the second matrix they lose {} of {}.", loss.lost.len(), loss.met));
         }
         context.print(&reduced, || arguments.unwrap_or_else(|| reduced.kept.join("\n")))?;
         Ok(Answer::Yes)

@@ -7,9 +7,9 @@ use clap::Args;
 use super::{Answer, CliError, Context, ListFormat, ProjectDirArgs, RunnerArgs, conclude, summary};
 use crate::{service::suite, suite::Mode};
 
-/// The tests that the changes since the last run can affect, and why; all of them the first time
+/// List the tests that the changes since the last run can affect, and why; all of them the first time
 ///
-/// Only --run moves the record on. Uncommitted edits count, and nothing is written among your files.
+/// Only --run updates the record. Uncommitted edits count, and nothing is written among your files.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer tests select --run --junit results.xml\n  \
     mvn test $(regminer tests select --format maven)\n\n\

@@ -161,7 +161,7 @@ fn describe_running(about: &WorkflowExecutionDescription) -> (ProjectState, RunP
 /// Why an attempt failed. Temporal wraps that in failures of its own.
 fn reason(failure: &Failure) -> &str {
     match &failure.cause {
-        _ if failure.is_timeout().is_some() => "its worker fell silent",
+        _ if failure.is_timeout().is_some() => "its worker stopped answering",
         Some(cause) => reason(cause),
         None => &failure.message,
     }

@@ -33,7 +33,7 @@ pub(super) fn check(cache: &Path, mode: DoctorMode, control: &Control) -> CheckR
     let names = listed(damaged.iter().map(|path| path.strip_prefix(cache).unwrap_or(path).display()));
     Ok(match mode {
         _ if damaged.is_empty() => {
-            (CheckState::Ok, format!("the jars, downloads and clones in {} are sound", cache.display()))
+            (CheckState::Ok, format!("the jars, downloads and clones in {} are intact", cache.display()))
         }
         DoctorMode::CheckOnly => (CheckState::Problem, format!("damaged: {names}; run `regminer doctor --repair`")),
         DoctorMode::Repair(_) => {

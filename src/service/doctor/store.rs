@@ -22,7 +22,7 @@ pub(super) fn contents(service: &Service, mode: DoctorMode, control: &Control) -
     };
     let (mut damage, mut snapshots) = examine()?;
     if damage.blobs.is_empty() {
-        return Ok((CheckState::Ok, format!("its regressions and {} blobs are sound", damage.sound_blobs)));
+        return Ok((CheckState::Ok, format!("its regressions and {} blobs are intact", damage.sound_blobs)));
     }
     let mut messages = vec![format!("blobs are damaged or missing ({})", damage.blobs.len())];
     if let DoctorMode::Repair(Some(backup)) = mode {

@@ -256,7 +256,7 @@ impl Scheduler {
         let work = W::deserialize(&job.request)
             .map_err(|error| broken(format!("this regminer cannot run the job ({error}); upgrade regminer")))?;
         catch_unwind(AssertUnwindSafe(|| work.run(&self.service, control)))
-            .map_err(|_| broken("the job met a fault in regminer; please report it with the server's output".into()))?
+            .map_err(|_| broken("the job had an internal error; please report it with the server's output".into()))?
             .map_err(|error| JobFailure { kind: error.kind(), message: error.to_string() })
     }
 }

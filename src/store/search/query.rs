@@ -21,7 +21,7 @@ static BUG_STEMS: LazyLock<Vec<String>> = LazyLock::new(|| stems("bug regression
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum QueryError {
-    #[error("the query is {0} bytes long and the limit is {MAX_BYTES}; of a stack trace, the first lines are enough")]
+    #[error("the query is {0} bytes long and the limit is {MAX_BYTES}; the first lines of a stack trace are enough")]
     TooLong(usize),
     #[error("the query nests more than {MAX_DEPTH} levels deep; remove some brackets or NOTs")]
     TooDeep,

@@ -134,7 +134,7 @@ impl EvaluationCase<'_> {
         scores.push(ranked("random".into(), (tests.len() + 1) as f64 / (failing.len() + 1) as f64));
         for proposal in self.proposals {
             if let Some(name) = proposal.stray(self.id, &tests) {
-                control.note(format!("{} names {name:.200}, which is no test of {}.", proposal.name, self.id));
+                control.note(format!("{} names {name:.200}, which is not a test of {}.", proposal.name, self.id));
             }
             let Some(named) = proposal.among(self.id, &tests) else { continue };
             scores.push(if proposal.is_order {

@@ -20,7 +20,7 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// A test a line, or an id and a test. With a header, there may be more columns.
+    /// One test per line, or an id and a test. With a header, there may be more columns.
     pub fn read(document: &Document, is_order: bool) -> Result<Self, DatasetError> {
         let column = |cells: &[String], names: [&str; 4]| cells.iter().position(|cell| names.contains(&&*key(cell)));
         let all: Vec<_> = table(document).collect();

@@ -224,7 +224,7 @@ fn neither_a_failing_sibling_nor_a_skipped_test_makes_a_fix() {
 fn a_test_that_needs_its_sibling_is_said_to() {
     let fix = commit("Fix Ordered");
     let run = STORY.outcome.regminer.run(&["explain", &STORY.outcome.source, &fix.to_string()]).exits(0);
-    assert!(run.stdout.contains("OrderedTest#b\n  the test passes only after a sibling has run"), "{}", run.stdout);
+    assert!(run.stdout.contains("OrderedTest#b\n  the test passes only after another test has run"), "{}", run.stdout);
 }
 
 #[test]

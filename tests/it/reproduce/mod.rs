@@ -14,7 +14,7 @@ use crate::support::{Project, Regminer, Run};
 const REPORT: &str = "# Twice squares\n\n`Calc.twice(3)` gives 9, and not 6.";
 const RIGHT: &str = "public void testThree() {\n    assertEquals(6, Calc.twice(3));\n}";
 
-/// `twice` squares from `ric` on, and `rfc` mends that without a test.
+/// `twice` squares from `ric` on, and `rfc` fixes that without a test.
 struct Squaring {
     project: Project,
     ric: CommitId,

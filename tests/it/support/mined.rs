@@ -1,4 +1,4 @@
-//! Mining is dear, so a repository is mined once for all tests, and each gets a copy of the data folder.
+//! Mining is expensive, so a repository is mined once for all tests, and each gets a copy of the data folder.
 
 use std::{
     fs,

@@ -83,7 +83,7 @@ final class Mojos {
     try {
       step.run();
     } catch (Exception | LinkageError failure) {
-      System.out.println("[WARNING] Going on without " + plugin.getKey() + ": " + failure);
+      System.out.println("[WARNING] Continuing without " + plugin.getKey() + ": " + failure);
       findings.skipped(plugin.getKey());
     }
   }
