@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use regminer::{
     git::{History, Repo},
     model::{CommitId, Control, TestId},
-    probe::{Breadth, BuildError, Executor, Jvm, MigratedTests, PlannedTree, TestIndex, TestMigrator},
+    probe::{Breadth, BuildError, Executor, MigratedTests, PlannedTree, RunSpec, TestIndex, TestMigrator},
 };
 
 use crate::support::{Result, plain::Job};
@@ -65,7 +65,7 @@ impl<'a> Carried<'a> {
                     TestMigrator::new(&planned, module, &base, &index, std::slice::from_ref(test), &breadth)?;
                 let Some(mut migrator) = migrator else { continue };
                 let Some(migrated) = if_built(migrator.migrate(executor, &planned, &control))? else { continue };
-                let runs = executor.run(&migrated.prepared, &[test.as_str()], Jvm::Fresh, LIMIT, &control)?;
+                let runs = executor.run(&migrated.prepared, &[test.as_str()], &RunSpec::fresh(LIMIT), &control)?;
                 if runs.iter().all(|run| run.verdict.is_pass()) {
                     migrator.start_over();
                     return Ok(Some(Self { project, migrator, test: test.clone(), jdk: planned.plan.jdk }));

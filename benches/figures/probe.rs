@@ -6,7 +6,7 @@ use clap::Args;
 use regminer::{
     build::ClassCache,
     model::{CommitId, Control, Phase, TestId, Verdict},
-    probe::{Executor, Jvm},
+    probe::{Executor, RunSpec},
 };
 use serde::Serialize;
 use serde_json::json;
@@ -113,7 +113,8 @@ fn probe_all(stretches: Vec<Stretch>, context: &Context) -> Result<Vec<(CommitId
             let (probed, cost) = Cost::of(|| {
                 let Some(migrated) = carried.migrate(&mut executor, commit)? else { return Ok(None) };
                 let test = migrated.prepared.recipe.test_names[0].as_str();
-                let mut runs = executor.run(&migrated.prepared, &[test], Jvm::Resident, LIMIT, &Control::silent())?;
+                let mut runs =
+                    executor.run(&migrated.prepared, &[test], &RunSpec::resident(LIMIT), &Control::silent())?;
                 Ok(Some((migrated, runs.remove(0).verdict)))
             })?;
             match probed {

@@ -57,7 +57,7 @@ impl Tags {
             let find =
                 finds.regressions.iter().find(|find| find.is_called(*id)).ok_or(format!("{id} has not been mined"))?;
             let replay = find.replay()?;
-            let evidence = tags::weigh(find.record(), &find.observation()?, &Versions::from_fn(|it| replay.files(it)))?;
+            let evidence = tags::score(find.record(), &find.observation()?, &Versions::from_fn(|it| replay.files(it)))?;
             let mut text = serde_json::to_vec(&(&replay.record.fixing, &replay.record.inducing, &replay.record.tests))?;
             for diff in [replay.bundle.fixing_diff, replay.bundle.inducing_diff] {
                 text.extend(replay.contents.read(diff)?);

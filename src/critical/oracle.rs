@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::{attempts::Judgement, endpoints::Endpoints};
 use crate::{
     git::Tree,
-    impact::Ran,
+    impact::SourceCoverage,
     jvm::CompileError,
     model::{Control, Effect, Record, Side, Verdict},
     probe::{
-        BuildError, BuildFailure, Compile, EngineChoice, Executor, Flakiness, Jvm, Prepared, ProbeError,
-        RunnableVersion, Sampler, Timeouts,
+        BuildError, BuildFailure, Compile, CoverageKind, EngineChoice, Executor, Flakiness, JvmKind, Prepared,
+        ProbeError, Run, RunSpec, RunnableVersion, Sampler, Timeouts,
     },
 };
 
@@ -45,7 +45,7 @@ pub(super) struct TreeResult {
     pub judgement: Judgement,
     /// Of the run that decided.
     pub verdict: Verdict,
-    pub ran: Option<Ran>,
+    pub ran: Option<SourceCoverage>,
 }
 
 impl<'a> Oracle<'a> {
@@ -124,17 +124,21 @@ impl<'a> Oracle<'a> {
         let recorded = Timeouts::recorded(&prepared.recipe);
         let timeouts = self.timeouts.filter(|_| matches!(self.mode, ProbeMode::Quick | ProbeMode::Fresh));
         let limit = timeouts.map_or(recorded, |timeouts| recorded.min(timeouts.search()));
+        let jvm = if self.mode == ProbeMode::Quick { JvmKind::Resident } else { JvmKind::Fresh };
+        let plain = RunSpec::new(jvm, limit);
+        let with_lines = plain.clone().with_coverage(CoverageKind::Lines);
+        let lines_of =
+            |runs: &[Run]| SourceCoverage::of(runs.iter().map(|run| run.report.recording.as_ref()), &prepared.tests);
         let mut ran = None;
-        let mut is_watched = watches && self.mode == ProbeMode::Quick;
+        // The agent may be why this test needs a fresh JVM, so its lines come from a run that decides nothing.
+        if watches && self.mode == ProbeMode::Fresh {
+            ran = lines_of(&self.executor.run(prepared, &tests, &with_lines, control)?);
+        }
+        let mut needs_lines = watches && self.mode == ProbeMode::Quick;
         let sample = Sampler::replaying(self.side.target(), Flakiness::needing(self.record.runs_needed)).run(|| {
-            let jvm = match self.mode {
-                _ if std::mem::take(&mut is_watched) => Jvm::Watched,
-                ProbeMode::Quick => Jvm::Resident,
-                _ => Jvm::Fresh,
-            };
-            let runs = self.executor.run(prepared, &tests, jvm, limit, control)?;
-            if jvm == Jvm::Watched {
-                ran = Ran::of(runs.iter().map(|run| run.trial.touched.as_ref()), &prepared.tests);
+            let runs = self.executor.run(prepared, &tests, if needs_lines { &with_lines } else { &plain }, control)?;
+            if std::mem::take(&mut needs_lines) {
+                ran = lines_of(&runs);
             }
             if runs.iter().all(|run| run.verdict.is_pass()) {
                 let times = runs.iter().map(|run| Timeouts::for_passing_time(run.time()));

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, ops::Range};
 
 use super::{Units, change::Change};
-use crate::{git, impact::Ran, model::Recipe};
+use crate::{git, impact::SourceCoverage, model::Recipe};
 
 /// How near the test came to a unit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +19,7 @@ enum Nearness {
 /// `runs` are those of the test before and after the change. The smallest guess comes first.
 pub(super) fn guesses(
     change: &Change,
-    runs: &[Ran; 2],
+    runs: &[SourceCoverage; 2],
     recipe: &Recipe,
     is_build_input: impl Fn(&str) -> bool,
 ) -> Vec<Units> {

@@ -13,7 +13,7 @@ use crate::{
     jvm::Ending,
     model::{Control, TestId, Verdict, Version},
     package::Replay,
-    probe::{Executor, Jvm},
+    probe::{Executor, Flakiness, RunSpec, Sampler},
     workspace::{Suite, SuiteSetup, WorkspaceError},
 };
 
@@ -83,7 +83,7 @@ pub fn grade<E: From<WorkspaceError>>(
         not_run: BTreeMap::new(),
     };
     if let Some(suite) = grade.build(replay, buggy, patch, executor, control)?
-        && grade.passes_triggers(&suite, replay.record.runs_needed, executor, control)?
+        && grade.passes_triggers(&suite, Flakiness::needing(replay.record.runs_needed), executor, control)?
     {
         grade.run_others(&suite, expect(&suite)?, executor, control)?;
     }
@@ -128,21 +128,20 @@ impl Grade {
     fn passes_triggers(
         &mut self,
         suite: &Suite,
-        times: u32,
+        flakiness: Flakiness,
         executor: &mut Executor,
         control: &Control,
     ) -> Result<bool, WorkspaceError> {
-        for _ in 0..times.max(1) {
-            let mut runs = suite.triggers(executor, Jvm::Fresh, control)?;
-            runs.retain(|(_, run)| !run.verdict.is_pass());
-            if let Some((test, run)) = runs.iter().max_by_key(|(_, run)| run.verdict == Verdict::Hang) {
-                let outcome = if run.verdict == Verdict::Hang { GradeOutcome::Hangs } else { GradeOutcome::StillFails };
-                self.conclude(outcome, format!("{test}: {}", run.verdict));
-                self.failing = runs.into_iter().map(|(test, _)| test).collect();
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        let sample = Sampler::deciding(flakiness).run(|| suite.run_triggers(executor, control))?;
+        let verdicts = suite.prepared().recipe.test_names.iter().zip(sample.last_round());
+        let failing: Vec<_> = verdicts.filter(|(_, verdict)| !verdict.is_pass()).collect();
+        let Some(&(test, verdict)) = failing.iter().max_by_key(|(_, verdict)| **verdict == Verdict::Hang) else {
+            return Ok(true);
+        };
+        let outcome = if *verdict == Verdict::Hang { GradeOutcome::Hangs } else { GradeOutcome::StillFails };
+        self.conclude(outcome, format!("{test}: {verdict}"));
+        self.failing = failing.into_iter().map(|(test, _)| test.clone()).collect();
+        Ok(false)
     }
 
     fn run_others(
@@ -160,16 +159,18 @@ impl Grade {
         missing = &missing - &unaffected;
         let total = missing.len() + triggers.len();
         let mut runs = Vec::new();
-        // What fails is run once more, so that a patch is not blamed for a test that fails at random.
-        for _ in 0..2 {
-            runs = suite.run(executor, &measure::classes_of(&missing), Jvm::Fresh, baseline.class_limit, control)?;
-            missing = &missing - &measure::passed(&runs, &baseline.failing_fixtures);
-        }
+        let spec = RunSpec::fresh(baseline.class_limit);
+        let mut not_passing = |tests: &BTreeSet<TestId>| -> Result<_, WorkspaceError> {
+            runs = suite.run(executor, &measure::classes_of(tests), &spec, control)?;
+            Ok(tests - &measure::passed(&runs, &baseline.failing_fixtures))
+        };
+        // A patch is not blamed for a test that fails at random.
+        missing = Sampler::consistent(not_passing(&missing)?, not_passing)?;
         let is_blamed = |class: &String| missing.iter().any(|test| test.class() == class);
         let blamed = runs.iter().filter(|(class, _)| is_blamed(class));
-        match blamed.max_by_key(|(_, run)| run.trial.ending == Ending::Hung) {
+        match blamed.max_by_key(|(_, run)| run.report.ending == Ending::Hung) {
             None => self.conclude(GradeOutcome::Fixes, self.summary(total)),
-            Some((class, run)) if run.trial.ending == Ending::Hung => {
+            Some((class, run)) if run.report.ending == Ending::Hung => {
                 self.conclude(GradeOutcome::Hangs, format!("{class}: hang"));
             }
             Some((class, run)) => {

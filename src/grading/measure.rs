@@ -13,12 +13,10 @@ use crate::{
     jvm::{Case, CaseStatus, Ending},
     model::{Control, Recipe, TestId, Version},
     package::Replay,
-    probe::{Executor, Jvm, Run, RunnableVersion},
+    probe::{Executor, Run, RunSpec, RunnableVersion, Sampler, Timeouts},
     workspace::{ANY_METHOD, Suite, SuiteSetup, WorkspaceError, settle, test_files},
 };
 
-/// A class hangs if it takes this many times as long as the slowest did after the fix.
-const PATIENCE: u32 = 10;
 /// The endings of test sources that only the project's own build could compile.
 const OTHER_LANGUAGES: [&str; 3] = [".groovy", ".kt", ".scala"];
 
@@ -46,31 +44,36 @@ pub fn measure(
     let mut not_run = incomplete_sources(replay, buggy);
     let after = suite_after_fix(replay, buggy, &mut not_run, executor, control)?;
 
-    let runs = after.run(executor, &after.classes(), Jvm::Fresh, after.class_limit(), control)?;
-    let finished = runs.iter().filter(|(_, run)| run.trial.ending == Ending::Finished);
-    let slowest = finished.map(|(_, run)| Duration::from_millis(run.trial.millis)).max().unwrap_or_default();
-    let class_limit = (slowest * PATIENCE).max(after.method_limit());
+    let runs = after.run(executor, &after.classes(), &RunSpec::fresh(after.class_limit()), control)?;
+    let finished = runs.iter().filter(|(_, run)| run.report.ending == Ending::Finished);
+    let slowest = finished.map(|(_, run)| Duration::from_millis(run.report.millis)).max().unwrap_or_default();
+    let class_limit = Timeouts::timed_class(&after.prepared().recipe, slowest);
+    let spec = RunSpec::fresh(class_limit);
     let failing_fixtures: BTreeSet<_> =
         runs.iter().filter(|(_, run)| fails_as_a_whole(run)).map(|(class, _)| class.clone()).collect();
     let first = passed(&runs, &failing_fixtures);
     let classes = classes_of(&first);
-    let second = passed(&after.run(executor, &classes, Jvm::Fresh, class_limit, control)?, &failing_fixtures);
-    let mut passing = &first & &second;
+    let mut passing = Sampler::consistent(first, |tests| {
+        after.run(executor, &classes_of(tests), &spec, control).map(|runs| passed(&runs, &failing_fixtures))
+    })?;
     for (class, run) in &runs {
         not_run.extend(tests_that_do_not_count(&after, class, run, &passing));
     }
 
     let before = buggy.suite(replay, Version::Buggy, executor, control)?;
     // A race may well pass this once; that it fails has been shown over many runs.
-    let triggers = after.triggers(executor, Jvm::Fresh, control)?;
-    for (trigger, _) in &triggers {
+    let triggers = &after.prepared().recipe.test_names;
+    let trigger_runs = after.run_triggers(executor, control)?;
+    for trigger in triggers {
         passing.remove(trigger);
         not_run.remove(trigger.as_str());
     }
-    let runs_before = before.run_to_the_end(executor, &classes, class_limit, control)?;
+    let runs_before = before.run_to_the_end(executor, &classes, &spec, control)?;
     let pass_to_pass = &passing & &passed(&runs_before, &failing_fixtures);
     let mut fail_to_pass = &passing - &pass_to_pass;
-    fail_to_pass.extend(triggers.into_iter().filter(|(_, run)| run.verdict.is_pass()).map(|(test, _)| test));
+    fail_to_pass.extend(
+        triggers.iter().zip(trigger_runs).filter(|(_, run)| run.verdict.is_pass()).map(|(test, _)| test.clone()),
+    );
     Ok(Baseline { fail_to_pass, pass_to_pass, failing_fixtures, not_run, class_limit })
 }
 
@@ -126,12 +129,12 @@ fn suite_after_fix(
 /// The tests of a class that are not among `passing`, each with what its run after the real fix shows of it.
 fn tests_that_do_not_count(suite: &Suite, class: &str, run: &Run, passing: &BTreeSet<TestId>) -> Vec<(String, String)> {
     let declared = suite.class(class).into_iter().flat_map(|class| &class.methods);
-    let reported = run.trial.cases.iter().filter_map(|case| case.method.as_ref());
+    let reported = run.report.cases.iter().filter_map(|case| case.method.as_ref());
     let methods: BTreeSet<_> = declared.chain(reported).filter(|method| *method != ANY_METHOD).collect();
     if methods.is_empty() {
         // A helper that only looks like a test class has lost nothing.
-        let has_no_tests = run.trial.cases.iter().all(|case| case.message.contains("No runnable methods"));
-        let is_helper = has_no_tests && run.trial.ending == Ending::Finished;
+        let has_no_tests = run.report.cases.iter().all(|case| case.message.contains("No runnable methods"));
+        let is_helper = has_no_tests && run.report.ending == Ending::Finished;
         return Vec::from_iter((!is_helper).then(|| (class.to_owned(), why_it_does_not_count(run, ANY_METHOD))));
     }
     let tests = methods.into_iter().map(|method| TestId::new(class, method)).filter(|test| !passing.contains(test));
@@ -139,11 +142,11 @@ fn tests_that_do_not_count(suite: &Suite, class: &str, run: &Run, passing: &BTre
 }
 
 fn why_it_does_not_count(run: &Run, method: &str) -> String {
-    if run.trial.ending != Ending::Finished {
+    if run.report.ending != Ending::Finished {
         return format!("its class does not finish after the real fix ({})", run.verdict);
     }
     let concerns = |case: &&Case| case.method.as_deref().is_none_or(|name| name == method);
-    let first = |status| run.trial.cases.iter().filter(concerns).find(|case| case.status == status);
+    let first = |status| run.report.cases.iter().filter(concerns).find(|case| case.status == status);
     match (first(CaseStatus::Failed), first(CaseStatus::Passed), first(CaseStatus::Skipped)) {
         (Some(case), ..) => format!("it fails after the real fix too ({})", case.exception),
         (_, Some(_), _) => "it passes only sometimes after the real fix".into(),
@@ -158,20 +161,20 @@ pub(super) fn classes_of(tests: &BTreeSet<TestId>) -> Vec<String> {
 
 /// Whether something failed outside any test method, such as the tear-down of the class.
 fn fails_as_a_whole(run: &Run) -> bool {
-    run.trial.cases.iter().any(|case| case.method.is_none() && case.status == CaseStatus::Failed)
+    run.report.cases.iter().any(|case| case.method.is_none() && case.status == CaseStatus::Failed)
 }
 
 /// The methods of which a case passed and none failed. No method passes in a run that does not finish, or that fails
 /// as a whole although its class is not among `failing_fixtures`.
 pub(super) fn passed(runs: &[(String, Run)], failing_fixtures: &BTreeSet<String>) -> BTreeSet<TestId> {
     let is_sound = |(name, run): &&(String, Run)| {
-        run.trial.ending == Ending::Finished
+        run.report.ending == Ending::Finished
             && (!fails_as_a_whole(run) || failing_fixtures.contains(TestId::class_of(name)))
     };
     let with = |status| {
         let of_run = runs.iter().filter(is_sound).flat_map(|(name, run)| {
             let class = TestId::class_of(name);
-            let cases = run.trial.cases.iter().filter(move |case| case.status == status);
+            let cases = run.report.cases.iter().filter(move |case| case.status == status);
             cases.filter_map(move |case| Some(TestId::new(class, case.method.as_ref()?)))
         });
         of_run.collect::<BTreeSet<_>>()

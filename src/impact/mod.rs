@@ -1,27 +1,27 @@
 //! Can a change affect a test? Only if it alters something that the test touched when it last ran.
 
-mod outline;
-mod ran;
+mod source_coverage;
 mod statements;
+mod usage;
 
 use std::{
     collections::{BTreeSet, HashSet},
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-pub use outline::{Contact, Sight, library_kin};
-pub use ran::Ran;
-pub use statements::Edit;
+pub use source_coverage::SourceCoverage;
+pub use statements::MethodEdit;
+pub use usage::{ClassUsage, Inspection, classes_extending_libraries};
 
 use crate::{
     build::Compiled,
     git::{self, ContentId, Tree},
     java::{self, ClassInfo, ClassMember, Name},
-    jvm::Touched,
+    jvm::Recording,
     model::FileMode,
 };
 
-/// As many as Linux follows in one path.
+/// How many symbolic links are followed in one path. Linux has the same limit.
 const MAX_LINKS: usize = 40;
 
 /// What one or more runs of a test touched.
@@ -29,43 +29,43 @@ const MAX_LINKS: usize = 40;
 pub struct Footprint {
     classes: BTreeSet<Name>,
     reflected: HashSet<Name>,
-    /// Each as its class and its signature.
+    /// The methods that ran, each as its class and its signature.
     methods: HashSet<(Name, Name)>,
-    /// Of the methods that ran, in whatever class. A class that comes to declare one may take over its calls.
+    /// The signatures of those methods. A class that comes to declare one may take over its calls.
     signatures: HashSet<Name>,
     /// Paths in the tree that were read, listed or looked for.
     pub files: BTreeSet<String>,
     pub starts_threads: bool,
-    /// Something went unseen, so any change may matter.
+    /// Whether something was not recorded, so that any change may matter.
     pub is_open: bool,
 }
 
-/// Equal states of one footprint mean that the test would do the same again.
+/// A checksum of all that a footprint covers in one version. If two are equal, the test would do the same again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct State(u64);
+pub struct FootprintState(u64);
 
-impl State {
+impl FootprintState {
     pub fn of(value: impl Hash) -> Self {
         Self(java::checksum(value))
     }
 }
 
 impl Footprint {
-    pub fn add(&mut self, touched: Option<&Touched>) {
-        let Some(touched) = touched else {
+    /// Adds what one run touched. A run without a recording may have touched anything.
+    pub fn add(&mut self, recording: Option<&Recording>) {
+        let Some(recording) = recording else {
             self.is_open = true;
             return;
         };
-        self.classes.extend(touched.classes.iter().map(|class| Name::of(class)));
-        self.reflected.extend(touched.reflected.iter().map(|class| Name::of(class)));
-        for (class, signature) in touched.methods.iter().filter_map(|method| method.split_once(' ')) {
-            let signature = Name::of(signature);
-            self.methods.insert((Name::of(class), signature));
+        self.classes.extend(recording.classes.iter().map(|class| Name::of(class)));
+        self.reflected.extend(recording.reflected.iter().map(|class| Name::of(class)));
+        for (class, signature) in recording.spectrum.methods() {
+            self.methods.insert((class, signature));
             self.signatures.insert(signature);
         }
-        self.files.extend(touched.files.iter().cloned());
-        self.starts_threads |= touched.threads;
-        self.is_open |= !touched.complete;
+        self.files.extend(recording.files.iter().cloned());
+        self.starts_threads |= recording.starts_threads;
+        self.is_open |= !recording.is_complete;
     }
 
     /// The names of the class's methods that ran.
@@ -80,35 +80,35 @@ impl Footprint {
 
     /// The state of all that was touched. `layout` is the project with its outputs in place, and `tests`
     /// leads to every class in them.
-    pub fn state(&self, tests: &Compiled, layout: &Tree) -> State {
+    pub fn state(&self, tests: &Compiled, layout: &Tree) -> FootprintState {
         let mut hasher = DefaultHasher::new();
         if self.is_open {
             layout.digest().hash(&mut hasher);
-            return State(hasher.finish());
+            return FootprintState(hasher.finish());
         }
         let find = |name| tests.class(name).map(|class| &*class.info);
-        let kin = library_kin(self.classes.iter().copied(), find);
+        let extending_libraries = classes_extending_libraries(self.classes.iter().copied(), find);
         for &name in &self.classes {
             let state = find(name).map(|class| {
                 let ran = |method: &ClassMember| self.methods.contains(&(name, method.signature));
-                let contact = Contact {
+                let usage = ClassUsage {
                     ran: &ran,
                     signatures: &self.signatures,
-                    sight: self.sight(name),
-                    meets_library: kin.contains(&name),
+                    inspection: self.inspection(name),
+                    extends_library: extending_libraries.contains(&name),
                 };
                 let bodies = class.methods.iter().filter(|method| ran(method));
                 let bodies = bodies.map(|method| java::checksum((method.signature, method.body)));
-                bodies.fold(contact.outline(class), u64::wrapping_add)
+                bodies.fold(usage.declarations_checksum(class), u64::wrapping_add)
             });
             state.hash(&mut hasher);
         }
         self.files.iter().for_each(|path| file_state(layout, path).hash(&mut hasher));
-        State(hasher.finish())
+        FootprintState(hasher.finish())
     }
 
-    fn sight(&self, class: Name) -> Sight<'static> {
-        if self.reflected.contains(&class) { Sight::Reflected } else { Sight::Plain }
+    fn inspection(&self, class: Name) -> Inspection<'static> {
+        if self.reflected.contains(&class) { Inspection::Reflected } else { Inspection::None }
     }
 }
 
@@ -121,9 +121,10 @@ pub fn file_state(layout: &Tree, path: &str) -> (Option<(ContentId, u8)>, Name) 
     (layout.get(path).map(|file| (file.id, file.mode as u8)), Name::of(&children.join("/")))
 }
 
-/// Where the links of the tree lead a path.
+/// A path with the tree's symbolic links resolved.
 fn resolve(layout: &Tree, path: &str) -> String {
-    let (mut resolved, mut links) = (String::new(), 0);
+    let mut resolved = String::new();
+    let mut links = 0;
     let mut parts: Vec<_> = path.rsplit('/').map(str::to_owned).collect();
     while let Some(part) = parts.pop() {
         let next = git::join(&resolved, &part);

@@ -7,17 +7,18 @@ use crate::{
     java::{Code, Place, Statement},
 };
 
+/// What an edit did to the lines of one method.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Edit {
+pub struct MethodEdit {
     /// The old lines that a test has to run to notice the edit. None if running the method is enough, as it is for an
     /// inserted statement or another `catch`.
     pub changed: Option<BTreeSet<u32>>,
-    /// Each old line with a line that its code has now.
+    /// Where lines moved: pairs of an old line and a line that its code is on now.
     pub moves: BTreeSet<(u32, u32)>,
 }
 
-impl Edit {
-    /// Of a method whose instructions are the same, though they may be laid out on other lines.
+impl MethodEdit {
+    /// The edit of a method whose instructions are the same, though they may be laid out on other lines.
     pub fn of_layout(old: &Code, new: &Code) -> Self {
         let lines =
             |code: &Code| -> Vec<u32> { code.statements.iter().flat_map(|it| vec![it.line; it.length]).collect() };
@@ -26,39 +27,45 @@ impl Edit {
 
     pub fn of(old: &Code, new: &Code) -> Result<Self, GitError> {
         let checksums = |code: &Code| code.statements.iter().map(|statement| statement.checksum).collect::<Vec<_>>();
-        let (before, after) = (&old.statements, &new.statements);
+        let before = &old.statements;
+        let after = &new.statements;
         // For each old statement and for the end, where it starts now, and whether it is still the same.
-        let (mut heirs, mut moves, mut is_inserted) = (Vec::<(Option<usize>, bool)>::new(), BTreeSet::new(), false);
+        let mut new_positions = Vec::<(Option<usize>, bool)>::new();
+        let mut moves = BTreeSet::new();
+        let mut is_inserted = false;
         let mut shift = 0;
-        for [gone, come] in git::hunks(&checksums(old), &checksums(new))? {
-            heirs.extend((heirs.len()..gone.start).map(|number| (number.checked_add_signed(shift), true)));
-            heirs.extend(gone.clone().map(|number| ((number == gone.start).then_some(come.start), false)));
-            moves.extend(lines(before, &gone).flat_map(|from| lines(after, &come).map(move |to| (from, to))));
-            is_inserted |= come.len() > gone.len();
-            shift = come.end as isize - gone.end as isize;
+        for [removed, added] in git::hunks(&checksums(old), &checksums(new))? {
+            new_positions
+                .extend((new_positions.len()..removed.start).map(|number| (number.checked_add_signed(shift), true)));
+            new_positions
+                .extend(removed.clone().map(|number| ((number == removed.start).then_some(added.start), false)));
+            moves.extend(lines(before, &removed).flat_map(|from| lines(after, &added).map(move |to| (from, to))));
+            is_inserted |= added.len() > removed.len();
+            shift = added.end as isize - removed.end as isize;
         }
-        heirs.extend((heirs.len()..=before.len()).map(|number| (number.checked_add_signed(shift), true)));
-        let heir_of = |(number, within): Place| match heirs[number] {
-            (heir, is_same) if is_same || within == 0 => Some((heir?, within)),
+        new_positions
+            .extend((new_positions.len()..=before.len()).map(|number| (number.checked_add_signed(shift), true)));
+        let new_place = |(number, within): Place| match new_positions[number] {
+            (position, is_same) if is_same || within == 0 => Some((position?, within)),
             _ => None,
         };
 
         let mut is_changed = vec![true; before.len()];
         for (number, statement) in before.iter().enumerate() {
-            if let (Some(heir), true) = heirs[number] {
-                moves.insert((statement.line, after[heir].line));
-                is_changed[number] =
-                    !statement.jumps.iter().map(|to| heir_of(*to)).eq(after[heir].jumps.iter().copied().map(Some));
+            if let (Some(position), true) = new_positions[number] {
+                moves.insert((statement.line, after[position].line));
+                let new_jumps = after[position].jumps.iter().copied().map(Some);
+                is_changed[number] = !statement.jumps.iter().map(|to| new_place(*to)).eq(new_jumps);
             }
         }
-        // A jump into the middle of a statement passes by the mark of its line, so the jump has to stand for it.
-        let sneaks_in = |is_changed: &[bool], number: usize| {
+        // A jump into the middle of a statement skips the probe of its line, so the jump counts as changed too.
+        let jumps_into_change = |is_changed: &[bool], number: usize| {
             !is_changed[number] && before[number].jumps.iter().any(|(to, within)| *within > 0 && is_changed[*to])
         };
-        while let Some(number) = (0..before.len()).find(|number| sneaks_in(&is_changed, *number)) {
+        while let Some(number) = (0..before.len()).find(|number| jumps_into_change(&is_changed, *number)) {
             is_changed[number] = true;
         }
-        let old_handlers = old.handlers.iter().map(|(places, caught)| (places.map(heir_of), caught));
+        let old_handlers = old.handlers.iter().map(|(places, caught)| (places.map(new_place), caught));
         let catches_alike = old_handlers.eq(new.handlers.iter().map(|(places, caught)| (places.map(Some), caught)))
             && old.handlers.iter().all(|([.., (to, within)], _)| *within == 0 || !is_changed[*to]);
         let changed = before.iter().zip(is_changed).filter(|(_, is_changed)| *is_changed).map(|(it, _)| it.line);
@@ -86,7 +93,7 @@ mod tests {
     }
 
     fn changed(old: &Code, new: &Code) -> Option<Vec<u32>> {
-        Edit::of(old, new).unwrap().changed.map(Vec::from_iter)
+        MethodEdit::of(old, new).unwrap().changed.map(Vec::from_iter)
     }
 
     #[test]
@@ -95,7 +102,7 @@ mod tests {
         assert_eq!(changed(&old, &code("abXd", &[(0, (2, 0))])), Some(vec![3]));
         assert_eq!(changed(&old, &code("acd", &[(0, (1, 0))])), Some(vec![2]));
         assert_eq!(changed(&old, &code("abXcd", &[(0, (3, 0))])), None);
-        assert_eq!(Edit::of(&old, &code("acd", &[(0, (1, 0))])).unwrap().moves, [(1, 1), (3, 2), (4, 3)].into());
+        assert_eq!(MethodEdit::of(&old, &code("acd", &[(0, (1, 0))])).unwrap().moves, [(1, 1), (3, 2), (4, 3)].into());
     }
 
     #[test]

@@ -75,7 +75,7 @@ impl MaybeFault for JavacError {
 #[derive(Debug, Deserialize)]
 pub struct CompiledClass {
     pub name: String,
-    /// None for a class that an annotation processor made.
+    /// The path of its source. None for a class that an annotation processor made.
     pub source: Option<String>,
 }
 

@@ -1,8 +1,12 @@
-//! How are sources compiled and tests run? Resident JVMs, and the Java that they are made of.
+//! How are sources compiled and tests run? Resident and fresh JVMs, and our own Java that runs in them.
 
+mod agent;
 mod compiler;
 mod jars;
-mod tester;
+mod recording;
+mod report;
+mod runner;
+mod spec;
 mod wire;
 mod worker;
 
@@ -10,12 +14,15 @@ use std::{
     collections::HashMap,
     io,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
 pub use compiler::{CompileError, CompiledClass, Compiler, JavacError, PROCESSOR_SERVICE, Products, processor_files};
 pub use jars::{Jars, pack, write_shared};
-pub use tester::{Case, CaseStatus, Detail, Ending, Shares, Tester, Touched, Trial, TrialSpec, default_options};
+use parking_lot::Mutex;
+pub use recording::{CodeUnit, Extent, Recording, Spectrum};
+pub use report::{Case, CaseStatus, Ending, RunReport};
+pub use runner::{TestProgram, TestRunner, default_options};
+pub use spec::{CoverageKind, JvmKind, RunSpec};
 pub use worker::{CORE_SOURCES, JavaFile, driver_class, driver_source};
 
 use crate::{
@@ -66,7 +73,7 @@ impl JvmError {
     }
 }
 
-/// What all compilers and testers of a process share.
+/// What all compilers and test runners of a process share.
 pub struct Jvms {
     pub sandbox: Sandbox,
     pub jars: Jars,
@@ -85,7 +92,7 @@ impl Jvms {
     }
 
     pub fn jdk(&self, major: u32, control: &Control) -> Result<Jdk, JvmError> {
-        let mut jdks = self.jdks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut jdks = self.jdks.lock();
         if let Some(jdk) = jdks.get(&major) {
             return Ok(jdk.clone());
         }

@@ -37,7 +37,7 @@ impl Request {
 
 pub(super) struct Wire {
     process: Process,
-    /// Unguessable, so that nothing a test prints is taken for a reply.
+    /// What precedes a reply. It is random, so that nothing a test prints is taken for a reply.
     mark: String,
 }
 
@@ -123,7 +123,7 @@ impl<K: PartialEq> IdleJvms<K> {
         Self(Vec::new())
     }
 
-    /// None also if the JVM was ended to make room for another.
+    /// The JVM that is kept for a key, unless it was ended to make room for another.
     pub fn take(&mut self, key: &K) -> Option<Wire> {
         let place = self.0.iter().position(|(kept, _)| kept == key)?;
         let (_, mut wire) = self.0.remove(place);

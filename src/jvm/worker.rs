@@ -1,6 +1,6 @@
 //! Our own Java, embedded as source and compiled once for each JDK.
 
-use std::{fs, io, sync::PoisonError, time::Duration};
+use std::{fs, io, time::Duration};
 
 use super::{JvmError, Jvms, pack, write_shared};
 use crate::{
@@ -20,13 +20,15 @@ macro_rules! java {
 }
 
 /// What compiles a source set and runs tests once. It needs nothing but a JDK.
-pub const CORE_SOURCES: [JavaFile; 7] = java!("core": "Driver", "Javac", "Json", "Once", "Processors", "Trial", "Wire");
-const RESIDENT_SOURCES: [JavaFile; 6] =
-    java!("resident": "Agent", "Instrumenter", "ProbeLoader", "Resident", "Shares", "Trace");
-const ASM: &str = "org/ow2/asm/asm/9.9/asm-9.9.jar";
-const AGENT_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: regminer.Agent\nCan-Retransform-Classes: true\n";
+pub const CORE_SOURCES: [JavaFile; 7] =
+    java!("core": "Driver", "Javac", "Json", "Once", "Processors", "TestRun", "Wire");
+/// What records a run, in any JVM. It needs the core and ASM.
+pub(super) const AGENT_SOURCES: [JavaFile; 7] =
+    java!("agent": "Agent", "ClassPathTransformer", "Coverage", "Instrumenter", "Recording", "Spectrum", "Trace");
+/// The main class of a resident JVM and its class loader. They need the agent.
+pub(super) const RESIDENT_SOURCES: [JavaFile; 2] = java!("resident": "ProbeLoader", "Resident");
 
-/// To be compiled against the core and the project's own copy of the framework.
+/// The source of a framework's driver. It is compiled against the core and the project's own copy of the framework.
 pub fn driver_source(framework: Framework) -> JavaFile {
     let [junit3, junit4, junit5, testng] =
         java!("drivers": "Junit3Driver", "Junit4Driver", "Junit5Driver", "TestNgDriver");
@@ -42,30 +44,12 @@ pub fn driver_class(framework: Framework) -> String {
     format!("regminer.drivers.{}", driver_source(framework).0.trim_end_matches(".java"))
 }
 
-pub(super) struct ResidentJars {
-    pub agent: Jar,
-    /// For the boot class path.
-    pub trace: Jar,
-    pub asm: Jar,
-}
-
 impl Jvms {
     pub(super) fn core_jar(&self, jdk: &Jdk, control: &Control) -> Result<Jar, JvmError> {
-        let jars = self.once(Digest::of_json(&(jdk.major, CORE_SOURCES)), || {
-            Ok(vec![self.jar_of(&self.javac(jdk, &CORE_SOURCES, None, control)?)?])
+        let jars = self.cached_jars(Digest::of_json(&(jdk.major, CORE_SOURCES)), || {
+            Ok(vec![self.jar_of(&self.javac(jdk, &CORE_SOURCES, &[], control)?)?])
         })?;
         Ok(jars[0].clone())
-    }
-
-    pub(super) fn resident_jars(&self, jdk: &Jdk, control: &Control) -> Result<ResidentJars, JvmError> {
-        let jars = self.once(Digest::of_json(&(jdk.major, CORE_SOURCES, RESIDENT_SOURCES, ASM)), || {
-            let asm = self.library("org.ow2.asm:asm", ASM, control)?;
-            let mut agent = self.javac(jdk, &[&CORE_SOURCES[..], &RESIDENT_SOURCES].concat(), Some(&asm), control)?;
-            let trace: Tree = agent.under("regminer/trace").map(|(path, file)| (path.clone(), file.clone())).collect();
-            agent.insert("META-INF/MANIFEST.MF", File::of(AGENT_MANIFEST));
-            Ok(vec![self.jar_of(&agent)?, self.jar_of(&trace)?, asm])
-        })?;
-        Ok(ResidentJars { agent: jars[0].clone(), trace: jars[1].clone(), asm: jars[2].clone() })
     }
 
     /// A jar that regminer itself needs, by its path in a Maven repository.
@@ -74,8 +58,13 @@ impl Jvms {
         Ok(self.jars.add(artifact, "", &fetched.file)?)
     }
 
-    fn once(&self, key: Digest, build: impl FnOnce() -> Result<Vec<Jar>, JvmError>) -> Result<Vec<Jar>, JvmError> {
-        let _turn = self.building.lock().unwrap_or_else(PoisonError::into_inner);
+    /// The jars for a key, which are built unless the cache has them.
+    pub(super) fn cached_jars(
+        &self,
+        key: Digest,
+        build: impl FnOnce() -> Result<Vec<Jar>, JvmError>,
+    ) -> Result<Vec<Jar>, JvmError> {
+        let _lock = self.building.lock();
         match self.recall(key) {
             Some(jars) => Ok(jars),
             None => Ok(self.remember(key, build()?)?),
@@ -94,18 +83,19 @@ impl Jvms {
         Ok(jars)
     }
 
-    fn javac(
+    pub(super) fn javac(
         &self,
         jdk: &Jdk,
         sources: &[JavaFile],
-        library: Option<&Jar>,
+        classpath: &[&Jar],
         control: &Control,
     ) -> Result<Tree, JvmError> {
         let mut folder = self.sandbox.folder()?;
         folder.sync(&sources.iter().map(|(name, text)| (*name, File::of(*text))).collect())?;
         let mut spec = self.tool("javac", jdk, &folder);
         spec.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-d", "."]);
-        spec.args(library.into_iter().flat_map(|jar| ["-cp".into(), self.jars.path(jar)]));
+        let classpath: Vec<_> = classpath.iter().map(|jar| self.jars.path(jar).display().to_string()).collect();
+        spec.args(["-cp", &classpath.join(":")]);
         spec.args(sources.iter().map(|(name, _)| name));
         let finished = self.sandbox.run(&spec, Duration::from_secs(300), control, |_| {})?;
         if finished.exit != Exit::Code(0) {

@@ -12,7 +12,7 @@ use crate::{
     impact::Footprint,
     jvm::CaseStatus,
     model::{DropReason, Verdict},
-    probe::{Breadth, BuildError, BuildFailure, Flakiness, Jvm, ProbeError, Run, Timeouts},
+    probe::{Breadth, BuildError, BuildFailure, Flakiness, JvmKind, ProbeError, Run, Timeouts},
 };
 
 /// Why the look at a test has ended without making it a triggering test.
@@ -76,7 +76,7 @@ impl<'p, P: Prober> FixRunner<'p, P> {
         &mut self,
         build: &P::Build,
         tests: TestSelection,
-        jvm: Jvm,
+        jvm: JvmKind,
         limit: Duration,
     ) -> Result<Run, ProbeError> {
         let run = self.prober.run(build, tests, jvm, limit)?.remove(0);
@@ -106,7 +106,7 @@ impl<'p, P: Prober> FixRunner<'p, P> {
     }
 
     pub fn first_run(&mut self, build: &P::Build, source: &TestSource) -> Result<Run, ProbeError> {
-        self.run(build, TestSelection::One(0), Jvm::Resident, self.untimed_limit(source))
+        self.run(build, TestSelection::One(0), JvmKind::Resident, self.untimed_limit(source))
     }
 
     /// An old test that is slow on both sides is a benchmark, and has nothing to do with the commit.
@@ -116,16 +116,17 @@ impl<'p, P: Prober> FixRunner<'p, P> {
 
     /// Goes on from `first_run`. A test that fails in a resident JVM gets a fresh one.
     pub fn require_pass(&mut self, build: &P::Build, source: &TestSource, first: Run) -> Result<Passed, Rejection> {
-        let jvm = if matches!(first.verdict, Verdict::Pass | Verdict::Hang) { Jvm::Resident } else { Jvm::Fresh };
+        let jvm =
+            if matches!(first.verdict, Verdict::Pass | Verdict::Hang) { JvmKind::Resident } else { JvmKind::Fresh };
         let run = match jvm {
-            Jvm::Fresh => self.run(build, TestSelection::One(0), jvm, self.untimed_limit(source))?,
+            JvmKind::Fresh => self.run(build, TestSelection::One(0), jvm, self.untimed_limit(source))?,
             _ => first,
         };
         if !run.verdict.is_pass() {
             return Err(self.diagnose(build, source, &run.verdict)?);
         }
         let mut footprint = Footprint::default();
-        footprint.add(run.trial.touched.as_ref());
+        footprint.add(run.report.recording.as_ref());
         let resources = (!footprint.is_open).then(|| footprint.files.clone());
         let test = TriggeringTest {
             source: TestSource { resources, ..source.clone() },
@@ -155,10 +156,10 @@ impl<'p, P: Prober> FixRunner<'p, P> {
             return Ok(Rejection::dropped(reason, verdict));
         };
         let limit = self.effort.limit(Timeouts::UNTIMED);
-        let alone = self.run(&uncut, TestSelection::One(0), Jvm::Resident, limit)?;
+        let alone = self.run(&uncut, TestSelection::One(0), JvmKind::Resident, limit)?;
         if !alone.verdict.is_pass() {
-            let with_siblings = self.run(&uncut, TestSelection::Class, Jvm::Resident, limit)?;
-            let cases = with_siblings.trial.cases.iter();
+            let with_siblings = self.run(&uncut, TestSelection::Class, JvmKind::Resident, limit)?;
+            let cases = with_siblings.report.cases.iter();
             let own: Vec<_> = cases.filter(|case| case.method.as_deref() == Some(source.test().method())).collect();
             let needs_sibling = !own.is_empty() && own.iter().all(|case| case.status == CaseStatus::Passed);
             return Ok(Rejection::dropped(if needs_sibling { DropReason::OrderDependent } else { reason }, verdict));
@@ -166,7 +167,7 @@ impl<'p, P: Prober> FixRunner<'p, P> {
         if matches!(&source.breadth, Breadth::Wide(classes) if !classes.is_empty()) {
             return Ok(Rejection::dropped(reason, verdict));
         }
-        let mut classes = alone.trial.touched.map(|touched| touched.classes).unwrap_or_default();
+        let mut classes = alone.report.recording.map(|recording| recording.classes).unwrap_or_default();
         classes.retain(|class| uncut.is_test_class(class));
         classes.push(source.test().class().to_owned());
         Ok(Rejection::widen(source, classes))

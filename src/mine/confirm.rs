@@ -11,7 +11,7 @@ use super::{
 use crate::{
     git::{CommitIndex, History},
     model::{Verdict, Version, Versions},
-    probe::{BuildError, Flakiness, Jvm, ProbeError, Sampler},
+    probe::{BuildError, Flakiness, JvmKind, ProbeError, Sampler},
 };
 
 /// The versions with the bug go first, as their rates decide how many clean runs the others need. rfc comes before wc,
@@ -140,8 +140,8 @@ fn run_afresh<P: Prober>(
     flakiness: &mut Flakiness,
 ) -> Result<FreshRuns, Failure> {
     let clean = require(prober.rebuild(build), version)?;
-    let sample =
-        Sampler::confirming(version, *flakiness).run(|| prober.run(&clean, TestSelection::All, Jvm::Fresh, limit))?;
+    let sample = Sampler::confirming(version, *flakiness)
+        .run(|| prober.run(&clean, TestSelection::All, JvmKind::Fresh, limit))?;
     let log = sample.deciding_run().log();
     for verdict in sample.verdicts() {
         if !version.expects(&verdict) {
@@ -169,7 +169,7 @@ mod tests {
     fn each_version_is_compiled_afresh_and_run_three_times_in_fresh_jvms() {
         let mut prober = FakeProber::new(&[("a", "pffp")]);
         assert!(matches!(confirmation(&mut prober), Confirmation::Confirmed(_)));
-        assert!(prober.runs.iter().all(|run| run.is_clean && run.jvm == Jvm::Fresh));
+        assert!(prober.runs.iter().all(|run| run.is_clean && run.jvm == JvmKind::Fresh));
         assert_eq!(Vec::from_iter(prober.runs.iter().map(|run| run.commit.0)), [2, 2, 2, 1, 1, 1, 0, 0, 0, 3, 3, 3]);
     }
 

@@ -18,12 +18,12 @@ use super::{
 use crate::{
     build::plan::Module,
     git::{CommitIndex, ContentId, History, Repo, Tree},
-    impact::{Footprint, State},
+    impact::{Footprint, FootprintState},
     java::Sources,
     model::{Control, EngineKind, Recipe, TestId},
     probe::{
-        Base, Breadth, BuildError, BuildFailure, Compile, Engine, EngineChoice, Executor, Jvm, MigratedTests,
-        PlannedTree, Prepared, ProbeError, Run, RunnableVersion, TestIndex, TestMigrator, jdk,
+        Base, Breadth, BuildError, BuildFailure, Compile, Engine, EngineChoice, Executor, JvmKind, MigratedTests,
+        PlannedTree, Prepared, ProbeError, Run, RunSpec, RunnableVersion, TestIndex, TestMigrator, jdk,
     },
 };
 
@@ -269,7 +269,7 @@ impl Prober for WorkerContext<'_> {
         &mut self,
         build: &CommitBuild,
         tests: TestSelection,
-        jvm: Jvm,
+        jvm: JvmKind,
         limit: Duration,
     ) -> Result<Vec<Run>, ProbeError> {
         let _span = self.span(build.commit).entered();
@@ -280,7 +280,7 @@ impl Prober for WorkerContext<'_> {
             TestSelection::One(place) => vec![names[place].as_str()],
             TestSelection::Class => vec![names[0].class()],
         };
-        self.executor.run(&build.migrated.prepared, &names, jvm, limit, self.control)
+        self.executor.run(&build.migrated.prepared, &names, &RunSpec::new(jvm, limit), self.control)
     }
 
     fn earlier_changes(&self, build: &CommitBuild, footprint: &Footprint) -> Result<usize, ProbeError> {
@@ -302,7 +302,7 @@ impl Build for CommitBuild {
         self.migrated.prepared.recipe.launch.timeout_ms = limit.as_millis() as u64;
     }
 
-    fn state_of(&self, footprint: &Footprint) -> State {
+    fn state_of(&self, footprint: &Footprint) -> FootprintState {
         self.migrated.prepared.state_of(footprint)
     }
 

@@ -10,10 +10,10 @@ use super::{
 };
 use crate::{
     git::{Commit, CommitIndex, History},
-    impact::{Footprint, State},
-    jvm::{Touched, Trial},
+    impact::{Footprint, FootprintState},
+    jvm::{Recording, RunReport},
     model::{CommitId, Signature, TestId, Verdict},
-    probe::{BuildError, BuildFailure, Jvm, ProbeError, Run},
+    probe::{BuildError, BuildFailure, JvmKind, ProbeError, Run},
     sandbox::{MachineFault, SandboxError},
 };
 
@@ -45,7 +45,7 @@ pub struct FakeProber {
 
 pub struct FakeRun {
     pub commit: CommitIndex,
-    pub jvm: Jvm,
+    pub jvm: JvmKind,
     pub is_clean: bool,
 }
 
@@ -96,11 +96,11 @@ impl FakeProber {
     }
 
     /// Of several tests as one run, as for a class.
-    fn run_together(&self, tests: &[TestId], commit: CommitIndex, jvm: Jvm) -> Result<Run, ProbeError> {
-        let mut trial = Trial { touched: Some(Touched::default()), ..Trial::default() };
+    fn run_together(&self, tests: &[TestId], commit: CommitIndex, jvm: JvmKind) -> Result<Run, ProbeError> {
+        let mut report = RunReport { recording: Some(Recording::default()), ..RunReport::default() };
         let mut verdict = Verdict::Pass;
         for test in tests {
-            let letter = self.letter(test, commit, jvm == Jvm::Fresh);
+            let letter = self.letter(test, commit, jvm == JvmKind::Fresh);
             let failure = || Signature { exception: "Error".into(), message: String::new(), frame: None };
             let own = match letter {
                 b'k' => return Err(SandboxError::from(MachineFault::Killed(9)).into()),
@@ -111,13 +111,13 @@ impl FakeProber {
             };
             let status = if own.is_pass() { "passed" } else { "failed" };
             let case = serde_json::json!({ "status": status, "method": test.method() });
-            trial.cases.push(serde_json::from_value(case).unwrap());
-            trial.touched.iter_mut().for_each(|touched| touched.threads |= letter == b'r');
+            report.cases.push(serde_json::from_value(case).unwrap());
+            report.recording.iter_mut().for_each(|recording| recording.starts_threads |= letter == b'r');
             if !own.is_pass() {
                 verdict = own;
             }
         }
-        Ok(Run { verdict, trial })
+        Ok(Run { verdict, report })
     }
 }
 
@@ -151,7 +151,13 @@ impl Prober for FakeProber {
         Ok(cut.clone())
     }
 
-    fn run(&mut self, build: &FakeBuild, tests: TestSelection, jvm: Jvm, _: Duration) -> Result<Vec<Run>, ProbeError> {
+    fn run(
+        &mut self,
+        build: &FakeBuild,
+        tests: TestSelection,
+        jvm: JvmKind,
+        _: Duration,
+    ) -> Result<Vec<Run>, ProbeError> {
         self.runs.push(FakeRun { commit: build.commit, jvm, is_clean: build.is_clean });
         let groups: Vec<_> = match tests {
             TestSelection::All => build.tests.chunks(1).collect(),
@@ -177,8 +183,8 @@ impl Build for FakeBuild {
 
     fn set_timeout(&mut self, _: Duration) {}
 
-    fn state_of(&self, _: &Footprint) -> State {
-        State::of(self.letter)
+    fn state_of(&self, _: &Footprint) -> FootprintState {
+        FootprintState::of(self.letter)
     }
 
     fn is_same_as(&self, other: &Self) -> bool {

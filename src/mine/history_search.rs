@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     git::{CommitIndex, History},
-    impact::State,
+    impact::FootprintState,
     model::Verdict,
 };
 
@@ -26,7 +26,7 @@ pub(super) struct HistorySearch<'h> {
     stride: Stride,
     has_skipped_quickly: bool,
     /// The state of the test's footprint at the last commit that it might have left out.
-    last_state: Option<State>,
+    last_state: Option<FootprintState>,
     step: SearchStep,
 }
 
@@ -58,7 +58,7 @@ impl<'h> HistorySearch<'h> {
     }
 
     /// Asked when the step's commit is built, and would have to be run. If this is true, the search has moved on.
-    pub fn skips_run(&mut self, state: State) -> bool {
+    pub fn skips_run(&mut self, state: FootprintState) -> bool {
         let SearchStep::Probe { commit, is_optional: true } = self.step else { return false };
         let is_change = self.last_state.replace(state) != Some(state);
         let skips = self.stride.skips(commit, is_change);

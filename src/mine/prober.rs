@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, time::Duration};
 use super::candidates::CandidateTest;
 use crate::{
     git::CommitIndex,
-    impact::{Footprint, State},
+    impact::{Footprint, FootprintState},
     model::TestId,
-    probe::{Breadth, BuildError, Jvm, ProbeError, Run},
+    probe::{Breadth, BuildError, JvmKind, ProbeError, Run},
 };
 
 /// What a build gave, or None if the project or the test does not compile.
@@ -87,7 +87,7 @@ pub(super) trait Prober {
         &mut self,
         build: &Self::Build,
         tests: TestSelection,
-        jvm: Jvm,
+        jvm: JvmKind,
         limit: Duration,
     ) -> Result<Vec<Run>, ProbeError>;
 
@@ -106,7 +106,7 @@ pub(super) trait Build {
     fn set_timeout(&mut self, limit: Duration);
 
     /// A test does the same in two builds where its footprint has the same state.
-    fn state_of(&self, footprint: &Footprint) -> State;
+    fn state_of(&self, footprint: &Footprint) -> FootprintState;
 
     /// Whether both have the very same files and recipe.
     fn is_same_as(&self, other: &Self) -> bool;

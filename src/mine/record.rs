@@ -52,7 +52,7 @@ impl<'a> Recorder<'a> {
         // Critical changes that are known already make for better tags.
         let mut known = self.store.get(&REGRESSIONS, record.id)?.unwrap_or_else(|| record.clone().into());
         known.replace_record(record.clone());
-        record.set_evidence(tags::weigh(&known.record, &observation, &files)?);
+        record.set_evidence(tags::score(&known.record, &observation, &files)?);
         let written = &confirmed.migrator.test_migrator.written;
         let bundle = Bundle {
             versions: Versions::try_from_fn(|version| self.snapshot(context, &versions[version], written))?,

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     git::{CommitIndex, History},
-    impact::{Footprint, State},
+    impact::{Footprint, FootprintState},
     model::{Basis, CandidateReport, CommitId, DropReason, Phase, RegressionId, Scope, TestFate, TestReport, Verdict},
     probe::Sampler,
 };
@@ -233,7 +233,7 @@ struct FollowedTest<'h, P: Prober> {
 struct EarlierRun {
     verdict: Verdict,
     footprint: Footprint,
-    state: State,
+    state: FootprintState,
 }
 
 impl<P: Prober> FollowedTest<'_, P> {
@@ -268,10 +268,10 @@ impl<P: Prober> FollowedTest<'_, P> {
         let mut cost = Duration::ZERO;
         let sample = Sampler::deciding(self.test.flakiness).run(|| {
             let runs = prober.run(build, TestSelection::One(0), self.test.jvm, self.test.timeouts.search())?;
-            let trial = &runs[0].trial;
+            let report = &runs[0].report;
             // What it takes to start a JVM counts only against a test that uses one up.
-            cost += if trial.spent || trial.touched.is_none() { trial.total_time } else { runs[0].time() };
-            footprint.add(trial.touched.as_ref());
+            cost += if report.needs_new_jvm || report.recording.is_none() { report.total_time } else { runs[0].time() };
+            footprint.add(report.recording.as_ref());
             Ok::<_, MineError>(runs)
         })?;
         self.search.spend(cost);

@@ -4,7 +4,7 @@ use super::prober::TestSource;
 use crate::{
     git::{Commit, CommitIndex},
     model::{Basis, DropReason, Phase, Point, TestFate, TestReport, Verdict},
-    probe::{BuildFailure, Flakiness, Jvm, Timeouts},
+    probe::{BuildFailure, Flakiness, JvmKind, Timeouts},
 };
 
 const MAX_LOG_BYTES: usize = 4000;
@@ -15,7 +15,7 @@ pub(super) struct TriggeringTest {
     pub source: TestSource,
     pub rfc: CommitIndex,
     /// Fresh for a test that does not pass in a class loader of ours.
-    pub jvm: Jvm,
+    pub jvm: JvmKind,
     /// False for a test that is too slow to visit every commit, and bisects.
     pub sweeps: bool,
     pub timeouts: Timeouts,

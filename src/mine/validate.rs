@@ -16,7 +16,7 @@ use crate::{
     git::{CommitIndex, History},
     jvm::{CaseStatus, Ending},
     model::{CandidateReport, DropReason, Obstacle, Phase, TestFate, TestReport, Verdict},
-    probe::{BuildFailure, Jvm, ProbeError, Run, Sample, Sampler, Timeouts},
+    probe::{BuildFailure, JvmKind, ProbeError, Run, Sample, Sampler, Timeouts},
 };
 
 /// How many subclasses of an abstract test class, and how many failing cases of one test, are followed.
@@ -111,7 +111,7 @@ impl<'a, P: Prober> Validator<'a, P> {
     }
 
     fn screen(&mut self, build: &P::Build, tests: TestSelection) -> Result<Run, ProbeError> {
-        self.runner.run(build, tests, Jvm::Resident, self.runner.effort.limit(Timeouts::SCREENING))
+        self.runner.run(build, tests, JvmKind::Resident, self.runner.effort.limit(Timeouts::SCREENING))
     }
 
     /// The methods that pass at the parent in one run of the class, and start no thread that could hide a race.
@@ -124,14 +124,14 @@ impl<'a, P: Prober> Validator<'a, P> {
         let whole = self.screen(&build, TestSelection::Class)?;
         let may_race = self.may_race(&migrator)?;
         for (place, (source, name)) in sources.iter().zip(build.test_names()).enumerate() {
-            let cases = whole.trial.cases.iter();
+            let cases = whole.report.cases.iter();
             let own = cases.filter(|case| case.method.as_deref().is_none_or(|method| method == name.method()));
             let statuses: Vec<_> = own.map(|case| case.status).collect();
             let is_unchanged = source.candidate.is_unchanged();
             let passes = if !statuses.contains(&CaseStatus::Passed) || statuses.contains(&CaseStatus::Failed) {
                 // A slow class of unchanged tests is not worth going through one by one.
                 is_unchanged && statuses.is_empty() && !self.deserves_single_runs(source, &whole)
-            } else if is_unchanged || !may_race || whole.trial.ending == Ending::Finished && !whole.starts_threads() {
+            } else if is_unchanged || !may_race || whole.report.ending == Ending::Finished && !whole.starts_threads() {
                 true
             } else {
                 let alone = self.screen(&build, TestSelection::One(place))?;
@@ -146,7 +146,7 @@ impl<'a, P: Prober> Validator<'a, P> {
     fn deserves_single_runs(&self, source: &TestSource, whole: &Run) -> bool {
         let changed_classes = &self.candidate.existing.named_after;
         let is_near = changed_classes.iter().any(|class| source.test().class().contains(class));
-        self.candidate.is_named && (is_near || whole.trial.ending != Ending::Hung)
+        self.candidate.is_named && (is_near || whole.report.ending != Ending::Hung)
     }
 
     /// Some projects start a thread for every call, so that alone is no reason to suspect a race in a test that
@@ -204,7 +204,7 @@ impl<'a, P: Prober> Validator<'a, P> {
 
         let was_cut_short = before.first_run().verdict == Verdict::Hang
             && test.timeouts.search() > self.runner.effort.limit(Timeouts::SCREENING);
-        if test.jvm == Jvm::Fresh || was_cut_short {
+        if test.jvm == JvmKind::Fresh || was_cut_short {
             before = self.sample(Sampler::exactly(1), &at_parent, &test)?;
         }
         let verdict = before.verdict();
@@ -302,7 +302,7 @@ impl<'a, P: Prober> Validator<'a, P> {
 /// others may fail at older commits for reasons of their own.
 fn fixed_cases(before: &Run, after: &Run) -> Vec<String> {
     let with = |run: &Run, status| -> Vec<String> {
-        run.trial.cases.iter().filter(|case| case.status == status).filter_map(|case| case.case.clone()).collect()
+        run.report.cases.iter().filter(|case| case.status == status).filter_map(|case| case.case.clone()).collect()
     };
     let passing = with(after, CaseStatus::Passed);
     with(before, CaseStatus::Failed).into_iter().filter(|case| passing.contains(case)).take(MAX_VARIANTS).collect()
@@ -342,7 +342,7 @@ mod tests {
         let Validated { report, triggering } = prober.validate();
         assert_eq!(
             Vec::from_iter(triggering.iter().map(|it| (it.source.test().method(), it.jvm))),
-            [("a", Jvm::Fresh)]
+            [("a", JvmKind::Fresh)]
         );
         assert_eq!(report.drop_reason(), Some(DropReason::PassesAtParent));
     }

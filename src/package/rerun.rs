@@ -13,9 +13,7 @@ use serde::Serialize;
 use super::Replay;
 use crate::{
     model::{Control, Event, Recipe, Record, Verdict, Version},
-    probe::{
-        Compile, Engine, EngineChoice, Executor, Flakiness, Jvm, ProbeError, RunnableVersion, Sample, Sampler, jdk,
-    },
+    probe::{Compile, Engine, EngineChoice, Executor, Flakiness, ProbeError, RunnableVersion, Sample, Sampler, jdk},
     sandbox::Isolation,
 };
 
@@ -157,7 +155,7 @@ impl Rerun<'_> {
             Some(times) => Sampler::exactly(times),
             None => Sampler::replaying(version, flakiness).until_failure_like(&record.verdicts[version]),
         };
-        let sample = sampler.run(|| tester.run_recipe(&prepared, Jvm::Fresh, control))?;
+        let sample = sampler.run(|| tester.run_recipe(&prepared, control))?;
         Ok(Outcome::of(&sample, record, version, recipe.jdk))
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     },
     git::Tree,
     java::Name,
-    jvm::{Compiler, Detail, JavacError, Tester, Trial, TrialSpec},
+    jvm::{Compiler, CoverageKind, JavacError, JvmKind, RunReport, RunSpec, TestProgram, TestRunner},
     model::{ClasspathEntry, Control, Jar, Recipe, SourceSet, TestId, Verdict},
 };
 
@@ -24,19 +24,6 @@ pub enum Compile {
     Transient,
     /// Every source, with no cache read or written.
     Clean,
-}
-
-/// The kind of JVM that runs a test.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Jvm {
-    /// A fresh class loader in a JVM that stays. It tells what the test touched.
-    Resident,
-    /// As `Resident`, and it also tells which lines ran.
-    Watched,
-    /// As `Resident`, but it tells which methods and lines each test of a class ran.
-    Recorded,
-    /// A new JVM, without instrumentation.
-    Fresh,
 }
 
 /// A tree with everything compiled that some module's tests need.
@@ -65,12 +52,17 @@ pub struct Prepared {
     /// The project with all its outputs in place.
     pub layout: Tree,
     pub tests: Arc<Compiled>,
-    /// What the build tool needs, if it is to run the tests. It cannot run those whose lines are to be watched.
+    /// What the build tool needs, if it is to run the tests.
     tool_run: Option<BuildToolRun>,
     driver: Jar,
 }
 
 impl Prepared {
+    /// The names of the recipe's own tests.
+    pub fn test_names(&self) -> Vec<&str> {
+        self.recipe.test_names.iter().map(TestId::as_str).collect()
+    }
+
     /// Has the project's Maven or Gradle compile and run the tests of `version` from now on. The classes that are
     /// compiled already then only tell the project's code from that of libraries.
     pub fn use_build_tool(&mut self, version: RunnableVersion) {
@@ -83,22 +75,22 @@ impl Prepared {
 /// One run of a class, a method or a case.
 pub struct Run {
     pub verdict: Verdict,
-    pub trial: Trial,
+    pub report: RunReport,
 }
 
 impl Run {
     /// How long the test took.
     pub fn time(&self) -> Duration {
-        Duration::from_millis(self.trial.millis)
+        Duration::from_millis(self.report.millis)
     }
 
-    /// Whether the test started threads. Only a resident JVM tells.
+    /// Whether the test started threads. Only a recorded run tells.
     pub fn starts_threads(&self) -> bool {
-        self.trial.touched.as_ref().is_some_and(|touched| touched.threads)
+        self.report.recording.as_ref().is_some_and(|recording| recording.starts_threads)
     }
 
     pub fn log(&self) -> String {
-        format!("{}{}", self.trial.output, self.trial.traces)
+        format!("{}{}", self.report.output, self.report.traces)
     }
 }
 
@@ -106,14 +98,14 @@ impl Run {
 pub struct Executor {
     pub engine: Arc<Engine>,
     builder: Builder,
-    tester: Tester,
+    runner: TestRunner,
 }
 
 impl Executor {
     /// Makes an executor. Its JVMs start when first needed, and end with it.
     pub fn new(engine: &Arc<Engine>) -> Result<Self, ProbeError> {
         let builder = Builder::new(Compiler::new(engine.jvms.clone())?, engine.classes.clone());
-        Ok(Self { builder, tester: Tester::new(engine.jvms.clone())?, engine: engine.clone() })
+        Ok(Self { builder, runner: TestRunner::new(engine.jvms.clone())?, engine: engine.clone() })
     }
 
     /// Compiles a recipe's prerequisites.
@@ -212,43 +204,77 @@ impl Executor {
         Ok(prepared)
     }
 
-    /// Runs each of `tests` once: a class, a method or a case. Fresh runs share one JVM.
+    /// Runs each of `tests` once: a class, a method or a case.
     pub fn run(
         &mut self,
         prepared: &Prepared,
         tests: &[&str],
-        jvm: Jvm,
-        limit: Duration,
+        spec: &RunSpec,
         control: &Control,
     ) -> Result<Vec<Run>, ProbeError> {
         let Prepared { recipe, layout, driver, .. } = prepared;
-        let detail = match jvm {
-            Jvm::Resident | Jvm::Fresh => Detail::Methods,
-            Jvm::Watched => Detail::Lines,
-            Jvm::Recorded => Detail::ByTest,
-        };
-        let spec = TrialSpec { recipe, layout, driver, limit, detail };
-        let trials = match (prepared.tool_run.as_ref().filter(|_| detail == Detail::Methods), jvm) {
-            (Some(tool_run), _) => match self.engine.planner.test(tool_run, &prepared.recipe, tests, limit, control)? {
-                BuildToolResult::Ran(trials) => trials,
+        // The build tool reports no coverage. Those who ask for methods can do without.
+        let allows_tool = matches!(spec.coverage, CoverageKind::None | CoverageKind::Methods);
+        let reports = match prepared.tool_run.as_ref().filter(|_| allows_tool) {
+            None => self.runner.run(&TestProgram { recipe, layout, driver }, tests, spec, control)?,
+            Some(tool_run) => match self.engine.planner.test(tool_run, recipe, tests, spec.limit, control)? {
+                BuildToolResult::Ran(reports) => reports,
                 BuildToolResult::NotBuilt { verdict, log } => {
-                    let run =
-                        |_| Run { verdict: verdict.clone(), trial: Trial { output: log.clone(), ..Trial::default() } };
-                    return Ok(tests.iter().map(run).collect());
+                    let report = || RunReport { output: log.clone(), ..RunReport::default() };
+                    return Ok(tests.iter().map(|_| Run { verdict: verdict.clone(), report: report() }).collect());
                 }
             },
-            (None, Jvm::Fresh) => self.tester.fresh(&spec, tests, control)?,
-            (None, _) => {
-                tests.iter().map(|test| self.tester.resident(&spec, test, control)).collect::<Result<_, _>>()?
-            }
         };
         let is_ours = |class: &str| prepared.tests.class(Name::of(class)).is_some();
-        Ok(trials.into_iter().map(|trial| Run { verdict: judge::verdict(&trial, is_ours), trial }).collect())
+        Ok(reports.into_iter().map(|report| Run { verdict: judge::verdict(&report, is_ours), report }).collect())
     }
 
-    /// Runs the recipe's own tests once, under its own time limit.
-    pub fn run_recipe(&mut self, prepared: &Prepared, jvm: Jvm, control: &Control) -> Result<Vec<Run>, ProbeError> {
-        let tests: Vec<_> = prepared.recipe.test_names.iter().map(TestId::as_str).collect();
-        self.run(prepared, &tests, jvm, Timeouts::recorded(&prepared.recipe), control)
+    /// Runs the recipe's own tests once as a replay does: in a fresh JVM, under the recipe's time limit.
+    pub fn run_recipe(&mut self, prepared: &Prepared, control: &Control) -> Result<Vec<Run>, ProbeError> {
+        self.run(prepared, &prepared.test_names(), &RunSpec::fresh(Timeouts::recorded(&prepared.recipe)), control)
+    }
+
+    /// Runs tests whose verdict is known, to learn their coverage. If they do something else in a resident JVM, they
+    /// are run in a fresh one too, and the runs that come closer to `expected` are given.
+    pub fn run_for_coverage(
+        &mut self,
+        prepared: &Prepared,
+        tests: &[&str],
+        coverage: CoverageKind,
+        limit: Duration,
+        expected: &Verdict,
+        control: &Control,
+    ) -> Result<Vec<Run>, ProbeError> {
+        let control = &control.without_console();
+        let spec = RunSpec::resident(limit).with_coverage(coverage);
+        let resident = self.run(prepared, tests, &spec, control)?;
+        if Likeness::of(&resident, expected) == Likeness::Same {
+            return Ok(resident);
+        }
+        let fresh = self.run(prepared, tests, &RunSpec { jvm: JvmKind::Fresh, ..spec }, control)?;
+        Ok(if Likeness::of(&fresh, expected) > Likeness::of(&resident, expected) { fresh } else { resident })
+    }
+}
+
+/// How close the runs of a regression's tests come to its recorded verdict.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Different,
+    SameKindOfFailure,
+    Same,
+}
+
+impl Likeness {
+    fn of(runs: &[Run], expected: &Verdict) -> Self {
+        // A recorded failure is that of the first test.
+        let Some(Run { verdict: first, .. }) = runs.first() else { return Self::Same };
+        match expected {
+            Verdict::Pass if runs.iter().all(|run| run.verdict.is_pass()) => Self::Same,
+            Verdict::Pass => Self::Different,
+            Verdict::Flaky { .. } if first.is_pass() || first.fails_like(expected) => Self::Same,
+            _ if first == expected => Self::Same,
+            _ if first.fails_like(expected) => Self::SameKindOfFailure,
+            _ => Self::Different,
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::{
-    jvm::{Case, CaseStatus, Ending, Trial},
+    jvm::{Case, CaseStatus, Ending, RunReport},
     model::{Signature, Verdict},
 };
 
@@ -24,9 +24,9 @@ static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
 });
 
 /// `is_ours` tells the classes of the project and its tests from those of libraries.
-pub fn verdict(trial: &Trial, is_ours: impl Fn(&str) -> bool) -> Verdict {
-    let first = |status| trial.cases.iter().find(|case| case.status == status);
-    match (trial.ending, first(CaseStatus::Failed)) {
+pub fn verdict(report: &RunReport, is_ours: impl Fn(&str) -> bool) -> Verdict {
+    let first = |status| report.cases.iter().find(|case| case.status == status);
+    match (report.ending, first(CaseStatus::Failed)) {
         (Ending::Died(exit), _) => Verdict::Crash { reason: format!("the JVM ended with {exit} before the test did") },
         (Ending::Hung, _) => Verdict::Hang,
         (_, Some(case)) if case.exception == "java.lang.OutOfMemoryError" => {
@@ -86,6 +86,6 @@ mod tests {
 
     #[test]
     fn a_run_without_results_is_never_a_pass() {
-        assert_eq!(verdict(&Trial::default(), |_| true), Verdict::NotRun { reason: "no test matched".into() });
+        assert_eq!(verdict(&RunReport::default(), |_| true), Verdict::NotRun { reason: "no test matched".into() });
     }
 }

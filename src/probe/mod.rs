@@ -17,7 +17,7 @@ use std::{
     sync::Arc,
 };
 
-pub use executor::{Base, Compile, Executor, Jvm, Prepared, Run};
+pub use executor::{Base, Compile, Executor, Prepared, Run};
 pub use failure::{BuildError, BuildFailure};
 pub use judge::verdict;
 pub use migrate::{Breadth, MigratedTests, TestFile, TestIndex, TestMigrator};
@@ -28,6 +28,7 @@ pub use timeouts::Timeouts;
 use utoipa::ToSchema;
 pub use version::RunnableVersion;
 
+pub use crate::jvm::{CoverageKind, JvmKind, RunSpec};
 use crate::{
     build::{
         ClassCache,
@@ -118,7 +119,9 @@ impl Engine {
     pub fn new(settings: &Settings) -> Result<Arc<Self>, ProbeError> {
         let cache: &Path = &std::path::absolute(&settings.cache)?;
         let sandbox = Sandbox::new(cache, settings.isolation, &settings.launcher)?;
-        let (toolchains, gateway, jars) = (Toolchains::new(cache), Gateway::new(cache)?, Jars::new(cache)?);
+        let toolchains = Toolchains::new(cache);
+        let gateway = Gateway::new(cache)?;
+        let jars = Jars::new(cache)?;
         let planner = Planner::new(cache, sandbox.clone(), toolchains.clone(), gateway.clone(), jars.clone());
         Ok(Arc::new(Self {
             planner: planner.prefer(settings.preferred_tool),

@@ -2,7 +2,7 @@
 //!
 //! It runs nothing itself: ask whether it wants another run, and report what that run gave.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::Run;
 use crate::model::{Verdict, Version};
@@ -21,6 +21,8 @@ const RUNS_FOR_RATE: u32 = 20;
 /// Screening ends early after this much time, or after this many runs if all have failed.
 const SCREENING_TIME: Duration = Duration::from_secs(3);
 const SCREENING_FAILURES: u32 = 5;
+/// How often a test of a suite, of whose flakiness nothing is known, has to repeat its first result.
+const REPEATS_IN_SUITE: u32 = 1;
 
 /// Runs of one test on one version, and how many of them failed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -48,7 +50,7 @@ pub struct Flakiness {
 impl Flakiness {
     pub const NONE: Self = Self::needing(1);
 
-    /// As a record has it.
+    /// The flakiness that a record states.
     pub const fn needing(runs_needed: u32) -> Self {
         Self { runs_needed, starts_threads: false }
     }
@@ -73,7 +75,7 @@ impl Flakiness {
         self.starts_threads = true;
     }
 
-    /// Of tests that run together.
+    /// The flakiness of tests that run together.
     pub fn combined(self, other: Self) -> Self {
         Self {
             runs_needed: self.runs_needed.max(other.runs_needed),
@@ -195,11 +197,11 @@ impl Sampler {
         sample.tests.resize(runs.len(), Vec::new());
         for (verdicts, run) in sample.tests.iter_mut().zip(&runs) {
             verdicts.push(run.verdict.clone());
-            sample.time += run.trial.total_time;
+            sample.time += run.report.total_time;
         }
         // A test that did not run outweighs one that failed, and that outweighs one that passed.
         let worst = runs.into_iter().min_by_key(|run| (run.verdict.is_pass(), run.verdict.shows_bug()));
-        let worst = worst.unwrap_or_else(|| Run { verdict: Verdict::of_runs(&[]), trial: Default::default() });
+        let worst = worst.unwrap_or_else(|| Run { verdict: Verdict::of_runs(&[]), report: Default::default() });
         sample.rounds.push(worst.verdict.clone());
         if sample.kept.is_empty() || sample.kept.iter().all(|run| run.verdict.is_pass()) && !worst.verdict.is_pass() {
             sample.kept.push(worst);
@@ -212,6 +214,21 @@ impl Sampler {
             self.report(run_tests()?);
         }
         Ok(self.sample)
+    }
+
+    /// Of the tests of a suite that each gave some result once, those that give it again. `repeat` runs the tests that
+    /// it is handed, and gives those with that result. It is not called for no tests.
+    pub fn consistent<T: Ord, E>(
+        mut tests: BTreeSet<T>,
+        mut repeat: impl FnMut(&BTreeSet<T>) -> Result<BTreeSet<T>, E>,
+    ) -> Result<BTreeSet<T>, E> {
+        for _ in 0..REPEATS_IN_SUITE {
+            if !tests.is_empty() {
+                let again = repeat(&tests)?;
+                tests.retain(|test| again.contains(test));
+            }
+        }
+        Ok(tests)
     }
 }
 
@@ -228,14 +245,19 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// Of the tests together.
+    /// The verdict of the tests together.
     pub fn verdict(&self) -> Verdict {
         Verdict::of_runs(&self.rounds)
     }
 
-    /// One for each test.
+    /// The verdict of each test.
     pub fn verdicts(&self) -> Vec<Verdict> {
         self.tests.iter().map(|verdicts| Verdict::of_runs(verdicts)).collect()
+    }
+
+    /// The verdict of each test in the last round.
+    pub fn last_round(&self) -> impl Iterator<Item = &Verdict> {
+        self.tests.iter().filter_map(|verdicts| verdicts.last())
     }
 
     /// The verdict of each run of the first test, which is the one that a record describes.
@@ -266,7 +288,7 @@ impl Sample {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::jvm::{Touched, Trial};
+    use crate::jvm::{Recording, RunReport};
 
     /// `results` has a letter for each run, and its last repeats: pass, hang, crash or not run.
     fn sample(sampler: Sampler, results: &str, starts_threads: bool) -> Sample {
@@ -278,8 +300,8 @@ mod tests {
                 Some('c') => Verdict::Crash { reason: String::new() },
                 _ => Verdict::NotRun { reason: String::new() },
             };
-            let touched = Some(Touched { threads: starts_threads, ..Touched::default() });
-            Ok::<_, ()>(vec![Run { verdict, trial: Trial { touched, ..Trial::default() } }])
+            let recording = Some(Recording { starts_threads, ..Recording::default() });
+            Ok::<_, ()>(vec![Run { verdict, report: RunReport { recording, ..RunReport::default() } }])
         };
         sampler.run(run).unwrap()
     }
@@ -323,5 +345,12 @@ mod tests {
         assert_eq!(runs(Sampler::confirming(Version::Wc, Flakiness::needing(44)), "p"), 44);
         let mixed = sample(Sampler::confirming(Version::Ric, Flakiness::NONE), "hph", false);
         assert_eq!(mixed.verdict(), Verdict::Flaky { failures: 19, runs: 20, signature: None });
+    }
+
+    #[test]
+    fn a_result_in_a_suite_counts_only_if_it_is_repeated() {
+        let repeat = |_: &BTreeSet<char>| Ok::<_, ()>(BTreeSet::from(['b', 'c']));
+        assert_eq!(Sampler::consistent(['a', 'b'].into(), repeat), Ok(['b'].into()));
+        assert_eq!(Sampler::consistent(BTreeSet::<char>::new(), |_| Err(())), Ok(BTreeSet::new()));
     }
 }

@@ -1,12 +1,12 @@
 //! When may a verdict be reused? The one rule for skipping a run of the sweep.
 
 use super::Prepared;
-use crate::impact::{Footprint, State};
+use crate::impact::{Footprint, FootprintState};
 
 impl Prepared {
     /// The state of all that a run depended on: what it touched, and how it was compiled and launched. A test does the
     /// same on two trees where this is the same.
-    pub fn state_of(&self, footprint: &Footprint) -> State {
-        State::of((footprint.state(&self.tests, &self.layout), self.tests.context, &self.recipe.launch))
+    pub fn state_of(&self, footprint: &Footprint) -> FootprintState {
+        FootprintState::of((footprint.state(&self.tests, &self.layout), self.tests.context, &self.recipe.launch))
     }
 }

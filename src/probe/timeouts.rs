@@ -37,6 +37,16 @@ impl Timeouts {
         Duration::from_millis(limit.as_millis().next_multiple_of(10_000) as u64)
     }
 
+    /// For a whole test class that has not been timed.
+    pub fn untimed_class(recipe: &Recipe) -> Duration {
+        Self::recorded(recipe).max(Duration::from_secs(120))
+    }
+
+    /// For any class of a suite whose slowest class took `slowest` where it finished.
+    pub fn timed_class(recipe: &Recipe, slowest: Duration) -> Duration {
+        Self::recorded(recipe).max(10 * slowest)
+    }
+
     /// For a replay: the limit that the recipe was confirmed under.
     pub fn recorded(recipe: &Recipe) -> Duration {
         Duration::from_millis(recipe.launch.timeout_ms)

@@ -6,7 +6,7 @@ use super::{Injected, ReproduceError, TestCandidate, hosts::HostClasses, inject:
 use crate::{
     git::Tree,
     model::{Control, Event, Verdict},
-    probe::{Breadth, BuildError, Executor, Jvm, PlannedTree, TestIndex, TestMigrator},
+    probe::{Breadth, BuildError, Executor, PlannedTree, RunSpec, TestIndex, TestMigrator},
 };
 
 /// The time limit of a candidate. One that takes longer counts as hanging.
@@ -123,8 +123,8 @@ impl<'a> CandidateRunner<'a> {
             Err(error) => return verdict_and_log(error),
         };
         let test = prepared.recipe.test_names[0].as_str();
-        let run = self.executor.run(&prepared, &[test], Jvm::Resident, LIMIT, control)?.remove(0);
-        Ok((run.verdict, run.trial.traces))
+        let run = self.executor.run(&prepared, &[test], &RunSpec::resident(LIMIT), control)?.remove(0);
+        Ok((run.verdict, run.report.traces))
     }
 }
 

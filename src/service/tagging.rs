@@ -65,7 +65,7 @@ fn update_tags(service: &Service, replay: &Replay, seen: &Observation) -> Result
     let store = service.store()?;
     let id = replay.record.id;
     let record = regressions::get(service, id)?.record;
-    let evidence = tags::weigh(&record, seen, &Versions::from_fn(|version| replay.files(version)))?;
+    let evidence = tags::score(&record, seen, &Versions::from_fn(|version| replay.files(version)))?;
     let blob = store.keep_json(seen)?;
     Ok(store.update_regression(id, |stored| {
         stored.record.set_evidence(evidence.clone());

@@ -1,25 +1,18 @@
-//! What differs between the recorded state of a project and the present one, and the record brought up to date.
+//! What differs between the recorded state of a project and the present one.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    io,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{
-    CompiledModule, Mode, Reason, SuiteError, TestRecord,
-    record::{self, Extent, RecordedModule},
-    unreadable,
-};
+use super::{CompiledModule, SuiteError, TestRecord, record::RecordedModule, unreadable};
 use crate::{
     git::{self, File, Tree},
-    impact::{self, Edit},
+    impact::{self, MethodEdit},
     java::{self, ClassInfo, Name},
     model::{Digest, TestId},
 };
 
 /// What differs between a record and the compiled modules.
 pub struct ProjectChanges<'a> {
-    record: &'a TestRecord,
+    pub(super) record: &'a TestRecord,
     /// The change of each module, in the order of the modules.
     pub(super) modules: Vec<ModuleChange<'a>>,
 }
@@ -41,7 +34,7 @@ pub(super) struct ChangedClass {
     /// Whether its behaviour may differ. False if only debug information differs.
     pub is_real: bool,
     /// By signature, for the methods that have code on both sides: their old lines, and what became of them.
-    pub edits: HashMap<Name, (BTreeSet<u32>, Edit)>,
+    pub edits: HashMap<Name, (BTreeSet<u32>, MethodEdit)>,
 }
 
 impl<'a> ProjectChanges<'a> {
@@ -70,21 +63,6 @@ impl<'a> ProjectChanges<'a> {
         }
         Ok(String::from_utf8_lossy(&git::diff(&old, &new)?).into_owned())
     }
-
-    /// The record for the present state. What the changes reach is marked, so it is still selected if it does not run.
-    pub fn advance(&self) -> io::Result<TestRecord> {
-        let mut record = TestRecord::default();
-        for change in &self.modules {
-            let sources = change.part.sources();
-            let classes = change.part.classes.values().map(|class| &class.file);
-            for file in classes.chain(sources.iter().map(|(_, file)| file)) {
-                let bytes = self.record.contents.get(&file.id).cloned().map_or_else(|| file.read(), Ok)?;
-                record.contents.insert(file.id, bytes);
-            }
-            record.modules.push(change.advance(&sources));
-        }
-        Ok(record)
-    }
 }
 
 impl<'a> ModuleChange<'a> {
@@ -105,9 +83,9 @@ impl<'a> ModuleChange<'a> {
             if let (Some(bytes), Some(old), Some(new)) = (bytes, &old, after) {
                 let new_code = new.code()?;
                 for (signature, code) in java::code_of(bytes).map_err(unreadable)? {
-                    let Some(heir) = new_code.get(&signature) else { continue };
+                    let Some(now) = new_code.get(&signature) else { continue };
                     let is_same = body(old, signature) == body(&new.info, signature);
-                    let edit = if is_same { Edit::of_layout(&code, heir) } else { Edit::of(&code, heir)? };
+                    let edit = if is_same { MethodEdit::of_layout(&code, now) } else { MethodEdit::of(&code, now)? };
                     edits.insert(signature, (code.statements.iter().map(|it| it.line).collect(), edit));
                 }
             }
@@ -126,46 +104,6 @@ impl<'a> ModuleChange<'a> {
         let recorded = self.old.iter().flat_map(|module| &module.tests);
         let hidden = recorded.filter(|(id, test)| !test.is_declared && self.part.suite.class(id.class()).is_some());
         self.part.suite.tests().chain(hidden.map(|(id, _)| id.clone())).collect()
-    }
-
-    fn advance(&self, sources: &Tree) -> RecordedModule {
-        let classes = self.part.classes.iter().map(|(name, class)| {
-            let source = class.source.as_deref().map(str::to_owned);
-            (*name, record::RecordedClass { content: class.file.id, source, is_test: class.is_test })
-        });
-        let mut module = RecordedModule {
-            dir: self.part.dir.clone(),
-            setting: self.part.setting,
-            layout: self.layout,
-            classes: classes.collect(),
-            sources: sources.iter().map(|(path, file)| (path.to_string(), file.id)).collect(),
-            files: BTreeMap::new(),
-            runs: Vec::new(),
-            tests: BTreeMap::new(),
-        };
-        let Some(old) = self.old else { return module };
-        let chosen = self.select(Mode::Statement);
-        for id in self.tests() {
-            let Some(mut test) = old.tests.get(&id).cloned() else { continue };
-            test.is_outdated = chosen.get(&id).is_some_and(|reason| *reason != Reason::Failed) || test.is_outdated;
-            module.tests.insert(id, test);
-        }
-        let mut moves = HashMap::<_, Vec<_>>::new();
-        for (name, class) in &self.classes {
-            let pairs = class.edits.values().flat_map(|(_, edit)| &edit.moves);
-            pairs.for_each(|(from, to)| moves.entry((*name, *from)).or_default().push(*to));
-        }
-        module.runs = old.runs.clone();
-        for piece in module.runs.iter_mut().flat_map(|run| &mut run.code) {
-            if let (Extent::Lines(lines), true) = (&mut piece.extent, self.classes.contains_key(&piece.class)) {
-                let moved = lines.iter().filter_map(|line| moves.get(&(piece.class, *line))).flatten();
-                *lines = Vec::from_iter(BTreeSet::from_iter(moved.copied()));
-            }
-        }
-        module.files =
-            old.files.keys().map(|path| (path.clone(), impact::file_state(self.part.layout(), path))).collect();
-        module.tidy();
-        module
     }
 }
 

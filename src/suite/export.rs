@@ -8,13 +8,10 @@ use std::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    Matrix, TestRecord, TestStatus,
-    record::{Extent, Piece, RecordedModule},
-    unreadable,
-};
+use super::{Matrix, TestRecord, TestStatus, record::RecordedModule, unreadable};
 use crate::{
     java::{ClassInfo, ClassMember, Name},
+    jvm::{CodeUnit, Extent},
     model::TestId,
 };
 
@@ -87,23 +84,23 @@ impl<'a> CodeNames<'a> {
         Ok(names)
     }
 
-    fn method(&self, piece: &Piece) -> Option<&String> {
-        let Extent::Method(signature) = piece.extent else { return None };
-        self.methods.get(&(piece.class, signature))
+    fn method(&self, unit: &CodeUnit) -> Option<&String> {
+        let Extent::Method(signature) = unit.extent else { return None };
+        self.methods.get(&(unit.class, signature))
     }
 
-    fn lines<'p>(&self, piece: &'p Piece) -> Option<(&String, &'p [u32])> {
-        let Extent::Lines(lines) = &piece.extent else { return None };
-        Some((self.module.classes.get(&piece.class)?.source.as_ref().or(self.classes.get(&piece.class))?, lines))
+    fn lines<'p>(&self, unit: &'p CodeUnit) -> Option<(&String, &'p [u32])> {
+        let Extent::Lines(lines) = &unit.extent else { return None };
+        Some((self.module.classes.get(&unit.class)?.source.as_ref().or(self.classes.get(&unit.class))?, lines))
     }
 
-    fn requirements(&self, piece: &Piece, level: Level) -> Vec<String> {
+    fn requirements(&self, unit: &CodeUnit, level: Level) -> Vec<String> {
         match level {
-            _ if self.module.classes.get(&piece.class).is_none_or(|class| class.is_test) => Vec::new(),
-            Level::Class => vec![self.classes[&piece.class].clone()],
-            Level::Method => self.method(piece).cloned().into_iter().collect(),
+            _ if self.module.classes.get(&unit.class).is_none_or(|class| class.is_test) => Vec::new(),
+            Level::Class => vec![self.classes[&unit.class].clone()],
+            Level::Method => self.method(unit).cloned().into_iter().collect(),
             Level::Line => {
-                let lines = self.lines(piece).into_iter();
+                let lines = self.lines(unit).into_iter();
                 lines.flat_map(|(path, lines)| lines.iter().map(move |line| format!("{path}:{line}"))).collect()
             }
         }
@@ -118,7 +115,7 @@ impl TestRecord {
             for (id, test) in &module.tests {
                 let run = module.run_of(test);
                 let mut lines = BTreeMap::<_, BTreeSet<u32>>::new();
-                for (path, some) in module.covered(test).filter_map(|piece| names.lines(piece)) {
+                for (path, some) in module.covered(test).filter_map(|unit| names.lines(unit)) {
                     lines.entry(path.clone()).or_default().extend(some);
                 }
                 tests.push(TestDependencies {
@@ -132,7 +129,7 @@ impl TestRecord {
                     complete: !test.is_open,
                     classes: run.classes.iter().filter_map(|name| names.classes.get(name)).cloned().collect(),
                     files: run.files.clone(),
-                    methods: module.covered(test).filter_map(|piece| names.method(piece)).cloned().collect(),
+                    methods: module.covered(test).filter_map(|unit| names.method(unit)).cloned().collect(),
                     lines,
                 });
             }
@@ -150,8 +147,8 @@ impl TestRecord {
                 let next = numbers.len();
                 *numbers.entry(name).or_insert(next)
             };
-            let mut of_piece = |piece| Vec::from_iter(names.requirements(piece, level).into_iter().map(&mut number));
-            let runs = Vec::from_iter(module.runs.iter().map(|run| Vec::from_iter(run.code.iter().map(&mut of_piece))));
+            let mut of_unit = |unit| Vec::from_iter(names.requirements(unit, level).into_iter().map(&mut number));
+            let runs = Vec::from_iter(module.runs.iter().map(|run| Vec::from_iter(run.code.iter().map(&mut of_unit))));
             for (id, test) in &module.tests {
                 let places =
                     module.run_of(test).common.iter().chain(&test.own).filter(|_| test.status != TestStatus::Skipped);

@@ -1,19 +1,22 @@
 //! Which tests have to run, and which first? Selection, reduction and ordering, over one record of what each test
 //! depends on.
 
+mod advance;
 mod change;
 mod evaluate;
 mod export;
 mod filters;
 mod folder;
 mod junit;
+mod linked_tests;
 mod matrix;
 mod module;
-mod observe;
 mod prioritize;
+mod reason;
 mod record;
 mod reduce;
 mod retrieve;
+mod run_dependencies;
 mod runner;
 mod select;
 mod shared_fields;
@@ -29,10 +32,11 @@ pub use junit::junit_xml;
 pub use matrix::Matrix;
 pub use module::CompiledModule;
 pub use prioritize::{OrderStrategy, Ordering};
+pub use reason::Reason;
 pub use record::{TestRecord, TestStatus};
 pub use reduce::{Loss, Reduced, ReductionAlgorithm};
 pub use runner::{Runner, TestBatch, TestOutcome};
-pub use select::{Chosen, Mode, Reason};
+pub use select::{Chosen, Mode};
 
 use crate::{model::ErrorKind, package::PackageError, workspace::WorkspaceError};
 

@@ -17,6 +17,7 @@ use super::unreadable;
 use crate::{
     git::ContentId,
     java::Name,
+    jvm::CodeUnit,
     model::{Digest, TestId},
 };
 
@@ -60,26 +61,12 @@ pub(super) struct RecordedRun {
     pub classes: Vec<Name>,
     pub reflected: Vec<Name>,
     pub files: Vec<String>,
-    /// All the code that ran. The other lists hold indices into this one.
-    pub code: Vec<Piece>,
+    /// The code of the run's [`crate::jvm::Spectrum`]. The lists below and [`RecordedTest::own`] are its rows.
+    pub code: Vec<CodeUnit>,
     /// What ran outside any test.
     pub common: Vec<u32>,
     /// What static initialisers ran. Any of the tests might have set them off.
     pub initialising: Vec<u32>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Piece {
-    pub class: Name,
-    pub extent: Extent,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Extent {
-    /// A method, by its signature.
-    Method(Name),
-    /// One line when it ran. Later edits may have spread its code over several, or left none.
-    Lines(Vec<u32>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -128,13 +115,13 @@ impl RecordedModule {
     }
 
     /// What the test and its fixtures ran.
-    pub fn covered<'a>(&'a self, test: &'a RecordedTest) -> impl Iterator<Item = &'a Piece> {
+    pub fn covered<'a>(&'a self, test: &'a RecordedTest) -> impl Iterator<Item = &'a CodeUnit> {
         let run = self.run_of(test);
         run.common.iter().chain(&test.own).map(|place| &run.code[*place as usize])
     }
 
     /// All the code that may bear on the test.
-    pub fn needed<'a>(&'a self, test: &'a RecordedTest) -> impl Iterator<Item = &'a Piece> {
+    pub fn needed<'a>(&'a self, test: &'a RecordedTest) -> impl Iterator<Item = &'a CodeUnit> {
         self.covered(test)
             .chain(self.run_of(test).initialising.iter().map(|place| &self.run_of(test).code[*place as usize]))
     }

@@ -12,14 +12,14 @@ use serde::Serialize;
 
 use super::{
     CompiledModule, TestRecord, TestStatus,
-    observe::{RunDependencies, observe},
     record::RecordedTest,
+    run_dependencies::{OwnDependencies, RunDependencies},
 };
 use crate::{
     impact,
     jvm::{Case, CaseStatus, Ending},
     model::{Control, ErrorKind, TestId},
-    probe::{Executor, Jvm, ProbeError, Run},
+    probe::{CoverageKind, Executor, ProbeError, Run, RunSpec, Sampler},
     workspace::ANY_METHOD,
 };
 
@@ -151,12 +151,14 @@ impl Runner<'_> {
         let is_whole = part.suite.class(class).is_some_and(|known| known.methods.is_subset(&batch.methods));
         let some = || format!("{class}#{}", Vec::from_iter(batch.methods.iter().map(String::as_str)).join("+"));
         let name = if is_whole { class.clone() } else { some() };
-        let once = |executor: &mut Executor, name: &String, jvm, limit| {
-            let runs = part.suite.run(executor, std::slice::from_ref(name), jvm, limit, control)?;
-            Ok::<_, ProbeError>(runs.into_iter().next().expect("a class of the suite has a framework").1)
+        let spec = RunSpec {
+            coverage: CoverageKind::ByTest,
+            // A suite's time goes to its few long tests, which repay the optimising compiler.
+            jvm_args: vec!["-XX:TieredStopAtLevel=4".into()],
+            ..RunSpec::resident(limit)
         };
-        let run = once(executor, &name, Jvm::Recorded, limit)?;
-        if run.trial.ending != Ending::Finished && batch.methods.len() > 1 {
+        let run = run_once(part, name, &spec, executor, control)?;
+        if run.report.ending != Ending::Finished && batch.methods.len() > 1 {
             let mut results = Vec::new();
             for method in &batch.methods {
                 let single = TestBatch { methods: [method.clone()].into(), ..batch.clone() };
@@ -165,38 +167,67 @@ impl Runner<'_> {
             mark_flaky(&mut results, batch, &run);
             return Ok(results);
         }
-        let reported = run.trial.cases.iter().filter_map(|case| case.method.as_ref());
+        let reported = run.report.cases.iter().filter_map(|case| case.method.as_ref());
         let methods = BTreeSet::from_iter(batch.methods.iter().chain(reported));
-        let is_open = run.trial.touched.as_ref().is_none_or(|touched| !touched.complete);
+        let is_open = run.report.recording.as_ref().is_none_or(|recording| !recording.is_complete);
         let mut outcomes: Vec<_> =
             methods.iter().map(|it| (TestOutcome::of(TestId::new(class, it), &run), is_open)).collect();
 
-        // A failure may be owed to being watched, or to a sibling that did not run. A test that then passes
-        // with its whole class in a plain JVM is flaky.
-        if run.trial.ending == Ending::Finished && outcomes.iter().any(|(it, _)| it.status == TestStatus::Failed) {
-            let key = (batch.part, class.clone());
-            let runs = || plain.lock();
-            let known = runs().get(&key).cloned();
-            match known.map_or_else(|| once(executor, class, Jvm::Fresh, self.class_limit).map(Arc::new), Ok) {
-                // Without a second run, the failure stands.
-                Err(error) if error.kind() == ErrorKind::Cancelled => {}
-                Err(error) => return Err(error),
-                Ok(run) => {
-                    for (outcome, is_open) in outcomes.iter_mut().filter(|(it, _)| it.status == TestStatus::Failed) {
-                        let second = TestOutcome::of(outcome.test.clone(), &run);
-                        if run.trial.ending == Ending::Finished && second.status != TestStatus::Failed {
-                            outcome.status = TestStatus::Flaky;
-                            *is_open = true;
-                        }
-                    }
-                    runs().insert(key, run);
+        let has_finished = run.report.ending == Ending::Finished;
+        if has_finished {
+            let failed =
+                outcomes.iter().filter(|(it, _)| it.status == TestStatus::Failed).map(|(it, _)| it.test.clone());
+            let failing = Sampler::consistent(failed.collect(), |tests| {
+                self.failing_in_plain_jvm(batch, tests, plain, executor, control)
+            })?;
+            for (outcome, is_open) in &mut outcomes {
+                if outcome.status == TestStatus::Failed && !failing.contains(&outcome.test) {
+                    outcome.status = TestStatus::Flaky;
+                    *is_open = true;
                 }
             }
         }
-        let seen = run.trial.touched.as_ref().map(|touched| observe(part, class, touched)).transpose()?;
-        let is_whole = is_whole && run.trial.ending == Ending::Finished;
+        let seen = run.report.recording.map(|recording| RunDependencies::of(part, class, recording)).transpose()?;
+        let is_whole = is_whole && has_finished;
         Ok(vec![BatchResult { part: batch.part, seen: seen.unwrap_or_default(), outcomes, is_whole }])
     }
+
+    /// Those of `tests` that also fail with their whole class in a fresh JVM. The first failure may have been owed to the
+    /// instrumentation, or to a test of the class that did not run.
+    fn failing_in_plain_jvm(
+        &self,
+        batch: &TestBatch,
+        tests: &BTreeSet<TestId>,
+        plain: &PlainRuns,
+        executor: &mut Executor,
+        control: &Control,
+    ) -> Result<BTreeSet<TestId>, ProbeError> {
+        let key = (batch.part, batch.class.clone());
+        let known = plain.lock().get(&key).cloned();
+        let spec = RunSpec::fresh(self.class_limit);
+        let mut run_class = || run_once(&self.parts[batch.part], batch.class.clone(), &spec, executor, control);
+        let run = match known.map(Ok).unwrap_or_else(|| run_class().map(Arc::new)) {
+            // Without a second run, the failures stand.
+            Err(error) if error.kind() == ErrorKind::Cancelled => return Ok(tests.clone()),
+            other => other?,
+        };
+        plain.lock().insert(key, run.clone());
+        let fails = |test: &TestId| TestOutcome::of(test.clone(), &run).status == TestStatus::Failed;
+        Ok(tests.iter().filter(|test| fails(test)).cloned().collect())
+    }
+}
+
+/// Runs a class, or some of its methods.
+fn run_once(
+    part: &CompiledModule,
+    name: String,
+    spec: &RunSpec,
+    executor: &mut Executor,
+    control: &Control,
+) -> Result<Run, ProbeError> {
+    let (_, run) =
+        part.suite.run(executor, &[name], spec, control)?.pop().expect("a class of the suite has a framework");
+    Ok(run)
 }
 
 /// Compares a class's run that did not finish with the runs of its methods one by one, and reports what went wrong only
@@ -205,7 +236,7 @@ fn mark_flaky(singles: &mut Vec<BatchResult>, batch: &TestBatch, together: &Run)
     let mut is_explained = false;
     for (outcome, _) in singles.iter_mut().flat_map(|single| &mut single.outcomes) {
         is_explained |= outcome.status == TestStatus::Failed;
-        let mut failures = together.trial.cases.iter().filter(|case| case.status == CaseStatus::Failed);
+        let mut failures = together.report.cases.iter().filter(|case| case.status == CaseStatus::Failed);
         let failure = failures.find(|case| case.method.as_deref() == Some(outcome.test.method()));
         if let Some(case) = failure.filter(|_| outcome.status == TestStatus::Passed) {
             outcome.status = TestStatus::Flaky;
@@ -227,19 +258,19 @@ fn mark_flaky(singles: &mut Vec<BatchResult>, batch: &TestBatch, together: &Run)
 
 impl TestOutcome {
     fn of(test: TestId, run: &Run) -> Self {
-        let (own, of_class): (Vec<_>, Vec<_>) = (run.trial.cases.iter())
+        let (own, of_class): (Vec<_>, Vec<_>) = (run.report.cases.iter())
             .filter(|case| case.method.as_deref().is_none_or(|method| method == test.method()))
             .partition(|case| case.method.is_some());
         let cases = || own.iter().chain(&of_class).copied();
         // A class that only might have had tests is not to blame for having none.
         let is_failure =
             |case: &&Case| case.status == CaseStatus::Failed || case.is_refusal && test.method() != ANY_METHOD;
-        let (status, telling) = match cases().find(is_failure) {
+        let (status, deciding) = match cases().find(is_failure) {
             Some(case) => (TestStatus::Failed, Some(case)),
             None if own.iter().any(|case| case.status == CaseStatus::Passed) => (TestStatus::Passed, None),
             None => (TestStatus::Skipped, cases().next()),
         };
-        let text = |field: fn(&Case) -> &String| telling.map(field).cloned().unwrap_or_default();
+        let text = |field: fn(&Case) -> &String| deciding.map(field).cloned().unwrap_or_default();
         let outcome = Self {
             status,
             millis: own.iter().map(|case| case.millis).sum(),
@@ -249,12 +280,12 @@ impl TestOutcome {
             has_cases: own.iter().any(|case| case.case.is_some()),
             test,
         };
-        if run.trial.ending == Ending::Finished {
+        if run.report.ending == Ending::Finished {
             return outcome;
         }
         let message = run.verdict.to_string();
-        let trace = run.trial.traces.clone();
-        Self { status: TestStatus::Failed, millis: run.trial.millis, message, trace, ..outcome }
+        let trace = run.report.traces.clone();
+        Self { status: TestStatus::Failed, millis: run.report.millis, message, trace, ..outcome }
     }
 }
 
@@ -269,13 +300,13 @@ impl BatchResult {
             let runs = runs + 1;
             let failures = failures + u32::from(status.has_failed());
             let is_declared = part.suite.class(id.class()).is_some_and(|class| class.methods.contains(id.method()));
-            let share = self.seen.shares.remove(id.method());
+            let own = self.seen.by_method.remove(id.method());
             // A test that only the framework knew of is gone once its whole class says nothing of it.
-            if share.is_none() && !is_declared && self.is_whole {
+            if own.is_none() && !is_declared && self.is_whole {
                 module.tests.remove(&id);
                 continue;
             }
-            let (own, shared_fields) = share.unwrap_or_default();
+            let OwnDependencies { code: own, shared_fields } = own.unwrap_or_default();
             let is_outdated = false;
             let test = RecordedTest {
                 run,

@@ -1,21 +1,19 @@
 //! Which tests does a change reach, and why?
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
-    fmt,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use serde::Serialize;
 
 use super::{
-    ProjectChanges, TestStatus,
+    ProjectChanges, Reason, TestStatus,
     change::{ChangedClass, ModuleChange, body},
     export::method_name,
-    record::{Extent, RecordedModule, RecordedTest},
+    record::{RecordedModule, RecordedTest},
 };
 use crate::{
-    impact::{Contact, Sight, library_kin},
+    impact::{ClassUsage, Inspection, classes_extending_libraries},
     java::{ClassMember, Name},
+    jvm::Extent,
     model::TestId,
 };
 
@@ -31,44 +29,6 @@ pub enum Mode {
     Method,
     /// As method, but a changed or deleted statement selects only the tests that ran it
     Statement,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(tag = "kind", content = "subject", rename_all = "kebab-case")]
-pub enum Reason {
-    New,
-    Failed,
-    Outdated,
-    Setting,
-    Unseen,
-    Refers(String),
-    Class(String),
-    Declaration(String),
-    Method(String),
-    Line(String),
-    File(String),
-    Sibling(TestId),
-    Shares(TestId),
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::New => write!(f, "has not run yet"),
-            Self::Failed => write!(f, "failed last time"),
-            Self::Outdated => write!(f, "has not run since an earlier change reached it"),
-            Self::Setting => write!(f, "the JDK, a library or the JVM's arguments changed"),
-            Self::Unseen => write!(f, "not all that it does can be seen, and something changed"),
-            Self::Refers(class) => write!(f, "leads to the changed class {class}"),
-            Self::Class(class) => write!(f, "loads the changed class {class}"),
-            Self::Declaration(class) => write!(f, "meets a changed declaration in {class}"),
-            Self::Method(method) => write!(f, "runs the changed method {method}"),
-            Self::Line(line) => write!(f, "runs the changed line {line}"),
-            Self::File(path) => write!(f, "touches the changed path {path}"),
-            Self::Sibling(test) => write!(f, "is in one class with {}", test.method()),
-            Self::Shares(test) => write!(f, "may share a value with {}", test.method()),
-        }
-    }
 }
 
 #[derive(Debug, Clone)]
@@ -120,7 +80,7 @@ impl ModuleChange<'_> {
                 chosen.entry(id.clone()).or_insert_with(|| Reason::Sibling(first.clone()));
             }
         } else if let Some(old) = self.old {
-            self.spread(old, &mut chosen);
+            self.add_linked_tests(old, &mut chosen);
         }
         chosen
     }
@@ -173,14 +133,14 @@ impl ModuleChange<'_> {
         let mut methods = HashSet::new();
         let mut signatures = HashSet::new();
         let mut lines = HashSet::new();
-        for piece in module.needed(test) {
-            let is_changed = self.classes.contains_key(&piece.class);
-            match &piece.extent {
+        for unit in module.needed(test) {
+            let is_changed = self.classes.contains_key(&unit.class);
+            match &unit.extent {
                 Extent::Method(signature) => {
                     signatures.insert(*signature);
-                    methods.extend(is_changed.then_some((piece.class, *signature)));
+                    methods.extend(is_changed.then_some((unit.class, *signature)));
                 }
-                Extent::Lines(now) => lines.extend(now.iter().filter(|_| is_changed).map(|line| (piece.class, *line))),
+                Extent::Lines(now) => lines.extend(now.iter().filter(|_| is_changed).map(|line| (unit.class, *line))),
             }
         }
         let is_sibling = |method: &ClassMember| {
@@ -192,7 +152,8 @@ impl ModuleChange<'_> {
             name != id.method() && (name.starts_with("lambda$") || name.starts_with("access$") || is_test())
         };
         let lineage = self.part.lineage(Name::of(id.class()));
-        let kin = library_kin(module.run_of(test).classes.iter().copied(), |name| self.part.info(name));
+        let extending_libraries =
+            classes_extending_libraries(module.run_of(test).classes.iter().copied(), |name| self.part.info(name));
         loaded.iter().find_map(|&(name, class)| {
             let (Some(old), Some(new)) = (&class.old, self.part.info(name)) else {
                 return Some(Reason::Class(class.name.clone()));
@@ -212,13 +173,19 @@ impl ModuleChange<'_> {
                 changed.iter().find(has_run).map(|line| Reason::Line(format!("{place}:{line}")))
             });
             by_body.or_else(|| {
-                let sight = match module.run_of(test).reflected.contains(&name) {
-                    _ if lineage.contains(&name) => Sight::Own { is_sibling: &is_sibling },
-                    true => Sight::Reflected,
-                    false => Sight::Plain,
+                let inspection = match module.run_of(test).reflected.contains(&name) {
+                    _ if lineage.contains(&name) => Inspection::TestClass { is_sibling: &is_sibling },
+                    true => Inspection::Reflected,
+                    false => Inspection::None,
                 };
-                let contact = Contact { ran: &ran, signatures: &signatures, sight, meets_library: kin.contains(&name) };
-                (contact.outline(old) != contact.outline(new)).then(|| Reason::Declaration(class.name.clone()))
+                let usage = ClassUsage {
+                    ran: &ran,
+                    signatures: &signatures,
+                    inspection,
+                    extends_library: extending_libraries.contains(&name),
+                };
+                (usage.declarations_checksum(old) != usage.declarations_checksum(new))
+                    .then(|| Reason::Declaration(class.name.clone()))
             })
         })
     }

@@ -1,11 +1,11 @@
 //! What kind of bug is it? Decided by what the changed code uses and what the project did while the test ran, and
 //! never by a name of the project's own.
 //!
-//! `observe` watches a run; `rules` say which of the JDK's classes belong to which tag; `weigh` sums up.
+//! `observe` records a run; `rules` say which of the JDK's classes belong to which tag; `score` turns both into tags.
 
 mod observe;
 mod rules;
-mod weigh;
+mod score;
 
 pub use observe::{Observation, Observed, observe};
-pub use weigh::weigh;
+pub use score::score;

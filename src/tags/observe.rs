@@ -8,19 +8,21 @@ use serde::{Deserialize, Serialize};
 use super::rules;
 use crate::{
     build::{Compiled, CompiledSource},
-    impact::Ran,
+    impact::SourceCoverage,
     java::{self, ClassInfo, Name, Operation},
     model::{Control, Verdict, Versions},
-    probe::{Executor, Jvm, Prepared, ProbeError, Timeouts},
+    probe::{CoverageKind, Executor, Prepared, ProbeError, Timeouts},
 };
 
 const WAITS: [&str; 2] = ["java.lang.Object.wait", "java.util.concurrent.locks.Condition.await"];
 
+/// What the tests ran at each version of a regression. The store keeps it.
 pub type Observation = Versions<Observed>;
 
+/// What the tests ran at one version.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Observed {
-    /// By the path of their source.
+    /// The sources that ran, by their paths.
     pub files: BTreeMap<String, FileRun>,
     pub starts_threads: bool,
 }
@@ -33,9 +35,10 @@ impl Observed {
     }
 }
 
+/// What ran of one source.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct FileRun {
-    /// Counted from 1.
+    /// The lines that ran, counted from 1.
     pub lines: BTreeSet<u32>,
     /// Whether its code ran on several threads.
     pub is_shared: bool,
@@ -47,26 +50,28 @@ pub struct FileRun {
     pub uses: BTreeSet<(u32, String)>,
 }
 
-/// `expected` is what the tests are known to do there.
+/// Runs the recipe's tests once. `expected` is what they are known to do there.
 pub fn observe(
     executor: &mut Executor,
     prepared: &Prepared,
     expected: &Verdict,
     control: &Control,
 ) -> Result<Observed, ProbeError> {
-    let tests: Vec<_> = prepared.recipe.test_names.iter().map(|test| test.as_str()).collect();
-    let (tests, limit) = match expected {
-        Verdict::Hang => (&tests[..tests.len().min(1)], Timeouts::KNOWN_HANG),
-        _ => (&tests[..], Timeouts::recorded(&prepared.recipe)),
-    };
-    let runs = executor.run(prepared, tests, Jvm::Watched, limit, control)?;
-    let ran = Ran::of(runs.iter().map(|run| run.trial.touched.as_ref()), &prepared.tests).unwrap_or_default();
-    let mut observed = Observed { files: BTreeMap::new(), starts_threads: ran.starts_threads };
-    for (path, lines) in ran.lines {
-        let mut run = FileRun { lines, is_shared: ran.shared.contains(&path), ..FileRun::default() };
+    let mut tests = prepared.test_names();
+    let mut limit = Timeouts::recorded(&prepared.recipe);
+    if *expected == Verdict::Hang {
+        tests.truncate(1);
+        limit = Timeouts::KNOWN_HANG;
+    }
+    let runs = executor.run_for_coverage(prepared, &tests, CoverageKind::Lines, limit, expected, control)?;
+    let recordings = runs.iter().map(|run| run.report.recording.as_ref());
+    let coverage = SourceCoverage::of(recordings, &prepared.tests).unwrap_or_default();
+    let mut observed = Observed { files: BTreeMap::new(), starts_threads: coverage.starts_threads };
+    for (path, lines) in coverage.lines {
+        let mut run = FileRun { lines, is_shared: coverage.concurrent_sources.contains(&path), ..FileRun::default() };
         let unit = prepared.tests.upstream.0.iter().find_map(|set| set.units.get(&*path));
         if let Some(unit) = unit.filter(|_| !java::is_test_path(&path)) {
-            run.read(unit, &prepared.tests)?;
+            run.add_uses(unit, &prepared.tests)?;
         }
         observed.files.insert(path, run);
     }
@@ -74,11 +79,12 @@ pub fn observe(
 }
 
 impl FileRun {
-    fn read(&mut self, unit: &CompiledSource, classes: &Compiled) -> Result<(), ProbeError> {
+    /// Reads from the source's classes what its lines that ran use.
+    fn add_uses(&mut self, unit: &CompiledSource, classes: &Compiled) -> Result<(), ProbeError> {
         for class in &unit.classes {
             let methods = java::methods_by_line(&class.file.read()?).unwrap_or_default();
             for method in methods.iter().filter(|method| method.lines.iter().any(|line| self.lines.contains(line))) {
-                self.supertypes.extend(ancestry(&class.info.name, classes).1);
+                self.supertypes.extend(Hierarchy::of(&class.info.name, classes).in_libraries);
                 self.methods.extend(method.lines.iter().copied().min().zip(method.lines.iter().copied().max()));
                 for (line, operation) in method.operations.iter().filter(|(line, _)| self.lines.contains(line)) {
                     self.uses.extend(uses(operation, classes).into_iter().map(|what| (*line, what)));
@@ -89,34 +95,48 @@ impl FileRun {
     }
 }
 
-/// A class of the project counts as what it extends.
+/// The members of libraries and the constructs that an operation uses. A class of the project counts as what it extends.
 fn uses(operation: &Operation, classes: &Compiled) -> Vec<String> {
     match operation {
         Operation::Lock => vec![rules::SYNCHRONIZED.into()],
         Operation::Arithmetic => vec![rules::ARITHMETIC.into()],
-        Operation::Call { class, member } | Operation::Field { class, member } => match ancestry(class, classes) {
-            (own, _) if own.is_empty() => vec![format!("{class}.{member}")],
-            (_, foreign) if matches!(operation, Operation::Call { .. }) => foreign,
-            (own, _) => {
-                let field = own.iter().flat_map(|class| &class.fields).find(|field| *field.name == **member);
+        Operation::Call { class, member } | Operation::Field { class, member } => {
+            let hierarchy = Hierarchy::of(class, classes);
+            if hierarchy.in_project.is_empty() {
+                vec![format!("{class}.{member}")]
+            } else if matches!(operation, Operation::Call { .. }) {
+                hierarchy.in_libraries
+            } else {
+                let mut fields = hierarchy.in_project.iter().flat_map(|class| &class.fields);
+                let field = fields.find(|field| *field.name == **member);
                 Vec::from_iter(field.filter(|field| field.is_volatile).map(|_| rules::VOLATILE.into()))
             }
-        },
+        }
     }
 }
 
-/// A class with its supertypes: those of the project, and the nearest that are not.
-fn ancestry<'a>(class: &str, classes: &'a Compiled) -> (Vec<&'a ClassInfo>, Vec<String>) {
-    let (mut own, mut foreign, mut pending) = (Vec::<&ClassInfo>::new(), Vec::new(), vec![class]);
-    while let Some(name) = pending.pop() {
-        match classes.class(Name::of(name)) {
-            Some(class) if own.iter().all(|known| known.name != name) => {
-                own.push(&class.info);
-                pending.extend(class.info.supertypes.iter().map(String::as_str));
+/// A class with its supertypes.
+#[derive(Default)]
+struct Hierarchy<'a> {
+    in_project: Vec<&'a ClassInfo>,
+    /// The names of the nearest that are not the project's.
+    in_libraries: Vec<String>,
+}
+
+impl<'a> Hierarchy<'a> {
+    fn of(class: &str, classes: &'a Compiled) -> Self {
+        let mut hierarchy = Self::default();
+        let mut pending = vec![class];
+        while let Some(name) = pending.pop() {
+            match classes.class(Name::of(name)) {
+                Some(class) if hierarchy.in_project.iter().all(|known| known.name != name) => {
+                    hierarchy.in_project.push(&class.info);
+                    pending.extend(class.info.supertypes.iter().map(String::as_str));
+                }
+                None if name != "java.lang.Object" => hierarchy.in_libraries.push(name.to_owned()),
+                _ => {}
             }
-            None if name != "java.lang.Object" => foreign.push(name.to_owned()),
-            _ => {}
         }
+        hierarchy
     }
-    (own, foreign)
 }

@@ -8,12 +8,11 @@ use super::{Suite, WorkspaceError, is_within};
 use crate::{
     git::{self, File, Tree},
     java::Name,
-    model::{Control, Recipe},
+    model::Control,
     probe::{Engine, Run},
     sandbox::Exit,
 };
 
-const AGENT: &str = "org/jacoco/org.jacoco.agent/0.8.14/org.jacoco.agent-0.8.14-runtime.jar";
 const REPORTER: &str = "org/jacoco/org.jacoco.cli/0.8.14/org.jacoco.cli-0.8.14-nodeps.jar";
 
 #[derive(Debug, Default, Clone, Copy, serde::Serialize)]
@@ -56,23 +55,8 @@ pub struct CoverageReport {
 }
 
 impl CoverageReport {
-    /// Has the recipe's JVMs watch `classes` and the classes within them.
-    pub fn watch(
-        recipe: &mut Recipe,
-        classes: &[String],
-        engine: &Engine,
-        control: &Control,
-    ) -> Result<(), WorkspaceError> {
-        let agent = engine.jvms.jars.path(&engine.jvms.library("org.jacoco:org.jacoco.agent", AGENT, control)?);
-        // One argument cannot name thousands of classes; the report takes only those asked for.
-        let includes: Vec<_> = classes.iter().map(|class| format!("{class}*")).collect();
-        let includes = if classes.len() > 200 { "*".into() } else { includes.join(":") };
-        recipe.launch.jvm_args.push(format!("-javaagent:{}=output=none,includes={includes}", agent.display()));
-        recipe.launch.jvm_args.push("-Dregminer.coverage=true".into());
-        Ok(())
-    }
-
-    /// `source_dir` is where the report says that the sources are.
+    /// Sums up runs that were made with [`crate::probe::CoverageKind::Branches`] for these classes. `source_dir` is where
+    /// the report says that the sources are.
     pub fn report(
         suite: &Suite,
         runs: &[(String, Run)],
@@ -85,10 +69,10 @@ impl CoverageReport {
         if let Some(unknown) = classes.iter().find(|class| compiled.class(Name::of(class)).is_none()) {
             return Err(WorkspaceError::UnknownClass(unknown.clone()));
         }
-        let watched =
+        let measured =
             compiled.upstream.classes().chain(&compiled.classes).filter(|(_, it)| is_within(&it.info.name, classes));
-        let mut files: Tree = watched.map(|(_, it)| (git::join("classes", &it.path()), it.file.clone())).collect();
-        let data: String = runs.iter().filter_map(|(_, run)| run.trial.coverage.as_deref()).collect();
+        let mut files: Tree = measured.map(|(_, it)| (git::join("classes", &it.path()), it.file.clone())).collect();
+        let data: String = runs.iter().filter_map(|(_, run)| run.report.jacoco_data.as_deref()).collect();
         files.insert("data", File::of(hex::decode(data).map_err(|error| WorkspaceError::Coverage(error.to_string()))?));
 
         let reporter = engine.jvms.library("org.jacoco:org.jacoco.cli", REPORTER, control)?;
@@ -107,7 +91,7 @@ impl CoverageReport {
     }
 }
 
-/// JaCoCo tells lines by source file, and whether a line ran but not how often.
+/// Converts JaCoCo's report. It tells lines by source file, and whether a line ran but not how often.
 fn cobertura(report: &Document, source_dir: &str) -> CoverageReport {
     let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
     let counts = CoverageCounts::of(report.descendants());

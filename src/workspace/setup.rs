@@ -15,7 +15,7 @@ use crate::{
     java::Name,
     model::{Control, FileRef, Listing, Recipe, Version},
     package::Replay,
-    probe::{BuildError, Executor, Jvm, Run, RunnableVersion, jdk},
+    probe::{BuildError, CoverageKind, Executor, Flakiness, Run, RunnableVersion, jdk},
     store::Blobs,
 };
 
@@ -60,7 +60,9 @@ impl SuiteSetup {
     fn note_loaded_classes(&mut self, suite: &Suite, runs: &[Run]) {
         let compiled = &suite.prepared().tests;
         let is_ours = |name: &&str| compiled.class(Name::of(name)).is_some();
-        for class in runs.iter().filter_map(|run| run.trial.touched.as_ref()).flat_map(|touched| &touched.classes) {
+        for class in
+            runs.iter().filter_map(|run| run.report.recording.as_ref()).flat_map(|recording| &recording.classes)
+        {
             let outer = enclosing(class).find(is_ours).unwrap_or(class).to_owned();
             if compiled.classes.contains_key(&Name::of(class)) {
                 self.loaded_tests.insert(outer);
@@ -126,9 +128,19 @@ pub fn choose_suite(
                 continue;
             }
         };
-        let runs: Vec<_> = suite.triggers(executor, Jvm::Resident, control)?.into_iter().map(|(_, run)| run).collect();
-        let agrees =
-            |run: &Run| version.expects(&run.verdict) || replay.record.runs_needed > 1 && run.verdict.is_pass();
+        let prepared = suite.prepared();
+        let tests = prepared.test_names();
+        let expected = &replay.record.verdicts[version];
+        let runs = executor.run_for_coverage(
+            prepared,
+            &tests,
+            CoverageKind::Methods,
+            suite.method_limit(),
+            expected,
+            control,
+        )?;
+        let is_race = Flakiness::needing(replay.record.runs_needed).is_race();
+        let agrees = |run: &Run| version.expects(&run.verdict) || is_race && run.verdict.is_pass();
         if strategy != Strategy::Alone && !runs.iter().all(agrees) {
             continue;
         }

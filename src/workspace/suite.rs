@@ -11,11 +11,8 @@ use crate::{
     git::Tree,
     jvm::{CaseStatus, Ending},
     model::{Control, Recipe, TestId},
-    probe::{BuildError, Compile, Executor, Jvm, Prepared, ProbeError, Run, RunnableVersion},
+    probe::{BuildError, Compile, Executor, Prepared, ProbeError, Run, RunSpec, RunnableVersion, Timeouts},
 };
-
-/// The least time that a whole class is given, where nobody has measured it.
-const CLASS_LIMIT: Duration = Duration::from_secs(120);
 
 /// The compiled tests of one module.
 #[derive(Clone)]
@@ -78,31 +75,24 @@ impl Suite {
     }
 
     pub fn class_limit(&self) -> Duration {
-        self.method_limit().max(CLASS_LIMIT)
+        Timeouts::untimed_class(&self.prepared().recipe)
     }
 
     pub fn method_limit(&self) -> Duration {
-        Duration::from_millis(self.prepared().recipe.launch.timeout_ms)
+        Timeouts::recorded(&self.prepared().recipe)
     }
 
-    /// The regression's own tests, once.
-    pub fn triggers(
-        &self,
-        executor: &mut Executor,
-        jvm: Jvm,
-        control: &Control,
-    ) -> Result<Vec<(TestId, Run)>, ProbeError> {
-        let runs = executor.run_recipe(self.prepared(), jvm, &control.without_console())?;
-        Ok(self.prepared().recipe.test_names.iter().cloned().zip(runs).collect())
+    /// Runs the regression's own tests once, in a fresh JVM.
+    pub fn run_triggers(&self, executor: &mut Executor, control: &Control) -> Result<Vec<Run>, ProbeError> {
+        executor.run_recipe(self.prepared(), &control.without_console())
     }
 
-    /// Runs classes or methods, each under `limit`, and gives each run with its class.
+    /// Runs classes or methods once each, and gives each run with its name.
     pub fn run(
         &self,
         executor: &mut Executor,
         tests: &[String],
-        jvm: Jvm,
-        limit: Duration,
+        spec: &RunSpec,
         control: &Control,
     ) -> Result<Vec<(String, Run)>, ProbeError> {
         let framework = |test: &str| {
@@ -113,29 +103,30 @@ impl Suite {
         for prepared in &self.frameworks {
             let names = tests.iter().map(String::as_str).filter(|test| framework(test) == prepared.recipe.framework);
             let names: Vec<_> = names.collect();
-            let results = executor.run(prepared, &names, jvm, limit, &control.without_console())?;
+            let results = executor.run(prepared, &names, spec, &control.without_console())?;
             runs.extend(names.into_iter().map(str::to_owned).zip(results));
         }
         runs.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(runs)
     }
 
-    /// As `run` in a fresh JVM, but a class that hangs or ends the JVM is run again method by method.
+    /// As `run`, but a class that hangs or ends the JVM is run again method by method.
     pub fn run_to_the_end(
         &self,
         executor: &mut Executor,
         tests: &[String],
-        limit: Duration,
+        spec: &RunSpec,
         control: &Control,
     ) -> Result<Vec<(String, Run)>, ProbeError> {
         let mut runs = Vec::new();
-        for (test, run) in self.run(executor, tests, Jvm::Fresh, limit, control)? {
+        for (test, run) in self.run(executor, tests, spec, control)? {
             let class = self.classes.get(&test).filter(|class| !class.methods.contains(ANY_METHOD));
-            match class.filter(|_| run.trial.ending != Ending::Finished) {
+            match class.filter(|_| run.report.ending != Ending::Finished) {
                 None => runs.push((test, run)),
                 Some(class) => {
                     let methods: Vec<_> = class.methods.iter().map(|method| format!("{test}#{method}")).collect();
-                    runs.extend(self.run(executor, &methods, Jvm::Fresh, self.method_limit(), control)?);
+                    let spec = RunSpec { limit: self.method_limit(), ..spec.clone() };
+                    runs.extend(self.run(executor, &methods, &spec, control)?);
                 }
             }
         }
@@ -145,11 +136,12 @@ impl Suite {
     /// What fails, hangs or ends its JVM: methods, and classes that do so as a whole.
     pub fn failing(&self, executor: &mut Executor, control: &Control) -> Result<BTreeSet<String>, ProbeError> {
         let mut failing = BTreeSet::new();
-        for (name, run) in self.run_to_the_end(executor, &self.classes(), self.class_limit(), control)? {
+        let spec = RunSpec::fresh(self.class_limit());
+        for (name, run) in self.run_to_the_end(executor, &self.classes(), &spec, control)? {
             let class = TestId::class_of(&name);
-            let failed = run.trial.cases.iter().filter(|case| case.status == CaseStatus::Failed);
+            let failed = run.report.cases.iter().filter(|case| case.status == CaseStatus::Failed);
             failing.extend(failed.map(|case| case.method.as_ref().map_or(class.into(), |it| format!("{class}#{it}"))));
-            failing.extend((run.trial.ending != Ending::Finished).then_some(name));
+            failing.extend((run.report.ending != Ending::Finished).then_some(name));
         }
         Ok(failing)
     }
@@ -161,10 +153,13 @@ impl Suite {
         classes: &[String],
         control: &Control,
     ) -> Result<Vec<String>, ProbeError> {
-        let runs = self.run(executor, &self.classes(), Jvm::Resident, self.class_limit(), control)?;
+        let runs = self.run(executor, &self.classes(), &RunSpec::resident(self.class_limit()), control)?;
         // Of a class that hangs or ends the JVM nothing is known, so it counts.
         let loads = |run: &Run| {
-            run.trial.touched.as_ref().is_none_or(|touched| touched.classes.iter().any(|name| is_within(name, classes)))
+            run.report
+                .recording
+                .as_ref()
+                .is_none_or(|recording| recording.classes.iter().any(|name| is_within(name, classes)))
         };
         Ok(runs.into_iter().filter(|(_, run)| loads(run)).map(|(class, _)| class).collect())
     }

@@ -13,7 +13,7 @@ const ORDER: &str = "model logging git java sandbox store toolchain jvm build im
                      tags suite grading reproduce mine service cluster server cli";
 
 /// Modules whose files still import each other in a circle. The list may only shrink.
-const TANGLED: [&str; 2] = ["store", "suite"];
+const TANGLED: [&str; 1] = ["store"];
 
 struct Source {
     /// Relative to `src`.

@@ -7,7 +7,7 @@ use super::{
     report::{self, BuildReport, BuildStep},
 };
 use crate::{
-    jvm::{Case, CaseStatus, Ending, Trial},
+    jvm::{Case, CaseStatus, Ending, RunReport},
     model::{Framework, Verdict},
     sandbox::{Exit, Folder},
 };
@@ -15,7 +15,7 @@ use crate::{
 /// What came of having the build tool run tests.
 pub enum BuildToolResult {
     /// One for each test.
-    Ran(Vec<Trial>),
+    Ran(Vec<RunReport>),
     /// `unbuildable` or `unfit`.
     NotBuilt { verdict: Verdict, log: String },
 }
@@ -42,25 +42,25 @@ pub(super) fn read(
         Some(_) if work.cases.iter().all(|case| case.status != CaseStatus::Failed) => Ending::Died(Exit::Code(1)),
         _ => Ending::Finished,
     };
-    let trial = |test: &&str| {
-        let mut trial = Trial { output: log.clone(), ..trial(&work.cases, test, framework) };
-        trial.total_time = Duration::from_millis(work.millis);
-        trial.forget_folder(folder);
-        trial.traces = trial.cases.iter().map(|case| case.trace.as_str()).collect();
-        if trial.cases.iter().all(|case| case.status == CaseStatus::Skipped) {
-            trial.ending = ending;
+    let result = |test: &&str| {
+        let mut result = RunReport { output: log.clone(), ..run_report(&work.cases, test, framework) };
+        result.total_time = Duration::from_millis(work.millis);
+        result.forget_folder(folder);
+        result.traces = result.cases.iter().map(|case| case.trace.as_str()).collect();
+        if result.cases.iter().all(|case| case.status == CaseStatus::Skipped) {
+            result.ending = ending;
         }
-        trial
+        result
     };
-    BuildToolResult::Ran(tests.iter().map(trial).collect())
+    BuildToolResult::Ran(tests.iter().map(result).collect())
 }
 
 /// The results of one test, which is a class, a method or a case. A sibling's result is never the test's.
-fn trial(reported: &[report::ReportedCase], test: &str, framework: Framework) -> Trial {
+fn run_report(reported: &[report::ReportedCase], test: &str, framework: Framework) -> RunReport {
     let (class, rest) = test.split_once('#').unwrap_or((test, ""));
     let (method, label) =
         rest.split_once('[').map_or((rest, None), |(method, label)| (method, label.strip_suffix(']')));
-    let mut trial = Trial::default();
+    let mut result = RunReport::default();
     let mut rows = HashMap::new();
     for each in reported.iter().filter(|each| each.class.as_deref() == Some(class)) {
         let mut case = case(each, framework, &mut rows);
@@ -70,11 +70,11 @@ fn trial(reported: &[report::ReportedCase], test: &str, framework: Framework) ->
         }
         let is_of_method = case.method.as_deref().is_none_or(|name| method.is_empty() || name == method);
         if is_of_method && (label.is_none() || case.case.is_none() || case.case.as_deref() == label) {
-            trial.millis += (each.seconds * 1000.0) as u64;
-            trial.cases.push(case);
+            result.millis += (each.seconds * 1000.0) as u64;
+            result.cases.push(case);
         }
     }
-    trial
+    result
 }
 
 /// Converts one reported result. `rows` counts the rows of data that each TestNG method has had.
@@ -125,7 +125,7 @@ mod tests {
             let case = serde_json::json!({"class": "a.T", "name": name.trim_start_matches('!'), "status": status, "seconds": 0});
             serde_json::from_value(case).unwrap()
         });
-        trial(&reported.collect::<Vec<_>>(), test, framework).cases.iter().map(|case| case.status).collect()
+        run_report(&reported.collect::<Vec<_>>(), test, framework).cases.iter().map(|case| case.status).collect()
     }
 
     #[test]

@@ -10,7 +10,7 @@ use crate::{
     java::Sources,
     jvm::{CaseStatus, Ending},
     model::{ClasspathEntry, Control, Recipe, SourceSet, TestId, Verdict},
-    probe::{BuildError, Executor, ProbeError, Run, RunnableVersion},
+    probe::{BuildError, CoverageKind, Executor, ProbeError, Run, RunSpec, RunnableVersion},
     service::{Service, ServiceError, error::D4jError},
     workspace::{Checkout, CoverageCounts, CoverageReport, Hints, Suite, WorkspaceError, test_classes},
 };
@@ -95,7 +95,7 @@ pub fn test_checkout(
     let mut checkout = Checkout::open(dir)?;
     checkout.remove_reports();
     let version = edited_version(service, &checkout, control)?;
-    let (_, runs) = run_tests(service, &mut checkout, version, tests, control)?;
+    let (_, runs) = run_tests(service, &mut checkout, version, tests, CoverageKind::None, control)?;
     report(&checkout, tests, &runs)
 }
 
@@ -114,7 +114,7 @@ pub fn cover_checkout(
     };
     checkout.remove_reports();
     let engine = service.engine()?;
-    let mut version = edited_version(service, &checkout, control)?;
+    let version = edited_version(service, &checkout, control)?;
     if instrument.is_none() {
         // The fix may add a class, which the version before it lacks.
         let tree = version.tree();
@@ -125,8 +125,8 @@ pub fn cover_checkout(
         return Err(D4jError::NothingToCover.into());
     }
     let sources = checkout.dir.join(main_source_dir(&version.recipe)).display().to_string();
-    CoverageReport::watch(&mut version.recipe, &classes, &engine, control)?;
-    let (suite, runs) = run_tests(service, &mut checkout, version, tests, control)?;
+    let coverage = CoverageKind::Branches(classes.clone());
+    let (suite, runs) = run_tests(service, &mut checkout, version, tests, coverage, control)?;
     let CoverageReport { counts, xml } = CoverageReport::report(&suite, &runs, &classes, &sources, &engine, control)?;
     let CoverageCounts { lines, lines_covered, conditions, conditions_covered } = counts;
     let header = "LinesTotal,LinesCovered,ConditionsTotal,ConditionsCovered";
@@ -207,6 +207,7 @@ fn run_tests(
     checkout: &mut Checkout,
     mut version: RunnableVersion,
     tests: &TestChoice,
+    coverage: CoverageKind,
     control: &Control,
 ) -> Result<(Suite, Vec<(String, Run)>), ServiceError> {
     let relevant = tests.only_relevant.then(|| relevant_tests(service, checkout, control)).transpose()?;
@@ -221,7 +222,7 @@ fn run_tests(
     let is_trigger = |test: &String| version.recipe.test_names.iter().any(|trigger| trigger.as_str() == test);
     let limit = if single.as_ref().is_some_and(is_trigger) { suite.method_limit() } else { suite.class_limit() };
     let names = single.map(|test| vec![test]).or(relevant).unwrap_or_else(|| suite.classes());
-    let runs = suite.run_to_the_end(&mut executor, &names, limit, control)?;
+    let runs = suite.run_to_the_end(&mut executor, &names, &RunSpec::fresh(limit).with_coverage(coverage), control)?;
     // "Failing tests: 0" for a name with a slip in it would pass for a fix.
     if let (Some(test), [(_, Run { verdict: Verdict::NotRun { reason }, .. })]) = (tests.single, &runs[..]) {
         return Err(D4jError::NotRun { test: test.into(), reason: reason.clone() }.into());
@@ -261,7 +262,7 @@ fn report(checkout: &Checkout, tests: &TestChoice, runs: &[(String, Run)]) -> Re
     let mut all = Vec::new();
     for (name, run) in runs {
         let class = TestId::class_of(name);
-        for case in run.trial.cases.iter().filter(|case| case.status != CaseStatus::Skipped) {
+        for case in run.report.cases.iter().filter(|case| case.status != CaseStatus::Skipped) {
             if is_broken(&case.method.as_ref().map_or(class.to_owned(), |method| format!("{class}#{method}"))) {
                 continue;
             }
@@ -273,9 +274,9 @@ fn report(checkout: &Checkout, tests: &TestChoice, runs: &[(String, Run)]) -> Re
                 failures.push((method.map_or(class.to_owned(), |method| format!("{class}::{method}")), trace.clone()));
             }
         }
-        if run.trial.ending != Ending::Finished && !is_broken(name) {
+        if run.report.ending != Ending::Finished && !is_broken(name) {
             all.extend(name.split_once('#').map(|(class, method)| format!("{method}({class})\n")));
-            failures.push((name.replacen('#', "::", 1), format!("{}\n{}", run.verdict, run.trial.traces)));
+            failures.push((name.replacen('#', "::", 1), format!("{}\n{}", run.verdict, run.report.traces)));
         }
     }
     // A line of a message must not read as the start of another failure.

@@ -8,7 +8,7 @@ use std::{
 use fastrand::Rng;
 use regminer::{
     dataset::{DatasetError, Document, catalogue, list},
-    jvm::Trial,
+    jvm::RunReport,
     model::{Control, Verdict},
     package::{Spool, unpack},
     reproduce::{BugReport, TestCandidate},
@@ -199,19 +199,23 @@ fn worker_messages() {
         "status": "failed", "method": "adds", "case": "[1]", "exception": "java.lang.AssertionError",
         "message": "expected:<a@1a2b3c4d> at localhost:41234 in /tmp/junit1", "frames": ["demo.Calc.lambda$add$0", "a.B.c"],
     });
-    let footprint = json!({
-        "classes": ["demo.Calc"], "methods": ["demo.Calc add(II)I"], "lines": ["demo.Calc:12"], "shared": [],
-        "reflected": ["demo.Calc"], "files": ["src/a.txt"], "threads": false, "complete": true,
+    let spectrum = json!({
+        "code": ["demo.Calc add(II)I", "demo.Calc:12"], "common": "10", "initialising": "00",
+        "tests": [{ "method": "adds", "row": "11" }], "concurrent_classes": [],
     });
-    let sound = json!({ "cases": [case], "hung": false, "millis": 3, "traces": "", "footprint": footprint });
+    let recording = json!({
+        "spectrum": spectrum, "classes": ["demo.Calc"], "reflected": ["demo.Calc"], "files": ["src/a.txt"],
+        "starts_threads": false, "is_complete": true,
+    });
+    let sound = json!({ "cases": [case], "hung": false, "millis": 3, "traces": "", "recording": recording });
     let make = |random: &mut Rng| {
         let mut message = sound.clone();
         (0..random.u32(1..4)).for_each(|_| mutate_json(random, &mut message));
         message.to_string()
     };
     fuzz(2000, make, |text| {
-        let Ok(trial) = serde_json::from_str::<Trial>(text) else { return false };
-        let verdict = regminer::probe::verdict(&trial, |class| class.starts_with("demo."));
+        let Ok(report) = serde_json::from_str::<RunReport>(text) else { return false };
+        let verdict = regminer::probe::verdict(&report, |class| class.starts_with("demo."));
         assert_eq!(serde_json::from_value::<Verdict>(json!(verdict)).unwrap(), verdict);
         true
     });

@@ -4,7 +4,7 @@ use std::{net::TcpListener, os::unix::fs::PermissionsExt, time::Duration};
 
 use regminer::{
     model::{Control, Framework, Mark, Verdict},
-    probe::{Executor, Jvm, PlannedTree, Run},
+    probe::{Executor, JvmKind, PlannedTree, Run, RunSpec},
 };
 
 use super::{Outcome, engine, executor, migrator, planned};
@@ -13,7 +13,7 @@ use crate::support::{Pom, Project};
 fn probe(executor: &mut Executor, planned: &PlannedTree, method: &str, limit: Duration) -> Run {
     let (test, control) = (format!("OddTest#{method}"), Control::silent());
     let migrated = migrator(executor, planned, &test).migrate(executor, planned, &control).unwrap();
-    executor.run(&migrated.prepared, &[&format!("demo.{test}")], Jvm::Resident, limit, &control).unwrap().remove(0)
+    executor.run(&migrated.prepared, &[&format!("demo.{test}")], &RunSpec::resident(limit), &control).unwrap().remove(0)
 }
 
 #[test]
@@ -57,8 +57,13 @@ fn nothing_passes_by_accident_or_reaches_the_next_probe() {
     let migrated =
         migrator(&mut executor, &planned, "OddTest#counts").migrate(&mut executor, &planned, &Control::silent());
     let prepared = migrated.unwrap().prepared;
-    for jvm in [Jvm::Resident, Jvm::Fresh] {
-        let runs = executor.run(&prepared, &["demo.OddTest#absent"], jvm, Duration::from_secs(60), &Control::silent());
+    for jvm in [JvmKind::Resident, JvmKind::Fresh] {
+        let runs = executor.run(
+            &prepared,
+            &["demo.OddTest#absent"],
+            &RunSpec::new(jvm, Duration::from_secs(60)),
+            &Control::silent(),
+        );
         assert_eq!(runs.unwrap()[0].verdict.name(), "not-run");
     }
 }
@@ -87,9 +92,9 @@ fn a_property_that_the_jdk_sets_for_itself_costs_no_jvm() {
     let commit = project.class("Counter", "").test("OddTest", &tests).commit("Start");
     let mut executor = executor();
     let planned = planned(&executor, &project, commit);
-    for (method, is_spent) in [("draws", false), ("setsProperty", true)] {
+    for (method, needs_new_jvm) in [("draws", false), ("setsProperty", true)] {
         let run = probe(&mut executor, &planned, method, Duration::from_secs(60));
-        assert_eq!((run.verdict, run.trial.spent), (Verdict::Pass, is_spent), "{method}");
+        assert_eq!((run.verdict, run.report.needs_new_jvm), (Verdict::Pass, needs_new_jvm), "{method}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! Mining, on histories written for the case.
 
 mod commands;
+mod coverage;
 mod frameworks;
 mod histories;
 mod migration;

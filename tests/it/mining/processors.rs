@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use regminer::{
     model::{CommitId, Control, Framework},
-    probe::{Compile, EngineChoice, Jvm, Prepared},
+    probe::{Compile, EngineChoice, Prepared, RunSpec},
 };
 
 use super::{executor, migrator, planned};
@@ -30,7 +30,8 @@ fn sightings<const N: usize>(project: &Project, commits: [CommitId; N]) -> [(Str
     commits.map(|commit| {
         let version = planned(&executor, project, commit).runnable(Default::default(), recipe.clone());
         let prepared = executor.build(&version, Compile::Transient, EngineChoice::Auto, &control).unwrap();
-        let run = executor.run(&prepared, &["demo.SightTest#sees"], Jvm::Resident, limit, &control).unwrap().remove(0);
+        let run =
+            executor.run(&prepared, &["demo.SightTest#sees"], &RunSpec::resident(limit), &control).unwrap().remove(0);
         (run.verdict.signature().unwrap().message.clone(), prepared)
     })
 }

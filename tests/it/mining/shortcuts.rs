@@ -3,9 +3,9 @@
 use std::{collections::HashMap, time::Duration};
 
 use regminer::{
-    impact::{Footprint, State},
+    impact::{Footprint, FootprintState},
     model::{Control, Framework, Verdict},
-    probe::{Compile, EngineChoice, Jvm},
+    probe::{Compile, EngineChoice, RunSpec},
 };
 
 use super::{executor, migrator, planned};
@@ -42,7 +42,7 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
     let mut migrators = bodies.each_ref().map(|(name, _)| migrator(&mut executor, &first, &format!("KindTest#{name}")));
     let tests = bodies.each_ref().map(|(name, _)| format!("demo.KindTest#{name}"));
     let (mut memories, mut seen) =
-        (HashMap::<&str, (Footprint, State, Verdict)>::new(), HashMap::<&str, Vec<Verdict>>::new());
+        (HashMap::<&str, (Footprint, FootprintState, Verdict)>::new(), HashMap::<&str, Vec<Verdict>>::new());
     let mut inferred = Vec::new();
     for commit in commits {
         let planned = planned(&executor, &project, commit);
@@ -53,9 +53,9 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
             if memories.get(&**test).is_some_and(|(footprint, state, _)| prepared.state_of(footprint) == *state) {
                 *inferred.last_mut().unwrap() += 1;
             } else {
-                let run = executor.run(&prepared, &[test], Jvm::Resident, limit, &control).unwrap().remove(0);
+                let run = executor.run(&prepared, &[test], &RunSpec::resident(limit), &control).unwrap().remove(0);
                 let mut footprint = Footprint::default();
-                footprint.add(run.trial.touched.as_ref());
+                footprint.add(run.report.recording.as_ref());
                 let state = prepared.state_of(&footprint);
                 memories.insert(test, (footprint, state, run.verdict));
             }
@@ -64,7 +64,8 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
         }
         let version = planned.runnable(Default::default(), recipe.unwrap());
         let whole = executor.build(&version, Compile::Clean, EngineChoice::Auto, &control).unwrap();
-        let afresh = executor.run(&whole, &tests.each_ref().map(|test| &**test), Jvm::Fresh, limit, &control).unwrap();
+        let afresh =
+            executor.run(&whole, &tests.each_ref().map(|test| &**test), &RunSpec::fresh(limit), &control).unwrap();
         for ((test, quick), afresh) in tests.iter().zip(quick).zip(afresh) {
             assert_eq!(quick, afresh.verdict, "{test} at {commit}");
             seen.entry(test).or_default().push(quick);

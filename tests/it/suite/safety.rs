@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use regminer::{
     model::{Control, Framework},
-    probe::{Executor, Jvm},
+    probe::{Executor, RunSpec},
     suite::{CompiledModule, Mode, ProjectChanges, Runner, TestBatch, TestRecord, TestStatus, WorkingCopy},
 };
 
@@ -214,12 +214,11 @@ fn random_edits_never_change_the_verdict_of_a_test_that_is_not_selected() {
         let twin = desk.parts[0].suite.run(
             &mut desk.executor,
             &["demo.Twin".into()],
-            Jvm::Resident,
-            LIMIT,
+            &RunSpec::resident(LIMIT),
             &Control::silent(),
         );
         let now: Vec<_> =
-            twin.unwrap().remove(0).1.trial.cases.into_iter().map(|it| (it.method.unwrap(), it.message)).collect();
+            twin.unwrap().remove(0).1.report.cases.into_iter().map(|it| (it.method.unwrap(), it.message)).collect();
         assert_eq!((now.len(), &desk.failed), (cases.len(), &vec![]));
         if step > 0 {
             for (name, _) in now.iter().filter(|verdict| !before.contains(*verdict)) {

@@ -17,34 +17,44 @@ public final class Once {
     static final int FAILED = 81;
     static final int NOT_RUN = 82;
 
+    /** Null unless our agent is attached, which sets it before {@code main} is called. */
+    static TestRun.Observer observer;
+
     private Once() {
     }
 
     public static void main(String[] args) throws IOException, InterruptedException {
         PrintStream out = System.out;
-        int code = args.length == 0 ? forHost(new Wire(), out) : forPerson(args, out);
+        int code = args.length == 0 ? serveHost(new Wire(), out) : runArguments(args, out);
         out.flush();
         Runtime.getRuntime().halt(code);
     }
 
-    private static int forHost(Wire wire, PrintStream out) throws IOException, InterruptedException {
+    private static int serveHost(Wire wire, PrintStream out) throws IOException, InterruptedException {
         List<String> request = wire.read();
         System.setIn(new ByteArrayInputStream(new byte[0]));
         for (String test : Wire.values(request, "--test")) {
-            Trial trial = run(test, Wire.value(request, "--driver"), Wire.value(request, "--limit"), wire);
+            TestRun run = runTest(test, Wire.value(request, "--driver"), Wire.value(request, "--limit"), wire);
             out.flush();
-            wire.send(trial.report().put("coverage", Boolean.getBoolean("regminer.coverage") ? coverage() : null));
-            if (trial.hung()) {
+            Json report = run.report().put("recording", observer == null ? null : observer.finish());
+            wire.send(report.put("jacoco_data", jacocoData(request)));
+            if (run.hung()) {
                 break;
             }
         }
-        // The host reads this JVM's CPU time before it lets go.
+        // The host reads this JVM's CPU time before it closes the connection.
         wire.read();
         return 0;
     }
 
-    /** What JaCoCo's agent has seen since it was last asked, in hexadecimal. A JVM that halts writes no file. */
-    private static String coverage() throws IOException {
+    /**
+     * What JaCoCo's agent has seen since it was last asked, in hexadecimal, or null if the request is not for that.
+     * JaCoCo writes no file in a JVM that halts.
+     */
+    static String jacocoData(List<String> request) throws IOException {
+        if (!Wire.value(request, "--coverage").equals("BRANCHES")) {
+            return null;
+        }
         try {
             Object agent = Class.forName("org.jacoco.agent.rt.RT").getMethod("getAgent").invoke(null);
             Class<?> type = Class.forName("org.jacoco.agent.rt.IAgent");
@@ -58,28 +68,29 @@ public final class Once {
         }
     }
 
-    private static int forPerson(String[] args, PrintStream out) throws IOException, InterruptedException {
+    private static int runArguments(String[] args, PrintStream out) throws IOException, InterruptedException {
         int code = PASSED;
         for (int i = 2; i < args.length; i++) {
-            Trial trial = run(args[i], args[0], args[1], null);
-            out.print(trial.traces());
-            out.println(args[i] + ": " + trial.verdict());
-            if (trial.verdict().equals("not-run")) {
+            TestRun run = runTest(args[i], args[0], args[1], null);
+            out.print(run.traces());
+            out.println(args[i] + ": " + run.verdict());
+            if (run.verdict().equals("not-run")) {
                 code = NOT_RUN;
-            } else if (!trial.verdict().equals("pass") && code == PASSED) {
+            } else if (!run.verdict().equals("pass") && code == PASSED) {
                 code = FAILED;
             }
-            if (trial.hung()) {
+            if (run.hung()) {
                 break;
             }
         }
         return code;
     }
 
-    private static Trial run(String test, String driver, String limit, Wire host)
+    private static TestRun runTest(String test, String driver, String limit, Wire host)
             throws IOException, InterruptedException {
-        Trial trial = new Trial(test);
-        trial.run(driver, ClassLoader.getSystemClassLoader(), Long.parseLong(limit), host);
-        return trial;
+        TestRun run = new TestRun(test);
+        run.observer = observer;
+        run.execute(driver, ClassLoader.getSystemClassLoader(), Long.parseLong(limit), host);
+        return run;
     }
 }

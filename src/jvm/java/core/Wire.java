@@ -14,7 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * The line to the host. A request is a counted list of counted strings. A reply is one line of JSON
+ * The connection to the host. A request is a counted list of counted strings. A reply is one line of JSON
  * behind a mark that the host chose, which sets it apart from whatever else is printed.
  */
 final class Wire {

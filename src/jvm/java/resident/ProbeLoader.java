@@ -10,13 +10,11 @@ import java.security.CodeSigner;
 import java.security.CodeSource;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import regminer.trace.Trace;
 
 /**
- * The class path of one probe. The project and its libraries are loaded afresh, so that no static state is
- * left from another probe; only the test framework, which is dear to load, is shared.
+ * The class path of one probe. The project and its libraries are loaded again, so that no static state is
+ * left from another probe; only the test framework, which is slow to load, is shared.
  */
 final class ProbeLoader extends URLClassLoader {
     static final ClassLoader JDK = ClassLoader.getSystemClassLoader().getParent();
@@ -28,21 +26,15 @@ final class ProbeLoader extends URLClassLoader {
         registerAsParallelCapable();
     }
 
-    /** The project's classes that were loaded, and the classes that were looked for in vain. */
-    final Set<String> sought = ConcurrentHashMap.newKeySet();
-
     private final List<File> folders = new ArrayList<>();
     private final ClassLoader framework;
-    private final Instrumenter instrumenter;
-    private final Instrumenter.Detail detail;
-    private volatile boolean blind;
+    /** Null unless the run is recorded. */
+    private final Recording recording;
 
-    ProbeLoader(List<String> classpath, ClassLoader framework, Instrumenter instrumenter, Instrumenter.Detail detail)
-            throws MalformedURLException {
+    ProbeLoader(List<String> classpath, ClassLoader framework, Recording recording) throws MalformedURLException {
         super(urls(classpath), JDK);
         this.framework = framework;
-        this.instrumenter = instrumenter;
-        this.detail = detail;
+        this.recording = recording;
         for (String entry : classpath) {
             if (!entry.endsWith(".jar")) {
                 folders.add(new File(entry));
@@ -58,11 +50,6 @@ final class ProbeLoader extends URLClassLoader {
         return urls;
     }
 
-    /** Whether a class ran that could not be instrumented. */
-    boolean isBlind() {
-        return blind;
-    }
-
     @Override
     protected Class<?> findClass(String name) throws ClassNotFoundException {
         Object muted = Trace.MUTED.get();
@@ -71,13 +58,14 @@ final class ProbeLoader extends URLClassLoader {
             for (File folder : folders) {
                 File file = new File(folder, name.replace('.', '/') + ".class");
                 if (file.isFile()) {
-                    sought.add(name);
                     return define(name, Files.readAllBytes(file.toPath()), folder);
                 }
             }
             return Trace.startsWithAny(name, SHARED) ? framework.loadClass(name) : super.findClass(name);
         } catch (IOException | ClassNotFoundException e) {
-            sought.add(name);
+            if (recording != null) {
+                recording.noteMissing(name);
+            }
             throw new ClassNotFoundException(name, e);
         } finally {
             Trace.MUTED.set(muted);
@@ -85,12 +73,7 @@ final class ProbeLoader extends URLClassLoader {
     }
 
     private Class<?> define(String name, byte[] original, File folder) throws MalformedURLException {
-        byte[] bytes = original;
-        try {
-            bytes = instrumenter.instrument(name, original, detail);
-        } catch (RuntimeException tooLargeOrTooNew) {
-            blind = true;
-        }
+        byte[] bytes = recording == null ? original : recording.load(name, original);
         if (name.indexOf('.') > 0) {
             try {
                 definePackage(name.substring(0, name.lastIndexOf('.')), null, null, null, null, null, null, null);

@@ -6,8 +6,6 @@ import java.io.File;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.net.URLClassLoader;
-import java.nio.file.InvalidPathException;
-import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -18,13 +16,11 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.TimeZone;
-import java.util.TreeSet;
 import java.util.WeakHashMap;
 import java.util.stream.Collectors;
-import regminer.trace.Trace;
 
 /**
- * Runs one probe after another, each in a fresh class loader, and reports what each touched. A loader does
+ * Runs one probe after another, each in a fresh class loader. A loader does
  * not contain threads or the JDK's own state, so after a probe that leaves either the host is told to start
  * a new JVM.
  */
@@ -35,6 +31,7 @@ public final class Resident {
     private static final int PROBES_BETWEEN_COLLECTIONS = 40;
     /** Frameworks and the JDK hold on to some loaders for good. */
     private static final int MAX_LOADERS = 300;
+    private static final int MAX_FRAMEWORKS = 16;
     /** The first use of an image sets this, as it would in the next JVM too. */
     private static final Set<String> SET_BY_THE_JDK = Collections.singleton("sun.font.fontmanager");
 
@@ -72,28 +69,34 @@ public final class Resident {
         System.setProperty("java.class.path", String.join(File.pathSeparator, classpath));
         List<Object> before = globalState();
 
-        Trial trial = new Trial(Wire.value(request, "--test"));
-        Instrumenter.Detail detail = Instrumenter.Detail.valueOf(Wire.value(request, "--detail"));
-        Shares shares = detail == Instrumenter.Detail.ByTest ? new Shares(instrumenter) : null;
-        trial.observer = shares;
-        ProbeLoader loader = new ProbeLoader(classpath, frameworks.get(jars), instrumenter, detail);
-        Trace.watch(loader);
-        trial.run(Wire.value(request, "--driver"), loader, Long.parseLong(Wire.value(request, "--limit")), host);
-        boolean spoiled = trial.hung() || leftThreads(trial.threads) || !before.equals(globalState());
-        Trace.watch(null);
-        if (!spoiled) {
+        Recording recording = newRecording(request);
+        ProbeLoader loader = new ProbeLoader(classpath, frameworks.get(jars), recording);
+        if (recording != null) {
+            recording.start(loader);
+        }
+        TestRun run = new TestRun(Wire.value(request, "--test"));
+        run.observer = recording;
+        run.execute(Wire.value(request, "--driver"), loader, Long.parseLong(Wire.value(request, "--limit")), host);
+        boolean isPolluted = run.hung() || leftThreads(run.threads) || !before.equals(globalState());
+        Json recorded = recording == null ? null : recording.finish();
+        if (!isPolluted) {
             loader.close();
         }
 
         loaders.add(loader);
-        Json shared = shares == null ? null : shares.report();
-        Json footprint = instrumenter.takeRan().put("shares", shared).put("classes", loader.sought)
-                .put("reflected", Trace.REFLECTED).put("files", filesBelow(Paths.get(Wire.value(request, "--root"))))
-                .put("threads", Trace.STARTED.contains("thread"))
-                .put("complete", Agent.seesEverything() && !loader.isBlind() && !Trace.STARTED.contains("process"));
-        return trial.report().put("output", output.toString("UTF-8")).put("footprint", footprint)
-                .put("spent", spoiled || loaders.size() > MAX_LOADERS || frameworks.size() > 16
-                        || instrumenter.isNearlyFull());
+        boolean isFull =
+                loaders.size() > MAX_LOADERS || frameworks.size() > MAX_FRAMEWORKS || instrumenter.isNearlyFull();
+        return run.report().put("output", output.toString("UTF-8")).put("recording", recorded)
+                .put("jacoco_data", Once.jacocoData(request)).put("needs_new_jvm", isPolluted || isFull);
+    }
+
+    /** Null if the request asks for no coverage of ours. */
+    private Recording newRecording(List<String> request) {
+        Coverage coverage = Coverage.valueOf(Wire.value(request, "--coverage"));
+        if (coverage == Coverage.NONE || coverage == Coverage.BRANCHES) {
+            return null;
+        }
+        return new Recording(instrumenter, coverage, Paths.get(Wire.value(request, "--root")));
     }
 
     private static boolean leftThreads(ThreadGroup group) throws InterruptedException {
@@ -115,22 +118,7 @@ public final class Resident {
         return state;
     }
 
-    private static Set<String> filesBelow(Path root) {
-        Set<String> files = new TreeSet<>();
-        for (String file : Trace.FILES) {
-            try {
-                Path path = Paths.get(file).toAbsolutePath().normalize();
-                if (path.startsWith(root)) {
-                    files.add(root.relativize(path).toString());
-                }
-            } catch (InvalidPathException namesNoFile) {
-                // No tree holds such a path, so it cannot come to matter.
-            }
-        }
-        return files;
-    }
-
-    /** Shows a driver the worker's classes, but not the libraries that the worker uses. */
+    /** Shows a driver our own classes, and nothing else that is on the JVM's class path. */
     private static final class WorkerClasses extends ClassLoader {
         WorkerClasses() {
             super(ProbeLoader.JDK);

@@ -3,6 +3,7 @@ package regminer;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
 import java.lang.instrument.UnmodifiableClassException;
+import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.security.ProtectionDomain;
 import java.util.HashMap;
@@ -12,7 +13,13 @@ import java.util.Set;
 import org.objectweb.asm.Opcodes;
 import regminer.trace.Trace;
 
-/** Makes the JDK tell {@link Trace} about files, reflection, threads and processes, whoever asks for them. */
+/**
+ * The Java agent of every JVM whose runs are recorded. It makes the JDK tell {@link Trace} about files, reflection,
+ * threads and processes, whoever asks for them.
+ *
+ * <p>With the argument {@code COVERAGE,ROOT} it records the test that {@link Once} runs, for a project whose tree is at
+ * ROOT. {@link Resident} gives it no argument, and starts a recording for each run.
+ */
 public final class Agent implements ClassFileTransformer {
     /** For each hooked {@code class.method}, the method of Trace that is handed its receiver. */
     private static final Map<String, String> HOOKS = new HashMap<>();
@@ -40,10 +47,22 @@ public final class Agent implements ClassFileTransformer {
         jvm.addTransformer(new Agent(), true);
         jvm.retransformClasses(java.io.File.class, Paths.get("").getClass(), Class.class, Thread.class,
                 ProcessBuilder.class);
+        if (arguments != null) {
+            String[] parts = arguments.split(",", 2);
+            recordClassPath(Coverage.valueOf(parts[0]), Paths.get(parts[1]), jvm);
+        }
     }
 
-    /** False on a JDK whose insides differ from those we know. Footprints cannot be trusted then. */
-    static boolean seesEverything() {
+    private static void recordClassPath(Coverage coverage, Path root, Instrumentation jvm) {
+        Recording recording = new Recording(new Instrumenter(), coverage, root);
+        // As this transformer takes no part in retransformation, its probes survive that of a mocking library.
+        jvm.addTransformer(new ClassPathTransformer(recording, root), false);
+        recording.start(ClassLoader.getSystemClassLoader());
+        Once.observer = recording;
+    }
+
+    /** Whether every hook is in place. On a JDK whose internals differ from those we know, recordings have gaps. */
+    static boolean hasAllHooks() {
         return PLACED.size() == HOOKS.size();
     }
 

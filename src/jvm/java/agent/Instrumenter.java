@@ -17,17 +17,22 @@ import org.objectweb.asm.MethodVisitor;
 import org.objectweb.asm.Opcodes;
 import regminer.trace.Trace;
 
-/** Makes each method or line of the project say that it ran. No member is added, so reflection sees no difference. */
+/** Adds probes to the project's methods and lines. No member is added, so reflection sees no difference. */
 final class Instrumenter {
     static final String TRACE = "regminer/trace/Trace";
 
+    /** The name of each probe, by its number: {@code pkg.Class name(descriptor)} or {@code pkg.Class:12}. */
+    private final List<String> names = new ArrayList<>();
     private final Map<String, Integer> numbers = new HashMap<>();
-    private final List<String> methods = new ArrayList<>();
-    /** By class, the bytes last seen and what was made of them. Most classes are the same from probe to probe. */
-    private final Map<String, byte[][]> last = new HashMap<>();
+    /** The latest version of each class. Most classes are the same from run to run. */
+    private final Map<String, CachedClass> cache = new HashMap<>();
 
-    /** How much is to be told. The host has the same names. */
-    enum Detail { Methods, Lines, ByTest }
+    private static final class CachedClass {
+        byte[] original;
+        byte[] withMethodProbes;
+        /** Null until it is needed. */
+        byte[] withProbesByTest;
+    }
 
     /** Code for the start of a method, which may use one slot of the stack. */
     interface Prologue {
@@ -58,34 +63,44 @@ final class Instrumenter {
         return writer.toByteArray();
     }
 
-    synchronized byte[] instrument(String className, byte[] bytes, Detail detail) {
-        byte[][] known = last.get(className);
-        if (known == null || !Arrays.equals(known[0], bytes)) {
-            known = new byte[][] {bytes, prepend(bytes, (code, method, descriptor) -> {
+    synchronized byte[] instrument(String className, byte[] bytes, Coverage coverage) {
+        CachedClass cached = cache.get(className);
+        if (cached == null || !Arrays.equals(cached.original, bytes)) {
+            cached = new CachedClass();
+            cached.original = bytes;
+            cached.withMethodProbes = prepend(bytes, (code, method, descriptor) -> {
                 code.visitLdcInsn(number(className + " " + method + descriptor));
                 code.visitMethodInsn(Opcodes.INVOKESTATIC, TRACE, "ran", "(I)V", false);
-            }), null};
-            last.put(className, known);
+            });
+            cache.put(className, cached);
         }
-        if (detail == Detail.ByTest && known[2] == null) {
+        if (coverage == Coverage.METHODS) {
+            return cached.withMethodProbes;
+        }
+        if (coverage == Coverage.LINES) {
+            return markLines(className, cached.withMethodProbes, coverage);
+        }
+        if (cached.withProbesByTest == null) {
             try {
-                known[2] = markLines(className, known[1], detail);
+                cached.withProbesByTest = markLines(className, cached.withMethodProbes, coverage);
             } catch (MethodTooLargeException noRoomForLines) {
-                known[2] = markLines(className, known[1], Detail.Methods);
+                cached.withProbesByTest = markLines(className, cached.withMethodProbes, Coverage.METHODS);
             }
         }
-        return detail == Detail.Lines ? markLines(className, known[1], detail)
-                : known[detail == Detail.ByTest ? 2 : 1];
+        return cached.withProbesByTest;
     }
 
-    /** Stack map frames are dropped: a call at the start of a line would displace them, and nothing verifies here. */
-    private byte[] markLines(String className, byte[] bytes, Detail detail) {
+    /**
+     * Adds a probe to each line, unless only methods are asked for, and marks where static initialisers begin and end.
+     * Stack map frames are dropped, as a call at the start of a line would displace them, so the JVM must not verify.
+     */
+    private byte[] markLines(String className, byte[] bytes, Coverage coverage) {
         ClassWriter writer = new ClassWriter(0);
         new ClassReader(bytes).accept(new ClassVisitor(Opcodes.ASM9, writer) {
             @Override
             public MethodVisitor visitMethod(
                     int access, String name, String descriptor, String generic, String[] thrown) {
-                boolean isInitialiser = detail != Detail.Lines && name.equals("<clinit>");
+                boolean isInitialiser = coverage != Coverage.LINES && name.equals("<clinit>");
                 return new MethodVisitor(Opcodes.ASM9, super.visitMethod(access, name, descriptor, generic, thrown)) {
                     @Override
                     public void visitCode() {
@@ -106,9 +121,9 @@ final class Instrumenter {
                     @Override
                     public void visitLineNumber(int line, Label start) {
                         super.visitLineNumber(line, start);
-                        if (detail != Detail.Methods) {
+                        if (coverage != Coverage.METHODS) {
                             super.visitLdcInsn(number(className + ":" + line));
-                            String hook = detail == Detail.Lines ? "line" : "ran";
+                            String hook = coverage == Coverage.LINES ? "line" : "ran";
                             super.visitMethodInsn(Opcodes.INVOKESTATIC, TRACE, hook, "(I)V", false);
                         }
                     }
@@ -123,42 +138,35 @@ final class Instrumenter {
         return writer.toByteArray();
     }
 
-    private int number(String method) {
-        if (numbers.putIfAbsent(method, methods.size()) == null) {
-            methods.add(method);
+    private int number(String name) {
+        if (numbers.putIfAbsent(name, names.size()) == null) {
+            names.add(name);
         }
-        return numbers.get(method);
+        return numbers.get(name);
     }
 
-    /**
-     * What ran since the last call: methods as {@code pkg.Class name(descriptor)}, lines as {@code pkg.Class:12}, and
-     * the classes whose lines ran on several threads.
-     */
-    synchronized Json takeRan() {
-        List<String> ran = new ArrayList<>();
-        List<String> lines = new ArrayList<>();
-        Set<String> shared = new TreeSet<>();
-        Map<String, Object> threads = new HashMap<>();
-        for (int i = 0; i < methods.size(); i++) {
-            Object thread = Trace.actor(Trace.THREADS[i]);
-            if (Trace.RAN[i]) {
-                Trace.RAN[i] = false;
-                ran.add(methods.get(i));
-            } else if (thread != null) {
-                Trace.THREADS[i] = null;
-                lines.add(methods.get(i));
-                String className = methods.get(i).substring(0, methods.get(i).indexOf(':'));
-                if (thread == Trace.SEVERAL || threads.computeIfAbsent(className, first -> thread) != thread) {
-                    shared.add(className);
-                }
+    /** Moves the lines of {@link Trace#THREADS} into a set, and gives the classes that ran on several threads. */
+    synchronized Set<String> drainLinesWithThreads(BitSet into) {
+        Set<String> concurrentClasses = new TreeSet<>();
+        Map<String, Object> firstThreads = new HashMap<>();
+        for (int i = 0; i < names.size(); i++) {
+            if (Trace.THREADS[i] == null) {
+                continue;
+            }
+            Object thread = Trace.logicalThread(Trace.THREADS[i]);
+            Trace.THREADS[i] = null;
+            into.set(i);
+            String className = names.get(i).substring(0, names.get(i).indexOf(':'));
+            if (thread == Trace.SEVERAL || firstThreads.computeIfAbsent(className, first -> thread) != thread) {
+                concurrentClasses.add(className);
             }
         }
-        return new Json().put("methods", ran).put("lines", lines).put("shared", shared);
+        return concurrentClasses;
     }
 
     /** Moves the marks of {@link Trace} into a set. */
     synchronized void drain(boolean[] marks, BitSet into) {
-        for (int i = 0; i < methods.size(); i++) {
+        for (int i = 0; i < names.size(); i++) {
             if (marks[i]) {
                 marks[i] = false;
                 into.set(i);
@@ -166,11 +174,15 @@ final class Instrumenter {
         }
     }
 
-    synchronized String nameOf(int number) {
-        return methods.get(number);
+    synchronized List<String> namesOf(BitSet probes) {
+        List<String> some = new ArrayList<>();
+        for (int number = probes.nextSetBit(0); number >= 0; number = probes.nextSetBit(number + 1)) {
+            some.add(names.get(number));
+        }
+        return some;
     }
 
     synchronized boolean isNearlyFull() {
-        return methods.size() > Trace.RAN.length / 2;
+        return names.size() > Trace.RAN.length / 2;
     }
 }

@@ -12,16 +12,16 @@ import java.util.Map;
  * One run of {@code pkg.Class}, {@code pkg.Class#method}, {@code pkg.Class#one+other} or
  * {@code pkg.Class#method[case]}, under a time limit.
  */
-final class Trial implements Driver.Results {
+final class TestRun implements Driver.Results {
     private static final int MAX_TEXT = 16_000;
     private static final int MAX_FRAMES = 64;
-    /** The frames that lead to any test, and would push its own out of sight. */
+    /** The frames that lead to any test, which would crowd out the test's own. */
     private static final String[] RUNNER = {"regminer.", "org.junit.runner", "org.junit.internal.runners.",
         "org.junit.platform.", "org.junit.jupiter.engine.", "org.testng.internal.", "org.testng.TestNG.",
         "org.testng.TestRunner.", "org.testng.SuiteRunner", "sun.reflect.", "java.base/jdk.internal.reflect."};
 
     final ThreadGroup threads = new ThreadGroup("main");
-    /** May be null. */
+    /** Null unless the run is recorded. */
     Observer observer;
 
     private final String className;
@@ -35,14 +35,17 @@ final class Trial implements Driver.Results {
     private long millis;
     private long caseStart = System.nanoTime();
 
-    /** Hears where each test begins and ends. A test that is skipped may end without having begun. */
+    /** Records a run. It is told where each test begins and ends; a skipped test may end without having begun. */
     interface Observer {
         void began(String method);
 
         void ended(String method);
+
+        /** Stops recording, and gives what was recorded. */
+        Json finish();
     }
 
-    Trial(String test) {
+    TestRun(String test) {
         int hash = test.indexOf('#');
         int bracket = test.indexOf('[');
         className = hash < 0 ? test : test.substring(0, hash);
@@ -51,8 +54,9 @@ final class Trial implements Driver.Results {
         variant = bracket < 0 ? null : test.substring(bracket + 1, test.length() - 1);
     }
 
-    /** The host, if there is one, may extend the limit. */
-    void run(String driver, ClassLoader loader, long limitMillis, Wire host) throws IOException, InterruptedException {
+    /** Runs the test and waits for it. The host, if there is one, may extend the limit. */
+    void execute(String driver, ClassLoader loader, long limitMillis, Wire host)
+            throws IOException, InterruptedException {
         // No lambda: the first one costs a JDK 8 as much as many a test does.
         Thread thread = new Thread(threads, "main") {
             @Override

@@ -5,11 +5,11 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * What the current probe has touched. Instrumented code calls in here, the JDK's included, so this class
+ * What the current run has executed and accessed. Instrumented code calls in here, the JDK's included, so this class
  * alone is on the boot class path.
  */
 public final class Trace {
-    /** By the number that the instrumenter gave each method: whether it ran. */
+    /** By the number that the instrumenter gave each probe: whether it ran. */
     public static final boolean[] RAN = new boolean[1 << 20];
     /** Takes the place of {@link #RAN} while a static initialiser that says so runs. */
     public static final boolean[] RAN_INITIALISING = new boolean[RAN.length];
@@ -35,7 +35,7 @@ public final class Trace {
     private Trace() {
     }
 
-    /** Starts afresh on the classes of a loader, or stops if it is null. */
+    /** Starts a new trace of the classes of a loader, or stops if it is null. */
     public static synchronized void watch(ClassLoader loader) {
         initialisers = 0;
         marks = RAN;
@@ -51,7 +51,7 @@ public final class Trace {
         marks[method] = true;
     }
 
-    /** One that throws never leaves, so that all which follows counts as part of it. */
+    /** Called as a static initialiser begins. If it throws, all that follows counts as part of it. */
     public static synchronized void enterInitialiser() {
         initialisers++;
         marks = RAN_INITIALISING;
@@ -67,12 +67,12 @@ public final class Trace {
         Object first = THREADS[line];
         if (first != SEVERAL && first != Thread.currentThread()) {
             Thread thread = Thread.currentThread();
-            THREADS[line] = first == null || actor(first) == actor(thread) ? thread : SEVERAL;
+            THREADS[line] = first == null || logicalThread(first) == logicalThread(thread) ? thread : SEVERAL;
         }
     }
 
-    /** A framework may move a test to another thread to limit its time. That still counts as the one it began on. */
-    public static Object actor(Object thread) {
+    /** The thread, or one value for all threads of the framework, which may move a test to limit its time. */
+    public static Object logicalThread(Object thread) {
         boolean ofFramework = thread instanceof Thread && (startsWithAny(((Thread) thread).getName(), FRAMEWORK_THREADS)
                 || startsWithAny(thread.getClass().getName(), NOT_THE_PROJECT));
         return ofFramework ? FRAMEWORK_THREADS : thread;
@@ -94,7 +94,7 @@ public final class Trace {
         STARTED.add("process");
     }
 
-    /** A thread that the framework starts, to enforce a timeout say, does not make a test concurrent. */
+    /** Notes that a thread is started, unless the framework starts it, as it does to enforce a timeout. */
     public static void thread(Object thread) {
         if (watched == null || STARTED.contains("thread")) {
             return;

@@ -1,0 +1,13 @@
+package regminer;
+
+/** Which of the code that runs is reported. The host has the same names. */
+enum Coverage {
+    NONE,
+    METHODS,
+    /** Methods and lines, and the classes whose lines ran on several threads. */
+    LINES,
+    /** Methods and lines, for each test of a class. */
+    BY_TEST,
+    /** Measured by JaCoCo's agent, which has to see the classes as they were compiled. */
+    BRANCHES
+}
