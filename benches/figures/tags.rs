@@ -22,7 +22,7 @@ const TAGS: [(&str, &[&str]); 2] =
 /// Precision and recall of the tags `concurrency` and `io`
 #[derive(Args)]
 pub struct Tags {
-    /// A CSV file with the columns id and tags, the latter parted by semicolons
+    /// A CSV file with the columns id and tags, the latter separated by semicolons
     labels: PathBuf,
     /// A data folder whose regressions have been analysed; may be repeated
     #[arg(long, value_name = "DIR", required = true)]

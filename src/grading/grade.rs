@@ -24,7 +24,7 @@ pub enum GradeTests {
     /// The whole suite
     #[default]
     All,
-    /// Only the tests that the patch can affect, going by what they ran at buggy
+    /// Only the tests that the patch can affect, based on what they ran at buggy
     Affected,
 }
 

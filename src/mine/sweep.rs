@@ -286,7 +286,7 @@ impl<P: Prober> FollowedTest<'_, P> {
         let swept = || self.test.points.iter().filter(|point| point.phase == Phase::Sweep);
         let failures = swept().filter(|point| point.outcome.shows_bug()).count();
         let beyond: Vec<_> = swept().rev().take_while(|point| !point.outcome.shows_bug()).collect();
-        let detail = beyond.last().map_or("it fails back to the first commit".into(), |edge| {
+        let detail = beyond.last().map_or("it fails at every commit back to the first".into(), |edge| {
             format!("it fails at {} earlier commits; at {}: {}", failures + 1, edge.commit.short(), edge.outcome)
         });
         // A first commit or two without a build hide nothing.

@@ -29,16 +29,16 @@ impl fmt::Display for Reason {
         match self {
             Self::New => write!(f, "has not run yet"),
             Self::Failed => write!(f, "failed last time"),
-            Self::Outdated => write!(f, "has not run since an earlier change reached it"),
+            Self::Outdated => write!(f, "has not run since an earlier change affected it"),
             Self::Setting => write!(f, "the JDK, a library or the JVM's arguments changed"),
-            Self::Unseen => write!(f, "not all that it does can be seen, and something changed"),
-            Self::Refers(class) => write!(f, "leads to the changed class {class}"),
+            Self::Unseen => write!(f, "something changed, and not all its dependencies can be tracked"),
+            Self::Refers(class) => write!(f, "depends on the changed class {class}"),
             Self::Class(class) => write!(f, "loads the changed class {class}"),
-            Self::Declaration(class) => write!(f, "meets a changed declaration in {class}"),
+            Self::Declaration(class) => write!(f, "depends on a changed declaration in {class}"),
             Self::Method(method) => write!(f, "runs the changed method {method}"),
             Self::Line(line) => write!(f, "runs the changed line {line}"),
             Self::File(path) => write!(f, "touches the changed path {path}"),
-            Self::Sibling(test) => write!(f, "is in one class with {}", test.method()),
+            Self::Sibling(test) => write!(f, "is in the same class as {}", test.method()),
             Self::Shares(test) => write!(f, "may share a value with {}", test.method()),
         }
     }

@@ -120,7 +120,7 @@ impl RecordedModule {
         run.common.iter().chain(&test.own).map(|place| &run.code[*place as usize])
     }
 
-    /// All the code that may bear on the test.
+    /// All the code that may affect the test.
     pub fn needed<'a>(&'a self, test: &'a RecordedTest) -> impl Iterator<Item = &'a CodeUnit> {
         self.covered(test)
             .chain(self.run_of(test).initialising.iter().map(|place| &self.run_of(test).code[*place as usize]))

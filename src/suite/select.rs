@@ -20,11 +20,11 @@ use crate::{
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
-    /// Test classes that refer to a changed class, however indirectly. Reflection and files escape it
+    /// Test classes that refer to a changed class, directly or indirectly. Misses reflection and files
     Static,
     /// Test classes that loaded a changed class or touched a changed file
     Class,
-    /// Tests that ran a changed method, or met a changed declaration or file
+    /// Tests that ran a changed method, or depend on a changed declaration or file
     #[default]
     Method,
     /// As method, but a changed or deleted statement selects only the tests that ran it

@@ -39,7 +39,7 @@ fn a_quick_call_blames_the_exact_commit_and_a_plain_one_finds_what_it_left_out()
     let records = quick.regminer.json(&["mine", &quick.source])["regressions"].take();
     let plain = Outcome { records: serde_json::from_value::<Vec<Record>>(records).unwrap(), ..quick };
     assert_eq!([far, brief, old].map(|fix| plain.fixed_by(fix).ric), [far_ric, brief_ric, old_ric]);
-    assert!(!plain.report(far).quick, "a quick find may have passed over a later break");
+    assert!(!plain.report(far).quick, "quick mining may have missed a later break");
     plain.regminer.run(&["mine", &plain.source, "--quick", "--again"]).exits(2);
 }
 
