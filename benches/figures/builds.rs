@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap, path::PathBuf, rc::Rc};
 use clap::Args;
 use regminer::{
     build::plan::{BuildTool, tool_of},
-    git::{Checkout, History, Repo},
+    git::{CommitFiles, History, Repo},
     model::{CommitId, Control},
     probe::{BuildError, Compile, EngineChoice, Executor, PlannedTree, jdk},
 };
@@ -76,7 +76,7 @@ impl Builds {
 }
 
 /// Compiles the main sources of every module, and then their tests. The JDK is chosen as in mining.
-fn build(executor: &mut Executor, checkout: &Checkout, date: jiff::Timestamp) -> Result<(), Failure> {
+fn build(executor: &mut Executor, checkout: &CommitFiles, date: jiff::Timestamp) -> Result<(), Failure> {
     let control = Control::silent();
     let plan = |executor: &mut Executor, jdk| {
         PlannedTree::new(&executor.engine, checkout.clone(), date, jdk, EngineChoice::Auto, &control).map(Rc::new)

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{Units, change::Change};
+use super::{Units, change::SplitDiff};
 use crate::{
     jvm::CompileError,
     model::{Effect, Step},
@@ -25,7 +25,7 @@ type Judge<'a> = &'a mut dyn FnMut(&Units) -> Result<Judgement, ProbeError>;
 
 /// All units are known to reproduce, and none not to.
 pub(super) struct Attempts<'a> {
-    pub change: &'a Change,
+    pub change: &'a SplitDiff,
     /// The fewest units that were seen to reproduce. It outlasts a search that is cut short.
     pub best: Units,
     judge: Judge<'a>,
@@ -33,7 +33,7 @@ pub(super) struct Attempts<'a> {
 }
 
 impl<'a> Attempts<'a> {
-    pub fn new(change: &'a Change, judge: Judge<'a>) -> Self {
+    pub fn new(change: &'a SplitDiff, judge: Judge<'a>) -> Self {
         let known = [(Units::new(), Effect::NoEffect.into()), (change.all(), Effect::Reproduces.into())];
         Self { change, best: change.all(), judge, known: known.into() }
     }

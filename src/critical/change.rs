@@ -37,7 +37,7 @@ enum Visibility {
     Project,
 }
 
-pub struct Change {
+pub struct SplitDiff {
     base: Tree,
     pub(super) files: Vec<ChangedFile>,
     pub(super) units: Vec<Unit>,
@@ -45,7 +45,7 @@ pub struct Change {
     spans: Vec<Range<usize>>,
 }
 
-impl Change {
+impl SplitDiff {
     /// Of the files that `matter`. Unless `is_verbatim`, Java's comments and formatting are no part of it.
     pub fn between(old: &Tree, new: &Tree, matter: impl Fn(&str) -> bool, is_verbatim: bool) -> Result<Self, GitError> {
         let mut change = Self { base: old.clone(), files: Vec::new(), units: Vec::new(), spans: Vec::new() };
@@ -256,14 +256,14 @@ pub(super) mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
-    use crate::{git::File, java::Source};
+    use crate::{git::File, java::JavaSource};
 
-    pub fn change(old: &[(&str, &str)], new: &[(&str, &str)]) -> Change {
+    pub fn change(old: &[(&str, &str)], new: &[(&str, &str)]) -> SplitDiff {
         let tree = |files: &[(&str, &str)]| files.iter().map(|(path, text)| (*path, File::of(*text))).collect();
-        Change::between(&tree(old), &tree(new), |_| true, false).unwrap()
+        SplitDiff::between(&tree(old), &tree(new), |_| true, false).unwrap()
     }
 
-    pub fn text(change: &Change, units: impl IntoIterator<Item = usize>, path: &str) -> Option<String> {
+    pub fn text(change: &SplitDiff, units: impl IntoIterator<Item = usize>, path: &str) -> Option<String> {
         let tree = change.apply(&units.into_iter().collect());
         Some(String::from_utf8(tree.get(path)?.read().unwrap()).unwrap())
     }
@@ -343,7 +343,7 @@ pub(super) mod tests {
         #[test]
         fn all_units_give_the_new_code_and_any_of_them_leave_brackets_balanced(old in class(), new in class(), mask: u64) {
             let change = change(&[("A.java", &old)], &[("A.java", &new)]);
-            let members = |text: &str| -> BTreeSet<_> { Source::parse(text.as_bytes()).declarations().map(|it| it.checksum).collect() };
+            let members = |text: &str| -> BTreeSet<_> { JavaSource::parse(text.as_bytes()).declarations().map(|it| it.checksum).collect() };
             prop_assert_eq!(members(&text(&change, change.all(), "A.java").unwrap()), members(&new));
             let some = text(&change, change.all().into_iter().filter(|unit| mask >> (unit % 64) & 1 == 1), "A.java").unwrap();
             prop_assert_eq!(some.matches(['{', '(']).count(), some.matches(['}', ')']).count(), "{}", some);

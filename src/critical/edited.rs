@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Change, CriticalError, Units};
+use super::{CriticalError, SplitDiff, Units};
 use crate::{
     git,
     model::{Curation, LineChange, Record, Remark, Side},
@@ -18,7 +18,7 @@ pub struct Edited {
     pub units: Units,
 }
 
-impl Change {
+impl SplitDiff {
     pub fn edited(&self, record: &Record, curation: &Curation, side: Side) -> Result<Edited, CriticalError> {
         let outline = self.outline();
         let mut units = Units::new();

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     git::{self, File, GitError},
-    java::{Name, Source},
+    java::{JavaSource, Name},
     model::{FileMode, LineChange, Lines},
 };
 
@@ -52,7 +52,8 @@ impl ChangedFile {
         let mut edits = Vec::new();
         if !is_whole {
             rows = bytes.each_ref().map(|bytes| if is_java { rows::of_java(bytes) } else { rows::of_text(bytes) });
-            let sources = bytes.each_ref().map(|bytes| if is_java { Source::parse(bytes) } else { Source::default() });
+            let sources =
+                bytes.each_ref().map(|bytes| if is_java { JavaSource::parse(bytes) } else { JavaSource::default() });
             let regions = [0, 1].map(|side| Region { rows: 0..rows[side].len(), members: &sources[side].types });
             edits = align::align([&rows[0], &rows[1]], regions)?;
         }

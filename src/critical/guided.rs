@@ -1,7 +1,7 @@
 //! The default algorithm. It starts from what the test ran, and takes away ever smaller groups of units. Where the
 //! rest does not compile, the errors tell what has to stay after all, or has to go too.
 
-use super::{Units, attempts::Attempts, change::Change};
+use super::{Units, attempts::Attempts, change::SplitDiff};
 use crate::{
     model::{Effect, Granularity},
     probe::ProbeError,
@@ -37,7 +37,7 @@ pub(super) fn reduce(attempts: &mut Attempts, starts: &[Units], finest: Granular
 }
 
 /// The single changes of a result: its smallest groups, and each stretch of lines that is listed as one change.
-pub(super) fn singles(change: &Change, kept: &Units, finest: Granularity) -> Vec<Units> {
+pub(super) fn singles(change: &SplitDiff, kept: &Units, finest: Granularity) -> Vec<Units> {
     let mut singles = change.groups(kept, finest);
     if finest == Granularity::Statements {
         singles.extend(change.changes(kept).into_iter().map(|(_, units)| units).filter(|units| units.len() > 1));
@@ -46,7 +46,7 @@ pub(super) fn singles(change: &Change, kept: &Units, finest: Granularity) -> Vec
 }
 
 /// Without `gone`, and without what lies within it.
-pub(super) fn without(change: &Change, kept: &Units, gone: &Units) -> Units {
+pub(super) fn without(change: &SplitDiff, kept: &Units, gone: &Units) -> Units {
     let mut kept = kept - gone;
     loop {
         let is_orphan = |unit: &usize| change.units[*unit].requires.iter().any(|required| !kept.contains(required));
@@ -59,7 +59,7 @@ pub(super) fn without(change: &Change, kept: &Units, gone: &Units) -> Units {
 }
 
 struct GuidedSearch<'a> {
-    change: &'a Change,
+    change: &'a SplitDiff,
     finest: Granularity,
     /// The groups that are never split.
     atoms: Vec<Units>,

@@ -18,7 +18,7 @@ mod start;
 
 use std::time::Duration;
 
-pub use change::{Change, Units};
+pub use change::{SplitDiff, Units};
 pub use edited::Edited;
 use serde::{Deserialize, Serialize};
 
@@ -90,7 +90,7 @@ impl Method {
 
 /// How far a search has come.
 struct SearchState {
-    change: Change,
+    change: SplitDiff,
     is_verbatim: bool,
     /// The fewest units that were seen to reproduce.
     best: Units,
@@ -98,7 +98,7 @@ struct SearchState {
 }
 
 impl SearchState {
-    fn new(change: Change, is_verbatim: bool) -> Self {
+    fn new(change: SplitDiff, is_verbatim: bool) -> Self {
         Self { best: change.all(), change, is_verbatim, steps: Vec::new() }
     }
 }
@@ -116,11 +116,11 @@ impl<'a> Subject<'a> {
     }
 
     /// Unless `is_verbatim`, without comments, formatting, and files that nothing reads.
-    pub fn change(&self, is_verbatim: bool) -> Result<Change, CriticalError> {
+    pub fn change(&self, is_verbatim: bool) -> Result<SplitDiff, CriticalError> {
         let endpoints = &self.endpoints;
         let [old, new] = self.endpoints.ends.each_ref().map(|end| &end.files);
         let matters = |path: &str| if is_verbatim { endpoints.is_open(path) } else { endpoints.is_used(path) };
-        Ok(Change::between(old, new, matters, is_verbatim)?)
+        Ok(SplitDiff::between(old, new, matters, is_verbatim)?)
     }
 
     /// Once `budget` is spent or `control` is cancelled, gives the best result so far, which is not marked as minimal.
@@ -257,7 +257,12 @@ impl<'a> Subject<'a> {
     }
 
     /// Tries none of the change, and all of it. The side that passes goes first, as it tells how long to wait.
-    fn ends(&self, change: &Change, oracle: &mut Oracle, control: &Control) -> Result<[TreeResult; 2], CriticalError> {
+    fn ends(
+        &self,
+        change: &SplitDiff,
+        oracle: &mut Oracle,
+        control: &Control,
+    ) -> Result<[TreeResult; 2], CriticalError> {
         let early = (self.side == Side::Ric).then(|| oracle.try_tree(change.base(), true, control)).transpose()?;
         let after = oracle.calibrate(&change.apply(&change.all()), control)?;
         if after.judgement.effect != Effect::Reproduces {
@@ -273,7 +278,7 @@ impl<'a> Subject<'a> {
     /// What the test does with each of these sets of units: compiled from source, and in fresh JVMs.
     pub fn check(
         &self,
-        change: &Change,
+        change: &SplitDiff,
         sets: &[Units],
         executor: &mut Executor,
         control: &Control,
@@ -287,7 +292,7 @@ impl<'a> Subject<'a> {
 }
 
 /// The sets that are smaller than a result by a single change. None of them reproduces if it is minimal.
-pub fn one_less(change: &Change, kept: &Units) -> Vec<Units> {
+pub fn one_less(change: &SplitDiff, kept: &Units) -> Vec<Units> {
     let singles = guided::singles(change, kept, Granularity::Statements);
     singles.iter().map(|gone| guided::without(change, kept, gone)).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
-use super::{Units, change::Change};
+use super::{Units, change::SplitDiff};
 use crate::{git, impact::SourceCoverage, model::Recipe};
 
 /// How near the test came to a unit.
@@ -18,7 +18,7 @@ enum Nearness {
 
 /// `runs` are those of the test before and after the change. The smallest guess comes first.
 pub(super) fn guesses(
-    change: &Change,
+    change: &SplitDiff,
     runs: &[SourceCoverage; 2],
     recipe: &Recipe,
     is_build_input: impl Fn(&str) -> bool,

@@ -17,6 +17,6 @@ pub use diff::{changed_lines, diff, hunks, renames, text_diff};
 pub use error::GitError;
 pub use history::{Commit, CommitIndex, CommitSet, History};
 pub use remote::Source;
-pub use repo::{Checkout, FileChange, Repo, git_mode};
+pub use repo::{CommitFiles, FileChange, Repo, git_mode};
 pub use tree::{ContentId, ContentReader, File, Tree, join, relative, split};
 pub use work_tree::WorkTree;

@@ -33,7 +33,7 @@ struct Objects {
 
 /// The files of a commit.
 #[derive(Debug, Clone)]
-pub struct Checkout {
+pub struct CommitFiles {
     pub tree: Tree,
     /// Submodules, and files whose content the clone lacks or Git LFS holds. They are not in `tree`.
     pub missing: Vec<String>,
@@ -110,7 +110,7 @@ impl Repo {
         Ok(Timestamp::from_second(self.git().find_commit(oid(commit.0))?.time().seconds()).unwrap_or_default())
     }
 
-    pub fn checkout(&self, commit: CommitId) -> Result<Checkout, GitError> {
+    pub fn checkout(&self, commit: CommitId) -> Result<CommitFiles, GitError> {
         let git = self.git();
         let odb = git.odb()?;
         let mut present = self.objects.present.lock();
@@ -145,7 +145,7 @@ impl Repo {
             let pointers = files.extract_if(.., |(_, file)| is_small(file) && content(file).starts_with(LFS_POINTER));
             missing.extend(pointers.map(|(path, _)| path));
         }
-        Ok(Checkout { tree: files.into_iter().collect(), missing })
+        Ok(CommitFiles { tree: files.into_iter().collect(), missing })
     }
 
     /// What differs between two commits. A rename is a deletion and an addition.

@@ -6,7 +6,7 @@ use super::patch;
 use crate::{
     build,
     git::{self, File, Tree},
-    java::{self, Source},
+    java::{self, JavaSource},
     jvm::Jars,
     model::{ClasspathEntry, Recipe},
     workspace::production,
@@ -86,7 +86,7 @@ fn may_change(path: &str, recipe: &Recipe) -> bool {
 /// `org.junit.Assert` would be believed.
 fn hides_library(old: &[u8], new: &[u8], recipe: &Recipe, jars: &Jars) -> io::Result<bool> {
     let classes = |bytes| {
-        let source = Source::parse(bytes);
+        let source = JavaSource::parse(bytes);
         source.types.iter().map(|class| java::qualify(&source.package, class.name())).collect::<BTreeSet<_>>()
     };
     for class in classes(new).difference(&classes(old)) {

@@ -71,12 +71,12 @@ pub fn subject_of(test_class: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::java::Source;
+    use crate::java::JavaSource;
 
     #[test]
     fn each_framework_has_its_way_of_marking_tests() {
         let tests = |code: &str| {
-            let source = Source::parse(code.as_bytes());
+            let source = JavaSource::parse(code.as_bytes());
             source.types[0].tests().map(|test| test.name().to_owned()).collect::<Vec<_>>()
         };
         let junit3 = "class A extends TestCase { public void testA() {} void testB() {} public void testC(int x) {} }";

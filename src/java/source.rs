@@ -19,7 +19,7 @@ const MAX_NESTING: usize = 32;
 const CONCURRENT: [&str; 7] = ["synchronized", "volatile", "Thread", "threadPool", "concurrent", "parallel", "Timer"];
 
 #[derive(Debug, Default)]
-pub struct Source {
+pub struct JavaSource {
     pub package: String,
     pub imports: Vec<Import>,
     pub types: Vec<Declaration>,
@@ -92,7 +92,7 @@ impl Declaration {
 }
 
 /// Parses each content once.
-pub struct Sources(Cache<ContentId, Arc<Source>>);
+pub struct Sources(Cache<ContentId, Arc<JavaSource>>);
 
 impl Default for Sources {
     fn default() -> Self {
@@ -101,12 +101,12 @@ impl Default for Sources {
 }
 
 impl Sources {
-    pub fn get(&self, file: &File) -> io::Result<Arc<Source>> {
-        self.0.get_or_insert_with(&file.id, || Ok(Arc::new(Source::parse(&file.read()?))))
+    pub fn get(&self, file: &File) -> io::Result<Arc<JavaSource>> {
+        self.0.get_or_insert_with(&file.id, || Ok(Arc::new(JavaSource::parse(&file.read()?))))
     }
 }
 
-impl Source {
+impl JavaSource {
     /// Outlines as much as can be made out; code with syntax errors is not refused.
     pub fn parse(bytes: &[u8]) -> Self {
         let Some(tree) = syntax(bytes) else { return Self::default() };
@@ -328,7 +328,7 @@ mod tests {
 
     #[test]
     fn the_outline_holds_what_is_declared_and_not_what_comments_say() {
-        let source = Source::parse(CODE.as_bytes());
+        let source = JavaSource::parse(CODE.as_bytes());
         assert_eq!((&*source.package, &*source.imports[0].path, source.imports[0].is_wildcard), ("a.b", "c.D", true));
         let names: Vec<_> = source.declarations().map(|declaration| declaration.names.join(",")).collect();
         assert_eq!(names, ["T", "one,two", "real", "In"]);
@@ -342,14 +342,14 @@ mod tests {
 
     #[test]
     fn deleting_a_member_takes_its_comment_along() {
-        let range = Source::parse(CODE.as_bytes()).types[0].members[1].range.clone();
+        let range = JavaSource::parse(CODE.as_bytes()).types[0].members[1].range.clone();
         let cut = String::from_utf8(apply(CODE.as_bytes(), vec![Edit::delete(range)])).unwrap();
         assert!(cut.ends_with("  int one, two;\r\n  class In { }\r\n}\r\n"), "{cut}");
     }
 
     #[test]
     fn a_checksum_ignores_layout_but_not_a_literal() {
-        let checksum = |code: &[u8]| Source::parse(code).checksum;
+        let checksum = |code: &[u8]| JavaSource::parse(code).checksum;
         assert_eq!(checksum(b"class A { int x = 1; }"), checksum(b"class A {\n  // caf\xe9\n  int x=1;\n}"));
         assert_ne!(checksum(b"class A { String x = \"a b\"; }"), checksum(b"class A { String x = \"a  b\"; }"));
     }

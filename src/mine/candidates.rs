@@ -9,7 +9,7 @@ use super::{
 use crate::{
     build::plan::is_build_file,
     git::{self, CommitIndex, File, GitError, History, Repo},
-    java::{self, Declaration, Name, Role, Source, Sources},
+    java::{self, Declaration, JavaSource, Name, Role, Sources},
     model::{Mark, TestId},
 };
 
@@ -275,7 +275,7 @@ impl Scanner<'_> {
 }
 
 /// The names of a file's helpers that changed, or that use one which did.
-fn touched_helpers(source: &Source, before: &HashSet<u64>) -> HashSet<Name> {
+fn touched_helpers(source: &JavaSource, before: &HashSet<u64>) -> HashSet<Name> {
     let members = source.declarations().flat_map(|class| class.members.iter().map(move |member| (class, member)));
     let helpers: Vec<_> = members
         .filter(|(class, member)| java::role(class, member) == Role::Helper && !member.has_tests_within())

@@ -12,13 +12,13 @@ use crate::{
         self,
         plan::{Module, Plan},
     },
-    git::{Checkout, Repo, Tree},
+    git::{CommitFiles, Repo, Tree},
     model::{CommitId, Control, EngineKind, Framework, Recipe, Repair},
 };
 
 /// The files of a commit or a working copy, and the plan of their build.
 pub struct PlannedTree {
-    pub checkout: Checkout,
+    pub checkout: CommitFiles,
     /// The checkout with what its build generates.
     pub tree: Tree,
     pub plan: Arc<Plan>,
@@ -33,7 +33,7 @@ impl PlannedTree {
     /// Plans a tree for `jdk`, or else for its own.
     pub fn new(
         engine: &Engine,
-        checkout: Checkout,
+        checkout: CommitFiles,
         date: Timestamp,
         jdk: Option<u32>,
         choice: EngineChoice,

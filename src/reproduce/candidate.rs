@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::java::{self, Declaration, Kind, Source, TokenKind};
+use crate::java::{self, Declaration, JavaSource, Kind, TokenKind};
 
 pub(super) const MAX_REPLY_BYTES: usize = 64 << 10;
 /// How many places in a reply are tried as the start of its code.
@@ -182,7 +182,7 @@ impl ParsedReply {
 
     fn add(&mut self, text: &str, is_top: bool) -> bool {
         let wrapped = wrap(text);
-        let member = Source::parse(wrapped.as_bytes()).types.pop().and_then(|mut class| class.members.pop());
+        let member = JavaSource::parse(wrapped.as_bytes()).types.pop().and_then(|mut class| class.members.pop());
         let Some(member) = member.filter(|_| java::is_well_formed(wrapped.as_bytes())) else { return false };
         // A class beside the test's own is not an inner one, and serialisers can tell.
         let modifier = if is_top && member.kind == Kind::Type && !member.is_static { "static " } else { "" };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     git::{self, File},
-    java::{Declaration, Source},
+    java::{Declaration, JavaSource},
     model::Framework,
 };
 
@@ -14,7 +14,7 @@ pub(super) struct HostClass {
     pub module: usize,
     pub path: Arc<str>,
     pub file: File,
-    pub source: Arc<Source>,
+    pub source: Arc<JavaSource>,
     pub framework: Framework,
     pub is_utf8: bool,
 }
@@ -32,6 +32,6 @@ impl HostClass {
 }
 
 /// The class that is named after its file.
-pub(super) fn primary_class<'a>(path: &str, source: &'a Source) -> Option<&'a Declaration> {
+pub(super) fn primary_class<'a>(path: &str, source: &'a JavaSource) -> Option<&'a Declaration> {
     source.types.iter().find(|class| git::split(path).1.strip_suffix(".java") == Some(class.name()))
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     build,
     git::File,
-    java::{self, Declaration, Edit, Kind, Name, Role, Source, Sources},
+    java::{self, Declaration, Edit, JavaSource, Kind, Name, Role, Sources},
     probe::{PlannedTree, TestIndex},
 };
 
@@ -21,7 +21,7 @@ const MAX_CLASSES_SHOWN: usize = 5;
 /// The test classes of a project, and the names that its sources know.
 pub(super) struct HostClasses {
     hosts: Vec<HostClass>,
-    production: Vec<(File, Arc<Source>)>,
+    production: Vec<(File, Arc<JavaSource>)>,
     pub known: KnownNames,
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{TestCandidate, host::HostClass};
 use crate::{
-    java::{self, Name, Source, TokenKind},
+    java::{self, JavaSource, Name, TokenKind},
     model::Framework,
 };
 
@@ -24,7 +24,7 @@ pub(super) struct KnownNames {
 }
 
 impl KnownNames {
-    pub fn learn(&mut self, source: &Source, is_test: bool) {
+    pub fn learn(&mut self, source: &JavaSource, is_test: bool) {
         for (name, class) in source.classes().into_iter().filter(|(name, class)| class.is_public || !name.contains('$'))
         {
             self.declared.entry(class.name().into()).or_default().insert(name.replace('$', "."));

@@ -21,18 +21,18 @@ const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 pub(super) struct MemoryPool {
     budget: u64,
-    members: Mutex<Members>,
+    members: Mutex<PooledProcesses>,
     room_made: Condvar,
 }
 
 #[derive(Default)]
-struct Members {
+struct PooledProcesses {
     /// Of the idle ones, the longest idle comes first.
-    list: Vec<Member>,
+    list: Vec<PooledProcess>,
     next_id: u64,
 }
 
-struct Member {
+struct PooledProcess {
     id: u64,
     bytes: u64,
     /// Set while it is idle. It ends the process.
@@ -63,12 +63,12 @@ impl MemoryPool {
         }
         let id = members.next_id;
         members.next_id += 1;
-        members.list.push(Member { id, bytes: MIN_BYTES, evict: None });
+        members.list.push(PooledProcess { id, bytes: MIN_BYTES, evict: None });
         Ok(Lease { pool: self.clone(), id })
     }
 }
 
-impl Members {
+impl PooledProcesses {
     /// Evicts idle members until the rest fit. False if the busy ones alone do not.
     fn shrink_to(&mut self, bytes: u64) -> bool {
         while self.list.iter().map(|member| member.bytes).sum::<u64>() > bytes {
@@ -99,7 +99,7 @@ impl Lease {
         let list = &mut self.pool.members.lock().list;
         if let Some(place) = list.iter().position(|member| member.id == self.id) {
             let own = list.remove(place);
-            list.push(Member { evict: Some(Box::new(evict)), ..own });
+            list.push(PooledProcess { evict: Some(Box::new(evict)), ..own });
         }
         self.pool.room_made.notify_all();
     }

@@ -90,14 +90,13 @@ pub fn analyse(
         control.check()?;
         match reduced {
             Ok(reduction) => critical_changes::keep_reduction(service, id, &reduction)?,
+            Err(CriticalError::Probe(error)) => return Err(error.into()),
             Err(error) => {
                 control.note(format!("{id}: {error}"));
-                if !matches!(error, CriticalError::Probe(_)) {
-                    let obstacle = Some(error.to_string());
-                    service
-                        .store()?
-                        .update_regression(id, |stored| stored.analysis.obstacles[side].clone_from(&obstacle))?;
-                }
+                let obstacle = Some(error.to_string());
+                service
+                    .store()?
+                    .update_regression(id, |stored| stored.analysis.obstacles[side].clone_from(&obstacle))?;
             }
         }
     }

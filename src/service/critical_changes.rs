@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Service, ServiceError, engines, jobs::JobHandler, locks, regressions, replay, tagging};
 use crate::{
-    critical::{Change, Edited, Method, Subject},
+    critical::{Edited, Method, SplitDiff, Subject},
     model::{Control, Reduction, RegressionId, Side},
     probe::Executor,
     store::StoredRegression,
@@ -75,7 +75,7 @@ pub(super) fn change_of(
     subject: &Subject,
     stored: &StoredRegression,
     side: Side,
-) -> Result<Change, ServiceError> {
+) -> Result<SplitDiff, ServiceError> {
     Ok(subject.change(service.store()?.reduction(stored, side)?.is_some_and(|it| it.verbatim))?)
 }
 

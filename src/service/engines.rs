@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Service, ServiceError, regressions, sources};
 use crate::{
-    git::Checkout,
+    git::CommitFiles,
     model::{Digest, Mark},
     package::Replay,
     probe::{Engine, ProbeError},
@@ -39,7 +39,7 @@ fn is_of_sample(service: &Service, replay: &Replay) -> Result<bool, ServiceError
     }
     let repo = sources::sample_repo(service)?;
     Ok(bundle.versions.iter().all(|(version, snapshot)| {
-        let Ok(Checkout { tree, .. }) = repo.checkout(record.commit(version)) else { return false };
+        let Ok(CommitFiles { tree, .. }) = repo.checkout(record.commit(version)) else { return false };
         let ours = tree.iter().map(|(path, file)| (&**path, file.read().ok().map(Digest::of)));
         ours.eq(snapshot.files.iter().map(|(path, file)| (path.as_str(), Some(file.sha256))))
     }))

@@ -116,7 +116,7 @@ impl WorkingCopy {
     ) -> Result<Vec<CompiledModule>, BuildError> {
         let date = self.git.as_ref().and_then(WorkTree::date).unwrap_or_else(Timestamp::now);
         let plan = |executor: &mut Executor, jdk| {
-            let checkout = git::Checkout { tree: tree.clone(), missing: Vec::new() };
+            let checkout = git::CommitFiles { tree: tree.clone(), missing: Vec::new() };
             PlannedTree::new(&executor.engine, checkout, date, jdk, EngineChoice::Auto, control).map(Rc::new)
         };
         jdk::build_on_first_that_works(executor, None, plan, |executor, planned| {

@@ -8,7 +8,7 @@ use super::{
     rules::{self, RULES, TagRule},
 };
 use crate::{
-    critical::Change,
+    critical::SplitDiff,
     git::{File, GitError, Tree},
     java,
     model::{Clue, ClueSource, Evidence, LineChange, Lines, Record, Side, TestId, Verdict, Version, Versions},
@@ -49,7 +49,7 @@ pub fn score(record: &Record, observation: &Observation, files: &Versions<Tree>)
     let mut changes = Vec::new();
     for side in Side::ALL {
         let is_code = |path: &str| path.ends_with(".java") && !java::is_test_path(path);
-        let change = Change::between(&files[side.base()], &files[side.target()], is_code, false)?;
+        let change = SplitDiff::between(&files[side.base()], &files[side.target()], is_code, false)?;
         let all = change.lines(&change.all());
         let critical = record.critical[side].as_ref().filter(|critical| critical.minimal);
         let weight = match all.iter().map(|it| it.old.count + it.new.count).sum() {

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use crate::java::{Declaration, Kind, Role, Source, role};
+use crate::java::{Declaration, JavaSource, Kind, Role, role};
 
 /// A stretch of the own file, and the stretch of the cut file that takes its place.
 type Splice = (Range<usize>, Range<usize>);
 
 /// `own` with the imports and members that only `cut` has, and with the tests of `cut` in place of its own.
 pub(super) fn merge_test_members(own: &[u8], cut: &[u8]) -> Vec<u8> {
-    let ours = Source::parse(own);
-    let theirs = Source::parse(cut);
+    let ours = JavaSource::parse(own);
+    let theirs = JavaSource::parse(cut);
     let mut splices = Vec::new();
     members(&ours.types, &theirs.types, None, own.len(), &mut splices);
     let first = ours.imports.first().map(|import| &import.range).or(ours.types.first().map(|class| &class.range));

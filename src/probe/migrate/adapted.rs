@@ -11,7 +11,7 @@ use super::{Breadth, MigrationTarget, TestIndex, cut, fix_errors::ErrorFixer, re
 use crate::{
     build::Upstream,
     git::{self, File},
-    java::{self, Name, Source, Sources},
+    java::{self, JavaSource, Name, Sources},
     jvm::CompileError,
     model::{Migration, TestId},
 };
@@ -25,7 +25,7 @@ pub(super) struct Adapted {
 }
 
 impl Adapted {
-    pub fn outlines(&self, parsed: &Sources) -> io::Result<Vec<Arc<Source>>> {
+    pub fn outlines(&self, parsed: &Sources) -> io::Result<Vec<Arc<JavaSource>>> {
         self.sources.values().map(|file| parsed.get(file)).collect()
     }
 
@@ -79,7 +79,7 @@ impl Adapted {
         tests: &[TestId],
         target: &MigrationTarget,
     ) -> io::Result<bool> {
-        let holds_test = |source: &Source| {
+        let holds_test = |source: &JavaSource| {
             let is_ours =
                 |name| tests.iter().any(|test| test.method() == name || java::simple_name(test.class()) == name);
             source.declarations().any(|declaration| is_ours(declaration.name()))

@@ -11,7 +11,7 @@ use std::{
 use super::TestIndex;
 use crate::{
     git::File,
-    java::{self, Declaration, Edit, Kind, Name, Role, Source},
+    java::{self, Declaration, Edit, JavaSource, Kind, Name, Role},
     model::TestId,
 };
 
@@ -94,7 +94,7 @@ impl<'a> Reachable<'a> {
         declaration.names.iter().any(|name| self.names.contains(&Name::of(name)))
     }
 
-    fn keep(&mut self, file: usize, source: &Source, declaration: &Declaration) {
+    fn keep(&mut self, file: usize, source: &JavaSource, declaration: &Declaration) {
         if self.kept.insert(declaration) {
             // A static import names a class that the code which uses it does not.
             let is_used = |path: &str| declaration.uses.contains(Name::of(java::simple_name(path)));

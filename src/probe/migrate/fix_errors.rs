@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    java::{self, Declaration, Edit, Name, Role, Source},
+    java::{self, Declaration, Edit, JavaSource, Name, Role},
     jvm::CompileError,
     model::{Migration, TestId},
 };
@@ -12,7 +12,7 @@ use crate::{
 pub(super) struct ErrorFixer<'a> {
     pub path: &'a str,
     pub bytes: &'a [u8],
-    pub source: &'a Source,
+    pub source: &'a JavaSource,
     pub tests: &'a [TestId],
     /// The names that the tests reach.
     pub needed: &'a HashSet<Name>,

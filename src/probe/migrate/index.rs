@@ -9,7 +9,7 @@ use std::{
 use crate::{
     build,
     git::{self, File, Tree},
-    java::{self, Declaration, Name, Source, Sources},
+    java::{self, Declaration, JavaSource, Name, Sources},
     model::{Framework, SourceSet},
 };
 
@@ -17,7 +17,7 @@ pub struct TestFile {
     /// Its path in the tree.
     pub path: Arc<str>,
     pub file: File,
-    pub source: Arc<Source>,
+    pub source: Arc<JavaSource>,
 }
 
 impl TestFile {
@@ -63,7 +63,7 @@ impl TestIndex {
     }
 
     /// The files whose top-level type `from` may mean by this name.
-    pub fn resolve(&self, from: &Source, name: Name) -> impl Iterator<Item = usize> {
+    pub fn resolve(&self, from: &JavaSource, name: Name) -> impl Iterator<Item = usize> {
         let declaring = self.declaring.get(&name).map_or(&[][..], Vec::as_slice);
         let package = |file: usize| &self.files[file].source.package;
         let import =

@@ -11,7 +11,7 @@ use std::{
 use crate::{
     build::Upstream,
     git,
-    java::{self, ClassInfo, ClassMember, Edit, Name, Source, Word},
+    java::{self, ClassInfo, ClassMember, Edit, JavaSource, Name, Word},
     model::Migration,
 };
 
@@ -30,7 +30,7 @@ pub(super) struct Renames {
 }
 
 impl Renames {
-    pub fn between(newer: &Upstream, older: &Upstream, sources: &[Arc<Source>]) -> Self {
+    pub fn between(newer: &Upstream, older: &Upstream, sources: &[Arc<JavaSource>]) -> Self {
         let is_spelled = |name: &str| sources.iter().any(|source| source.names.contains(Name::of(name)));
         let is_own = |name: &str| {
             let mut declared = sources.iter().flat_map(|source| source.declarations());
@@ -91,7 +91,7 @@ impl Renames {
         self.packages.get(&dir.replace('/', ".")).map_or(path.to_owned(), |old| git::join(&old.replace('.', "/"), name))
     }
 
-    pub fn rewrite(&self, bytes: &[u8], source: &Source) -> Vec<u8> {
+    pub fn rewrite(&self, bytes: &[u8], source: &JavaSource) -> Vec<u8> {
         let words = java::words(bytes);
         let mut edits = Vec::new();
         let mut unqualified = BTreeSet::new();

@@ -212,10 +212,10 @@ fn word(text: &str) -> Result<(Option<QueryToken>, &str), QueryError> {
     Ok((Some(QueryToken::Leaf(QueryNode::Word(word.to_owned()))), left))
 }
 
-type Tokens = Peekable<vec::IntoIter<QueryToken>>;
+type QueryTokens = Peekable<vec::IntoIter<QueryToken>>;
 
 /// Reads to the bracket that closes this level. AND, which need not be written, binds tighter than OR.
-fn alternatives(tokens: &mut Tokens, depth: usize) -> Result<Option<QueryNode>, QueryError> {
+fn alternatives(tokens: &mut QueryTokens, depth: usize) -> Result<Option<QueryNode>, QueryError> {
     let mut any = Vec::new();
     let mut all = Vec::new();
     while let Some(token) = tokens.next() {
@@ -229,7 +229,7 @@ fn alternatives(tokens: &mut Tokens, depth: usize) -> Result<Option<QueryNode>, 
     Ok(join(any, QueryNode::Any))
 }
 
-fn operand(token: QueryToken, tokens: &mut Tokens, depth: usize) -> Result<Option<QueryNode>, QueryError> {
+fn operand(token: QueryToken, tokens: &mut QueryTokens, depth: usize) -> Result<Option<QueryNode>, QueryError> {
     match token {
         QueryToken::Open | QueryToken::Not if depth == MAX_DEPTH => Err(QueryError::TooDeep),
         QueryToken::Open => alternatives(tokens, depth + 1),

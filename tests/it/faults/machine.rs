@@ -126,6 +126,8 @@ fn a_kill_or_a_stop_changes_no_result() {
     sabotaged(&regminer, &["verify", id], always("Once-rfc")).exits(3).says("killed from outside");
     assert_eq!(regminer.json(&["show", id])["status"], "verified");
 
+    sabotaged(&regminer, &["critical", "--all"], always("Resident-wc")).exits(3).says("killed from outside");
+
     let by_maven = ["run", id, "--at", "wc", "--engine", "build-tool"];
     assert_eq!(struck_once(&regminer, &by_maven, &[("Surefire-wc", Signal::KILL)])["wc"]["verdict"], "pass");
 
