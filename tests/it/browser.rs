@@ -5,7 +5,7 @@ use regminer::{
     store::Store,
 };
 
-use crate::support::{Browser, Project, Regminer, Served, put_records, record, sample};
+use crate::support::{Browser, GATE, Gate, Project, Regminer, Served, put_records, record, sample};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)> <b>bold</b>";
 
@@ -107,13 +107,13 @@ fn a_change_is_reduced_on_a_grid_and_annotated_on_its_diff_and_a_patch_is_tried(
 #[test]
 fn mining_is_started_stopped_and_resumed_across_restarts_and_its_search_is_replayed() {
     let mut project = Project::maven(Framework::Junit4);
-    project.class("Calc", "static int twice(int n) { return n * 2; }").commit("Start");
+    project.class("Gate", GATE).class("Calc", "static int twice(int n) { return n * 2; }").commit("Start");
     project.edit("Calc", "n * 2", "n * n").commit(MARKUP);
     project.file("NOTES", "").commit("Take notes");
     project.file("NOTES", "More").commit("Take more notes");
     project.edit("Calc", "n * n", "n * m").commit("Garble");
     project.edit("Calc", "n * m", "n * n").commit("Mend the build");
-    let test = format!("System.out.println({MARKUP:?}); assertEquals(6, Calc.twice(3));");
+    let test = format!(r#"Gate.pass("test"); System.out.println({MARKUP:?}); assertEquals(6, Calc.twice(3));"#);
     project.edit("Calc", "n * n", "n + n").test("CalcTest", &[("doubles", &test)]).commit("Fix twice");
     let (regminer, browser) = (Regminer::new(), Browser::start());
     let start = || {
@@ -143,7 +143,9 @@ fn mining_is_started_stopped_and_resumed_across_restarts_and_its_search_is_repla
     wait_until("running");
     drop(server);
 
-    let _server = start();
+    // Until now the gate was closed, so that mining could not end.
+    let server = start();
+    Gate::open_below(server.id(), |_| true);
     wait_until("done");
     assert_eq!(browser.texts(".funnel tr:last-child"), ["1regressions"]);
     // The killed servers left failed requests.

@@ -4,8 +4,6 @@ use std::{
     fs,
     net::TcpListener,
     process::{Child, Command, Stdio},
-    thread,
-    time::Duration,
 };
 
 use regminer::{
@@ -16,7 +14,7 @@ use regminer::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{Project, Regminer, Run, Served, cache, calculator, eventually, json_of};
+use crate::support::{GATE, Gate, Project, Regminer, Run, Served, Started, cache, calculator, eventually, json_of};
 
 /// Dropping it is `kill -9`.
 struct Running(Child);
@@ -70,14 +68,27 @@ impl Head {
         self.regminer.command(&args)
     }
 
-    /// Its output goes to the file of this name.
-    fn worker(&self, name: &str) -> Running {
+    /// Its output goes to the file of this name. It passes the gates whose place `is_open`.
+    fn worker(&self, name: &str, is_open: impl FnMut(&str) -> bool + Send + 'static) -> Running {
         let log = fs::File::create(self.regminer.path(name)).unwrap();
-        Running(self.worker_command().env("REGMINER_TOKEN", &self.token).stderr(log).spawn().unwrap())
+        let worker = self.worker_command().env("REGMINER_TOKEN", &self.token).stderr(log).spawn().unwrap();
+        Gate::open_below(Pid::from_child(&worker), is_open);
+        Running(worker)
+    }
+
+    fn start_mining(&self, args: &[&str]) -> Started {
+        self.regminer.start(&[&["mine", "--cluster", &self.address, "--patience", "10s"], args].concat())
     }
 
     fn mine(&self, args: &[&str]) -> Run {
-        self.regminer.run(&[&["--json", "mine", "--cluster", &self.address, "--patience", "10s"], args].concat())
+        self.start_mining(args).finish()
+    }
+
+    /// While the dataset server is away, waits until a worker tries to reach it.
+    fn wait_for_a_caller(&self) {
+        let listener = eventually(|| TcpListener::bind(self.url.trim_start_matches("http://")).ok());
+        listener.set_nonblocking(true).unwrap();
+        eventually(|| listener.accept().ok());
     }
 
     fn post(&self, path: &str, body: Value) -> reqwest::blocking::Response {
@@ -92,25 +103,33 @@ impl Head {
     }
 }
 
-/// Two regressions, of which the older takes long to confirm, and a new feature.
-fn slow_history() -> Project {
+/// Two regressions, whose tests each have a gate, and a new feature.
+fn gated_history() -> Project {
     let mut project = Project::maven(Framework::Junit4);
-    for (class, wait) in [("Slow", "Thread.sleep(1000);"), ("Quick", "")] {
+    project.class("Gate", GATE);
+    for class in ["Older", "Newer"] {
         project.class(class, "static int one() { return 1; }").commit("Add");
         project.edit(class, "return 1", "return 2").commit("Break");
-        let test = format!("{wait} assertEquals(1, {class}.one());");
+        let test = format!(r#"Gate.pass("{class}"); assertEquals(1, {class}.one());"#);
         project.edit(class, "return 2", "return +1").test(&format!("{class}Test"), &[("isOne", &test)]).commit("Fix");
     }
     project.class("New", "static void add() {}").test("NewTest", &[("adds", "New.add();")]).commit("Add more");
     project
 }
 
+/// Lets a worker confirm one regression, and holds it in the confirmation of the next.
+fn one_confirmation() -> impl FnMut(&str) -> bool + Send + 'static {
+    let mut first = None;
+    move |place| !place.starts_with("Once-") || *first.get_or_insert_with(|| place.to_owned()) == place
+}
+
 #[test]
 fn a_killed_worker_and_a_restarted_server_end_with_the_records_of_a_local_run() {
-    let (mut head, (slow, _dir)) = (Head::start(), slow_history().finish());
+    let (mut head, (gated, _dir)) = (Head::start(), gated_history().finish());
     let (quick, dead) = (calculator().repository.to_str().unwrap(), format!("git://127.0.0.1:{}/a/b", free_port()));
-    let mut workers = vec![head.worker("one"), head.worker("other")];
-    let id = head.mine(&[&slow, quick, "--detach"]).exits(0).json()["started"][0].take();
+    let mut workers = vec![head.worker("one", one_confirmation()), head.worker("other", one_confirmation())];
+    head.mine(&[quick]).exits(0);
+    let id = head.mine(&[&gated, "--detach"]).exits(0).json()["started"][0].take();
 
     let run = head.run(&id, |run| run["found"].as_array().unwrap().len() == 1);
     let is_on =
@@ -120,27 +139,29 @@ fn a_killed_worker_and_a_restarted_server_end_with_the_records_of_a_local_run() 
     head.server = None;
     // It stays away until the other worker has taken over, and has to wait for it.
     let log = head.regminer.path(["other", "one"][victim]);
-    thread::sleep(Duration::from_secs(13));
-    head.serve();
+    head.wait_for_a_caller();
 
     // Asking again for a run that goes on waits for that one.
-    let mined =
-        head.mine(&[&slow, &dead, quick, "--attempts", "2"]).exits(1).says("its worker stopped answering").json();
+    let mining = head.start_mining(&[&gated, &dead, quick, "--attempts", "2"]);
+    eventually(|| mining.stderr().contains("its worker stopped answering").then_some(()));
+    head.serve();
+    let mined = mining.finish().exits(1).json();
     let of = |source: &str| mined["runs"].as_array().unwrap().iter().find(|run| run["source"] == source).unwrap();
-    assert_eq!([&slow, &dead, quick].map(|source| &of(source)["state"]), ["done", "failed", "done"]);
+    assert_eq!([&gated, &dead, quick].map(|source| &of(source)["state"]), ["done", "failed", "done"]);
     assert!(of(&dead)["message"].as_str().unwrap().contains("cannot clone"), "{mined:#}");
     let log = fs::read_to_string(log).unwrap();
     assert!(!log.contains(&format!("Found regression {}", run["found"][0].as_str().unwrap())), "{log}");
 
     let local = Regminer::new();
-    assert_eq!(mined["funnel"], local.json(&["mine", &slow, quick])["funnel"]);
+    let mined_locally = local.start(&["mine", &gated, quick]).finish_with(Gate::open).exits(0).json();
+    assert_eq!(mined["funnel"], mined_locally["funnel"]);
     assert_eq!((head.regminer.dump(""), mined["funnel"]["regressions"].as_u64()), (local.dump(""), Some(3)));
     assert!(!std::path::Path::new(&head.regminer.path("unused")).exists());
 }
 
 #[test]
 fn the_dashboard_stops_and_resumes_a_run_and_a_worker_ends_on_request() {
-    let (head, (slow, _dir)) = (Head::start(), slow_history().finish());
+    let (head, (gated, _dir)) = (Head::start(), gated_history().finish());
     Run::of(&mut head.worker_command()).exits(3).says("REGMINER_TOKEN");
     Run::of(head.worker_command().env("TEMPORAL_NAMESPACE", "absent")).exits(3).says("absent");
     Run::of(head.worker_command().env("TEMPORAL_TLS", "true")).exits(3).says("Temporal at");
@@ -148,11 +169,12 @@ fn the_dashboard_stops_and_resumes_a_run_and_a_worker_ends_on_request() {
     head.mine(&["https://name:secret@example.invalid/a/b"]).exits(2).says("password");
     assert_eq!(head.post("cluster/runs/regminer-000000000000/stop", json!({})).status(), 404);
 
-    let id = head.mine(&[&slow, "--detach", "--critical"]).exits(0).json()["started"][0].take();
+    let id = head.mine(&[&gated, "--detach", "--critical"]).exits(0).json()["started"][0].take();
     let path = format!("cluster/runs/{}", id.as_str().unwrap());
     head.run(&id, |run| run["state"] == "queued");
     assert!(head.server.as_ref().unwrap().text("/mining").contains(&format!(r#"data-path="/{path}""#)));
-    let mut worker = head.worker("log");
+    // No gate opens for it, so the run cannot end before it is stopped.
+    let mut worker = head.worker("log", |_| false);
     head.run(&id, |run| run["state"] == "running");
     assert_eq!(json_of(head.post(&format!("{path}/stop"), json!({})))["id"], id);
     head.run(&id, |run| run["state"] == "stopped");
@@ -164,7 +186,7 @@ fn the_dashboard_stops_and_resumes_a_run_and_a_worker_ends_on_request() {
     assert_eq!(worker.0.wait().unwrap().code(), Some(0));
     head.run(&id, |run| run["state"] == "queued" && run["message"].to_string().contains("its worker was stopped"));
 
-    let mut worker = head.worker("log");
+    let mut worker = head.worker("log", |_| true);
     let run = head.run(&id, |run| run["state"] == "done");
     let records = head.regminer.dump("");
     assert_eq!((records.len(), run["found"].as_array().unwrap().len()), (2, 2));
@@ -178,11 +200,11 @@ fn the_dashboard_stops_and_resumes_a_run_and_a_worker_ends_on_request() {
     // A run that Temporal has forgotten is not waited for.
     let (temporal, forgotten) = (cluster::connect(&head.address).unwrap(), "regminer-000000000000".to_owned());
     let ended = cluster::follow(&*temporal, vec![forgotten, id.as_str().unwrap().into()], &Control::silent());
-    assert_eq!(ended.unwrap().iter().map(|run| &run.spec.source).collect::<Vec<_>>(), [&slow]);
+    assert_eq!(ended.unwrap().iter().map(|run| &run.spec.source).collect::<Vec<_>>(), [&gated]);
 
     // Without its token, a worker would fail every repository in the queue.
     head.regminer.json(&["token", "revoke", "worker"]);
-    head.mine(&[&slow, "--detach"]).exits(0);
+    head.mine(&[&gated, "--detach"]).exits(0);
     assert_eq!(worker.0.wait().unwrap().code(), Some(3));
     head.run(&id, |run| run["state"] == "queued" && run["message"].to_string().contains("needs a valid token"));
 }

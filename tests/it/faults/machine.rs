@@ -1,96 +1,48 @@
 //! A JVM that is killed or stopped from outside never decides a verdict.
 
-use std::{collections::BTreeSet, fs, process::Stdio, thread, time::Duration};
+use std::{fs, thread, time::Duration};
 
-use regminer::model::{CommitId, Framework};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::descendants;
-use crate::support::{Project, Regminer, Run};
+use super::{Gated, gated};
+use crate::support::{Jvm, POLL_INTERVAL, Regminer, Run};
 
-/// Production code calls this. It names its version in a file, and waits until the test has removed that.
-const GATE: &str = r#"static void pass(String version) {
-        String command = System.getProperty("sun.java.command");
-        String kind = command.startsWith("regminer.") ? command.substring("regminer.".length()) : "Surefire";
-        java.io.File file = new java.io.File("gate-" + kind + "-" + version);
-        try {
-            file.createNewFile();
-            while (file.exists()) Thread.sleep(2);
-        } catch (Exception e) {
-            throw new Error(e);
-        }
-    }"#;
 /// Longer than the sweep waits for a quick test.
 const STOP: Duration = Duration::from_secs(5);
-
-struct Gated {
-    project: Project,
-    wc: CommitId,
-    ric: CommitId,
-}
-
-/// A regression with only one working commit.
-fn gated() -> Gated {
-    let mut project = Project::maven(Framework::Junit4);
-    let calc = |version: &str, body: &str| format!(r#"static int twice(int n) {{ Gate.pass("{version}"); {body} }}"#);
-    project.class("Gate", GATE).class("Calc", &calc("first", "return 0;")).commit("Start");
-    let wc = project.class("Calc", &calc("wc", "return n * 2;")).commit("Add twice");
-    let ric = project.class("Calc", &calc("ric", "return n * n;")).commit("Break twice");
-    project.class("Calc", &calc("rfc", "return n + n;"));
-    project.test("CalcTest", &[("doubles", "assertEquals(6, Calc.twice(3));")]).commit("Fix twice");
-    Gated { project, wc, ric }
-}
 
 /// Runs a command. `strike` is asked about each javac, as `Javac`, and about each JVM that reaches the gate, as in
 /// `Resident-wc` or `Once-rfc`.
 fn sabotaged(regminer: &Regminer, args: &[&str], mut strike: impl FnMut(&str) -> Option<Signal>) -> Run {
-    let [stdout, stderr] = ["stdout", "stderr"].map(|name| regminer.path(name));
-    let file = |path: &str| Stdio::from(fs::File::create(path).unwrap());
-    let mut child = regminer.command(args).arg("--json").stdout(file(&stdout)).stderr(file(&stderr)).spawn().unwrap();
-    let mut dealt_with = BTreeSet::new();
-    while child.try_wait().unwrap().is_none() {
-        for process in descendants(&child.id().to_string()) {
-            let read = |name: &str| fs::read_to_string(format!("/proc/{process}/{name}")).unwrap_or_default();
-            if dealt_with.contains(&process) || read("comm") != "java\n" {
+    let mut command = regminer.start(args);
+    let mut dealt_with = Vec::new();
+    while command.is_running() {
+        for jvm in Jvm::all_below(command.id()) {
+            if dealt_with.contains(&jvm.process) {
                 continue;
             }
-            let signal = |signal| kill_process(Pid::from_raw(process.parse().unwrap()).unwrap(), signal).unwrap();
-            let command = read("cmdline");
-            let class = match command.split('\0').find_map(|word| word.strip_prefix("regminer.")) {
-                Some(class) => class,
-                None if command.contains("surefirebooter") => "Surefire",
-                None => continue,
-            };
-            if class == "Javac" {
-                strike(class).map(signal);
-                dealt_with.insert(process.clone());
+            if jvm.class == "Javac" {
+                strike(&jvm.class).into_iter().for_each(|signal| jvm.signal(signal));
+                dealt_with.push(jvm.process);
             }
-            for gate in fs::read_dir(format!("/proc/{process}/cwd")).into_iter().flatten().flatten() {
-                let name = gate.file_name().into_string().unwrap();
-                let Some(place) = name.strip_prefix("gate-").filter(|it| it.starts_with(&format!("{class}-"))) else {
-                    continue;
-                };
-                match strike(place) {
-                    Some(Signal::STOP) => {
-                        signal(Signal::STOP);
-                        thread::sleep(STOP);
-                        signal(Signal::CONT);
-                    }
-                    Some(fatal) => {
-                        signal(fatal);
-                        dealt_with.insert(process.clone());
-                        continue;
-                    }
-                    None => {}
+            let Some(gate) = jvm.gate() else { continue };
+            match strike(&gate.place) {
+                Some(Signal::STOP) => {
+                    jvm.signal(Signal::STOP);
+                    thread::sleep(STOP);
+                    jvm.signal(Signal::CONT);
+                    gate.open();
                 }
-                fs::remove_file(gate.path()).unwrap();
+                Some(fatal) => {
+                    jvm.signal(fatal);
+                    dealt_with.push(jvm.process);
+                }
+                None => gate.open(),
             }
         }
-        thread::sleep(Duration::from_millis(10));
+        thread::sleep(POLL_INTERVAL);
     }
-    let text = |path| fs::read_to_string(path).unwrap();
-    Run { code: child.wait().unwrap().code(), stdout: text(stdout), stderr: text(stderr) }
+    command.finish()
 }
 
 /// Strikes once at each of these places, all of which must be reached.

@@ -13,16 +13,27 @@ mod kills;
 mod limits;
 mod machine;
 
-use std::fs;
-
+use regminer::model::{CommitId, Framework};
 use serde_json::Value;
 
-use crate::support::Regminer;
+use crate::support::{GATE, Project, Regminer};
 
-fn descendants(process: &str) -> Vec<String> {
-    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    let children: String = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
-    children.split_whitespace().flat_map(|child| [descendants(child), vec![child.to_owned()]].concat()).collect()
+struct Gated {
+    project: Project,
+    wc: CommitId,
+    ric: CommitId,
+}
+
+/// A regression with only one working commit. Each version has a gate of its name.
+fn gated() -> Gated {
+    let mut project = Project::maven(Framework::Junit4);
+    let calc = |version: &str, body: &str| format!(r#"static int twice(int n) {{ Gate.pass("{version}"); {body} }}"#);
+    project.class("Gate", GATE).class("Calc", &calc("first", "return 0;")).commit("Start");
+    let wc = project.class("Calc", &calc("wc", "return n * 2;")).commit("Add twice");
+    let ric = project.class("Calc", &calc("ric", "return n * n;")).commit("Break twice");
+    project.class("Calc", &calc("rfc", "return n + n;"));
+    project.test("CalcTest", &[("doubles", "assertEquals(6, Calc.twice(3));")]).commit("Fix twice");
+    Gated { project, wc, ric }
 }
 
 /// The state and the detail of one of `doctor`'s checks.

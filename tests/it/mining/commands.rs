@@ -1,25 +1,26 @@
 //! `mine` and `explain` as commands: bad input, limits, and going on where a run stopped.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader},
-    process::Stdio,
-};
+use std::fs;
 
 use regminer::{
     model::{CommitId, Framework, RegressionId, TestFate},
     store::Store,
 };
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
 
 use super::Outcome;
-use crate::support::{Project, Regminer, Run, calculator, sample};
+use crate::support::{GATE, Gate, Project, Regminer, Run, calculator, eventually, sample};
 
 fn regression(project: &mut Project, class: &str, day: &str) -> CommitId {
+    regression_after(project, class, day, "")
+}
+
+/// Its test begins with the statement `first`.
+fn regression_after(project: &mut Project, class: &str, day: &str, first: &str) -> CommitId {
     project.date(day).class(class, "static int twice(int n) { return n * 2; }").commit("Add");
     project.edit(class, "n * 2", "n * n").commit("Break");
-    let body = format!("assertEquals(6, {class}.twice(3));");
+    let body = format!("{first} assertEquals(6, {class}.twice(3));");
     project.edit(class, "n * n", "n + n").test(&format!("{class}Test"), &[("doubles", &body)]).commit("Fix")
 }
 
@@ -66,21 +67,22 @@ fn what_cannot_be_mined_gets_one_sentence_and_creates_no_store() {
 #[test]
 fn mining_keeps_to_its_limits_and_goes_on_after_an_interruption() {
     let (regminer, mut project) = (Regminer::new(), Project::maven(Framework::Junit4));
-    let [old, middle, new] = [("Old", "2025-02-01"), ("Middle", "2025-03-01"), ("New", "2025-04-01")]
-        .map(|(class, day)| regression(&mut project, class, day));
+    let old = regression(&mut project, "Old", "2025-02-01");
+    let middle = regression(&mut project, "Middle", "2025-03-01");
+    project.class("Gate", GATE);
+    let new = regression_after(&mut project, "New", "2025-04-01", r#"Gate.pass("new");"#);
     let source = project.source();
 
     let starved = regminer.json(&["mine", source, "--budget", "0s"]);
     assert_eq!((fixes(&starved), &starved["funnel"]["pending"]), (Vec::new(), &3.into()));
     assert_eq!(fixes(&regminer.json(&["mine", source, "--since", "2025-02-20", "--until", "2025-03-20"])), [middle]);
 
-    let mut child = regminer.command(&["mine", source, "--jobs", "1"]).stderr(Stdio::piped()).spawn().unwrap();
-    let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
-    progress.next().expect("a line of progress").unwrap();
-    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
-    assert!(!child.wait().unwrap().success());
+    let mut mining = regminer.start(&["mine", source, "--jobs", "1"]);
+    mining.hold_after(0);
+    eventually(|| mining.stderr().contains(" candidates, ").then_some(()));
+    assert_ne!(mining.end_by(Signal::INT).code, Some(0));
 
-    assert_eq!(fixes(&regminer.json(&["mine", source])), [new, middle, old]);
+    assert_eq!(fixes(&regminer.start(&["mine", source]).finish_with(Gate::open).exits(0).json()), [new, middle, old]);
     assert_eq!(regminer.json(&["search"])["total"], 3);
     // With nothing new to look at, no time is needed.
     let again = regminer.json(&["mine", source, "--budget", "0s"]);

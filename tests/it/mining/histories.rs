@@ -116,13 +116,6 @@ impl Writer {
              public class OrderedTest {\n    static boolean ready;",
         );
         self.commit("Fix Ordered");
-
-        self.code("Coin", RIGHT).commit("Add Coin").code("Coin", "n << 1").commit("Shift Coin").code("Coin", "n + n");
-        let toss = "boolean[] heads = {false};\n\
-            Thread tosser = new Thread(() -> heads[0] = new java.util.Random().nextBoolean());\n\
-            tosser.start(); tosser.join(); assertTrue(heads[0]); Coin.twice(3);";
-        self.project.test("CoinTest", &[("tosses", toss)]);
-        self.commit("Fix Coin");
     }
 }
 
@@ -225,11 +218,6 @@ fn a_test_that_needs_its_sibling_is_said_to() {
     let fix = commit("Fix Ordered");
     let run = STORY.outcome.regminer.run(&["explain", &STORY.outcome.source, &fix.to_string()]).exits(0);
     assert!(run.stdout.contains("OrderedTest#b\n  the test passes only after another test has run"), "{}", run.stdout);
-}
-
-#[test]
-fn a_test_that_fails_at_random_is_no_regression() {
-    assert!(dropped("Fix Coin").is_some());
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Tests that hang, race, end their JVM, or leave things behind.
 
-use std::{net::TcpListener, os::unix::fs::PermissionsExt, time::Duration};
+use std::{collections::HashMap, net::TcpListener, os::unix::fs::PermissionsExt, time::Duration};
 
 use regminer::{
     model::{Control, Framework, Mark, Verdict},
@@ -8,7 +8,7 @@ use regminer::{
 };
 
 use super::{Outcome, engine, executor, migrator, planned};
-use crate::support::{Pom, Project};
+use crate::support::{GATE, Gate, Pom, Project};
 
 fn probe(executor: &mut Executor, planned: &PlannedTree, method: &str, limit: Duration) -> Run {
     let (test, control) = (format!("OddTest#{method}"), Control::silent());
@@ -26,7 +26,7 @@ fn nothing_passes_by_accident_or_reaches_the_next_probe() {
         ("exitsAsIfKilled", "System.exit(137);", "crash"),
         ("halts", "Runtime.getRuntime().halt(0);", "crash"),
         ("overflows", "long[] all = new long[Integer.MAX_VALUE - 8];", "crash"),
-        ("sleeps", "Thread.sleep(600_000);", "hang"),
+        ("sleeps", "Thread.sleep(Long.MAX_VALUE);", "hang"),
         ("leaksThread", r#"new Thread(() -> java.util.concurrent.locks.LockSupport.park(), "leak").start();"#, "pass"),
         ("setsProperty", r#"System.setProperty("odd", "yes");"#, "pass"),
         ("setsLocale", "java.util.Locale.setDefault(java.util.Locale.KOREA);", "pass"),
@@ -98,7 +98,7 @@ fn a_property_that_the_jdk_sets_for_itself_costs_no_jvm() {
     }
 }
 
-/// Each excess is finite, and would end in a pass if nothing stopped it.
+/// Each excess is finite, and would end in a pass or a hang if nothing stopped it.
 #[test]
 fn greed_is_contained_and_the_next_probe_is_unaffected() {
     let private = tempfile::NamedTempFile::new_in(dirs::home_dir().unwrap()).unwrap();
@@ -117,7 +117,7 @@ fn greed_is_contained_and_the_next_probe_is_unaffected() {
         ("reservesTooMuch", "Greed.reserve((6L << 30) + 1);", "crash"),
         ("writesUpToTheLimit", "Greed.touch((1L << 30) - 1);", "pass"),
         ("writesPastTheLimit", "Greed.touch(1L << 30);", "fail"),
-        ("fillsTheDisk", r#"Greed.fill(".", "/tmp", "/dev/shm"); Thread.sleep(30_000);"#, "crash"),
+        ("fillsTheDisk", r#"Greed.fill(".", "/tmp", "/dev/shm"); Thread.sleep(Long.MAX_VALUE);"#, "crash"),
         ("floodsTheLog", "for (int n = 0; n < 100_000; n++) System.out.println(new char[1000]);", "pass"),
     ];
     let greed = r#"
@@ -185,7 +185,7 @@ fn a_hang_is_kept_with_its_thread_dump() {
 }
 
 #[test]
-fn a_race_is_kept_with_its_rate() {
+fn a_race_is_kept_with_its_rate_and_a_test_that_fails_now_and_then_everywhere_is_no_regression() {
     let mut project = Project::maven(Framework::Junit4);
     let race = "static volatile boolean won;
         static boolean wins() throws Exception {
@@ -194,14 +194,28 @@ fn a_race_is_kept_with_its_rate() {
             rival.join();
             return won;
         }";
-    let wc = project.class("Race", race).commit("Add");
-    // Stands in for the scheduler, which cannot be trusted to be fair.
-    let ric = project.edit("Race", "won = true", "won = Math.random() < 0.6").commit("Break");
+    let wc = project.class("Gate", GATE).class("Race", race).commit("Add");
+    let ric = project.edit("Race", "won = true", r#"won = Gate.pass("race")"#).commit("Break");
     let rfc = project.class("Race", race).test("RaceTest", &[("wins", "assertTrue(Race.wins());")]).commit("Fix");
 
-    let outcome = Outcome::of(project, &[]);
+    project.class("Coin", "static int twice(int n) { return n * 2; }").commit("Add Coin");
+    project.edit("Coin", "n * 2", "n << 1").commit("Shift Coin");
+    let toss = r#"boolean[] heads = {false};
+        Thread tosser = new Thread(() -> heads[0] = Gate.pass("coin"));
+        tosser.start(); tosser.join(); assertTrue(heads[0]); Coin.twice(3);"#;
+    let no_fix = project.edit("Coin", "n << 1", "n + n").test("CoinTest", &[("tosses", toss)]).commit("Fix Coin");
+
+    // The gates stand in for the scheduler: at each, every other run fails.
+    let mut runs = HashMap::<String, u32>::new();
+    let alternate = |gate: Gate| {
+        let count = runs.entry(gate.place.clone()).or_default();
+        *count += 1;
+        if *count % 2 == 1 { gate.open_to_fail() } else { gate.open() }
+    };
+    let outcome = Outcome::finished_by(project, &[], |mining| mining.finish_with(alternate));
+    assert!(outcome.report(no_fix).drop_reason().is_some());
     let record = outcome.fixed_by(rfc);
     assert_eq!((record.wc, record.ric, &record.verdicts.wc), (wc, ric, &Verdict::Pass));
     assert!(record.marks.contains(&Mark::Flaky) && record.runs_needed > 1, "{record:#?}");
-    assert!(matches!(record.verdicts.ric, Verdict::Flaky { failures, runs, .. } if failures < runs), "{record:#?}");
+    assert!(matches!(record.verdicts.ric, Verdict::Flaky { failures: 10, runs: 20, .. }), "{record:#?}");
 }

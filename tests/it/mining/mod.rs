@@ -23,7 +23,7 @@ use regminer::{
 
 use tempfile::TempDir;
 
-use crate::support::{Project, Regminer, cache};
+use crate::support::{Project, Regminer, Run, Started, cache};
 
 /// A history that has been mined.
 struct Outcome {
@@ -36,8 +36,12 @@ struct Outcome {
 
 impl Outcome {
     fn of(project: Project, options: &[&str]) -> Self {
+        Self::finished_by(project, options, Started::finish)
+    }
+
+    fn finished_by(project: Project, options: &[&str], finish: impl FnOnce(Started) -> Run) -> Self {
         let (regminer, (source, _dir)) = (Regminer::new(), project.finish());
-        let mut mined = regminer.json(&[&["mine", &source], options].concat());
+        let mut mined = finish(regminer.start(&[&["mine", &source], options].concat())).exits(0).json();
         let records = serde_json::from_value(mined["regressions"].take()).unwrap();
         Self { records, funnel: serde_json::from_value(mined["funnel"].take()).unwrap(), source, _dir, regminer }
     }

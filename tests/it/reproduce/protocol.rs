@@ -6,13 +6,12 @@ use serde_json::json;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{RIGHT, Squaring, names};
-use crate::support::{Answer, Run, Scripted, cache};
+use crate::support::{Answer, Run, Scripted, cache, with_enough_time};
 
 const KEY: &str = "sk-a-key-that-must-not-leak";
 
-#[test]
-fn a_troubled_server_is_asked_until_all_replies_are_in_and_never_again() {
-    let server = Scripted::start(|number, asked| match number {
+fn troubled_server() -> Scripted {
+    Scripted::start(|number, asked| match number {
         0 => {
             Answer::Status(429, "retry-after: 0.1\r\n", format!("slow down, {}", asked.authorization.as_ref().unwrap()))
         }
@@ -27,11 +26,24 @@ fn a_troubled_server_is_asked_until_all_replies_are_in_and_never_again() {
         8 => Answer::chat(&[&RIGHT[..40]]),
         9 => Answer::Status(503, "", "Loading model".into()),
         _ => Answer::chat(&[&RIGHT.replace("testThree", "testAgain")]),
+    })
+}
+
+#[test]
+fn a_troubled_server_is_asked_until_all_replies_are_in_and_never_again() {
+    let bug = Squaring::new();
+    let start = SystemTime::now();
+    let reproduce = |server: &Scripted, timeout: &str| {
+        let options = ["--json", "--at", "HEAD^", "--samples", "4", "--timeout", timeout];
+        Run::of(bug.regminer.command(&bug.arguments(&[&server.options(), &options])).env("REGMINER_API_KEY", KEY))
+    };
+    // Only the server's silence is to outlast the timeout.
+    let (server, run) = with_enough_time(|timeout| {
+        let server = troubled_server();
+        let run = reproduce(&server, timeout);
+        (run.stderr.matches("no answer within").count() <= 1).then_some((server, run))
     });
-    let (bug, start) = (Squaring::new(), SystemTime::now());
-    let args = bug.arguments(&[&server.options(), &["--json", "--at", "HEAD^", "--samples", "4", "--timeout", "2s"]]);
-    let run =
-        Run::of(bug.regminer.command(&args).env("REGMINER_API_KEY", KEY)).exits(0).says("slow down, Bearer <key>");
+    let run = run.exits(0).says("slow down, Bearer <key>");
     let (found, asked) = (run.json(), server.asked());
     assert_eq!(names(&found), ["demo.CalcTest#testThree"]);
     let counts = ["replies", "without_test", "cut_off", "fail"].map(|name| found["counts"][name].clone());
@@ -49,6 +61,7 @@ fn a_troubled_server_is_asked_until_all_replies_are_in_and_never_again() {
     let kept: String = kept.filter_map(|it| fs::read_to_string(it.path()).ok()).collect();
     assert!(kept.contains("That's all, <key>.") && !kept.contains(KEY));
 
+    let args = bug.arguments(&[&server.options(), &["--json", "--at", "HEAD^", "--samples", "4"]]);
     assert_eq!(bug.regminer.run(&args).exits(0).json(), found);
     assert_eq!(server.asked().len(), asked.len());
 }

@@ -8,7 +8,7 @@ use regminer::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{CALC, Pom, Project, Regminer, Run, cache};
+use crate::support::{CALC, Pom, Project, Regminer, Run, cache, with_enough_time};
 
 const SIGN: &str = "static int sign(int n) {
         if (n < 0) {
@@ -157,7 +157,7 @@ fn a_suite_is_reduced_and_ordered_by_what_it_covers() {
     folder.edit(
         "src/test/java/demo/TextTest.java",
         "testIdle() throws Exception {",
-        "testIdle() throws Exception { Thread.sleep(600_000);",
+        "testIdle() throws Exception { Thread.sleep(Long.MAX_VALUE);",
     );
     let run = folder.run(&["prioritize", "--run", "--budget", "1s", "--jobs", "1"]).exits(0);
     assert!(run.stdout.ends_with("not reached within the budget\n"), "{}", run.stdout);
@@ -239,9 +239,12 @@ fn coverage_by_an_initialiser_is_that_of_the_test_that_set_it_off_and_a_spent_bu
     folder.edit(
         "src/test/java/demo/TableTest.java",
         "aIdle() throws Exception {",
-        "aIdle() throws Exception { Thread.sleep(600_000);",
+        "aIdle() throws Exception { Thread.sleep(Long.MAX_VALUE);",
     );
-    let run = folder.run(&["prioritize", "--by", "total", "--run", "--budget", "10s", "--jobs", "1"]).exits(1);
+    let run = with_enough_time(|budget| {
+        let run = folder.run(&["prioritize", "--by", "total", "--run", "--budget", budget, "--jobs", "1"]);
+        (!run.stdout.ends_with("2 not reached within the budget\n")).then(|| run.exits(1))
+    });
     assert!(run.stdout.ends_with("0 passed, 1 failed, 0 skipped\n1 not reached within the budget\n"), "{}", run.stdout);
 }
 

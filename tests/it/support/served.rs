@@ -78,9 +78,13 @@ impl Served {
         serde_json::from_str(&self.text(path)).unwrap()
     }
 
+    pub fn id(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     /// Presses Ctrl-C, and gives the exit code.
     pub fn interrupt(mut self) -> Option<i32> {
-        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+        kill_process(self.id(), Signal::INT).unwrap();
         self.child.wait().unwrap().code()
     }
 }

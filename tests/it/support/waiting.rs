@@ -16,3 +16,10 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
         thread::sleep(Duration::from_millis(100));
     }
 }
+
+/// For a time limit that must run out, but only after some work is done. `attempt` is given ever longer limits, as in
+/// `2s`, until it finds one long enough. A fast machine thus waits little, and a slow one does not fail.
+#[track_caller]
+pub fn with_enough_time<T>(attempt: impl FnMut(&str) -> Option<T>) -> T {
+    ["2s", "4s", "8s", "16s", "32s", "64s"].into_iter().find_map(attempt).expect("no limit was long enough")
+}
