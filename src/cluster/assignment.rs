@@ -82,13 +82,14 @@ impl Worker {
         mining.options.jobs = self.jobs;
         mining.options.budget = mining.options.budget.map(|budget| budget.saturating_sub(Duration::from_secs(earlier)));
         // A work folder is removed even after a kill, by the next process that uses the cache.
-        let folder = self.service.engine()?.jvms.sandbox.folder().map_err(ProbeError::from)?;
+        let engine = self.service.engine()?;
+        let folder = engine.jvms.sandbox.folder().map_err(ProbeError::from)?;
         let scratch = self.service.in_folder(folder.home());
         let store = scratch.store()?;
         let commits = mining.commits()?;
 
         let mut known = retry_during_outage(control, || self.dataset.reports(&commits))?;
-        known.retain(|report| assignment.spec.quick || !report.quick);
+        known.retain(|report| mining.is_final(report, &engine));
         store.put_reports(&known)?;
         control.note(format!("Mining {}, of which {} candidates are finished.", mining.repo.project, known.len()));
         let mut uploader = Uploader {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::JvmError;
 use crate::{
     model::Control,
-    sandbox::{Exit, Log, MachineFault, Output, Process, Sandbox, Spec, Timer},
+    sandbox::{Exit, Log, MAX_LINE_BYTES, MachineFault, Output, Process, Sandbox, Spec, Timer},
 };
 
 /// The JVM says this when a test has reached its limit, and waits to be told how much longer it may run.
@@ -16,6 +16,7 @@ const OVERDUE: &str = "overdue";
 const EXITING: &str = "exiting";
 /// A test gets no extension for less lost time than this.
 const MIN_EXTENSION: Duration = Duration::from_millis(100);
+const MAX_REPLY_BYTES: usize = 256 << 20;
 
 /// How a request ended.
 pub(super) enum Reply<T> {
@@ -69,7 +70,7 @@ impl Wire {
         let mut extended = Duration::ZERO;
         let mut is_exiting = false;
         let exit = loop {
-            let line = match self.process.next(timer, control)? {
+            let line = match self.next_line(timer, control)? {
                 Output::Line(line) => line,
                 Output::Ended(exit) => break exit,
             };
@@ -104,6 +105,23 @@ impl Wire {
         match MachineFault::of_exit(exit, &log).filter(|_| !is_exiting) {
             Some(fault) => Err(fault.into()),
             None => Ok((Reply::Ended(exit), log)),
+        }
+    }
+
+    /// A long line comes in pieces. Those of a reply are joined.
+    fn next_line(&mut self, timer: &mut Timer, control: &Control) -> Result<Output, JvmError> {
+        let mut reply = String::new();
+        loop {
+            let piece = match self.process.next(timer, control)? {
+                Output::Line(piece) => piece,
+                ended => return Ok(ended),
+            };
+            let is_cut = piece.len() as u64 >= MAX_LINE_BYTES;
+            let is_reply = !reply.is_empty() || piece.contains(&self.mark);
+            reply = if reply.is_empty() { piece } else { reply + &piece };
+            if !is_cut || !is_reply || reply.len() > MAX_REPLY_BYTES {
+                return Ok(Output::Line(reply));
+            }
         }
     }
 

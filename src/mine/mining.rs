@@ -57,7 +57,7 @@ impl Mining {
         let history = &self.history()?;
         let scope: Vec<_> = history.indices().filter(|commit| self.is_in_scope(history, *commit)).collect();
         let reports = store.reports(scope.iter().map(|commit| history[*commit].id))?;
-        let finished = reports.into_iter().filter(|report| self.is_final(report));
+        let finished = reports.into_iter().filter(|report| self.is_final(report, engine));
         let finished: HashMap<_, _> = finished.map(|report| (report.commit, report)).collect();
 
         let changes = Changes::read(repo, history, control)?;
@@ -107,11 +107,12 @@ impl Mining {
     }
 
     /// Whether what an earlier run stored of a candidate is all that this run could find.
-    fn is_final(&self, report: &CandidateReport) -> bool {
+    pub fn is_final(&self, report: &CandidateReport, engine: &Engine) -> bool {
         let options = &self.options;
         // Naming a fix asks for a closer look than a pass over the whole history gave it.
         let wants_closer_look =
             self.has_named_fixes() && report.drop_reason().is_some() || report.quick && !options.quick;
-        !options.again && !wants_closer_look && !options.written.reopens(report)
+        let may_build_now = report.lacks_build() && report.repositories != Some(engine.planner.repositories());
+        !options.again && !may_build_now && !wants_closer_look && !options.written.reopens(report)
     }
 }

@@ -28,8 +28,8 @@ use super::{
 use crate::{
     git::{History, Repo},
     model::{
-        CandidateReport, CommitId, Control, CpuSeconds, ErrorKind, Event, Funnel, MiningProgress, Phase, RegressionId,
-        Scope,
+        CandidateReport, CommitId, Control, CpuSeconds, Digest, ErrorKind, Event, Funnel, MiningProgress, Phase,
+        RegressionId, Scope,
     },
     probe::Engine,
     sandbox::thread_cpu_time,
@@ -77,6 +77,8 @@ struct PoolState<'a> {
     queue_changed: Condvar,
     probes: AtomicU64,
     recorder: Recorder<'a>,
+    /// Of the Maven repositories in use.
+    repositories: Digest,
     control: Control,
 }
 
@@ -97,6 +99,7 @@ impl WorkerPool<'_> {
             queue_changed: Condvar::new(),
             probes: AtomicU64::new(0),
             recorder: Recorder::new(self.store),
+            repositories: self.engine.planner.repositories(),
             control: control.without_console(),
         };
         let span = tracing::Span::current();
@@ -230,7 +233,8 @@ impl PoolState<'_> {
     /// `share` is the part of the candidate's work that had not been counted as done.
     fn end(&self, ended: Ended, share: f64) -> Result<(), MineError> {
         match ended {
-            Ended::Finished(report) => {
+            Ended::Finished(mut report) => {
+                report.repositories = report.lacks_build().then_some(self.repositories);
                 self.recorder.finish(&report)?;
                 tracing::info!(commit = report.commit.short(), dropped = ?report.drop_reason(), "candidate finished");
                 self.work.lock().tally.count(report);

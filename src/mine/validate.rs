@@ -48,6 +48,7 @@ impl<'a, P: Prober> Validator<'a, P> {
             obstacle: None,
             potential: 0.0,
             quick: effort == Effort::Quick,
+            repositories: None,
             build_logs: BTreeMap::new(),
         };
         Self {
@@ -204,8 +205,9 @@ impl<'a, P: Prober> Validator<'a, P> {
 
         let was_cut_short = before.first_run().verdict == Verdict::Hang
             && test.timeouts.search() > self.runner.effort.limit(Timeouts::SCREENING);
+        let starts_threads = footprint.starts_threads || before.first_run().starts_threads();
         if test.jvm == JvmKind::Fresh || was_cut_short {
-            before = self.sample(Sampler::exactly(1), &at_parent, &test)?;
+            before = self.sample(Sampler::repeating(&before), &at_parent, &test)?;
         }
         let verdict = before.verdict();
         if !verdict.shows_bug() {
@@ -214,7 +216,7 @@ impl<'a, P: Prober> Validator<'a, P> {
         }
         test.flakiness.observe(&verdict);
         test.runs_at_buggy = before.runs_of_first_test().to_vec();
-        if footprint.starts_threads || before.first_run().starts_threads() {
+        if starts_threads {
             test.flakiness.observe_threads();
             if !self.sample(Sampler::deciding(test.flakiness), &at_fix, &test)?.verdict().is_pass() {
                 return Err(Rejection::dropped(DropReason::FailsAtFix, "it fails on some runs"));
@@ -345,6 +347,12 @@ mod tests {
             [("a", JvmKind::Fresh)]
         );
         assert_eq!(report.drop_reason(), Some(DropReason::PassesAtParent));
+    }
+
+    #[test]
+    fn a_race_that_needs_a_fresh_jvm_gets_its_rate_there() {
+        let test = FakeProber::new(&[("a", "fr")]).in_fresh_jvms(&[("a", "pr")]).validate().triggering.remove(0);
+        assert_eq!((test.jvm, test.flakiness.runs_needed()), (JvmKind::Fresh, 7));
     }
 
     #[test]

@@ -20,8 +20,9 @@ use super::{
 use crate::{
     git::{self, CommitIndex, History, Repo},
     java,
+    jvm::JvmKind,
     model::{Control, Mark, Record, TestId, Version},
-    probe::{Engine, EngineChoice, Flakiness},
+    probe::{Engine, EngineChoice, Flakiness, Sampler},
     store::Store,
 };
 
@@ -63,7 +64,7 @@ pub fn verify_entry(
         else {
             continue;
         };
-        if let Some(difference) = other_failure(entry, &confirmed) {
+        if let Some(difference) = other_failure(&mut context, entry, &confirmed)? {
             return Ok(EntryCheck::FailsOtherwise(difference));
         }
         if !are_untestable(&mut context, &tests, &culprit)? {
@@ -156,12 +157,25 @@ fn are_untestable(context: &mut WorkerContext, tests: &[TriggeringTest], culprit
     Ok(true)
 }
 
-/// How a version fails, if in no run it failed as the entry says.
-fn other_failure<P: Prober>(entry: &Record, confirmed: &Confirmed<P>) -> Option<String> {
-    [Version::Ric, Version::Buggy].into_iter().find_map(|version| {
+/// How a version fails, if it does not fail as the entry says. A race may fail in several ways, so it gets the runs of
+/// a replay to show the recorded one.
+fn other_failure<P: Prober>(
+    prober: &mut P,
+    entry: &Record,
+    confirmed: &Confirmed<P>,
+) -> Result<Option<String>, MineError> {
+    for version in [Version::Ric, Version::Buggy] {
         let claimed = &entry.verdicts[version];
         let seen = &confirmed.versions[version];
-        let differs = claimed.shows_bug() && !seen.runs.iter().any(|run| run.fails_like(claimed));
-        differs.then(|| format!("{version} gave {} where the record has {claimed}", seen.verdict))
-    })
+        if !claimed.shows_bug() || seen.runs.iter().any(|run| run.fails_like(claimed)) {
+            continue;
+        }
+        let limit = confirmed.tests[0].timeouts.confirmation();
+        let sampler = Sampler::replaying(version, confirmed.flakiness).until_failure_like(claimed);
+        let run = || prober.run(&seen.build, TestSelection::One(0), JvmKind::Fresh, limit);
+        if !sampler.run(run)?.has_failed_like(claimed) {
+            return Ok(Some(format!("{version} gave {} where the record has {claimed}", seen.verdict)));
+        }
+    }
+    Ok(None)
 }

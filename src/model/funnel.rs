@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{CommitId, Phase, RegressionId, TestId};
+use super::{CommitId, Digest, Phase, RegressionId, TestId};
 
 /// Why a test gave no regression, from the earliest stage to the latest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -96,6 +96,10 @@ pub struct CandidateReport {
     /// Whether it was mined with `--quick`. Mining without that looks at it again.
     #[serde(default)]
     pub quick: bool,
+    /// If it was dropped because something did not build, a digest of the Maven repositories that were used. With other
+    /// repositories, it is mined again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repositories: Option<Digest>,
     /// The logs of the builds that failed, by the reason that they gave. The store keeps one, apart from the report.
     #[serde(skip)]
     pub build_logs: BTreeMap<DropReason, String>,
@@ -117,6 +121,11 @@ impl CandidateReport {
             TestFate::Regression { .. } => None,
             TestFate::Dropped { reason, .. } => Some(furthest.max(reason)),
         })
+    }
+
+    /// Whether it was dropped because something did not build, which another Maven repository may cure.
+    pub fn lacks_build(&self) -> bool {
+        self.drop_reason().is_some_and(|reason| reason.is_failed_build() || reason == DropReason::HistoryUnbuildable)
     }
 
     /// What was seen where it got furthest.

@@ -46,10 +46,13 @@ pub struct Outcome {
 
 impl Outcome {
     fn of(sample: &Sample, record: &Record, version: Version, jdk: u32) -> Self {
-        let verdict = sample.verdict();
+        let mut verdicts = sample.verdicts();
+        // A race stops at the first test's failure, when its other tests may not have shown theirs yet.
+        let may_be_hidden = |verdict: &Verdict| record.runs_needed > 1 && verdict.is_pass();
+        let surprise = verdicts.iter().position(|verdict| !version.expects(verdict) && !may_be_hidden(verdict));
+        let verdict = if version.has_bug() { verdicts.swap_remove(surprise.unwrap_or(0)) } else { sample.verdict() };
         let recorded = &record.verdicts[version];
-        let as_recorded =
-            version.expects(&verdict) && (!version.has_bug() || sample.any(|run| run.fails_like(recorded)));
+        let as_recorded = version.expects(&verdict) && (!version.has_bug() || sample.has_failed_like(recorded));
         let way = |verdict: &Verdict| verdict.way(record.runs_needed == 1);
         let signature_differs = as_recorded && way(&verdict) != way(recorded);
         Self { verdict, as_recorded, signature_differs, times: sample.counts().runs, jdk }

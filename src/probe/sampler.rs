@@ -143,6 +143,11 @@ impl Sampler {
         Self::new(Goal::Exactly(runs))
     }
 
+    /// Repeats a sample in another setting: once or, if the test was flaky in it, often enough to tell its rate.
+    pub fn repeating(earlier: &Sample) -> Self {
+        Self::exactly(if matches!(earlier.verdict(), Verdict::Flaky { .. }) { RUNS_FOR_RATE } else { 1 })
+    }
+
     /// The first look at a test: one run or, if it starts threads, enough to tell how often it fails. Some projects
     /// start a thread for every call, so one that passes is repeated only if it `may_race` for another reason.
     pub fn screening(may_race: bool) -> Self {
@@ -168,7 +173,7 @@ impl Sampler {
         match &self.goal {
             Goal::Exactly(count) => *count,
             Goal::Failure { like: None, .. } if failures > 0 => runs,
-            Goal::Failure { like: Some(like), .. } if sample.any(|verdict| verdict.fails_like(like)) => runs,
+            Goal::Failure { like: Some(like), .. } if sample.has_failed_like(like) => runs,
             Goal::Failure { most, .. } => *most,
             Goal::Screen { may_race } => {
                 let first = sample.first_run();
@@ -270,8 +275,13 @@ impl Sample {
         RunCounts { runs: self.rounds.len() as u32, failures: failures as u32 }
     }
 
+    /// Whether the first test failed as `recorded` in any run. A record describes the failure of that test alone.
+    pub fn has_failed_like(&self, recorded: &Verdict) -> bool {
+        self.runs_of_first_test().iter().any(|verdict| verdict.fails_like(recorded))
+    }
+
     /// Whether any run of any test gave such a verdict.
-    pub fn any(&self, is_such: impl Fn(&Verdict) -> bool) -> bool {
+    fn any(&self, is_such: impl Fn(&Verdict) -> bool) -> bool {
         self.tests.iter().flatten().any(is_such)
     }
 
@@ -329,6 +339,14 @@ mod tests {
         assert_eq!(runs(Sampler::replaying(Version::Ric, race), "pch"), 2);
         assert_eq!(runs(Sampler::replaying(Version::Ric, race).until_failure_like(&Verdict::Hang), "pch"), 3);
         assert_eq!([runs(Sampler::exactly(7), "h"), runs(Sampler::exactly(7), "pn")], [7, 2]);
+    }
+
+    #[test]
+    fn the_failure_of_another_test_is_not_the_recorded_one() {
+        let runs = || [Verdict::Pass, Verdict::Hang].map(|verdict| Run { verdict, report: Default::default() });
+        let sampler = Sampler::replaying(Version::Ric, Flakiness::needing(2)).until_failure_like(&Verdict::Hang);
+        let sample = sampler.run(|| Ok::<_, ()>(runs().into())).unwrap();
+        assert_eq!((sample.counts().runs, sample.has_failed_like(&Verdict::Hang)), (8, false));
     }
 
     #[test]

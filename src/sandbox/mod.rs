@@ -26,7 +26,7 @@ pub use enter::enter_if_asked;
 pub use exit::Exit;
 pub use fault::{MachineFault, MaybeFault, retry_faults};
 pub use folder::Folder;
-pub use process::{Log, Output, Process};
+pub use process::{Log, MAX_LINE_BYTES, Output, Process};
 pub use timer::Timer;
 pub use usage::thread_cpu_time;
 

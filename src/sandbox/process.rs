@@ -16,7 +16,7 @@ use super::{Exit, MachineFault, SandboxError, Timer, memory::Lease, quota::Quota
 use crate::model::Control;
 
 /// A longer line is handed on in pieces.
-const MAX_LINE_BYTES: u64 = 8 << 20;
+pub const MAX_LINE_BYTES: u64 = 8 << 20;
 const MAX_LOG_BYTES: usize = 64 << 10;
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 /// How long output is awaited from grandchildren that outlive the child and hold its pipe.

@@ -29,7 +29,8 @@ impl JobHandler for AnalyseAll {
     }
 }
 
-/// Analyses the matches that wait for it, also those that come meanwhile. Gives their ids.
+/// Analyses the matches that wait for it, also those that come meanwhile. Gives the ids of those that it
+/// has finished.
 pub fn analyse_all(
     service: &Service,
     query: &str,
@@ -37,6 +38,7 @@ pub fn analyse_all(
     control: &Control,
 ) -> Result<Vec<RegressionId>, ServiceError> {
     let mut done = Vec::new();
+    let mut finished = Vec::new();
     let mut executor = None;
     let mut failure = None;
     loop {
@@ -44,15 +46,18 @@ pub fn analyse_all(
         let waiting: Vec<_> = waiting.into_iter().filter(|id| !done.contains(id)).collect();
         let total = (done.len() + waiting.len()) as u64;
         if waiting.is_empty() {
-            return failure.map_or(Ok(done), Err);
+            return failure.map_or(Ok(finished), Err);
         }
         for id in waiting {
             control.emit(Event::Transfer { what: "Finding critical changes".into(), done: done.len() as u64, total });
             // One that cannot be analysed must not keep the later ones waiting.
-            if let Err(error) = analyse(service, id, budget, &mut executor, control) {
-                control.check()?;
-                control.note(format!("{id}: {error}"));
-                failure.get_or_insert(error);
+            match analyse(service, id, budget, &mut executor, control) {
+                Ok(stored) => finished.extend(stored.is_fully_analysed().then_some(id)),
+                Err(error) => {
+                    control.check()?;
+                    control.note(format!("{id}: {error}"));
+                    failure.get_or_insert(error);
+                }
             }
             done.push(id);
         }
@@ -82,14 +87,26 @@ pub fn analyse(
     let executor = executor.insert(own.map_or_else(|| Executor::new(&engine), Ok)?);
     for side in Side::ALL {
         let _lock = locks::acquire(service, format!("{id}-{side}"), control)?;
-        if regressions::get(service, id)?.is_analysed(side) {
+        let stored = regressions::get(service, id)?;
+        if stored.is_analysed(side) {
+            continue;
+        }
+        if stored.analysis.spent_budgets[side].is_some_and(|spent| spent >= budget) {
+            control.note(format!("{id}: reducing {side} did not end within the budget; give a larger --budget"));
             continue;
         }
         let reduced = Subject::new(&replay, side).reduce(Method::default(), budget, executor, control);
         // Stopped and not out of time, it is left for the next start.
         control.check()?;
         match reduced {
-            Ok(reduction) => critical_changes::keep_reduction(service, id, &reduction)?,
+            Ok(reduction) => {
+                critical_changes::keep_reduction(service, id, &reduction)?;
+                if !reduction.critical.minimal {
+                    service
+                        .store()?
+                        .update_regression(id, |stored| stored.analysis.spent_budgets[side] = Some(budget))?;
+                }
+            }
             Err(CriticalError::Probe(error)) => return Err(error.into()),
             Err(error) => {
                 control.note(format!("{id}: {error}"));

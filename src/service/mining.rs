@@ -11,7 +11,7 @@ use super::{
     error::{ProjectError, SourceError},
     run_log,
     sources::{self, SAMPLE},
-    unbuilt, verification,
+    verification,
 };
 use crate::{
     build::plan::BuildTool,
@@ -107,8 +107,6 @@ fn mine_with(
     let mut mined = Mined::default();
     let mut errors = Vec::new();
     for (mining, engine) in minings.iter().zip(&engines) {
-        let repositories = engine.planner.repositories();
-        unbuilt::reopen(&store, mining.commits()?, repositories)?;
         let MiningRun { tally, warning, log } = match mine_one(service, engine, mining, &store, control) {
             Err(ServiceError::Mine(error)) if error.scope() != Scope::Machine => {
                 errors.push(error);
@@ -116,7 +114,6 @@ fn mine_with(
             }
             result => result?,
         };
-        unbuilt::note(&store, &tally.reports, repositories)?;
         for id in tally.regressions {
             let stored = store.regression(&id.into())?;
             verification::replace_listed(service, &stored.record)?;

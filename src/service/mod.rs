@@ -43,7 +43,6 @@ pub(crate) mod suite;
 pub(crate) mod swe_bench;
 pub(crate) mod tagging;
 pub(crate) mod tokens;
-mod unbuilt;
 mod verification;
 
 pub use context::{Service, ServiceSettings};

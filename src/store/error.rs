@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     id_prefix::{IdPrefix, MalformedId},
-    search::QueryError,
+    query_error::QueryError,
 };
 use crate::model::{Cancelled, Digest, ErrorKind, RegressionId};
 

@@ -3,7 +3,7 @@
 use super::{error::StoreError, handle::Store, table::Table};
 use crate::model::{CandidateReport, CommitId, Digest};
 
-pub const REPORTS: Table<CandidateReport> = Table::new("reports", 1);
+pub(super) const REPORTS: Table<CandidateReport> = Table::new("reports", 1);
 /// By candidate, the blob with the log of the failed build that it was dropped for.
 const BUILD_LOGS: Table<Digest> = Table::new("build-logs", 1);
 

@@ -1,6 +1,6 @@
 //! What the store keeps of a regression, and the tables that hold it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,8 @@ pub struct Analysis {
     pub reductions: Sides<Digest>,
     /// Why a change could not be reduced. It is tried again only on request.
     pub obstacles: Sides<String>,
+    /// The budget that a reduction has used up without ending. Only a larger one is worth trying.
+    pub spent_budgets: Sides<Duration>,
 }
 
 impl StoredRegression {
@@ -61,6 +63,7 @@ impl StoredRegression {
             if !old.shares_change(&self.record, side) {
                 self.analysis.reductions[side] = None;
                 self.analysis.obstacles[side] = None;
+                self.analysis.spent_budgets[side] = None;
             } else if self.record.critical[side] != old.critical[side] {
                 self.analysis.reductions[side] = None;
             }

@@ -12,9 +12,6 @@ use walkdir::WalkDir;
 const ORDER: &str = "model logging git java sandbox store toolchain jvm build impact probe package dataset workspace critical \
                      tags suite grading reproduce mine service cluster server cli";
 
-/// Modules whose files still import each other in a circle. The list may only shrink.
-const TANGLED: [&str; 1] = ["store"];
-
 struct Source {
     /// Relative to `src`.
     path: String,
@@ -139,8 +136,7 @@ fn a_circle_is_found_also_through_names_that_the_parent_passes_on() {
 #[test]
 fn the_files_of_a_module_do_not_import_each_other_in_a_circle() {
     let sources = sources();
-    let mut circles = circles(&sources);
-    circles.retain(|module, _| !TANGLED.contains(&module.as_str()));
+    let circles = circles(&sources);
     assert!(circles.is_empty(), "{circles:#?}");
 }
 

@@ -91,6 +91,7 @@ fn mining_progress_outlasts_the_process() {
         potential: 0.5,
         obstacle: None,
         quick: false,
+        repositories: None,
         build_logs: Default::default(),
     };
     Store::open(&dir).unwrap().put_reports(std::slice::from_ref(&report)).unwrap();

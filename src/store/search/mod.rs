@@ -18,7 +18,7 @@ mod words;
 
 pub(crate) use filter::tag_name;
 pub(super) use index::{INDEX_ROWS, Index, stale_mark};
-pub use query::{Query, QueryError};
+pub use query::Query;
 pub use request::{FacetCount, Facets, Matches, SearchRequest, Sort};
 pub use snippet::{Snippet, SnippetPart};
 pub use words::stems;

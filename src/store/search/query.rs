@@ -12,22 +12,11 @@ use super::{
     trace,
     words::{compound, stems},
 };
+use crate::store::query_error::{MAX_BYTES, MAX_DEPTH, QueryError};
 
-const MAX_BYTES: usize = 4096;
-const MAX_DEPTH: usize = 32;
 const FILLERS: [&str; 13] = ["a", "an", "at", "by", "for", "in", "is", "of", "on", "the", "to", "when", "with"];
 /// Words that add nothing to the name of a tag, as in "race condition" and "IO regressions".
 static BUG_STEMS: LazyLock<Vec<String>> = LazyLock::new(|| stems("bug regression issue problem condition safety"));
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum QueryError {
-    #[error("the query is {0} bytes long and the limit is {MAX_BYTES}; the first lines of a stack trace are enough")]
-    TooLong(usize),
-    #[error("the query nests more than {MAX_DEPTH} levels deep; remove some brackets or NOTs")]
-    TooDeep,
-    #[error("the filter {name}: takes {expected}, not {value:?}")]
-    BadValue { name: String, value: String, expected: String },
-}
 
 /// A query that parses. It travels as its text.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -78,6 +78,10 @@ fn a_kill_or_a_stop_changes_no_result() {
     sabotaged(&regminer, &["verify", id], always("Once-rfc")).exits(3).says("killed from outside");
     assert_eq!(regminer.json(&["show", id])["status"], "verified");
 
+    let cut_short = struck_once(&regminer, &["critical", id, "--budget", "0s"], &[("Once-ric", Signal::KILL)]);
+    assert_eq!(cut_short["minimal"], false, "it is confirmed in a fresh JVM all the same");
+    assert_eq!(struck_once(&regminer, &["critical", "--all", "--budget", "0s"], &[])["analysed"], json!([]));
+    regminer.run(&["critical", "--all", "--budget", "0s"]).exits(0).says("give a larger --budget");
     sabotaged(&regminer, &["critical", "--all"], always("Resident-wc")).exits(3).says("killed from outside");
 
     let by_maven = ["run", id, "--at", "wc", "--engine", "build-tool"];

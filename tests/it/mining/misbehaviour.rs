@@ -69,6 +69,22 @@ fn nothing_passes_by_accident_or_reaches_the_next_probe() {
 }
 
 #[test]
+fn a_thousand_long_failures_are_a_failure_and_no_fault() {
+    let test = r#"@org.junit.runner.RunWith(org.junit.runners.Parameterized.class)
+        public class OddTest {
+            @org.junit.runners.Parameterized.Parameters public static Object[] cases() { return new Object[1200]; }
+            @org.junit.runners.Parameterized.Parameter public Object unused;
+            @org.junit.Test public void fails() { throw new Error(new String(new char[8000]).replace('\0', 'x')); }
+        }"#;
+    let mut project = Project::maven(Framework::Junit4);
+    let commit = project.class("Empty", "").test_source("OddTest", test).commit("Start");
+    let mut executor = executor();
+    let planned = planned(&executor, &project, commit);
+    let run = probe(&mut executor, &planned, "fails", Duration::from_secs(60));
+    assert_eq!((run.verdict.name(), run.report.failures().count()), ("fail", 1200));
+}
+
+#[test]
 fn a_working_folder_that_holds_nothing_of_the_tree_is_there_for_every_run() {
     let surefire = "<build><plugins><plugin><artifactId>maven-surefire-plugin</artifactId>\
                     <configuration><workingDirectory>work</workingDirectory></configuration></plugin></plugins></build>";

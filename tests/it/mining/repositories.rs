@@ -34,12 +34,16 @@ fn adding_a_repository_brings_back_the_candidates_that_lacked_it() {
         let settings = format!("<settings><mirrors>{mirrors}</mirrors><servers>{server}</servers></settings>");
         fs::write(regminer.path("settings.xml"), settings).unwrap();
         let mut command = regminer.command(&["--json", "mine", "-v", project.source()]);
-        let run = Run::of(command.env("REGMINER_MAVEN_SETTINGS", "settings.xml")).exits(0).says("company/***/1/");
+        let run = Run::of(command.env("REGMINER_MAVEN_SETTINGS", "settings.xml")).exits(0);
+        assert_eq!(run.stderr.contains("company/***/1/"), run.stderr.contains("candidate finished"));
         let file = fs::read_to_string(run.json()["logs"][0].as_str().unwrap()).unwrap();
         let logged = run.stderr.lines().filter(|line| line.contains(" regminer::"));
         assert_eq!(logged.chain(file.lines()).find(|line| line.contains(&name)), None);
-        run.json()["funnel"].take()
+        (run.json()["funnel"].take(), run.stderr.contains("candidate finished"))
     };
-    assert_eq!(mine(&["empty"])["dropped"]["fix-unbuildable"], 1);
-    assert_eq!(mine(&["empty", "company"])["regressions"], 1);
+    for is_new in [true, false] {
+        let (funnel, was_mined) = mine(&["empty"]);
+        assert_eq!((&funnel["dropped"]["fix-unbuildable"], was_mined), (&1.into(), is_new));
+    }
+    assert_eq!(mine(&["empty", "company"]).0["regressions"], 1);
 }

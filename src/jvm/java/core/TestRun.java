@@ -15,6 +15,8 @@ import java.util.Map;
 final class TestRun implements Driver.Results {
     private static final int MAX_TEXT = 16_000;
     private static final int MAX_FRAMES = 64;
+    /** Of later failures, only the exception's class is reported. */
+    private static final int MAX_DESCRIBED = 1000;
     /** The frames that lead to any test, which would crowd out the test's own. */
     private static final String[] RUNNER = {"regminer.", "org.junit.runner", "org.junit.internal.runners.",
         "org.junit.platform.", "org.junit.jupiter.engine.", "org.testng.internal.", "org.testng.TestNG.",
@@ -31,6 +33,7 @@ final class TestRun implements Driver.Results {
     private final StringBuilder traces = new StringBuilder();
     private boolean anyPassed;
     private boolean anyFailed;
+    private int failures;
     private boolean hung;
     private long millis;
     private long caseStart = System.nanoTime();
@@ -158,6 +161,10 @@ final class TestRun implements Driver.Results {
             return;
         }
         anyFailed = true;
+        if (++failures > MAX_DESCRIBED) {
+            add("failed", name, nameOfCase).put("exception", cause.getClass().getName());
+            return;
+        }
         List<String> frames = new ArrayList<>();
         for (StackTraceElement frame : cause.getStackTrace()) {
             if (frames.size() < MAX_FRAMES) {
