@@ -21,6 +21,7 @@ mod protocol;
 mod query_error;
 mod regressions;
 pub mod search;
+mod searching;
 mod stored;
 mod table;
 mod transaction;

@@ -1,6 +1,5 @@
 //! Search: the query language, and the tantivy index that answers it.
 
-mod client;
 mod collect;
 mod compile;
 mod document;
@@ -20,5 +19,6 @@ pub(crate) use filter::tag_name;
 pub(super) use index::{INDEX_ROWS, Index, stale_mark};
 pub use query::Query;
 pub use request::{FacetCount, Facets, Matches, SearchRequest, Sort};
+pub(super) use snippet::snippets;
 pub use snippet::{Snippet, SnippetPart};
 pub use words::stems;

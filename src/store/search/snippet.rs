@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     model::RegressionId,
-    store::{handle::Store, stored::StoredRegression},
+    store::{blobs::Blobs, stored::StoredRegression},
 };
 
 /// A snippet's bytes from its first match on.
@@ -40,32 +40,30 @@ pub struct SnippetPart {
     pub matched: bool,
 }
 
-impl Store {
-    /// For each regression, the passage with the most of the query's words. None if the query has no words.
-    pub fn snippets(&self, query: &Query, found: &[StoredRegression]) -> BTreeMap<RegressionId, Snippet> {
-        let mut best = BTreeMap::<_, (usize, Snippet)>::new();
-        for text in TextField::ALL {
-            let mut wanted = BTreeSet::new();
-            query.root.iter().for_each(|root| gather(root, text, &mut wanted));
-            let mut analyzer = words::seeking(&wanted);
-            for stored in found {
-                let id = stored.record.id;
-                let most = |best: &BTreeMap<_, (usize, _)>| best.get(&id).map_or(0, |(most, _)| *most);
-                // Diffs are expensive to read, and the last resort.
-                if most(&best) >= wanted.len() || text == TextField::Diff && most(&best) > 0 {
-                    continue;
-                }
-                for value in text.values(stored, &self.blobs) {
-                    if let Some((distinct, parts)) = passage(&value, &wanted, &mut analyzer)
-                        && distinct > most(&best)
-                    {
-                        best.insert(id, (distinct, Snippet { field: text.name().into(), parts }));
-                    }
+/// The best passage of each regression that has any of the query's words.
+pub fn snippets(query: &Query, found: &[StoredRegression], blobs: &Blobs) -> BTreeMap<RegressionId, Snippet> {
+    let mut best = BTreeMap::<_, (usize, Snippet)>::new();
+    for text in TextField::ALL {
+        let mut wanted = BTreeSet::new();
+        query.root.iter().for_each(|root| gather(root, text, &mut wanted));
+        let mut analyzer = words::seeking(&wanted);
+        for stored in found {
+            let id = stored.record.id;
+            let most = |best: &BTreeMap<_, (usize, _)>| best.get(&id).map_or(0, |(most, _)| *most);
+            // Diffs are expensive to read, and the last resort.
+            if most(&best) >= wanted.len() || text == TextField::Diff && most(&best) > 0 {
+                continue;
+            }
+            for value in text.values(stored, blobs) {
+                if let Some((distinct, parts)) = passage(&value, &wanted, &mut analyzer)
+                    && distinct > most(&best)
+                {
+                    best.insert(id, (distinct, Snippet { field: text.name().into(), parts }));
                 }
             }
         }
-        best.into_iter().map(|(id, (_, snippet))| (id, snippet)).collect()
     }
+    best.into_iter().map(|(id, (_, snippet))| (id, snippet)).collect()
 }
 
 fn gather(node: &QueryNode, text: TextField, wanted: &mut BTreeSet<String>) {

@@ -1,11 +1,15 @@
 //! Asks the holder of the store to search.
 
-use super::request::{Matches, SearchRequest};
-use crate::store::{
+use std::collections::BTreeMap;
+
+use super::{
     error::StoreError,
     handle::Store,
     protocol::{StoreRequest, StoreResponse},
+    search::{self, Matches, Query, SearchRequest, Snippet},
+    stored::StoredRegression,
 };
+use crate::model::RegressionId;
 
 impl Store {
     /// Runs a search. It sees every write that was acknowledged before it.
@@ -14,6 +18,11 @@ impl Store {
             StoreResponse::Matches(matches) => Ok(matches),
             other => Err(other.into_error()),
         }
+    }
+
+    /// For each regression, the passage with the most of the query's words. None if the query has no words.
+    pub fn snippets(&self, query: &Query, found: &[StoredRegression]) -> BTreeMap<RegressionId, Snippet> {
+        search::snippets(query, found, &self.blobs)
     }
 
     pub fn reindex(&self) -> Result<(), StoreError> {
