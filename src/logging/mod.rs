@@ -45,7 +45,7 @@ impl StderrFilter {
 /// Installs the subscriber of this process. `print` shows one event on stderr.
 pub fn install(filter: StderrFilter, print: impl Fn(&str) + Clone + Send + Sync + 'static) {
     secrets::add_from_environment();
-    let stderr = fmt::layer().with_writer(move || Masked(print.clone())).with_filter(filter.0);
+    let stderr = fmt::layer().with_ansi(false).with_writer(move || Masked(print.clone())).with_filter(filter.0);
     let files = run_log::layer().with_filter(Targets::new().with_target(OURS, LevelFilter::DEBUG));
     tracing_subscriber::registry().with(stderr).with(files).init();
 }

@@ -92,7 +92,7 @@ fn delete_oldest(dir: &Path, max_files: usize, max_bytes: u64) -> io::Result<()>
 
 /// The layer that writes each event to the file of the nearest span that has one.
 pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
-    tracing_subscriber::fmt::layer().with_writer(io::sink).event_format(ToRunLog)
+    tracing_subscriber::fmt::layer().with_ansi(false).with_writer(io::sink).event_format(ToRunLog)
 }
 
 /// A format and not a writer, as only a format is told the spans of an event.
