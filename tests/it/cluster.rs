@@ -64,7 +64,7 @@ impl Head {
     }
 
     fn worker_command(&self) -> Command {
-        let args = ["--data", "unused", "worker", "--cluster", &self.address, "--server", &self.url, "--jobs", "1"];
+        let args = ["--data", "workers", "worker", "--cluster", &self.address, "--server", &self.url, "--jobs", "1"];
         self.regminer.command(&args)
     }
 
@@ -156,7 +156,8 @@ fn a_killed_worker_and_a_restarted_server_end_with_the_records_of_a_local_run() 
     let mined_locally = local.start(&["mine", &gated, quick]).finish_with(Gate::open).exits(0).json();
     assert_eq!(mined["funnel"], mined_locally["funnel"]);
     assert_eq!((head.regminer.dump(""), mined["funnel"]["regressions"].as_u64()), (local.dump(""), Some(3)));
-    assert!(!std::path::Path::new(&head.regminer.path("unused")).exists());
+    let kept_by_workers = fs::read_dir(head.regminer.path("workers")).unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(Vec::from_iter(kept_by_workers), ["logs"]);
 }
 
 #[test]
