@@ -206,8 +206,8 @@ impl WorkerPool<'_> {
         let effort = Effort::new(self.options.quick);
         let mut sweep = Sweep::new(self.history, fixes, effort, self.options.shortcuts.skipping);
         while !sweep.is_over() {
-            let inferred = shared.measure(Phase::Sweep, || sweep.probe_next_commit(context))?;
-            shared.probes.fetch_add(inferred, Ordering::Relaxed);
+            let without_run = shared.measure(Phase::Sweep, || sweep.probe_next_commit(context))?;
+            shared.probes.fetch_add(without_run, Ordering::Relaxed);
             shared.measure(Phase::Confirm, || {
                 let record = |context: &mut WorkerContext, confirmed| shared.recorder.record(context, confirmed);
                 sweep.conclude(context, record, |ended| shared.end(ended, 1.0 - VALIDATED))

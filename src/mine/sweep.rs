@@ -62,22 +62,23 @@ impl<'h, P: Prober> Sweep<'h, P> {
     }
 
     /// Probes the newest commit that any test asks for, with every test that does. Gives how many verdicts it
-    /// inferred without a run.
+    /// reached without a run.
     pub fn probe_next_commit(&mut self, prober: &mut P) -> Result<u64, MineError> {
         let Some(commit) = self.fixes.iter().flat_map(Fix::wanted).min() else { return Ok(0) };
-        let mut inferred = 0;
+        let mut without_run = 0;
         for fix in &mut self.fixes {
             fix.attempt(|fix| {
                 for test in fix.tests.iter_mut().filter(|test| test.wanted() == Some(commit)) {
                     let Some(result) = test.probe(prober, commit)? else { continue };
                     test.search.report(commit, &result.verdict);
-                    inferred += u64::from(result.basis == Basis::Inferred);
+                    let is_built = !matches!(result.verdict, Verdict::Unbuildable { .. } | Verdict::Unfit { .. });
+                    without_run += u64::from(result.basis == Basis::Inferred || !is_built);
                     test.test.note(&fix.history[commit], Phase::Sweep, result);
                 }
                 Ok(())
             })?;
         }
-        Ok(inferred)
+        Ok(without_run)
     }
 
     /// Confirms what the fixes whose searches have all ended found, and hands each regression to `record`.

@@ -51,8 +51,13 @@ impl TriggeringTest {
 
     /// Adds a point to the timeline.
     pub fn note(&mut self, commit: &Commit, phase: Phase, ProbeResult { verdict, basis, log }: ProbeResult) {
-        tracing::debug!(test = %self.source.test(), commit = commit.id.short(), ?phase, ?basis, %verdict, "probed");
         let repeats = self.points.last().is_some_and(|last| last.outcome == verdict);
+        let test = self.source.test();
+        if repeats {
+            tracing::trace!(%test, commit = commit.id.short(), ?phase, ?basis, "same verdict");
+        } else {
+            tracing::debug!(%test, commit = commit.id.short(), ?phase, ?basis, %verdict, "probed");
+        }
         let log = if repeats { "" } else { &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_LOG_BYTES))..] };
         self.points.push(Point {
             commit: commit.id,
