@@ -40,8 +40,11 @@ pub(in crate::store) const INDEX_ROWS: &str = "index/";
 /// What the keys of marks start with. A mark's value is a list of ids.
 const STALE: &str = "index/stale/";
 const STAMP: &str = "index/stamp";
-/// The memory in which tantivy builds a segment.
-const WRITER_BYTES: usize = 32 << 20;
+/// The memory in which one of tantivy's threads builds a segment.
+const SEGMENT_BYTES: usize = 32 << 20;
+/// Splitting and stemming text is most of the work, so a large job gets more threads. Each leaves segments of its own.
+const MAX_THREADS: usize = 2;
+const DOCUMENTS_FOR_THREAD: usize = 1000;
 /// The size up to which a document needs no other bound than tantivy's queue of 10,000.
 const SMALL_DOCUMENT_BYTES: usize = 4 << 10;
 /// How much text beyond that may wait in the queue. Each commit starts a thread, whose memory the allocator keeps.
@@ -82,8 +85,9 @@ struct BoundedWriter {
 }
 
 impl BoundedWriter {
-    fn new(open: &OpenIndex) -> tantivy::Result<Self> {
-        Ok(Self { writer: open.index.writer_with_num_threads(1, WRITER_BYTES)?, queued_bytes: 0 })
+    fn new(open: &OpenIndex, documents: usize) -> tantivy::Result<Self> {
+        let threads = (documents / DOCUMENTS_FOR_THREAD).clamp(1, MAX_THREADS);
+        Ok(Self { writer: open.index.writer_with_num_threads(threads, threads * SEGMENT_BYTES)?, queued_bytes: 0 })
     }
 
     fn add(&mut self, document: TantivyDocument) -> tantivy::Result<()> {
@@ -165,7 +169,7 @@ impl Index {
             let unreadable = |source| StoreError::Unreadable { what: "a mark of the search index".into(), source };
             ids.extend(serde_json::from_slice::<Vec<RegressionId>>(&json).map_err(unreadable)?);
         }
-        let mut writer = BoundedWriter::new(open)?;
+        let mut writer = BoundedWriter::new(open, ids.len())?;
         // tantivy keeps a kilobyte for each deletion, so many ids share one.
         for some in Vec::from_iter(&ids).chunks(10_000) {
             writer.writer.delete_query(Box::new(TermSetQuery::new(some.iter().map(|id| self.fields.id(**id)))))?;
@@ -181,7 +185,8 @@ impl Index {
     fn rebuild(&self, marks: &Marks) -> Result<OpenIndex, StoreError> {
         clear(&self.dir)?;
         let open = OpenIndex::new(tantivy::Index::create_in_dir(&self.dir, self.fields.schema.clone())?)?;
-        let mut writer = BoundedWriter::new(&open)?;
+        let documents = self.db.scan_prefix(IDS.key("")).take(MAX_THREADS * DOCUMENTS_FOR_THREAD).count();
+        let mut writer = BoundedWriter::new(&open, documents)?;
         for row in database::rows(&self.db, self.db.scan_prefix(REGRESSIONS.key(""))) {
             let (key, json) = row?;
             let stored = REGRESSIONS.decode(&String::from_utf8_lossy(&key), &json)?;
