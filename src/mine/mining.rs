@@ -113,6 +113,7 @@ impl Mining {
         let wants_closer_look =
             self.has_named_fixes() && report.drop_reason().is_some() || report.quick && !options.quick;
         let may_build_now = report.lacks_build() && report.repositories != Some(engine.planner.repositories());
-        !options.again && !may_build_now && !wants_closer_look && !options.written.reopens(report)
+        let is_retried = options.again || report.drop_reason().is_some_and(|reason| options.retry.contains(&reason));
+        !is_retried && !may_build_now && !wants_closer_look && !options.written.reopens(report)
     }
 }

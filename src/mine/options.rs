@@ -5,7 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::written::Written;
-use crate::{build::plan::BuildTool, model::TestId, probe::EngineChoice};
+use crate::{
+    build::plan::BuildTool,
+    model::{DropReason, TestId},
+    probe::EngineChoice,
+};
 
 /// What makes mining fast or thorough. They are only ever switched off to measure what each is worth.
 #[derive(Debug, Clone, Copy)]
@@ -34,6 +38,8 @@ pub struct Options {
     pub jobs: usize,
     /// Also mine the candidates that an earlier run has finished.
     pub again: bool,
+    /// Also mine those that were dropped for one of these reasons.
+    pub retry: Vec<DropReason>,
     /// Leave out slow and unchanged tests, and most commits far from a fix.
     pub quick: bool,
     pub engine: EngineChoice,
@@ -55,6 +61,7 @@ impl Default for Options {
             budget: None,
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
             again: false,
+            retry: Vec::new(),
             quick: false,
             engine: EngineChoice::Auto,
             build: BuildTool::Maven,

@@ -47,6 +47,8 @@ pub struct Tally {
     pub reports: Vec<CandidateReport>,
     pub regressions: BTreeSet<RegressionId>,
     pub cpu_seconds: CpuSeconds,
+    /// How many regressions the work of this run was expected to give, by the potential of its candidates.
+    pub expected: f64,
 }
 
 impl Tally {
@@ -237,7 +239,9 @@ impl PoolState<'_> {
                 report.repositories = report.lacks_build().then_some(self.repositories);
                 self.recorder.finish(&report)?;
                 tracing::info!(commit = report.commit.short(), dropped = ?report.drop_reason(), "candidate finished");
-                self.work.lock().tally.count(report);
+                let tally = &mut self.work.lock().tally;
+                tally.expected += report.potential;
+                tally.count(report);
             }
             Ended::Interrupted(commit, error) => {
                 tracing::warn!(commit = commit.short(), %error, "candidate left pending");
