@@ -20,12 +20,19 @@ pub struct Timer {
     start: Instant,
     sampled: Instant,
     delays: Delays,
+    /// How much the limit has been extended by.
+    extension: Box<dyn Fn() -> Duration + Send>,
 }
 
 impl Timer {
     pub fn start(limit: Duration) -> Self {
         let start = Instant::now();
-        Self { limit, start, sampled: start, delays: Delays::default() }
+        Self { limit, start, sampled: start, delays: Delays::default(), extension: Box::new(|| Duration::ZERO) }
+    }
+
+    /// Leaves out the time on this clock too, in which we ourselves keep the program waiting.
+    pub fn excluding(self, clock: impl Fn() -> Duration + Send + 'static) -> Self {
+        Self { extension: Box::new(clock), ..self }
     }
 
     /// The time in which the program was stopped, or waited for a core.
@@ -53,7 +60,7 @@ impl Timer {
     }
 
     pub(super) fn left(&self) -> Duration {
-        self.limit.saturating_sub(self.spent())
+        self.limit.saturating_add((self.extension)()).saturating_sub(self.spent())
     }
 
     /// Takes a sample if one is due.
@@ -114,6 +121,12 @@ mod tests {
             delays.add(INTERVAL, Usage { cpu_time: total(running), is_stopped, waits: [(1, total(waiting))].into() });
         }
         delays.lost()
+    }
+
+    #[test]
+    fn excluded_time_is_not_charged() {
+        assert!(Timer::start(Duration::ZERO).left().is_zero());
+        assert!(!Timer::start(Duration::ZERO).excluding(|| Duration::MAX).left().is_zero());
     }
 
     #[test]

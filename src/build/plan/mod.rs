@@ -9,6 +9,7 @@ mod assemble;
 mod cache;
 mod failure;
 mod gradle;
+mod hangs;
 mod inputs;
 mod jdk;
 mod libraries;
@@ -26,6 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use self::{
     cache::{PlanCache, PlanOutcome},
+    hangs::Hangs,
     inputs::Inputs,
     libraries::Libraries,
     session::{BuildRequest, BuildToolSession, SessionPool, ToolAnswer, ToolJob},
@@ -129,6 +131,9 @@ pub enum PlanError {
     Network(String),
     #[error("{tool} does not run here: {cause}")]
     Tool { tool: String, cause: String },
+    /// With the end of the tool's output. Only a hang that is one too many is passed on as this error.
+    #[error("the build tool has hung at several commits, and is not waited for again; the last time, {0}")]
+    TimedOut(String),
     #[error("cannot {doing}: {source}")]
     Io { doing: String, source: io::Error },
     #[error(transparent)]
@@ -153,7 +158,7 @@ impl PlanError {
             Self::Sandbox(error) => error.kind(),
             Self::Toolchain(error) => error.kind(),
             Self::Gateway(error) => error.kind(),
-            Self::Network(_) | Self::Tool { .. } | Self::Io { .. } => ErrorKind::Environment,
+            Self::Network(_) | Self::Tool { .. } | Self::TimedOut(_) | Self::Io { .. } => ErrorKind::Environment,
             Self::Cancelled(_) => ErrorKind::Cancelled,
         }
     }
@@ -189,6 +194,7 @@ pub struct Planner {
     repositories: Digest,
     libraries: Libraries,
     sessions: SessionPool,
+    hangs: Hangs,
     placeholders: inputs::Placeholders,
     maven: maven::Maven,
     gradle: gradle::Gradle,
@@ -203,6 +209,7 @@ impl Planner {
             repositories: gateway.repositories(),
             libraries: Libraries::new(gateway.clone(), jars),
             sessions: SessionPool::new(sandbox, gateway),
+            hangs: Hangs::default(),
             placeholders: inputs::Placeholders::default(),
             maven: maven::Maven::new(&dir, toolchains.clone()),
             gradle: gradle::Gradle::new(toolchains),
@@ -212,6 +219,11 @@ impl Planner {
     /// A digest of the Maven repositories that plans are made with.
     pub fn repositories(&self) -> Digest {
         self.repositories
+    }
+
+    /// Starts a run of mining, which may wait for a few builds that hang.
+    pub fn start_run(&self) {
+        self.hangs.start_run();
     }
 
     /// Chooses the tool for trees that have both builds.
@@ -275,10 +287,11 @@ impl Planner {
         control: &Control,
     ) -> Result<ToolAnswer, PlanError> {
         let job = ToolJob { tree, root: &definition.root, jdk, request };
-        match &definition.tool {
+        let build = Digest::of_json(&(definition.digest, jdk, request.is_empty()));
+        self.hangs.guard(build, || match &definition.tool {
             Tool::Maven => self.maven.ask(session, job, control),
             Tool::Gradle { version } => self.gradle.ask(session, job, version, &self.libraries, control),
-        }
+        })
     }
 
     fn outcome(

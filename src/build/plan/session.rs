@@ -192,7 +192,7 @@ impl BuildToolSession {
         let root = format!("{}/", self.project.path().display());
         let mut printed = String::new();
         let mut is_cut = false;
-        let mut timer = Timer::start(TIME_LIMIT);
+        let mut timer = Timer::start(TIME_LIMIT).excluding(self.gateway.throttled_time());
         let (exit, log) = running.build(lifetime, &mut timer, control, |line| {
             is_cut |= printed.len() + line.len() >= MAX_OUTPUT_BYTES;
             if !is_cut {
@@ -229,6 +229,9 @@ impl BuildToolSession {
         }
         let lines: Vec<_> = log.lines().filter(|line| !line.is_empty() && !line.starts_with('\t')).collect();
         let cause = format!("{exit}: {}", lines[lines.len().saturating_sub(8)..].join(" "));
+        if exit == Exit::TimedOut {
+            return Err(PlanError::TimedOut(cause));
+        }
         Err(PlanError::Tool { tool: "the build tool".into(), cause })
     }
 }

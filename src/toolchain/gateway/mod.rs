@@ -8,6 +8,7 @@ mod serve;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod throttle;
 mod upstream;
 
 use std::{
@@ -60,12 +61,20 @@ impl Gateway {
         // What some repositories lack, others may have: a change of settings forgets the misses.
         let repositories = settings.digest();
         let misses = cache.join("maven-misses").join(format!("{repositories:.16}"));
-        Ok(Self { files: cache.join("maven"), misses, repositories, upstreams: Arc::new(Upstreams::new(settings)) })
+        let upstreams = Arc::new(Upstreams::new(settings, misses.clone()));
+        Ok(Self { files: cache.join("maven"), misses, repositories, upstreams })
     }
 
     /// A digest of the repositories that are asked. Whatever was concluded from a missing file holds only for them.
     pub fn repositories(&self) -> Digest {
         self.repositories
+    }
+
+    /// A clock that runs, from now on, while a download waits for a repository that limits our rate.
+    pub fn throttled_time(&self) -> impl Fn() -> Duration + Send + use<> {
+        let upstreams = self.upstreams.clone();
+        let before = upstreams.throttle.waited();
+        move || upstreams.throttle.waited().saturating_sub(before)
     }
 
     /// The file at a path of the Maven layout, such as `junit/junit/4.12/junit-4.12.jar`, or `None` if no

@@ -30,6 +30,10 @@ pub(super) struct Repository {
 }
 
 impl Repository {
+    pub fn has_credentials(&self) -> bool {
+        self.login.is_some() || !self.headers.is_empty() || !self.url.username().is_empty()
+    }
+
     /// Its URL, without any user name or password.
     pub fn shown_url(&self) -> String {
         format!("{}://{}", self.url.scheme(), &self.url[url::Position::BeforeHost..])

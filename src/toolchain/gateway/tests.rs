@@ -2,7 +2,7 @@ use std::{
     collections::HashMap,
     fs::File,
     io::{BufRead, BufReader, Read, Write},
-    net::TcpListener,
+    net::{SocketAddr, TcpListener},
     os::unix::{fs::PermissionsExt, net::UnixStream},
     sync::Mutex,
     thread,
@@ -12,7 +12,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::*;
-use crate::model::ErrorKind;
+use crate::model::{ErrorKind, Event};
 
 const JAR: &str = "org/acme/lib/1.0/lib-1.0.jar";
 const SNAPSHOT: &str = "org/acme/lib/1.0-SNAPSHOT/lib-1.0-SNAPSHOT.jar";
@@ -34,15 +34,20 @@ struct MockRepository {
 
 impl MockRepository {
     fn new() -> Self {
+        Self::with(|address| {
+            format!(
+                "<mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>http://{address}/</url></mirror></mirrors>
+                 <servers><server><id>m</id><username>u</username><password>p</password></server></servers>"
+            )
+        })
+    }
+
+    /// `xml` gives the content of the settings for the mock's address.
+    fn with(xml: impl Fn(SocketAddr) -> String) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let dir = tempfile::tempdir().unwrap();
         let settings = dir.path().join("settings.xml");
-        let xml = format!(
-            "<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>http://{}/</url></mirror></mirrors>
-             <servers><server><id>m</id><username>u</username><password>p</password></server></servers></settings>",
-            listener.local_addr().unwrap()
-        );
-        fs::write(&settings, xml).unwrap();
+        fs::write(&settings, format!("<settings>{}</settings>", xml(listener.local_addr().unwrap()))).unwrap();
         let gateway = Gateway::with_settings(dir.path(), Some(&settings)).unwrap();
         let mock = Self { dir, gateway, replies: Arc::default(), requests: Arc::default() };
         let replies = mock.replies.clone();
@@ -124,6 +129,51 @@ fn passing_failures_are_retried() {
     let mock = MockRepository::new();
     mock.reply(JAR, &[(429, ""), (503, ""), (0, ""), (200, "abc")]);
     assert_eq!(mock.fetch(JAR).unwrap().unwrap(), "abc");
+}
+
+#[test]
+fn a_rate_limit_is_waited_out_told_and_counted_until_patience_ends_or_the_user_stops() {
+    let mock = MockRepository::new();
+    let throttled = mock.gateway.throttled_time();
+    mock.reply(JAR, &[vec![(429, ""); 8], vec![(200, "abc")]].concat());
+    let (sender, events) = std::sync::mpsc::channel();
+    let control = Control::new(move |event| sender.send(event).unwrap());
+    assert!(mock.gateway.fetch(JAR, &control).unwrap().is_some());
+    assert!(matches!(events.try_iter().last(), Some(Event::Note { text }) if text.ends_with("waiting 120 s.")));
+    assert!(!throttled().is_zero() && mock.gateway.throttled_time()().is_zero());
+
+    mock.reply(METADATA, &[(429, "")]);
+    assert!(mock.fetch(METADATA).unwrap_err().to_string().contains("429 after 15 minutes"));
+    let user = Control::silent();
+    let stopping = user.clone();
+    let stopped = mock.gateway.fetch(METADATA, &user.heard_by(move |_| stopping.cancel()));
+    assert_eq!(stopped.unwrap_err().kind(), ErrorKind::Cancelled);
+}
+
+#[test]
+fn a_refusal_means_a_miss_only_while_the_repository_accepts_the_credentials() {
+    let mock = MockRepository::new();
+    mock.reply(JAR, &[(200, "abc")]);
+    mock.fetch(JAR).unwrap();
+    let [lacked, other] = ["a/b/1/b-1.pom", "a/c/1/c-1.pom"];
+    [lacked, other].iter().for_each(|path| mock.reply(path, &[(401, "")]));
+    assert_eq!(mock.fetch(lacked).unwrap(), None);
+    mock.reply(JAR, &[(401, "")]);
+    assert!(mock.fetch(other).unwrap_err().to_string().contains("401"));
+}
+
+#[test]
+fn a_refusal_without_credentials_means_a_miss_if_another_repository_answers() {
+    let mock = MockRepository::with(|address| {
+        let mirror =
+            |id| format!("<mirror><id>{id}</id><mirrorOf>*</mirrorOf><url>http://{address}/{id}</url></mirror>");
+        format!("<mirrors>{}{}</mirrors>", mirror("a"), mirror("b"))
+    });
+    for path in [format!("a/{JAR}"), format!("a/{METADATA}"), format!("b/{METADATA}")] {
+        mock.reply(&path, &[(401, "")]);
+    }
+    assert_eq!(mock.fetch(JAR).unwrap(), None);
+    assert!(mock.fetch(METADATA).unwrap_err().to_string().contains("401"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::{
     fs::{self, File, Permissions},
     io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
-    path::Path,
+    path::{Path, PathBuf},
     sync::OnceLock,
     time::Duration,
 };
@@ -18,8 +18,9 @@ use super::{
     GatewayError,
     layout::RepoPath,
     settings::{ArtifactKinds, MavenSettings, Repository},
+    throttle::{self, Throttle},
 };
-use crate::model::{Cancelled, Control, root_cause};
+use crate::model::{self, Cancelled, Control, root_cause};
 
 const RETRIES: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 250 });
@@ -37,8 +38,25 @@ pub(super) enum Download {
 enum DownloadError {
     /// Worth another attempt, after the pause that the repository asked for.
     Transient(String, Option<Duration>),
+    /// Status 429, with the pause that the repository asked for.
+    Throttled(Option<Duration>),
+    /// Status 401 or 403, which some repositories also give for what they lack.
+    Refused(String),
     Permanent(String),
     Local(GatewayError),
+}
+
+impl DownloadError {
+    fn at(self, url: &str) -> GatewayError {
+        let cause = match self {
+            Self::Transient(cause, _) | Self::Refused(cause) | Self::Permanent(cause) => cause,
+            Self::Throttled(_) => {
+                format!("the repository still answered 429 after {} minutes", throttle::PATIENCE.as_secs() / 60)
+            }
+            Self::Local(error) => return error,
+        };
+        GatewayError::Network { url: url.to_owned(), cause }
+    }
 }
 
 impl From<Cancelled> for DownloadError {
@@ -47,20 +65,31 @@ impl From<Cancelled> for DownloadError {
     }
 }
 
+/// What one repository said of a file.
+enum Reply {
+    Stored,
+    Absent,
+    /// It refused, and nothing shows that it would serve us any file.
+    Refused(GatewayError),
+}
+
 /// The repositories that the gateway downloads from.
 pub(super) struct Upstreams {
     settings: MavenSettings,
+    /// Holds, for each repository, the path of a file that it has served.
+    notes: PathBuf,
+    pub throttle: Throttle,
     /// Made on first use, because making one inside an async runtime panics.
     client: OnceLock<Result<Client, String>>,
 }
 
 impl Upstreams {
-    pub fn new(settings: MavenSettings) -> Self {
-        Self { settings, client: OnceLock::new() }
+    pub fn new(settings: MavenSettings, notes: PathBuf) -> Self {
+        Self { settings, notes, throttle: Throttle::default(), client: OnceLock::new() }
     }
 
     /// Downloads `path` to `file` from the first repository that has it. A file is absent only if every repository says
-    /// so.
+    /// so. A repository for which we have no credentials may refuse instead, if another one answers.
     pub fn download(&self, path: &RepoPath, file: &Path, control: &Control) -> Result<Download, GatewayError> {
         let may_hold = |repository: &&Repository| match repository.kinds {
             ArtifactKinds::Anything => true,
@@ -68,48 +97,82 @@ impl Upstreams {
             ArtifactKinds::PluginMarkers => path.is_plugin_marker() && !path.is_snapshot(),
         };
         let mut answer = Ok(Download::Absent);
+        let mut refusal = None;
+        let mut is_answered = false;
         for repository in self.settings.repositories.iter().filter(may_hold) {
             match self.download_from(repository, path, file, control) {
-                Ok(true) => return Ok(Download::Stored),
-                Ok(false) => {}
-                Err(GatewayError::Network { .. }) if repository.kinds == ArtifactKinds::PluginMarkers => {
+                Ok(Reply::Stored) => return Ok(Download::Stored),
+                Ok(Reply::Absent) => is_answered = true,
+                Ok(Reply::Refused(_)) | Err(GatewayError::Network { .. })
+                    if repository.kinds == ArtifactKinds::PluginMarkers =>
+                {
                     answer = answer.and(Ok(Download::Unknown));
                 }
-                Err(error @ GatewayError::Network { .. }) => answer = answer.and(Err(error)),
+                Ok(Reply::Refused(error)) if !repository.has_credentials() => refusal = Some(error),
+                // With a wrong password, every project would be taken for one that does not build.
+                Ok(Reply::Refused(error)) | Err(error @ GatewayError::Network { .. }) => {
+                    answer = answer.and(Err(error))
+                }
                 Err(error) => return Err(error),
             }
         }
-        answer
+        refusal.filter(|_| !is_answered).map_or(answer, Err)
     }
 
-    /// Whether the repository has the file, which is then stored.
     fn download_from(
         &self,
         from: &Repository,
         path: &RepoPath,
         file: &Path,
         control: &Control,
-    ) -> Result<bool, GatewayError> {
-        let retries = if from.kinds == ArtifactKinds::PluginMarkers { 0 } else { RETRIES };
+    ) -> Result<Reply, GatewayError> {
         let url = from.shown_url() + path.as_str();
-        let found = control.retry(
-            ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(retries),
-            || self.attempt(from, path, file, control),
-            |failure| matches!(failure, DownloadError::Transient(..)),
-            |failure, delay| match failure {
-                DownloadError::Transient(_, Some(asked)) => LONGEST_PAUSE.min(*asked),
-                _ => delay,
-            },
-        );
-        match found {
+        let note = self.notes.join(format!("served-{:.16}", model::Digest::of(from.shown_url())));
+        let refusal = match self.with_retries(from, control, || self.attempt(from, path, file, control)) {
             Ok(found) => {
                 tracing::debug!(url, found, "download");
-                Ok(found)
+                if found {
+                    // Without the note, a refusal is merely taken more seriously.
+                    fs::create_dir_all(&self.notes).and_then(|()| fs::write(note, path.as_str())).ok();
+                }
+                return Ok(if found { Reply::Stored } else { Reply::Absent });
             }
-            Err(DownloadError::Transient(cause, _) | DownloadError::Permanent(cause)) => {
-                Err(GatewayError::Network { url, cause })
-            }
-            Err(DownloadError::Local(error)) => Err(error),
+            Err(refusal @ DownloadError::Refused(_)) => refusal.at(&url),
+            Err(error) => return Err(error.at(&url)),
+        };
+        tracing::debug!(url, "download refused");
+        let served = fs::read_to_string(note).ok().and_then(|path| RepoPath::parse(&path).ok());
+        // If it still serves what it served before, it has nothing against us, and lacks the file.
+        match served.map(|served| self.with_retries(from, control, || self.open(from, served.as_str()))) {
+            Some(Ok(Some(_))) => Ok(Reply::Absent),
+            None | Some(Ok(None) | Err(DownloadError::Refused(_))) => Ok(Reply::Refused(refusal)),
+            Some(Err(error)) => Err(error.at(&url)),
+        }
+    }
+
+    /// Repeats a request a few times after a transient failure, and for minutes while the repository limits our rate.
+    fn with_retries<T>(
+        &self,
+        from: &Repository,
+        control: &Control,
+        request: impl Fn() -> Result<T, DownloadError>,
+    ) -> Result<T, DownloadError> {
+        let retries = if from.kinds == ArtifactKinds::PluginMarkers { 0 } else { RETRIES };
+        let mut waited = Duration::ZERO;
+        loop {
+            let result = control.retry(
+                ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(retries),
+                &request,
+                |failure| matches!(failure, DownloadError::Transient(..)),
+                |failure, delay| match failure {
+                    DownloadError::Transient(_, Some(asked)) => LONGEST_PAUSE.min(*asked),
+                    _ => delay,
+                },
+            );
+            let Err(DownloadError::Throttled(asked)) = result else { return result };
+            let Some(pause) = throttle::next_pause(waited, asked) else { return result };
+            self.throttle.pause(&from.shown_url(), pause, control)?;
+            waited += pause;
         }
     }
 
@@ -148,7 +211,7 @@ impl Upstreams {
     fn checksum(&self, from: &Repository, path: &RepoPath) -> Result<Option<String>, DownloadError> {
         let body = match self.open(from, &format!("{}.sha1", path.as_str())) {
             Ok(Some(body)) => body,
-            Ok(None) | Err(DownloadError::Permanent(_)) => return Ok(None),
+            Ok(None) | Err(DownloadError::Refused(_) | DownloadError::Permanent(_)) => return Ok(None),
             Err(failure) => return Err(failure),
         };
         let mut bytes = Vec::new();
@@ -178,13 +241,13 @@ impl Upstreams {
         let response = request.send().map_err(|error| transient(&error))?;
         let status = response.status();
         let cause = format!("the repository answered {status}");
+        let asked = response.headers().get(RETRY_AFTER).and_then(|value| throttle::retry_after(value.to_str().ok()?));
         match status {
             StatusCode::OK => Ok(Some(Box::new(response))),
             StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
-            _ if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() => {
-                let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-                Err(DownloadError::Transient(cause, seconds.map(Duration::from_secs)))
-            }
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(DownloadError::Refused(cause)),
+            StatusCode::TOO_MANY_REQUESTS => Err(DownloadError::Throttled(asked)),
+            _ if status.is_server_error() => Err(DownloadError::Transient(cause, asked)),
             _ => Err(DownloadError::Permanent(cause)),
         }
     }

@@ -131,6 +131,8 @@ impl Gradle {
                 spec.args((target.major != host.major).then(|| format!("-Dregminer.jdk={}", target.home.display())));
                 let launcher = gradle.home.join(format!("lib/gradle-launcher-{}.jar", gradle.version));
                 spec.args(["-Dorg.gradle.internal.instrumentation.agent=false", "-Dorg.gradle.vfs.watch=false"]);
+                // The gateway may wait for minutes before it answers. Older Gradles use the second name.
+                spec.args(["-Dorg.gradle.internal.http.socketTimeout=0", "-Dhttp.socketTimeout=0"]);
                 spec.args(["-cp".into(), launcher, "org.gradle.launcher.GradleMain".into()]);
                 spec.args(["-g".into(), home.clone(), "-I".into(), folder.join(INIT_SCRIPT)]);
                 spec.args(["--no-daemon", "--quiet", "--console=plain", "--continue", "--max-workers=1"]);
