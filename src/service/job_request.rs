@@ -21,6 +21,7 @@ macro_rules! job_kinds {
         impl JobHandler for JobRequest {
             /// The kinds that may take hours, and all the cores or all of the model that they can get.
             const ONE_AT_A_TIME: &[&str] = &["mine", "analyse", "reproduce"];
+            const BACKLOG: Option<&str> = Some("mine");
 
             fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
                 match self {

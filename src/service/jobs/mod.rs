@@ -26,12 +26,17 @@ use crate::model::{Control, ErrorKind};
 
 /// How many finished jobs keep their events.
 const FEEDS_KEPT: usize = 50;
+/// How many jobs of the kind [`JobHandler::BACKLOG`] may be unfinished.
+const BACKLOG_JOBS: usize = 1000;
 
 /// A request that can be run as a job. After a restart an unfinished job is run again from the
 /// top, so it must be safe to repeat.
 pub trait JobHandler: Serialize + DeserializeOwned + 'static {
     /// The kinds of which only one job runs at once, so that workers are left for the others.
     const ONE_AT_A_TIME: &[&str] = &[];
+
+    /// The kind whose jobs wait in a long queue of their own, so that they keep no others out.
+    const BACKLOG: Option<&str> = None;
 
     fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError>;
 }
@@ -126,8 +131,13 @@ impl<W: JobHandler> Jobs<W> {
         if let Some(same) = table.unfinished.values().find(|tracked| tracked.job.request == request) {
             return Ok(same.job.clone());
         }
-        if table.unfinished.len() >= self.workers.len() + self.queue {
-            return Err(JobError::Busy(self.queue).into());
+        let is_backlog = |request: &Value| W::BACKLOG.is_some_and(|kind| request["kind"] == kind);
+        let (running, waiting) =
+            if is_backlog(&request) { (0, BACKLOG_JOBS) } else { (self.workers.len(), self.queue) };
+        let ahead =
+            table.unfinished.values().filter(|tracked| is_backlog(&tracked.job.request) == is_backlog(&request));
+        if ahead.count() >= running + waiting {
+            return Err(JobError::Busy(waiting).into());
         }
         let id = JobId::unique();
         let created = Timestamp::now();
