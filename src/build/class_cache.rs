@@ -51,15 +51,19 @@ pub struct ClassCache {
     /// Classes that are known to be on disk and sound.
     infos: Cache<ContentId, Arc<ClassInfo>>,
     outcomes: Cache<Digest, CachedResult>,
-    /// Shared while the cache is in use; trimming needs it alone.
-    lock: fs::File,
+    /// Shared while the cache is in use.
+    _lock: fs::File,
+}
+
+fn open_folder(cache: &Path) -> io::Result<(PathBuf, fs::File)> {
+    let dir = cache.join("classes").join("1");
+    let handle = fs::create_dir_all(&dir).and_then(|()| fs::File::open(&dir))?;
+    Ok((dir, handle))
 }
 
 impl ClassCache {
     pub fn open(cache: &Path) -> io::Result<Self> {
-        let dir = cache.join("classes").join("1");
-        fs::create_dir_all(&dir)?;
-        let lock = fs::File::open(&dir)?;
+        let (dir, lock) = open_folder(cache)?;
         lock.lock_shared()?;
         let contents = Arc::new(ClassFiles(dir.join("files")));
         Ok(Self {
@@ -67,36 +71,15 @@ impl ClassCache {
             contents,
             infos: Cache::new(30_000),
             outcomes: Cache::new(256),
-            lock,
+            _lock: lock,
             dir,
         })
     }
 
-    /// If the cache is larger than `cap` and no builder or other process uses it, deletes its oldest files down to half.
-    pub fn trim(self: &Arc<Self>, cap: u64) -> io::Result<()> {
-        if Arc::strong_count(self) == 1 && self.lock.try_lock().is_ok() {
-            let entries = walkdir::WalkDir::new(&self.dir).into_iter().flatten();
-            // Our files are named by a digest, less the two digits that name their folder.
-            let is_ours = |name: &str| name.len() == 62 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-            let entries = entries.filter(|entry| is_ours(&entry.file_name().to_string_lossy()));
-            let files = entries.filter_map(|entry| {
-                let meta = fs::metadata(entry.path()).ok().filter(fs::Metadata::is_file)?;
-                Some((meta.modified().ok()?, meta.len(), entry.path().to_owned()))
-            });
-            let mut files: Vec<_> = files.collect();
-            let mut size: u64 = files.iter().map(|(_, size, _)| size).sum();
-            let goal = if size > cap { cap / 2 } else { size };
-            files.sort();
-            for (_, length, path) in files {
-                if size > goal && fs::remove_file(path).is_ok() {
-                    size -= length;
-                }
-            }
-            // A server or a worker still remembers what it compiled for the project before.
-            self.outcomes.clear();
-            self.infos.clear();
-        }
-        self.lock.lock_shared()
+    /// A lock on the whole cache folder, if no engine of any process uses it. New engines wait while it is held.
+    pub fn lock_if_unused(cache: &Path) -> io::Result<Option<fs::File>> {
+        let lock = open_folder(cache)?.1;
+        Ok(lock.try_lock().is_ok().then_some(lock))
     }
 
     /// The job's classes or errors from memory or disk, else from `compile`. No two threads compile the same job.

@@ -9,13 +9,14 @@ use url::Url;
 use super::{Answer, CliError, Context, model::SecretUrlParser, options::jobs, text::funnel_text};
 use crate::{
     cluster::{self, Assignment, Dataset, Worker},
-    git::Source,
     mine::{Options, limits},
     model::{Event, Funnel, spelling},
     service::{
+        ServiceError,
+        lists::BadRow,
         project_spec::{self, ProjectSpec},
         project_state::{Project, ProjectState},
-        sources::SAMPLE,
+        target::Target,
     },
 };
 
@@ -55,7 +56,7 @@ impl WorkerArgs {
 pub struct DispatchArgs {
     /// Queue the repositories on this Temporal server (host:port) for workers to mine. Ctrl-C stops only the waiting
     #[arg(long, value_name = "ADDR",
-        conflicts_with_all = ["fix", "fixes", "rev", "jobs", "again", "engine", "build", "synthesize", "endpoint"])]
+        conflicts_with_all = ["jobs", "total_budget", "synthesize", "endpoint"])]
     pub cluster: Option<String>,
     /// Queue the repositories, and do not wait for them
     #[arg(long, requires = "cluster")]
@@ -70,24 +71,28 @@ pub struct DispatchArgs {
 }
 
 impl DispatchArgs {
-    /// Queues the sources, each with the `limits`, whose own source is ignored.
+    /// Queues the targets. One that is bad, and any of the list's `bad_rows`, keeps no other from being queued.
     pub fn run(
         self,
-        sources: Vec<String>,
-        limits: ProjectSpec,
+        targets: Vec<Target>,
+        bad_rows: Vec<BadRow>,
         critical: bool,
         context: &Context,
     ) -> Result<Answer, CliError> {
         let Context { service, control, .. } = context;
         let mut specs = Vec::new();
-        let mut seen = HashSet::new();
-        for source in sources {
-            // A path means something only to workers that see the same files, and they run in another folder.
-            let path = matches!(Source::parse(&source), Source::Path(_)) && source != SAMPLE;
-            let path = path.then(|| std::fs::canonicalize(&source).ok()).flatten();
-            let source = path.map_or(source, |path| path.display().to_string());
-            specs.push(project_spec::check(service, ProjectSpec { source, ..limits.clone() })?);
+        let mut errors: Vec<ServiceError> = bad_rows.into_iter().map(|row| row.error.into()).collect();
+        for target in &targets {
+            match project_spec::check(service, ProjectSpec::of(target)) {
+                Ok(spec) => specs.push(spec),
+                Err(error) if targets.len() == 1 => return Err(error.into()),
+                Err(error) => {
+                    control.note(format!("Warning: {} is not queued: {error}", target.shown_source()));
+                    errors.push(error);
+                }
+            }
         }
+        let mut seen = HashSet::new();
         specs.retain(|spec| seen.insert(spec.id()));
         let cluster = cluster::connect(&self.cluster.unwrap_or_default())?;
         let total = specs.len() as u64;
@@ -104,7 +109,7 @@ impl DispatchArgs {
         }
         if self.detach {
             context.print(&json!({ "started": ids }), || ids.join("\n"))?;
-            return Ok(Answer::Yes);
+            return CliError::of_sources(errors).map_or(Ok(Answer::Yes), Err);
         }
         control.note(format!("Queued: {total}. Waiting for `regminer worker`s to mine them."));
         let runs = cluster::follow(&*cluster, ids, control)
@@ -113,7 +118,8 @@ impl DispatchArgs {
         runs.iter().filter_map(|run| run.progress.as_ref()).for_each(|progress| funnel.add(&progress.funnel));
         let text = || format!("{}{}", runs.iter().map(line).collect::<String>(), funnel_text(&funnel));
         context.print(&json!({ "runs": runs, "funnel": funnel }), text)?;
-        Ok((runs.iter().filter(|run| run.state != ProjectState::Failed).count() as u64 == total).into())
+        let has_all = runs.iter().filter(|run| run.state != ProjectState::Failed).count() as u64 == total;
+        CliError::of_sources(errors).map_or(Ok(has_all.into()), Err)
     }
 }
 

@@ -30,6 +30,8 @@ impl From<bool> for Answer {
 pub enum CliError {
     #[error(transparent)]
     Service(ServiceError),
+    #[error("there were {count} errors, and this is one of them: {worst}")]
+    Sources { count: usize, worst: Box<ServiceError> },
     #[error(transparent)]
     Server(#[from] ServerError),
     #[error(transparent)]
@@ -53,9 +55,17 @@ impl<E: Into<ServiceError>> From<E> for CliError {
 }
 
 impl CliError {
+    /// What ends a command after the errors of some sources. One that repeating the command may cure goes first.
+    pub fn of_sources(errors: Vec<ServiceError>) -> Option<Self> {
+        let count = errors.len();
+        let worst = errors.into_iter().min_by_key(|error| error.kind() != ErrorKind::Environment)?;
+        Some(if count == 1 { Self::Service(worst) } else { Self::Sources { count, worst: worst.into() } })
+    }
+
     fn kind(&self) -> ErrorKind {
         match self {
             Self::Service(error) => error.kind(),
+            Self::Sources { worst, .. } => worst.kind(),
             Self::Server(error) => error.kind(),
             Self::Cluster(error) => error.kind(),
             Self::NotAFolder { .. } | Self::Usage(_) | Self::Log(_) => ErrorKind::BadInput,

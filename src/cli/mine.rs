@@ -15,13 +15,15 @@ use super::{
 use crate::{
     build::plan::BuildTool,
     mine::{Options, Synthesis, Written, limits},
+    model::{DropReason, spelling},
     probe::EngineChoice,
     reproduce::{GenerationOptions, Replies, Tracker},
     service::{
-        analysis, lists,
-        mining::{self, Mined},
-        project_spec::ProjectSpec,
+        analysis,
+        campaign::{Campaign, Mined, SourceState},
+        lists,
         sources::SAMPLE,
+        target::Target,
     },
 };
 
@@ -31,7 +33,8 @@ use crate::{
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  regminer mine ../my-project\n  regminer mine owner/name --since 2020-01-01 --budget 30m --quick\n  \
-    regminer mine ../my-project --fix 1a2b3c4\n  regminer mine ../my-project --fixes active-bugs.csv"
+    regminer mine ../my-project --fix 1a2b3c4\n  regminer mine ../my-project --fixes active-bugs.csv\n  \
+    regminer mine --list repositories.txt --total-budget 12h"
 )]
 pub struct MineArgs {
     /// A path, a Git URL, or owner/name on GitHub [default: the current folder]
@@ -61,6 +64,9 @@ pub struct MineArgs {
     /// Spend at most this long on each source, such as 90s or 1h, trying the most likely fixes first
     #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     budget: Option<Duration>,
+    /// Spend at most this long on all sources together, where it is expected to give the most regressions
+    #[arg(long, value_name = "TIME", value_parser = limits::budget)]
+    total_budget: Option<Duration>,
     /// Skip slow and unchanged tests, and most commits far from a fix. A later run without --quick tries them
     #[arg(long, conflicts_with = "again")]
     quick: bool,
@@ -70,6 +76,9 @@ pub struct MineArgs {
     /// Also mine the candidates that an earlier run has finished
     #[arg(long)]
     again: bool,
+    /// Also mine the candidates that were dropped for this reason; may be repeated
+    #[arg(long, value_enum, value_name = "REASON", value_delimiter = ',')]
+    retry: Vec<DropReason>,
     /// What compiles and runs the tests
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     engine: EngineChoice,
@@ -102,18 +111,6 @@ impl MineArgs {
         if self.since.zip(self.until).is_some_and(|(since, until)| since > until) {
             return Err(CliError::Usage("--since is later than --until, so no fix can match; swap them"));
         }
-        let mut sources = self.sources;
-        sources.extend(self.list.map(|list| lists::listed_repositories(&list)).transpose()?.into_iter().flatten());
-        if sources.is_empty() && self.fixes.is_none() {
-            sources.push(if self.sample { SAMPLE } else { "." }.into());
-        }
-        if self.dispatch.cluster.is_some() {
-            let [since, until] = [self.since, self.until].map(|time| time.map(|time| time.to_string()));
-            let budget = self.budget.map(|budget| humantime::format_duration(budget).to_string());
-            let limits =
-                ProjectSpec { source: String::new(), since, until, budget, all_refs: self.all_refs, quick: self.quick };
-            return self.dispatch.run(sources, limits, self.critical, context);
-        }
         let written = match self.model.model() {
             None => Written::None,
             Some(_) if !self.synthesize => return Err(CliError::Usage("only --synthesize uses a model; add it")),
@@ -128,28 +125,54 @@ impl MineArgs {
         };
         let defaults = Options { written, ..Options::default() };
         let jobs = self.jobs.map_or(defaults.jobs, usize::from);
-        let Self { fix: fixes, rev, all_refs, since, until, budget, quick, again, engine, build, .. } = self;
-        let options =
-            Options { fixes, rev, all_refs, since, until, budget, quick, jobs, again, engine, build, ..defaults };
-        let mut mined = if self.sample {
-            mining::mine_sample(service, options, control)?
-        } else {
-            let minings = if let Some(fixes) = &self.fixes {
-                lists::prepare_fixes(service, fixes, &sources, &options, control)?
-            } else {
-                let minings = sources.iter().map(|source| mining::prepare(service, source, options.clone(), control));
-                minings.collect::<Result<_, _>>()?
-            };
-            mining::mine(service, &minings, control)?
+        let Self { fix: fixes, rev, all_refs, since, until, budget, quick, again, retry, engine, build, .. } = self;
+        let options = Options {
+            fixes,
+            rev,
+            all_refs,
+            since,
+            until,
+            budget,
+            quick,
+            jobs,
+            again,
+            retry,
+            engine,
+            build,
+            ..defaults
         };
+        let mut sources = self.sources;
+        let mut bad_rows = Vec::new();
+        if let Some(list) = &self.list {
+            sources.extend(lists::listed_repositories(list, &mut bad_rows)?);
+        }
+        if sources.is_empty() && self.fixes.is_none() {
+            sources.push(if self.sample { SAMPLE } else { "." }.into());
+        }
+        let targets = match &self.fixes {
+            Some(fixes) => lists::listed_fixes(fixes, sources, &options, &mut bad_rows, control)?,
+            None => sources.into_iter().map(|source| Target::new(source, options.clone())).collect(),
+        };
+        bad_rows.iter().for_each(|row| control.note(format!("Warning: {}; the row is skipped.", row.error)));
+        if self.dispatch.cluster.is_some() {
+            return self.dispatch.run(targets, bad_rows, self.critical, context);
+        }
+        let mut mined = Campaign::mine(service, targets, self.total_budget, control)?;
+        bad_rows.into_iter().for_each(|row| mined.add_bad_row(row.place, row.error.into()));
         let mut executor = None;
         for record in mined.regressions.iter_mut().filter(|_| self.critical) {
-            *record =
-                analysis::analyse(service, record.id, crate::critical::DEFAULT_BUDGET, &mut executor, control)?.record;
+            match analysis::analyse(service, record.id, crate::critical::DEFAULT_BUDGET, &mut executor, control) {
+                Ok(analysed) => *record = analysed.record,
+                Err(error) => {
+                    control.check()?;
+                    mined.warnings.push(format!("the critical changes of {} were not computed: {error}", record.id));
+                    mined.errors.push(error);
+                }
+            }
         }
         mined.warnings.iter().for_each(|warning| control.note(format!("Warning: {warning}")));
         context.print(&mined, || summary(&mined))?;
-        Ok(Answer::Yes)
+        CliError::of_sources(mined.errors).map_or(Ok(Answer::Yes), Err)
     }
 }
 
@@ -166,5 +189,24 @@ fn summary(mined: &Mined) -> String {
             record.title()
         );
     }
-    (text + &funnel_text(&mined.funnel)).trim_start_matches('\n').to_owned()
+    (text + &funnel_text(&mined.funnel) + &sources_text(mined)).trim_start_matches('\n').to_owned()
+}
+
+/// The sources that are not done, with what is left of each.
+fn sources_text(Mined { sources, .. }: &Mined) -> String {
+    let left: Vec<_> = sources.iter().filter(|source| source.state != SourceState::Done).collect();
+    if left.is_empty() {
+        return String::new();
+    }
+    let mut text = format!("\nSources done: {} of {}.\n", sources.len() - left.len(), sources.len());
+    for source in left {
+        let work = match source.funnel.as_ref().filter(|funnel| funnel.pending > 0) {
+            Some(funnel) => format!("  {} of {} candidates are left.", funnel.pending, funnel.candidates),
+            None if source.error.is_none() => "  It was not reached.".into(),
+            None => String::new(),
+        };
+        let error = source.error.as_ref().map(|error| format!("  {error}")).unwrap_or_default();
+        let _ = writeln!(text, "{:<10}  {}{work}{error}", spelling(&source.state), source.source);
+    }
+    text
 }

@@ -1,7 +1,7 @@
 //! One attempt at one repository: it is mined into a scratch store, from which each finished candidate is uploaded.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -17,10 +17,11 @@ use crate::{
     probe::{Executor, ProbeError},
     service::{
         Service, analysis,
-        doctor::{ENOUGH_BYTES, free_bytes},
-        mining::{self, MiningRun},
+        campaign::{Campaign, Mined},
+        disk::free_bytes,
+        doctor::ENOUGH_BYTES,
         packages,
-        project_spec::{self, ProjectSpec},
+        project_spec::ProjectSpec,
         project_state::FOUND_KEPT,
     },
 };
@@ -78,9 +79,10 @@ impl Worker {
     ) -> Result<(), ClusterError> {
         let start = Instant::now();
         let earlier = state.lock().progress.as_ref().map_or(0, |it| it.seconds_spent);
-        let mut mining = project_spec::prepare(&self.service, &assignment.spec, control)?;
-        mining.options.jobs = self.jobs;
-        mining.options.budget = mining.options.budget.map(|budget| budget.saturating_sub(Duration::from_secs(earlier)));
+        let mut target = assignment.spec.target()?;
+        target.options.jobs = self.jobs;
+        target.options.budget = target.options.budget.map(|budget| budget.saturating_sub(Duration::from_secs(earlier)));
+        let (mining, _) = target.open(&self.service, &BTreeSet::new(), control)?;
         // A work folder is removed even after a kill, by the next process that uses the cache.
         let engine = self.service.engine()?;
         let folder = engine.jvms.sandbox.folder().map_err(ProbeError::from)?;
@@ -91,7 +93,10 @@ impl Worker {
         let mut known = retry_during_outage(control, || self.dataset.reports(&commits))?;
         known.retain(|report| mining.is_final(report, &engine));
         store.put_reports(&known)?;
-        control.note(format!("Mining {}, of which {} candidates are finished.", mining.repo.project, known.len()));
+        let project = mining.repo.project.clone();
+        // The campaign can free disk space only while nobody holds an engine.
+        drop((mining, engine));
+        control.note(format!("Mining {project}, of which {} candidates are finished.", known.len()));
         let mut uploader = Uploader {
             dataset: &self.dataset,
             scratch,
@@ -107,7 +112,7 @@ impl Worker {
         let listener = control.clone();
         let mining_control = control.heard_by(move |event| {
             if let Event::Mining { progress } = &event {
-                let seconds_spent = earlier + progress.seconds_spent;
+                let seconds_spent = earlier + start.elapsed().as_secs();
                 shared.lock().progress = Some(MiningProgress { seconds_spent, ..progress.clone() });
             }
             listener.emit(event);
@@ -127,20 +132,18 @@ impl Worker {
                 }
                 Ok(())
             });
-            let mined = mining::mine_into(&self.service, &mining, &store, mining_control);
+            let mined = Campaign::attempt(&self.service, target, store, mining_control);
             drop(upload_control);
             uploading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| mined)
         })?;
         retry_during_outage(control, || uploader.upload(control))?;
 
-        let MiningRun { tally, warning, .. } = mined?;
+        let Mined { funnel, warnings, .. } = mined?.check()?;
         let mut state = state.lock();
-        let project = mining.repo.project;
         let probes = state.progress.as_ref().map_or(0, |it| it.probes);
         let seconds_spent = earlier + start.elapsed().as_secs();
-        state.progress =
-            Some(MiningProgress { project, funnel: tally.funnel, probes, seconds_spent, seconds_left: None });
-        state.warning = state.warning.take().or(warning);
+        state.progress = Some(MiningProgress { project, funnel, probes, seconds_spent, seconds_left: None });
+        state.warning = state.warning.take().or(warnings.into_iter().next());
         Ok(())
     }
 }

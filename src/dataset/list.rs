@@ -66,12 +66,14 @@ impl HashPrefix {
     }
 }
 
-/// The rows in order, without repeats. There is at least one.
-pub fn rows(document: &Document) -> Result<Vec<ListRow>, DatasetError> {
+/// The rows in order, without repeats, and an error in place of each that cannot be read. There is at least one.
+pub fn rows(document: &Document) -> Result<Vec<Result<ListRow, DatasetError>>, DatasetError> {
     let mut rows = Vec::new();
     let mut seen = HashSet::new();
-    read(document.stream(), |row| {
-        if seen.insert((row.repository.clone(), row.rfc.clone(), row.ric.clone(), row.tests.clone())) {
+    read_each(document.stream(), |row| {
+        let is_new =
+            |row: &ListRow| seen.insert((row.repository.clone(), row.rfc.clone(), row.ric.clone(), row.tests.clone()));
+        if row.as_ref().map_or(true, is_new) {
             rows.push(row);
         }
         Ok::<_, DatasetError>(())
@@ -79,10 +81,14 @@ pub fn rows(document: &Document) -> Result<Vec<ListRow>, DatasetError> {
     Ok(rows)
 }
 
-/// Passes each row to `each`, in order. A list without rows is an error.
-pub fn read<E: From<DatasetError>>(
+/// Passes each row to `each`, in order. A list without rows is an error, and so is a row that cannot be read.
+pub fn read<E: From<DatasetError>>(text: TextStream, mut each: impl FnMut(ListRow) -> Result<(), E>) -> Result<(), E> {
+    read_each(text, |row| each(row?))
+}
+
+fn read_each<E: From<DatasetError>>(
     TextStream { head, input }: TextStream,
-    mut each: impl FnMut(ListRow) -> Result<(), E>,
+    mut each: impl FnMut(Result<ListRow, DatasetError>) -> Result<(), E>,
 ) -> Result<(), E> {
     let headers = DELIMITERS.into_iter().filter_map(|delimiter| Header::find(&head, delimiter));
     let rows: Box<dyn Iterator<Item = _>> = match headers.min_by_key(|header| std::cmp::Reverse(header.known)) {
@@ -95,9 +101,10 @@ pub fn read<E: From<DatasetError>>(
     }
     // Locating a repository asks the file system, and many rows name the same one.
     let mut locations = quick_cache::unsync::Cache::<String, String>::new(1024);
-    for row in rows {
-        let mut row = row?;
-        if let Some(named) = row.repository.take() {
+    for mut row in rows {
+        if let Ok(row) = &mut row
+            && let Some(named) = row.repository.take()
+        {
             let location = locations.get(&named).cloned().unwrap_or_else(|| locate(&named, &head.path));
             locations.insert(named, location.clone());
             row.repository = Some(location);
@@ -324,7 +331,8 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Vec<String>, String> {
-        let rows = rows(&Document::new("list", text)).map_err(|error| error.to_string())?;
+        let rows = rows(&Document::new("list", text)).and_then(Result::from_iter);
+        let rows: Vec<_> = rows.map_err(|error| error.to_string())?;
         let describe = |row: ListRow| {
             let hashes = [row.rfc, row.ric].into_iter().flatten().map(|hash| hash.0);
             let tests = row.tests.into_iter().map(String::from);

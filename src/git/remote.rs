@@ -4,6 +4,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     sync::Once,
+    time::SystemTime,
 };
 
 use git2::{AutotagOption, Direction, FetchOptions, FetchPrune, ProxyOptions, RemoteCallbacks};
@@ -53,6 +54,11 @@ impl Source {
         })
     }
 
+    /// The text, unless it is a URL with credentials, which are then left out.
+    pub fn without_credentials(text: &str) -> String {
+        as_written(text).filter(|_| Self::has_credentials(text)).map_or(text.into(), |url| without_credentials(&url))
+    }
+
     /// Opens it, after cloning or updating a mirror under `cache` if it is a URL.
     pub fn open(&self, cache: &Path, control: &Control) -> Result<Repo, GitError> {
         let url = match self {
@@ -81,6 +87,8 @@ impl Source {
                 control.note(format!("Cannot update {shown} ({}); using the earlier clone.", error.message()));
             }
         }
+        // By this date, a clone that is in use is spared when disk space is freed.
+        fs::File::open(&dir).and_then(|dir| dir.set_modified(SystemTime::now())).ok();
         Repo::open(&dir)
     }
 }
@@ -144,6 +152,7 @@ mod tests {
             let (project, url) = identify(remote).unwrap();
             assert_eq!(project, "acme/tool");
             assert!(url.starts_with("https://example.org/acme/tool") && !url.contains("secret"), "{url}");
+            assert!(!Source::without_credentials(remote).contains("secret"), "{remote}");
             assert_eq!(Source::has_credentials(remote), remote.contains("secret"), "{remote}");
         }
         assert_eq!(identify("/home/user/acme/tool"), None);

@@ -9,7 +9,9 @@ use utoipa::ToSchema;
 use super::{CommitId, Digest, Phase, RegressionId, TestId};
 
 /// Why a test gave no regression, from the earliest stage to the latest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum DropReason {
     NoTest,

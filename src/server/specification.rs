@@ -9,7 +9,7 @@ use super::{App, Problem, problem};
 use crate::{
     grading::Grade,
     reproduce::Reproduction,
-    service::{annotations::Checked, mining::Mined},
+    service::{annotations::Checked, campaign::Mined},
     store::search::Sort,
 };
 

@@ -91,6 +91,11 @@ impl Service {
         self.0.engines[preferred_tool as usize].get(|| Ok(Engine::new(&settings)?))
     }
 
+    /// Lets go of the engines. Each ends with its last user, and a new one is made when one is needed.
+    pub(super) fn release_engines(&self) {
+        self.0.engines.iter().for_each(|engine| *engine.0.lock() = None);
+    }
+
     pub(super) fn engine_settings(&self) -> probe::Settings {
         let ServiceSettings { cache, isolation, launcher, .. } = self.settings().clone();
         probe::Settings { cache, isolation, launcher, preferred_tool: BuildTool::Maven }

@@ -143,11 +143,21 @@ pub enum ProjectError {
     BadSource(usize),
     #[error("{0} cannot be read; {1}")]
     BadLimit(&'static str, &'static str),
+    #[error("quick and again exclude each other, as a quick result must not replace a full one; leave one out")]
+    QuickAgain,
+    #[error("{0}")]
+    NoListedFix(String),
+    #[error("regminer had an internal error; please report it with what was printed on stderr")]
+    Panicked,
 }
 
 impl ProjectError {
     pub fn kind(&self) -> ErrorKind {
-        if matches!(self, Self::Unknown(_)) { ErrorKind::NotFound } else { ErrorKind::BadInput }
+        match self {
+            Self::Unknown(_) => ErrorKind::NotFound,
+            Self::BadSource(_) | Self::BadLimit(..) | Self::QuickAgain | Self::NoListedFix(_) => ErrorKind::BadInput,
+            Self::Panicked => ErrorKind::Environment,
+        }
     }
 }
 

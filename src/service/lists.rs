@@ -1,78 +1,109 @@
-//! Lists of repositories and of fixes, as requests to mine.
+//! Lists of repositories and of fixes, as requests to mine. A bad row costs only itself.
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use super::{
-    Service, ServiceError,
-    sources::{self, place},
+    ServiceError,
+    sources::place,
+    target::{ListedFix, Target},
 };
 use crate::{
     dataset::{
-        Document,
+        DatasetError, Document,
         list::{self, ListRow},
     },
     git::{self, Repo, Source},
-    mine::{Mining, Options},
+    mine::Options,
     model::Control,
 };
 
-pub fn listed_repositories(path: &Path) -> Result<Vec<String>, ServiceError> {
+/// A row that cannot be used.
+pub struct BadRow {
+    /// As in `list.csv:3`.
+    pub place: String,
+    pub error: DatasetError,
+}
+
+/// The repositories of a list. Its bad rows are added to `bad_rows`.
+pub fn listed_repositories(path: &Path, bad_rows: &mut Vec<BadRow>) -> Result<Vec<String>, ServiceError> {
     let document = Document::read(path)?;
-    let rows = list::rows(&document)?;
-    if let Some(row) = rows.iter().find(|row| row.repository.is_none()) {
-        return Err(document.fault_at(row.line, "the row names no repository; --fixes takes a list of commits").into());
-    }
-    Ok(repositories(&rows))
+    let check = |row: &ListRow| {
+        row.repository.is_none().then_some("the row names no repository; --fixes takes a list of commits")
+    };
+    Ok(repositories(&usable_rows(&document, list::rows(&document)?, check, bad_rows)?))
 }
 
 /// The listed fixes of `sources`, or without any, of every repository that the list names.
-pub fn prepare_fixes(
-    service: &Service,
+pub fn listed_fixes(
     path: &Path,
-    sources: &[String],
+    sources: Vec<String>,
     options: &Options,
+    bad_rows: &mut Vec<BadRow>,
     control: &Control,
-) -> Result<Vec<Mining>, ServiceError> {
+) -> Result<Vec<Target>, ServiceError> {
     let document = Document::read(path)?;
     let rows = list::rows(&document)?;
-    if let Some(row) = rows.iter().find(|row| row.rfc.is_none()) {
-        return Err(document.fault_at(row.line, "the row names no fix commit; put one in a column rfc").into());
-    }
-    let sources = match (sources, rows.iter().find(|row| row.repository.is_none())) {
-        ([], None) => repositories(&rows),
-        ([], Some(_)) if rows.iter().all(|row| row.repository.is_none()) => vec![".".into()],
-        ([], Some(row)) => return Err(document.fault_at(row.line, "the row names no repository").into()),
-        _ => sources.to_vec(),
+    let names_repositories = sources.is_empty() && rows.iter().flatten().any(|row| row.repository.is_some());
+    let check = |row: &ListRow| match row {
+        ListRow { rfc: None, .. } => Some("the row names no fix commit; put one in a column rfc"),
+        ListRow { repository: None, .. } if names_repositories => Some("the row names no repository"),
+        _ => None,
     };
-    let mut minings = Vec::new();
-    // For each row, whether its commit exists. `None` while no source is its repository.
-    let mut is_found = vec![None; rows.len()];
-    for source in &sources {
-        let repo = sources::open_source(service, source, control)?;
-        let mut fixes = options.fixes.clone();
-        for (row, is_found) in rows.iter().zip(&mut is_found) {
-            if row.repository.as_ref().is_none_or(|named| named == source || is_same(named, &repo)) {
-                let commit = row.rfc.as_ref().and_then(|hash| repo.resolve(hash.as_str()).ok());
-                *is_found = Some(commit.is_some()).max(*is_found);
-                fixes.extend(commit.map(String::from));
+    let rows = usable_rows(&document, rows, check, bad_rows)?;
+    let sources = match &sources[..] {
+        [] if names_repositories => repositories(&rows),
+        [] => vec![".".into()],
+        _ => sources,
+    };
+    let names: HashSet<_> = rows.iter().filter_map(|row| row.repository.as_ref()).chain(&sources).collect();
+    let projects: HashMap<_, _> = names.into_iter().map(|named| (named, project_name(named))).collect();
+    let target = |source: &String| {
+        let is_own = |named: &String| is_same(&projects[named], &projects[source]);
+        let own = rows.iter().filter(|row| row.repository.as_ref().is_none_or(is_own));
+        let listed = own.filter_map(|row| {
+            let origin = format!("{}, line {}", path.display(), row.line);
+            Some(ListedFix { commit: row.rfc.as_ref()?.as_str().to_owned(), origin })
+        });
+        Target { listed: listed.collect(), ..Target::new(source.clone(), options.clone()) }
+    };
+    let (targets, unlisted): (Vec<_>, Vec<_>) = sources.iter().map(target).partition(Target::names_fixes);
+    if !unlisted.is_empty() {
+        let names: Vec<_> = unlisted.iter().map(Target::shown_source).collect();
+        let fault = document.fault(format!("lists no fix of {}", names.join(" or ")));
+        if targets.is_empty() {
+            return Err(fault.into());
+        }
+        control.note(format!("Warning: {fault}."));
+    }
+    Ok(targets)
+}
+
+/// The rows that can be read, and for which `check` names no fault. A file without one is no list of this kind.
+fn usable_rows(
+    document: &Document,
+    rows: Vec<Result<ListRow, DatasetError>>,
+    check: impl Fn(&ListRow) -> Option<&'static str>,
+    bad_rows: &mut Vec<BadRow>,
+) -> Result<Vec<ListRow>, DatasetError> {
+    let mut usable = Vec::new();
+    let mut bad = Vec::new();
+    for row in rows {
+        match row.and_then(|row| check(&row).map(|fault| document.fault_at(row.line, fault)).map_or(Ok(row), Err)) {
+            Ok(row) => usable.push(row),
+            Err(error @ DatasetError::Line { line, .. }) => {
+                bad.push(BadRow { place: format!("{}:{line}", document.path.display()), error });
             }
-        }
-        if !fixes.is_empty() {
-            minings.push(Mining::new(repo, Options { fixes, ..options.clone() })?);
+            Err(error) => return Err(error),
         }
     }
-    let missing = rows.iter().zip(is_found).filter(|(_, is_found)| *is_found == Some(false));
-    let mut faults = missing.map(|(row, _)| {
-        let hash = row.rfc.as_ref().map_or("", list::HashPrefix::as_str);
-        document.fault_at(row.line, format!("the repository has no commit {hash}, or several with that prefix"))
-    });
-    if minings.is_empty() {
-        let none = || document.fault(format!("lists no fix of {}", sources.join(" or ")));
-        return Err(faults.next().unwrap_or_else(none).into());
+    if usable.is_empty() {
+        return Err(bad.remove(0).error);
     }
-    // Published lists name commits of forks and of deleted branches, which must not stop the rest.
-    faults.for_each(|fault| control.note(format!("Warning: {fault}; it is skipped.")));
-    Ok(minings)
+    bad_rows.extend(bad);
+    Ok(usable)
 }
 
 /// The repositories of the rows in order, each once however it is spelled.
@@ -81,16 +112,20 @@ fn repositories(rows: &[ListRow]) -> Vec<String> {
     rows.iter().filter_map(|row| row.repository.clone()).filter(|named| seen.insert(place(named))).collect()
 }
 
-/// Whether a row names this repository. A clone without a remote has no owner, so there the name alone decides.
-fn is_same(named: &str, repo: &Repo) -> bool {
-    let project = match Source::parse(named) {
+/// The `owner/name` of a repository, or else its name. The network is not used.
+fn project_name(named: &str) -> String {
+    match Source::parse(named) {
         Source::Path(path) => Repo::open(&path).map_or_else(|_| folder_name(named), |repo| repo.project),
         source => source.identity().map_or_else(|| folder_name(named), |(project, _)| project),
-    };
-    let (owner, name) = git::split(&project);
-    let (our_owner, our_name) = git::split(&repo.project);
-    name.eq_ignore_ascii_case(our_name)
-        && (owner.is_empty() || our_owner.is_empty() || owner.eq_ignore_ascii_case(our_owner))
+    }
+}
+
+/// Whether two projects are the same. A clone without a remote has no owner, so there the name alone decides.
+fn is_same(project: &str, other: &str) -> bool {
+    let (owner, name) = git::split(project);
+    let (other_owner, other_name) = git::split(other);
+    name.eq_ignore_ascii_case(other_name)
+        && (owner.is_empty() || other_owner.is_empty() || owner.eq_ignore_ascii_case(other_owner))
 }
 
 /// The name of a project whose address tells no owner.

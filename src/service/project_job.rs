@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::{
     Service, ServiceError,
+    campaign::Campaign,
     error::ProjectError,
     jobs::JobHandler,
-    locks, mining, project_spec,
+    locks,
     project_state::{BUDGET_SPENT, FOUND_KEPT, Project, ProjectState, update},
-    sources::SAMPLE,
 };
 use crate::{
     model::{Control, Event, MiningProgress},
@@ -41,13 +41,10 @@ impl JobHandler for MineRequest {
         let Project { spec, progress, .. } = update(&store, id, begin)?.ok_or(ProjectError::Unknown(id.clone()))?;
         let start = Instant::now();
         let earlier = progress.map_or(0, |progress| progress.seconds_spent);
-        let control = &control.heard_by(progress_recorder(store.clone(), id.clone(), earlier, control.clone()));
+        let control = &control.heard_by(progress_recorder(store.clone(), id.clone(), earlier, start, control.clone()));
 
-        let mined = match &*spec.source {
-            SAMPLE => mining::mine_sample(service, spec.options()?, control),
-            _ => project_spec::prepare(service, &spec, control)
-                .and_then(|mining| mining::mine(service, &[mining], control)),
-        };
+        let mine = |target| Campaign::mine(service, vec![target], None, control)?.check();
+        let mined = spec.target().map_err(ServiceError::from).and_then(mine);
         update(&store, id, |project| {
             (project.state, project.message) = match &mined {
                 Ok(mined) if mined.funnel.pending > 0 => (ProjectState::Stopped, Some(BUDGET_SPENT.into())),
@@ -55,6 +52,11 @@ impl JobHandler for MineRequest {
                 Err(_) if control.check().is_err() => (ProjectState::Stopped, None),
                 Err(error) => (ProjectState::Failed, Some(error.to_string())),
             };
+            if project.state == ProjectState::Done && project.spec == spec {
+                // The next start is to look only at new commits.
+                project.spec.again = false;
+                project.spec.retry.clear();
+            }
             if let Ok(mined) = &mined {
                 project.found = mined.regressions.iter().map(|record| record.id).take(FOUND_KEPT).collect();
                 let last = project.progress.take();
@@ -70,8 +72,14 @@ impl JobHandler for MineRequest {
     }
 }
 
-/// Writes a run's events to its project, and passes them on. `earlier` are the seconds of the runs before.
-fn progress_recorder(store: Store, id: String, earlier: u64, listener: Control) -> impl Fn(Event) + Send + Sync {
+/// Writes a run's events to its project, and passes them on. `earlier` are the seconds of the runs before `start`.
+fn progress_recorder(
+    store: Store,
+    id: String,
+    earlier: u64,
+    start: Instant,
+    listener: Control,
+) -> impl Fn(Event) + Send + Sync {
     let written = Mutex::new(None::<Instant>);
     move |event| {
         let mut written = written.lock();
@@ -81,7 +89,7 @@ fn progress_recorder(store: Store, id: String, earlier: u64, listener: Control) 
             let change = |project: &mut Project| match &event {
                 Event::Mining { progress } => {
                     let progress =
-                        MiningProgress { seconds_spent: earlier + progress.seconds_spent, ..progress.clone() };
+                        MiningProgress { seconds_spent: earlier + start.elapsed().as_secs(), ..progress.clone() };
                     project.progress = Some(progress);
                     project.message = None;
                 }

@@ -6,16 +6,18 @@ use utoipa::ToSchema;
 use super::{
     Service, ServiceError,
     error::ProjectError,
-    mining,
-    sources::{self, SAMPLE},
+    mining, sources,
+    target::{ListedFix, Target},
 };
 use crate::{
-    mine::{Mining, Options, limits},
-    model::{Control, Digest},
+    build::plan::BuildTool,
+    mine::{Options, limits},
+    model::DropReason,
+    probe::EngineChoice,
 };
 
 /// What to mine, as for `regminer mine`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[schema(as = Order)]
 pub struct ProjectSpec {
     /// A Git URL, `owner/name` on GitHub, a path on the server, or `:sample` for the built-in sample.
@@ -30,15 +32,51 @@ pub struct ProjectSpec {
     /// Leave out slow and unchanged tests, and most commits far from a fix.
     #[serde(default)]
     pub quick: bool,
+    /// The commit, branch or tag to start from, in place of the current branch.
+    pub rev: Option<String>,
+    /// Only these commits are mined. One that the repository lacks is skipped with a warning.
+    #[serde(default)]
+    pub fixes: Vec<String>,
+    /// Also mine the candidates that an earlier run has finished.
+    #[serde(default)]
+    pub again: bool,
+    /// Also mine those that were dropped for one of these reasons.
+    #[serde(default)]
+    pub retry: Vec<DropReason>,
+    #[serde(default)]
+    pub engine: EngineChoice,
+    /// The build to use where a commit has both.
+    #[serde(default)]
+    pub build: BuildTool,
 }
 
 impl ProjectSpec {
     /// The project's id, which is the same for every spelling of a repository.
     pub fn id(&self) -> String {
-        format!("{:.12}", Digest::of(sources::place(&self.source)))
+        sources::id(&self.source)
     }
 
-    pub(super) fn options(&self) -> Result<Options, ProjectError> {
+    /// The spec of a target, for a process that may run in another folder.
+    pub fn of(target: &Target) -> Self {
+        let Options { since, until, budget, all_refs, quick, rev, again, retry, engine, build, .. } =
+            target.options.clone();
+        Self {
+            source: sources::absolute(&target.source),
+            since: since.map(|time| time.to_string()),
+            until: until.map(|time| time.to_string()),
+            budget: budget.map(|budget| humantime::format_duration(budget).to_string()),
+            all_refs,
+            quick,
+            rev,
+            fixes: target.fixes().cloned().collect(),
+            again,
+            retry,
+            engine,
+            build,
+        }
+    }
+
+    pub fn target(&self) -> Result<Target, ProjectError> {
         fn read<T>(
             name: &'static str,
             text: &Option<String>,
@@ -53,28 +91,39 @@ impl ProjectSpec {
             return Err(ProjectError::BadLimit("since", "it is later than until"));
         }
         let budget = read("the budget", &self.budget, limits::budget)?;
-        Ok(Options { since, until, budget, all_refs: self.all_refs, quick: self.quick, ..Options::default() })
+        let Self { source, all_refs, quick, rev, fixes, again, retry, engine, build, .. } = self.clone();
+        if quick && again {
+            return Err(ProjectError::QuickAgain);
+        }
+        let rev = rev.map(|rev| rev.trim().to_owned()).filter(|rev| !rev.is_empty());
+        let options =
+            Options { since, until, budget, all_refs, quick, rev, again, retry, engine, build, ..Options::default() };
+        let listed = fixes.into_iter().map(|commit| ListedFix { commit, origin: "fixes".into() }).collect();
+        Ok(Target { source, options, listed })
     }
 }
 
 /// The spec with its source trimmed. Fails if the source is not allowed or a limit cannot be read.
 pub fn check(service: &Service, spec: ProjectSpec) -> Result<ProjectSpec, ServiceError> {
     let spec = ProjectSpec { source: spec.source.trim().to_owned(), ..spec };
-    spec.options()?;
-    mining::check_source(service, &spec.source)?;
+    mining::check_source(service, &spec.target()?)?;
     Ok(spec)
-}
-
-pub fn prepare(service: &Service, spec: &ProjectSpec, control: &Control) -> Result<Mining, ServiceError> {
-    match &*spec.source {
-        SAMPLE => Ok(Mining::new(sources::sample_repo(service)?, spec.options()?)?),
-        source => mining::prepare(service, source, spec.options()?, control),
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_option_reaches_the_miner_and_comes_back() {
+        let json = serde_json::json!({
+            "source": "owner/demo", "since": "2020-01-01T00:00:00Z", "until": "2021-01-01T00:00:00Z", "budget": "1h",
+            "all_refs": true, "quick": false, "rev": "next", "fixes": ["abc1234"], "again": true,
+            "retry": ["never-worked"], "engine": "build-tool", "build": "gradle",
+        });
+        let target = serde_json::from_value::<ProjectSpec>(json.clone()).unwrap().target().unwrap();
+        assert_eq!(serde_json::json!(ProjectSpec::of(&target)), json);
+    }
 
     #[test]
     fn every_spelling_of_a_repository_is_one_project() {

@@ -11,6 +11,7 @@ use super::{
     jobs::JobHandler,
     mining,
     sources::{self, SAMPLE},
+    target::Target,
 };
 use crate::{
     mine::{Mining, Options, Written},
@@ -71,7 +72,7 @@ pub fn request(service: &Service, bug: Bug) -> Result<ReproduceRequest, ServiceE
     let bug = Bug { repository: bug.repository.trim().to_owned(), ..bug };
     service.settings().model.as_ref().ok_or(ReproduceError::NoModel)?;
     bug.read()?;
-    mining::check_source(service, &bug.repository)?;
+    mining::check_source(service, &Target::new(bug.repository.clone(), Options::default()))?;
     Ok(ReproduceRequest { bug: service.store()?.keep_json(&bug)? })
 }
 
@@ -117,7 +118,7 @@ pub fn reproduce(
 
     if let Some((mut mining, fix)) = mining.zip(fix).filter(|_| found.selected) {
         mining.options.written = Written::Given { at, tests: found.injected.clone() };
-        found.regressions = mining::mine(service, &[mining], control)?.regressions;
+        found.regressions = mining::mine(service, &mining, control)?;
         if let Some(reason) = service.store()?.report(fix)?.and_then(|report| report.drop_reason()) {
             control.note(format!("The fix gave no regression: {}.", reason.describe()));
         }

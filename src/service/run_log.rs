@@ -16,7 +16,7 @@ pub(super) fn with_log<T>(
     project: &str,
     control: &Control,
     work: impl FnOnce(&Control) -> Result<T, ServiceError>,
-) -> Result<(T, Option<PathBuf>), ServiceError> {
+) -> (Result<T, ServiceError>, Option<PathBuf>) {
     let span = info_span!("repository", project);
     let dir = service.data().join("logs");
     let path = match RunLog::create(&dir, project) {
@@ -42,6 +42,6 @@ pub(super) fn with_log<T>(
         listener.emit(event);
     });
     info!(version = env!("CARGO_PKG_VERSION"), "mining started");
-    let result = work(&control).inspect_err(|error| error!(target: NOTES, "mining stopped: {error}"))?;
-    Ok((result, path))
+    let result = work(&control).inspect_err(|error| error!(target: NOTES, "mining stopped: {error}"));
+    (result, path)
 }

@@ -4,7 +4,7 @@ use super::{Service, ServiceError, error::SourceError};
 use crate::{
     git::{self, GitError, Repo, Source},
     mine::sample,
-    model::Control,
+    model::{Control, Digest},
 };
 
 /// Stands for the built-in sample, where a source is asked for.
@@ -67,6 +67,18 @@ pub(super) fn clone_of(
 pub(super) fn place(named: &str) -> String {
     let place = Source::parse(named).identity().map_or(named.to_owned(), |(_, url)| url.to_lowercase());
     place.trim_end_matches('/').trim_end_matches(".git").to_owned()
+}
+
+/// A short name for the [`place`].
+pub(super) fn id(named: &str) -> String {
+    format!("{:.12}", Digest::of(place(named)))
+}
+
+/// A path as it is from any folder. Any other source stays as it is.
+pub fn absolute(named: &str) -> String {
+    let is_path = matches!(Source::parse(named), Source::Path(_)) && named != SAMPLE;
+    let path = is_path.then(|| std::fs::canonicalize(named).ok()).flatten();
+    path.map_or_else(|| named.to_owned(), |path| path.display().to_string())
 }
 
 /// The repository of the built-in sample.

@@ -66,7 +66,8 @@ impl Store {
         for digest in self.blobs.all()? {
             control.check()?;
             if !self.blobs.contains(digest) {
-                copied.damaged.push(digest);
+                // One that nothing names may have been deleted meanwhile.
+                copied.damaged.extend(self.blobs.path(digest).exists().then_some(digest));
                 continue;
             }
             let source = self.blobs.path(digest);

@@ -9,6 +9,7 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, SystemTime},
 };
 
 use quick_cache::sync::Cache;
@@ -21,6 +22,9 @@ use super::{
     table::to_json,
 };
 use crate::model::Digest;
+
+/// A blob that was added or asked for within this time is never deleted, as a row may be about to name it.
+const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The store's folder of blobs.
 #[derive(Clone)]
@@ -35,6 +39,10 @@ impl Blobs {
     pub(super) fn open(dir: PathBuf) -> Result<Self, StoreError> {
         fs::create_dir_all(&dir).at(&dir)?;
         Ok(Self { dir, intact: Arc::new(Cache::new(200_000)) })
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
     }
 
     pub(super) fn path(&self, digest: Digest) -> PathBuf {
@@ -55,14 +63,39 @@ impl Blobs {
 
     /// Whether the blob is there and intact. Only the first call for a blob reads it.
     pub fn contains(&self, digest: Digest) -> bool {
+        if !self.renew(digest) {
+            return false;
+        }
         if self.intact.get(&digest).is_some() {
-            return self.path(digest).exists();
+            return true;
         }
         let intact = self.size(digest).is_ok();
         if intact {
             self.intact.insert(digest, ());
         }
         intact
+    }
+
+    /// Whether the blob's file is there. If so, it is safe from [`Self::delete_if_idle`] for at least half the grace.
+    fn renew(&self, digest: Digest) -> bool {
+        let path = self.path(digest);
+        let Ok(file) = File::open(&path) else { return false };
+        if age(&file) < GRACE / 2 {
+            return true;
+        }
+        file.lock_shared().and_then(|()| file.set_modified(SystemTime::now())).ok();
+        path.exists()
+    }
+
+    /// Deletes a blob that nothing names, unless it was used lately.
+    pub(super) fn delete_if_idle(&self, digest: Digest) -> Result<(), StoreError> {
+        let path = self.path(digest);
+        match File::open(&path) {
+            Ok(file) if file.try_lock().is_ok() && age(&file) > GRACE && path.exists() => {
+                fs::remove_file(&path).at(&path)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Adds a blob, or replaces a damaged one.
@@ -162,6 +195,10 @@ impl Blobs {
     pub fn size(&self, digest: Digest) -> Result<u64, StoreError> {
         io::copy(&mut self.reader(digest)?, &mut io::sink()).map_err(|_| StoreError::DamagedBlob(digest))
     }
+}
+
+fn age(file: &File) -> Duration {
+    file.metadata().and_then(|meta| meta.modified()).ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
 }
 
 /// A blob's content, checked against its digest as it is read.

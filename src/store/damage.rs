@@ -37,7 +37,12 @@ impl Store {
         let mut damage = Damage::default();
         for digest in self.blobs.all()? {
             control.check()?;
-            if self.blobs.size(digest).is_ok() { &mut intact } else { &mut damage.blobs }.insert(digest);
+            match self.blobs.size(digest) {
+                Ok(_) => intact.insert(digest),
+                // It has been deleted meanwhile, which matters only if a regression names it.
+                Err(StoreError::MissingBlob(_)) => continue,
+                Err(_) => damage.blobs.insert(digest),
+            };
         }
         for (id, bundle, extras) in named {
             let mut lost = BTreeSet::from_iter(bundle);

@@ -10,6 +10,7 @@ mod damage;
 mod database;
 mod error;
 mod format;
+mod garbage;
 mod handle;
 mod holder;
 mod id_prefix;

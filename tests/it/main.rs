@@ -2,6 +2,7 @@
 
 mod browser;
 mod build_tool;
+mod campaign;
 mod catalogues;
 mod cli;
 #[cfg(feature = "cluster")]

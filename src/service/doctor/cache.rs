@@ -12,6 +12,7 @@ use crate::{
     git::{GitError, History, Repo},
     model::{Control, Digest},
     probe::ProbeError,
+    service::disk::{is_artifact, is_clone},
 };
 
 type IsSound = fn(&Path) -> io::Result<bool>;
@@ -57,19 +58,6 @@ fn is_whole_download(path: &Path) -> io::Result<bool> {
         Some("pom") => String::from_utf8_lossy(&fs::read(path)?).contains("</project"),
         _ => true,
     })
-}
-
-/// Whether a path ends in `name/version/name-version...`, as in a Maven repository.
-fn is_artifact(path: &Path) -> bool {
-    let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
-    let [.., name, version, file] = &names[..] else { return false };
-    file.starts_with(&format!("{name}-{}", version.trim_end_matches("SNAPSHOT")))
-}
-
-/// Whether a path ends in `<16 hexadecimal digits>/name.git`, as our clones do.
-fn is_clone(path: &Path) -> bool {
-    let key = path.parent().and_then(Path::file_name).unwrap_or_default().as_encoded_bytes();
-    path.extension().is_some_and(|kind| kind == "git") && key.len() == 16 && key.iter().all(u8::is_ascii_hexdigit)
 }
 
 /// What the planner has stored: `plans/<format>/<digest>` and `plans/<format>/files/<digest>`.

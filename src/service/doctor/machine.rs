@@ -1,6 +1,6 @@
 //! Can this machine run mined code?
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use indicatif::HumanBytes;
 
@@ -9,16 +9,11 @@ use crate::{
     model::Control,
     probe::ProbeError,
     sandbox::{Exit, Isolation},
-    service::{Service, ServiceSettings},
+    service::{Service, ServiceSettings, disk::free_bytes},
 };
 
 /// A JDK and the dependencies of one project take about this much.
 pub const ENOUGH_BYTES: u64 = 1 << 30;
-
-/// The free space on the disk where the folder is, or would be.
-pub fn free_bytes(dir: &Path) -> u64 {
-    dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok()).map_or(0, |disk| disk.f_bavail * disk.f_frsize)
-}
 
 pub(super) fn space(settings: &ServiceSettings) -> (CheckState, String) {
     let data = free_bytes(&settings.data);

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-pub use self::machine::{ENOUGH_BYTES, free_bytes};
+pub use self::machine::ENOUGH_BYTES;
 use super::{Service, ServiceError};
 use crate::model::{Control, ErrorKind};
 

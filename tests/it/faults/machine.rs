@@ -110,7 +110,12 @@ fn a_fault_that_recurs_leaves_its_candidate_pending_and_costs_no_other() {
     project.test("SignTest", &[("signs", "assertEquals(-1, Sign.of(-5));")]).commit("Fix sign");
 
     let mine = ["mine", project.source(), "--jobs", "1"];
-    sabotaged(&regminer, &mine, always("Resident-wc")).exits(3).says("killed from outside");
+    let faulty = sabotaged(&regminer, &mine, always("Resident-wc")).exits(3).says("killed from outside");
+    assert_eq!(faulty.stderr.matches(" again in ").count(), 2, "{}", faulty.stderr);
+    assert_eq!(
+        [&faulty.json()["sources"][0]["state"], &faulty.json()["funnel"]["pending"]],
+        [&json!("unfinished"), &json!(1)]
+    );
     assert_eq!(regminer.dump("").iter().map(|it| &it["tests"][0]).collect::<Vec<_>>(), ["demo.SignTest#signs"]);
     let mined = struck_once(&regminer, &mine, &[]);
     assert_eq!(mined["regressions"][1]["ric"], json!(ric), "{mined:#}");

@@ -45,13 +45,12 @@ fn what_cannot_be_mined_gets_one_sentence_and_creates_no_store() {
     let first = sound.commit("Start").to_string();
     let edge = shallow.commit("Start");
     fs::write(shallow.author.repository().path().join("shallow"), format!("{edge}\n")).unwrap();
-    let cases: [(&[&str], &str); 10] = [
+    let cases: [(&[&str], &str); 9] = [
         (&["mine", "./absent"], "does not exist"),
         (&["mine", "plain"], "is not a Git repository"),
         (&["mine", empty.source()], "has no commits"),
         (&["mine", shallow.source()], "--unshallow"),
         (&["mine", no_build.source()], "has no Maven or Gradle build"),
-        (&["mine", sound.source(), no_build.source()], "has no Maven or Gradle build"),
         (&["mine", sound.source(), "--fix", "abcdef1"], "abcdef1"),
         (&["mine", sound.source(), "--fix", &first], "is a first commit"),
         (&["mine", sound.source(), "--since", "2030-01-01", "--until", "2020-01-01"], "swap them"),

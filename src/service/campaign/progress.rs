@@ -1,0 +1,188 @@
+//! How far a campaign is with one repository, and what the end of a slice means for it.
+
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use super::{
+    row::{ROWS, SourceRow, SourceState},
+    schedule::Contender,
+};
+use crate::{
+    build::plan::PlanError,
+    mine::{MineError, Tally},
+    model::{CommitId, CpuSeconds, ErrorKind, Funnel},
+    probe::ProbeError,
+    service::{ServiceError, error::SourceError, mining, target::Target},
+    store::{Store, StoreError},
+};
+
+pub(super) struct SourceProgress {
+    pub target: Target,
+    pub row: SourceRow,
+    /// Whether it may get another slice in this run.
+    pub is_open: bool,
+    /// Whether the repository could be opened in this run.
+    pub is_opened: bool,
+    /// The error that ended its latest slice.
+    pub error: Option<ServiceError>,
+    /// How often it has ended with an error in this run, and when it last did.
+    pub failures: u32,
+    pub failed_at: Option<Instant>,
+    /// What is left of its own budget.
+    pub budget: Option<Duration>,
+    /// The named fixes that this run has dropped. Naming them again would mine them again.
+    pub dropped_fixes: BTreeSet<CommitId>,
+    dropped_funnel: Funnel,
+    pub warnings: Vec<String>,
+    pub build_warning: Option<String>,
+    pub logs: Vec<PathBuf>,
+    pub cpu_seconds: CpuSeconds,
+    /// The key of its row.
+    id: String,
+}
+
+impl SourceProgress {
+    /// Goes on from the repository's row, if the store has one.
+    pub fn load(target: Target, store: Option<&Store>) -> Result<Self, StoreError> {
+        let id = target.id();
+        let stored = store.map(|store| store.get(&ROWS, &id)).transpose()?.flatten().unwrap_or_default();
+        let request = Some(target.request());
+        let is_continued = stored.request == request && !target.repeats_work();
+        let row =
+            if is_continued { stored } else { SourceRow { request, spent: stored.spent, ..SourceRow::default() } };
+        Ok(Self {
+            budget: target.options.budget,
+            target,
+            row,
+            is_open: true,
+            is_opened: false,
+            error: None,
+            failures: 0,
+            failed_at: None,
+            dropped_fixes: BTreeSet::new(),
+            dropped_funnel: Funnel::default(),
+            warnings: Vec::new(),
+            build_warning: None,
+            logs: Vec::new(),
+            cpu_seconds: CpuSeconds::default(),
+            id,
+        })
+    }
+
+    pub fn save(&self, store: &Store) -> Result<(), StoreError> {
+        store.put(&ROWS, &self.id, &self.row)
+    }
+
+    /// Saves the row as it will stand if the process dies in the next slice. A repository that exhausts the machine
+    /// thus comes last after a restart.
+    pub fn save_as_attempted(&self, store: &Store) -> Result<(), StoreError> {
+        let attempts = self.row.attempts + 1;
+        store.put(&ROWS, &self.id, &SourceRow { attempts, state: SourceState::Unfinished, ..self.row.clone() })
+    }
+
+    pub fn contender(&self) -> Contender {
+        Contender {
+            failures: self.row.attempts,
+            recent: self.row.recent,
+            was_done: self.row.state == SourceState::Done,
+            needs_one_slice: self.target.repeats_work(),
+            scan_time: self.row.scan_time,
+        }
+    }
+
+    /// Takes in a slice of mining, and says whether fewer candidates are left than before.
+    pub fn count(&mut self, project: &str, tally: Tally, found: usize, time: Duration) -> bool {
+        let Tally { mut funnel, reports, regressions, cpu_seconds, expected, .. } = tally;
+        funnel.add(&self.dropped_funnel);
+        if self.target.names_fixes() && !self.target.repeats_work() {
+            for report in reports.iter().filter(|report| report.drop_reason().is_some()) {
+                self.dropped_fixes.insert(report.commit);
+                self.dropped_funnel.add(&Funnel { commits: 1, candidates: 1, ..Funnel::default() });
+                self.dropped_funnel.count(report);
+            }
+        }
+        self.build_warning = mining::build_warning(project, &reports).or(self.build_warning.take());
+        self.cpu_seconds.add(cpu_seconds);
+        self.budget = self.budget.map(|budget| budget.saturating_sub(time));
+        let row = &mut self.row;
+        let has_advanced = funnel.pending < row.funnel.as_ref().map_or(funnel.candidates, |before| before.pending);
+        row.state = if funnel.pending == 0 { SourceState::Done } else { SourceState::Unfinished };
+        row.scan_time = row.scan_time.max(Duration::from_secs_f64(cpu_seconds.candidates));
+        row.recent = Some(row.recent.unwrap_or_default().after(found, expected, time));
+        row.regressions = regressions;
+        // A slice that failed before the end of its scan knows less than the one before.
+        row.funnel = Some(funnel).filter(|funnel| funnel.commits > 0 || row.funnel.is_none()).or(row.funnel.take());
+        has_advanced
+    }
+
+    /// Ends a slice that had no error. `has_time_run_out` tells whether more time would have finished more.
+    pub fn succeed(&mut self, has_time_run_out: bool) {
+        self.error = None;
+        self.failed_at = None;
+        self.row.error = None;
+        self.row.attempts = 0;
+        self.is_open = has_time_run_out && self.row.state != SourceState::Done && self.may_go_on();
+    }
+
+    /// Ends a slice with an error. The repository stays open if another of its `attempts` may help.
+    pub fn fail(&mut self, error: ServiceError, attempts: u32, has_advanced: bool) {
+        // A long repository may have one bad candidate in each of its slices.
+        self.failures = if has_advanced { 1 } else { self.failures + 1 };
+        self.failed_at = Some(Instant::now());
+        self.is_open = self.failures < attempts && may_pass(&error) && (!self.is_opened || self.may_go_on());
+        let has_only_candidates_failed = matches!(error, ServiceError::Mine(MineError::Unfinished { .. }));
+        self.row.state = if has_only_candidates_failed { SourceState::Unfinished } else { SourceState::Failed };
+        self.row.attempts += 1;
+        self.row.error = Some(error.to_string());
+        self.error = Some(error);
+    }
+
+    fn may_go_on(&self) -> bool {
+        self.budget != Some(Duration::ZERO) && !self.target.repeats_work()
+    }
+}
+
+/// Whether the same work may succeed later.
+fn may_pass(error: &ServiceError) -> bool {
+    let is_lasting = matches!(
+        error,
+        ServiceError::Mine(MineError::Probe(ProbeError::Plan(PlanError::TimedOut(_))))
+            | ServiceError::Source(SourceError::NotMirrored { .. })
+    );
+    error.kind() == ErrorKind::Environment && !is_lasting
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{mine::Options, model::CandidateReport};
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    /// The tally of a slice that was given some fixes, and dropped the one with this digit.
+    fn dropping(digit: &str, candidates: u64) -> Tally {
+        let report = serde_json::json!({ "commit": digit.repeat(40), "tests": [], "potential": 0.0 });
+        let report: CandidateReport = serde_json::from_value(report).unwrap();
+        let mut funnel = Funnel { commits: candidates, candidates, pending: candidates, ..Funnel::default() };
+        funnel.count(&report);
+        Tally { funnel, reports: vec![report], ..Tally::default() }
+    }
+
+    #[test]
+    fn slices_add_up_without_repeating_a_named_fix_until_the_repositorys_own_budget_is_spent() {
+        let fixes = ["1", "2", "3"].map(|digit| digit.repeat(40)).into();
+        let options = Options { fixes, budget: Some(2 * MINUTE), ..Options::default() };
+        let mut source = SourceProgress::load(Target::new("a/b".into(), options), None).unwrap();
+        for (digit, candidates, is_open) in [("1", 3, true), ("2", 2, false)] {
+            assert!(source.count("a/b", dropping(digit, candidates), 0, MINUTE));
+            source.succeed(true);
+            assert_eq!(source.is_open, is_open);
+        }
+        let funnel = source.row.funnel.unwrap();
+        assert_eq!([funnel.candidates, funnel.pending, funnel.dropped.values().sum()], [3, 1, 2]);
+        assert_eq!((source.dropped_fixes.len(), source.row.state), (2, SourceState::Unfinished));
+    }
+}
