@@ -1,10 +1,18 @@
 //! Mining many repositories with nobody watching. Their candidates have results already, so that no test is run.
 
-use std::{fs, net::TcpListener, path::Path, sync::mpsc, thread, time::SystemTime};
+use std::{
+    fs,
+    net::TcpListener,
+    path::Path,
+    sync::{Arc, mpsc},
+    thread,
+    time::{Duration, SystemTime},
+};
 
 use regminer::{
     build::ClassCache,
-    model::{CandidateReport, Digest, DropReason, Framework},
+    cluster::{Dataset, Worker},
+    model::{CandidateReport, Control, Digest, DropReason, Framework},
     store::Store,
 };
 use serde_json::{Value, json};
@@ -155,4 +163,22 @@ fn a_server_takes_the_same_options_and_a_long_queue_keeps_no_other_job_out() {
     (0..200)
         .for_each(|number| assert_eq!(add(json!({ "source": format!("git://{address}/a/{number}") })).status(), 202));
     assert_eq!(server.post("/api/v1/index", "").send().unwrap().status(), 202);
+}
+
+#[test]
+fn a_worker_takes_the_same_options_and_goes_on_from_the_servers_results() {
+    let [head, own] = [(); 2].map(|()| Regminer::new());
+    let project = finished_project(&head, "Calc");
+    let server = Served::start(&head, &[]);
+    let dataset = Dataset::new(Dataset::parse_url(&server.url).unwrap(), None).unwrap();
+    let worker = Worker { service: crate::jobs::service(&own), dataset, jobs: 1 };
+    let pending = |spec: Value| {
+        let assignment = json!({ "order": spec, "critical": false, "attempts": 1, "patience": Duration::MAX });
+        let state = Arc::default();
+        worker.attempt(&serde_json::from_value(assignment).unwrap(), &state, &Control::silent()).unwrap();
+        state.lock().progress.take().unwrap().funnel.pending
+    };
+    assert_eq!(pending(json!({ "source": project.source() })), 0);
+    assert_eq!(pending(json!({ "source": project.source(), "retry": ["never-worked"], "budget": "0s" })), 1);
+    assert!(Store::is_absent(&own.data()));
 }

@@ -42,7 +42,7 @@ impl JobHandler for Chore {
     }
 }
 
-fn start(regminer: &Regminer) -> Jobs<Chore> {
+pub fn service(regminer: &Regminer) -> Service {
     let launcher = env!("CARGO_BIN_EXE_regminer").into();
     let settings = ServiceSettings {
         data: regminer.data(),
@@ -53,7 +53,11 @@ fn start(regminer: &Regminer) -> Jobs<Chore> {
         isolation: Isolation::Bubblewrap,
         launcher,
     };
-    Jobs::start(&Service::new(settings), Capacity { workers: 1, queue: 2 }).unwrap()
+    Service::new(settings)
+}
+
+fn start(regminer: &Regminer) -> Jobs<Chore> {
+    Jobs::start(&service(regminer), Capacity { workers: 1, queue: 2 }).unwrap()
 }
 
 fn submit(jobs: &Jobs<Chore>, name: &str) -> Result<JobId, ServiceError> {
