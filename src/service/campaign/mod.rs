@@ -12,7 +12,7 @@ mod summary;
 
 use std::{
     collections::HashSet,
-    sync::Arc,
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
@@ -219,11 +219,12 @@ impl<'a> Campaign<'a> {
 
     /// A control that stops a slice when the disk budget is exceeded, as nothing can be deleted while it runs.
     fn watched(&self, source: &SourceProgress, control: &Control) -> Control {
-        let disk = self.disk.clone().filter(|_| !source.target.repeats_work());
+        // A resident build tool keeps the control, and must not keep its own engine alive through it.
+        let disk = self.disk.as_ref().filter(|_| !source.target.repeats_work()).map_or_else(Weak::new, Arc::downgrade);
         let stoppable = control.child();
         let listener = stoppable.clone();
         stoppable.heard_by(move |event| {
-            if matches!(event, Event::Mining { .. }) && disk.as_ref().is_some_and(|disk| disk.lock().is_exceeded()) {
+            if matches!(event, Event::Mining { .. }) && disk.upgrade().is_some_and(|disk| disk.lock().is_exceeded()) {
                 listener.cancel();
             }
             listener.emit(event);

@@ -22,8 +22,10 @@ use crate::{
 
 const VARIABLE: &str = "REGMINER_DISK_BUDGET";
 const DEFAULT_BYTES: u64 = 20 << 30;
-/// Measuring reads every folder. It is done this often, and whenever the free space has dropped enough to matter.
-const MEASURING_INTERVAL: Duration = Duration::from_secs(10 * 60);
+/// Measuring reads every folder. It is repeated after this many times its own duration, within the bounds below.
+const PAUSE_PER_MEASUREMENT: u32 = 100;
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 /// The size of the blobs when the unreferenced ones were last deleted. What was added since may be unreferenced.
 const KEPT_BLOB_BYTES: Table<u64> = Table::new("kept-blob-bytes", 1);
 
@@ -54,18 +56,17 @@ pub(super) struct DiskBudget {
 struct Measurement {
     cache: u64,
     new_blobs: u64,
-    free: [u64; 2],
-    time: Instant,
+    expiry: Instant,
 }
 
 impl Measurement {
     fn take(service: &Service, store: &Store) -> Self {
+        let start = Instant::now();
         let kept = store.get(&KEPT_BLOB_BYTES, "").ok().flatten().unwrap_or(0);
         Self {
-            free: free_space(service),
             cache: entries::cache_bytes(&service.settings().cache),
             new_blobs: entries::bytes_below(store.blobs().dir()).saturating_sub(kept),
-            time: Instant::now(),
+            expiry: Instant::now() + (start.elapsed() * PAUSE_PER_MEASUREMENT).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
         }
     }
 
@@ -74,22 +75,16 @@ impl Measurement {
     }
 }
 
-fn free_space(service: &Service) -> [u64; 2] {
-    [&service.settings().cache, service.data()].map(free_bytes)
-}
-
 impl DiskBudget {
     pub fn new(service: &Service, store: &Store, configured: Option<u64>) -> Self {
         let last = Measurement::take(service, store);
-        let budget = configured.unwrap_or(DEFAULT_BYTES.min((last.cache + last.free[0]) / 2));
+        let budget = configured.unwrap_or(DEFAULT_BYTES.min((last.cache + free_bytes(&service.settings().cache)) / 2));
         Self { service: service.clone(), store: store.clone(), budget, limit: budget, wasted_slices: 0, last }
     }
 
     /// Whether it is time to [`Self::clean`]. This is cheap enough to be asked several times a second.
     pub fn is_exceeded(&mut self) -> bool {
-        let room = self.limit.saturating_sub(self.last.used()).max(self.limit / 20);
-        let mut disks = self.last.free.into_iter().zip(free_space(&self.service));
-        if disks.any(|(then, now)| then.saturating_sub(now) > room) || self.last.time.elapsed() > MEASURING_INTERVAL {
+        if Instant::now() >= self.last.expiry {
             self.last = Measurement::take(&self.service, &self.store);
         }
         self.last.used() > self.limit

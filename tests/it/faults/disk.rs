@@ -1,7 +1,7 @@
 use std::{fs, process::Command};
 
-use super::doctor;
-use crate::support::{Regminer, Run, calculator};
+use super::{Gated, doctor, gated};
+use crate::support::{Gate, Regminer, Run, Started, cache, calculator, eventually};
 
 /// In a small file system of its own, which is filled but for a few sizes of gap. Whatever is acknowledged is printed.
 const SCRIPT: &str = r#"
@@ -41,4 +41,30 @@ fn a_full_disk_is_named_and_loses_nothing_that_was_acknowledged() {
         assert!(records.iter().any(|record| record["annotations"].to_string().contains(comment)), "{comment}");
     }
     doctor(&restored, &[], 0);
+}
+
+#[test]
+fn a_cache_that_outgrows_its_budget_is_trimmed_while_mining_goes_on() {
+    // This fills the shared cache, which stands in for the network.
+    calculator();
+    let regminer = Regminer::new();
+    let Gated { project, ric, .. } = gated();
+    fs::create_dir(regminer.path("cache")).unwrap();
+    std::os::unix::fs::symlink(cache().join("toolchains"), regminer.path("cache/toolchains")).unwrap();
+    let mirror = format!("<id>m</id><mirrorOf>*</mirrorOf><url>file://{}/maven</url>", cache().display());
+    let settings = format!("<settings><mirrors><mirror>{mirror}</mirror></mirrors></settings>");
+    fs::write(regminer.path("settings.xml"), settings).unwrap();
+    let mut command = regminer.command(&["--json", "--cache", "cache", "mine", project.source(), "--jobs", "1"]);
+    let mut mining =
+        Started::of(command.env("REGMINER_DISK_BUDGET", "32").env("REGMINER_MAVEN_SETTINGS", "settings.xml"));
+
+    mining.hold_after(0);
+    let mut content = vec![0; 33 << 20];
+    fastrand::Rng::with_seed(1).fill(&mut content);
+    let class = regminer.path(&format!("cache/classes/1/files/{}", "0".repeat(62)));
+    fs::write(&class, content).unwrap();
+    eventually(|| mining.stderr().contains("Freed disk space").then_some(()));
+    assert!(!fs::exists(class).unwrap());
+    assert_eq!(mining.finish_with(Gate::open).exits(0).json()["regressions"][0]["ric"], ric.to_string());
+    assert_eq!(fs::read_dir(regminer.path("cache/scratch")).unwrap().count(), 0, "its work folders go with it");
 }

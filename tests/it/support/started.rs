@@ -1,6 +1,9 @@
 //! A command that runs in the background.
 
-use std::{fs, process::Child};
+use std::{
+    fs,
+    process::{Child, Command},
+};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
@@ -17,14 +20,17 @@ pub struct Started {
 impl Regminer {
     /// Starts a command with `--json`.
     pub fn start(&self, args: &[&str]) -> Started {
-        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        let mut command = self.command(&[&["--json"], args].concat());
-        let child = command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
-        Started { child, stdout, stderr }
+        Started::of(&mut self.command(&[&["--json"], args].concat()))
     }
 }
 
 impl Started {
+    pub fn of(command: &mut Command) -> Self {
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        let child = command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
+        Self { child, stdout, stderr }
+    }
+
     pub fn id(&self) -> Pid {
         Pid::from_child(&self.child)
     }
