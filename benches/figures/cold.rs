@@ -1,11 +1,12 @@
 //! One run of mining from empty caches, in a process of its own so that no run inherits another's memory.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fs,
     io::Seek,
     path::{Path, PathBuf},
     process::Command,
+    sync::mpsc,
     thread,
     time::Duration,
 };
@@ -15,18 +16,19 @@ use jiff::Timestamp;
 use regminer::{
     git::Repo,
     mine::{Mining, Options},
-    model::{CandidateReport, Control, Funnel, RegressionId},
+    model::{CandidateReport, Control, Event, Funnel, RegressionId},
     store::Store,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Context,
-    support::{self, Result, meter::Cost},
+    support::{
+        self, DOWNLOADS, Result,
+        meter::{Cost, busy_seconds},
+    },
 };
 
-/// The folders of the cache that hold downloads. All others start empty.
-const DOWNLOADS: [&str; 3] = ["toolchains", "maven", "maven-misses"];
 const MEMORY_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -42,6 +44,7 @@ pub struct Request {
     pub clone: PathBuf,
     /// Where the regressions are kept, if they are.
     pub data: Option<PathBuf>,
+    pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     pub jobs: usize,
     pub ablation: Option<Ablation>,
@@ -52,6 +55,8 @@ pub struct Mined {
     pub funnel: Funnel,
     pub regressions: BTreeSet<RegressionId>,
     pub reports: Vec<CandidateReport>,
+    /// For each regression, the machine's CPU time when it was first stored.
+    pub stored_at: BTreeMap<RegressionId, f64>,
 }
 
 #[derive(Serialize)]
@@ -63,8 +68,23 @@ pub struct Run {
     pub downloads: usize,
     pub funnel: Funnel,
     pub regressions: BTreeSet<RegressionId>,
+    /// The CPU time by which the first regression was stored, the second, and so on.
+    pub stored_by: Vec<f64>,
     #[serde(skip)]
     pub reports: Vec<CandidateReport>,
+}
+
+impl Run {
+    /// The CPU time by which this share of the regressions was stored.
+    pub fn cpu_for(&self, share: f64) -> f64 {
+        let count = (share * self.stored_by.len() as f64).ceil() as usize;
+        self.stored_by.get(count.saturating_sub(1)).copied().unwrap_or(f64::NAN)
+    }
+
+    /// How many regressions were stored within this share of the CPU time.
+    pub fn stored_within(&self, share: f64) -> usize {
+        self.stored_by.iter().filter(|cpu| **cpu <= share * self.cost.cpu_seconds).count()
+    }
 }
 
 impl Request {
@@ -74,6 +94,7 @@ impl Request {
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["mine-once", &serde_json::to_string(self)?, "--cache"]).arg(cache.path());
         command.stdout(output.try_clone()?);
+        let busy_before = busy_seconds()?;
         let (peak_kib, cost) = Cost::of(|| {
             let (mut child, mut peak) = (command.spawn()?, 0);
             loop {
@@ -86,12 +107,16 @@ impl Request {
             }
         })?;
         output.rewind()?;
-        let Mined { funnel, regressions, reports } = serde_json::from_reader(std::io::BufReader::new(output))?;
+        let Mined { funnel, regressions, reports, stored_at } =
+            serde_json::from_reader(std::io::BufReader::new(output))?;
         let downloads = count_files(&context.cache.join("maven")).saturating_sub(files_before);
         if downloads > 0 {
             eprintln!("Warning: {downloads} files were downloaded during the run; repeat it for a fair figure.");
         }
-        Ok(Run { ablation: self.ablation, cost, peak_mib: peak_kib / 1024, downloads, funnel, regressions, reports })
+        let mut stored_by: Vec<_> = stored_at.into_values().map(|busy| busy - busy_before).collect();
+        stored_by.sort_by(f64::total_cmp);
+        let peak_mib = peak_kib / 1024;
+        Ok(Run { ablation: self.ablation, cost, peak_mib, downloads, funnel, regressions, stored_by, reports })
     }
 }
 
@@ -127,8 +152,8 @@ pub struct MineOnce {
 
 impl MineOnce {
     pub fn run(self, context: &Context) -> Result<()> {
-        let Request { clone, data, until, jobs, ablation } = serde_json::from_str(&self.request)?;
-        let mut options = Options { until, jobs, again: true, ..Options::default() };
+        let Request { clone, data, since, until, jobs, ablation } = serde_json::from_str(&self.request)?;
+        let mut options = Options { since, until, jobs, ..Options::default() };
         match ablation {
             Some(Ablation::WithoutMigration) => options.shortcuts.migration = false,
             Some(Ablation::PlainBisection) => options.shortcuts.sweeping = false,
@@ -137,8 +162,15 @@ impl MineOnce {
         }
         let mining = Mining::new(Repo::open(&clone)?, options)?;
         let store = Store::open(data.unwrap_or_else(|| context.cache.join("data")))?;
-        let tally = mining.run(&support::engine(&context.cache)?, &store, &Control::silent())?;
-        let mined = Mined { funnel: tally.funnel, regressions: tally.regressions, reports: tally.reports };
+        let (sender, found) = mpsc::channel();
+        let control = Control::new(move |event| {
+            if let Event::Found { id } = event {
+                sender.send((id, busy_seconds().unwrap_or(f64::INFINITY))).ok();
+            }
+        });
+        let tally = mining.run(&support::engine(&context.cache)?, &store, &control)?;
+        let stored_at = Vec::from_iter(found.try_iter()).into_iter().rev().collect();
+        let mined = Mined { funnel: tally.funnel, regressions: tally.regressions, reports: tally.reports, stored_at };
         Ok(serde_json::to_writer(std::io::stdout(), &mined)?)
     }
 }

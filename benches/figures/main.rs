@@ -1,6 +1,7 @@
 //! Measures what a probe costs, what mining finds and how fast, and how packages replay. See `docs/benchmarks.md`.
 
 mod baseline;
+mod bisect;
 mod builds;
 mod carry;
 mod cases;
@@ -16,6 +17,7 @@ mod precision;
 mod probe;
 mod ranking;
 mod recall;
+mod repeat;
 mod replay;
 mod reproduce;
 mod scale;
@@ -57,6 +59,8 @@ enum Benchmark {
     Recall(recall::Recall),
     Precision(precision::Precision),
     Pace(pace::Pace),
+    Repeat(repeat::Repeat),
+    Bisect(bisect::Bisect),
     Scale(scale::Scale),
     Builds(builds::Builds),
     Replay(replay::Replay),
@@ -111,6 +115,8 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Recall(it) => it.run(&context),
         Benchmark::Precision(it) => it.run(&context),
         Benchmark::Pace(it) => it.run(&context),
+        Benchmark::Repeat(it) => it.run(&context),
+        Benchmark::Bisect(it) => it.run(&context),
         Benchmark::Scale(it) => it.run(&context),
         Benchmark::Builds(it) => it.run(&context),
         Benchmark::Replay(it) => it.run(&context),

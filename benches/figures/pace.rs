@@ -1,18 +1,22 @@
 //! `pace`: mining a whole clone, beside RegMiner's method and beside ourselves with a shortcut off.
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 use regminer::store::Store;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::{
     Context,
     baseline::{self, Estimate},
     carry::Project,
     cold::{Ablation, Request, Run},
-    support::{self, Result},
+    support::{self, Result, installation::Installation, meter::Cost},
 };
 
 /// The cost of mining a clone from empty caches, beside RegMiner's method
@@ -23,6 +27,9 @@ pub struct Pace {
     /// Keep the regressions of the full run in this new data folder
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Only fixes committed from this time on
+    #[arg(long, value_name = "TIME")]
+    since: Option<Timestamp>,
     /// Only fixes committed by this time, such as 2021-06-01T00:00:00Z
     #[arg(long, value_name = "TIME")]
     until: Option<Timestamp>,
@@ -35,6 +42,9 @@ pub struct Pace {
     /// Mine again with each of these changes
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     ablate: Vec<Ablation>,
+    /// Mine again with this binary of another version
+    #[arg(long, value_name = "FILE")]
+    beside: Option<PathBuf>,
 }
 
 impl Pace {
@@ -46,8 +56,8 @@ impl Pace {
             return Err("the baseline needs at least 2 candidates: a real fix and another".into());
         }
         let project = Project::open(&self.clone, &[])?;
-        let Self { clone, data, until, .. } = self;
-        let full = Request { clone, data, until, jobs: self.jobs.get(), ablation: None };
+        let Self { clone, data, since, until, .. } = self;
+        let full = Request { clone, data, since, until, jobs: self.jobs.get(), ablation: None };
         let ablated = self.ablate.iter().map(|it| Request { ablation: Some(*it), data: None, ..full.clone() });
 
         // The baseline takes long, so what is known is saved as it comes.
@@ -57,13 +67,49 @@ impl Pace {
             context.save("pace", &json!({ "runs": runs }))?;
         }
         print_runs(&runs);
+        let other = self.beside.map(|binary| OtherVersion::measure(&binary, &full, &runs[0], context)).transpose()?;
+        context.save("pace", &json!({ "runs": runs, "beside": other }))?;
         if self.baseline > 0 {
             let estimate = baseline::estimate(&project, &runs[0].reports, self.baseline, context)?;
             print_baseline(&estimate, &runs[0]);
-            context.save("pace", &json!({ "runs": runs, "baseline": estimate }))?;
+            context.save("pace", &json!({ "runs": runs, "beside": other, "baseline": estimate }))?;
         }
         Ok(())
     }
+}
+
+/// The same mining by another binary.
+#[derive(Serialize)]
+struct OtherVersion {
+    cost: Cost,
+    regressions: usize,
+    /// Those of its regressions that we do not have.
+    only_there: Vec<Value>,
+}
+
+impl OtherVersion {
+    fn measure(binary: &Path, request: &Request, ours: &Run, context: &Context) -> Result<Self> {
+        let installation = Installation::cold(Some(binary), context)?;
+        let mut command = installation.command(&["--json", "mine", "--jobs", &request.jobs.to_string()]);
+        for (option, time) in [("--since", request.since), ("--until", request.until)] {
+            command.args(time.into_iter().flat_map(|time| [option.to_owned(), time.to_string()]));
+        }
+        let (mut mined, cost) = Cost::of(|| Installation::json(command.arg(&request.clone)))?;
+        let mut records: Vec<Value> = serde_json::from_value(mined["regressions"].take())?;
+        let regressions = records.len();
+        records.retain(|record| ours.regressions.iter().all(|id| record["id"] != id.to_string()));
+        println!(
+            "The other binary finds {regressions} in {:.0} s of CPU, or {:.0} in a CPU-hour. We lack {} of them.\n",
+            cost.cpu_seconds,
+            per_hour(regressions, cost),
+            records.len()
+        );
+        Ok(Self { cost, regressions, only_there: records })
+    }
+}
+
+fn per_hour(regressions: usize, cost: Cost) -> f64 {
+    regressions as f64 * 3600.0 / cost.cpu_seconds
 }
 
 fn print_runs(runs: &[Run]) {
@@ -75,6 +121,13 @@ fn print_runs(runs: &[Run]) {
         [name, run.regressions.len().to_string(), shared.to_string(), cpu, wall, run.peak_mib.to_string()]
     });
     support::print_table(["Mining", "regressions", "as in full", "CPU s", "wall s", "peak MiB"], lines);
+    let full = &runs[0];
+    println!(
+        "The first quarter of the CPU time gives {} regressions, and 95% take {:.0} s. In all, {:.0} in a CPU-hour.\n",
+        full.stored_within(0.25),
+        full.cpu_for(0.95),
+        per_hour(full.regressions.len(), full.cost)
+    );
 }
 
 fn print_baseline(estimate: &Estimate, ours: &Run) {
@@ -101,4 +154,5 @@ fn print_baseline(estimate: &Estimate, ours: &Run) {
     };
     println!("Scaled from the sample to all candidates, the baseline takes {} s of CPU.", in_units_of(1.0, 0));
     println!("That is {} times ours.", in_units_of(ours.cost.cpu_seconds, 1));
+    println!("It is {} times what 95% of our regressions take.", in_units_of(ours.cpu_for(0.95), 1));
 }

@@ -35,21 +35,36 @@ pub struct Builder {
     last: HashMap<(u32, String), Arc<Compiled>>,
     /// Likewise, of what is not in the cache.
     last_transient: HashMap<(u32, String), Arc<Compiled>>,
+    last_clean: HashMap<(u32, String), Arc<Compiled>>,
 }
 
 impl Builder {
     pub fn new(compiler: Compiler, cache: Arc<ClassCache>) -> Self {
-        Self { compiler, cache, last: HashMap::new(), last_transient: HashMap::new() }
+        Self { compiler, cache, last: HashMap::new(), last_transient: HashMap::new(), last_clean: HashMap::new() }
     }
 
     /// For what many probes need: compiled once, into the shared cache.
     pub fn shared(&mut self, job: &CompileJob, control: &Control) -> Result<Arc<Compiled>, JavacError> {
         let place = (job.jdk, job.set.output.clone());
-        let neighbour = self.last.get(&place).cloned();
+        let last = self.last.get(&place).cloned();
         let cache = self.cache.clone();
-        let compile = || self.compile(job, neighbour.as_deref(), Keep::Cache, control);
+        let compile = || self.compile(job, cache.nearest(job, last).as_deref(), Keep::Cache, control);
         let compiled = cache.get_or_compile(job, compile)?;
         self.last.insert(place, compiled.clone());
+        Ok(compiled)
+    }
+
+    /// Compiles every source, and reads no cache. The same sources are not compiled twice in a row, as the versions
+    /// of a regression share most of their modules.
+    pub fn clean(&mut self, job: &CompileJob, control: &Control) -> Result<Arc<Compiled>, JavacError> {
+        let place = (job.jdk, job.set.output.clone());
+        // The key leaves out what processors, weaves and the build tool may have read.
+        let is_same = |last: &&Arc<Compiled>| last.key == job.key && !last.has_extra;
+        if let Some(last) = self.last_clean.get(&place).filter(is_same) {
+            return Ok(last.clone());
+        }
+        let compiled = self.compile(job, None, Keep::Memory, control)?;
+        self.last_clean.insert(place, compiled.clone());
         Ok(compiled)
     }
 

@@ -4,6 +4,7 @@
 //! may be deleted between runs; what is missing or damaged is compiled again.
 
 use std::{
+    collections::HashSet,
     fs, io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -19,6 +20,9 @@ use crate::{
     jvm::{CompileError, JavacError, write_shared},
     model::{Digest, FileMode},
 };
+
+/// With at most this many sources removed and added, no nearer neighbour is looked for.
+const NEAR_ENOUGH: usize = 6;
 
 /// Errors are kept too, but only in memory.
 type CachedResult = Result<Arc<Compiled>, Arc<Vec<CompileError>>>;
@@ -96,6 +100,22 @@ impl ClassCache {
             }
         })?;
         result.map_err(JavacError::Rejected)
+    }
+
+    /// Of the sets in memory and `last`, the one from which the fewest of the job's sources differ.
+    pub(super) fn nearest(&self, job: &CompileJob, last: Option<Arc<Compiled>>) -> Option<Arc<Compiled>> {
+        let wanted: HashSet<_> = job.sources.iter().map(|(_, file)| file.id).collect();
+        let distance = |set: &Arc<Compiled>| {
+            let shared = set.units.values().filter(|unit| wanted.contains(&unit.source.id)).count();
+            (wanted.len() + set.units.len()).saturating_sub(2 * shared)
+        };
+        let is_usable = |set: &Arc<Compiled>| set.context == job.context;
+        let last = last.filter(is_usable);
+        if last.as_ref().is_some_and(|last| distance(last) <= NEAR_ENOUGH) {
+            return last;
+        }
+        let others = self.outcomes.iter().filter_map(|(_, outcome)| outcome.ok()).filter(is_usable);
+        last.into_iter().chain(others).min_by_key(distance)
     }
 
     /// Puts a file on disk, so that its bytes need not be kept in memory.

@@ -53,7 +53,7 @@ pub struct Compiled {
     /// The whole output, by paths in the tree.
     pub files: Tree,
     /// Whether processors or weaves wrote any of it.
-    pub(super) has_extra: bool,
+    pub has_extra: bool,
 }
 
 impl Compiled {

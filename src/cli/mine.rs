@@ -61,13 +61,13 @@ pub struct MineArgs {
     /// Only fixes committed on or before this day (UTC) or time
     #[arg(long, value_name = "DATE", value_parser = limits::until)]
     until: Option<Timestamp>,
-    /// Spend at most this long on each source, such as 90s or 1h, trying the most likely fixes first
+    /// Spend at most this long on each source, such as 90s or 1h; the most likely fixes are tried first
     #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     budget: Option<Duration>,
     /// Spend at most this long on all sources together, where it is expected to give the most regressions
     #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     total_budget: Option<Duration>,
-    /// Skip slow and unchanged tests, and most commits far from a fix. A later run without --quick tries them
+    /// Skip slow and unchanged tests, and those that pass at none of a few guessed commits. A later run without --quick tries them
     #[arg(long, conflicts_with = "again")]
     quick: bool,
     /// How many probes run at once [default: one for each core]

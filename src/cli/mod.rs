@@ -2,6 +2,7 @@
 
 mod annotate;
 mod backup;
+mod bisect;
 mod checkout;
 mod cluster;
 mod completions;
@@ -61,6 +62,7 @@ commands! {
     Mine(mine::MineArgs),
     Worker(cluster::WorkerArgs),
     Explain(explain::ExplainArgs),
+    Bisect(bisect::BisectArgs),
     Search(search::SearchArgs),
     Show(show::ShowArgs),
     Run(run::RunArgs),

@@ -1,7 +1,7 @@
 //! One attempt at one repository: it is mined into a scratch store, from which each finished candidate is uploaded.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -87,7 +87,7 @@ impl Worker {
         let engine = self.service.engine()?;
         let folder = engine.jvms.sandbox.folder().map_err(ProbeError::from)?;
         let scratch = self.service.in_folder(folder.home());
-        let store = scratch.store()?;
+        let store = scratch.store()?.with_unfinished_in(self.service.data());
         let commits = mining.commits()?;
 
         let mut known = retry_during_outage(control, || self.dataset.reports(&commits))?;
@@ -104,7 +104,7 @@ impl Worker {
             analyses: assignment.critical,
             executor: None,
             refused: 0,
-            uploaded: known.iter().map(|report| report.commit).collect(),
+            uploaded: known.iter().map(|report| (report.commit, report.clone())).collect(),
         };
         known.iter().for_each(|report| uploader.count(report));
 
@@ -166,13 +166,14 @@ struct Uploader<'a> {
     analyses: bool,
     executor: Option<Executor>,
     refused: usize,
-    uploaded: HashSet<CommitId>,
+    /// A candidate that has gained a test is mined again, and then has another report.
+    uploaded: HashMap<CommitId, CandidateReport>,
 }
 
 impl Uploader<'_> {
     fn upload(&mut self, control: &Control) -> Result<(), ClusterError> {
         for report in self.scratch.store()?.all_reports()? {
-            if self.uploaded.contains(&report.commit) {
+            if self.uploaded.get(&report.commit) == Some(&report) {
                 continue;
             }
             match self.upload_candidate(&report, control) {
@@ -186,7 +187,7 @@ impl Uploader<'_> {
                 }
                 uploaded => uploaded.map(|()| self.count(&report))?,
             }
-            self.uploaded.insert(report.commit);
+            self.uploaded.insert(report.commit, report);
         }
         Ok(())
     }

@@ -33,6 +33,10 @@ impl CommitSet {
         self.0.contains(commit.0)
     }
 
+    pub fn count(&self) -> usize {
+        self.0.count_ones(..)
+    }
+
     /// Newest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = CommitIndex> {
         self.0.ones().map(CommitIndex)

@@ -9,6 +9,7 @@ mod history;
 mod remote;
 mod repo;
 mod tree;
+mod uncommitted;
 mod work_tree;
 
 pub use author::{Author, AuthorError};

@@ -1,6 +1,7 @@
 //! Can a change affect a test? Only if it alters something that the test touched when it last ran.
 
 mod source_coverage;
+mod source_edit;
 mod statements;
 mod usage;
 
@@ -10,6 +11,7 @@ use std::{
 };
 
 pub use source_coverage::SourceCoverage;
+pub use source_edit::SourceEdit;
 pub use statements::MethodEdit;
 pub use usage::{ClassUsage, Inspection, classes_extending_libraries};
 
@@ -35,7 +37,6 @@ pub struct Footprint {
     signatures: HashSet<Name>,
     /// Paths in the tree that were read, listed or looked for.
     pub files: BTreeSet<String>,
-    pub starts_threads: bool,
     /// Whether something was not recorded, so that any change may matter.
     pub is_open: bool,
 }
@@ -64,8 +65,12 @@ impl Footprint {
             self.signatures.insert(signature);
         }
         self.files.extend(recording.files.iter().cloned());
-        self.starts_threads |= recording.starts_threads;
         self.is_open |= !recording.is_complete;
+    }
+
+    /// Whether a class was loaded, or looked for.
+    pub fn has_class(&self, class: &str) -> bool {
+        self.classes.contains(&Name::of(class))
     }
 
     /// The names of the class's methods that ran.
@@ -112,6 +117,15 @@ impl Footprint {
     }
 }
 
+/// Whether a method that ran reads the clock or draws a random number.
+pub fn uses_chance(recording: &Recording, tests: &Compiled) -> bool {
+    recording.classes.iter().map(|class| Name::of(class)).any(|name| {
+        let mut methods = tests.class(name).into_iter().flat_map(|class| &class.info.methods);
+        methods
+            .any(|method| method.uses_chance && recording.spectrum.methods().any(|it| it == (name, method.signature)))
+    })
+}
+
 /// What a test that reads, lists or looks for this path can learn.
 pub fn file_state(layout: &Tree, path: &str) -> (Option<(ContentId, u8)>, Name) {
     let path = &*resolve(layout, path);
@@ -122,7 +136,7 @@ pub fn file_state(layout: &Tree, path: &str) -> (Option<(ContentId, u8)>, Name) 
 }
 
 /// A path with the tree's symbolic links resolved.
-fn resolve(layout: &Tree, path: &str) -> String {
+pub fn resolve(layout: &Tree, path: &str) -> String {
     let mut resolved = String::new();
     let mut links = 0;
     let mut parts: Vec<_> = path.rsplit('/').map(str::to_owned).collect();

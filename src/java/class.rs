@@ -52,6 +52,8 @@ pub struct ClassMember {
     pub declaration: u64,
     /// Of its instructions.
     pub body: u64,
+    /// Whether it reads the clock or draws a random number.
+    pub uses_chance: bool,
 }
 
 impl ClassInfo {
@@ -68,6 +70,7 @@ impl ClassInfo {
             is_constant: attributes.iter().any(|attribute| matches!(attribute.data, AttributeData::ConstantValue(_))),
             declaration: checksum((name, &descriptor, flags, declared(attributes))),
             body: body(attributes, bootstraps),
+            uses_chance: instructions(attributes).any(asks_chance),
             name: name.into(),
             descriptor: descriptor.into(),
         };
@@ -163,6 +166,36 @@ fn body(attributes: &[AttributeInfo], bootstraps: &[BootstrapMethodEntry]) -> u6
         }
     }
     hasher.0.finish()
+}
+
+fn instructions<'a>(attributes: &'a [AttributeInfo<'a>]) -> impl Iterator<Item = &'a Opcode<'a>> {
+    let bytecodes = attributes.iter().filter_map(|attribute| match &attribute.data {
+        AttributeData::Code(code) => code.bytecode.as_ref(),
+        _ => None,
+    });
+    bytecodes.flat_map(|bytecode| &bytecode.opcodes).map(|(_, instruction)| instruction)
+}
+
+/// Libraries are not instrumented, so their sources of random values are known only by their names.
+fn asks_chance(instruction: &Opcode) -> bool {
+    let (Opcode::Invokestatic(call)
+    | Opcode::Invokespecial(call)
+    | Opcode::Invokevirtual(call)
+    | Opcode::Invokeinterface(call, _)) = instruction
+    else {
+        return false;
+    };
+    let class = &*call.class_name;
+    match &*call.name_and_type.name {
+        "currentTimeMillis" | "nanoTime" | "now" | "shuffle" => true,
+        "<init>" if class == "java/util/Date" => call.name_and_type.descriptor == "()V",
+        "getInstance" if class == "java/util/Calendar" => true,
+        method => {
+            method.starts_with("random")
+                || class.ends_with("Faker")
+                || class.contains("Random") && !class.contains("RandomAccess")
+        }
+    }
 }
 
 pub(super) fn bootstraps<'a>(attributes: &'a [AttributeInfo<'a>]) -> &'a [BootstrapMethodEntry<'a>] {

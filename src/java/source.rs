@@ -75,6 +75,8 @@ pub struct Declaration {
     pub uses: Names,
     /// Of all but comments and white space. Not of `members`.
     pub checksum: u64,
+    /// As `checksum`, but without the body of a method or a constructor.
+    pub head: u64,
     /// Of its identifiers alone, with all assertions alike: it stays if only expectations change.
     pub shape: u64,
     pub members: Vec<Declaration>,
@@ -228,10 +230,15 @@ fn declaration(node: Node, range: Range<usize>, bytes: &[u8], depth: usize) -> O
 
     let mut uses = Vec::new();
     let mut checksum = DefaultHasher::new();
+    let mut head = DefaultHasher::new();
+    let head_end = body.filter(|_| kind != Kind::Type).map_or(usize::MAX, |body| body.start_byte());
     let mut shape = DefaultHasher::new();
     for_each_token(node, &members, |token| {
         let token_text = text(token, bytes);
         token_text.hash(&mut checksum);
+        if token.start_byte() < head_end {
+            token_text.hash(&mut head);
+        }
         if is_identifier(token) {
             if token_text.starts_with("assert") { "assert" } else { &token_text }.hash(&mut shape);
             uses.push(Name::of(&token_text));
@@ -259,6 +266,7 @@ fn declaration(node: Node, range: Range<usize>, bytes: &[u8], depth: usize) -> O
         supertypes,
         uses: uses.into_iter().collect(),
         checksum: checksum.finish(),
+        head: head.finish(),
         shape: shape.finish(),
         members,
     })

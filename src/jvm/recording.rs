@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::java::Name;
 
 /// What one run executed and accessed. It is the host's end of `Recording.java`.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Recording {
+    #[serde(default, skip_serializing)]
     pub spectrum: Spectrum,
     /// The project's classes that were loaded, and those that a resident JVM looked up and did not find. For a fresh
     /// JVM, the latter are among `files`.
@@ -16,8 +17,19 @@ pub struct Recording {
     /// The paths in the tree that were read, listed, written or looked for.
     pub files: Vec<String>,
     pub starts_threads: bool,
+    /// Whether a method that ran reads the clock or draws a random number. The host finds this in the class files.
+    #[serde(default)]
+    pub uses_chance: bool,
     /// False if something was not recorded, such as what a child process did.
     pub is_complete: bool,
+}
+
+impl Recording {
+    pub fn without_spectrum(&self) -> Self {
+        let Self { classes, reflected, files, .. } = self;
+        let [classes, reflected, files] = [classes, reflected, files].map(Vec::clone);
+        Self { spectrum: Spectrum::default(), classes, reflected, files, ..*self }
+    }
 }
 
 /// Which test ran which methods and lines. A row is a sorted list of indices into `code`.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Recording;
 use crate::sandbox::{Exit, Folder, MachineFault, Timer};
@@ -37,7 +37,7 @@ pub struct RunReport {
     pub needs_new_jvm: bool,
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     #[default]
     Finished,
@@ -52,7 +52,7 @@ impl Ending {
 }
 
 /// The result of one test method, or of one case of a parameterised method.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Case {
     pub status: CaseStatus,
     /// The test method, or None for the class as a whole.
@@ -96,7 +96,7 @@ impl Case {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CaseStatus {
     Passed,

@@ -116,9 +116,10 @@ impl TestRunner {
         let jdk = self.jvms.jdk(jdk, control)?;
         let mut java = self.java(&jdk, launch);
         java.args(self.jvms.agent_options(&jdk, None, control)?);
-        // The JDK's caches would keep old loaders alive, and JDK 8 does not grow its table of classes.
+        // The JDK's caches would keep old loaders alive, and JDK 8 does not grow its tables of classes and names.
         java.args(["-XX:SoftRefLRUPolicyMSPerMB=0", "-XX:MetaspaceSize=128m"]);
         java.args(["-XX:+UnlockExperimentalVMOptions", "-XX:PredictedLoadedClassCount=20000"]);
+        java.args(["-XX:SymbolTableSize=300007"]);
         java.args(["-cp", &self.core_path(&jdk, control)?, "regminer.Resident"]);
         Wire::start(&self.jvms.sandbox, &java, control)
     }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// How to run a test. Any kind of JVM goes with any kind of coverage.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RunSpec {
@@ -14,7 +16,7 @@ pub struct RunSpec {
 }
 
 /// How a run is isolated from the runs before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JvmKind {
     /// A new class loader in a JVM that keeps running.
     Resident,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     effort::Effort,
+    journal::Journal,
     prober::{Build, Prober, TestSelection, TestSource, if_built},
     triggering::TriggeringTest,
 };
@@ -12,7 +13,7 @@ use crate::{
     impact::Footprint,
     jvm::CaseStatus,
     model::{DropReason, Verdict},
-    probe::{Breadth, BuildError, BuildFailure, Flakiness, JvmKind, ProbeError, Run, Timeouts},
+    probe::{Breadth, BuildError, BuildFailure, Flakiness, JvmKind, ProbeError, Run, Sampler, Timeouts},
 };
 
 /// Why the look at a test has ended without making it a triggering test.
@@ -54,13 +55,13 @@ impl From<ProbeError> for Rejection {
 /// A test that has passed at the fix.
 pub(super) struct Passed {
     pub test: TriggeringTest,
-    pub footprint: Footprint,
     pub log: String,
 }
 
 /// Runs the tests of one fix.
 pub(super) struct FixRunner<'p, P> {
     pub prober: &'p mut P,
+    pub journal: &'p mut Journal,
     pub fix: CommitIndex,
     pub effort: Effort,
     /// The time of all its runs.
@@ -68,8 +69,8 @@ pub(super) struct FixRunner<'p, P> {
 }
 
 impl<'p, P: Prober> FixRunner<'p, P> {
-    pub fn new(prober: &'p mut P, fix: CommitIndex, effort: Effort) -> Self {
-        Self { prober, fix, effort, time: Duration::ZERO }
+    pub fn new(prober: &'p mut P, journal: &'p mut Journal, fix: CommitIndex, effort: Effort) -> Self {
+        Self { prober, journal, fix, effort, time: Duration::ZERO }
     }
 
     pub fn run(
@@ -79,7 +80,8 @@ impl<'p, P: Prober> FixRunner<'p, P> {
         jvm: JvmKind,
         limit: Duration,
     ) -> Result<Run, ProbeError> {
-        let run = self.prober.run(build, tests, jvm, limit)?.remove(0);
+        let key = format!("validate {tests:?} {jvm:?} {}", build.key());
+        let run = self.journal.run(&key, || self.prober.run(build, tests, jvm, limit))?.remove(0);
         self.time += run.time();
         Ok(run)
     }
@@ -116,6 +118,14 @@ impl<'p, P: Prober> FixRunner<'p, P> {
 
     /// Goes on from `first_run`. A test that fails in a resident JVM gets a fresh one.
     pub fn require_pass(&mut self, build: &P::Build, source: &TestSource, first: Run) -> Result<Passed, Rejection> {
+        let mut flakiness = Flakiness::NONE;
+        flakiness.observe_run(&first);
+        if matches!(first.verdict, Verdict::Fail { .. }) && flakiness.may_be_unsteady() {
+            let again = Sampler::second_chance().run(|| self.first_run(build, source).map(|run| vec![run]))?;
+            if again.last_round().any(Verdict::is_pass) {
+                return Err(Rejection::dropped(DropReason::Flaky, format!("at rfc, on some runs: {}", first.verdict)));
+            }
+        }
         let jvm =
             if matches!(first.verdict, Verdict::Pass | Verdict::Hang) { JvmKind::Resident } else { JvmKind::Fresh };
         let run = match jvm {
@@ -125,6 +135,7 @@ impl<'p, P: Prober> FixRunner<'p, P> {
         if !run.verdict.is_pass() {
             return Err(self.diagnose(build, source, &run.verdict)?);
         }
+        flakiness.observe_run(&run);
         let mut footprint = Footprint::default();
         footprint.add(run.report.recording.as_ref());
         let resources = (!footprint.is_open).then(|| footprint.files.clone());
@@ -132,13 +143,13 @@ impl<'p, P: Prober> FixRunner<'p, P> {
             source: TestSource { resources, ..source.clone() },
             rfc: self.fix,
             jvm,
-            sweeps: true,
             timeouts: Timeouts::for_passing_time(run.time()),
-            flakiness: Flakiness::NONE,
+            flakiness,
             runs_at_buggy: Vec::new(),
+            suspects: Vec::new(),
             points: Vec::new(),
         };
-        Ok(Passed { test, footprint, log: run.log() })
+        Ok(Passed { test, log: run.log() })
     }
 
     /// The test does not pass at the fix. Did we cut away something that it needs, or does it need a sibling?

@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
     changes::{Changes, is_production},
-    potential::message_score,
+    potential::{Features, message_score},
 };
 use crate::{
     build::plan::is_build_file,
     git::{self, CommitIndex, File, GitError, History, Repo},
-    java::{self, Declaration, JavaSource, Name, Role, Sources},
+    impact::SourceEdit,
+    java::{self, Declaration, JavaSource, Name, Names, Role, Sources},
     model::{Mark, TestId},
 };
 
@@ -28,11 +29,13 @@ pub(super) struct CandidateTest {
     /// Stands in for the origin's file, if that lacks the test.
     pub written: Option<File>,
     checksum: u64,
+    /// The identifiers in its method.
+    uses: Names,
 }
 
 impl CandidateTest {
     pub fn new(test: TestId, path: &str, origin: CommitIndex, mark: Option<Mark>) -> Self {
-        Self { test, path: path.to_owned(), origin, mark, written: None, checksum: 0 }
+        Self { test, path: path.to_owned(), origin, mark, written: None, checksum: 0, uses: Names::default() }
     }
 
     /// As a model has written it, in its own version of the file.
@@ -73,6 +76,8 @@ pub(super) struct Candidate {
     /// The files changed, outside the tests.
     pub production: Vec<String>,
     pub message_score: f64,
+    /// The chance that it fixes a regression.
+    pub potential: f64,
     /// Whether any of those files deals with threads.
     pub is_concurrent: bool,
     /// An older commit on another branch that adds the same tests and changes the same files.
@@ -89,6 +94,7 @@ impl Candidate {
             later: Vec::new(),
             production: Vec::new(),
             message_score: 0.0,
+            potential: 0.0,
             is_concurrent: false,
             twin_of: None,
         }
@@ -134,11 +140,19 @@ impl Scanner<'_> {
             return Ok(None);
         }
         let mut is_concurrent = false;
+        let mut features = Features { message_score, files: production.len(), ..Features::default() };
+        let mut new_names = Vec::new();
         for change in self.changes[commit].iter().filter(|it| it.path.ends_with(".java") && is_production(&it.path)) {
             for file in change.old.iter().chain(&change.new) {
                 is_concurrent = is_concurrent || self.sources.get(file)?.is_concurrent;
             }
+            let edit = SourceEdit::of_change(change, self.sources)?;
+            features.changes_body |= !edit.bodies.is_empty();
+            features.declarations += edit.declarations.len();
+            let old = change.old.as_ref().map(|file| self.sources.get(file)).transpose()?.unwrap_or_default();
+            new_names.extend(edit.declarations.into_iter().filter(|name| !old.names.contains(*name)));
         }
+        features.tests_old_code = tests.iter().any(|test| !new_names.iter().any(|name| test.uses.contains(*name)));
         let mut later = Vec::new();
         for test in self.expected.iter().filter(|test| !tests.iter().any(|it| it.test.is_same_method(test))) {
             later.extend(self.next_change_to(test, commit)?);
@@ -150,6 +164,7 @@ impl Scanner<'_> {
             later,
             production,
             message_score,
+            potential: features.potential(),
             is_concurrent,
             ..Candidate::without_tests(commit)
         }))
@@ -266,6 +281,7 @@ impl Scanner<'_> {
                             .then_some(Mark::ExpectationChanged),
                         written: None,
                         checksum: test.checksum,
+                        uses: test.uses.clone(),
                     }
                 }));
             }

@@ -1,17 +1,19 @@
 //! Shortcuts only propose. Here the four versions are compiled from their sources, with no cache, and run in
-//! fresh JVMs, from the very files and recipes that go into the package.
+//! fresh JVMs, from the very files and recipes that go into the package. A test that may end otherwise from run to run
+//! also gets a series of cheap runs at each.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use super::{
     culprit::Culprit,
+    journal::Journal,
     prober::{Build, Prober, TestSelection},
     triggering::{ProbeResult, TriggeringTest},
 };
 use crate::{
-    git::{CommitIndex, History},
+    git::CommitIndex,
     model::{Verdict, Version, Versions},
-    probe::{BuildError, Flakiness, JvmKind, ProbeError, Sampler},
+    probe::{BuildError, Flakiness, JvmKind, ProbeError, Sample, Sampler, Timeouts},
 };
 
 /// The versions with the bug go first, as their rates decide how many clean runs the others need. rfc comes before wc,
@@ -51,13 +53,12 @@ pub(super) struct Contradiction {
 /// `tests` share their rfc, and the commit and module where they were written.
 pub(super) fn confirm<P: Prober>(
     prober: &mut P,
-    history: &History,
-    tests: &[&TriggeringTest],
+    journal: &mut Journal,
+    tests: Vec<TriggeringTest>,
     culprit: &Culprit,
+    commits: &Versions<CommitIndex>,
 ) -> Result<Confirmation<P>, ProbeError> {
-    let rfc = tests[0].rfc;
-    let commits = Versions { wc: culprit.wc, ric: culprit.ric, buggy: history.parents(rfc)[0], rfc };
-    match confirm_versions(prober, tests, culprit, &commits) {
+    match confirm_versions(prober, journal, tests, culprit, commits) {
         Ok(confirmed) => Ok(Confirmation::Confirmed(confirmed.into())),
         Err(Failure::Error(error)) => Err(error),
         Err(Failure::At(version, result)) => {
@@ -72,9 +73,9 @@ enum Failure {
     Error(ProbeError),
 }
 
-impl From<ProbeError> for Failure {
-    fn from(error: ProbeError) -> Self {
-        Self::Error(error)
+impl<E: Into<ProbeError>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
     }
 }
 
@@ -84,72 +85,110 @@ fn require<T>(built: Result<T, BuildError>, version: Version) -> Result<T, Failu
 
 fn confirm_versions<P: Prober>(
     prober: &mut P,
-    tests: &[&TriggeringTest],
+    journal: &mut Journal,
+    tests: Vec<TriggeringTest>,
     culprit: &Culprit,
     commits: &Versions<CommitIndex>,
 ) -> Result<Confirmed<P>, Failure> {
     let sources: Vec<_> = tests.iter().map(|test| &test.source).collect();
     let mut migrator = require(prober.migrator(&sources), Version::Rfc)?;
-    let limit = tests.iter().map(|test| test.timeouts).fold(tests[0].timeouts, Ord::max).confirmation();
+    let timeouts = tests.iter().map(|test| test.timeouts).fold(tests[0].timeouts, Ord::max);
     let builds = Versions::try_from_fn(|version| {
         // ric goes on from wc's migration, so that the two differ in nothing else if that is possible.
         if version != Version::Ric {
             prober.reset(&mut migrator);
         }
         let mut build = require(prober.build(&mut migrator, commits[version]), version)?;
-        build.set_timeout(limit);
+        build.set_timeout(timeouts.confirmation());
         Ok::<_, Failure>(build)
     })?;
 
-    let mut flakiness = tests.iter().map(|test| test.flakiness).fold(Flakiness::NONE, Flakiness::combined);
-    let mut results = BTreeMap::<Version, FreshRuns>::new();
+    let mut flakiness = tests.iter().map(|test| test.flakiness).fold(tests[0].flakiness, Flakiness::combined);
+    let needs_fresh_jvm = tests.iter().any(|test| test.jvm == JvmKind::Fresh);
+    let cheap_jvm = if needs_fresh_jvm { JvmKind::Fresh } else { JvmKind::Resident };
+    let mut results = BTreeMap::<Version, VersionRuns>::new();
     for version in ORDER_OF_RUNS {
         // Where the fix follows the break at once, ric is buggy.
-        let runs = if version == Version::Buggy && builds.buggy.is_same_as(&builds.ric) {
-            results[&Version::Ric].clone()
-        } else {
-            run_afresh(prober, &builds[version], version, limit, &mut flakiness)?
+        let same = results.iter().find(|(other, _)| builds[**other].is_same_as(&builds[version]));
+        let runs = match same.filter(|(other, _)| other.has_bug() == version.has_bug()) {
+            Some((_, runs)) => runs.clone(),
+            None => CleanVersion { prober, journal, version, build: &builds[version], clean: None, timeouts }
+                .check(&mut flakiness, cheap_jvm)?,
         };
         results.insert(version, runs);
     }
     let versions = builds.map(|version, build| {
-        let FreshRuns { mut verdicts, log } = results[&version].clone();
+        let VersionRuns { mut verdicts, log } = results[&version].clone();
         if version == Version::Buggy && flakiness.is_race() {
             verdicts.extend(tests[0].runs_at_buggy.iter().cloned());
         }
         let verdict = Verdict::of_runs(&verdicts);
         ConfirmedVersion { commit: commits[version], build, verdict, runs: verdicts, log }
     });
-    let tests = tests.iter().map(|test| (*test).clone()).collect();
     Ok(Confirmed { tests, culprit: culprit.clone(), versions, migrator, flakiness })
 }
 
 #[derive(Clone)]
-struct FreshRuns {
+struct VersionRuns {
     /// Of the first test.
     verdicts: Vec<Verdict>,
     /// Of a failure, if there was one.
     log: String,
 }
 
-fn run_afresh<P: Prober>(
-    prober: &mut P,
-    build: &P::Build,
+/// One version, which is compiled from its sources when the first run is not in the journal.
+struct CleanVersion<'a, P: Prober> {
+    prober: &'a mut P,
+    journal: &'a mut Journal,
     version: Version,
-    limit: Duration,
-    flakiness: &mut Flakiness,
-) -> Result<FreshRuns, Failure> {
-    let clean = require(prober.rebuild(build), version)?;
-    let sample = Sampler::confirming(version, *flakiness)
-        .run(|| prober.run(&clean, TestSelection::All, JvmKind::Fresh, limit))?;
-    let log = sample.deciding_run().log();
-    for verdict in sample.verdicts() {
-        if !version.expects(&verdict) {
-            return Err(Failure::At(version, ProbeResult::probed(verdict, log)));
+    build: &'a P::Build,
+    clean: Option<P::Build>,
+    timeouts: Timeouts,
+}
+
+impl<P: Prober> CleanVersion<'_, P> {
+    fn check(mut self, flakiness: &mut Flakiness, cheap_jvm: JvmKind) -> Result<VersionRuns, Failure> {
+        let version = self.version;
+        let mut verdicts = Vec::new();
+        let mut is_doubted = false;
+        // The rate of a known race has to be that of fresh JVMs, as in a replay.
+        let series = Sampler::steadiness(version, *flakiness).filter(|_| !version.has_bug() || !flakiness.is_race());
+        if let Some(series) = series {
+            let sample = self.sample(series, "series", cheap_jvm)?;
+            for (place, verdict) in sample.verdicts().into_iter().enumerate() {
+                // A test that always does otherwise in a resident JVM says nothing about a fresh one.
+                is_doubted |= !version.expects(&verdict);
+                if matches!(verdict, Verdict::Flaky { .. }) {
+                    self.judge(verdict, &sample, flakiness)?;
+                    verdicts.extend(sample.runs_of_first_test().iter().filter(|_| place == 0).cloned());
+                }
+            }
+        }
+        let sample = self.sample(Sampler::confirming(version, *flakiness, is_doubted), "fresh", JvmKind::Fresh)?;
+        sample.verdicts().into_iter().try_for_each(|verdict| self.judge(verdict, &sample, flakiness))?;
+        verdicts.splice(..0, sample.runs_of_first_test().iter().cloned());
+        Ok(VersionRuns { verdicts, log: sample.deciding_run().log() })
+    }
+
+    fn judge(&self, verdict: Verdict, sample: &Sample, flakiness: &mut Flakiness) -> Result<(), Failure> {
+        if !self.version.expects(&verdict) {
+            return Err(Failure::At(self.version, ProbeResult::probed(verdict, sample.deciding_run().log())));
         }
         flakiness.observe(&verdict);
+        Ok(())
     }
-    Ok(FreshRuns { verdicts: sample.runs_of_first_test().to_vec(), log })
+
+    fn sample(&mut self, sampler: Sampler, purpose: &str, jvm: JvmKind) -> Result<Sample, Failure> {
+        let Self { prober, journal, version, build, clean, timeouts } = self;
+        let key = format!("{purpose} {version} {}", build.key());
+        let limit = if jvm == JvmKind::Fresh { timeouts.confirmation() } else { timeouts.search() };
+        sampler.run(|| {
+            journal.run(&key, || {
+                let built = clean.take().map_or_else(|| require(prober.rebuild(build), *version), Ok)?;
+                Ok(prober.run(clean.insert(built), TestSelection::All, jvm, limit)?)
+            })
+        })
+    }
 }
 
 #[cfg(test)]
@@ -162,23 +201,32 @@ mod tests {
         let test = prober.validate().triggering.remove(0);
         let culprit = Culprit { ric: CommitIndex(2), wc: CommitIndex(3), hidden: Vec::new() };
         prober.runs.clear();
-        confirm(prober, &prober.history(), &[&test], &culprit).unwrap()
+        let commits = culprit.versions(&prober.history(), test.rfc);
+        confirm(prober, &mut Journal::default(), vec![test], &culprit, &commits).unwrap()
     }
 
     #[test]
-    fn each_version_is_compiled_afresh_and_run_three_times_in_fresh_jvms() {
+    fn each_version_of_a_steady_test_is_compiled_afresh_and_run_once_in_a_fresh_jvm() {
         let mut prober = FakeProber::new(&[("a", "pffp")]);
         assert!(matches!(confirmation(&mut prober), Confirmation::Confirmed(_)));
         assert!(prober.runs.iter().all(|run| run.is_clean && run.jvm == JvmKind::Fresh));
-        assert_eq!(Vec::from_iter(prober.runs.iter().map(|run| run.commit.0)), [2, 2, 2, 1, 1, 1, 0, 0, 0, 3, 3, 3]);
+        assert_eq!(Vec::from_iter(prober.runs.iter().map(|run| run.commit.0)), [2, 1, 0, 3]);
+    }
+
+    #[test]
+    fn a_test_with_threads_that_seldom_passes_at_ric_or_buggy_is_a_race() {
+        // The fake race passes every fortieth run.
+        for timeline in ["pofp", "pfop"] {
+            let mut prober = FakeProber::new(&[("a", timeline)]).using_chance();
+            let Confirmation::Confirmed(confirmed) = confirmation(&mut prober) else { panic!("it was not confirmed") };
+            assert!(confirmed.flakiness.is_race(), "{timeline}");
+        }
     }
 
     #[test]
     fn any_version_that_does_otherwise_in_a_fresh_jvm_is_a_contradiction() {
         use Version::{Buggy, Rfc, Ric, Wc};
-        for (fresh, version) in
-            [("fffp", Rfc), ("rffp", Rfc), ("ppfp", Buggy), ("pfpp", Ric), ("pfup", Ric), ("pffr", Wc)]
-        {
+        for (fresh, version) in [("fffp", Rfc), ("ppfp", Buggy), ("pfpp", Ric), ("pfup", Ric), ("pfff", Wc)] {
             match confirmation(&mut FakeProber::new(&[("a", "pffp")]).in_fresh_jvms(&[("a", fresh)])) {
                 Confirmation::Contradicted(contradiction) => assert_eq!(contradiction.version, version, "{fresh}"),
                 Confirmation::Confirmed(_) => panic!("{fresh} was confirmed"),

@@ -12,18 +12,18 @@ use std::{
 
 use super::{
     candidates::CandidateTest,
-    potential::Churn,
     prober::{Build, Prober, TestModule, TestSelection, TestSource},
 };
 use crate::{
     build::plan::Module,
-    git::{CommitIndex, ContentId, History, Repo, Tree},
+    git::{CommitIndex, ContentId, FileChange, History, Repo, Tree},
     impact::{Footprint, FootprintState},
     java::Sources,
-    model::{Control, EngineKind, Recipe, TestId},
+    model::{CommitId, Control, Digest, EngineKind, Recipe, TestId, Verdict},
     probe::{
-        Base, Breadth, BuildError, BuildFailure, Compile, Engine, EngineChoice, Executor, JvmKind, MigratedTests,
-        PlannedTree, Prepared, ProbeError, Run, RunSpec, RunnableVersion, TestIndex, TestMigrator, jdk,
+        Base, Breadth, BuildError, BuildFailure, Compile, Dependencies, Engine, EngineChoice, Executor, JvmKind,
+        MigratedTests, PlannedTree, Prepared, ProbeError, Run, RunSpec, RunnableVersion, Sampler, TestIndex,
+        TestMigrator, jdk,
     },
 };
 
@@ -36,9 +36,12 @@ pub(super) struct WorkerContext<'a> {
     pub repo: &'a Repo,
     pub history: &'a History,
     pub control: &'a Control,
-    churn: &'a Churn<'a>,
     /// False only to measure what migration is worth.
     pub migrates: bool,
+    /// If set, a run that fails in any other way may have done so by chance, and is repeated a few times.
+    pub only_failure: Option<Verdict>,
+    /// The tests of a sweep ask for those of one commit in turn.
+    last_changes: Option<(CommitIndex, Vec<FileChange>)>,
     probes: &'a AtomicU64,
     /// Newest first.
     recent: VecDeque<PlannedCommit>,
@@ -73,6 +76,7 @@ pub(super) struct Migrator {
 
 pub(super) struct CommitBuild {
     pub commit: CommitIndex,
+    id: CommitId,
     pub planned: Rc<PlannedTree>,
     pub migrated: MigratedTests,
 }
@@ -85,6 +89,7 @@ impl CommitBuild {
     fn with_prepared(&self, prepared: Prepared) -> Self {
         Self {
             commit: self.commit,
+            id: self.id,
             planned: self.planned.clone(),
             migrated: MigratedTests { prepared, ..self.migrated.clone() },
         }
@@ -97,7 +102,6 @@ impl<'a> WorkerContext<'a> {
         engine: &Arc<Engine>,
         repo: &'a Repo,
         history: &'a History,
-        churn: &'a Churn<'a>,
         choice: EngineChoice,
         probes: &'a AtomicU64,
         control: &'a Control,
@@ -108,7 +112,8 @@ impl<'a> WorkerContext<'a> {
             repo,
             history,
             control,
-            churn,
+            only_failure: None,
+            last_changes: None,
             migrates: true,
             probes,
             recent: VecDeque::new(),
@@ -199,7 +204,6 @@ impl Prober for WorkerContext<'_> {
         Ok(self.origin_of(test, None)?.map(|origin| TestModule {
             jdk: origin.planned.plan.jdk,
             runners: origin.index.runners(test.test.class()),
-            needs_build_tool: origin.planned.engine == EngineKind::BuildTool,
         }))
     }
 
@@ -242,7 +246,7 @@ impl Prober for WorkerContext<'_> {
         let plan = |context: &mut Self, jdk| context.planned(commit, jdk);
         jdk::build_on_first_that_works(self, Some(migrator.jdk), plan, |context, planned| {
             let migrated = migrator.test_migrator.migrate(&mut context.executor, &planned, context.control)?;
-            let mut build = CommitBuild { commit, planned, migrated };
+            let mut build = CommitBuild { commit, id: context.history[commit].id, planned, migrated };
             if build.planned.engine == EngineKind::BuildTool {
                 let version = build.runnable();
                 build.migrated.prepared.use_build_tool(version);
@@ -280,15 +284,39 @@ impl Prober for WorkerContext<'_> {
             TestSelection::One(place) => vec![names[place].as_str()],
             TestSelection::Class => vec![names[0].class()],
         };
-        self.executor.run(&build.migrated.prepared, &names, &RunSpec::new(jvm, limit), self.control)
+        let mut run = || self.executor.run(&build.migrated.prepared, &names, &RunSpec::new(jvm, limit), self.control);
+        match &self.only_failure {
+            Some(failure) => Sampler::past_noise(failure, run),
+            None => run(),
+        }
     }
 
-    fn earlier_changes(&self, build: &CommitBuild, footprint: &Footprint) -> Result<usize, ProbeError> {
-        Ok(self.churn.count(footprint, &build.migrated.prepared.tests.upstream, build.commit, self.sources())?)
+    fn dependencies(&self, build: &CommitBuild, footprint: &Arc<Footprint>) -> Option<Arc<Dependencies>> {
+        Dependencies::of_run(&build.migrated.prepared, build.planned.plan.clone(), footprint).map(Arc::new)
+    }
+
+    fn blockers(&self, migrator: &Migrator) -> Option<Arc<Dependencies>> {
+        migrator.test_migrator.blockers()
+    }
+
+    fn may_change(&mut self, dependencies: &Dependencies, commit: CommitIndex) -> Result<bool, ProbeError> {
+        self.control.check()?;
+        let history = self.history;
+        let changes = match self.last_changes.take().filter(|(last, _)| *last == commit) {
+            Some((_, changes)) => changes,
+            None => self.repo.changes(history[history.parents(commit)[0]].id, history[commit].id)?,
+        };
+        let may_change = dependencies.may_change(&changes, self.sources())?;
+        self.last_changes = Some((commit, changes));
+        Ok(may_change)
     }
 }
 
 impl Build for CommitBuild {
+    fn key(&self) -> Digest {
+        Digest::of_json(&(self.id, self.migrated.prepared.tests.key, self.migrated.files.digest(), self.test_names()))
+    }
+
     fn test_names(&self) -> &[TestId] {
         &self.migrated.prepared.recipe.test_names
     }

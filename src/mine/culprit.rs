@@ -2,14 +2,13 @@
 //! the next step, and report what was seen.
 //!
 //! It walks back from a failing commit along every parent, newest first, and does not bisect: a feature
-//! that was absent, then worked for two commits, then broke, is what bisection jumps over. Only commits
-//! that the caller chose to skip are bisected, once there is reason to look among them.
+//! that was absent, then worked for two commits, then broke, is what bisection jumps over.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     git::{CommitIndex, CommitSet, History},
-    model::Verdict,
+    model::{Verdict, Versions},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,8 +17,6 @@ pub(super) enum Seen {
     Fail,
     /// The test cannot be run there.
     Unknown,
-    /// The caller would rather not pay for this probe. Only an optional one may be skipped.
-    Skipped,
 }
 
 impl Seen {
@@ -34,10 +31,7 @@ impl Seen {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum SearchStep {
-    Probe {
-        commit: CommitIndex,
-        is_optional: bool,
-    },
+    Probe(CommitIndex),
     Found(Culprit),
     /// The test passes at no ancestor.
     Exhausted,
@@ -49,6 +43,13 @@ pub(super) struct Culprit {
     pub wc: CommitIndex,
     /// The commits between the two on which the test cannot be run, any of which may be the true culprit.
     pub hidden: Vec<CommitIndex>,
+}
+
+impl Culprit {
+    /// The commits of the regression that `rfc` fixes.
+    pub fn versions(&self, history: &History, rfc: CommitIndex) -> Versions<CommitIndex> {
+        Versions { wc: self.wc, ric: self.ric, buggy: history.parents(rfc)[0], rfc }
+    }
 }
 
 pub(super) struct CulpritSearch<'h> {
@@ -68,7 +69,6 @@ pub(super) struct CulpritSearch<'h> {
 struct Beyond {
     passes: Vec<CommitIndex>,
     unknown: BTreeSet<CommitIndex>,
-    skipped: BTreeSet<CommitIndex>,
     /// Whether the failure may have been inherited along another path.
     goes_on: bool,
 }
@@ -81,10 +81,9 @@ impl<'h> CulpritSearch<'h> {
         Self { history, start, seen, open, cleared: None, failing: Vec::new() }
     }
 
-    /// An earlier report on the same commit may be corrected.
     pub fn report(&mut self, commit: CommitIndex, seen: Seen) {
-        let before = self.seen.insert(commit, seen);
-        if seen == Seen::Pass || before == Some(Seen::Pass) {
+        self.seen.insert(commit, seen);
+        if seen == Seen::Pass {
             let passes = self.seen.iter().filter(|(_, seen)| **seen == Seen::Pass).map(|(commit, _)| *commit);
             self.cleared = Some(self.history.ancestors(passes));
         }
@@ -102,9 +101,6 @@ impl<'h> CulpritSearch<'h> {
             let beyond = self.beyond(ric);
             let direct = self.history.parents(ric).iter().find(|parent| beyond.passes.contains(parent));
             let Some(&wc) = direct.or(beyond.passes.iter().min()) else { continue };
-            if let Some(&commit) = beyond.skipped.iter().nth(beyond.skipped.len() / 2) {
-                return SearchStep::Probe { commit, is_optional: false };
-            }
             let culprit = Culprit { ric, wc, hidden: beyond.unknown.into_iter().collect() };
             if !beyond.goes_on {
                 return SearchStep::Found(culprit);
@@ -113,11 +109,9 @@ impl<'h> CulpritSearch<'h> {
             fallback.get_or_insert(culprit);
         }
         match (self.open.first(), fallback) {
-            (Some(&commit), _) => SearchStep::Probe { commit, is_optional: !self.is_cleared(commit) },
+            (Some(&commit), _) => SearchStep::Probe(commit),
             (None, Some(culprit)) => SearchStep::Found(culprit),
-            (None, None) => self
-                .just_before_failures()
-                .map_or(SearchStep::Exhausted, |commit| SearchStep::Probe { commit, is_optional: false }),
+            (None, None) => SearchStep::Exhausted,
         }
     }
 
@@ -125,17 +119,12 @@ impl<'h> CulpritSearch<'h> {
         self.cleared.as_ref().is_some_and(|cleared| cleared.contains(commit))
     }
 
-    /// What was seen there. A skipped commit that may be wc has to be probed after all.
-    fn seen_at(&self, commit: CommitIndex) -> Option<Seen> {
-        self.seen.get(&commit).copied().filter(|seen| *seen != Seen::Skipped || !self.is_cleared(commit))
-    }
-
     fn retrace(&mut self) {
         let mut open = BTreeSet::new();
         let mut failing = Vec::new();
         let mut queue = BTreeSet::from([self.start]);
         while let Some(commit) = queue.pop_first() {
-            match self.seen_at(commit) {
+            match self.seen.get(&commit).copied() {
                 None => drop(open.insert(commit)),
                 Some(Seen::Pass) => {}
                 Some(Seen::Fail) if self.is_cleared(commit) => {}
@@ -153,28 +142,17 @@ impl<'h> CulpritSearch<'h> {
         let mut beyond = Beyond::default();
         let mut queue: BTreeSet<CommitIndex> = self.history.parents(failing).iter().copied().collect();
         while let Some(commit) = queue.pop_first() {
-            match self.seen_at(commit) {
+            match self.seen.get(&commit).copied() {
                 Some(Seen::Pass) => beyond.passes.push(commit),
                 Some(Seen::Fail) => beyond.goes_on |= !self.is_cleared(commit),
                 None => beyond.goes_on = true,
-                Some(seen) => {
-                    if !self.is_cleared(commit) {
-                        if seen == Seen::Skipped { &mut beyond.skipped } else { &mut beyond.unknown }.insert(commit);
-                    }
+                Some(Seen::Unknown) => {
+                    beyond.unknown.extend((!self.is_cleared(commit)).then_some(commit));
                     queue.extend(self.history.parents(commit));
                 }
             }
         }
         beyond
-    }
-
-    /// If the test ever passed, it most likely did right after its feature came: between the oldest failure
-    /// and the newest commit before that at which it cannot run. Gives the middle one skipped there.
-    fn just_before_failures(&self) -> Option<CommitIndex> {
-        let (oldest_failure, _) = self.seen.iter().rfind(|(_, seen)| **seen == Seen::Fail)?;
-        let older = self.seen.range(oldest_failure..).skip(1).take_while(|(_, seen)| **seen == Seen::Skipped);
-        let skipped: Vec<CommitIndex> = older.map(|(commit, _)| *commit).collect();
-        skipped.get(skipped.len() / 2).copied()
     }
 }
 
@@ -186,28 +164,27 @@ mod tests {
     use crate::mine::fake::{self, parents_on_line as line};
 
     /// `truth` has a letter for each commit, newest first: pass, fail or unknown.
-    fn search(parents: &[Vec<usize>], truth: &str, skips: impl Fn(usize) -> bool) -> Option<Culprit> {
+    fn search(parents: &[Vec<usize>], truth: &str) -> Option<Culprit> {
         let history = fake::graph(parents);
         let mut search = CulpritSearch::new(&history, CommitIndex(0));
-        for _ in 0..=2 * truth.len() {
-            let (commit, is_optional) = match search.step() {
-                SearchStep::Probe { commit, is_optional } => (commit, is_optional),
+        for _ in 0..=truth.len() {
+            let commit = match search.step() {
+                SearchStep::Probe(commit) => commit,
                 SearchStep::Found(culprit) => return Some(culprit),
                 SearchStep::Exhausted => return None,
             };
             let seen = match truth.as_bytes()[commit.0] {
-                _ if is_optional && skips(commit.0) => Seen::Skipped,
                 b'p' => Seen::Pass,
                 b'f' => Seen::Fail,
                 _ => Seen::Unknown,
             };
             search.report(commit, seen);
         }
-        panic!("no commit is asked for more than twice");
+        panic!("no commit is asked for twice");
     }
 
     fn on_line(truth: &str) -> Option<Culprit> {
-        search(&line(truth.len()), truth, |_| false)
+        search(&line(truth.len()), truth)
     }
 
     fn exact(ric: usize, wc: usize) -> Option<Culprit> {
@@ -241,7 +218,7 @@ mod tests {
     /// 1 merges the branch 2, 4 into the line 3, 5; both come from 6, which comes from 7.
     fn on_merge(truth: &str) -> Option<Culprit> {
         let parents = [vec![1], vec![3, 2], vec![4], vec![5], vec![6], vec![6], vec![7], vec![]];
-        search(&parents, truth, |_| false)
+        search(&parents, truth)
     }
 
     #[test]
@@ -260,16 +237,6 @@ mod tests {
         assert_eq!(on_merge("fffpfffp"), exact(1, 3));
     }
 
-    #[test]
-    fn a_corrected_report_resumes_the_search() {
-        let history = fake::line(4);
-        let mut search = CulpritSearch::new(&history, CommitIndex(0));
-        search.report(CommitIndex(1), Seen::Pass);
-        assert_eq!(Some(search.step()), exact(0, 1).map(SearchStep::Found));
-        search.report(CommitIndex(1), Seen::Fail);
-        assert_eq!(search.step(), SearchStep::Probe { commit: CommitIndex(2), is_optional: true });
-    }
-
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -283,21 +250,12 @@ mod tests {
         }
 
         #[test]
-        fn skipping_does_not_change_the_answer_for_a_single_break(truth in "f[fu]{0,20}p[pu]{0,20}p", stride in 2..9usize) {
-            let skips = |commit| commit % stride != 0 && commit + 1 < truth.len();
-            prop_assert_eq!(search(&line(truth.len()), &truth, skips), on_line(&truth));
-        }
-
-        #[test]
         fn in_any_graph_a_pass_that_can_be_reached_gives_a_sound_culprit(
             truth in "f[fffuup]{1,24}",
             jumps in prop::collection::vec(0..6usize, 25),
         ) {
-            let mut parents = line(truth.len());
-            for (commit, own) in parents.iter_mut().enumerate() {
-                own.extend(Some(commit + jumps[commit]).filter(|&other| other > commit + 1 && other < truth.len()));
-            }
-            let found = search(&parents, &truth, |_| false);
+            let parents = fake::parents_with_jumps(truth.len(), &jumps);
+            let found = search(&parents, &truth);
             prop_assert_eq!(found.is_some(), truth.contains('p'));
             if let Some(Culprit { ric: CommitIndex(ric), wc: CommitIndex(wc), hidden }) = found {
                 let at = |commit: usize| truth.as_bytes()[commit];

@@ -1,19 +1,21 @@
 //! A prober for unit tests, whose project is a table of what each test does at each commit.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use super::{
     candidates::{Candidate, CandidateTest},
     effort::Effort,
+    journal::Journal,
     prober::{Build, Prober, TestModule, TestSelection, TestSource},
-    validate::{Validated, Validator},
+    triggering::Validated,
+    validate::Validator,
 };
 use crate::{
     git::{Commit, CommitIndex, History},
     impact::{Footprint, FootprintState},
     jvm::{Recording, RunReport},
-    model::{CommitId, Signature, TestId, Verdict},
-    probe::{BuildError, BuildFailure, JvmKind, ProbeError, Run},
+    model::{CommitId, Digest, Signature, TestId, Verdict},
+    probe::{BuildError, BuildFailure, Dependencies, JvmKind, ProbeError, Run},
     sandbox::{MachineFault, SandboxError},
 };
 
@@ -28,18 +30,48 @@ pub fn parents_on_line(length: usize) -> Vec<Vec<usize>> {
     (1..=length).map(|parent| Vec::from_iter((parent < length).then_some(parent))).collect()
 }
 
+/// A line in which a commit may also have the commit that is `jumps` further back as a parent.
+pub fn parents_with_jumps(length: usize, jumps: &[usize]) -> Vec<Vec<usize>> {
+    let mut parents = parents_on_line(length);
+    for (commit, own) in parents.iter_mut().enumerate() {
+        own.extend(Some(commit + jumps[commit]).filter(|&other| other > commit + 1 && other < length));
+    }
+    parents
+}
+
+/// Of a `p`ass, a `h`ang, an `u`nbuildable commit, or else a failure whose message is the letter.
+pub fn verdict(letter: u8) -> Verdict {
+    let message = char::from(letter).into();
+    match letter {
+        b'p' => Verdict::Pass,
+        b'h' => Verdict::Hang,
+        b'u' => Verdict::Unbuildable { reason: message },
+        _ => Verdict::Fail { signature: Signature { exception: "Error".into(), message, frame: None } },
+    }
+}
+
 pub fn line(length: usize) -> History {
     graph(&parents_on_line(length))
 }
 
 /// For each test, a letter for each commit of a line, starting at the fix: `p`ass, `f`ail, `h`ang, `u`nbuildable,
-/// `k`illed, or a `r`ace that fails every second run.
-type Timelines = [(&'static str, &'static str)];
+/// `k`illed, a `r`ace that fails every second run, or one that fails `o`ften: all but every fortieth.
+type Timelines<'a> = [(&'a str, &'a str)];
 
+fn owned(timelines: &Timelines) -> impl Iterator<Item = (String, String)> {
+    timelines.iter().map(|(name, letters)| (name.to_string(), letters.to_string()))
+}
+
+#[derive(Default)]
 pub struct FakeProber {
-    timelines: Vec<(&'static str, &'static str)>,
+    timelines: Vec<(String, String)>,
     /// For the tests that do something else after a clean build or in a fresh JVM.
-    fresh: HashMap<&'static str, &'static str>,
+    fresh: HashMap<String, String>,
+    uses_chance: bool,
+    /// The number of a run that fails whatever its letter.
+    pub failing_run: Option<usize>,
+    /// From the run with this number on, the machine kills each.
+    pub killed_from_run: Option<usize>,
     pub runs: Vec<FakeRun>,
 }
 
@@ -60,11 +92,15 @@ pub struct FakeBuild {
 
 impl FakeProber {
     pub fn new(timelines: &Timelines) -> Self {
-        Self { timelines: timelines.to_vec(), fresh: HashMap::new(), runs: Vec::new() }
+        Self { timelines: owned(timelines).collect(), ..Self::default() }
+    }
+
+    pub fn using_chance(self) -> Self {
+        Self { uses_chance: true, ..self }
     }
 
     pub fn in_fresh_jvms(self, timelines: &Timelines) -> Self {
-        Self { fresh: timelines.iter().copied().collect(), ..self }
+        Self { fresh: owned(timelines).collect(), ..self }
     }
 
     pub fn history(&self) -> History {
@@ -73,14 +109,18 @@ impl FakeProber {
 
     /// Validates the newest commit as a fix that brings all the tests.
     pub fn validate(&mut self) -> Validated {
+        self.validate_with(&mut Journal::default()).unwrap()
+    }
+
+    pub fn validate_with(&mut self, journal: &mut Journal) -> Result<Validated, ProbeError> {
         let fix = CommitIndex(0);
-        let test = |(name, _): &(&str, &str)| CandidateTest::new(TestId::new("T", name), "T.java", fix, None);
+        let test = |(name, _): &(String, String)| CandidateTest::new(TestId::new("T", name), "T.java", fix, None);
         let tests: Vec<_> = self.timelines.iter().map(test).collect();
         let candidate = Candidate { is_concurrent: true, ..Candidate::without_tests(fix) };
         let history = self.history();
-        let mut validator = Validator::new(self, &history, &candidate, Effort::Full);
-        validator.validate(&tests).unwrap();
-        validator.validated
+        let mut validator = Validator::new(self, journal, &history, &candidate, Effort::Full);
+        validator.validate(&tests)?;
+        Ok(validator.validated)
     }
 
     fn letter(&self, test: &TestId, commit: CommitIndex, is_fresh: bool) -> u8 {
@@ -97,27 +137,27 @@ impl FakeProber {
 
     /// Of several tests as one run, as for a class.
     fn run_together(&self, tests: &[TestId], commit: CommitIndex, jvm: JvmKind) -> Result<Run, ProbeError> {
-        let mut report = RunReport { recording: Some(Recording::default()), ..RunReport::default() };
-        let mut verdict = Verdict::Pass;
+        let recording = Some(Recording { uses_chance: self.uses_chance, is_complete: true, ..Recording::default() });
+        let mut report = RunReport { recording, ..RunReport::default() };
+        let mut worst = Verdict::Pass;
         for test in tests {
             let letter = self.letter(test, commit, jvm == JvmKind::Fresh);
-            let failure = || Signature { exception: "Error".into(), message: String::new(), frame: None };
-            let own = match letter {
+            let own = verdict(match letter {
                 b'k' => return Err(SandboxError::from(MachineFault::Killed(9)).into()),
-                b'h' => Verdict::Hang,
-                b'f' => Verdict::Fail { signature: failure() },
-                b'r' if self.runs.len().is_multiple_of(2) => Verdict::Fail { signature: failure() },
-                _ => Verdict::Pass,
-            };
+                _ if self.failing_run == Some(self.runs.len() - 1) => b'?',
+                b'r' if !self.runs.len().is_multiple_of(2) => b'p',
+                b'o' if self.runs.len().is_multiple_of(40) => b'p',
+                letter => letter,
+            });
             let status = if own.is_pass() { "passed" } else { "failed" };
             let case = serde_json::json!({ "status": status, "method": test.method() });
             report.cases.push(serde_json::from_value(case).unwrap());
             report.recording.iter_mut().for_each(|recording| recording.starts_threads |= letter == b'r');
             if !own.is_pass() {
-                verdict = own;
+                worst = own;
             }
         }
-        Ok(Run { verdict, report })
+        Ok(Run { verdict: worst, report })
     }
 }
 
@@ -126,7 +166,7 @@ impl Prober for FakeProber {
     type Build = FakeBuild;
 
     fn module_of(&mut self, test: &CandidateTest) -> Result<Option<TestModule>, BuildError> {
-        Ok(Some(TestModule { jdk: 8, runners: vec![test.test.class().into()], needs_build_tool: false }))
+        Ok(Some(TestModule { jdk: 8, runners: vec![test.test.class().into()] }))
     }
 
     fn migrator(&mut self, tests: &[&TestSource]) -> Result<Vec<TestId>, BuildError> {
@@ -158,6 +198,9 @@ impl Prober for FakeProber {
         jvm: JvmKind,
         _: Duration,
     ) -> Result<Vec<Run>, ProbeError> {
+        if self.killed_from_run.is_some_and(|first| self.runs.len() >= first) {
+            return Err(SandboxError::from(MachineFault::Killed(9)).into());
+        }
         self.runs.push(FakeRun { commit: build.commit, jvm, is_clean: build.is_clean });
         let groups: Vec<_> = match tests {
             TestSelection::All => build.tests.chunks(1).collect(),
@@ -167,12 +210,24 @@ impl Prober for FakeProber {
         groups.into_iter().map(|tests| self.run_together(tests, build.commit, jvm)).collect()
     }
 
-    fn earlier_changes(&self, _: &FakeBuild, _: &Footprint) -> Result<usize, ProbeError> {
-        Ok(0)
+    fn dependencies(&self, _: &FakeBuild, _: &Arc<Footprint>) -> Option<Arc<Dependencies>> {
+        None
+    }
+
+    fn blockers(&self, _: &Vec<TestId>) -> Option<Arc<Dependencies>> {
+        None
+    }
+
+    fn may_change(&mut self, _: &Dependencies, _: CommitIndex) -> Result<bool, ProbeError> {
+        Ok(true)
     }
 }
 
 impl Build for FakeBuild {
+    fn key(&self) -> Digest {
+        Digest::of_json(&(self.commit.0, &self.tests))
+    }
+
     fn test_names(&self) -> &[TestId] {
         &self.tests
     }

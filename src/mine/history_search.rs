@@ -1,110 +1,201 @@
 //! Which commit does a test probe next? A pure policy: ask for the next step, and report what was seen.
 //!
-//! A `CulpritSearch` says which commits could tell more. Of those, a slow test leaves some out by its `Stride`, and
-//! `--quick` by its `Effort`. A new rule for leaving out commits belongs here.
+//! The answer always comes from a `CulpritSearch`, which leaves out no commit. `Guesses` only tell whether that is worth
+//! starting now. So the answer depends on what the test does at each commit, and on nothing else.
 
-use std::time::Duration;
+use std::rc::Rc;
 
 use super::{
     culprit::{CulpritSearch, SearchStep, Seen},
-    effort::Effort,
-    stride::Stride,
+    guesses::{Guesses, Known},
 };
 use crate::{
-    git::{CommitIndex, History},
-    impact::FootprintState,
+    git::{CommitIndex, CommitSet, History},
     model::Verdict,
 };
 
+/// How far a search goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// Its guesses and, if the test passes at one, every commit up to the latest break.
+    Coarse,
+    /// Every commit, until the test passes.
+    Fine,
+}
+
 pub(super) struct HistorySearch<'h> {
     history: &'h History,
-    rfc: CommitIndex,
-    effort: Effort,
-    /// False if it leaves out every commit that it can, and so bisects.
+    start: CommitIndex,
+    ancestors: CommitSet,
+    known: Known,
+    guesses: Guesses,
+    /// It is told only the verdicts that it asks for, and in its own order.
+    walk: CulpritSearch<'h>,
+    walk_step: SearchStep,
+    has_passed: bool,
+    /// False only to measure what plain bisection would find.
     sweeps: bool,
-    culprits: CulpritSearch<'h>,
-    stride: Stride,
-    has_skipped_quickly: bool,
-    /// The state of the test's footprint at the last commit that it might have left out.
-    last_state: Option<FootprintState>,
-    step: SearchStep,
 }
 
 impl<'h> HistorySearch<'h> {
-    /// For a test that fails at the first parent of `rfc`.
-    pub fn new(history: &'h History, rfc: CommitIndex, effort: Effort, sweeps: bool) -> Self {
-        let mut search = Self {
+    /// For a test that gives `failure` at `start`. It tries the parents of `suspects` first.
+    pub fn new(history: &'h History, start: CommitIndex, failure: Verdict, suspects: &[CommitIndex]) -> Self {
+        let walk = CulpritSearch::new(history, start);
+        Self {
             history,
-            rfc,
-            effort,
-            sweeps,
-            culprits: CulpritSearch::new(history, history.parents(rfc)[0]),
-            stride: Stride::default(),
-            has_skipped_quickly: false,
-            last_state: None,
-            step: SearchStep::Exhausted,
-        };
-        search.advance();
-        search
-    }
-
-    pub fn step(&self) -> &SearchStep {
-        &self.step
-    }
-
-    /// Whether it has left out a commit, or a gap, for being quick.
-    pub fn was_hurried(&self) -> bool {
-        self.has_skipped_quickly || self.is_out_of_time()
-    }
-
-    /// Asked when the step's commit is built, and would have to be run. If this is true, the search has moved on.
-    pub fn skips_run(&mut self, state: FootprintState) -> bool {
-        let SearchStep::Probe { commit, is_optional: true } = self.step else { return false };
-        let is_change = self.last_state.replace(state) != Some(state);
-        let skips = self.stride.skips(commit, is_change);
-        if skips {
-            self.culprits.report(commit, Seen::Skipped);
-            self.advance();
+            start,
+            ancestors: history.ancestors([start]),
+            known: Known::from([(start, failure.into())]),
+            guesses: Guesses::new(history, start, suspects),
+            walk_step: walk.step(),
+            walk,
+            has_passed: false,
+            sweeps: true,
         }
-        skips
     }
 
-    /// The time that the runs at one commit took.
-    pub fn spend(&mut self, time: Duration) {
-        self.stride.spend(time);
+    /// From now on it bisects, and so may miss a break or blame an older one.
+    pub fn stop_sweeping(&mut self) {
+        self.sweeps = false;
     }
 
-    pub fn report(&mut self, commit: CommitIndex, verdict: &Verdict) {
-        self.stride.report(commit, verdict);
-        self.correct(commit, verdict);
+    /// None if the search has gone as far as `depth` goes, and has no answer.
+    pub fn step(&self, depth: Depth) -> Option<SearchStep> {
+        if !self.sweeps {
+            return Some(self.bisection_step());
+        }
+        if depth == Depth::Fine || self.has_passed || self.walk_step == SearchStep::Exhausted {
+            return Some(self.walk_step.clone());
+        }
+        self.guesses.next(&self.known).map(SearchStep::Probe)
     }
 
-    /// Replaces what was reported of a commit.
-    pub fn correct(&mut self, commit: CommitIndex, verdict: &Verdict) {
-        self.culprits.report(commit, Seen::of(verdict));
-        self.advance();
+    /// A verdict may replace an earlier one of the same commit.
+    pub fn report(&mut self, commit: CommitIndex, verdict: Rc<Verdict>) {
+        let seen = Seen::of(&verdict);
+        self.has_passed |= seen == Seen::Pass;
+        if self.known.insert(commit, verdict).is_some_and(|before| Seen::of(&before) != seen) {
+            self.has_passed = self.known.values().any(|verdict| verdict.is_pass());
+            self.walk = CulpritSearch::new(self.history, self.start);
+        }
+        self.walk_step = catch_up(&mut self.walk, &self.known);
     }
 
-    fn is_out_of_time(&self) -> bool {
-        self.effort.has_swept_enough(self.stride.spent())
+    /// Makes a commit at which another test has passed the next guess.
+    pub fn suggest(&mut self, commit: CommitIndex) {
+        if self.ancestors.contains(commit) {
+            self.guesses.suggest(commit);
+        }
     }
 
-    /// Goes on to the next commit that is worth building.
-    fn advance(&mut self) {
-        loop {
-            self.step = match self.stride.doubtful().filter(|_| !self.is_out_of_time()) {
-                Some(commit) => SearchStep::Probe { commit, is_optional: false },
-                None => self.culprits.step(),
-            };
-            let SearchStep::Probe { commit, is_optional: true } = self.step else { return };
-            if self.sweeps {
-                if !self.is_out_of_time() && self.effort.visits(commit, self.rfc, self.history) {
-                    return;
-                }
-                self.has_skipped_quickly = true;
-                self.stride.leave_out(commit, true);
-            }
-            self.culprits.report(commit, Seen::Skipped);
+    pub fn start(&self) -> CommitIndex {
+        self.start
+    }
+
+    /// Newest first.
+    pub fn known(&self) -> &Known {
+        &self.known
+    }
+
+    /// How many earlier commits have no verdict.
+    pub fn commits_left(&self) -> usize {
+        self.ancestors.count().saturating_sub(self.known.len())
+    }
+
+    fn bisection_step(&self) -> SearchStep {
+        match self.guesses.bisect(&self.known) {
+            Ok(commit) => SearchStep::Probe(commit),
+            Err(Some(failing)) => catch_up(&mut CulpritSearch::new(self.history, failing), &self.known),
+            Err(None) => SearchStep::Exhausted,
+        }
+    }
+}
+
+/// Answers the walk from what is known, and gives its first step that cannot be answered.
+fn catch_up(walk: &mut CulpritSearch, known: &Known) -> SearchStep {
+    loop {
+        match walk.step() {
+            SearchStep::Probe(commit) if known.contains_key(&commit) => walk.report(commit, Seen::of(&known[&commit])),
+            step => return step,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+    use crate::mine::fake;
+
+    /// `truth` has a letter for each commit, newest first. Gives the last step, and how many probes it took.
+    fn search(search: &mut HistorySearch, truth: &str, depth: Depth) -> (Option<SearchStep>, usize) {
+        let mut probes = 0;
+        while let Some(SearchStep::Probe(commit)) = search.step(depth) {
+            search.report(commit, fake::verdict(truth.as_bytes()[commit.0]).into());
+            probes += 1;
+        }
+        (search.step(depth), probes)
+    }
+
+    fn coarse_ric(truth: &str, suspects: &[usize]) -> (Option<usize>, usize) {
+        let history = fake::line(truth.len());
+        let suspects = Vec::from_iter(suspects.iter().copied().map(CommitIndex));
+        let mut coarse = HistorySearch::new(&history, CommitIndex(0), fake::verdict(b'f'), &suspects);
+        match search(&mut coarse, truth, Depth::Coarse) {
+            (Some(SearchStep::Found(culprit)), probes) => (Some(culprit.ric.0), probes),
+            (_, probes) => (None, probes),
+        }
+    }
+
+    #[test]
+    fn guessing_costs_a_few_probes_and_a_pass_leads_to_the_latest_break() {
+        let (ric, probes) = coarse_ric(&"f".repeat(2000), &[]);
+        assert!(ric.is_none() && probes <= 24, "{probes}");
+        let twice = format!("{}p{}{}", "f".repeat(100), "f".repeat(300), "p".repeat(600));
+        assert_eq!(coarse_ric(&twice, &[]).0, Some(99));
+    }
+
+    #[test]
+    fn one_pass_is_guessed_before_a_suspect_or_between_two_kinds_of_failure() {
+        for place in 1..200 {
+            let truth = |older: &str| format!("{}p{}", "f".repeat(place), older.repeat(100));
+            assert_eq!(coarse_ric(&truth("h"), &[]).0, Some(place - 1));
+            assert_eq!(coarse_ric(&truth("f"), &[place - 1]).0, Some(place - 1));
+        }
+    }
+
+    #[test]
+    fn plain_bisection_finds_one_break_and_jumps_over_a_short_stretch() {
+        let ends = ["ffffpppppp", "fpffffffff"].map(|truth| {
+            let history = fake::line(truth.len());
+            let mut bisection = HistorySearch::new(&history, CommitIndex(0), fake::verdict(b'f'), &[]);
+            bisection.stop_sweeping();
+            search(&mut bisection, truth, Depth::Fine).0
+        });
+        assert!(matches!(&ends, [Some(SearchStep::Found(it)), Some(SearchStep::Exhausted)] if it.ric.0 == 3));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn guesses_never_change_the_answer_and_only_a_full_search_ends_without_one(
+            truth in "f[fffffffhup]{1,39}",
+            jumps in prop::collection::vec(0..8usize, 40),
+            suspect in 0..40usize,
+        ) {
+            let history = fake::graph(&fake::parents_with_jumps(truth.len(), &jumps));
+            let new = |suspects: &[CommitIndex]| HistorySearch::new(&history, CommitIndex(0), fake::verdict(b'f'), suspects);
+            let (expected, _) = search(&mut new(&[]), &truth, Depth::Fine);
+            let mut guessing = new(&[CommitIndex(suspect % truth.len())]);
+            let (coarse, first) = search(&mut guessing, &truth, Depth::Coarse);
+            prop_assert!(coarse.is_none() || coarse == expected);
+            let (fine, second) = search(&mut guessing, &truth, Depth::Fine);
+            prop_assert_eq!(&fine, &expected);
+            prop_assert!(first + second < truth.len(), "no commit is probed twice");
+            prop_assert_eq!(fine == Some(SearchStep::Exhausted), !truth.contains('p'));
+            prop_assert!(truth.contains('p') || guessing.commits_left() == 0);
         }
     }
 }

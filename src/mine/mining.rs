@@ -1,14 +1,19 @@
 //! One repository to mine: its candidates, less those that earlier runs have finished.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
-    MineError, Options,
-    candidates::Scanner,
+    MineError, Options, Tally,
+    blame::Blame,
+    candidates::{Candidate, Scanner},
     changes::Changes,
-    pool::{Tally, WorkerPool},
-    potential::Churn,
+    pool::{WorkerPool, enqueue},
     queue::Queue,
+    resume::Journals,
     written::Written,
 };
 use crate::{
@@ -51,14 +56,26 @@ impl Mining {
 
     /// Goes on from where earlier runs stopped. The tally covers their candidates too.
     pub fn run(&self, engine: &Arc<Engine>, store: &Store, control: &Control) -> Result<Tally, MineError> {
+        let mut tally = Tally::default();
+        self.run_into(&mut tally, engine, store, control)?;
+        Ok(tally)
+    }
+
+    /// As `run`, into an empty tally, which also tells what was done before an error.
+    pub fn run_into(
+        &self,
+        tally: &mut Tally,
+        engine: &Arc<Engine>,
+        store: &Store,
+        control: &Control,
+    ) -> Result<(), MineError> {
         let Self { repo, options, .. } = self;
         let start = Instant::now();
         let cpu_at_start = thread_cpu_time();
         let history = &self.history()?;
         let scope: Vec<_> = history.indices().filter(|commit| self.is_in_scope(history, *commit)).collect();
         let reports = store.reports(scope.iter().map(|commit| history[*commit].id))?;
-        let finished = reports.into_iter().filter(|report| self.is_final(report, engine));
-        let finished: HashMap<_, _> = finished.map(|report| (report.commit, report)).collect();
+        let mut earlier: HashMap<_, _> = reports.into_iter().map(|report| (report.commit, report)).collect();
 
         let changes = Changes::read(repo, history, control)?;
         let sources = &engine.classes.sources;
@@ -69,18 +86,40 @@ impl Mining {
             candidates.extend(scanner.candidate(commit, self.has_named_fixes())?);
         }
         scanner.find_twins(&mut candidates);
-        candidates.retain(|candidate| !finished.contains_key(&history[candidate.commit].id));
-        tracing::info!(commits = scope.len(), candidates = candidates.len(), finished = finished.len(), "scanned");
 
-        let mut tally = Tally::default();
         tally.funnel.commits = scope.len() as u64;
-        tally.funnel.candidates = (candidates.len() + finished.len()) as u64;
+        let is_open = |candidate: &Candidate| {
+            let report = earlier.get(&history[candidate.commit].id);
+            report.is_none_or(|report| !self.is_final(report, engine) || has_untried_test(candidate, report))
+        };
+        candidates.retain(is_open);
+        let mut reopened: HashMap<_, _> =
+            candidates.iter().filter_map(|candidate| earlier.remove_entry(&history[candidate.commit].id)).collect();
+        earlier.retain(|_, report| self.is_final(report, engine));
+        tracing::info!(commits = scope.len(), candidates = candidates.len(), finished = earlier.len(), "scanned");
+        tally.funnel.candidates = (candidates.len() + earlier.len()) as u64;
         tally.funnel.pending = tally.funnel.candidates;
-        finished.into_values().for_each(|report| tally.count(report));
+        earlier.into_values().for_each(|report| tally.count(report));
+
+        let blame = Blame::new(history, &changes);
+        let journals = Journals { store, history, blame, options, repositories: engine.planner.repositories() };
+        let mut queue = Queue::default();
+        for candidate in candidates {
+            control.check()?;
+            match journals.resume(&candidate)? {
+                Some(fix) => enqueue(candidate, &fix, &mut queue, tally),
+                None => queue.add_coarse(candidate, Duration::ZERO),
+            }
+        }
         tally.cpu_seconds.candidates = thread_cpu_time().saturating_sub(cpu_at_start).as_secs_f64();
-        let queue = Queue::new(candidates, options.budget.is_some(), options.jobs);
-        let churn = Churn::new(history, &changes);
-        WorkerPool { engine, store, repo, history, churn, options, start }.run(queue, tally, control)
+        let pool = WorkerPool { engine, store, repo, history, options, journals, start };
+        let known = tally.regressions.len();
+        let result = pool.run(queue, tally, control);
+        tally.found = tally.regressions.len() - known;
+        // What an earlier run found stands until its candidate is finished again.
+        tally.reports.iter().for_each(|report| drop(reopened.remove(&report.commit)));
+        reopened.values().for_each(|report| tally.add_regressions(report));
+        result
     }
 
     fn has_named_fixes(&self) -> bool {
@@ -114,6 +153,14 @@ impl Mining {
             self.has_named_fixes() && report.drop_reason().is_some() || report.quick && !options.quick;
         let may_build_now = report.lacks_build() && report.repositories != Some(engine.planner.repositories());
         let is_retried = options.again || report.drop_reason().is_some_and(|reason| options.retry.contains(&reason));
-        !is_retried && !may_build_now && !wants_closer_look && !options.written.reopens(report)
+        let is_outdated = report.revision < CandidateReport::REVISION;
+        !is_retried && !is_outdated && !may_build_now && !wants_closer_look && !options.written.reopens(report)
     }
+}
+
+/// Whether a candidate has gained a test since its report, as a fix at the tip does when its test is committed later.
+fn has_untried_test(candidate: &Candidate, report: &CandidateReport) -> bool {
+    // A test is reported under the classes that run it, which need not be the one that declares it.
+    let tried: HashSet<_> = report.tests.iter().map(|it| it.test.method()).collect();
+    candidate.twin_of.is_none() && candidate.tests.iter().any(|it| !tried.contains(it.test.method()))
 }

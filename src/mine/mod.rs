@@ -4,14 +4,17 @@
 //! |---|---|---|
 //! | Find the commits that may be fixes | `candidates` | `Candidate`s, each with `CandidateTest`s |
 //! | Keep the real fixes | `selection`, `validate` | `TriggeringTest`s |
-//! | Follow their tests back | `sweep`, steered by a `HistorySearch` | A `Culprit` for each |
+//! | Follow their tests back | `sweep`, `fix` and `followed`, steered by a `HistorySearch` | A `Culprit` for each |
 //! | Check that without any shortcut | `confirm` | The four versions, `Confirmed` |
 //! | Store it | `record` | A record, and the files of its package |
 //!
 //! Validation, sweep and confirmation see a project only through a `Prober`, so their tests use a fake one. `pool` and
-//! `queue` spread the work over the cores. `verify` checks a catalogued entry by confirmation alone.
+//! `queue` spread the work over the cores, and a `Journal` keeps it until the candidate is finished.
+//! `verify` checks a catalogued entry by confirmation alone.
 
 mod at_fix;
+mod bisect;
+mod blame;
 mod candidates;
 mod changes;
 mod confirm;
@@ -22,7 +25,11 @@ mod error;
 mod existing;
 #[cfg(test)]
 mod fake;
+mod fix;
+mod followed;
+mod guesses;
 mod history_search;
+mod journal;
 pub mod limits;
 mod mining;
 mod options;
@@ -31,18 +38,21 @@ mod potential;
 mod prober;
 mod queue;
 mod record;
+mod resume;
 pub mod sample;
+mod saved;
 mod selection;
-mod stride;
 mod sweep;
+mod tally;
 mod triggering;
 mod validate;
 mod verify;
 mod written;
 
+pub use bisect::{Bisected, Bisection};
 pub use error::MineError;
 pub use mining::Mining;
 pub use options::{Options, Shortcuts};
-pub use pool::Tally;
+pub use tally::Tally;
 pub use verify::{EntryCheck, verify_entry};
 pub use written::{Synthesis, Written};

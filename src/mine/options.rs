@@ -40,7 +40,7 @@ pub struct Options {
     pub again: bool,
     /// Also mine those that were dropped for one of these reasons.
     pub retry: Vec<DropReason>,
-    /// Leave out slow and unchanged tests, and most commits far from a fix.
+    /// Leave out slow and unchanged tests, and those that pass at none of a few guessed commits.
     pub quick: bool,
     pub engine: EngineChoice,
     /// For trees that have both builds.

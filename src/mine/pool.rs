@@ -1,7 +1,7 @@
 //! The threads that work through the candidates, and the one that tells how far they are.
 
 use std::{
-    collections::BTreeSet,
+    collections::HashMap,
     panic,
     sync::{
         Arc,
@@ -14,62 +14,41 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 
 use super::{
-    MineError, Options,
+    MineError, Options, Tally,
     candidates::Candidate,
+    confirm::Confirmed,
     context::WorkerContext,
-    effort::Effort,
-    potential::Churn,
+    history_search::Depth,
+    journal::Journal,
     queue::{MiningTask, Queue},
-    record::Recorder,
-    selection::validate_candidate,
+    record::{Overwrite, Recorder},
+    resume::{Journals, RealFix},
     sweep::{Ended, Sweep},
-    validate::Validated,
 };
 use crate::{
     git::{History, Repo},
-    model::{
-        CandidateReport, CommitId, Control, CpuSeconds, Digest, ErrorKind, Event, Funnel, MiningProgress, Phase,
-        RegressionId, Scope,
-    },
+    model::{CommitId, Control, Digest, ErrorKind, Event, MiningProgress, Phase, Scope},
     probe::Engine,
     sandbox::thread_cpu_time,
     store::Store,
 };
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
-/// How much of a candidate's work is done, on average, once it is validated.
-const VALIDATED: f64 = 0.3;
-
-/// What has become of the candidates so far.
-#[derive(Debug, Default)]
-pub struct Tally {
-    pub funnel: Funnel,
-    pub reports: Vec<CandidateReport>,
-    pub regressions: BTreeSet<RegressionId>,
-    pub cpu_seconds: CpuSeconds,
-    /// How many regressions the work of this run was expected to give, by the potential of its candidates.
-    pub expected: f64,
-}
-
-impl Tally {
-    pub(super) fn count(&mut self, report: CandidateReport) {
-        self.funnel.count(&report);
-        // A merge and the commit on its branch may lead to the same one.
-        self.regressions.extend(report.regressions());
-        self.funnel.regressions = self.regressions.len() as u64;
-        // The logs are in the store, and would add up to much memory here.
-        self.reports.push(CandidateReport { build_logs: Default::default(), ..report });
-    }
-}
+const END_POLL: Duration = Duration::from_millis(25);
+/// After errors at so many candidates in a row, the cause is taken to be an outage, and the rest is left for later.
+const MAX_ERRORS_IN_A_ROW: usize = 20;
+/// Of a real fix, the share of the work that comes before filling in, and the share of the regressions.
+const COARSE_WORK: f64 = 0.5;
+const COARSE_YIELD: f64 = 0.9;
 
 pub(super) struct WorkerPool<'a> {
     pub engine: &'a Arc<Engine>,
     pub store: &'a Store,
     pub repo: &'a Repo,
     pub history: &'a History,
-    pub churn: Churn<'a>,
     pub options: &'a Options,
-    /// When the budget began.
+    pub journals: Journals<'a>,
+    /// When mining began.
     pub start: Instant,
 }
 
@@ -91,18 +70,20 @@ struct Workload {
     done: f64,
     /// The candidates that an error has left pending.
     interrupted: Vec<(CommitId, MineError)>,
+    errors_in_a_row: usize,
 }
 
 impl WorkerPool<'_> {
-    /// Ends when the queue is empty or the budget is spent. Each candidate is stored as it ends.
-    pub fn run(&self, queue: Queue, tally: Tally, control: &Control) -> Result<Tally, MineError> {
+    /// Ends when no work is left or the budget is spent. Each candidate is stored as it ends.
+    pub fn run(&self, queue: Queue, tally: &mut Tally, control: &Control) -> Result<(), MineError> {
+        let so_far = std::mem::take(tally);
         let shared = PoolState {
-            work: Mutex::new(Workload { queue, tally, done: 0.0, interrupted: Vec::new() }),
+            work: Mutex::new(Workload { queue, tally: so_far, done: 0.0, interrupted: Vec::new(), errors_in_a_row: 0 }),
             queue_changed: Condvar::new(),
             probes: AtomicU64::new(0),
             recorder: Recorder::new(self.store),
             repositories: self.engine.planner.repositories(),
-            control: control.without_console(),
+            control: control.without_console().with_budget(self.options.budget.unwrap_or(Duration::MAX)),
         };
         let span = tracing::Span::current();
         let errors: Vec<_> = thread::scope(|scope| {
@@ -119,29 +100,27 @@ impl WorkerPool<'_> {
             let results = workers.into_iter().map(|it| it.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
             results.filter_map(Result::err).collect()
         });
+        let Workload { tally: at_end, interrupted, .. } = shared.work.into_inner();
+        *tally = at_end;
         control.check()?;
         if let Some(error) = errors.into_iter().find(|error| error.kind() != ErrorKind::Cancelled) {
             return Err(error);
         }
-        let Workload { tally, interrupted, .. } = shared.work.into_inner();
         let count = interrupted.len();
         match interrupted.into_iter().next() {
-            None => Ok(tally),
+            None => Ok(()),
             Some((first, cause)) => {
                 Err(MineError::Unfinished { project: self.repo.project.clone(), count, first, cause: cause.into() })
             }
         }
     }
 
-    /// Reports progress, and stops the workers when the budget is spent.
+    /// Reports progress.
     fn supervise(&self, shared: &PoolState, control: &Control, is_over: impl Fn() -> bool) {
         let begun = Instant::now();
         let total = shared.work.lock().tally.funnel.pending as f64;
         while !is_over() {
-            let budget_left = self.options.budget.map(|budget| budget.saturating_sub(self.start.elapsed()));
-            if budget_left == Some(Duration::ZERO) {
-                shared.control.cancel();
-            }
+            let budget_left = self.options.budget.map(|budget| budget.saturating_sub(begun.elapsed()));
             let work = shared.work.lock();
             let estimate =
                 (work.done > total / 20.0).then(|| begun.elapsed().mul_f64((total / work.done - 1.0).max(0.0)));
@@ -154,102 +133,157 @@ impl WorkerPool<'_> {
             };
             drop(work);
             control.emit(Event::Mining { progress });
-            thread::sleep(PROGRESS_INTERVAL);
+            let next_report = Instant::now() + PROGRESS_INTERVAL;
+            while !is_over() && Instant::now() < next_report {
+                thread::sleep(END_POLL);
+            }
         }
     }
 
     fn work(&self, shared: &PoolState) -> Result<(), MineError> {
-        let Self { engine, repo, history, churn, options, .. } = self;
-        let mut context =
-            WorkerContext::new(engine, repo, history, churn, options.engine, &shared.probes, &shared.control)?;
+        let Self { engine, repo, history, options, .. } = self;
+        let mut context = WorkerContext::new(engine, repo, history, options.engine, &shared.probes, &shared.control)?;
         context.migrates = options.shortcuts.migration;
-        while let Some(task) = shared.next_task()? {
-            let start = Instant::now();
-            match task {
-                MiningTask::Validate(candidates) => {
-                    for candidate in &candidates {
-                        shared.measure(Phase::Validate, || self.validate(&mut context, candidate, shared))?;
-                    }
-                    shared.work.lock().queue.end_validation(start.elapsed());
-                    shared.queue_changed.notify_all();
-                }
-                MiningTask::Sweep(fixes) => {
-                    self.sweep(&mut context, fixes, shared)?;
-                    shared.work.lock().queue.end_sweep(start.elapsed());
-                }
-            }
+        while let Some(task) = shared.next_task(options.jobs)? {
+            self.do_task(&mut context, task, shared)?;
+            shared.work.lock().queue.end_task();
+            shared.queue_changed.notify_all();
         }
         Ok(())
     }
 
-    fn validate(
-        &self,
-        context: &mut WorkerContext,
-        candidate: &Candidate,
+    fn do_task<'c>(
+        &'c self,
+        context: &mut WorkerContext<'c>,
+        MiningTask { depth, candidates }: MiningTask,
         shared: &PoolState,
     ) -> Result<(), MineError> {
-        let commit = self.history[candidate.commit].id;
-        let _span = tracing::info_span!("candidate", commit = commit.short()).entered();
-        match validate_candidate(context, candidate, self.options) {
-            Ok(validated) if validated.triggering.is_empty() => shared.end(Ended::Finished(validated.report), 1.0),
-            Ok(validated) => {
-                tracing::info!(tests = validated.triggering.len(), "a real fix");
-                let mut work = shared.work.lock();
-                work.queue.add(validated);
-                work.done += VALIDATED;
-                Ok(())
+        let mut fixes = Vec::new();
+        let mut by_commit = HashMap::new();
+        for candidate in candidates {
+            let commit = self.history[candidate.commit].id;
+            let validate = || MineError::catch(|| self.journals.resume_or_validate(context, &candidate));
+            let fix = match shared.measure(Phase::Validate, validate) {
+                Err(error) if error.scope() == Scope::Commit => {
+                    shared.interrupt(commit, error);
+                    continue;
+                }
+                fix => fix?,
+            };
+            let mut work = shared.work.lock();
+            if depth == Depth::Coarse && work.queue.has_better(&candidate, fix.time_per_commit()) {
+                work.tally.count_unfinished(&fix.report, fix.unfinished());
+                work.queue.add_coarse(candidate, fix.time_per_commit());
+            } else {
+                by_commit.insert(commit, candidate);
+                fixes.push(fix);
             }
-            Err(error) if error.scope() == Scope::Commit => shared.end(Ended::Interrupted(commit, error), 1.0),
-            Err(error) => Err(error),
         }
+        let mut sweep = Sweep::new(fixes, depth);
+        let mut swept = Ok(());
+        while swept.is_ok() && !sweep.fixes().is_empty() {
+            swept = self.advance(context, &mut sweep, shared);
+            for ended in sweep.take_ended() {
+                let candidate = by_commit.remove(&ended.fix.report.commit).expect("each fix ends once");
+                self.end(candidate, ended, depth, shared)?;
+            }
+            let tally = &mut shared.work.lock().tally;
+            sweep.fixes().iter().for_each(|fix| tally.count_unfinished(&fix.report, fix.unfinished()));
+        }
+        swept
     }
 
-    fn sweep(&self, context: &mut WorkerContext, fixes: Vec<Validated>, shared: &PoolState) -> Result<(), MineError> {
-        let effort = Effort::new(self.options.quick);
-        let mut sweep = Sweep::new(self.history, fixes, effort, self.options.shortcuts.skipping);
-        while !sweep.is_over() {
-            let without_run = shared.measure(Phase::Sweep, || sweep.probe_next_commit(context))?;
-            shared.probes.fetch_add(without_run, Ordering::Relaxed);
-            shared.measure(Phase::Confirm, || {
-                let record = |context: &mut WorkerContext, confirmed| shared.recorder.record(context, confirmed);
-                sweep.conclude(context, record, |ended| shared.end(ended, 1.0 - VALIDATED))
-            })?;
+    /// Probes one commit, and stores the regressions that are ready then.
+    fn advance<'c>(
+        &self,
+        context: &mut WorkerContext<'c>,
+        sweep: &mut Sweep<WorkerContext<'c>>,
+        shared: &PoolState,
+    ) -> Result<(), MineError> {
+        let without_run = shared.measure(Phase::Sweep, || sweep.probe_next_commit(context))?;
+        shared.probes.fetch_add(without_run, Ordering::Relaxed);
+        let mut record =
+            |context: &mut WorkerContext<'c>, journal: &mut Journal, confirmed: Confirmed<_>, candidate| {
+                let is_own = self.history[confirmed.tests[0].rfc].id == candidate;
+                let overwrite = if is_own || self.options.again { Overwrite::Always } else { Overwrite::Never };
+                shared.recorder.record(context, journal, confirmed, overwrite)
+            };
+        shared.measure(Phase::Confirm, || sweep.conclude(context, &mut record))
+    }
+
+    /// Stores a candidate that has left a sweep, or queues what is left of it.
+    fn end<'c>(
+        &self,
+        candidate: Candidate,
+        Ended { mut fix, error }: Ended<'c, WorkerContext<'c>>,
+        depth: Depth,
+        shared: &PoolState,
+    ) -> Result<(), MineError> {
+        if let Some(error) = error {
+            shared.work.lock().tally.count_unfinished(&fix.report, fix.unfinished());
+            shared.interrupt(fix.report.commit, error);
+            return Ok(());
         }
+        if self.options.quick {
+            fix.give_up_all()?;
+        }
+        let (done, yielded) = match depth {
+            Depth::Coarse if fix.is_finished() => (1.0, 1.0),
+            Depth::Coarse => (COARSE_WORK, COARSE_YIELD),
+            Depth::Fine => (1.0 - COARSE_WORK, 1.0 - COARSE_YIELD),
+        };
+        let expected = candidate.potential * yielded;
+        if fix.is_finished() {
+            let mut report = fix.report;
+            report.repositories = report.lacks_build().then_some(shared.repositories);
+            shared.recorder.finish(&report)?;
+            tracing::info!(commit = report.commit.short(), dropped = ?report.drop_reason(), "candidate finished");
+            shared.work.lock().tally.count(report);
+        } else {
+            let Workload { queue, tally, .. } = &mut *shared.work.lock();
+            enqueue(candidate, &fix, queue, tally);
+        }
+        let mut work = shared.work.lock();
+        work.errors_in_a_row = 0;
+        work.done += done;
+        work.tally.expected += expected;
         Ok(())
     }
 }
 
+/// Queues a real fix for the work that it has left.
+pub(super) fn enqueue(candidate: Candidate, fix: &RealFix, queue: &mut Queue, tally: &mut Tally) {
+    let left = fix.unfinished();
+    tally.count_unfinished(&fix.report, left);
+    if fix.is_finished() || fix.has_work(Depth::Coarse) {
+        queue.add_coarse(candidate, fix.time_per_commit());
+    } else {
+        queue.add_fine(candidate, fix.time_per_commit(), left.tests as usize);
+    }
+}
+
 impl PoolState<'_> {
-    /// Waits while other workers may yet bring fixes to sweep.
-    fn next_task(&self) -> Result<Option<MiningTask>, MineError> {
+    /// Waits while other workers may yet bring work.
+    fn next_task(&self, jobs: usize) -> Result<Option<MiningTask>, MineError> {
         let mut work = self.work.lock();
         loop {
             self.control.check()?;
-            match work.queue.next() {
-                None if work.queue.is_validating() => drop(self.queue_changed.wait_for(&mut work, PROGRESS_INTERVAL)),
+            match work.queue.next(jobs) {
+                None if work.queue.is_active() => drop(self.queue_changed.wait_for(&mut work, PROGRESS_INTERVAL)),
                 task => return Ok(task),
             }
         }
     }
 
-    /// `share` is the part of the candidate's work that had not been counted as done.
-    fn end(&self, ended: Ended, share: f64) -> Result<(), MineError> {
-        match ended {
-            Ended::Finished(mut report) => {
-                report.repositories = report.lacks_build().then_some(self.repositories);
-                self.recorder.finish(&report)?;
-                tracing::info!(commit = report.commit.short(), dropped = ?report.drop_reason(), "candidate finished");
-                let tally = &mut self.work.lock().tally;
-                tally.expected += report.potential;
-                tally.count(report);
-            }
-            Ended::Interrupted(commit, error) => {
-                tracing::warn!(commit = commit.short(), %error, "candidate left pending");
-                self.work.lock().interrupted.push((commit, error));
-            }
+    /// Leaves a candidate pending.
+    fn interrupt(&self, commit: CommitId, error: MineError) {
+        tracing::warn!(commit = commit.short(), %error, "candidate left pending");
+        let mut work = self.work.lock();
+        work.interrupted.push((commit, error));
+        work.errors_in_a_row += 1;
+        if work.errors_in_a_row == MAX_ERRORS_IN_A_ROW {
+            self.control.cancel();
         }
-        self.work.lock().done += share;
-        Ok(())
     }
 
     /// Adds the CPU time of `work`, and of the processes that it uses, to a phase.

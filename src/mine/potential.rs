@@ -1,25 +1,8 @@
-//! How likely is a fix to be that of a regression? Code that was often changed had many chances to break.
+//! How likely is a commit to fix a regression? This is told from its diff and its message, before any test is run.
 
-use std::{
-    collections::{HashMap, HashSet},
-    io,
-    sync::{Arc, LazyLock},
-};
+use std::sync::LazyLock;
 
-use quick_cache::sync::Cache;
 use regex::Regex;
-
-use super::changes::{Changes, is_production};
-use crate::{
-    build::Upstream,
-    git::{CommitIndex, File, FileChange, History},
-    impact::Footprint,
-    java::{self, Kind, Name, Sources},
-};
-
-/// The chance, as RegMiner puts it, that one change to a method does not break it.
-const HARMLESS: f64 = 0.995;
-const MESSAGE_WEIGHT: f64 = 0.4;
 
 /// From 0 to 1: how much a commit message sounds like the fix of something that used to work.
 pub(super) fn message_score(message: &str) -> f64 {
@@ -34,68 +17,29 @@ pub(super) fn message_score(message: &str) -> f64 {
     HINTS.iter().find(|(words, _)| words.is_match(&message)).map_or(0.0, |(_, score)| *score)
 }
 
-pub(super) fn potential(changes: usize, message_score: f64) -> f64 {
-    (1.0 - MESSAGE_WEIGHT) * (1.0 - HARMLESS.powf(changes as f64)) + MESSAGE_WEIGHT * message_score
+/// What is known of a candidate before any test is run.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Features {
+    pub message_score: f64,
+    /// Whether it has a test that names nothing which it adds, and so may compile at its parent.
+    pub tests_old_code: bool,
+    /// Whether it changes the body of a method.
+    pub changes_body: bool,
+    /// How many production files it changes, and how many declarations it adds, removes or changes in them.
+    pub files: usize,
+    pub declarations: usize,
 }
 
-/// When each method of the production code was changed.
-pub(super) struct Churn<'a> {
-    by_path: HashMap<&'a str, Vec<(CommitIndex, &'a FileChange)>>,
-    methods: Cache<String, Arc<Vec<(CommitIndex, Name)>>>,
-}
-
-impl<'a> Churn<'a> {
-    pub fn new(history: &History, changes: &'a Changes) -> Self {
-        let mut by_path = HashMap::<_, Vec<_>>::new();
-        for commit in history.indices().filter(|commit| history.parents(*commit).len() == 1) {
-            for change in changes[commit].iter().filter(|change| is_production(&change.path)) {
-                by_path.entry(&*change.path).or_default().push((commit, change));
-            }
-        }
-        Self { by_path, methods: Cache::new(20_000) }
-    }
-
-    /// How often the methods in a footprint were changed before `commit`.
-    pub fn count(
-        &self,
-        footprint: &Footprint,
-        classes: &Upstream,
-        commit: CommitIndex,
-        sources: &Sources,
-    ) -> io::Result<usize> {
-        let mut count = 0;
-        for (path, unit) in classes.0.iter().flat_map(|set| &set.units) {
-            let ran = unit.classes.iter().flat_map(|class| {
-                let constructor = java::simple_name(&class.info.name);
-                footprint
-                    .methods_of(&class.info)
-                    .map(move |name| Name::of(if name == "<init>" { constructor } else { name }))
-            });
-            let ran: HashSet<Name> = ran.collect();
-            if !ran.is_empty() {
-                let changes =
-                    self.methods.get_or_insert_with(&**path, || self.changed_methods(path, sources).map(Arc::new))?;
-                count += changes.iter().filter(|(when, method)| *when > commit && ran.contains(method)).count();
-            }
-        }
-        Ok(count)
-    }
-
-    fn changed_methods(&self, path: &str, sources: &Sources) -> io::Result<Vec<(CommitIndex, Name)>> {
-        let methods = |file: &File| -> io::Result<Vec<(Name, u64)>> {
-            let source = sources.get(file)?;
-            let methods = source.declarations().filter(|it| matches!(it.kind, Kind::Method | Kind::Constructor));
-            Ok(methods.map(|method| (Name::of(method.name()), method.checksum)).collect())
-        };
-        let mut changed = Vec::new();
-        for (commit, change) in self.by_path.get(path).into_iter().flatten() {
-            let (Some(old), Some(new)) = (&change.old, &change.new) else { continue };
-            let old = methods(old)?;
-            changed.extend(
-                methods(new)?.into_iter().filter(|method| !old.contains(method)).map(|(name, _)| (*commit, name)),
-            );
-        }
-        Ok(changed)
+impl Features {
+    /// The chance that it fixes a regression, by a logistic regression on what mining has found in whole histories.
+    pub fn potential(self) -> f64 {
+        let flag = |holds: bool| f64::from(u8::from(holds));
+        let size = |count: usize| (count as f64).ln_1p();
+        let log_odds =
+            -5.6 + 3.1 * flag(self.tests_old_code) + 2.0 * self.message_score + 0.8 * flag(self.changes_body)
+                - 0.45 * size(self.files)
+                - 0.25 * size(self.declarations);
+        1.0 / (1.0 + (-log_odds).exp())
     }
 }
 
@@ -104,10 +48,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn more_changes_and_a_telling_message_both_raise_the_potential() {
+    fn a_small_fix_with_a_telling_message_and_a_test_of_old_code_comes_first() {
         let scores = ["Add a prefix option", "Fix NPE in the lexer", "Fix a regression from 1.2"].map(message_score);
         assert_eq!(scores, [0.0, 0.5, 1.0]);
-        assert_eq!(potential(0, 0.0), 0.0);
-        assert!((potential(138, 0.5) - 0.5).abs() < 0.001);
+        let small =
+            Features { message_score: 0.5, tests_old_code: true, changes_body: true, files: 1, declarations: 0 };
+        let others = [
+            Features { message_score: 0.0, ..small },
+            Features { tests_old_code: false, ..small },
+            Features { files: 20, declarations: 50, ..small },
+        ];
+        assert!(others.iter().all(|other| 0.0 < other.potential() && other.potential() < small.potential() / 2.0));
     }
 }

@@ -1,13 +1,13 @@
 //! All that validation, sweep and confirmation know of a project: they can build tests at a commit, and run them.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::candidates::CandidateTest;
 use crate::{
     git::CommitIndex,
     impact::{Footprint, FootprintState},
-    model::TestId,
-    probe::{Breadth, BuildError, JvmKind, ProbeError, Run},
+    model::{Digest, TestId},
+    probe::{Breadth, BuildError, Dependencies, JvmKind, ProbeError, Run},
 };
 
 /// What a build gave, or None if the project or the test does not compile.
@@ -41,8 +41,6 @@ pub(super) struct TestModule {
     pub jdk: u32,
     /// The classes that run the test: the one that declares it or, if that is abstract, its subclasses.
     pub runners: Vec<String>,
-    /// Whether only the build tool can probe it, which is too slow for a sweep.
-    pub needs_build_tool: bool,
 }
 
 /// Which tests of a build are run.
@@ -91,11 +89,20 @@ pub(super) trait Prober {
         limit: Duration,
     ) -> Result<Vec<Run>, ProbeError>;
 
-    /// How often the methods in a footprint were changed before the build's commit.
-    fn earlier_changes(&self, build: &Self::Build, footprint: &Footprint) -> Result<usize, ProbeError>;
+    /// The files that a run with this footprint depended on. None if only building another commit can tell.
+    fn dependencies(&self, build: &Self::Build, footprint: &Arc<Footprint>) -> Option<Arc<Dependencies>>;
+
+    /// The same for tests that did not compile in their last build.
+    fn blockers(&self, migrator: &Self::Migrator) -> Option<Arc<Dependencies>>;
+
+    /// Whether a verdict at a commit may be another at its first parent.
+    fn may_change(&mut self, dependencies: &Dependencies, commit: CommitIndex) -> Result<bool, ProbeError>;
 }
 
 pub(super) trait Build {
+    /// Names the commit and the tests as they were compiled, in the same way in every process.
+    fn key(&self) -> Digest;
+
     /// The tests, by the names that they have at this commit.
     fn test_names(&self) -> &[TestId];
 

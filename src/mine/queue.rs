@@ -1,109 +1,104 @@
-//! What should a free thread do next?
+//! What should a free thread do next? The coarse work of all candidates comes before the fine work of any, and within
+//! each, what promises the most for its time.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
-use super::{candidates::Candidate, validate::Validated};
+use super::{candidates::Candidate, history_search::Depth};
+use crate::git::CommitIndex;
 
-/// Neighbouring candidates go to one thread, which then compiles each tree from the one before.
-const CANDIDATES_AT_ONCE: usize = 8;
-/// More tests in a sweep share more of its builds; fewer lose less to an interruption.
-const TESTS_AT_ONCE: usize = 32;
-/// Under a budget, the share of the time that goes into finding real fixes to choose from.
-const VALIDATION_SHARE: f64 = 0.4;
+/// A real fix whose tests take longer than this for one commit waits behind cheaper work.
+const USUAL_TIME_PER_COMMIT: Duration = Duration::from_millis(200);
+/// More tests in a sweep share more of its builds; fewer keep closer to the order of their promise.
+const TESTS_AT_ONCE: usize = 48;
 
-pub(super) enum MiningTask {
-    Validate(Vec<Candidate>),
-    Sweep(Vec<Validated>),
+/// Some candidates, and how far to take them.
+pub(super) struct MiningTask {
+    pub depth: Depth,
+    pub candidates: Vec<Candidate>,
 }
 
+/// Candidates that promise about the same go in the order of the history, so that each is compiled from a neighbour.
+type Rank = (Reverse<i32>, CommitIndex);
+
+fn rank(candidate: &Candidate, time_per_commit: Duration) -> Rank {
+    let slowness = time_per_commit.div_duration_f64(USUAL_TIME_PER_COMMIT).max(1.0);
+    (Reverse((2.0 * (candidate.potential / slowness).log2()).floor() as i32), candidate.commit)
+}
+
+#[derive(Default)]
 pub(super) struct Queue {
-    candidates: VecDeque<Candidate>,
-    fixes: Vec<Validated>,
-    likeliest_first: bool,
-    jobs: usize,
-    /// Threads that may yet bring more fixes.
-    validating: usize,
-    time_validating: Duration,
-    time_sweeping: Duration,
+    coarse: BTreeMap<Rank, Candidate>,
+    /// Each with the number of its tests.
+    fine: BTreeMap<Rank, (Candidate, usize)>,
+    /// The tasks that have been given out, and may yet bring more work.
+    active: usize,
 }
 
 impl Queue {
-    /// `candidates` are in the history's order.
-    pub fn new(mut candidates: Vec<Candidate>, likeliest_first: bool, jobs: usize) -> Self {
-        if likeliest_first {
-            let promise =
-                |candidate: &Candidate| candidate.message_score + f64::from(u8::from(!candidate.tests.is_empty()));
-            candidates.sort_by(|a, b| promise(b).total_cmp(&promise(a)));
-        }
-        Self {
-            candidates: candidates.into(),
-            fixes: Vec::new(),
-            likeliest_first,
-            jobs,
-            validating: 0,
-            time_validating: Duration::ZERO,
-            time_sweeping: Duration::ZERO,
-        }
+    /// `time_per_commit` is zero for a candidate that has not been validated.
+    pub fn add_coarse(&mut self, candidate: Candidate, time_per_commit: Duration) {
+        self.coarse.insert(rank(&candidate, time_per_commit), candidate);
     }
 
-    pub fn add(&mut self, fix: Validated) {
-        self.fixes.push(fix);
+    pub fn add_fine(&mut self, candidate: Candidate, time_per_commit: Duration, tests: usize) {
+        self.fine.insert(rank(&candidate, time_per_commit), (candidate, tests));
     }
 
-    pub fn is_validating(&self) -> bool {
-        self.validating > 0
+    /// Whether a candidate that has turned out to be this slow should let others go first.
+    pub fn has_better(&self, candidate: &Candidate, time_per_commit: Duration) -> bool {
+        let own = rank(candidate, time_per_commit);
+        time_per_commit > USUAL_TIME_PER_COMMIT && self.coarse.first_key_value().is_some_and(|(best, _)| *best < own)
     }
 
-    pub fn end_validation(&mut self, time: Duration) {
-        self.validating -= 1;
-        self.time_validating += time;
+    pub fn is_active(&self) -> bool {
+        self.active > 0
     }
 
-    pub fn end_sweep(&mut self, time: Duration) {
-        self.time_sweeping += time;
+    pub fn end_task(&mut self) {
+        self.active -= 1;
     }
 
-    pub fn next(&mut self) -> Option<MiningTask> {
-        let waiting: usize = self.fixes.iter().map(|fix| fix.triggering.len()).sum();
+    /// For one of `jobs` threads.
+    pub fn next(&mut self, jobs: usize) -> Option<MiningTask> {
+        let task = match self.coarse.pop_first() {
+            Some((_, candidate)) => MiningTask { depth: Depth::Coarse, candidates: vec![candidate] },
+            None => MiningTask { depth: Depth::Fine, candidates: self.fine_batch(jobs) },
+        };
+        self.active += usize::from(!task.candidates.is_empty());
+        Some(task).filter(|task| !task.candidates.is_empty())
+    }
+
+    fn fine_batch(&mut self, jobs: usize) -> Vec<Candidate> {
+        let waiting: usize = self.fine.values().map(|(_, tests)| tests).sum();
         // The last of the work is shared out, so that no thread is left with it all.
-        let room = (waiting + self.candidates.len()).div_ceil(self.jobs).min(TESTS_AT_ONCE);
-        let is_choosing = self.likeliest_first
-            && self.time_validating < (self.time_validating + self.time_sweeping).mul_f64(VALIDATION_SHARE);
-        if !self.candidates.is_empty() && (waiting < TESTS_AT_ONCE || is_choosing) {
-            self.validating += 1;
-            let count = self.candidates.len().div_ceil(self.jobs).min(CANDIDATES_AT_ONCE);
-            return Some(MiningTask::Validate(self.candidates.drain(..count).collect()));
+        let mut room = waiting.div_ceil(jobs).min(TESTS_AT_ONCE);
+        let mut batch = Vec::new();
+        while room > 0
+            && let Some((_, (candidate, tests))) = self.fine.pop_first()
+        {
+            room = room.saturating_sub(tests);
+            batch.push(candidate);
         }
-        if self.likeliest_first {
-            self.fixes.sort_by(|a, b| b.report.potential.total_cmp(&a.report.potential));
-        }
-        let mut count = 0;
-        let mut tests = 0;
-        while count < self.fixes.len() && tests < room {
-            tests += self.fixes[count].triggering.len();
-            count += 1;
-        }
-        (count > 0).then(|| MiningTask::Sweep(self.fixes.drain(..count).collect()))
+        batch
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::git::CommitIndex;
-
-    fn first_task(likeliest_first: bool) -> Vec<usize> {
-        let candidate =
-            |(commit, message_score)| Candidate { message_score, ..Candidate::without_tests(CommitIndex(commit)) };
-        let candidates = [0.0, 1.0, 0.5].into_iter().enumerate().map(candidate).collect();
-        let Some(MiningTask::Validate(taken)) = Queue::new(candidates, likeliest_first, 1).next() else {
-            return Vec::new();
-        };
-        taken.iter().map(|candidate| candidate.commit.0).collect()
-    }
 
     #[test]
-    fn under_a_budget_the_likeliest_candidates_go_first() {
-        assert_eq!([first_task(false), first_task(true)], [[0, 1, 2], [1, 2, 0]]);
+    fn the_likeliest_and_cheapest_go_first_and_no_filling_in_before_any_guessing() {
+        let candidate = |commit, potential| Candidate { potential, ..Candidate::without_tests(CommitIndex(commit)) };
+        let mut queue = Queue::default();
+        queue.add_fine(candidate(0, 0.9), Duration::ZERO, 1);
+        queue.add_fine(candidate(5, 0.9), Duration::ZERO, 1);
+        queue.add_coarse(candidate(1, 0.5), Duration::from_secs(60));
+        for (commit, potential) in [(2, 0.1), (3, 0.5), (4, 0.51)] {
+            queue.add_coarse(candidate(commit, potential), Duration::ZERO);
+        }
+        let tasks = std::iter::from_fn(|| queue.next(1));
+        let order = tasks.map(|task| Vec::from_iter(task.candidates.iter().map(|it| it.commit.0)));
+        assert_eq!(Vec::from_iter(order), [vec![3], vec![4], vec![2], vec![1], vec![0, 5]]);
     }
 }

@@ -12,6 +12,8 @@ use super::{
     changes::is_production,
     confirm::{Confirmed, ConfirmedVersion},
     context::{CommitBuild, WorkerContext},
+    journal::Journal,
+    prober::Build,
     triggering::ProbeResult,
 };
 use crate::{
@@ -20,33 +22,50 @@ use crate::{
         Bundle, CandidateReport, Change, CommitSummary, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase,
         Record, RegressionId, Repair, Snapshot, Status, StatusEvent, TestFate, TestId, Timeline, Verdict, Versions,
     },
-    store::{REGRESSIONS, Store},
+    store::{REGRESSIONS, Store, StoredRegression},
     tags,
 };
 
-type Regression<'a> = Confirmed<WorkerContext<'a>>;
+pub(super) type Regression<'a> = Confirmed<WorkerContext<'a>>;
 type VersionResult = ConfirmedVersion<CommitBuild>;
 
 /// A submodule or a size filter can leave out thousands of files. The record names this many.
 const MAX_MISSING_FILES: usize = 20;
 
+/// Whether a regression replaces a mined one with the same id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Overwrite {
+    Always,
+    /// A merge and the fix on its branch may lead to one regression. The fix makes the record, whichever comes first.
+    Never,
+}
+
 pub(super) struct Recorder<'a> {
     store: &'a Store,
     /// The contents stored so far, which most of the next regression's are too.
     stored: Mutex<HashMap<ContentId, Digest>>,
+    /// Held while a record is written.
+    writing: Mutex<()>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, stored: Mutex::default() }
+        Self { store, stored: Mutex::default(), writing: Mutex::default() }
     }
 
-    pub fn record(&self, context: &mut WorkerContext, confirmed: Regression) -> Result<(), MineError> {
+    pub fn record(
+        &self,
+        context: &mut WorkerContext,
+        journal: &mut Journal,
+        confirmed: Regression,
+        overwrite: Overwrite,
+    ) -> Result<(), MineError> {
         let versions = &confirmed.versions;
         let mut record = describe(context, &confirmed)?;
         let observation = Versions::try_from_fn(|version| {
             let VersionResult { build, verdict, .. } = &versions[version];
-            tags::observe(&mut context.executor, &build.migrated.prepared, verdict, context.control)
+            let observe = || tags::observe(&mut context.executor, &build.migrated.prepared, verdict, context.control);
+            journal.once(&format!("observe {}", build.key()), observe)
         })?;
         let files = Versions::from_fn(|version| versions[version].build.planned.checkout.tree.clone());
         // Critical changes that are known already make for better tags.
@@ -59,6 +78,11 @@ impl<'a> Recorder<'a> {
             inducing_diff: self.put(&git::diff(&files.wc, &files.ric)?)?,
             fixing_diff: self.put(&git::diff(&files.buggy, &files.rfc)?)?,
         };
+        let _writing = self.writing.lock();
+        let is_mined = |stored: StoredRegression| stored.bundle.is_some() && !stored.is_imported;
+        if overwrite == Overwrite::Never && self.store.get(&REGRESSIONS, record.id)?.is_some_and(is_mined) {
+            return Ok(());
+        }
         self.store.put_regression(&record, Some(&bundle), Some(&timeline(context.history, &confirmed)), &[])?;
         let observation = self.store.keep_json(&observation)?;
         self.store.update_regression(record.id, |stored| stored.analysis.observation = Some(observation))?;
@@ -86,7 +110,8 @@ impl<'a> Recorder<'a> {
                 self.store.put_regression(&heir.record, None, None, &[old])?;
             }
         }
-        Ok(self.store.put_reports(std::slice::from_ref(report))?)
+        self.store.put_reports(std::slice::from_ref(report))?;
+        Ok(self.store.forget_unfinished(report.commit)?)
     }
 
     fn snapshot(&self, context: &WorkerContext, tried: &VersionResult, written: &Tree) -> Result<Snapshot, MineError> {
@@ -136,7 +161,7 @@ fn timeline(history: &History, confirmed: &Regression) -> Timeline {
     Timeline { test: test.source.candidate.test, points: test.points, between: between.collect() }
 }
 
-fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, MineError> {
+pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, MineError> {
     let culprit = &confirmed.culprit;
     let versions = &confirmed.versions;
     let Versions { wc, ric, buggy, rfc } = versions;
@@ -176,7 +201,7 @@ fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, M
         inducing: change(wc, ric)?,
         fixing: change(buggy, rfc)?,
         verdicts: Versions::from_fn(|version| versions[version].verdict.clone()),
-        runs_needed: confirmed.flakiness.runs_needed(),
+        runs_needed: confirmed.flakiness.runs_for_record(),
         jdk: Versions::from_fn(|version| versions[version].build.planned.plan.jdk),
         engine: if is_by_tool { EngineKind::BuildTool } else { EngineKind::Resident },
         marks: marks(confirmed)?,

@@ -8,18 +8,21 @@ use super::{
     context::WorkerContext,
     effort::Effort,
     existing::{self, UnchangedTests},
-    validate::{Validated, Validator},
+    journal::Journal,
+    triggering::Validated,
+    validate::Validator,
     written::{Written, WrittenTests},
 };
 use crate::model::DropReason;
 
 pub(super) fn validate_candidate(
     context: &mut WorkerContext,
+    journal: &mut Journal,
     candidate: &Candidate,
     options: &Options,
 ) -> Result<Validated, MineError> {
     let history = context.history;
-    let mut validator = Validator::new(context, history, candidate, Effort::new(options.quick));
+    let mut validator = Validator::new(context, journal, history, candidate, Effort::new(options.quick));
     if let Some(twin) = candidate.twin_of {
         validator.obstruct(DropReason::Duplicate, format!("see {}", history[twin].id));
         return Ok(validator.validated);
@@ -66,7 +69,5 @@ pub(super) fn validate_candidate(
         WrittenTests::Some(tests) => tests.iter().try_for_each(|test| validator.validate(slice::from_ref(test)))?,
         WrittenTests::None(obstacle) => validator.validated.report.obstacle = Some(obstacle),
     }
-    let mut validated = validator.validated;
-    validated.triggering.iter_mut().for_each(|test| test.sweeps &= options.shortcuts.sweeping);
-    Ok(validated)
+    Ok(validator.validated)
 }

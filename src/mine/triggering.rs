@@ -1,27 +1,53 @@
 //! A triggering test: one that fails before a fix and passes with it, and so is worth following through the history.
 
-use super::prober::TestSource;
+use std::collections::BTreeMap;
+
+use super::{candidates::Candidate, effort::Effort, prober::TestSource};
 use crate::{
-    git::{Commit, CommitIndex},
-    model::{Basis, DropReason, Phase, Point, TestFate, TestReport, Verdict},
+    git::{Commit, CommitIndex, History},
+    model::{Basis, CandidateReport, Phase, Point, TestId, Verdict},
     probe::{BuildFailure, Flakiness, JvmKind, Timeouts},
 };
 
 const MAX_LOG_BYTES: usize = 4000;
 
-/// Light enough to wait in a queue: it holds no tree and no class.
+/// What validation has made of a candidate's tests.
+pub(super) struct Validated {
+    /// Of the tests that were dropped.
+    pub report: CandidateReport,
+    pub triggering: Vec<TriggeringTest>,
+}
+
+impl Validated {
+    /// Before any test has been tried.
+    pub fn new(candidate: &Candidate, history: &History, effort: Effort) -> Self {
+        let report = CandidateReport {
+            commit: history[candidate.commit].id,
+            tests: Vec::new(),
+            obstacle: None,
+            potential: candidate.potential,
+            quick: effort == Effort::Quick,
+            revision: CandidateReport::REVISION,
+            repositories: None,
+            build_logs: BTreeMap::new(),
+        };
+        Self { report, triggering: Vec::new() }
+    }
+}
+
+/// It holds no tree and no class, so a journal can keep it.
 #[derive(Debug, Clone)]
 pub(super) struct TriggeringTest {
     pub source: TestSource,
     pub rfc: CommitIndex,
     /// Fresh for a test that does not pass in a class loader of ours.
     pub jvm: JvmKind,
-    /// False for a test that is too slow to visit every commit, and bisects.
-    pub sweeps: bool,
     pub timeouts: Timeouts,
     pub flakiness: Flakiness,
     /// The runs so far at the parent of `rfc`. Confirmation adds its own.
     pub runs_at_buggy: Vec<Verdict>,
+    /// The last commits before `rfc` that changed what it fixes, newest first.
+    pub suspects: Vec<CommitIndex>,
     /// Its timeline so far.
     pub points: Vec<Point>,
 }
@@ -39,34 +65,37 @@ impl ProbeResult {
         Self { verdict, basis: Basis::Probed, log }
     }
 
+    pub fn inferred(verdict: Verdict) -> Self {
+        Self { verdict, basis: Basis::Inferred, log: String::new() }
+    }
+
     pub fn not_built(failure: &BuildFailure) -> Self {
         Self::probed(failure.verdict.clone(), failure.log())
+    }
+
+    /// Logs it, and cuts its own log down for a timeline: to its end, or to nothing if it `repeats` the result before.
+    pub fn announce(&mut self, test: &TestId, commit: &Commit, phase: Phase, repeats: bool) {
+        let Self { verdict, basis, log } = self;
+        if repeats {
+            tracing::trace!(%test, commit = commit.id.short(), ?phase, ?basis, "same verdict");
+            *log = String::new();
+        } else {
+            tracing::debug!(%test, commit = commit.id.short(), ?phase, ?basis, %verdict, "probed");
+            *log = log[log.ceil_char_boundary(log.len().saturating_sub(MAX_LOG_BYTES))..].to_owned();
+        }
+    }
+
+    pub fn into_point(self, commit: &Commit, phase: Phase) -> Point {
+        let Self { verdict: outcome, basis, log } = self;
+        Point { commit: commit.id, date: commit.date, subject: commit.subject.clone(), phase, basis, outcome, log }
     }
 }
 
 impl TriggeringTest {
-    pub fn dropped(&self, reason: DropReason, detail: String) -> TestReport {
-        TestReport { test: self.source.test().clone(), fate: TestFate::Dropped { reason, detail } }
-    }
-
     /// Adds a point to the timeline.
-    pub fn note(&mut self, commit: &Commit, phase: Phase, ProbeResult { verdict, basis, log }: ProbeResult) {
-        let repeats = self.points.last().is_some_and(|last| last.outcome == verdict);
-        let test = self.source.test();
-        if repeats {
-            tracing::trace!(%test, commit = commit.id.short(), ?phase, ?basis, "same verdict");
-        } else {
-            tracing::debug!(%test, commit = commit.id.short(), ?phase, ?basis, %verdict, "probed");
-        }
-        let log = if repeats { "" } else { &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_LOG_BYTES))..] };
-        self.points.push(Point {
-            commit: commit.id,
-            date: commit.date,
-            subject: commit.subject.clone(),
-            phase,
-            basis,
-            outcome: verdict,
-            log: log.to_owned(),
-        });
+    pub fn note(&mut self, commit: &Commit, phase: Phase, mut result: ProbeResult) {
+        let repeats = self.points.last().is_some_and(|last| last.outcome == result.verdict);
+        result.announce(self.source.test(), commit, phase, repeats);
+        self.points.push(result.into_point(commit, phase));
     }
 }

@@ -8,29 +8,21 @@ use super::{
     at_fix::{FixRunner, Passed, Rejection},
     candidates::{Candidate, CandidateTest},
     effort::Effort,
-    potential::potential,
-    prober::{Build, Prober, TestModule, TestSelection, TestSource, if_built},
-    triggering::{ProbeResult, TriggeringTest},
+    journal::Journal,
+    prober::{Build, Prober, TestSelection, TestSource, if_built},
+    triggering::{ProbeResult, TriggeringTest, Validated},
 };
 use crate::{
     git::{CommitIndex, History},
     jvm::{CaseStatus, Ending},
-    model::{CandidateReport, DropReason, Obstacle, Phase, TestFate, TestReport, Verdict},
-    probe::{BuildFailure, JvmKind, ProbeError, Run, Sample, Sampler, Timeouts},
+    model::{Digest, DropReason, Obstacle, Phase, TestFate, TestReport, Verdict},
+    probe::{BuildFailure, JvmKind, ProbeError, Run, Sample, Sampler, Suspicion, Timeouts},
 };
 
-/// How many subclasses of an abstract test class, and how many failing cases of one test, are followed.
-const MAX_VARIANTS: usize = 3;
-/// How many failing tests of one commit are followed.
-const MAX_TRIGGERING_TESTS: usize = 24;
+/// How many failing cases of one parameterised test are followed.
+const MAX_CASES: usize = 3;
 /// How far down a merged branch the commit that holds the fix is looked for.
 const MAX_BRANCH_LENGTH: usize = 100;
-
-pub(super) struct Validated {
-    /// Of the tests that were dropped.
-    pub report: CandidateReport,
-    pub triggering: Vec<TriggeringTest>,
-}
 
 pub(super) struct Validator<'a, P> {
     runner: FixRunner<'a, P>,
@@ -41,22 +33,19 @@ pub(super) struct Validator<'a, P> {
 }
 
 impl<'a, P: Prober> Validator<'a, P> {
-    pub fn new(prober: &'a mut P, history: &'a History, candidate: &'a Candidate, effort: Effort) -> Self {
-        let report = CandidateReport {
-            commit: history[candidate.commit].id,
-            tests: Vec::new(),
-            obstacle: None,
-            potential: 0.0,
-            quick: effort == Effort::Quick,
-            repositories: None,
-            build_logs: BTreeMap::new(),
-        };
+    pub fn new(
+        prober: &'a mut P,
+        journal: &'a mut Journal,
+        history: &'a History,
+        candidate: &'a Candidate,
+        effort: Effort,
+    ) -> Self {
         Self {
-            runner: FixRunner::new(prober, candidate.commit, effort),
+            runner: FixRunner::new(prober, journal, candidate.commit, effort),
             history,
             candidate,
             parent: history.parents(candidate.commit)[0],
-            validated: Validated { report, triggering: Vec::new() },
+            validated: Validated::new(candidate, history, effort),
         }
     }
 
@@ -70,29 +59,41 @@ impl<'a, P: Prober> Validator<'a, P> {
             by_class.entry((test.origin, &test.path, test.test.class())).or_default().push(test);
         }
         for tests in by_class.into_values() {
-            match self.prober().module_of(tests[0]) {
-                Ok(Some(module)) => {
-                    for runner in module.runners.iter().take(MAX_VARIANTS) {
-                        let in_runner =
-                            |test: &&CandidateTest| TestSource::new(test.named(test.test.in_class(runner)), module.jdk);
-                        self.validate_class(tests.iter().map(in_runner).collect(), &module)?;
-                    }
-                }
-                Ok(None) => {
-                    let detail = "no module of the build has this test";
-                    tests.iter().for_each(|test| self.drop(test, DropReason::NotRunAtFix, detail));
-                }
-                Err(error) => {
-                    let failure = error.into_failure()?;
-                    self.keep_log(DropReason::FixUnbuildable, &failure);
-                    tests.iter().for_each(|test| self.drop(test, DropReason::FixUnbuildable, &failure.verdict));
-                }
+            let names = tests.iter().map(|it| (&it.test, it.mark, it.written.as_ref().map(|file| file.id)));
+            let class = (self.history[tests[0].origin].id, &tests[0].path, Vec::from_iter(names));
+            let key = format!("class {}", Digest::of_json(&class));
+            if !self.runner.journal.take(&key).is_some_and(|saved| self.validated.restore(saved, self.history)) {
+                let before = self.validated.extent();
+                self.validate_declared(&tests)?;
+                self.runner.journal.add(&key, &self.validated.save_since(before, self.history)?)?;
             }
         }
         Ok(())
     }
 
-    fn validate_class(&mut self, sources: Vec<TestSource>, module: &TestModule) -> Result<(), ProbeError> {
+    /// Tests that one class declares, in each class that runs them.
+    fn validate_declared(&mut self, tests: &[&CandidateTest]) -> Result<(), ProbeError> {
+        let (reason, detail) = match self.prober().module_of(tests[0]) {
+            Ok(Some(module)) if !module.runners.is_empty() => {
+                return module.runners.iter().try_for_each(|runner| {
+                    let in_runner =
+                        |test: &&CandidateTest| TestSource::new(test.named(test.test.in_class(runner)), module.jdk);
+                    self.validate_class(tests.iter().map(in_runner).collect())
+                });
+            }
+            Ok(Some(_)) => (DropReason::NotRunAtFix, "its class is abstract, and has no subclass in its module".into()),
+            Ok(None) => (DropReason::NotRunAtFix, "no module of the build has this test".into()),
+            Err(error) => {
+                let failure = error.into_failure()?;
+                self.keep_log(DropReason::FixUnbuildable, &failure);
+                (DropReason::FixUnbuildable, failure.verdict.to_string())
+            }
+        };
+        tests.iter().for_each(|test| self.drop(test, reason, &detail));
+        Ok(())
+    }
+
+    fn validate_class(&mut self, sources: Vec<TestSource>) -> Result<(), ProbeError> {
         let is_worth_screening = sources.len() > 1 && !self.has_validated_enough();
         let passing = if is_worth_screening { self.screen_class(&sources)? } else { BTreeSet::new() };
         for source in sources {
@@ -100,8 +101,8 @@ impl<'a, P: Prober> Validator<'a, P> {
                 self.drop(&source.candidate, DropReason::PassesAtParent, Verdict::Pass);
             } else if self.has_validated_enough() {
                 self.drop(&source.candidate, DropReason::NotTriedQuickly, "other tests of the commit came first");
-            } else if self.validated.triggering.len() < MAX_TRIGGERING_TESTS {
-                self.validate_test(source, module)?;
+            } else {
+                self.validate_test(source)?;
             }
         }
         Ok(())
@@ -123,7 +124,7 @@ impl<'a, P: Prober> Validator<'a, P> {
         };
         let Some(build) = if_built(self.runner.prober.build(&mut migrator, self.parent))? else { return Ok(passing) };
         let whole = self.screen(&build, TestSelection::Class)?;
-        let may_race = self.may_race(&migrator)?;
+        let may_race = self.suspicion(&migrator)? != Suspicion::None;
         for (place, (source, name)) in sources.iter().zip(build.test_names()).enumerate() {
             let cases = whole.report.cases.iter();
             let own = cases.filter(|case| case.method.as_deref().is_none_or(|method| method == name.method()));
@@ -152,21 +153,23 @@ impl<'a, P: Prober> Validator<'a, P> {
 
     /// Some projects start a thread for every call, so that alone is no reason to suspect a race in a test that
     /// passes. The fix or the test has to deal with threads too.
-    fn may_race(&self, migrator: &P::Migrator) -> Result<bool, ProbeError> {
-        Ok(self.candidate.is_concurrent || self.runner.prober.is_concurrent(migrator)?)
+    fn suspicion(&self, migrator: &P::Migrator) -> Result<Suspicion, ProbeError> {
+        Ok(match (self.candidate.is_concurrent, self.runner.prober.is_concurrent(migrator)?) {
+            (true, true) => Suspicion::Strong,
+            (false, false) => Suspicion::None,
+            _ => Suspicion::Weak,
+        })
     }
 
-    fn validate_test(&mut self, source: TestSource, module: &TestModule) -> Result<(), ProbeError> {
+    fn validate_test(&mut self, source: TestSource) -> Result<(), ProbeError> {
         match self.compare_parent_and_fix(&source) {
-            Ok(test) => self.validated.triggering.push(TriggeringTest { sweeps: !module.needs_build_tool, ..test }),
+            Ok(test) => self.validated.triggering.push(test),
             Err(Rejection::Dropped { reason, detail }) => self.drop(&source.candidate, reason, detail),
             Err(Rejection::NotBuilt { reason, failure }) => {
                 self.keep_log(reason, &failure);
                 self.drop(&source.candidate, reason, failure.verdict);
             }
-            Err(Rejection::TryInstead(forms)) => {
-                forms.into_iter().try_for_each(|form| self.validate_test(form, module))?
-            }
+            Err(Rejection::TryInstead(forms)) => forms.into_iter().try_for_each(|form| self.validate_test(form))?,
             Err(Rejection::Error(error)) => return Err(error),
         }
         Ok(())
@@ -185,7 +188,8 @@ impl<'a, P: Prober> Validator<'a, P> {
                 return Err(Rejection::NotBuilt { reason, failure });
             }
         };
-        let screening = Sampler::screening(self.may_race(&migrator)?);
+        let suspicion = self.suspicion(&migrator)?;
+        let screening = Sampler::screening(suspicion);
         let mut before = screening.run(|| self.screen(&at_parent, TestSelection::One(0)).map(|run| vec![run]))?;
         if before.verdict().is_pass() {
             return Err(Rejection::dropped(DropReason::PassesAtParent, Verdict::Pass));
@@ -201,11 +205,14 @@ impl<'a, P: Prober> Validator<'a, P> {
             };
             return Err(Rejection::TryInstead(cases.iter().map(of_case).collect()));
         }
-        let Passed { mut test, footprint, log } = self.runner.require_pass(&at_fix, source, first)?;
+        let Passed { mut test, log } = self.runner.require_pass(&at_fix, source, first)?;
 
         let was_cut_short = before.first_run().verdict == Verdict::Hang
             && test.timeouts.search() > self.runner.effort.limit(Timeouts::SCREENING);
-        let starts_threads = footprint.starts_threads || before.first_run().starts_threads();
+        test.flakiness.observe_run(before.first_run());
+        if suspicion != Suspicion::None {
+            test.flakiness.suspect_threads();
+        }
         if test.jvm == JvmKind::Fresh || was_cut_short {
             before = self.sample(Sampler::repeating(&before), &at_parent, &test)?;
         }
@@ -216,20 +223,18 @@ impl<'a, P: Prober> Validator<'a, P> {
         }
         test.flakiness.observe(&verdict);
         test.runs_at_buggy = before.runs_of_first_test().to_vec();
-        if starts_threads {
-            test.flakiness.observe_threads();
-            if !self.sample(Sampler::deciding(test.flakiness), &at_fix, &test)?.verdict().is_pass() {
-                return Err(Rejection::dropped(DropReason::FailsAtFix, "it fails on some runs"));
+        // A race has to be gone at the fix. Other tests show their steadiness once they have led somewhere.
+        if test.flakiness.is_race() {
+            let at_fix = self.sample(Sampler::deciding(test.flakiness), &at_fix, &test)?;
+            if !at_fix.verdict().is_pass() {
+                let detail = format!("at rfc, on some runs: {}", at_fix.deciding_run().verdict);
+                return Err(Rejection::dropped(DropReason::Flaky, detail));
             }
         }
         let history = self.history;
         test.note(&history[self.candidate.commit], Phase::Validate, ProbeResult::probed(Verdict::Pass, log));
         test.note(&history[self.parent], Phase::Validate, ProbeResult::probed(verdict, before.deciding_run().log()));
         self.follow_into_branch(&mut test, &mut migrator)?;
-
-        let changes = self.runner.prober.earlier_changes(&at_fix, &footprint)?;
-        let report = &mut self.validated.report;
-        report.potential = report.potential.max(potential(changes, self.candidate.message_score));
         Ok(test)
     }
 
@@ -307,7 +312,7 @@ fn fixed_cases(before: &Run, after: &Run) -> Vec<String> {
         run.report.cases.iter().filter(|case| case.status == status).filter_map(|case| case.case.clone()).collect()
     };
     let passing = with(after, CaseStatus::Passed);
-    with(before, CaseStatus::Failed).into_iter().filter(|case| passing.contains(case)).take(MAX_VARIANTS).collect()
+    with(before, CaseStatus::Failed).into_iter().filter(|case| passing.contains(case)).take(MAX_CASES).collect()
 }
 
 #[cfg(test)]
@@ -335,7 +340,7 @@ mod tests {
     fn a_race_gets_its_rate_and_must_not_show_at_the_fix() {
         let test = FakeProber::new(&[("a", "pr")]).validate().triggering.remove(0);
         assert_eq!((test.runs_at_buggy.len(), test.flakiness.runs_needed()), (20, 7));
-        assert_eq!(reason("rr"), Some(DropReason::FailsAtFix));
+        assert_eq!(reason("rr"), Some(DropReason::Flaky));
     }
 
     #[test]
@@ -353,6 +358,14 @@ mod tests {
     fn a_race_that_needs_a_fresh_jvm_gets_its_rate_there() {
         let test = FakeProber::new(&[("a", "fr")]).in_fresh_jvms(&[("a", "pr")]).validate().triggering.remove(0);
         assert_eq!((test.jvm, test.flakiness.runs_needed()), (JvmKind::Fresh, 7));
+    }
+
+    #[test]
+    fn every_test_of_a_commit_gets_a_fate() {
+        let names: Vec<_> = (0..40).map(|number| format!("t{number}")).collect();
+        let timelines = names.iter().zip(["pf", "pf", "pf", "pp"].iter().cycle()).map(|(name, it)| (&**name, *it));
+        let Validated { report, triggering } = FakeProber::new(&Vec::from_iter(timelines)).validate();
+        assert_eq!((triggering.len(), report.tests.len()), (30, 10));
     }
 
     #[test]

@@ -12,9 +12,9 @@ use super::{
     context::WorkerContext,
     culprit::Culprit,
     effort::Effort,
-    potential::Churn,
+    journal::Journal,
     prober::{Prober, TestSelection, TestSource, if_built},
-    record::Recorder,
+    record::{Overwrite, Recorder},
     triggering::TriggeringTest,
 };
 use crate::{
@@ -53,14 +53,15 @@ pub fn verify_entry(
     let changes = Changes::read(repo, history, control)?;
     let sources = &engine.classes.sources;
     let scanner = Scanner { repo, history, changes: &changes, sources, expected: &entry.tests };
-    let churn = Churn::new(history, &changes);
     let probes = AtomicU64::new(0);
     let control = control.without_console();
-    let mut context = WorkerContext::new(engine, repo, history, &churn, EngineChoice::Auto, &probes, &control)?;
+    let mut context = WorkerContext::new(engine, repo, history, EngineChoice::Auto, &probes, &control)?;
 
+    let journal = &mut Journal::default();
     for tests in forms_of_tests(entry, fix, &scanner)? {
         let Some(tests) = pass_at_fix(&mut context, fix, tests, entry)? else { continue };
-        let Confirmation::Confirmed(confirmed) = confirm(&mut context, history, &Vec::from_iter(&tests), &culprit)?
+        let commits = culprit.versions(history, fix);
+        let Confirmation::Confirmed(confirmed) = confirm(&mut context, journal, tests.clone(), &culprit, &commits)?
         else {
             continue;
         };
@@ -70,7 +71,7 @@ pub fn verify_entry(
         if !are_untestable(&mut context, &tests, &culprit)? {
             break;
         }
-        Recorder::new(store).record(&mut context, *confirmed)?;
+        Recorder::new(store).record(&mut context, journal, *confirmed, Overwrite::Always)?;
         return Ok(EntryCheck::Confirmed);
     }
     Ok(EntryCheck::NotConfirmed)
@@ -126,11 +127,12 @@ fn pass_at_fix(
     entry: &Record,
 ) -> Result<Option<Vec<TriggeringTest>>, MineError> {
     let mut passed = Vec::new();
+    let journal = &mut Journal::default();
     for test in tests {
         let Some(module) = if_built(context.module_of(&test))?.flatten() else { return Ok(None) };
-        let mut runner = FixRunner::new(context, fix, Effort::Full);
+        let mut runner = FixRunner::new(context, journal, fix, Effort::Full);
         let mut source = TestSource::new(test, module.jdk);
-        let test = loop {
+        let mut test = loop {
             match runner.build_and_pass(&source) {
                 Ok(passed) => break passed.test,
                 Err(Rejection::TryInstead(mut wider)) => source = wider.remove(0),
@@ -138,7 +140,10 @@ fn pass_at_fix(
                 Err(Rejection::Error(error)) => return Err(error.into()),
             }
         };
-        passed.push(TriggeringTest { flakiness: Flakiness::needing(entry.runs_needed), ..test });
+        if entry.is_race() {
+            test.flakiness = test.flakiness.combined(Flakiness::needing(entry.runs_needed));
+        }
+        passed.push(test);
     }
     Ok(Some(passed))
 }

@@ -37,6 +37,15 @@ pub struct Synthesis {
 }
 
 impl Written {
+    /// The same for two that give the same tests.
+    pub(super) fn identity(&self) -> String {
+        match self {
+            Self::None => String::new(),
+            Self::Given { at, tests } => format!("{at} {:?}", Vec::from_iter(tests.iter().map(|it| it.file.id))),
+            Self::OnDemand(synthesis) => synthesis.label(),
+        }
+    }
+
     /// Whether a candidate that is finished deserves another look, now that it can have a test.
     pub(super) fn reopens(&self, report: &CandidateReport) -> bool {
         match (self, &report.obstacle) {

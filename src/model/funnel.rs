@@ -21,6 +21,7 @@ pub enum DropReason {
     NotRunAtFix,
     FailsAtFix,
     OrderDependent,
+    Flaky,
     ParentUnbuildable,
     UnfitAtParent,
     PassesAtParent,
@@ -42,6 +43,7 @@ impl DropReason {
             Self::NotRunAtFix => "the test is skipped at the commit",
             Self::FailsAtFix => "the test does not pass at the commit",
             Self::OrderDependent => "the test passes only after another test has run",
+            Self::Flaky => "the test is flaky: it also fails now and then where it should pass",
             Self::ParentUnbuildable => "the project does not build at the parent",
             Self::UnfitAtParent => "the test cannot run at the parent, for example because the feature is new",
             Self::PassesAtParent => "the test already passes at the parent",
@@ -93,11 +95,14 @@ pub struct CandidateReport {
     /// Why no test could even be looked for, if that is so.
     #[serde(default)]
     pub obstacle: Option<Obstacle>,
-    /// From 0 to 1, how likely a regression seemed before the history was searched.
+    /// From 0 to 1, how likely a regression seemed before any test was run.
     pub potential: f64,
     /// Whether it was mined with `--quick`. Mining without that looks at it again.
     #[serde(default)]
     pub quick: bool,
+    /// The revision of the search that made it. After an older one, which was less exact, it is mined again.
+    #[serde(default)]
+    pub revision: u32,
     /// If it was dropped because something did not build, a digest of the Maven repositories that were used. With other
     /// repositories, it is mined again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,6 +113,9 @@ pub struct CandidateReport {
 }
 
 impl CandidateReport {
+    /// Raise it when mining again would give other results.
+    pub const REVISION: u32 = 1;
+
     /// The ids of its regressions, once for each test that shows one.
     pub fn regressions(&self) -> impl Iterator<Item = RegressionId> {
         self.tests.iter().filter_map(|report| match report.fate {
@@ -146,8 +154,11 @@ pub struct Funnel {
     pub commits: u64,
     /// Commits that change production code and have a test to go with it.
     pub candidates: u64,
-    /// Candidates that were not reached, because the budget ran out or mining was stopped.
+    /// Candidates that are not finished, because the budget ran out or mining was stopped.
     pub pending: u64,
+    /// The real fixes among those. The others have not been validated.
+    #[serde(default)]
+    pub unfinished: Unfinished,
     /// Candidates with a test that fails at the parent and passes at the commit.
     pub real_fixes: u64,
     pub regressions: u64,
@@ -155,7 +166,30 @@ pub struct Funnel {
     pub dropped: BTreeMap<DropReason, u64>,
 }
 
+/// Real fixes whose histories have not been searched in full.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Unfinished {
+    pub real_fixes: u64,
+    /// Their tests that have no fate yet.
+    pub tests: u64,
+    /// The most verdicts that those tests still need: one for each earlier commit that has none.
+    pub probes: u64,
+}
+
+impl Unfinished {
+    pub fn add(&mut self, other: Self) {
+        self.real_fixes += other.real_fixes;
+        self.tests += other.tests;
+        self.probes += other.probes;
+    }
+}
+
 impl Funnel {
+    /// The pending candidates that have not been validated.
+    pub fn unreached(&self) -> u64 {
+        self.pending.saturating_sub(self.unfinished.real_fixes)
+    }
+
     /// Moves one candidate from `pending` to where it ended. Regressions are left to the caller, as two candidates may
     /// lead to the same one.
     pub fn count(&mut self, report: &CandidateReport) {
@@ -171,6 +205,7 @@ impl Funnel {
         self.commits += other.commits;
         self.candidates += other.candidates;
         self.pending += other.pending;
+        self.unfinished.add(other.unfinished);
         self.real_fixes += other.real_fixes;
         self.regressions += other.regressions;
         for (reason, count) in &other.dropped {

@@ -22,7 +22,9 @@ pub use critical::{
 };
 pub use curation::{Annotation, Curation, Entry, OnChange, Remark};
 pub use evidence::{Clue, ClueSource, Evidence};
-pub use funnel::{CandidateReport, CpuSeconds, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport};
+pub use funnel::{
+    CandidateReport, CpuSeconds, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport, Unfinished,
+};
 pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
 pub use recipe::{ClasspathEntry, FileSet, Framework, Jar, Launch, Prebuilt, Recipe, ResourceSet, SourceSet, Weave};
 pub use record::{Change, EngineKind, Mark, Migration, Record, Repair};

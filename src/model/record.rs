@@ -60,7 +60,7 @@ pub struct Record {
     pub fixing: Change,
     /// What the tests did at each version when the regression was confirmed.
     pub verdicts: Versions<Verdict>,
-    /// How many runs it takes to tell a pass from a failure: 1, or more for a race.
+    /// How many runs it takes to tell a pass from a failure: 1, or more for a race, or 2 for a slow test that may be one.
     pub runs_needed: u32,
     /// The major version of the JDK that each version was confirmed under.
     #[serde(with = "unknown::each")]
@@ -88,6 +88,12 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether its tests were seen to fail only in some runs.
+    pub fn is_race(&self) -> bool {
+        // Two runs are also what a test gets that was too slow to tell.
+        self.runs_needed > 2 || self.marks.contains(&Mark::Flaky)
+    }
+
     /// Moves the status and its reason as an event demands. Nothing else changes them.
     pub fn apply(&mut self, event: StatusEvent) {
         if let Some((status, reason)) = self.status.after(event) {

@@ -11,7 +11,7 @@ use super::{CommitId, TestId, Verdict};
 pub struct Timeline {
     /// The test that was followed through the history.
     pub test: TestId,
-    /// In the order in which the search made them.
+    /// Those of validation, then those of the sweep, newest commit first, and then those of confirmation.
     pub points: Vec<Point>,
     /// The commits that descend from ric and lead to rfc, both left out, newest first.
     #[serde(default)]

@@ -9,6 +9,7 @@ use crate::{
         plan::{BuildToolResult, BuildToolRun},
     },
     git::Tree,
+    impact,
     java::Name,
     jvm::{Compiler, CoverageKind, JavacError, JvmKind, RunReport, RunSpec, TestProgram, TestRunner},
     model::{ClasspathEntry, Control, Jar, Recipe, SourceSet, TestId, Verdict},
@@ -183,7 +184,7 @@ impl Executor {
         match compile {
             Compile::Cached => self.builder.shared(job, control),
             Compile::Transient => self.builder.transient(job, control),
-            Compile::Clean => self.builder.private(job, None, control),
+            Compile::Clean => self.builder.clean(job, control),
         }
     }
 
@@ -215,7 +216,7 @@ impl Executor {
         let Prepared { recipe, layout, driver, .. } = prepared;
         // The build tool reports no coverage. Those who ask for methods can do without.
         let allows_tool = matches!(spec.coverage, CoverageKind::None | CoverageKind::Methods);
-        let reports = match prepared.tool_run.as_ref().filter(|_| allows_tool) {
+        let mut reports = match prepared.tool_run.as_ref().filter(|_| allows_tool) {
             None => self.runner.run(&TestProgram { recipe, layout, driver }, tests, spec, control)?,
             Some(tool_run) => match self.engine.planner.test(tool_run, recipe, tests, spec.limit, control)? {
                 BuildToolResult::Ran(reports) => reports,
@@ -225,6 +226,9 @@ impl Executor {
                 }
             },
         };
+        for recording in reports.iter_mut().filter_map(|report| report.recording.as_mut()) {
+            recording.uses_chance = impact::uses_chance(recording, &prepared.tests);
+        }
         let is_ours = |class: &str| prepared.tests.class(Name::of(class)).is_some();
         Ok(reports.into_iter().map(|report| Run { verdict: judge::verdict(&report, is_ours), report }).collect())
     }

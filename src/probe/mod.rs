@@ -1,5 +1,6 @@
 //! What does this test do on this tree? From a tree and a test to a verdict, with migration and caching.
 
+mod dependencies;
 mod executor;
 mod failure;
 pub mod jdk;
@@ -17,12 +18,13 @@ use std::{
     sync::Arc,
 };
 
+pub use dependencies::Dependencies;
 pub use executor::{Base, Compile, Executor, Prepared, Run};
 pub use failure::{BuildError, BuildFailure};
 pub use judge::verdict;
 pub use migrate::{Breadth, MigratedTests, TestFile, TestIndex, TestMigrator};
 pub use planned_tree::PlannedTree;
-pub use sampler::{Flakiness, RunCounts, Sample, Sampler};
+pub use sampler::{Flakiness, RunCounts, Sample, Sampler, Suspicion};
 use serde::{Deserialize, Serialize};
 pub use timeouts::Timeouts;
 use utoipa::ToSchema;
@@ -77,7 +79,7 @@ impl ProbeError {
         let fault = match self {
             Self::Sandbox(error) => error.fault(),
             Self::Jvm(error) => error.fault(),
-            Self::Plan(PlanError::Tool { .. }) => return Scope::Commit,
+            Self::Plan(PlanError::Tool { .. } | PlanError::Network { .. }) => return Scope::Commit,
             Self::Plan(error) => error.fault(),
             Self::Git(_) => return Scope::Repository,
             Self::Gateway(_) | Self::Io(_) | Self::Cancelled(_) => None,

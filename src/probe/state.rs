@@ -1,4 +1,4 @@
-//! When may a verdict be reused? The one rule for skipping a run of the sweep.
+//! When may a verdict be reused? This rule compares compiled classes; `dependencies` is the one that needs no build.
 
 use super::Prepared;
 use crate::impact::{Footprint, FootprintState};

@@ -4,10 +4,12 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::Recipe;
 
 /// The limits for a test, given how long it takes where it passes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Timeouts {
     passing: Duration,
 }
@@ -24,6 +26,16 @@ impl Timeouts {
 
     pub fn for_passing_time(passing: Duration) -> Self {
         Self { passing }
+    }
+
+    /// For a test that has only been seen to fail. If it hangs, every probe until the first pass costs the whole limit,
+    /// so that is shorter.
+    pub fn for_failing_test(hangs: bool) -> Self {
+        Self::for_passing_time(Duration::from_secs(if hangs { 1 } else { 7 }))
+    }
+
+    pub fn passing_time(self) -> Duration {
+        self.passing
     }
 
     /// For the many probes of a sweep or a reduction, whose result is confirmed later.

@@ -75,23 +75,9 @@ impl RunnableVersion {
     /// The paths at which `files` differ from this version's, and which the build tool may read: build files and, if
     /// the build generates anything, all that a generator could take as input.
     pub fn changed_build_inputs(&self, files: &Tree) -> Vec<Arc<str>> {
-        let is_plain_source = |path: &str| {
-            let mut folders = self.recipe.source_sets().flat_map(|set| &set.sources);
-            let is_in_recipe = folders.any(|files| git::relative(&files.dir, path).is_some());
-            // The recipe does not name the folders of modules that its tests do not need.
-            let is_in_usual_folder = ["src/main/java/", "src/test/java/"].iter().any(|dir| path.contains(dir));
-            path.ends_with(".java") && (is_in_recipe || is_in_usual_folder)
-        };
         let is_input = |path: &str| match (self.files.get(path), files.get(path)) {
             (Some(old), Some(new)) if old.id == new.id => false,
-            _ if plan::is_build_file(path) => true,
-            _ if self.generated.is_empty() => false,
-            // A generator rewrites this file in place.
-            _ if self.generated.contains(path) => true,
-            _ if is_plain_source(path) => false,
-            // New files elsewhere are mostly notes, logs and the output of tools.
-            (None, _) => build::is_in_source_folder(path),
-            (Some(_), _) => true,
+            (old, _) => is_build_input(path, old.is_none(), &self.recipe, &self.generated),
         };
         self.files.differences(files).into_iter().filter(|path| is_input(path)).cloned().collect()
     }
@@ -121,6 +107,21 @@ impl RunnableVersion {
         let module = by_output.or_else(|| plan.module_testing(self.recipe.test_files.first()?));
         module.ok_or_else(|| BuildFailure::unbuildable("no module of the build has this test".into()))
     }
+}
+
+/// Whether the build tool may read a file, in a build that has this recipe and generates these files.
+pub(super) fn is_build_input(path: &str, is_new: bool, recipe: &Recipe, generated: &Tree) -> bool {
+    let is_plain_source = || {
+        let mut folders = recipe.source_sets().flat_map(|set| &set.sources);
+        let is_in_recipe = folders.any(|files| git::relative(&files.dir, path).is_some());
+        // The recipe does not name the folders of modules that its tests do not need.
+        let is_in_usual_folder = ["src/main/java/", "src/test/java/"].iter().any(|dir| path.contains(dir));
+        path.ends_with(".java") && (is_in_recipe || is_in_usual_folder)
+    };
+    // A generator may rewrite a file in place. New files elsewhere are mostly notes, logs and the output of tools.
+    let may_feed_generator =
+        || generated.contains(path) || !is_plain_source() && (!is_new || build::is_in_source_folder(path));
+    plan::is_build_file(path) || !generated.is_empty() && may_feed_generator()
 }
 
 /// The plan, or why there is none as a failure of the build.

@@ -92,8 +92,12 @@ impl Folder {
     /// Makes the folder hold `tree`. After a program has run here, call `restore` first.
     pub fn sync(&mut self, tree: &Tree) -> Result<(), SandboxError> {
         let paths: Vec<Arc<str>> = self.held.differences(tree).into_iter().cloned().collect();
+        // Making a file costs several times as much as writing to one. A program may have mapped other kinds of file.
+        let is_plain = |file: Option<&File>| file.is_some_and(|file| file.mode == FileMode::Plain);
+        let is_code = |path: &str| path.ends_with(".class") || path.ends_with(".java");
         for path in &paths {
-            if self.held.remove(path).is_some() {
+            let is_rewritten = is_code(path) && is_plain(self.held.get(path)) && is_plain(tree.get(path));
+            if !is_rewritten && self.held.remove(path).is_some() {
                 self.stamps.remove(path);
                 self.dir.remove_file(&**path).map_err(SandboxError::io(format!("remove {path} from a work folder")))?;
                 let mut dir = git::split(path).0;
@@ -207,8 +211,13 @@ impl Folder {
             return Ok(stamp(&fs::symlink_metadata(self.path.join(path))?));
         }
         let mode = if file.mode == FileMode::Executable { 0o755 } else { 0o644 };
-        let mut out = self.dir.open_with(path, OpenOptions::new().write(true).create_new(true).mode(mode))?.into_std();
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(!self.held.contains(path)).mode(mode);
+        // A program that is still running may have put a link or a named pipe in the place of a file that is held.
+        options.custom_flags((rustix::fs::OFlags::NOFOLLOW | rustix::fs::OFlags::NONBLOCK).bits() as i32);
+        let mut out = self.dir.open_with(path, &options)?.into_std();
         out.write_all(&bytes)?;
+        out.set_len(bytes.len() as u64)?;
         // Dated back, so that a write in the same tick of the clock still changes the stamp.
         out.set_modified(SystemTime::now() - Duration::from_secs(60))?;
         fchown(&out, self.sandbox.0.drop_to, self.sandbox.0.drop_to)?;

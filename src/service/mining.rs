@@ -33,8 +33,13 @@ pub struct Explanation {
 
 /// Mines at once, outside any campaign, and gives the regressions. This is for a few named fixes.
 pub fn mine(service: &Service, mining: &Mining, control: &Control) -> Result<Vec<Record>, ServiceError> {
-    let tally = run_logged(service, &service.engine()?, mining, &service.store()?, control).0?;
-    records(service, tally.regressions, control)
+    records(service, run_alone(service, mining, control)?.regressions, control)
+}
+
+fn run_alone(service: &Service, mining: &Mining, control: &Control) -> Result<Tally, ServiceError> {
+    let mut tally = Tally::default();
+    run_logged(service, &service.engine()?, mining, &service.store()?, &mut tally, control).0?;
+    Ok(tally)
 }
 
 /// What became of a commit. One that mining has not reached is mined now.
@@ -44,7 +49,7 @@ pub fn explain(service: &Service, source: &str, commit: &str, control: &Control)
     let commit = mining.repo.resolve(commit)?;
     let report = match service.existing_store()?.map(|store| store.report(commit)).transpose()?.flatten() {
         Some(report) => report,
-        None => run_logged(service, &service.engine()?, &mining, &service.store()?, control).0?.reports.remove(0),
+        None => run_alone(service, &mining, control)?.reports.remove(0),
     };
     Ok(Explanation { report, build_log: service.store()?.build_log(commit)? })
 }
@@ -73,14 +78,15 @@ pub(super) fn run_logged(
     engine: &Arc<Engine>,
     mining: &Mining,
     store: &Store,
+    tally: &mut Tally,
     control: &Control,
-) -> (Result<Tally, ServiceError>, Option<PathBuf>) {
+) -> (Result<(), ServiceError>, Option<PathBuf>) {
     run_log::with_log(service, &mining.repo.project, control, |control| {
         engine.planner.start_run();
-        let tally = mining.run(engine, store, control)?;
+        mining.run_into(tally, engine, store, control)?;
         let Funnel { candidates, pending, regressions, .. } = tally.funnel;
         tracing::info!(candidates, pending, regressions, "mining ended");
-        Ok(tally)
+        Ok(())
     })
 }
 

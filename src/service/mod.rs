@@ -4,6 +4,7 @@
 pub(crate) mod analysis;
 pub(crate) mod annotations;
 pub(crate) mod backup;
+pub(crate) mod bisection;
 pub(crate) mod browsing;
 pub(crate) mod campaign;
 mod catalogues;

@@ -29,7 +29,7 @@ pub struct ProjectSpec {
     pub budget: Option<String>,
     #[serde(default)]
     pub all_refs: bool,
-    /// Leave out slow and unchanged tests, and most commits far from a fix.
+    /// Leave out slow and unchanged tests, and those that pass at none of a few guessed commits.
     #[serde(default)]
     pub quick: bool,
     /// The commit, branch or tag to start from, in place of the current branch.

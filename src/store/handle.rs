@@ -1,6 +1,9 @@
 //! Opening a store.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{
     blobs::Blobs,
@@ -16,6 +19,8 @@ use super::{
 pub struct Store {
     pub(super) link: Arc<Link>,
     pub(super) blobs: Blobs,
+    /// The folder for the journals of candidates.
+    pub(super) unfinished: PathBuf,
 }
 
 impl Store {
@@ -24,7 +29,8 @@ impl Store {
         let dir = std::path::absolute(&dir).at(&dir)?;
         check_format(&dir)?;
         let blobs = Blobs::open(dir.join(layout::BLOBS))?;
-        let store = Self { link: Arc::new(Link::new(dir, blobs.clone())), blobs };
+        let unfinished = dir.join(layout::UNFINISHED);
+        let store = Self { link: Arc::new(Link::new(dir, blobs.clone())), blobs, unfinished };
         store.ping()?;
         Ok(store)
     }

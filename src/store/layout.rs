@@ -9,6 +9,7 @@ pub(super) const LOCK: &str = "store.lock";
 pub(super) const SOCKET: &str = "store.sock";
 pub(super) const BLOBS: &str = "blobs";
 pub(super) const DATABASE: &str = "db";
+pub(super) const UNFINISHED: &str = "unfinished";
 pub(super) const INDEX: &str = "index";
 
 /// Whether a store's database is in `dir`, with or without its format file.

@@ -1,6 +1,16 @@
 //! Mining progress: what became of each candidate fix. A commit is the same in any clone or fork.
 
-use super::{error::StoreError, handle::Store, table::Table};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    error::{IoContext, StoreError},
+    handle::Store,
+    layout,
+    table::Table,
+};
 use crate::model::{CandidateReport, CommitId, Digest};
 
 pub(super) const REPORTS: Table<CandidateReport> = Table::new("reports", 1);
@@ -8,6 +18,26 @@ pub(super) const REPORTS: Table<CandidateReport> = Table::new("reports", 1);
 const BUILD_LOGS: Table<Digest> = Table::new("build-logs", 1);
 
 impl Store {
+    /// The folder for the journals of a candidate that is not finished. It need not exist.
+    pub fn unfinished_dir(&self, commit: CommitId) -> PathBuf {
+        self.unfinished.join(commit.to_string())
+    }
+
+    /// This store, with those folders in another data folder, where they outlast it.
+    pub fn with_unfinished_in(self, data: &Path) -> Self {
+        Self { unfinished: data.join(layout::UNFINISHED), ..self }
+    }
+
+    /// Removes that folder.
+    pub fn forget_unfinished(&self, commit: CommitId) -> Result<(), StoreError> {
+        let dir = self.unfinished_dir(commit);
+        match fs::remove_dir_all(&dir) {
+            // Another process may be mining the same commit.
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::DirectoryNotEmpty) => Ok(()),
+            removed => removed.at(&dir),
+        }
+    }
+
     pub fn report(&self, commit: CommitId) -> Result<Option<CandidateReport>, StoreError> {
         self.get(&REPORTS, commit)
     }

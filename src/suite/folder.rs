@@ -19,7 +19,6 @@ use crate::{
 
 /// The record's file in Git's folder, and with a dot before it in a folder without Git.
 const STATE: &str = "regminer-tests";
-const NOT_THE_PROJECT: [&str; 5] = [".git", ".hg", ".svn", ".gradle", ".idea"];
 
 pub struct WorkingCopy {
     dir: PathBuf,
@@ -96,13 +95,7 @@ impl WorkingCopy {
     }
 
     fn is_passed_over(&self, path: &str) -> bool {
-        let (dir, name) = git::split(path);
-        let is_beside = |files: &[&str]| files.iter().any(|file| self.dir.join(dir).join(file).is_file());
-        let is_output = match name {
-            "target" => is_beside(&["pom.xml"]),
-            "build" => is_beside(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]),
-            _ => NOT_THE_PROJECT.contains(&name),
-        };
+        let is_output = workspace::is_tool_folder(&self.dir, path);
         self.is_ours(path)
             || self.git.as_ref().map_or(is_output, |git| is_output && !git.tracks(path) || git.ignores(path))
     }

@@ -223,7 +223,7 @@ impl TagScorer<'_> {
             }
             if self.rule.tag == rules::CONCURRENCY && observed.has_threads() {
                 match verdict {
-                    _ if record.runs_needed > 1 => self.add(ClueSource::Failure, RACE, "a race", location, None),
+                    _ if record.is_race() => self.add(ClueSource::Failure, RACE, "a race", location, None),
                     Verdict::Hang => {
                         self.add(ClueSource::Failure, HANG_WITH_THREADS, "a hang among threads", location, None)
                     }

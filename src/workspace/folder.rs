@@ -8,11 +8,22 @@ use std::{
 
 use super::WorkspaceError;
 use crate::{
-    git::{File, Tree},
+    git::{self, File, Tree},
     model::FileMode,
 };
 
 const MAX_BYTES: u64 = 2 << 30;
+
+/// Whether a folder below `root` is where a build tool, an editor or version control keeps its own files.
+pub fn is_tool_folder(root: &Path, path: &str) -> bool {
+    let (dir, name) = git::split(path);
+    let is_beside = |files: &[&str]| files.iter().any(|file| root.join(dir).join(file).is_file());
+    match name {
+        "target" => is_beside(&["pom.xml"]),
+        "build" => is_beside(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]),
+        _ => [".git", ".hg", ".svn", ".gradle", ".idea"].contains(&name),
+    }
+}
 
 /// A folder that is not there is empty.
 pub fn read_folder(root: &Path, is_passed_over: impl Fn(&str) -> bool) -> Result<Tree, WorkspaceError> {

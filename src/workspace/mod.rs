@@ -13,7 +13,7 @@ use std::{io, path::PathBuf};
 pub use checkout::{Checkout, CheckoutTarget, Description, Hints, Replace};
 pub use coverage::{CoverageCounts, CoverageReport};
 pub use discovery::{ANY_METHOD, TestClass, test_classes};
-pub use folder::read_folder;
+pub use folder::{is_tool_folder, read_folder};
 pub use setup::{SuiteSetup, choose_suite, settle};
 pub use suite::Suite;
 

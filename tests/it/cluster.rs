@@ -1,6 +1,8 @@
 //! Mining on a real Temporal server, with workers that are processes of their own.
 
 use std::{
+    collections::BTreeSet,
+    ffi::OsString,
     fs,
     net::TcpListener,
     process::{Child, Command, Stdio},
@@ -157,7 +159,8 @@ fn a_killed_worker_and_a_restarted_server_end_with_the_records_of_a_local_run() 
     assert_eq!(mined["funnel"], mined_locally["funnel"]);
     assert_eq!((head.regminer.dump(""), mined["funnel"]["regressions"].as_u64()), (local.dump(""), Some(3)));
     let kept_by_workers = fs::read_dir(head.regminer.path("workers")).unwrap().map(|entry| entry.unwrap().file_name());
-    assert_eq!(Vec::from_iter(kept_by_workers), ["logs"]);
+    assert_eq!(BTreeSet::from_iter(kept_by_workers), ["logs", "unfinished"].map(OsString::from).into());
+    assert_eq!(fs::read_dir(head.regminer.path("workers/unfinished")).unwrap().count(), 0);
 }
 
 #[test]

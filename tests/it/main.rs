@@ -1,5 +1,6 @@
 //! The integration tests, as one crate so that they are linked once.
 
+mod bisect;
 mod browser;
 mod build_tool;
 mod campaign;

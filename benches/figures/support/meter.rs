@@ -60,7 +60,8 @@ pub fn peak_bytes(process: u32) -> Result<u64> {
     Ok(peak.ok_or("the system does not tell a peak")?.parse::<u64>()? * 1024)
 }
 
-fn busy_seconds() -> Result<f64> {
+/// The CPU time of the whole machine since it started.
+pub fn busy_seconds() -> Result<f64> {
     let stat = fs::read_to_string("/proc/stat")?;
     let ticks: Vec<u64> = stat.split_whitespace().skip(1).map_while(|word| word.parse().ok()).collect();
     let [user, nice, system, _idle, _iowait, irq, softirq, ..] = ticks[..] else {

@@ -1,5 +1,6 @@
 //! What the benchmarks share: measuring, reporting, and the project's own build tool to compare with.
 
+pub mod installation;
 pub mod meter;
 pub mod plain;
 mod results;
@@ -16,6 +17,9 @@ use regminer::{
     sandbox::Isolation,
 };
 use serde::Serialize;
+
+/// The folders of the cache that hold downloads.
+pub const DOWNLOADS: [&str; 3] = ["toolchains", "maven", "maven-misses"];
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

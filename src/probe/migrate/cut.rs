@@ -15,7 +15,7 @@ use crate::{
     model::TestId,
 };
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub enum Breadth {
     /// The tests, their fixtures, and what these name.
     #[default]

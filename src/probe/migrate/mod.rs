@@ -22,7 +22,7 @@ pub use cut::Breadth;
 pub use index::{TestFile, TestIndex};
 
 use self::{adapted::Adapted, environment::TestEnvironment};
-use super::{Base, BuildError, BuildFailure, Executor, PlannedTree, Prepared};
+use super::{Base, BuildError, BuildFailure, Dependencies, Executor, PlannedTree, Prepared};
 use crate::{
     build::{self, ApiChange, Compiled, Upstream, plan::Module},
     git::{self, File, Tree},
@@ -38,6 +38,7 @@ struct Blocked {
     pending: Vec<Names>,
     upstream: Upstream,
     classpath: Vec<ClasspathEntry>,
+    dependencies: Arc<Dependencies>,
     failure: BuildFailure,
 }
 
@@ -126,6 +127,11 @@ impl TestMigrator {
         (self.last, self.blocked) = (None, None);
     }
 
+    /// What has to change for the tests to compile, if they did not at the last tree that could be built.
+    pub fn blockers(&self) -> Option<Arc<Dependencies>> {
+        self.blocked.as_ref().map(|blocked| blocked.dependencies.clone())
+    }
+
     /// Adapts the tests to a tree until they compile there.
     pub fn migrate(
         &mut self,
@@ -159,7 +165,8 @@ impl TestMigrator {
         let mut rounds = 0;
         loop {
             let (migrated, recipe) = self.lay_out(&adapted, &target);
-            let failure = match executor.prepare_from(&base, &migrated, recipe, neighbour.take().as_deref(), control) {
+            let neighbour = neighbour.take();
+            let failure = match executor.prepare_from(&base, &migrated, recipe.clone(), neighbour.as_deref(), control) {
                 Ok(prepared) => {
                     let migrations = self.migrations(&adapted, &migrated, &prepared.recipe, &target);
                     self.last = Some((adapted.clone(), prepared.tests.clone()));
@@ -179,10 +186,12 @@ impl TestMigrator {
                     || adapted.fix_errors(&failure.errors, &self.tests, &self.needed, &target)?
                     || adapted.take_older_helpers(&failure.errors, &self.tests, &target)?);
             if !goes_on {
-                let pending =
+                let pending: Vec<_> =
                     failure.errors.iter().map(|error| subjects(error, &migrated)).collect::<io::Result<_>>()?;
+                let names = pending.iter().flat_map(Names::iter).collect();
+                let dependencies = Dependencies::of_errors(names, recipe, planned.plan.clone()).into();
                 let classpath = module.tests.classpath.clone();
-                self.blocked = Some(Blocked { pending, upstream, classpath, failure: failure.clone() });
+                self.blocked = Some(Blocked { pending, upstream, classpath, dependencies, failure: failure.clone() });
                 return Err(failure.into());
             }
         }

@@ -192,14 +192,14 @@ impl<'a> Campaign<'a> {
         mining.options.budget = budget;
         let watched = self.watched(source, control);
         let start = Instant::now();
-        let slice = slice::contain(|| slice::run(service, &engine, &mining, &store, &watched));
+        let slice = slice::contain(|| Ok(slice::run(service, &engine, &mining, &store, &watched)));
         let elapsed = start.elapsed();
 
         let source = &mut self.sources[place];
         let (error, has_advanced) = match slice {
-            Ok(Slice { tally, found, error, log }) => {
+            Ok(Slice { tally, error, log }) => {
                 source.logs.extend(log);
-                (error, source.count(&mining.repo.project, tally, found, elapsed))
+                (error, source.count(&mining.repo.project, tally, elapsed))
             }
             Err(error) => (Some(error), false),
         };

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     build::plan::PlanError,
     mine::{MineError, Tally},
-    model::{CommitId, CpuSeconds, ErrorKind, Funnel},
+    model::{CommitId, CpuSeconds, ErrorKind, Funnel, Unfinished},
     probe::ProbeError,
     service::{ServiceError, error::SourceError, mining, target::Target},
     store::{Store, StoreError},
@@ -93,9 +93,9 @@ impl SourceProgress {
         }
     }
 
-    /// Takes in a slice of mining, and says whether fewer candidates are left than before.
-    pub fn count(&mut self, project: &str, tally: Tally, found: usize, time: Duration) -> bool {
-        let Tally { mut funnel, reports, regressions, cpu_seconds, expected, .. } = tally;
+    /// Takes in a slice of mining, and says whether it got any further.
+    pub fn count(&mut self, project: &str, tally: Tally, time: Duration) -> bool {
+        let Tally { mut funnel, reports, regressions, cpu_seconds, expected, found, .. } = tally;
         funnel.add(&self.dropped_funnel);
         if self.target.names_fixes() && !self.target.repeats_work() {
             for report in reports.iter().filter(|report| report.drop_reason().is_some()) {
@@ -108,7 +108,9 @@ impl SourceProgress {
         self.cpu_seconds.add(cpu_seconds);
         self.budget = self.budget.map(|budget| budget.saturating_sub(time));
         let row = &mut self.row;
-        let has_advanced = funnel.pending < row.funnel.as_ref().map_or(funnel.candidates, |before| before.pending);
+        let before =
+            row.funnel.as_ref().map_or((funnel.candidates, Unfinished::default()), |it| (it.pending, it.unfinished));
+        let has_advanced = funnel.pending < before.0 || funnel.commits > 0 && funnel.unfinished != before.1;
         row.state = if funnel.pending == 0 { SourceState::Done } else { SourceState::Unfinished };
         row.scan_time = row.scan_time.max(Duration::from_secs_f64(cpu_seconds.candidates));
         row.recent = Some(row.recent.unwrap_or_default().after(found, expected, time));
@@ -177,7 +179,7 @@ mod tests {
         let options = Options { fixes, budget: Some(2 * MINUTE), ..Options::default() };
         let mut source = SourceProgress::load(Target::new("a/b".into(), options), None).unwrap();
         for (digit, candidates, is_open) in [("1", 3, true), ("2", 2, false)] {
-            assert!(source.count("a/b", dropping(digit, candidates), 0, MINUTE));
+            assert!(source.count("a/b", dropping(digit, candidates), MINUTE));
             source.succeed(true);
             assert_eq!(source.is_open, is_open);
         }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod coverage;
+mod exactness;
 mod frameworks;
 mod histories;
 mod migration;

@@ -14,14 +14,23 @@ fn test<'p>(project: &'p mut Project, class: &str, first: &str) -> &'p mut Proje
 }
 
 #[test]
-fn a_quick_call_blames_the_exact_commit_and_a_plain_one_finds_what_it_left_out() {
+fn a_quick_call_blames_the_latest_break_and_a_plain_one_finds_what_it_left_out() {
     let mut project = Project::maven(Framework::Junit4);
-    for (class, twice) in [("Far", "n * 2"), ("Brief", "n * n"), ("Old", "n * 2")] {
-        code(&mut project, class, twice);
-    }
+    let through_helper = |project: &mut Project, helper: &str| {
+        code(project, "Helper", helper);
+        code(project, "Brief", "Helper.twice(n)");
+    };
+    through_helper(&mut project, "n * n");
+    code(code(&mut project, "Far", "n * 2"), "Old", "n * 2");
     test(&mut project, "Old", "").commit("Start");
-    code(&mut project, "Brief", "n * 2").commit("Mend Brief");
-    let brief_ric = code(&mut project, "Brief", "n * n").commit("Square Brief");
+    // Only a helper, which the fix leaves alone, makes Brief work for one commit.
+    through_helper(&mut project, "n * 2");
+    project.commit("Mend Brief");
+    through_helper(&mut project, "n * n");
+    let brief_ric = project.commit("Square Brief");
+    for twice in ["n * n", "n + n"] {
+        code(&mut project, "Far", twice).commit("Change Far");
+    }
     let far_ric = code(&mut project, "Far", "n * n").commit("Square Far");
     for day in 0..20 {
         project.file("NEWS", format!("Day {day}")).commit("Tell the news");
@@ -33,13 +42,14 @@ fn a_quick_call_blames_the_exact_commit_and_a_plain_one_finds_what_it_left_out()
     let quick = Outcome::of(project, &["--quick"]);
     assert_eq!(quick.records.len(), 1);
     assert_eq!((quick.fixed_by(far).ric, quick.fixed_by(far).ric_exact), (far_ric, true));
-    assert_eq!(quick.report(brief).drop_reason(), Some(DropReason::NotFoundQuickly));
+    let left_out = quick.report(brief);
+    assert_eq!(left_out.drop_reason(), Some(DropReason::NotFoundQuickly));
+    assert!(left_out.drop_detail().unwrap().ends_with("are left"), "{left_out:?}");
     assert_eq!(quick.report(old).drop_reason(), Some(DropReason::NotTriedQuickly));
 
     let records = quick.regminer.json(&["mine", &quick.source])["regressions"].take();
     let plain = Outcome { records: serde_json::from_value::<Vec<Record>>(records).unwrap(), ..quick };
     assert_eq!([far, brief, old].map(|fix| plain.fixed_by(fix).ric), [far_ric, brief_ric, old_ric]);
-    assert!(!plain.report(far).quick, "quick mining may have missed a later break");
     plain.regminer.run(&["mine", &plain.source, "--quick", "--again"]).exits(2);
 }
 

@@ -3,9 +3,10 @@
 use std::{collections::HashMap, time::Duration};
 
 use regminer::{
+    git::Repo,
     impact::{Footprint, FootprintState},
     model::{Control, Framework, Verdict},
-    probe::{Compile, EngineChoice, RunSpec},
+    probe::{Compile, Dependencies, EngineChoice, RunSpec},
 };
 
 use super::{executor, migrator, planned};
@@ -77,4 +78,51 @@ fn the_shortcuts_agree_with_probing_every_commit_afresh() {
     }
     assert_eq!(inferred.pop(), Some(KINDS.len()), "a comment selects nothing");
     assert!(inferred.iter().filter(|count| **count >= 10).count() >= 6, "{inferred:?}");
+}
+
+/// Each kind has a commit of its own, which is judged from both of its sides without building it.
+#[test]
+fn a_change_that_a_test_sees_is_never_passed_over_by_its_sources_and_most_others_are() {
+    let mut project = Project::maven(Framework::Junit4);
+    let bodies = KINDS.map(|(name, sees, ..)| {
+        (format!("sees{name}"), format!("String.valueOf((Object) ({}));", sees.replace('X', name)))
+    });
+    project.test("KindTest", &bodies.each_ref().map(|(name, body)| (&**name, &**body)));
+    KINDS.into_iter().for_each(|kind| write(&mut project, kind, false));
+    let mut commits = vec![project.file("NEWS", "").commit("Start")];
+    for kind in KINDS {
+        write(&mut project, kind, true);
+        commits.push(project.commit(kind.0));
+    }
+    project.edit("Overload", "return 1", "return 3").file("NEWS", "Overload has changed");
+    let before_body = commits[KINDS.len()];
+    let body_of_unused_method = project.commit("Change a method that no longer runs");
+
+    let repo = Repo::open(project.path()).unwrap();
+    let mut executor = executor();
+    let engine = executor.engine.clone();
+    let control = Control::silent();
+    for commit in [commits[0], before_body] {
+        let planned = planned(&executor, &project, commit);
+        let mut passed_over = 0;
+        for (place, (name, _)) in bodies.iter().enumerate() {
+            let mut migrator = migrator(&mut executor, &planned, &format!("KindTest#{name}"));
+            let prepared = migrator.migrate(&mut executor, &planned, &control).unwrap().prepared;
+            let spec = RunSpec::resident(Duration::from_secs(60));
+            let run = executor.run(&prepared, &[&format!("demo.KindTest#{name}")], &spec, &control).unwrap().remove(0);
+            let mut footprint = Footprint::default();
+            footprint.add(run.report.recording.as_ref());
+            let Some(dependencies) = Dependencies::of_run(&prepared, planned.plan.clone(), &footprint.into()) else {
+                continue;
+            };
+            let may_change =
+                |old, new| dependencies.may_change(&repo.changes(old, new).unwrap(), &engine.classes.sources).unwrap();
+            assert!(may_change(commits[place], commits[place + 1]), "{name}");
+            passed_over += commits.windows(2).filter(|pair| !may_change(pair[0], pair[1])).count();
+            if name == "seesOverload" {
+                assert_eq!(may_change(before_body, body_of_unused_method), commit != before_body);
+            }
+        }
+        assert!(passed_over >= 150, "{passed_over}");
+    }
 }

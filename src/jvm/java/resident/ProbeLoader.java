@@ -8,8 +8,11 @@ import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.security.CodeSigner;
 import java.security.CodeSource;
-import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import regminer.trace.Trace;
 
 /**
@@ -21,12 +24,15 @@ final class ProbeLoader extends URLClassLoader {
 
     private static final String[] SHARED =
         {"regminer.", "org.junit.", "junit.", "org.testng.", "org.hamcrest.", "org.opentest4j.", "org.apiguardian."};
+    /** The names that the JDK was asked for in vain. Asking again would cost two exceptions for each class. */
+    private static final Set<String> NOT_IN_JDK = ConcurrentHashMap.newKeySet();
 
     static {
         registerAsParallelCapable();
     }
 
-    private final List<File> folders = new ArrayList<>();
+    private final Map<File, CodeSource> folders = new LinkedHashMap<>();
+    private final Set<String> packages = ConcurrentHashMap.newKeySet();
     private final ClassLoader framework;
     /** Null unless the run is recorded. */
     private final Recording recording;
@@ -37,7 +43,8 @@ final class ProbeLoader extends URLClassLoader {
         this.recording = recording;
         for (String entry : classpath) {
             if (!entry.endsWith(".jar")) {
-                folders.add(new File(entry));
+                File folder = new File(entry);
+                folders.put(folder, new CodeSource(folder.toURI().toURL(), (CodeSigner[]) null));
             }
         }
     }
@@ -51,11 +58,22 @@ final class ProbeLoader extends URLClassLoader {
     }
 
     @Override
+    protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
+        if (!NOT_IN_JDK.contains(name)) {
+            return super.loadClass(name, resolve);
+        }
+        synchronized (getClassLoadingLock(name)) {
+            Class<?> loaded = findLoadedClass(name);
+            return loaded == null ? findClass(name) : loaded;
+        }
+    }
+
+    @Override
     protected Class<?> findClass(String name) throws ClassNotFoundException {
         Object muted = Trace.MUTED.get();
         Trace.MUTED.set(this);
         try {
-            for (File folder : folders) {
+            for (File folder : folders.keySet()) {
                 File file = new File(folder, name.replace('.', '/') + ".class");
                 if (file.isFile()) {
                     return define(name, Files.readAllBytes(file.toPath()), folder);
@@ -72,15 +90,18 @@ final class ProbeLoader extends URLClassLoader {
         }
     }
 
-    private Class<?> define(String name, byte[] original, File folder) throws MalformedURLException {
+    private Class<?> define(String name, byte[] original, File folder) {
+        NOT_IN_JDK.add(name);
         byte[] bytes = recording == null ? original : recording.load(name, original);
-        if (name.indexOf('.') > 0) {
+        String packageName = name.substring(0, Math.max(0, name.lastIndexOf('.')));
+        if (!packageName.isEmpty() && !packages.contains(packageName)) {
             try {
-                definePackage(name.substring(0, name.lastIndexOf('.')), null, null, null, null, null, null, null);
+                definePackage(packageName, null, null, null, null, null, null, null);
             } catch (IllegalArgumentException definedAlready) {
                 // There is no way to ask for it that every JDK has and none deprecates.
             }
+            packages.add(packageName);
         }
-        return defineClass(name, bytes, 0, bytes.length, new CodeSource(folder.toURI().toURL(), (CodeSigner[]) null));
+        return defineClass(name, bytes, 0, bytes.length, folders.get(folder));
     }
 }

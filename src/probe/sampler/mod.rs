@@ -4,6 +4,8 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use serde::{Deserialize, Serialize};
+
 use super::Run;
 use crate::model::{Verdict, Version};
 
@@ -12,15 +14,32 @@ const RISK: f64 = 0.01;
 /// Where a race should show, it gets this many times its clean runs to do so. It is rarer on some machines than where
 /// it was measured, and more chances usually cost nothing, as the runs stop once it has shown.
 const CHANCES_OF_RACE: u32 = 4;
-/// The fewest runs that confirm a version.
+/// The fewest fresh runs that confirm a version, if nothing is known of what the test uses, or if it was contradicted.
 const CONFIRMING_RUNS: u32 = 3;
+/// How often a test that may be unsteady has to fail at ric, and again at buggy. A race that fails 85% of the time gets
+/// through one such series once in 1,500 times.
+const STEADY_FAILURES: u32 = 45;
+/// How often a test that uses the clock or random numbers has to pass at wc, and again at rfc. One that fails 10% of the
+/// time gets through both once in 10,000 times.
+const STEADY_PASSES_WITH_CHANCE: u32 = 44;
+const STEADY_PASSES_WITH_THREADS: u32 = 20;
+/// A test that takes this long, or hangs, gets shorter series. Its replays make up for that.
+const SLOW: Duration = Duration::from_secs(2);
+const STEADY_RUNS_IF_SLOW: u32 = 4;
+const REUSES_OF_SINGLE_FAILURE: u32 = 8;
 /// The fewest clean runs that make a pass of a test that starts threads.
 const CLEAN_RUNS_WITH_THREADS: u32 = 3;
 /// How many runs measure the rate of a race.
 const RUNS_FOR_RATE: u32 = 20;
+/// How many runs look for a race that is strongly suspected, and has not shown twice.
+const RUNS_FOR_RARE_RACE: u32 = 300;
 /// Screening ends early after this much time, or after this many runs if all have failed.
 const SCREENING_TIME: Duration = Duration::from_secs(3);
 const SCREENING_FAILURES: u32 = 5;
+/// A test that is said to fail gets at most this many runs and this much time to do so.
+const PROVOKING_RUNS: u32 = 200;
+const PROVOKING_TIME: Duration = Duration::from_secs(60);
+const REPEATS_PAST_NOISE: u32 = 4;
 /// How often a test of a suite, of whose flakiness nothing is known, has to repeat its first result.
 const REPEATS_IN_SUITE: u32 = 1;
 
@@ -40,11 +59,16 @@ impl RunCounts {
 }
 
 /// What is known of how reliably a test fails. It grows from validation to confirmation, and a record keeps it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flakiness {
     /// How many runs it takes to tell a pass from a failure: 1, or more for a race.
     runs_needed: u32,
     starts_threads: bool,
+    /// Whether it reads the clock or draws random numbers.
+    uses_chance: bool,
+    /// Whether a run has recorded those two facts.
+    is_observed: bool,
+    is_slow: bool,
 }
 
 impl Flakiness {
@@ -52,7 +76,7 @@ impl Flakiness {
 
     /// The flakiness that a record states.
     pub const fn needing(runs_needed: u32) -> Self {
-        Self { runs_needed, starts_threads: false }
+        Self { runs_needed, starts_threads: false, uses_chance: false, is_observed: false, is_slow: false }
     }
 
     pub fn runs_needed(self) -> u32 {
@@ -70,9 +94,38 @@ impl Flakiness {
         }
     }
 
-    /// A test that starts threads may race, even if it has failed in every run so far.
-    pub fn observe_threads(&mut self) {
-        self.starts_threads = true;
+    /// Takes in what a run used. With threads, a clock or random numbers, the next run may end otherwise.
+    pub fn observe_run(&mut self, run: &Run) {
+        self.is_slow |= run.verdict == Verdict::Hang || run.time() >= SLOW;
+        if let Some(recording) = &run.report.recording {
+            self.starts_threads |= recording.starts_threads;
+            self.uses_chance |= recording.uses_chance;
+            self.is_observed = true;
+        }
+    }
+
+    /// For a test whose sources deal with threads. It counts only where no run could be recorded.
+    pub fn suspect_threads(&mut self) {
+        self.starts_threads |= !self.is_observed;
+    }
+
+    /// Whether a run has hung, or taken seconds.
+    pub fn is_slow(self) -> bool {
+        self.is_slow
+    }
+
+    /// For how many other commits a failure may stand that was seen only once. Then the test has to be run again.
+    pub fn reuses_of_single_failure(self) -> u32 {
+        if self.uses_chance { 0 } else { REUSES_OF_SINGLE_FAILURE }
+    }
+
+    pub fn may_be_unsteady(self) -> bool {
+        self.starts_threads || self.uses_chance
+    }
+
+    /// The `runs_needed` of a record. A test that was too slow to rule out a race is not stored as deterministic.
+    pub fn runs_for_record(self) -> u32 {
+        self.runs_needed.max(if self.is_slow && self.may_be_unsteady() { 2 } else { 1 })
     }
 
     /// The flakiness of tests that run together.
@@ -80,6 +133,9 @@ impl Flakiness {
         Self {
             runs_needed: self.runs_needed.max(other.runs_needed),
             starts_threads: self.starts_threads || other.starts_threads,
+            uses_chance: self.uses_chance || other.uses_chance,
+            is_observed: self.is_observed && other.is_observed,
+            is_slow: self.is_slow || other.is_slow,
         }
     }
 
@@ -94,6 +150,16 @@ impl Flakiness {
     }
 }
 
+/// How much the sources suggest a race.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Suspicion {
+    None,
+    /// The test or the fix deals with threads.
+    Weak,
+    /// Both do.
+    Strong,
+}
+
 #[derive(Debug, Clone)]
 enum Goal {
     /// Until a failure, or one of the same kind as `like`.
@@ -102,13 +168,23 @@ enum Goal {
         like: Option<Verdict>,
     },
     Exactly(u32),
-    Screen {
-        may_race: bool,
+    Screen(Suspicion),
+    Sweep {
+        flakiness: Flakiness,
+        previous: Option<Verdict>,
+    },
+    Steadiness {
+        has_bug: bool,
+        most: u32,
     },
     Confirm {
         version: Version,
         flakiness: Flakiness,
+        fewest: u32,
     },
+    Pass,
+    /// Until a failure, and then until its rate is known.
+    Provoke,
 }
 
 pub struct Sampler {
@@ -149,14 +225,45 @@ impl Sampler {
     }
 
     /// The first look at a test: one run or, if it starts threads, enough to tell how often it fails. Some projects
-    /// start a thread for every call, so one that passes is repeated only if it `may_race` for another reason.
-    pub fn screening(may_race: bool) -> Self {
-        Self::new(Goal::Screen { may_race })
+    /// start a thread for every call, so one that passes is repeated only on another `suspicion`.
+    pub fn screening(suspicion: Suspicion) -> Self {
+        Self::new(Goal::Screen(suspicion))
     }
 
-    /// Gives the verdict that a record keeps, with the rate of a race.
-    pub fn confirming(version: Version, flakiness: Flakiness) -> Self {
-        Self::new(Goal::Confirm { version, flakiness })
+    /// For one commit of a sweep, whose verdict others may take over. A failure is therefore repeated, unless it is the
+    /// same as the `previous` one.
+    pub fn sweeping(flakiness: Flakiness, previous: Option<&Verdict>) -> Self {
+        Self::new(Goal::Sweep { flakiness, previous: previous.cloned() })
+    }
+
+    /// Many cheap runs, to learn whether the test always does at `version` what it should. None if it has no way to do
+    /// otherwise.
+    pub fn steadiness(version: Version, flakiness: Flakiness) -> Option<Self> {
+        let most = match (version.has_bug(), flakiness.uses_chance) {
+            _ if flakiness.is_slow => STEADY_RUNS_IF_SLOW,
+            (true, _) => STEADY_FAILURES,
+            (false, true) => STEADY_PASSES_WITH_CHANCE,
+            (false, false) => STEADY_PASSES_WITH_THREADS,
+        };
+        let most = most.max(flakiness.runs_needed);
+        let goal = Goal::Steadiness { has_bug: version.has_bug(), most };
+        (flakiness.may_be_unsteady() || flakiness.is_race()).then(|| Self::new(goal))
+    }
+
+    /// Gives the verdict that a record keeps, with the rate of a race. `is_doubted` if cheap runs said otherwise.
+    pub fn confirming(version: Version, flakiness: Flakiness, is_doubted: bool) -> Self {
+        let fewest = if is_doubted || !flakiness.is_observed { CONFIRMING_RUNS } else { 1 };
+        Self::new(Goal::Confirm { version, flakiness, fewest })
+    }
+
+    /// For a test that has failed where it should pass, and may have done so by chance: until it passes.
+    pub fn second_chance() -> Self {
+        Self::new(Goal::Pass)
+    }
+
+    /// For a test that is said to fail, though perhaps seldom.
+    pub fn provoking() -> Self {
+        Self::new(Goal::Provoke)
     }
 
     pub fn wants_run(&self) -> bool {
@@ -175,24 +282,53 @@ impl Sampler {
             Goal::Failure { like: None, .. } if failures > 0 => runs,
             Goal::Failure { like: Some(like), .. } if sample.has_failed_like(like) => runs,
             Goal::Failure { most, .. } => *most,
-            Goal::Screen { may_race } => {
+            Goal::Screen(suspicion) => {
                 let first = sample.first_run();
-                let is_suspect = first.starts_threads() && (*may_race || !first.verdict.is_pass());
+                let is_suspect = first.starts_threads() && (*suspicion != Suspicion::None || !first.verdict.is_pass());
                 let is_steady = runs == SCREENING_FAILURES && failures == runs;
-                if is_suspect && !is_steady && sample.time < SCREENING_TIME { RUNS_FOR_RATE } else { runs }
+                let is_rare = *suspicion == Suspicion::Strong && failures < 2;
+                match is_suspect && !is_steady && sample.time < SCREENING_TIME {
+                    true if is_rare => RUNS_FOR_RARE_RACE,
+                    true => RUNS_FOR_RATE,
+                    false => runs,
+                }
             }
-            Goal::Confirm { version, flakiness } if version.has_bug() => {
+            Goal::Sweep { flakiness, .. } if failures == 0 => flakiness.clean_runs(),
+            Goal::Sweep { flakiness, .. } if flakiness.is_race() => runs,
+            Goal::Sweep { .. } if failures < runs => RUNS_FOR_RATE,
+            Goal::Sweep { previous, .. } if previous.as_ref() == sample.rounds.first() => runs,
+            Goal::Sweep { flakiness, .. } => 2 + 2 * u32::from(flakiness.uses_chance),
+            Goal::Steadiness { has_bug, most } => {
+                let is_surprising = sample.any(|verdict| verdict.shows_bug() != *has_bug);
+                if is_surprising { RUNS_FOR_RATE.min(*most) } else { *most }
+            }
+            Goal::Confirm { version, flakiness, fewest } if version.has_bug() => {
                 let has_each_failed = sample.tests.iter().all(|verdicts| verdicts.iter().any(Verdict::shows_bug));
                 if !has_each_failed {
                     CONFIRMING_RUNS.max(flakiness.runs_allowed(*version))
                 } else if flakiness.is_race() || sample.any(Verdict::is_pass) {
                     RUNS_FOR_RATE
                 } else {
-                    CONFIRMING_RUNS
+                    *fewest
                 }
             }
             Goal::Confirm { .. } if failures > 0 => CONFIRMING_RUNS,
-            Goal::Confirm { flakiness, .. } => CONFIRMING_RUNS.max(flakiness.runs_needed),
+            Goal::Confirm { flakiness, fewest, .. } => flakiness.runs_needed.max(*fewest),
+            Goal::Pass if failures < runs || sample.time >= SCREENING_TIME => runs,
+            Goal::Pass => CONFIRMING_RUNS,
+            Goal::Provoke => {
+                let first = sample.first_run();
+                let is_steady = first.report.recording.as_ref().is_some_and(|it| !it.starts_threads && !it.uses_chance);
+                match failures {
+                    0 if is_steady => CONFIRMING_RUNS,
+                    0 if sample.time < PROVOKING_TIME => PROVOKING_RUNS,
+                    0 => CONFIRMING_RUNS,
+                    _ if failures < runs => RUNS_FOR_RATE,
+                    _ if is_steady => runs,
+                    _ if sample.time < SCREENING_TIME => RUNS_FOR_RATE,
+                    _ => runs,
+                }
+            }
         }
     }
 
@@ -219,6 +355,18 @@ impl Sampler {
             self.report(run_tests()?);
         }
         Ok(self.sample)
+    }
+
+    /// One run of a test that is known to fail at random now and then. A failure other than `failure` counts only if
+    /// it is repeated.
+    pub fn past_noise<E>(failure: &Verdict, mut run_tests: impl FnMut() -> Result<Vec<Run>, E>) -> Result<Vec<Run>, E> {
+        for _ in 0..REPEATS_PAST_NOISE {
+            let runs = run_tests()?;
+            if runs.iter().all(|run| !run.verdict.shows_bug() || run.verdict == *failure) {
+                return Ok(runs);
+            }
+        }
+        run_tests()
     }
 
     /// Of the tests of a suite that each gave some result once, those that give it again. `repeat` runs the tests that
@@ -296,79 +444,4 @@ impl Sample {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::jvm::{Recording, RunReport};
-
-    /// `results` has a letter for each run, and its last repeats: pass, hang, crash or not run.
-    fn sample(sampler: Sampler, results: &str, starts_threads: bool) -> Sample {
-        let mut letters = results.chars().chain(std::iter::repeat(results.chars().last().unwrap()));
-        let run = || {
-            let verdict = match letters.next() {
-                Some('p') => Verdict::Pass,
-                Some('h') => Verdict::Hang,
-                Some('c') => Verdict::Crash { reason: String::new() },
-                _ => Verdict::NotRun { reason: String::new() },
-            };
-            let recording = Some(Recording { starts_threads, ..Recording::default() });
-            Ok::<_, ()>(vec![Run { verdict, report: RunReport { recording, ..RunReport::default() } }])
-        };
-        sampler.run(run).unwrap()
-    }
-
-    fn runs(sampler: Sampler, results: &str) -> u32 {
-        sample(sampler, results, false).counts().runs
-    }
-
-    #[test]
-    fn the_rarer_a_race_the_more_clean_runs_it_takes() {
-        let needed = |failures, runs| {
-            let mut flakiness = Flakiness::NONE;
-            flakiness.observe(&Verdict::Flaky { failures, runs, signature: None });
-            flakiness.runs_needed()
-        };
-        assert_eq!([needed(999, 1000), needed(17, 20), needed(1, 2), needed(1, 10)], [2, 3, 7, 44]);
-    }
-
-    #[test]
-    fn a_replay_stops_at_the_recorded_failure_and_gives_only_a_race_more_chances() {
-        let race = Flakiness::needing(5);
-        assert_eq!(runs(Sampler::replaying(Version::Ric, Flakiness::NONE), "p"), 1);
-        assert_eq!(runs(Sampler::replaying(Version::Wc, race), "p"), 5);
-        assert_eq!(runs(Sampler::replaying(Version::Ric, race), "p"), 20);
-        assert_eq!(runs(Sampler::replaying(Version::Ric, race), "pch"), 2);
-        assert_eq!(runs(Sampler::replaying(Version::Ric, race).until_failure_like(&Verdict::Hang), "pch"), 3);
-        assert_eq!([runs(Sampler::exactly(7), "h"), runs(Sampler::exactly(7), "pn")], [7, 2]);
-    }
-
-    #[test]
-    fn the_failure_of_another_test_is_not_the_recorded_one() {
-        let runs = || [Verdict::Pass, Verdict::Hang].map(|verdict| Run { verdict, report: Default::default() });
-        let sampler = Sampler::replaying(Version::Ric, Flakiness::needing(2)).until_failure_like(&Verdict::Hang);
-        let sample = sampler.run(|| Ok::<_, ()>(runs().into())).unwrap();
-        assert_eq!((sample.counts().runs, sample.has_failed_like(&Verdict::Hang)), (8, false));
-    }
-
-    #[test]
-    fn screening_repeats_only_what_may_be_a_race() {
-        let runs = |may_race, results, threads| sample(Sampler::screening(may_race), results, threads).counts().runs;
-        assert_eq!([runs(true, "h", false), runs(false, "p", true)], [1, 1]);
-        assert_eq!([runs(true, "p", true), runs(false, "hp", true), runs(false, "h", true)], [20, 20, 5]);
-    }
-
-    #[test]
-    fn confirmation_measures_the_rate_once_a_test_has_both_passed_and_failed() {
-        assert_eq!(runs(Sampler::confirming(Version::Ric, Flakiness::NONE), "h"), 3);
-        assert_eq!(runs(Sampler::confirming(Version::Ric, Flakiness::needing(2)), "h"), 20);
-        assert_eq!(runs(Sampler::confirming(Version::Wc, Flakiness::needing(44)), "p"), 44);
-        let mixed = sample(Sampler::confirming(Version::Ric, Flakiness::NONE), "hph", false);
-        assert_eq!(mixed.verdict(), Verdict::Flaky { failures: 19, runs: 20, signature: None });
-    }
-
-    #[test]
-    fn a_result_in_a_suite_counts_only_if_it_is_repeated() {
-        let repeat = |_: &BTreeSet<char>| Ok::<_, ()>(BTreeSet::from(['b', 'c']));
-        assert_eq!(Sampler::consistent(['a', 'b'].into(), repeat), Ok(['b'].into()));
-        assert_eq!(Sampler::consistent(BTreeSet::<char>::new(), |_| Err(())), Ok(BTreeSet::new()));
-    }
-}
+mod tests;

@@ -1,0 +1,294 @@
+//! One test on its way through the history: how it gets a verdict at a commit, and what it has seen so far.
+
+use std::{cell::Cell, collections::VecDeque, rc::Rc, sync::Arc};
+
+use super::{
+    Shortcuts,
+    culprit::SearchStep,
+    history_search::{Depth, HistorySearch},
+    journal::Journal,
+    prober::{Build, Prober, TestSelection, if_built},
+    triggering::{ProbeResult, TriggeringTest},
+};
+use crate::{
+    git::{CommitIndex, History},
+    impact::{Footprint, FootprintState},
+    model::{Basis, DropReason, Phase, Verdict, Version},
+    probe::{BuildError, Dependencies, ProbeError, Sampler},
+};
+
+/// How many earlier results a test remembers: as a rule, one for each branch that the sweep alternates between.
+const RESULTS_REMEMBERED: usize = 4;
+
+pub(super) struct FollowedTest<'h, P: Prober> {
+    history: &'h History,
+    pub test: TriggeringTest,
+    pub search: HistorySearch<'h>,
+    pub visits: Vec<Visit>,
+    infers: bool,
+    migrator: Option<P::Migrator>,
+    /// Newest first, as is `anchors`.
+    earlier_runs: VecDeque<Rc<EarlierRun>>,
+    anchors: VecDeque<Anchor>,
+}
+
+/// A point of the timeline, kept small: a test may have one for each commit.
+pub(super) struct Visit {
+    pub commit: CommitIndex,
+    pub phase: Phase,
+    pub basis: Basis,
+    pub verdict: Rc<Verdict>,
+    pub log: String,
+}
+
+/// A verdict, and all that it depended on.
+struct EarlierRun {
+    verdict: Verdict,
+    footprint: Arc<Footprint>,
+    state: FootprintState,
+    reuses_left: Cell<u32>,
+}
+
+/// A commit whose verdict its parent can take over without being built.
+struct Anchor {
+    commit: CommitIndex,
+    verdict: Verdict,
+    dependencies: Arc<Dependencies>,
+    /// None for a test that does not compile.
+    run: Option<Rc<EarlierRun>>,
+}
+
+impl EarlierRun {
+    fn reuse(&self) -> bool {
+        self.reuses_left.replace(self.reuses_left.get().saturating_sub(1)) > 0
+    }
+}
+
+impl<'h, P: Prober> FollowedTest<'h, P> {
+    /// For a test whose last failure is that at `start`.
+    pub fn new(history: &'h History, test: TriggeringTest, start: CommitIndex, shortcuts: Shortcuts) -> Self {
+        let failure = test.points.iter().rfind(|point| point.commit == history[start].id);
+        let failure = failure.map_or(Verdict::Hang, |point| point.outcome.clone());
+        let mut search = HistorySearch::new(history, start, failure, &test.suspects);
+        if !shortcuts.sweeping {
+            search.stop_sweeping();
+        }
+        Self {
+            history,
+            test,
+            search,
+            visits: Vec::new(),
+            infers: shortcuts.skipping,
+            migrator: None,
+            earlier_runs: VecDeque::new(),
+            anchors: VecDeque::new(),
+        }
+    }
+
+    /// As the search's step, but no culprit rests on an inference: it might be a commit that does not even build.
+    pub fn step(&self, depth: Depth) -> Option<SearchStep> {
+        let step = self.search.step(depth)?;
+        let SearchStep::Found(culprit) = &step else { return Some(step) };
+        let is_inferred = |commit: &CommitIndex| {
+            self.visits.iter().rfind(|visit| visit.commit == *commit).is_some_and(|it| it.basis == Basis::Inferred)
+        };
+        Some([culprit.ric, culprit.wc].into_iter().find(is_inferred).map_or(step, SearchStep::Probe))
+    }
+
+    pub fn wanted(&self, depth: Depth) -> Option<CommitIndex> {
+        if let SearchStep::Probe(commit) = self.step(depth)? { Some(commit) } else { None }
+    }
+
+    /// The verdict at the commit from which the search starts.
+    fn first_failure(&self) -> &Verdict {
+        &self.search.known()[&self.search.start()]
+    }
+
+    /// Takes in a new result.
+    pub fn note(&mut self, commit: CommitIndex, phase: Phase, mut result: ProbeResult) {
+        let same = self.visits.last().map(|last| &last.verdict).filter(|last| ***last == result.verdict).cloned();
+        result.announce(self.test.source.test(), &self.history[commit], phase, same.is_some());
+        let verdict = same.unwrap_or_else(|| result.verdict.into());
+        self.add(Visit { commit, phase, basis: result.basis, verdict, log: result.log });
+    }
+
+    pub fn add(&mut self, visit: Visit) {
+        self.test.flakiness.observe(&visit.verdict);
+        if visit.phase == Phase::Confirm {
+            // Once a fresh JVM has contradicted one shortcut, none is trusted.
+            self.earlier_runs.clear();
+            self.anchors.clear();
+            self.migrator = None;
+        }
+        self.search.report(visit.commit, visit.verdict.clone());
+        self.visits.push(visit);
+    }
+
+    /// Gets the verdict at a commit. One that has a verdict already is built and run.
+    pub fn probe(
+        &mut self,
+        prober: &mut P,
+        journal: &mut Journal,
+        commit: CommitIndex,
+    ) -> Result<ProbeResult, ProbeError> {
+        let infers = self.infers && !self.search.known().contains_key(&commit);
+        if infers && let Some(verdict) = self.inherit(prober, commit)? {
+            return Ok(ProbeResult::inferred(verdict));
+        }
+        let build = match self.build(prober, commit) {
+            Ok(build) => build,
+            Err(error) => {
+                let failure = error.into_failure()?;
+                let blocked = self.migrator.as_ref().filter(|_| !failure.is_unbuildable());
+                self.anchor(commit, &failure.verdict, blocked.and_then(|it| prober.blockers(it)), None);
+                return Ok(ProbeResult::not_built(&failure));
+            }
+        };
+        let same = self.earlier_runs.iter().find(|run| build.state_of(&run.footprint) == run.state).cloned();
+        let (run, result) = match same {
+            Some(same) if infers && same.reuse() => (same.clone(), ProbeResult::inferred(same.verdict.clone())),
+            same => self.run(prober, journal, &build, same.as_deref())?,
+        };
+        if self.infers {
+            self.anchor(commit, &result.verdict, prober.dependencies(&build, &run.footprint), Some(run));
+        }
+        Ok(result)
+    }
+
+    fn build(&mut self, prober: &mut P, commit: CommitIndex) -> Result<P::Build, BuildError> {
+        let migrator = self.migrator.take().map_or_else(|| prober.migrator(&[&self.test.source]), Ok)?;
+        prober.build(self.migrator.insert(migrator), commit)
+    }
+
+    /// The verdict of a child, if the child changes no file that matters to it.
+    fn inherit(&mut self, prober: &mut P, commit: CommitIndex) -> Result<Option<Verdict>, ProbeError> {
+        let history = self.history;
+        for anchor in self.anchors.iter_mut().filter(|it| history.parents(it.commit).first() == Some(&commit)) {
+            if !prober.may_change(&anchor.dependencies, anchor.commit)?
+                && anchor.run.as_ref().is_none_or(|it| it.reuse())
+            {
+                anchor.commit = commit;
+                return Ok(Some(anchor.verdict.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn anchor(
+        &mut self,
+        commit: CommitIndex,
+        verdict: &Verdict,
+        dependencies: Option<Arc<Dependencies>>,
+        run: Option<Rc<EarlierRun>>,
+    ) {
+        let Some(dependencies) = dependencies else { return };
+        self.anchors.retain(|anchor| self.history.parents(anchor.commit).first() != Some(&commit));
+        self.anchors.truncate(RESULTS_REMEMBERED - 1);
+        self.anchors.push_front(Anchor { commit, verdict: verdict.clone(), dependencies, run });
+    }
+
+    /// `same` is an earlier run that should give the same verdict.
+    fn run(
+        &mut self,
+        prober: &mut P,
+        journal: &mut Journal,
+        build: &P::Build,
+        same: Option<&EarlierRun>,
+    ) -> Result<(Rc<EarlierRun>, ProbeResult), ProbeError> {
+        let TriggeringTest { jvm, timeouts, flakiness, .. } = self.test;
+        let previous = match same.or(self.earlier_runs.front().map(|run| &**run)) {
+            Some(run) => &run.verdict,
+            None => self.first_failure(),
+        };
+        // Other samples are too short to be worth keeping run by run.
+        let key = (flakiness.is_race() || flakiness.is_slow()).then(|| format!("sweep {}", build.key()));
+        let mut footprint = Footprint::default();
+        footprint.is_open = key.as_ref().is_some_and(|key| journal.has(key));
+        let sample = Sampler::sweeping(flakiness, Some(previous)).run(|| {
+            let mut run = || prober.run(build, TestSelection::One(0), jvm, timeouts.search());
+            let runs = match &key {
+                Some(key) => journal.run(key, run)?,
+                None => run()?,
+            };
+            footprint.add(runs[0].report.recording.as_ref());
+            self.test.flakiness.observe_run(&runs[0]);
+            Ok::<_, ProbeError>(runs)
+        })?;
+        let verdict = sample.verdict();
+        let is_repeated = sample.counts().failures > 1 || same.is_some();
+        let run = Rc::new(EarlierRun {
+            verdict: verdict.clone(),
+            state: build.state_of(&footprint),
+            footprint: footprint.into(),
+            reuses_left: Cell::new(if is_repeated { u32::MAX } else { self.test.flakiness.reuses_of_single_failure() }),
+        });
+        self.earlier_runs.truncate(RESULTS_REMEMBERED - 1);
+        self.earlier_runs.push_front(run.clone());
+        Ok((run, ProbeResult::probed(verdict, sample.deciding_run().log())))
+    }
+
+    /// For a test that was steady so far, and has now both passed and failed at one commit. Says why that is no race
+    /// which the fix cures, if it is not.
+    pub fn unsteadiness(
+        &mut self,
+        prober: &mut P,
+        journal: &mut Journal,
+        commit: CommitIndex,
+        verdict: &Verdict,
+    ) -> Result<Option<String>, ProbeError> {
+        if !matches!(verdict, Verdict::Flaky { .. }) || self.test.flakiness.is_race() {
+            return Ok(None);
+        }
+        if verdict.signature() != self.first_failure().signature() {
+            let commit = self.history[commit].id.short();
+            return Ok(Some(format!("at {commit}: {verdict}, and in another way than before the fix")));
+        }
+        let TriggeringTest { rfc, jvm, timeouts, mut flakiness, .. } = self.test;
+        flakiness.observe(verdict);
+        self.migrator = None;
+        let at_fix = if_built(self.build(prober, rfc))?.zip(Sampler::steadiness(Version::Rfc, flakiness));
+        let Some((build, sampler)) = at_fix else { return Ok(None) };
+        let key = format!("unsteady {}", build.key());
+        let run = || journal.run(&key, || prober.run(&build, TestSelection::One(0), jvm, timeouts.search()));
+        let at_fix = sampler.run(run)?.verdict();
+        Ok(at_fix.shows_bug().then(|| format!("at rfc: {at_fix}")))
+    }
+
+    /// The test with its whole timeline, newest commit first.
+    pub fn with_timeline(&self) -> TriggeringTest {
+        let mut visits = Vec::from_iter(&self.visits);
+        visits.sort_by_key(|visit| visit.commit);
+        let mut test = self.test.clone();
+        test.points.extend(visits.into_iter().map(|Visit { commit, phase, basis, verdict, log }| {
+            let result = ProbeResult { verdict: (**verdict).clone(), basis: *basis, log: log.clone() };
+            result.into_point(&self.history[*commit], *phase)
+        }));
+        test
+    }
+
+    /// Why a test that has passed nowhere is dropped, with the details.
+    pub fn never_passed(&self) -> (DropReason, String) {
+        let known = self.search.known();
+        let left = self.search.commits_left();
+        if left > 0 {
+            let detail = format!("{} earlier commits were tried, and {left} are left", known.len());
+            return (DropReason::NotFoundQuickly, detail);
+        }
+        let is_mixed = |verdict: &Verdict| matches!(verdict, Verdict::Flaky { .. });
+        if let Some((commit, verdict)) = known.iter().find(|(_, it)| is_mixed(it) && !is_mixed(self.first_failure())) {
+            return (DropReason::Flaky, format!("at {}: {verdict}", self.history[*commit].id.short()));
+        }
+        let failures = known.values().filter(|verdict| verdict.shows_bug()).count();
+        let beyond: Vec<_> = known.iter().rev().take_while(|(_, verdict)| !verdict.shows_bug()).collect();
+        let detail = match beyond.last() {
+            Some((edge, verdict)) => {
+                format!("it fails at {failures} earlier commits; at {}: {verdict}", self.history[**edge].id.short())
+            }
+            None if failures == known.len() => "it fails at every commit back to the first".into(),
+            None => format!("it fails at {failures} earlier commits, and cannot run at {}", known.len() - failures),
+        };
+        // A first commit or two without a build hide nothing.
+        let is_hidden = beyond.len() > 2 && beyond.iter().all(|(_, it)| matches!(***it, Verdict::Unbuildable { .. }));
+        (if is_hidden { DropReason::HistoryUnbuildable } else { DropReason::NeverWorked }, detail)
+    }
+}
