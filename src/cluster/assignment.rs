@@ -1,7 +1,7 @@
 //! One attempt at one repository: it is mined into a scratch store, from which each finished candidate is uploaded.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -82,7 +82,7 @@ impl Worker {
         let mut target = assignment.spec.target()?;
         target.options.jobs = self.jobs;
         target.options.budget = target.options.budget.map(|budget| budget.saturating_sub(Duration::from_secs(earlier)));
-        let (mining, _) = target.open(&self.service, &BTreeSet::new(), control)?;
+        let (mining, _) = target.open(&self.service, control)?;
         // A work folder is removed even after a kill, by the next process that uses the cache.
         let engine = self.service.engine()?;
         let folder = engine.jvms.sandbox.folder().map_err(ProbeError::from)?;

@@ -195,7 +195,7 @@ fn search(
         };
         progress(total);
         let commits = Versions { wc: culprit.wc, ric: culprit.ric, buggy: culprit.ric, rfc: culprit.wc };
-        match confirm(context, journal, vec![followed.test.clone()], &culprit, &commits)? {
+        match confirm(context, journal, vec![followed.for_confirmation(&culprit)], &culprit, &commits)? {
             Confirmation::Confirmed(confirmed) => return Ok(Bisected::Broken(replay(context, &confirmed)?.into())),
             Confirmation::Contradicted(it) if it.commit == START || resumptions == MAX_RESUMPTIONS => {
                 return Err(

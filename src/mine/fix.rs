@@ -20,6 +20,7 @@ use crate::{
         Basis, CandidateReport, CommitId, DropReason, Phase, RegressionId, TestFate, TestReport, Unfinished, Verdict,
         Version,
     },
+    probe::Flakiness,
 };
 
 /// How often failed confirmations send one test back to the sweep.
@@ -54,6 +55,7 @@ struct SavedVisit {
     /// The commit of an earlier visit that has the same verdict, or else the verdict.
     verdict: Result<CommitId, Verdict>,
     log: String,
+    usage: Option<Flakiness>,
 }
 
 impl<'h, P: Prober> Fix<'h, P> {
@@ -84,14 +86,14 @@ impl<'h, P: Prober> Fix<'h, P> {
         fix
     }
 
-    fn replay(&mut self, SavedVisit { test, commit, phase, basis, verdict, log }: SavedVisit) -> Option<()> {
+    fn replay(&mut self, SavedVisit { test, commit, phase, basis, verdict, log, usage }: SavedVisit) -> Option<()> {
         let followed = self.tests.get_mut(&test)?;
         let commit = self.history.index_of(commit)?;
         let verdict = match verdict {
             Ok(same) => followed.search.known().get(&self.history.index_of(same)?)?.clone(),
             Err(verdict) => Rc::new(verdict),
         };
-        followed.add(Visit { commit, phase, basis, verdict, log });
+        followed.add(Visit { commit, phase, basis, verdict, log, usage });
         self.share_pass(test);
         Some(())
     }
@@ -134,30 +136,20 @@ impl<'h, P: Prober> Fix<'h, P> {
             let result = followed.probe(prober, &mut self.journal, commit)?;
             let is_built = !matches!(result.verdict, Verdict::Unbuildable { .. } | Verdict::Unfit { .. });
             without_run += u64::from(result.basis == Basis::Inferred || !is_built);
-            self.take_in(prober, place, commit, Phase::Sweep, result)?;
+            self.take_in(place, commit, Phase::Sweep, result)?;
         }
         Ok(without_run)
     }
 
-    fn take_in(
-        &mut self,
-        prober: &mut P,
-        place: usize,
-        commit: CommitIndex,
-        phase: Phase,
-        result: ProbeResult,
-    ) -> Result<(), MineError> {
+    fn take_in(&mut self, place: usize, commit: CommitIndex, phase: Phase, result: ProbeResult) -> io::Result<()> {
         let Some(followed) = self.tests.get_mut(&place) else { return Ok(()) };
-        if let Some(detail) = followed.unsteadiness(prober, &mut self.journal, commit, &result.verdict)? {
-            return Ok(self.drop_test(place, DropReason::Flaky, detail)?);
-        }
         let same = followed.visits.last().filter(|last| *last.verdict == result.verdict);
         let verdict = same.map(|same| self.history[same.commit].id).ok_or_else(|| result.verdict.clone());
-        let basis = result.basis;
+        let ProbeResult { basis, usage, .. } = result;
         followed.note(commit, phase, result);
         let log = followed.visits.last().map(|visit| visit.log.clone()).unwrap_or_default();
         let commit = self.history[commit].id;
-        self.journal.add(VISIT, &SavedVisit { test: place, commit, phase, basis, verdict, log })?;
+        self.journal.add(VISIT, &SavedVisit { test: place, commit, phase, basis, verdict, log, usage })?;
         self.share_pass(place);
         Ok(())
     }
@@ -173,10 +165,14 @@ impl<'h, P: Prober> Fix<'h, P> {
     /// Gives their fates to the tests whose searches have ended. Call it once no test asks for a commit.
     pub fn conclude(&mut self, prober: &mut P, depth: Depth, record: &mut Record<P>) -> Result<(), MineError> {
         let mut groups = BTreeMap::<_, (Culprit, Vec<_>)>::new();
-        let mut exhausted = Vec::new();
+        let mut dropped = Vec::new();
         for (&place, followed) in &self.tests {
             match followed.step(depth) {
                 Some(SearchStep::Found(culprit)) => {
+                    if let Some(detail) = followed.noise(&culprit) {
+                        dropped.push((place, (DropReason::Flaky, detail)));
+                        continue;
+                    }
                     let candidate = &followed.test.source.candidate;
                     let written = candidate.written.as_ref().map(|file| file.id);
                     // The project's own tests come first, and those with the fewest doubtful commits. They make the record.
@@ -184,11 +180,11 @@ impl<'h, P: Prober> Fix<'h, P> {
                     let key = (followed.test.rfc, culprit.ric, doubts, culprit.wc, candidate.origin, written);
                     groups.entry(key).or_insert_with(|| (culprit, Vec::new())).1.push(place);
                 }
-                Some(SearchStep::Exhausted) => exhausted.push(place),
+                Some(SearchStep::Exhausted) => dropped.push((place, followed.never_passed())),
                 Some(SearchStep::Probe(_)) | None => {}
             }
         }
-        self.give_up(exhausted)?;
+        dropped.into_iter().try_for_each(|(place, (reason, detail))| self.drop_test(place, reason, detail))?;
         for (culprit, group) in groups.into_values() {
             for (places, confirmed) in self.confirm_group(prober, &culprit, group)? {
                 let ric = self.history[culprit.ric].id;
@@ -204,11 +200,7 @@ impl<'h, P: Prober> Fix<'h, P> {
 
     /// Drops the tests that have no fate yet, with what is left of their histories.
     pub fn give_up_all(&mut self) -> io::Result<()> {
-        self.give_up(self.tests.keys().copied().collect())
-    }
-
-    fn give_up(&mut self, places: Vec<usize>) -> io::Result<()> {
-        places.into_iter().try_for_each(|place| {
+        Vec::from_iter(self.tests.keys().copied()).into_iter().try_for_each(|place| {
             let (reason, detail) = self.tests[&place].never_passed();
             self.drop_test(place, reason, detail)
         })
@@ -230,7 +222,7 @@ impl<'h, P: Prober> Fix<'h, P> {
         for &place in &group {
             match self.confirm(prober, culprit, &[place])? {
                 Confirmation::Confirmed(confirmed) => singles.push((vec![place], *confirmed)),
-                Confirmation::Contradicted(contradiction) => self.resume(prober, place, contradiction)?,
+                Confirmation::Contradicted(contradiction) => self.resume(place, contradiction)?,
             }
         }
         // Without the tests that spoiled the group, the others can share a record.
@@ -244,22 +236,22 @@ impl<'h, P: Prober> Fix<'h, P> {
     }
 
     fn confirm(&mut self, prober: &mut P, culprit: &Culprit, places: &[usize]) -> Result<Confirmation<P>, MineError> {
-        let tests: Vec<_> = places.iter().map(|place| self.tests[place].with_timeline()).collect();
+        let tests: Vec<_> = places.iter().map(|place| self.tests[place].for_confirmation(culprit)).collect();
         let commits = culprit.versions(self.history, tests[0].rfc);
         Ok(confirm(prober, &mut self.journal, tests, culprit, &commits)?)
     }
 
-    fn resume(&mut self, prober: &mut P, place: usize, contradiction: Contradiction) -> Result<(), MineError> {
+    fn resume(&mut self, place: usize, contradiction: Contradiction) -> io::Result<()> {
         let Contradiction { version, commit, result } = contradiction;
         let followed = &self.tests[&place];
         let resumptions = followed.visits.iter().filter(|visit| visit.phase == Phase::Confirm).count();
         // Only a commit that the search chose can be chosen better.
         if commit > followed.search.start() && resumptions < MAX_RESUMPTIONS {
-            return self.take_in(prober, place, commit, Phase::Confirm, result);
+            return self.take_in(place, commit, Phase::Confirm, result);
         }
         let is_flaky = matches!((version, &result.verdict), (Version::Rfc | Version::Wc, Verdict::Flaky { .. }));
         let reason = if is_flaky { DropReason::Flaky } else { DropReason::NotConfirmed };
-        Ok(self.drop_test(place, reason, format!("at {version}: {}", result.verdict))?)
+        self.drop_test(place, reason, format!("at {version}: {}", result.verdict))
     }
 
     fn drop_test(&mut self, place: usize, reason: DropReason, detail: String) -> io::Result<()> {

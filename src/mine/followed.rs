@@ -4,17 +4,17 @@ use std::{cell::Cell, collections::VecDeque, rc::Rc, sync::Arc};
 
 use super::{
     Shortcuts,
-    culprit::SearchStep,
+    culprit::{Culprit, SearchStep},
     history_search::{Depth, HistorySearch},
     journal::Journal,
-    prober::{Build, Prober, TestSelection, if_built},
+    prober::{Build, Prober, TestSelection},
     triggering::{ProbeResult, TriggeringTest},
 };
 use crate::{
     git::{CommitIndex, History},
     impact::{Footprint, FootprintState},
-    model::{Basis, DropReason, Phase, Verdict, Version},
-    probe::{BuildError, Dependencies, ProbeError, Sampler},
+    model::{Basis, DropReason, Phase, Verdict},
+    probe::{BuildError, Dependencies, Flakiness, ProbeError, Sampler},
 };
 
 /// How many earlier results a test remembers: as a rule, one for each branch that the sweep alternates between.
@@ -26,7 +26,10 @@ pub(super) struct FollowedTest<'h, P: Prober> {
     pub search: HistorySearch<'h>,
     pub visits: Vec<Visit>,
     infers: bool,
-    migrator: Option<P::Migrator>,
+    /// What all its runs have shown so far. A record takes only what lies between its wc and its fix.
+    flakiness: Flakiness,
+    /// With the last commit that it was built at.
+    migrator: Option<(P::Migrator, CommitIndex)>,
     /// Newest first, as is `anchors`.
     earlier_runs: VecDeque<Rc<EarlierRun>>,
     anchors: VecDeque<Anchor>,
@@ -39,6 +42,8 @@ pub(super) struct Visit {
     pub basis: Basis,
     pub verdict: Rc<Verdict>,
     pub log: String,
+    /// What its runs used, if it was run.
+    pub usage: Option<Flakiness>,
 }
 
 /// A verdict, and all that it depended on.
@@ -75,6 +80,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         }
         Self {
             history,
+            flakiness: test.flakiness,
             test,
             search,
             visits: Vec::new(),
@@ -109,11 +115,12 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         let same = self.visits.last().map(|last| &last.verdict).filter(|last| ***last == result.verdict).cloned();
         result.announce(self.test.source.test(), &self.history[commit], phase, same.is_some());
         let verdict = same.unwrap_or_else(|| result.verdict.into());
-        self.add(Visit { commit, phase, basis: result.basis, verdict, log: result.log });
+        self.add(Visit { commit, phase, basis: result.basis, verdict, log: result.log, usage: result.usage });
     }
 
     pub fn add(&mut self, visit: Visit) {
-        self.test.flakiness.observe(&visit.verdict);
+        self.flakiness = visit.usage.into_iter().fold(self.flakiness, Flakiness::combined);
+        self.flakiness.observe(&visit.verdict);
         if visit.phase == Phase::Confirm {
             // Once a fresh JVM has contradicted one shortcut, none is trusted.
             self.earlier_runs.clear();
@@ -140,7 +147,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
             Err(error) => {
                 let failure = error.into_failure()?;
                 let blocked = self.migrator.as_ref().filter(|_| !failure.is_unbuildable());
-                self.anchor(commit, &failure.verdict, blocked.and_then(|it| prober.blockers(it)), None);
+                self.anchor(commit, &failure.verdict, blocked.and_then(|(it, _)| prober.blockers(it)), None);
                 return Ok(ProbeResult::not_built(&failure));
             }
         };
@@ -156,8 +163,16 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
     }
 
     fn build(&mut self, prober: &mut P, commit: CommitIndex) -> Result<P::Build, BuildError> {
-        let migrator = self.migrator.take().map_or_else(|| prober.migrator(&[&self.test.source]), Ok)?;
-        prober.build(self.migrator.insert(migrator), commit)
+        let migrator = match self.migrator.take() {
+            Some((migrator, last)) if last <= commit => migrator,
+            // What the test needed or lacked at an older commit says nothing about a newer one.
+            Some((mut migrator, _)) => {
+                prober.reset(&mut migrator);
+                migrator
+            }
+            None => prober.migrator(&[&self.test.source])?,
+        };
+        prober.build(&mut self.migrator.insert((migrator, commit)).0, commit)
     }
 
     /// The verdict of a child, if the child changes no file that matters to it.
@@ -195,7 +210,8 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         build: &P::Build,
         same: Option<&EarlierRun>,
     ) -> Result<(Rc<EarlierRun>, ProbeResult), ProbeError> {
-        let TriggeringTest { jvm, timeouts, flakiness, .. } = self.test;
+        let TriggeringTest { jvm, timeouts, flakiness: mut usage, .. } = self.test;
+        let flakiness = self.flakiness;
         let previous = match same.or(self.earlier_runs.front().map(|run| &**run)) {
             Some(run) => &run.verdict,
             None => self.first_failure(),
@@ -211,7 +227,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
                 None => run()?,
             };
             footprint.add(runs[0].report.recording.as_ref());
-            self.test.flakiness.observe_run(&runs[0]);
+            usage.observe_run(&runs[0]);
             Ok::<_, ProbeError>(runs)
         })?;
         let verdict = sample.verdict();
@@ -220,47 +236,44 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
             verdict: verdict.clone(),
             state: build.state_of(&footprint),
             footprint: footprint.into(),
-            reuses_left: Cell::new(if is_repeated { u32::MAX } else { self.test.flakiness.reuses_of_single_failure() }),
+            reuses_left: Cell::new(if is_repeated { u32::MAX } else { usage.reuses_of_single_failure() }),
         });
         self.earlier_runs.truncate(RESULTS_REMEMBERED - 1);
         self.earlier_runs.push_front(run.clone());
-        Ok((run, ProbeResult::probed(verdict, sample.deciding_run().log())))
+        Ok((run, ProbeResult { usage: Some(usage), ..ProbeResult::probed(verdict, sample.deciding_run().log()) }))
     }
 
-    /// For a test that was steady so far, and has now both passed and failed at one commit. Says why that is no race
-    /// which the fix cures, if it is not.
-    pub fn unsteadiness(
-        &mut self,
-        prober: &mut P,
-        journal: &mut Journal,
-        commit: CommitIndex,
-        verdict: &Verdict,
-    ) -> Result<Option<String>, ProbeError> {
-        if !matches!(verdict, Verdict::Flaky { .. }) || self.test.flakiness.is_race() {
-            return Ok(None);
-        }
-        if verdict.signature() != self.first_failure().signature() {
-            let commit = self.history[commit].id.short();
-            return Ok(Some(format!("at {commit}: {verdict}, and in another way than before the fix")));
-        }
-        let TriggeringTest { rfc, jvm, timeouts, mut flakiness, .. } = self.test;
-        flakiness.observe(verdict);
-        self.migrator = None;
-        let at_fix = if_built(self.build(prober, rfc))?.zip(Sampler::steadiness(Version::Rfc, flakiness));
-        let Some((build, sampler)) = at_fix else { return Ok(None) };
-        let key = format!("unsteady {}", build.key());
-        let run = || journal.run(&key, || prober.run(&build, TestSelection::One(0), jvm, timeouts.search()));
-        let at_fix = sampler.run(run)?.verdict();
-        Ok(at_fix.shows_bug().then(|| format!("at rfc: {at_fix}")))
+    /// The visits that the walk to a culprit has needed. Older ones were mere guesses, and must not change the result.
+    fn visits_up_to(&self, culprit: &Culprit) -> impl Iterator<Item = &Visit> {
+        self.visits.iter().filter(|visit| visit.commit <= culprit.wc)
     }
 
-    /// The test with its whole timeline, newest commit first.
-    pub fn with_timeline(&self) -> TriggeringTest {
+    /// Where a test that always fails before its fix has failed only now and then, and in another way. That is not the
+    /// bug, so the culprit cannot be trusted.
+    pub fn noise(&self, culprit: &Culprit) -> Option<String> {
+        // The message of a race has other numbers in it each time.
+        let with_message = self.test.runs_at_buggy.windows(2).all(|pair| pair[0] == pair[1]);
+        let is_noise = |visit: &&Visit| {
+            matches!(*visit.verdict, Verdict::Flaky { failures, runs, .. } if 2 * failures < runs)
+                && visit.verdict.way(with_message) != self.first_failure().way(with_message)
+        };
+        let Visit { commit, verdict, .. } =
+            self.visits_up_to(culprit).find(is_noise).filter(|_| !self.test.flakiness.is_race())?;
+        Some(format!("at {}: {verdict}, and in another way than before the fix", self.history[*commit].id.short()))
+    }
+
+    /// The test with what the sweep has shown of it. Its timeline has the newest commit first.
+    pub fn for_confirmation(&self, culprit: &Culprit) -> TriggeringTest {
+        let mut test = self.test.clone();
+        for Visit { commit, verdict, usage, .. } in self.visits_up_to(culprit) {
+            let usage = usage.filter(|_| [culprit.ric, culprit.wc].contains(commit));
+            test.flakiness = usage.into_iter().fold(test.flakiness, Flakiness::combined);
+            test.flakiness.observe(verdict);
+        }
         let mut visits = Vec::from_iter(&self.visits);
         visits.sort_by_key(|visit| visit.commit);
-        let mut test = self.test.clone();
-        test.points.extend(visits.into_iter().map(|Visit { commit, phase, basis, verdict, log }| {
-            let result = ProbeResult { verdict: (**verdict).clone(), basis: *basis, log: log.clone() };
+        test.points.extend(visits.into_iter().map(|Visit { commit, phase, basis, verdict, log, .. }| {
+            let result = ProbeResult { basis: *basis, ..ProbeResult::probed((**verdict).clone(), log.clone()) };
             result.into_point(&self.history[*commit], *phase)
         }));
         test

@@ -13,7 +13,7 @@ use super::{
     changes::Changes,
     pool::{WorkerPool, enqueue},
     queue::Queue,
-    resume::Journals,
+    resume::{Journals, Resumed},
     written::Written,
 };
 use crate::{
@@ -90,7 +90,9 @@ impl Mining {
         tally.funnel.commits = scope.len() as u64;
         let is_open = |candidate: &Candidate| {
             let report = earlier.get(&history[candidate.commit].id);
-            report.is_none_or(|report| !self.is_final(report, engine) || has_untried_test(candidate, report))
+            report.is_none_or(|report| {
+                !self.is_final(report, engine) || has_untried_test(candidate, report) && self.may_replace(report)
+            })
         };
         candidates.retain(is_open);
         let mut reopened: HashMap<_, _> =
@@ -107,8 +109,12 @@ impl Mining {
         for candidate in candidates {
             control.check()?;
             match journals.resume(&candidate)? {
-                Some(fix) => enqueue(candidate, &fix, &mut queue, tally),
-                None => queue.add_coarse(candidate, Duration::ZERO),
+                Resumed { fix, had_error: true } => {
+                    fix.iter().for_each(|fix| tally.count_unfinished(&fix.report, fix.unfinished()));
+                    queue.add_last(candidate);
+                }
+                Resumed { fix: Some(fix), .. } => enqueue(candidate, &fix, &mut queue, tally),
+                Resumed { fix: None, .. } => queue.add_coarse(candidate, Duration::ZERO),
             }
         }
         tally.cpu_seconds.candidates = thread_cpu_time().saturating_sub(cpu_at_start).as_secs_f64();
@@ -148,13 +154,21 @@ impl Mining {
     /// Whether what an earlier run stored of a candidate is all that this run could find.
     pub fn is_final(&self, report: &CandidateReport, engine: &Engine) -> bool {
         let options = &self.options;
-        // Naming a fix asks for a closer look than a pass over the whole history gave it.
-        let wants_closer_look =
-            self.has_named_fixes() && report.drop_reason().is_some() || report.quick && !options.quick;
+        // Naming a fix asks for a closer look than a pass over the whole history gave it, and so does naming its tests.
+        let is_looked_into = report.named && options.expected_tests.is_empty();
+        let wants_closer_look = self.has_named_fixes() && !is_looked_into && report.drop_reason().is_some()
+            || report.quick && !options.quick;
         let may_build_now = report.lacks_build() && report.repositories != Some(engine.planner.repositories());
         let is_retried = options.again || report.drop_reason().is_some_and(|reason| options.retry.contains(&reason));
         let is_outdated = report.revision < CandidateReport::REVISION;
-        !is_retried && !is_outdated && !may_build_now && !wants_closer_look && !options.written.reopens(report)
+        let is_open =
+            is_retried || is_outdated || may_build_now || wants_closer_look || options.written.reopens(report);
+        !is_open || !self.may_replace(report)
+    }
+
+    /// Quick mining might not find again what a full search has found.
+    fn may_replace(&self, report: &CandidateReport) -> bool {
+        !self.options.quick || report.quick || report.drop_reason().is_some()
     }
 }
 

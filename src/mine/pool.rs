@@ -26,17 +26,18 @@ use super::{
     sweep::{Ended, Sweep},
 };
 use crate::{
+    build::plan::PlanError,
     git::{History, Repo},
     model::{CommitId, Control, Digest, ErrorKind, Event, MiningProgress, Phase, Scope},
-    probe::Engine,
+    probe::{Engine, ProbeError},
     sandbox::thread_cpu_time,
     store::Store,
 };
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 const END_POLL: Duration = Duration::from_millis(25);
-/// After errors at so many candidates in a row, the cause is taken to be an outage, and the rest is left for later.
-const MAX_ERRORS_IN_A_ROW: usize = 20;
+/// After failed downloads at so many candidates in a row, the cause is taken to be an outage, and the rest is left for later.
+const MAX_FAILED_DOWNLOADS: usize = 20;
 /// Of a real fix, the share of the work that comes before filling in, and the share of the regressions.
 const COARSE_WORK: f64 = 0.5;
 const COARSE_YIELD: f64 = 0.9;
@@ -70,7 +71,8 @@ struct Workload {
     done: f64,
     /// The candidates that an error has left pending.
     interrupted: Vec<(CommitId, MineError)>,
-    errors_in_a_row: usize,
+    /// Since a candidate last got any further.
+    failed_downloads: usize,
 }
 
 impl WorkerPool<'_> {
@@ -78,7 +80,13 @@ impl WorkerPool<'_> {
     pub fn run(&self, queue: Queue, tally: &mut Tally, control: &Control) -> Result<(), MineError> {
         let so_far = std::mem::take(tally);
         let shared = PoolState {
-            work: Mutex::new(Workload { queue, tally: so_far, done: 0.0, interrupted: Vec::new(), errors_in_a_row: 0 }),
+            work: Mutex::new(Workload {
+                queue,
+                tally: so_far,
+                done: 0.0,
+                interrupted: Vec::new(),
+                failed_downloads: 0,
+            }),
             queue_changed: Condvar::new(),
             probes: AtomicU64::new(0),
             recorder: Recorder::new(self.store),
@@ -165,7 +173,7 @@ impl WorkerPool<'_> {
             let validate = || MineError::catch(|| self.journals.resume_or_validate(context, &candidate));
             let fix = match shared.measure(Phase::Validate, validate) {
                 Err(error) if error.scope() == Scope::Commit => {
-                    shared.interrupt(commit, error);
+                    self.interrupt(&candidate, error, shared)?;
                     continue;
                 }
                 fix => fix?,
@@ -211,6 +219,21 @@ impl WorkerPool<'_> {
         shared.measure(Phase::Confirm, || sweep.conclude(context, &mut record))
     }
 
+    /// Leaves a candidate pending. A later run tries it after all others.
+    fn interrupt(&self, candidate: &Candidate, error: MineError, shared: &PoolState) -> Result<(), MineError> {
+        let commit = self.history[candidate.commit].id;
+        tracing::warn!(commit = commit.short(), %error, "candidate left pending");
+        self.journals.note_error(candidate)?;
+        let mut work = shared.work.lock();
+        work.failed_downloads +=
+            usize::from(matches!(error, MineError::Probe(ProbeError::Plan(PlanError::Network(_)))));
+        work.interrupted.push((commit, error));
+        if work.failed_downloads == MAX_FAILED_DOWNLOADS {
+            shared.control.cancel();
+        }
+        Ok(())
+    }
+
     /// Stores a candidate that has left a sweep, or queues what is left of it.
     fn end<'c>(
         &self,
@@ -221,8 +244,7 @@ impl WorkerPool<'_> {
     ) -> Result<(), MineError> {
         if let Some(error) = error {
             shared.work.lock().tally.count_unfinished(&fix.report, fix.unfinished());
-            shared.interrupt(fix.report.commit, error);
-            return Ok(());
+            return self.interrupt(&candidate, error, shared);
         }
         if self.options.quick {
             fix.give_up_all()?;
@@ -244,7 +266,7 @@ impl WorkerPool<'_> {
             enqueue(candidate, &fix, queue, tally);
         }
         let mut work = shared.work.lock();
-        work.errors_in_a_row = 0;
+        work.failed_downloads = 0;
         work.done += done;
         work.tally.expected += expected;
         Ok(())
@@ -255,7 +277,8 @@ impl WorkerPool<'_> {
 pub(super) fn enqueue(candidate: Candidate, fix: &RealFix, queue: &mut Queue, tally: &mut Tally) {
     let left = fix.unfinished();
     tally.count_unfinished(&fix.report, left);
-    if fix.is_finished() || fix.has_work(Depth::Coarse) {
+    // Quick mining gives up on a fix at the end of its coarse work.
+    if fix.is_finished() || fix.report.quick || fix.has_work(Depth::Coarse) {
         queue.add_coarse(candidate, fix.time_per_commit());
     } else {
         queue.add_fine(candidate, fix.time_per_commit(), left.tests as usize);
@@ -272,17 +295,6 @@ impl PoolState<'_> {
                 None if work.queue.is_active() => drop(self.queue_changed.wait_for(&mut work, PROGRESS_INTERVAL)),
                 task => return Ok(task),
             }
-        }
-    }
-
-    /// Leaves a candidate pending.
-    fn interrupt(&self, commit: CommitId, error: MineError) {
-        tracing::warn!(commit = commit.short(), %error, "candidate left pending");
-        let mut work = self.work.lock();
-        work.interrupted.push((commit, error));
-        work.errors_in_a_row += 1;
-        if work.errors_in_a_row == MAX_ERRORS_IN_A_ROW {
-            self.control.cancel();
         }
     }
 

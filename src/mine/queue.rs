@@ -30,6 +30,8 @@ pub(super) struct Queue {
     coarse: BTreeMap<Rank, Candidate>,
     /// Each with the number of its tests.
     fine: BTreeMap<Rank, (Candidate, usize)>,
+    /// Those at which an earlier run had an error.
+    last: Vec<Candidate>,
     /// The tasks that have been given out, and may yet bring more work.
     active: usize,
 }
@@ -42,6 +44,11 @@ impl Queue {
 
     pub fn add_fine(&mut self, candidate: Candidate, time_per_commit: Duration, tests: usize) {
         self.fine.insert(rank(&candidate, time_per_commit), (candidate, tests));
+    }
+
+    /// A candidate that may fail again must not keep the others waiting.
+    pub fn add_last(&mut self, candidate: Candidate) {
+        self.last.push(candidate);
     }
 
     /// Whether a candidate that has turned out to be this slow should let others go first.
@@ -62,6 +69,9 @@ impl Queue {
     pub fn next(&mut self, jobs: usize) -> Option<MiningTask> {
         let task = match self.coarse.pop_first() {
             Some((_, candidate)) => MiningTask { depth: Depth::Coarse, candidates: vec![candidate] },
+            None if self.fine.is_empty() => {
+                MiningTask { depth: Depth::Coarse, candidates: Vec::from_iter(self.last.pop()) }
+            }
             None => MiningTask { depth: Depth::Fine, candidates: self.fine_batch(jobs) },
         };
         self.active += usize::from(!task.candidates.is_empty());
@@ -91,6 +101,7 @@ mod tests {
     fn the_likeliest_and_cheapest_go_first_and_no_filling_in_before_any_guessing() {
         let candidate = |commit, potential| Candidate { potential, ..Candidate::without_tests(CommitIndex(commit)) };
         let mut queue = Queue::default();
+        queue.add_last(candidate(6, 0.9));
         queue.add_fine(candidate(0, 0.9), Duration::ZERO, 1);
         queue.add_fine(candidate(5, 0.9), Duration::ZERO, 1);
         queue.add_coarse(candidate(1, 0.5), Duration::from_secs(60));
@@ -99,6 +110,6 @@ mod tests {
         }
         let tasks = std::iter::from_fn(|| queue.next(1));
         let order = tasks.map(|task| Vec::from_iter(task.candidates.iter().map(|it| it.commit.0)));
-        assert_eq!(Vec::from_iter(order), [vec![3], vec![4], vec![2], vec![1], vec![0, 5]]);
+        assert_eq!(Vec::from_iter(order), [vec![3], vec![4], vec![2], vec![1], vec![0, 5], vec![6]]);
     }
 }

@@ -13,8 +13,16 @@ use crate::{
 };
 
 const VALIDATED: &str = "validated";
+const ERROR: &str = "error";
 
 pub(super) type RealFix<'a> = Fix<'a, WorkerContext<'a>>;
+
+/// How far earlier runs got with a candidate.
+pub(super) struct Resumed<'a> {
+    /// None unless they have validated it.
+    pub fix: Option<RealFix<'a>>,
+    pub had_error: bool,
+}
 
 /// The journals of one repository's candidates, for one set of options.
 pub(super) struct Journals<'a> {
@@ -27,10 +35,15 @@ pub(super) struct Journals<'a> {
 }
 
 impl<'a> Journals<'a> {
-    /// None unless an earlier run has validated the candidate.
-    pub fn resume(&self, candidate: &Candidate) -> io::Result<Option<RealFix<'a>>> {
+    pub fn resume(&self, candidate: &Candidate) -> io::Result<Resumed<'a>> {
         let mut journal = self.open(candidate)?;
-        Ok(self.validated(candidate, &mut journal).map(|validated| self.follow(validated, journal)))
+        let had_error = journal.has(ERROR);
+        let fix = self.validated(candidate, &mut journal).map(|validated| self.follow(validated, journal));
+        Ok(Resumed { fix, had_error })
+    }
+
+    pub fn note_error(&self, candidate: &Candidate) -> io::Result<()> {
+        self.open(candidate)?.add(ERROR, &())
     }
 
     /// A candidate that is no real fix comes back finished.

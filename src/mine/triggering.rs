@@ -27,6 +27,7 @@ impl Validated {
             obstacle: None,
             potential: candidate.potential,
             quick: effort == Effort::Quick,
+            named: candidate.is_named,
             revision: CandidateReport::REVISION,
             repositories: None,
             build_logs: BTreeMap::new(),
@@ -58,15 +59,17 @@ pub(super) struct ProbeResult {
     pub verdict: Verdict,
     pub basis: Basis,
     pub log: String,
+    /// What the runs of a sweep used.
+    pub usage: Option<Flakiness>,
 }
 
 impl ProbeResult {
     pub fn probed(verdict: Verdict, log: String) -> Self {
-        Self { verdict, basis: Basis::Probed, log }
+        Self { verdict, basis: Basis::Probed, log, usage: None }
     }
 
     pub fn inferred(verdict: Verdict) -> Self {
-        Self { verdict, basis: Basis::Inferred, log: String::new() }
+        Self { verdict, basis: Basis::Inferred, log: String::new(), usage: None }
     }
 
     pub fn not_built(failure: &BuildFailure) -> Self {
@@ -75,7 +78,7 @@ impl ProbeResult {
 
     /// Logs it, and cuts its own log down for a timeline: to its end, or to nothing if it `repeats` the result before.
     pub fn announce(&mut self, test: &TestId, commit: &Commit, phase: Phase, repeats: bool) {
-        let Self { verdict, basis, log } = self;
+        let Self { verdict, basis, log, .. } = self;
         if repeats {
             tracing::trace!(%test, commit = commit.id.short(), ?phase, ?basis, "same verdict");
             *log = String::new();
@@ -86,7 +89,7 @@ impl ProbeResult {
     }
 
     pub fn into_point(self, commit: &Commit, phase: Phase) -> Point {
-        let Self { verdict: outcome, basis, log } = self;
+        let Self { verdict: outcome, basis, log, .. } = self;
         Point { commit: commit.id, date: commit.date, subject: commit.subject.clone(), phase, basis, outcome, log }
     }
 }

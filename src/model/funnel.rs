@@ -100,6 +100,9 @@ pub struct CandidateReport {
     /// Whether it was mined with `--quick`. Mining without that looks at it again.
     #[serde(default)]
     pub quick: bool,
+    /// Whether it was named as a fix, and so had other tests tried too.
+    #[serde(default)]
+    pub named: bool,
     /// The revision of the search that made it. After an older one, which was less exact, it is mined again.
     #[serde(default)]
     pub revision: u32,

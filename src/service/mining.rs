@@ -1,6 +1,6 @@
 //! One run of mining, and asking what became of a commit.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use serde::Serialize;
 
@@ -116,7 +116,7 @@ pub(super) fn check_source(service: &Service, target: &Target) -> Result<(), Ser
         _ if Source::has_credentials(named) => return Err(SourceError::Credentials.into()),
         Source::Url(_) => sources::admit(service, &source)?,
         // A mistake in a path can be told at once.
-        Source::Path(_) => drop(target.open(service, &BTreeSet::new(), &Control::silent())?),
+        Source::Path(_) => drop(target.open(service, &Control::silent())?),
     }
     Ok(())
 }

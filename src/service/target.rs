@@ -1,7 +1,5 @@
 //! One repository and what to mine of it. Nothing is cloned until it is opened.
 
-use std::collections::BTreeSet;
-
 use super::{
     Service, ServiceError,
     error::ProjectError,
@@ -66,13 +64,8 @@ impl Target {
     }
 
     /// Clones the repository if need be, and checks the request against it. Also gives a warning for each listed fix
-    /// that cannot be mined. The fixes in `finished` are left out, unless they are all.
-    pub fn open(
-        &self,
-        service: &Service,
-        finished: &BTreeSet<CommitId>,
-        control: &Control,
-    ) -> Result<(Mining, Vec<String>), ServiceError> {
+    /// that cannot be mined.
+    pub fn open(&self, service: &Service, control: &Control) -> Result<(Mining, Vec<String>), ServiceError> {
         let repo = match &*self.source {
             SAMPLE => sources::sample_repo(service)?,
             source => sources::open_source(service, source, control)?,
@@ -87,10 +80,6 @@ impl Target {
         }
         if fixes.is_empty() && !faults.is_empty() {
             return Err(ProjectError::NoListedFix(faults.remove(0)).into());
-        }
-        // With no fix, the whole history would be mined.
-        if !fixes.iter().all(|fix| finished.contains(fix)) {
-            fixes.retain(|fix| !finished.contains(fix));
         }
         let options = Options { fixes: fixes.into_iter().map(String::from).collect(), ..self.options.clone() };
         Ok((Mining::new(repo, options)?, faults.into_iter().map(|fault| fault + "; it is skipped.").collect()))

@@ -26,8 +26,8 @@ fn finished_project(regminer: &Regminer, class: &str) -> Project {
     project.edit(class, "return 0", "return 1");
     let fix =
         project.test(&format!("{class}Test"), &[("one", &format!("assertEquals(1, {class}.one());"))]).commit("Fix");
-    let obstacle = json!({ "reason": DropReason::NeverWorked, "detail": "" });
-    let report = json!({ "commit": fix, "tests": [], "obstacle": obstacle, "potential": 0.5 });
+    let test = json!({ "test": format!("demo.{class}Test#one"), "fate": "dropped", "reason": DropReason::NeverWorked, "detail": "" });
+    let report = json!({ "commit": fix, "tests": [test], "potential": 0.5, "revision": CandidateReport::REVISION });
     let report: CandidateReport = serde_json::from_value(report).unwrap();
     Store::open(regminer.data()).unwrap().put_reports(&[report]).unwrap();
     project

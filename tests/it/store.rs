@@ -88,6 +88,7 @@ fn mining_progress_outlasts_the_process() {
     let report = CandidateReport {
         commit: commit("fix"),
         tests: Vec::new(),
+        named: false,
         revision: CandidateReport::REVISION,
         potential: 0.5,
         obstacle: None,

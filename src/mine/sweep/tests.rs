@@ -28,7 +28,8 @@ fn sweep_with(
         let mut sweep = Sweep::new(vec![fix], depth);
         while !sweep.fixes().is_empty() {
             sweep.probe_next_commit(prober).unwrap();
-            let mut record = |_: &mut FakeProber, _: &mut Journal, Confirmed { tests, culprit, .. }, _| {
+            let mut record = |_: &mut FakeProber, _: &mut Journal, Confirmed { tests, culprit, flakiness, .. }, _| {
+                assert!(!flakiness.is_race() || tests[0].source.test().method() == "d");
                 let names = tests.iter().map(|it| it.source.test().method()).collect();
                 recorded.push((names, culprit.ric.0, culprit.wc.0));
                 Ok(())
@@ -135,6 +136,13 @@ fn a_random_failure_at_any_one_run_never_makes_a_test_one_that_never_worked() {
         }
     }
     assert!(flaky >= 88, "a failure in the series at wc or rfc is recognised: {flaky}");
+}
+
+#[test]
+fn what_a_guess_sees_beyond_the_latest_break_does_not_change_the_record() {
+    let timeline = format!("p{}p{}", "f".repeat(20), "r".repeat(43));
+    let (recorded, _) = sweep_with(&mut FakeProber::new(&[("a", &timeline)]), None, &[Depth::Coarse, Depth::Fine]);
+    assert_eq!(recorded, [("a".into(), 20, 21)]);
 }
 
 #[test]

@@ -124,7 +124,8 @@ impl TestMigrator {
 
     /// Drops what was learnt at other versions, so that the next migration starts from the tests as written.
     pub fn start_over(&mut self) {
-        (self.last, self.blocked) = (None, None);
+        self.last.take_if(|(adapted, _)| adapted.sources != self.cut.sources);
+        self.blocked = None;
     }
 
     /// What has to change for the tests to compile, if they did not at the last tree that could be built.

@@ -139,7 +139,7 @@ impl<'a> Campaign<'a> {
     fn take_slice(&mut self, place: usize, time: Option<Duration>, control: &Control) -> Result<(), ServiceError> {
         let start = Instant::now();
         let source = &mut self.sources[place];
-        let opened = slice::contain(|| source.target.open(self.service, &source.dropped_fixes, control));
+        let opened = slice::contain(|| source.target.open(self.service, control));
         match opened {
             Ok((mining, warnings)) => {
                 source.warnings = warnings;

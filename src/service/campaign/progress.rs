@@ -1,7 +1,6 @@
 //! How far a campaign is with one repository, and what the end of a slice means for it.
 
 use std::{
-    collections::BTreeSet,
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -13,7 +12,7 @@ use super::{
 use crate::{
     build::plan::PlanError,
     mine::{MineError, Tally},
-    model::{CommitId, CpuSeconds, ErrorKind, Funnel, Unfinished},
+    model::{CpuSeconds, ErrorKind, Unfinished},
     probe::ProbeError,
     service::{ServiceError, error::SourceError, mining, target::Target},
     store::{Store, StoreError},
@@ -33,9 +32,6 @@ pub(super) struct SourceProgress {
     pub failed_at: Option<Instant>,
     /// What is left of its own budget.
     pub budget: Option<Duration>,
-    /// The named fixes that this run has dropped. Naming them again would mine them again.
-    pub dropped_fixes: BTreeSet<CommitId>,
-    dropped_funnel: Funnel,
     pub warnings: Vec<String>,
     pub build_warning: Option<String>,
     pub logs: Vec<PathBuf>,
@@ -62,8 +58,6 @@ impl SourceProgress {
             error: None,
             failures: 0,
             failed_at: None,
-            dropped_fixes: BTreeSet::new(),
-            dropped_funnel: Funnel::default(),
             warnings: Vec::new(),
             build_warning: None,
             logs: Vec::new(),
@@ -95,15 +89,7 @@ impl SourceProgress {
 
     /// Takes in a slice of mining, and says whether it got any further.
     pub fn count(&mut self, project: &str, tally: Tally, time: Duration) -> bool {
-        let Tally { mut funnel, reports, regressions, cpu_seconds, expected, found, .. } = tally;
-        funnel.add(&self.dropped_funnel);
-        if self.target.names_fixes() && !self.target.repeats_work() {
-            for report in reports.iter().filter(|report| report.drop_reason().is_some()) {
-                self.dropped_fixes.insert(report.commit);
-                self.dropped_funnel.add(&Funnel { commits: 1, candidates: 1, ..Funnel::default() });
-                self.dropped_funnel.count(report);
-            }
-        }
+        let Tally { funnel, reports, regressions, cpu_seconds, expected, found, .. } = tally;
         self.build_warning = mining::build_warning(project, &reports).or(self.build_warning.take());
         self.cpu_seconds.add(cpu_seconds);
         self.budget = self.budget.map(|budget| budget.saturating_sub(time));
@@ -137,7 +123,7 @@ impl SourceProgress {
         self.is_open = self.failures < attempts && may_pass(&error) && (!self.is_opened || self.may_go_on());
         let has_only_candidates_failed = matches!(error, ServiceError::Mine(MineError::Unfinished { .. }));
         self.row.state = if has_only_candidates_failed { SourceState::Unfinished } else { SourceState::Failed };
-        self.row.attempts += 1;
+        self.row.attempts = if has_advanced { 1 } else { self.row.attempts + 1 };
         self.row.error = Some(error.to_string());
         self.error = Some(error);
     }
@@ -160,31 +146,20 @@ fn may_pass(error: &ServiceError) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{mine::Options, model::CandidateReport};
+    use crate::{mine::Options, model::Funnel};
 
     const MINUTE: Duration = Duration::from_secs(60);
 
-    /// The tally of a slice that was given some fixes, and dropped the one with this digit.
-    fn dropping(digit: &str, candidates: u64) -> Tally {
-        let report = serde_json::json!({ "commit": digit.repeat(40), "tests": [], "potential": 0.0 });
-        let report: CandidateReport = serde_json::from_value(report).unwrap();
-        let mut funnel = Funnel { commits: candidates, candidates, pending: candidates, ..Funnel::default() };
-        funnel.count(&report);
-        Tally { funnel, reports: vec![report], ..Tally::default() }
-    }
-
     #[test]
-    fn slices_add_up_without_repeating_a_named_fix_until_the_repositorys_own_budget_is_spent() {
-        let fixes = ["1", "2", "3"].map(|digit| digit.repeat(40)).into();
-        let options = Options { fixes, budget: Some(2 * MINUTE), ..Options::default() };
+    fn slices_follow_each_other_until_the_repositorys_own_budget_is_spent() {
+        let options = Options { budget: Some(2 * MINUTE), ..Options::default() };
         let mut source = SourceProgress::load(Target::new("a/b".into(), options), None).unwrap();
-        for (digit, candidates, is_open) in [("1", 3, true), ("2", 2, false)] {
-            assert!(source.count("a/b", dropping(digit, candidates), MINUTE));
+        for (pending, is_open) in [(2, true), (1, false)] {
+            let funnel = Funnel { commits: 3, candidates: 3, pending, ..Funnel::default() };
+            assert!(source.count("a/b", Tally { funnel, ..Tally::default() }, MINUTE));
             source.succeed(true);
             assert_eq!(source.is_open, is_open);
         }
-        let funnel = source.row.funnel.unwrap();
-        assert_eq!([funnel.candidates, funnel.pending, funnel.dropped.values().sum()], [3, 1, 2]);
-        assert_eq!((source.dropped_fixes.len(), source.row.state), (2, SourceState::Unfinished));
+        assert_eq!(source.row.state, SourceState::Unfinished);
     }
 }

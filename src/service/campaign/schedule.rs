@@ -56,7 +56,9 @@ pub(super) fn next_slice(contenders: &[Contender], left: Option<Duration>) -> Op
     let places = contenders.iter().enumerate();
     let Some(left) = left else { return places.min_by_key(|(_, it)| it.failures).map(|(place, _)| (place, None)) };
     let order = |it: &Contender| match it.recent {
-        None => (0, f64::from(it.failures)),
+        // One error may be that of a single candidate, beside which the repository still gives much.
+        _ if it.failures > u32::from(it.recent.is_some()) => (3, f64::from(it.failures)),
+        None => (0, 0.0),
         Some(recent) => (1 + u8::from(it.was_done), -recent.per_second()),
     };
     let (place, next) = places.min_by(|(_, a), (_, b)| order(a).partial_cmp(&order(b)).expect("rates are finite"))?;
@@ -98,6 +100,9 @@ mod tests {
         contenders[0] = mined(9, 9.0);
         assert_eq!([600, 50, 5, 1].map(|left| next(&contenders, left).unwrap()), [(1, 10), (1, 5), (1, 2), (1, 1)]);
         assert_eq!(next(&contenders, 0), None);
+        let died = Contender { failures: 1, ..Contender::default() };
+        let dies_again = Contender { failures: 2, ..mined(9, 9.0) };
+        assert_eq!(next(&[died, dies_again, mined(0, 0.0)], 600), Some((2, 10)));
     }
 
     #[test]

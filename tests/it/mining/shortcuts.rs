@@ -94,9 +94,9 @@ fn a_change_that_a_test_sees_is_never_passed_over_by_its_sources_and_most_others
         write(&mut project, kind, true);
         commits.push(project.commit(kind.0));
     }
-    project.edit("Overload", "return 1", "return 3").file("NEWS", "Overload has changed");
+    project.edit("Lambda", "-> 1", "-> 3").file("NEWS", "Lambda has changed");
     let before_body = commits[KINDS.len()];
-    let body_of_unused_method = project.commit("Change a method that no longer runs");
+    let body_of_unused_method = project.commit("Change a method that no test runs");
 
     let repo = Repo::open(project.path()).unwrap();
     let mut executor = executor();
@@ -119,9 +119,7 @@ fn a_change_that_a_test_sees_is_never_passed_over_by_its_sources_and_most_others
                 |old, new| dependencies.may_change(&repo.changes(old, new).unwrap(), &engine.classes.sources).unwrap();
             assert!(may_change(commits[place], commits[place + 1]), "{name}");
             passed_over += commits.windows(2).filter(|pair| !may_change(pair[0], pair[1])).count();
-            if name == "seesOverload" {
-                assert_eq!(may_change(before_body, body_of_unused_method), commit != before_body);
-            }
+            assert!(!may_change(before_body, body_of_unused_method), "{name}");
         }
         assert!(passed_over >= 150, "{passed_over}");
     }
