@@ -51,11 +51,17 @@ pub struct Bisect {
 struct Trial {
     id: String,
     ric: CommitId,
-    ours: Value,
+    ours: OurBisection,
+    quick: OurBisection,
+    baseline: Option<GitBisection>,
+}
+
+#[derive(Serialize)]
+struct OurBisection {
+    result: Value,
     cost: Cost,
     /// Until it names the commit, and goes on to the critical lines.
     seconds_to_commit: f64,
-    baseline: Option<GitBisection>,
 }
 
 #[derive(Serialize)]
@@ -89,12 +95,11 @@ impl Bisect {
                 continue;
             };
             let copy = working_copy(&clone, entry.buggy, &tests)?;
-            // The first run downloads what is missing.
-            bisect(&entry, copy.path(), &["--no-critical"], context)?;
-            let ((ours, seconds_to_commit), cost) = Cost::of(|| bisect(&entry, copy.path(), &[], context))?;
+            let ours = bisect(&entry, copy.path(), &[], context)?;
+            let quick = bisect(&entry, copy.path(), &["--quick", "--no-critical"], context)?;
             let baseline = (!self.no_baseline).then(|| git_bisect(&entry, &repo, copy.path(), &tests, &mut tool));
             let id = entry.id.to_string();
-            trials.push(Trial { id, ric: entry.ric, ours, cost, seconds_to_commit, baseline: baseline.transpose()? });
+            trials.push(Trial { id, ric: entry.ric, ours, quick, baseline: baseline.transpose()? });
             context.save("bisect", &serde_json::json!({ "passed_over": passed_over, "trials": trials }))?;
         }
         print(&trials);
@@ -137,8 +142,17 @@ fn working_copy(clone: &Path, commit: CommitId, tests: &Tree) -> Result<tempfile
     Ok(dir)
 }
 
+/// A run that had to download anything is repeated, as Maven's downloads do not count either.
+fn bisect(entry: &Record, dir: &Path, options: &[&str], context: &Context) -> Result<OurBisection> {
+    let once = || Cost::of(|| run_bisect(entry, dir, options, context));
+    let before = support::count_downloads(context);
+    let first = once()?;
+    let ((result, seconds_to_commit), cost) = if support::count_downloads(context) == before { first } else { once()? };
+    Ok(OurBisection { result, cost, seconds_to_commit })
+}
+
 /// The result, and the seconds until the commit was named.
-fn bisect(entry: &Record, dir: &Path, options: &[&str], context: &Context) -> Result<(Value, f64)> {
+fn run_bisect(entry: &Record, dir: &Path, options: &[&str], context: &Context) -> Result<(Value, f64)> {
     let installation = Installation::cold(None, context)?;
     let mut command = installation.command(&["--json", "bisect", "--test", entry.tests[0].as_str(), "-C"]);
     let stdout = tempfile::NamedTempFile::new()?;
@@ -199,11 +213,21 @@ fn print(trials: &[Trial]) {
             format!("{:.1}", support::median(seconds)),
         ]
     };
-    let right = trials.iter().filter(|it| it.ours["ric"] == it.ric.to_string()).count();
+    let right =
+        |of: fn(&Trial) -> &OurBisection| trials.iter().filter(|it| of(it).result["ric"] == it.ric.to_string()).count();
     let baselines = || trials.iter().filter_map(|it| Some((it.ric, it.baseline.as_ref()?)));
     let rows = [
-        row("bisect, to the commit", right, trials.iter().map(|it| it.seconds_to_commit).collect()),
-        row("bisect, with critical lines", right, trials.iter().map(|it| it.cost.wall_seconds).collect()),
+        row("bisect, to the commit", right(|it| &it.ours), trials.iter().map(|it| it.ours.seconds_to_commit).collect()),
+        row(
+            "bisect, with critical lines",
+            right(|it| &it.ours),
+            trials.iter().map(|it| it.ours.cost.wall_seconds).collect(),
+        ),
+        row(
+            "bisect --quick, to the commit",
+            right(|it| &it.quick),
+            trials.iter().map(|it| it.quick.seconds_to_commit).collect(),
+        ),
         row(
             "git bisect run",
             baselines().filter(|(ric, it)| it.blamed == Some(*ric)).count(),

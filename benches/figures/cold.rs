@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     fs,
     io::Seek,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::Command,
     sync::mpsc,
     thread,
@@ -90,7 +90,7 @@ impl Run {
 impl Request {
     pub fn measure(&self, context: &Context) -> Result<Run> {
         let cache = support::cache_with(&DOWNLOADS, context)?;
-        let (files_before, mut output) = (count_files(&context.cache.join("maven")), tempfile::tempfile()?);
+        let (files_before, mut output) = (support::count_downloads(context), tempfile::tempfile()?);
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["mine-once", &serde_json::to_string(self)?, "--cache"]).arg(cache.path());
         command.stdout(output.try_clone()?);
@@ -109,7 +109,7 @@ impl Request {
         output.rewind()?;
         let Mined { funnel, regressions, reports, stored_at } =
             serde_json::from_reader(std::io::BufReader::new(output))?;
-        let downloads = count_files(&context.cache.join("maven")).saturating_sub(files_before);
+        let downloads = support::count_downloads(context).saturating_sub(files_before);
         if downloads > 0 {
             eprintln!("Warning: {downloads} files were downloaded during the run; repeat it for a fair figure.");
         }
@@ -118,10 +118,6 @@ impl Request {
         let peak_mib = peak_kib / 1024;
         Ok(Run { ablation: self.ablation, cost, peak_mib, downloads, funnel, regressions, stored_by, reports })
     }
-}
-
-fn count_files(dir: &Path) -> usize {
-    walkdir::WalkDir::new(dir).into_iter().flatten().filter(|entry| entry.file_type().is_file()).count()
 }
 
 /// Of a process and all below it. Pages that they share are counted once for each.

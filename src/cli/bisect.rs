@@ -32,6 +32,9 @@ pub struct BisectArgs {
     /// Spend at most this long on finding the lines [default: 10m]
     #[arg(long, value_name = "TIME", value_parser = limits::budget)]
     budget: Option<Duration>,
+    /// Halve the history instead of trying every commit; this may name a break that was repaired later
+    #[arg(long)]
+    quick: bool,
     /// Find only the commit
     #[arg(long, conflicts_with = "budget")]
     no_critical: bool,
@@ -42,9 +45,9 @@ pub struct BisectArgs {
 
 impl BisectArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let Self { dir, test, good, build, .. } = self;
+        let Self { dir, test, good, quick, build, .. } = self;
         let budget = (!self.no_critical).then(|| self.budget.unwrap_or(DEFAULT_BUDGET));
-        let request = BisectRequest { dir, test, good, build, budget };
+        let request = BisectRequest { dir, test, good, quick, build, budget };
         let result = bisection::bisect(&context.service, &request, &context.control)?;
         context.print(&result, || text(&result))?;
         Ok(result.wc.is_some().into())

@@ -16,7 +16,7 @@ use super::{
     error::BisectError,
     fix::MAX_RESUMPTIONS,
     followed::FollowedTest,
-    history_search::Depth,
+    history_search::{Depth, Strategy},
     journal::Journal,
     prober::{Build, Prober, TestSelection, TestSource, if_built},
     record::{Regression, describe},
@@ -49,6 +49,8 @@ pub struct Bisection<'a> {
     /// Decides between classes of one name.
     pub dir: &'a str,
     pub good: Option<CommitId>,
+    /// Whether to leave out commits, at the risk of naming a break that was repaired later.
+    pub quick: bool,
 }
 
 impl Bisection<'_> {
@@ -64,13 +66,14 @@ impl Bisection<'_> {
         let jdk = module.ok_or_else(|| BisectError::NoClass(test.test.class().into()))?.jdk;
         let source = TestSource::new(test, jdk);
 
-        let first = search(context, &source, JvmKind::Resident, good);
+        let strategy = if self.quick { Strategy::GuessAndBisect } else { Strategy::Sweep };
+        let first = search(context, &source, JvmKind::Resident, strategy, good);
         if !matches!(first, Ok(Bisected::NeverPassed(_)) | Err(MineError::Bisect(_))) {
             return first;
         }
         // With no pass to go by, only the test as it was written can show that our shortcuts are not to blame.
         match widened(context, &source)? {
-            Some(source) => search(context, &source, JvmKind::Fresh, good),
+            Some(source) => search(context, &source, JvmKind::Fresh, strategy, good),
             None => first,
         }
     }
@@ -162,11 +165,13 @@ fn search(
     context: &mut WorkerContext,
     source: &TestSource,
     jvm: JvmKind,
+    strategy: Strategy,
     good: Option<CommitIndex>,
 ) -> Result<Bisected, MineError> {
     let history = context.history;
     let test = failing_test(context, source, jvm)?;
     let mut followed = FollowedTest::new(history, test, START, Options::default().shortcuts);
+    followed.search.strategy = strategy;
     let journal = &mut Journal::default();
     if let Some(good) = good {
         let result = followed.probe(context, journal, good)?;

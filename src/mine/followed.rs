@@ -5,7 +5,7 @@ use std::{cell::Cell, collections::VecDeque, rc::Rc, sync::Arc};
 use super::{
     Shortcuts,
     culprit::{Culprit, SearchStep},
-    history_search::{Depth, HistorySearch},
+    history_search::{Depth, HistorySearch, Strategy},
     journal::Journal,
     prober::{Build, Prober, TestSelection},
     triggering::{ProbeResult, TriggeringTest},
@@ -76,7 +76,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         let failure = failure.map_or(Verdict::Hang, |point| point.outcome.clone());
         let mut search = HistorySearch::new(history, start, failure, &test.suspects);
         if !shortcuts.sweeping {
-            search.stop_sweeping();
+            search.strategy = Strategy::PlainBisection;
         }
         Self {
             history,

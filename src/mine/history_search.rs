@@ -23,6 +23,16 @@ pub(super) enum Depth {
     Fine,
 }
 
+/// How a search comes to its answer. Only a sweep is sure to find the latest break.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Strategy {
+    Sweep,
+    /// Guesses, and bisects from the first pass. It sweeps if no guess passes.
+    GuessAndBisect,
+    /// RegMiner's, for measuring what it would find.
+    PlainBisection,
+}
+
 pub(super) struct HistorySearch<'h> {
     history: &'h History,
     start: CommitIndex,
@@ -33,8 +43,7 @@ pub(super) struct HistorySearch<'h> {
     walk: CulpritSearch<'h>,
     walk_step: SearchStep,
     has_passed: bool,
-    /// False only to measure what plain bisection would find.
-    sweeps: bool,
+    pub strategy: Strategy,
 }
 
 impl<'h> HistorySearch<'h> {
@@ -50,24 +59,21 @@ impl<'h> HistorySearch<'h> {
             walk_step: walk.step(),
             walk,
             has_passed: false,
-            sweeps: true,
+            strategy: Strategy::Sweep,
         }
-    }
-
-    /// From now on it bisects, and so may miss a break or blame an older one.
-    pub fn stop_sweeping(&mut self) {
-        self.sweeps = false;
     }
 
     /// None if the search has gone as far as `depth` goes, and has no answer.
     pub fn step(&self, depth: Depth) -> Option<SearchStep> {
-        if !self.sweeps {
-            return Some(self.bisection_step());
+        let guess = || self.guesses.next(&self.known).map(SearchStep::Probe);
+        let walk = self.walk_step.clone();
+        match self.strategy {
+            Strategy::PlainBisection => Some(self.bisection_step().unwrap_or(SearchStep::Exhausted)),
+            Strategy::GuessAndBisect if self.has_passed => self.bisection_step().or(Some(walk)),
+            Strategy::GuessAndBisect => guess().or(Some(walk)),
+            Strategy::Sweep if depth == Depth::Fine || self.has_passed || walk == SearchStep::Exhausted => Some(walk),
+            Strategy::Sweep => guess(),
         }
-        if depth == Depth::Fine || self.has_passed || self.walk_step == SearchStep::Exhausted {
-            return Some(self.walk_step.clone());
-        }
-        self.guesses.next(&self.known).map(SearchStep::Probe)
     }
 
     /// A verdict may replace an earlier one of the same commit.
@@ -102,11 +108,11 @@ impl<'h> HistorySearch<'h> {
         self.ancestors.count().saturating_sub(self.known.len())
     }
 
-    fn bisection_step(&self) -> SearchStep {
+    /// None if bisection has ended without a pass.
+    fn bisection_step(&self) -> Option<SearchStep> {
         match self.guesses.bisect(&self.known) {
-            Ok(commit) => SearchStep::Probe(commit),
-            Err(Some(failing)) => catch_up(&mut CulpritSearch::new(self.history, failing), &self.known),
-            Err(None) => SearchStep::Exhausted,
+            Ok(commit) => Some(SearchStep::Probe(commit)),
+            Err(failing) => failing.map(|it| catch_up(&mut CulpritSearch::new(self.history, it), &self.known)),
         }
     }
 }
@@ -125,7 +131,7 @@ fn catch_up(walk: &mut CulpritSearch, known: &Known) -> SearchStep {
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
-    use super::*;
+    use super::{Strategy, *};
     use crate::mine::fake;
 
     /// `truth` has a letter for each commit, newest first. Gives the last step, and how many probes it took.
@@ -170,10 +176,26 @@ mod tests {
         let ends = ["ffffpppppp", "fpffffffff"].map(|truth| {
             let history = fake::line(truth.len());
             let mut bisection = HistorySearch::new(&history, CommitIndex(0), fake::verdict(b'f'), &[]);
-            bisection.stop_sweeping();
+            bisection.strategy = Strategy::PlainBisection;
             search(&mut bisection, truth, Depth::Fine).0
         });
         assert!(matches!(&ends, [Some(SearchStep::Found(it)), Some(SearchStep::Exhausted)] if it.ric.0 == 3));
+    }
+
+    #[test]
+    fn guessing_and_bisecting_finds_a_far_break_in_few_probes_and_sweeps_if_it_must() {
+        let far = format!("{}{}{}", "f".repeat(1000), "p".repeat(600), "u".repeat(3000));
+        let brief = format!("{}p{}", "f".repeat(41), "f".repeat(23));
+        for (truth, ric, most) in [(far, 999, 35), (brief, 40, 60)] {
+            let history = fake::line(truth.len());
+            let mut quick = HistorySearch::new(&history, CommitIndex(0), fake::verdict(b'f'), &[]);
+            quick.strategy = Strategy::GuessAndBisect;
+            let (end, probes) = search(&mut quick, &truth, Depth::Fine);
+            assert!(
+                matches!(&end, Some(SearchStep::Found(it)) if it.ric.0 == ric) && probes <= most,
+                "{end:?} {probes}"
+            );
+        }
     }
 
     proptest! {

@@ -23,6 +23,7 @@ pub struct BisectRequest {
     pub dir: PathBuf,
     pub test: TestId,
     pub good: Option<String>,
+    pub quick: bool,
     pub build: BuildTool,
     /// For finding the critical lines. None if they are not wanted.
     pub budget: Option<Duration>,
@@ -55,7 +56,8 @@ pub fn bisect(service: &Service, request: &BisectRequest, control: &Control) -> 
     let within =
         request.dir.canonicalize().ok().and_then(|dir| Some(dir.strip_prefix(&top).ok()?.to_str()?.to_owned()));
     let engine = service.engine_preferring(request.build)?;
-    let bisection = Bisection { repo, start, test: &request.test, dir: &within.unwrap_or_default(), good };
+    let bisection =
+        Bisection { repo, start, test: &request.test, dir: &within.unwrap_or_default(), good, quick: request.quick };
     let replay = match bisection.run(&engine, control)? {
         Bisected::Broken(replay) => replay,
         Bisected::NeverPassed(seen) => return Ok(BisectResult { reason: Some(seen), ..BisectResult::default() }),

@@ -56,6 +56,7 @@ fn it_names_the_latest_break_and_its_line_and_touches_nothing() {
     let patch = found["critical"]["patch"].as_str().unwrap();
     assert!(patch.contains("+        return n * n;") && !patch.contains("Other"), "{patch}");
 
+    assert_eq!(bisect(&["CalcTest#doubles", "--quick", "--no-critical"]).exits(0).json()["wc"], json!(wc));
     let never = bisect(&["demo.CalcTest#triples"]).exits(1).json();
     assert_eq!([&never["ric"], &never["wc"], &never["critical"]], [&json!(null); 3]);
     bisect(&["demo.CalcTest#squares"]).exits(2).says("does not fail in the working copy");

@@ -83,3 +83,9 @@ pub fn cache_with(shared: &[&str], context: &crate::Context) -> Result<tempfile:
     }
     Ok(cache)
 }
+
+/// How many files have been downloaded from Maven repositories.
+pub fn count_downloads(context: &crate::Context) -> usize {
+    let entries = walkdir::WalkDir::new(context.cache.join("maven")).into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_file()).count()
+}

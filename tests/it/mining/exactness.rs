@@ -8,7 +8,7 @@ use regminer::{
 };
 use rustix::process::Signal;
 
-use super::Outcome;
+use super::{Outcome, RACE};
 use crate::support::{GATE, Gate, Project, Regminer};
 
 fn step(project: &mut Project, number: usize, result: &str) -> CommitId {
@@ -76,16 +76,9 @@ fn a_test_that_fails_one_time_in_ten_is_flaky_and_a_race_that_passes_one_time_in
     project.test("CalcTest", &[("doubles", noise)]);
     let noisy = step(&mut project, 2, "n + n");
 
-    let race = "static volatile boolean won;
-        static boolean wins() throws Exception {
-            Thread rival = new Thread(() -> won = true);
-            rival.start();
-            rival.join();
-            return won;
-        }";
-    project.class("Race", race).commit("Add");
+    project.class("Race", RACE).commit("Add");
     let ric = project.edit("Race", "won = true", r#"won = Gate.pass("race")"#).commit("Break");
-    let rfc = project.class("Race", race).test("RaceTest", &[("wins", "assertTrue(Race.wins());")]).commit("Fix");
+    let rfc = project.class("Race", RACE).test("RaceTest", &[("wins", "assertTrue(Race.wins());")]).commit("Fix");
 
     let mut runs = HashMap::<bool, u32>::new();
     let decide = |gate: Gate| {

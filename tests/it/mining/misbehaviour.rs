@@ -7,7 +7,7 @@ use regminer::{
     probe::{Executor, JvmKind, PlannedTree, Run, RunSpec},
 };
 
-use super::{Outcome, engine, executor, migrator, planned};
+use super::{Outcome, RACE, engine, executor, migrator, planned};
 use crate::support::{GATE, Gate, Pom, Project};
 
 fn probe(executor: &mut Executor, planned: &PlannedTree, method: &str, limit: Duration) -> Run {
@@ -203,16 +203,9 @@ fn a_hang_is_kept_with_its_thread_dump() {
 #[test]
 fn a_race_is_kept_with_its_rate_and_a_test_that_fails_now_and_then_everywhere_is_no_regression() {
     let mut project = Project::maven(Framework::Junit4);
-    let race = "static volatile boolean won;
-        static boolean wins() throws Exception {
-            Thread rival = new Thread(() -> won = true);
-            rival.start();
-            rival.join();
-            return won;
-        }";
-    let wc = project.class("Gate", GATE).class("Race", race).commit("Add");
+    let wc = project.class("Gate", GATE).class("Race", RACE).commit("Add");
     let ric = project.edit("Race", "won = true", r#"won = Gate.pass("race")"#).commit("Break");
-    let rfc = project.class("Race", race).test("RaceTest", &[("wins", "assertTrue(Race.wins());")]).commit("Fix");
+    let rfc = project.class("Race", RACE).test("RaceTest", &[("wins", "assertTrue(Race.wins());")]).commit("Fix");
 
     project.class("Coin", "static int twice(int n) { return n * 2; }").commit("Add Coin");
     project.edit("Coin", "n * 2", "n << 1").commit("Shift Coin");

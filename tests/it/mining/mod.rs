@@ -26,6 +26,15 @@ use tempfile::TempDir;
 
 use crate::support::{Project, Regminer, Run, Started, cache};
 
+/// The members of a class that starts a thread, and has no race until `won = true` is edited.
+const RACE: &str = "static volatile boolean won;
+    static boolean wins() throws Exception {
+        Thread rival = new Thread(() -> won = true);
+        rival.start();
+        rival.join();
+        return won;
+    }";
+
 /// A history that has been mined.
 struct Outcome {
     source: String,
