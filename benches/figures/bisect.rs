@@ -166,7 +166,8 @@ fn run_bisect(entry: &Record, dir: &Path, options: &[&str], context: &Context) -
         named = named.or(last_line.starts_with("The test fails from").then(|| start.elapsed()));
     }
     child.wait()?;
-    let result = serde_json::from_reader(stdout).unwrap_or_else(|_| serde_json::json!({ "error": last_line }));
+    let result =
+        serde_json::from_reader(BufReader::new(stdout)).unwrap_or_else(|_| serde_json::json!({ "error": last_line }));
     Ok((result, named.unwrap_or(start.elapsed()).as_secs_f64()))
 }
 

@@ -236,7 +236,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
             verdict: verdict.clone(),
             state: build.state_of(&footprint),
             footprint: footprint.into(),
-            reuses_left: Cell::new(if is_repeated { u32::MAX } else { usage.reuses_of_single_failure() }),
+            reuses_left: Cell::new(if is_repeated { u32::MAX } else { usage.reuses_of_single_failure(&verdict) }),
         });
         self.earlier_runs.truncate(RESULTS_REMEMBERED - 1);
         self.earlier_runs.push_front(run.clone());

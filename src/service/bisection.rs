@@ -14,7 +14,7 @@ use crate::{
     critical::{CriticalError, Method, Subject},
     git::{self, Repo},
     mine::{Bisected, Bisection},
-    model::{CommitId, Control, Reduction, Side, TestId, Verdict},
+    model::{CommitId, Control, Critical, Reduction, Side, TestId, Verdict},
     probe::Executor,
     workspace,
 };
@@ -42,9 +42,20 @@ pub struct BisectResult {
     pub subject: Option<String>,
     /// What the test does at ric.
     pub verdict: Option<Verdict>,
-    pub critical: Option<Reduction>,
+    pub critical: Option<CriticalLines>,
     /// Why there is no wc, or no critical change.
     pub reason: Option<String>,
+}
+
+/// A reduction without the steps of its search, which can take hundreds of megabytes.
+#[derive(Debug, Serialize)]
+pub struct CriticalLines {
+    #[serde(flatten)]
+    pub critical: Critical,
+    /// Applies to wc.
+    pub patch: String,
+    /// How many lines ric changes in all.
+    pub whole_lines: u32,
 }
 
 pub fn bisect(service: &Service, request: &BisectRequest, control: &Control) -> Result<BisectResult, ServiceError> {
@@ -79,7 +90,9 @@ pub fn bisect(service: &Service, request: &BisectRequest, control: &Control) -> 
     let culprit = ric.map_or("the uncommitted changes".into(), |ric| ric.short());
     control.note(format!("The test fails from {culprit} on. Looking for the lines that break it."));
     match Subject::new(&replay, Side::Ric).reduce(Method::default(), budget, &mut Executor::new(&engine)?, control) {
-        Ok(reduction) => result.critical = Some(reduction),
+        Ok(Reduction { critical, patch, whole_lines, .. }) => {
+            result.critical = Some(CriticalLines { critical, patch, whole_lines });
+        }
         Err(CriticalError::Probe(error)) => return Err(error.into()),
         Err(obstacle) => result.reason = Some(obstacle.to_string()),
     }

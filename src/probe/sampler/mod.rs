@@ -115,8 +115,13 @@ impl Flakiness {
     }
 
     /// For how many other commits a failure may stand that was seen only once. Then the test has to be run again.
-    pub fn reuses_of_single_failure(self) -> u32 {
-        if self.uses_chance { 0 } else { REUSES_OF_SINGLE_FAILURE }
+    pub fn reuses_of_single_failure(self, failure: &Verdict) -> u32 {
+        if self.may_be_chance(failure) { 0 } else { REUSES_OF_SINGLE_FAILURE }
+    }
+
+    /// The clock and random numbers seldom make a test hang, and each repeat of a hang costs the whole time limit.
+    fn may_be_chance(self, failure: &Verdict) -> bool {
+        self.uses_chance && *failure != Verdict::Hang
     }
 
     pub fn may_be_unsteady(self) -> bool {
@@ -297,7 +302,7 @@ impl Sampler {
             Goal::Sweep { flakiness, .. } if flakiness.is_race() => runs,
             Goal::Sweep { .. } if failures < runs => RUNS_FOR_RATE,
             Goal::Sweep { previous, .. } if previous.as_ref() == sample.rounds.first() => runs,
-            Goal::Sweep { flakiness, .. } => 2 + 2 * u32::from(flakiness.uses_chance),
+            Goal::Sweep { flakiness, .. } => 2 + 2 * u32::from(flakiness.may_be_chance(&sample.rounds[0])),
             Goal::Steadiness { has_bug, most } => {
                 let is_surprising = sample.any(|verdict| verdict.shows_bug() != *has_bug);
                 if is_surprising { RUNS_FOR_RATE.min(*most) } else { *most }

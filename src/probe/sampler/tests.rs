@@ -88,7 +88,8 @@ fn a_failure_in_the_sweep_is_repeated_if_it_is_new_and_more_often_if_it_may_be_c
     let runs =
         |uses_chance, previous, results| runs(Sampler::sweeping(observed(false, uses_chance, 0), previous), results);
     assert_eq!([runs(false, Some(&Verdict::Hang), "h"), runs(false, Some(&Verdict::Hang), "c")], [1, 2]);
-    assert_eq!([runs(true, Some(&Verdict::Hang), "h"), runs(true, None, "h"), runs(false, None, "hp")], [1, 4, 20]);
+    assert_eq!([runs(true, Some(&Verdict::Hang), "h"), runs(true, None, "c"), runs(false, None, "hp")], [1, 4, 20]);
+    assert_eq!(runs(true, None, "h"), 2);
 }
 
 #[test]
