@@ -1,76 +1,102 @@
-//! The Java agents that measure coverage: our own, and JaCoCo's for branches.
+//! The Java agents: our own, which records runs and sets their conditions, and JaCoCo's for branches.
 
 use std::{
     fs,
-    io::{self, Read},
+    io::{self, Read, Seek},
 };
 
 use regex::bytes::{NoExpand, Regex};
 
 use super::{
-    JvmError, Jvms,
+    Jars, JvmError, Jvms, pack,
     worker::{AGENT_SOURCES, RESIDENT_SOURCES},
 };
 use crate::{
     git::{File, Tree},
-    model::{Control, Digest, Jar},
+    model::{Conditions, Control, Digest, Jar},
     toolchain::Jdk,
 };
 
 const ASM: &str = "org/ow2/asm/asm/9.9/asm-9.9.jar";
+const ASM_VERSION: &str = "9.9";
 const ASM_PACKAGE: &str = "org/objectweb/asm";
 /// Where ASM's classes are moved to, since an agent shares the class path with a project that may have its own ASM. The
 /// name is as long as the old one, so that it can replace it in a class file byte for byte.
 const RELOCATED_ASM_PACKAGE: &str = "regminer/vendored";
 const _: () = assert!(ASM_PACKAGE.len() == RELOCATED_ASM_PACKAGE.len());
 
+const MANIFEST: &str = "META-INF/MANIFEST.MF";
+
 const JACOCO: &str = "org/jacoco/org.jacoco.agent/0.8.14/org.jacoco.agent-0.8.14-runtime.jar";
 /// One argument cannot name thousands of classes. With more than this many, JaCoCo instruments every class.
 const MAX_JACOCO_INCLUDES: usize = 200;
 
+/// The options of a JVM whose classes get probes. Classes with line probes have no stack map frames, so it must not
+/// verify them. Confirmation records nothing, and does verify.
+pub(super) const UNVERIFIED: [&str; 2] = ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"];
+
+/// Our agent, built for one JDK.
+pub struct AgentJars {
+    /// It includes ASM.
+    pub agent: Jar,
+    /// The classes that have to be on the boot class path. The agent's manifest names it as a file beside itself.
+    pub boot: Jar,
+}
+
+/// Our agent as a package holds it, to be compiled by whichever JDK replays it.
+pub struct AgentKit {
+    /// The names and texts of its sources.
+    pub sources: Vec<(&'static str, String)>,
+    /// A jar with ASM and the manifest, which expects the classes for the boot class path in `boot/` beside it.
+    pub jar: Vec<u8>,
+}
+
+impl AgentKit {
+    /// Makes it from the bytes of ASM's jar.
+    pub fn new(asm: Vec<u8>) -> io::Result<Self> {
+        let [old, new] = [ASM_PACKAGE, RELOCATED_ASM_PACKAGE].map(|package| package.replace('/', "."));
+        let mut files = relocate_asm(&asm_classes(io::Cursor::new(asm))?)?;
+        files.insert(MANIFEST, manifest("boot/"));
+        let sources = AGENT_SOURCES.iter().map(|(name, text)| (*name, text.replace(&old, &new)));
+        Ok(Self { sources: sources.collect(), jar: pack(&files)? })
+    }
+}
+
+/// The options that make our agent set these conditions. `Agent.java` describes them.
+pub fn agent_argument(conditions: &Conditions) -> String {
+    let options = Vec::from_iter(conditions.date.map(|date| format!("date={}", date.as_second())));
+    options.join(",")
+}
+
+fn manifest(boot: &str) -> File {
+    // A line of a manifest holds 72 bytes, and goes on after a line break and a space.
+    File::of(format!(
+        "Manifest-Version: 1.0\nPremain-Class: regminer.Agent\nCan-Retransform-Classes: true\nBoot-Class-Path: \n {boot}\n"
+    ))
+}
+
 impl Jvms {
-    /// The options that attach our agent to a JVM that has the core on its class path. `Agent.java` describes `argument`.
-    pub(super) fn agent_options(
-        &self,
-        jdk: &Jdk,
-        argument: Option<&str>,
-        control: &Control,
-    ) -> Result<[String; 3], JvmError> {
-        let jar = self.jars.path(&self.agent_jar(jdk, control)?);
-        let argument = argument.map(|text| format!("={text}")).unwrap_or_default();
-        Ok([
-            format!("-javaagent:{}{argument}", jar.display()),
-            // Classes with line probes have no stack map frames. Confirmation, which has no agent, does verify.
-            "-XX:+UnlockDiagnosticVMOptions".into(),
-            "-XX:-BytecodeVerificationRemote".into(),
-        ])
+    pub fn asm(&self, control: &Control) -> Result<Jar, JvmError> {
+        Ok(Jar { version: ASM_VERSION.into(), ..self.library("org.ow2.asm:asm", ASM, control)? })
     }
 
-    /// The agent's jar, which includes ASM. Its manifest names a second jar beside it, with the one class that has to be
-    /// on the boot class path.
-    fn agent_jar(&self, jdk: &Jdk, control: &Control) -> Result<Jar, JvmError> {
+    /// Builds our agent unless the cache has it. With the ASM that `conditions` name, nothing is downloaded.
+    pub fn agent_jars(&self, jdk: &Jdk, conditions: &Conditions, control: &Control) -> Result<AgentJars, JvmError> {
         let core = self.core_jar(jdk, control)?;
-        let sources = [&AGENT_SOURCES[..], &RESIDENT_SOURCES].concat();
-        let mut jars = self.cached_jars(Digest::of_json(&(jdk.major, &core, &sources, ASM)), || {
-            let asm = self.library("org.ow2.asm:asm", ASM, control)?;
+        let sources = [AGENT_SOURCES, &RESIDENT_SOURCES].concat();
+        // A package's jar is a stranger's, so what is built from it is kept apart.
+        let key = Digest::of_json(&(jdk.major, &core, &sources, ASM, &conditions.asm));
+        let jars = self.cached_jars(key, || {
+            let asm = conditions.asm.clone().map_or_else(|| self.asm(control), Ok)?;
             let mut classes = self.javac(jdk, &sources, &[&core, &asm], control)?;
             let is_for_boot = |path: &str| path.starts_with("regminer/trace/");
             let boot = self.jar_of(&classes.filter(is_for_boot))?;
             classes.overlay(&asm_classes(fs::File::open(self.jars.path(&asm))?)?);
             let mut agent = relocate_asm(&classes.filter(|path| !is_for_boot(path)))?;
-            agent.insert("META-INF/MANIFEST.MF", File::of(self.manifest(&boot)));
+            agent.insert(MANIFEST, manifest(&Jars::file_name(&boot)));
             Ok(vec![self.jar_of(&agent)?, boot])
         })?;
-        Ok(jars.remove(0))
-    }
-
-    fn manifest(&self, boot: &Jar) -> String {
-        let boot = self.jars.path(boot);
-        // A line of a manifest holds 72 bytes, and goes on after a line break and a space.
-        format!(
-            "Manifest-Version: 1.0\nPremain-Class: regminer.Agent\nCan-Retransform-Classes: true\nBoot-Class-Path: \n {}\n",
-            boot.file_name().unwrap_or_default().display()
-        )
+        Ok(AgentJars { agent: jars[0].clone(), boot: jars[1].clone() })
     }
 
     /// The option that has JaCoCo's agent instrument `classes` and the classes within them.
@@ -82,7 +108,7 @@ impl Jvms {
     }
 }
 
-fn asm_classes(jar: fs::File) -> io::Result<Tree> {
+fn asm_classes(jar: impl Read + Seek) -> io::Result<Tree> {
     let mut archive = zip::ZipArchive::new(jar)?;
     let mut classes = Tree::default();
     for index in 0..archive.len() {

@@ -30,7 +30,11 @@ impl Jars {
 
     /// Where the jar is, if it has been added.
     pub fn path(&self, jar: &Jar) -> PathBuf {
-        self.dir.join(format!("{}.jar", jar.sha256))
+        self.dir.join(Self::file_name(jar))
+    }
+
+    pub fn file_name(jar: &Jar) -> String {
+        format!("{}.jar", jar.sha256)
     }
 
     pub fn add(&self, artifact: &str, version: &str, file: &Path) -> io::Result<Jar> {

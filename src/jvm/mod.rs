@@ -16,6 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use agent::{AgentJars, AgentKit, agent_argument};
 pub use compiler::{CompileError, CompiledClass, Compiler, JavacError, PROCESSOR_SERVICE, Products, processor_files};
 pub use jars::{Jars, pack, write_shared};
 use parking_lot::Mutex;

@@ -20,6 +20,9 @@ pub struct Recording {
     /// Whether a method that ran reads the clock or draws a random number. The host finds this in the class files.
     #[serde(default)]
     pub uses_chance: bool,
+    /// Whether the project or a library asked for the date or the time of day, itself or through the JDK.
+    #[serde(default)]
+    pub reads_date: bool,
     /// False if something was not recorded, such as what a child process did.
     pub is_complete: bool,
 }

@@ -3,12 +3,14 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use super::{
-    CoverageKind, Ending, JvmError, JvmKind, Jvms, RunReport, RunSpec, driver_class,
+    CoverageKind, Ending, JvmError, JvmKind, Jvms, RunReport, RunSpec,
+    agent::UNVERIFIED,
+    agent_argument, driver_class,
     wire::{IdleJvms, Reply, Request, Wire},
 };
 use crate::{
     git::Tree,
-    model::{ClasspathEntry, Control, Event, Jar, Launch, Recipe, TestId},
+    model::{ClasspathEntry, Conditions, Control, Event, Jar, Launch, Recipe, TestId},
     sandbox::{Exit, Folder, Spec, Timer, retry_faults},
     toolchain::Jdk,
 };
@@ -100,6 +102,7 @@ impl TestRunner {
             None => self.start_resident(program.recipe.jdk, launch, control)?,
         };
         let mut request = request(program, &[test], spec);
+        request.add("--conditions", [agent_argument(&program.recipe.conditions)]);
         wire.send(request.add("--classpath", self.classpath(program)).add("--root", [self.folder.path().display()]));
         let report = self.await_report(&mut wire, spec, control, |_| {})?;
         if report.needs_new_jvm {
@@ -115,7 +118,7 @@ impl TestRunner {
     fn start_resident(&self, jdk: u32, launch: &Launch, control: &Control) -> Result<Wire, JvmError> {
         let jdk = self.jvms.jdk(jdk, control)?;
         let mut java = self.java(&jdk, launch);
-        java.args(self.jvms.agent_options(&jdk, None, control)?);
+        java.args([self.agent_option(&jdk, &Conditions::default(), control)?]).args(UNVERIFIED);
         // The JDK's caches would keep old loaders alive, and JDK 8 does not grow its tables of classes and names.
         java.args(["-XX:SoftRefLRUPolicyMSPerMB=0", "-XX:MetaspaceSize=128m"]);
         java.args(["-XX:+UnlockExperimentalVMOptions", "-XX:PredictedLoadedClassCount=20000"]);
@@ -137,9 +140,16 @@ impl TestRunner {
         let classpath = [self.classpath(program), vec![self.core_path(&jdk, control)?]].concat().join(":");
         self.lay_out(program)?;
         let mut java = self.java(&jdk, launch);
+        let conditions = &program.recipe.conditions;
+        let mut options = Vec::from_iter(conditions.needs_agent().then(|| agent_argument(conditions)));
         if spec.coverage.needs_agent() {
-            let argument = format!("{},{}", spec.coverage.java_name(), self.folder.path().display());
-            java.args(self.jvms.agent_options(&jdk, Some(&argument), control)?);
+            options.push(format!("coverage={},root={}", spec.coverage.java_name(), self.folder.path().display()));
+            java.args(UNVERIFIED);
+        }
+        if !options.is_empty() {
+            // Ours is the first agent, since another would load classes of the JDK before they can be rewritten.
+            java.args
+                .insert(0, format!("{}={}", self.agent_option(&jdk, conditions, control)?, options.join(",")).into());
         }
         java.args(["-cp", &classpath, "regminer.Once"]);
         let mut wire = Wire::start(&self.jvms.sandbox, &java, control)?;
@@ -159,6 +169,11 @@ impl TestRunner {
             reports.push(report);
         }
         Ok(reports)
+    }
+
+    fn agent_option(&self, jdk: &Jdk, conditions: &Conditions, control: &Control) -> Result<String, JvmError> {
+        let jars = self.jvms.agent_jars(jdk, conditions, control)?;
+        Ok(format!("-javaagent:{}", self.jvms.jars.path(&jars.agent).display()))
     }
 
     fn core_path(&self, jdk: &Jdk, control: &Control) -> Result<String, JvmError> {

@@ -22,9 +22,11 @@ macro_rules! java {
 /// What compiles a source set and runs tests once. It needs nothing but a JDK.
 pub const CORE_SOURCES: [JavaFile; 7] =
     java!("core": "Driver", "Javac", "Json", "Once", "Processors", "TestRun", "Wire");
-/// What records a run, in any JVM. It needs the core and ASM.
-pub(super) const AGENT_SOURCES: [JavaFile; 7] =
-    java!("agent": "Agent", "ClassPathTransformer", "Coverage", "Instrumenter", "Recording", "Spectrum", "Trace");
+/// What records a run and sets its conditions, in any JVM. It needs the core and ASM.
+pub(super) const AGENT_SOURCES: &[JavaFile] = &java!(
+    "agent": "Agent", "ClassPathTransformer", "Clock", "ClockTransformer", "Coverage", "Instrumenter", "Options",
+    "Recording", "Spectrum", "Trace"
+);
 /// The main class of a resident JVM and its class loader. They need the agent.
 pub(super) const RESIDENT_SOURCES: [JavaFile; 2] = java!("resident": "ProbeLoader", "Resident");
 

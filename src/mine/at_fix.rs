@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{
+    calendar,
     effort::Effort,
     journal::Journal,
     prober::{Build, Prober, TestSelection, TestSource, if_built},
@@ -12,7 +13,7 @@ use crate::{
     git::CommitIndex,
     impact::Footprint,
     jvm::CaseStatus,
-    model::{DropReason, Verdict},
+    model::{Conditions, DropReason, Verdict},
     probe::{Breadth, BuildError, BuildFailure, Flakiness, JvmKind, ProbeError, Run, Sampler, Timeouts},
 };
 
@@ -26,7 +27,7 @@ pub(super) enum Rejection {
         reason: DropReason,
         failure: BuildFailure,
     },
-    /// These are other forms of it: its single cases, or itself with more of its class.
+    /// These are other forms of it: its single cases, or itself with more of its class or at another date.
     TryInstead(Vec<TestSource>),
     Error(ProbeError),
 }
@@ -126,12 +127,17 @@ impl<'p, P: Prober> FixRunner<'p, P> {
                 return Err(Rejection::dropped(DropReason::Flaky, format!("at rfc, on some runs: {}", first.verdict)));
             }
         }
+        let may_read_date = first.may_read_date();
+        self.try_at_date(build, source, &first, JvmKind::Resident, may_read_date)?;
         let jvm =
             if matches!(first.verdict, Verdict::Pass | Verdict::Hang) { JvmKind::Resident } else { JvmKind::Fresh };
         let run = match jvm {
             JvmKind::Fresh => self.run(build, TestSelection::One(0), jvm, self.untimed_limit(source))?,
             _ => first,
         };
+        if jvm == JvmKind::Fresh {
+            self.try_at_date(build, source, &run, jvm, may_read_date)?;
+        }
         if !run.verdict.is_pass() {
             return Err(self.diagnose(build, source, &run.verdict)?);
         }
@@ -150,6 +156,27 @@ impl<'p, P: Prober> FixRunner<'p, P> {
             points: Vec::new(),
         };
         Ok(Passed { test, log: run.log() })
+    }
+
+    /// If the test does not pass `today`, and does something else at the date of its fix, it is to be tried then.
+    fn try_at_date(
+        &mut self,
+        build: &P::Build,
+        source: &TestSource,
+        today: &Run,
+        jvm: JvmKind,
+        may_read_date: bool,
+    ) -> Result<(), Rejection> {
+        if today.verdict.is_pass() || source.date.is_some() || !may_read_date {
+            return Ok(());
+        }
+        let date = Some(self.prober.date_of(source, self.fix));
+        let dated = self.prober.under(build, Conditions::at(date))?;
+        let then = self.run(&dated, TestSelection::One(0), jvm, self.untimed_limit(source))?;
+        if calendar::differs(&today.verdict, &then.verdict) {
+            return Err(Rejection::TryInstead(vec![TestSource { date, ..source.clone() }]));
+        }
+        Ok(())
     }
 
     /// The test does not pass at the fix. Did we cut away something that it needs, or does it need a sibling?

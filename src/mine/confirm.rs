@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::{
+    calendar::date_against_expiry,
     culprit::Culprit,
     journal::Journal,
     prober::{Build, Prober, TestSelection},
@@ -12,7 +13,7 @@ use super::{
 };
 use crate::{
     git::CommitIndex,
-    model::{Verdict, Version, Versions},
+    model::{Conditions, Verdict, Version, Versions},
     probe::{BuildError, Flakiness, JvmKind, ProbeError, Sample, Sampler, Timeouts},
 };
 
@@ -93,7 +94,7 @@ fn confirm_versions<P: Prober>(
     let sources: Vec<_> = tests.iter().map(|test| &test.source).collect();
     let mut migrator = require(prober.migrator(&sources), Version::Rfc)?;
     let timeouts = tests.iter().map(|test| test.timeouts).fold(tests[0].timeouts, Ord::max);
-    let builds = Versions::try_from_fn(|version| {
+    let mut builds = Versions::try_from_fn(|version| {
         // ric goes on from wc's migration, so that the two differ in nothing else if that is possible.
         if version != Version::Ric {
             prober.reset(&mut migrator);
@@ -106,6 +107,14 @@ fn confirm_versions<P: Prober>(
     let mut flakiness = tests.iter().map(|test| test.flakiness).fold(tests[0].flakiness, Flakiness::combined);
     let needs_fresh_jvm = tests.iter().any(|test| test.jvm == JvmKind::Fresh);
     let cheap_jvm = if needs_fresh_jvm { JvmKind::Fresh } else { JvmKind::Resident };
+    // A bisection has no fix, and makes no package.
+    let is_pinned = tests.iter().any(|test| test.source.date.is_some());
+    if flakiness.may_read_date() && !is_pinned && commits.rfc != commits.wc {
+        let find = || date_against_expiry(prober, &builds, &tests[0], flakiness, cheap_jvm);
+        if let Some(date) = journal.once(&format!("expiry {}", builds.wc.key()), find)? {
+            builds = Versions::try_from_fn(|version| prober.under(&builds[version], Conditions::at(Some(date))))?;
+        }
+    }
     let mut results = BTreeMap::<Version, VersionRuns>::new();
     for version in ORDER_OF_RUNS {
         // Where the fix follows the break at once, ric is buggy.

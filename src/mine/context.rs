@@ -10,6 +10,8 @@ use std::{
     time::Duration,
 };
 
+use jiff::Timestamp;
+
 use super::{
     candidates::CandidateTest,
     prober::{Build, Prober, TestModule, TestSelection, TestSource},
@@ -19,7 +21,7 @@ use crate::{
     git::{CommitIndex, ContentId, FileChange, History, Repo, Tree},
     impact::{Footprint, FootprintState},
     java::Sources,
-    model::{CommitId, Control, Digest, EngineKind, Recipe, TestId, Verdict},
+    model::{CommitId, Conditions, Control, Digest, EngineKind, Recipe, TestId, Verdict},
     probe::{
         Base, Breadth, BuildError, BuildFailure, Compile, Dependencies, Engine, EngineChoice, Executor, JvmKind,
         MigratedTests, PlannedTree, Prepared, ProbeError, Run, RunSpec, RunnableVersion, Sampler, TestIndex,
@@ -72,6 +74,7 @@ pub(super) struct Migrator {
     /// The folder of the module at the origin.
     pub module_dir: String,
     jdk: u32,
+    date: Option<Timestamp>,
 }
 
 pub(super) struct CommitBuild {
@@ -225,7 +228,8 @@ impl Prober for WorkerContext<'_> {
         if let Some(paths) = tests.iter().map(|test| test.resources.clone()).collect::<Option<Vec<_>>>() {
             test_migrator.narrow_resources(&paths.into_iter().flatten().collect());
         }
-        Ok(Migrator { test_migrator, module_dir: origin.module.dir.clone(), jdk: tests[0].jdk })
+        let date = tests.iter().find_map(|test| test.date);
+        Ok(Migrator { test_migrator, module_dir: origin.module.dir.clone(), jdk: tests[0].jdk, date })
     }
 
     fn reset(&self, migrator: &mut Migrator) {
@@ -247,6 +251,11 @@ impl Prober for WorkerContext<'_> {
         jdk::build_on_first_that_works(self, Some(migrator.jdk), plan, |context, planned| {
             let migrated = migrator.test_migrator.migrate(&mut context.executor, &planned, context.control)?;
             let mut build = CommitBuild { commit, id: context.history[commit].id, planned, migrated };
+            context.executor.set_conditions(
+                &mut build.migrated.prepared,
+                Conditions::at(migrator.date),
+                context.control,
+            )?;
             if build.planned.engine == EngineKind::BuildTool {
                 let version = build.runnable();
                 build.migrated.prepared.use_build_tool(version);
@@ -267,6 +276,16 @@ impl Prober for WorkerContext<'_> {
         let recipe = Recipe { test_files, ..cut.migrated.prepared.recipe.clone() };
         let prepared = self.executor.prepare(&origin.base, &Tree::default(), recipe, Compile::Cached, self.control)?;
         Ok(cut.with_prepared(prepared))
+    }
+
+    fn under(&mut self, build: &CommitBuild, conditions: Conditions) -> Result<CommitBuild, ProbeError> {
+        let mut prepared = build.migrated.prepared.clone();
+        self.executor.set_conditions(&mut prepared, conditions, self.control)?;
+        Ok(build.with_prepared(prepared))
+    }
+
+    fn date_of(&self, test: &TestSource, fix: CommitIndex) -> Timestamp {
+        self.history[fix].date.max(self.history[test.candidate.origin].date)
     }
 
     fn run(
@@ -314,7 +333,8 @@ impl Prober for WorkerContext<'_> {
 
 impl Build for CommitBuild {
     fn key(&self) -> Digest {
-        Digest::of_json(&(self.id, self.migrated.prepared.tests.key, self.migrated.files.digest(), self.test_names()))
+        let Prepared { tests, recipe, .. } = &self.migrated.prepared;
+        Digest::of_json(&(self.id, tests.key, self.migrated.files.digest(), &recipe.test_names, &recipe.conditions))
     }
 
     fn test_names(&self) -> &[TestId] {

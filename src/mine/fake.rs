@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
+
 use super::{
     candidates::{Candidate, CandidateTest},
     effort::Effort,
@@ -14,7 +16,7 @@ use crate::{
     git::{Commit, CommitIndex, History},
     impact::{Footprint, FootprintState},
     jvm::{Recording, RunReport},
-    model::{CommitId, Digest, Signature, TestId, Verdict},
+    model::{CommitId, Conditions, Digest, Signature, TestId, Verdict},
     probe::{BuildError, BuildFailure, Dependencies, JvmKind, ProbeError, Run},
     sandbox::{MachineFault, SandboxError},
 };
@@ -189,6 +191,14 @@ impl Prober for FakeProber {
 
     fn build_uncut(&mut self, _: &TestSource, cut: &FakeBuild) -> Result<FakeBuild, BuildError> {
         Ok(cut.clone())
+    }
+
+    fn under(&mut self, build: &FakeBuild, _: Conditions) -> Result<FakeBuild, ProbeError> {
+        Ok(build.clone())
+    }
+
+    fn date_of(&self, _: &TestSource, _: CommitIndex) -> Timestamp {
+        Timestamp::UNIX_EPOCH
     }
 
     fn run(

@@ -15,6 +15,7 @@
 mod at_fix;
 mod bisect;
 mod blame;
+mod calendar;
 mod candidates;
 mod changes;
 mod confirm;

@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
+
 use super::candidates::CandidateTest;
 use crate::{
     git::CommitIndex,
     impact::{Footprint, FootprintState},
-    model::{Digest, TestId},
+    model::{Conditions, Digest, TestId},
     probe::{Breadth, BuildError, Dependencies, JvmKind, ProbeError, Run},
 };
 
@@ -24,11 +26,13 @@ pub(super) struct TestSource {
     pub breadth: Breadth,
     /// The paths that the test touches. None if that is not known, and then every resource goes with it.
     pub resources: Option<BTreeSet<String>>,
+    /// The date at which it runs, if that is not today.
+    pub date: Option<Timestamp>,
 }
 
 impl TestSource {
     pub fn new(candidate: CandidateTest, jdk: u32) -> Self {
-        Self { candidate, jdk, breadth: Breadth::Narrow, resources: None }
+        Self { candidate, jdk, breadth: Breadth::Narrow, resources: None, date: None }
     }
 
     pub fn test(&self) -> &TestId {
@@ -81,6 +85,12 @@ pub(super) trait Prober {
     /// As `cut`, which is a build at the commit of `test`, but with all the module's tests as they were written.
     fn build_uncut(&mut self, test: &TestSource, cut: &Self::Build) -> Result<Self::Build, BuildError>;
 
+    /// The same build, to be run under other conditions.
+    fn under(&mut self, build: &Self::Build, conditions: Conditions) -> Result<Self::Build, ProbeError>;
+
+    /// When a fix and its test had both been written.
+    fn date_of(&self, test: &TestSource, fix: CommitIndex) -> Timestamp;
+
     fn run(
         &mut self,
         build: &Self::Build,
@@ -100,7 +110,7 @@ pub(super) trait Prober {
 }
 
 pub(super) trait Build {
-    /// Names the commit and the tests as they were compiled, in the same way in every process.
+    /// Names the commit, the tests as they were compiled and their conditions, in the same way in every process.
     fn key(&self) -> Digest;
 
     /// The tests, by the names that they have at this commit.

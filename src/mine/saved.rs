@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -34,6 +35,7 @@ struct SavedTest {
     jdk: u32,
     breadth: Breadth,
     resources: Option<BTreeSet<String>>,
+    date: Option<Timestamp>,
     rfc: CommitId,
     jvm: JvmKind,
     timeouts: Timeouts,
@@ -81,7 +83,7 @@ impl Validated {
 impl SavedTest {
     fn of(test: &TriggeringTest, history: &History) -> std::io::Result<Self> {
         let TriggeringTest { source, rfc, jvm, timeouts, flakiness, runs_at_buggy, suspects, points } = test.clone();
-        let TestSource { candidate, jdk, breadth, resources } = source;
+        let TestSource { candidate, jdk, breadth, resources, date } = source;
         Ok(Self {
             written: candidate.written.as_ref().map(File::read).transpose()?,
             test: candidate.test,
@@ -91,6 +93,7 @@ impl SavedTest {
             jdk,
             breadth,
             resources,
+            date,
             rfc: history[rfc].id,
             jvm,
             timeouts,
@@ -102,11 +105,11 @@ impl SavedTest {
     }
 
     fn restore(self, history: &History) -> Option<TriggeringTest> {
-        let Self { jdk, breadth, resources, jvm, timeouts, flakiness, runs_at_buggy, points, .. } = self;
+        let Self { jdk, breadth, resources, date, jvm, timeouts, flakiness, runs_at_buggy, points, .. } = self;
         let mut candidate = CandidateTest::new(self.test, &self.path, history.index_of(self.origin)?, self.mark);
         candidate.written = self.written.map(File::of);
         Some(TriggeringTest {
-            source: TestSource { candidate, jdk, breadth, resources },
+            source: TestSource { candidate, jdk, breadth, resources, date },
             rfc: history.index_of(self.rfc)?,
             jvm,
             timeouts,

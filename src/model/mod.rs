@@ -26,7 +26,9 @@ pub use funnel::{
     CandidateReport, CpuSeconds, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport, Unfinished,
 };
 pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
-pub use recipe::{ClasspathEntry, FileSet, Framework, Jar, Launch, Prebuilt, Recipe, ResourceSet, SourceSet, Weave};
+pub use recipe::{
+    ClasspathEntry, Conditions, FileSet, Framework, Jar, Launch, Prebuilt, Recipe, ResourceSet, SourceSet, Weave,
+};
 pub use record::{Change, EngineKind, Mark, Migration, Record, Repair};
 pub use status::{Status, StatusEvent};
 pub use timeline::{Basis, CommitSummary, Phase, Point, Timeline};

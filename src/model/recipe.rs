@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,8 @@ pub struct Recipe {
     pub test_patterns: Option<Vec<FileSet>>,
     pub framework: Framework,
     pub launch: Launch,
+    #[serde(default, skip_serializing_if = "Conditions::is_empty")]
+    pub conditions: Conditions,
 }
 
 impl Recipe {
@@ -36,7 +39,7 @@ impl Recipe {
 
     /// Every jar named, some more than once.
     pub fn jars(&self) -> impl Iterator<Item = &Jar> {
-        self.source_sets().flat_map(SourceSet::jars)
+        self.source_sets().flat_map(SourceSet::jars).chain(&self.conditions.asm)
     }
 }
 
@@ -152,4 +155,30 @@ pub struct Launch {
 
 impl Launch {
     pub const ROOT: &str = "${root}";
+}
+
+/// What a test needs to behave as recorded, beyond its files and its launch. Most tests need nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Conditions {
+    /// What the JVM's clock says at the start of a run, in RFC 3339.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub date: Option<Timestamp>,
+    /// The library with which the agent rewrites classes. It is on no class path of the project's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asm: Option<Jar>,
+}
+
+impl Conditions {
+    pub fn at(date: Option<Timestamp>) -> Self {
+        Self { date, ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn needs_agent(&self) -> bool {
+        self.date.is_some()
+    }
 }

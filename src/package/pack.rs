@@ -76,8 +76,7 @@ impl Package {
         });
         let licenses: Vec<_> = licenses.map(|(name, file)| (format!("licenses/{name}"), *file)).collect();
 
-        let mut made = runner::files(replay);
-        made.push(("README.md".into(), readme::text(&replay.record, !licenses.is_empty())));
+        let mut made = vec![("README.md".to_owned(), readme::text(&replay.record, !licenses.is_empty()))];
         if let Some(timeline) = timeline {
             made.push((TIMELINE.into(), serde_json::to_string_pretty(&timeline)? + "\n"));
         }
@@ -87,11 +86,12 @@ impl Package {
         }
         files.extend(licenses);
         let mut own = HashMap::new();
-        for (path, text) in made {
+        let made = made.into_iter().map(|(path, text)| (path, text.into_bytes()));
+        for (path, bytes) in runner::files(replay)?.into_iter().chain(made) {
             let mode = if path == runner::SCRIPT { FileMode::Executable } else { FileMode::Plain };
-            let sha256 = Digest::of(&text);
+            let sha256 = Digest::of(&bytes);
             files.insert(path, FileRef { sha256, mode });
-            own.insert(sha256, text.into_bytes());
+            own.insert(sha256, bytes);
         }
         let environments = Versions::from_fn(|version| replay.recipe(version).clone());
         let payload = payload_digest(serde_json::to_value(&environments)?, &files);

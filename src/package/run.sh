@@ -108,7 +108,7 @@ case $0 in */*) here=${0%/*}/ ;; *) here=. ;; esac
 package=$(cd -- "$here" && pwd -P)
 [ -f "$package/runner/$version.sh" ] || stop "this script works only in its package's folder; unpack all of it"
 
-# Sets jdk, times and recorded, and defines build, launch and run_tests.
+# Sets jdk, times, conditions and recorded, and defines build, launch and run_tests.
 # shellcheck source=/dev/null
 . "$package/runner/$version.sh"
 times=${2-$times}
@@ -128,9 +128,15 @@ mv "$work/layers/project" "$root"
 cd "$root"
 
 say "compiling $version"
+set -- "$work"/runner/core/*.java
+[ -z "$conditions" ] || set -- "$@" -cp agent.jar "$work"/runner/agent/*.java
 start "$work/runner" javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -J-XX:-UsePerfData \
   -J-XX:+UnlockDiagnosticVMOptions -J-XX:-BytecodeVerificationRemote -nowarn -encoding UTF-8 \
-  -proc:none -d . "$work"/runner/core/*.java || stop "JDK $found cannot compile the runner; use JDK $jdk"
+  -proc:none -d . "$@" || stop "JDK $found cannot compile the runner; use JDK $jdk"
+if [ -n "$conditions" ]; then
+  mkdir -p "$work/runner/boot/regminer"
+  mv "$work/runner/regminer/trace" "$work/runner/boot/regminer"
+fi
 build || stop "$version could not be built"
 cd "$work"
 [ "$times" = 1 ] || cp -RP "$root" "$work/built"

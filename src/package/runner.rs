@@ -2,13 +2,13 @@
 //!
 //! The package carries its own copy of our Java, so that no later release has a say in how it replays.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, io};
 
 use super::{Replay, manifest::place_of_jar};
 use crate::{
     build,
     git::{self, Tree},
-    jvm::{self, CORE_SOURCES},
+    jvm::{self, AgentKit, CORE_SOURCES},
     model::{ClasspathEntry, Launch, Recipe, SourceSet, Version},
     probe::{Flakiness, RunnableVersion},
 };
@@ -20,8 +20,8 @@ const FILES_A_COPY: usize = 50;
 const CORE_CLASSES: &str = "../runner";
 const DRIVER_CLASSES: &str = "../runner/driver";
 
-/// Paths in the package, and their texts.
-pub(super) fn files(replay: &Replay) -> Vec<(String, String)> {
+/// Paths in the package, and their contents.
+pub(super) fn files(replay: &Replay) -> io::Result<Vec<(String, Vec<u8>)>> {
     let mut files = vec![(SCRIPT.to_owned(), include_str!("run.sh").to_owned())];
     files.extend(CORE_SOURCES.map(|(name, text)| (format!("runner/core/{name}"), text.to_owned())));
     for version in Version::ALL {
@@ -32,7 +32,13 @@ pub(super) fn files(replay: &Replay) -> Vec<(String, String)> {
         files.push((format!("runner/{version}.sh"), script.text(replay)));
         files.extend(script.files);
     }
-    files
+    let mut files = Vec::from_iter(files.into_iter().map(|(path, text)| (path, text.into_bytes())));
+    if let Some(asm) = Version::ALL.iter().find_map(|version| replay.recipe(*version).conditions.asm.as_ref()) {
+        let AgentKit { sources, jar } = AgentKit::new(replay.contents.read(asm.sha256)?)?;
+        files.extend(sources.into_iter().map(|(name, text)| (format!("runner/agent/{name}"), text.into_bytes())));
+        files.push(("runner/agent.jar".into(), jar));
+    }
+    Ok(files)
 }
 
 /// The shell functions that build and run one version, and the files that they need.
@@ -128,7 +134,7 @@ impl Script<'_> {
     }
 
     fn text(&self, replay: &Replay) -> String {
-        let Recipe { jdk, tests, test_names, framework, launch, .. } = self.recipe;
+        let Recipe { jdk, tests, test_names, framework, launch, conditions, .. } = self.recipe;
         let variables: Vec<_> = launch.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let places = r#""-Duser.home=$work/home" -Duser.name=regminer "-Djava.io.tmpdir=$work/tmp""#;
         let classpath = joined(classpath(tests).chain([DRIVER_CLASSES, CORE_CLASSES].map(String::from)));
@@ -137,10 +143,11 @@ impl Script<'_> {
             "# Read by run.sh.".to_owned(),
             format!("jdk={jdk}"),
             format!("times={}", Flakiness::needing(replay.record.runs_needed).runs_allowed(self.version)),
+            format!("conditions={}", quote(&jvm::agent_argument(conditions))),
             format!("recorded={}", quote(&replay.record.verdicts[self.version].to_string())),
             format!("\nbuild() {{\n  {}\n}}", self.steps.join(" || return\n  ")),
             format!(
-                "\nlaunch() {{\n  start {} {} java {} {places} {} \"$@\"\n}}",
+                "\nlaunch() {{\n  start {} {} java ${{conditions:+\"-javaagent:$work/runner/agent.jar=$conditions\"}} {} {places} {} \"$@\"\n}}",
                 in_tree(&launch.working_dir),
                 words(&variables),
                 jvm::default_options(launch).join(" "),

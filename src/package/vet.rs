@@ -70,6 +70,7 @@ fn environment(recipe: &Recipe) -> Result<(), Flaw> {
     require((1..=MAX_TIMEOUT_MS).contains(&recipe.launch.timeout_ms), "a time limit is not from 1 ms to an hour")?;
     let is_name = |name: &String| !name.is_empty() && !name.contains(['=', '\0']);
     require(recipe.launch.environment.keys().all(is_name), "an environment variable has no valid name")?;
+    require(!recipe.conditions.needs_agent() || recipe.conditions.asm.is_some(), "the agent's library is missing")?;
     let folder = |dir: &str| if dir.is_empty() { Ok(()) } else { path(dir) };
     folder(&recipe.launch.working_dir)?;
     recipe.test_files.iter().try_for_each(|file| path(file))?;

@@ -1,6 +1,6 @@
 //! One thread's compiler and test JVMs, and the steps from a recipe to a run.
 
-use std::{sync::Arc, time::Duration};
+use std::{fs, sync::Arc, time::Duration};
 
 use super::{BuildError, Engine, EngineChoice, ProbeError, RunnableVersion, Timeouts, judge};
 use crate::{
@@ -8,11 +8,14 @@ use crate::{
         self, Builder, CompileJob, Compiled, Upstream,
         plan::{BuildToolResult, BuildToolRun},
     },
-    git::Tree,
+    git::{File, Tree},
     impact,
     java::Name,
-    jvm::{Compiler, CoverageKind, JavacError, JvmKind, RunReport, RunSpec, TestProgram, TestRunner},
-    model::{ClasspathEntry, Control, Jar, Recipe, SourceSet, TestId, Verdict},
+    jvm::{
+        AgentJars, Compiler, CoverageKind, Jars, JavacError, JvmKind, RunReport, RunSpec, TestProgram, TestRunner,
+        agent_argument,
+    },
+    model::{ClasspathEntry, Conditions, Control, Jar, Launch, Recipe, SourceSet, TestId, Verdict},
 };
 
 /// How sources are compiled.
@@ -88,6 +91,11 @@ impl Run {
     /// Whether the test started threads. Only a recorded run tells.
     pub fn starts_threads(&self) -> bool {
         self.report.recording.as_ref().is_some_and(|recording| recording.starts_threads)
+    }
+
+    /// Whether the test may have asked for the date. Only a recorded run rules that out.
+    pub fn may_read_date(&self) -> bool {
+        self.report.recording.as_ref().is_none_or(|recording| recording.reads_date)
     }
 
     pub fn log(&self) -> String {
@@ -205,6 +213,21 @@ impl Executor {
         Ok(prepared)
     }
 
+    /// Makes the tests run under these conditions. Their recipe then names all that a package needs for that.
+    pub fn set_conditions(
+        &self,
+        prepared: &mut Prepared,
+        mut conditions: Conditions,
+        control: &Control,
+    ) -> Result<(), ProbeError> {
+        let known = conditions.asm.take().or_else(|| prepared.recipe.conditions.asm.clone());
+        if conditions.needs_agent() {
+            conditions.asm = Some(known.map_or_else(|| self.engine.jvms.asm(control), Ok)?);
+        }
+        prepared.recipe.conditions = conditions;
+        Ok(())
+    }
+
     /// Runs each of `tests` once: a class, a method or a case.
     pub fn run(
         &mut self,
@@ -218,7 +241,7 @@ impl Executor {
         let allows_tool = matches!(spec.coverage, CoverageKind::None | CoverageKind::Methods);
         let mut reports = match prepared.tool_run.as_ref().filter(|_| allows_tool) {
             None => self.runner.run(&TestProgram { recipe, layout, driver }, tests, spec, control)?,
-            Some(tool_run) => match self.engine.planner.test(tool_run, recipe, tests, spec.limit, control)? {
+            Some(tool_run) => match self.run_by_tool(tool_run, recipe, tests, spec.limit, control)? {
                 BuildToolResult::Ran(reports) => reports,
                 BuildToolResult::NotBuilt { verdict, log } => {
                     let report = || RunReport { output: log.clone(), ..RunReport::default() };
@@ -231,6 +254,32 @@ impl Executor {
         }
         let is_ours = |class: &str| prepared.tests.class(Name::of(class)).is_some();
         Ok(reports.into_iter().map(|report| Run { verdict: judge::verdict(&report, is_ours), report }).collect())
+    }
+
+    /// The build tool sees nothing but its project, so our agent goes into that if the tests need it.
+    fn run_by_tool(
+        &self,
+        tool_run: &BuildToolRun,
+        recipe: &Recipe,
+        tests: &[&str],
+        limit: Duration,
+        control: &Control,
+    ) -> Result<BuildToolResult, ProbeError> {
+        let mut tool_run = tool_run.clone();
+        let mut recipe = recipe.clone();
+        if recipe.conditions.needs_agent() {
+            let jvms = &self.engine.jvms;
+            let AgentJars { agent, boot } =
+                jvms.agent_jars(&jvms.jdk(recipe.jdk, control)?, &recipe.conditions, control)?;
+            let place = |jar| format!(".regminer-agent/{}", Jars::file_name(jar));
+            for jar in [&agent, &boot] {
+                tool_run.migrated.insert(place(jar), File::of(fs::read(jvms.jars.path(jar))?));
+            }
+            let option =
+                format!("-javaagent:{}/{}={}", Launch::ROOT, place(&agent), agent_argument(&recipe.conditions));
+            recipe.launch.jvm_args.insert(0, option);
+        }
+        Ok(self.engine.planner.test(&tool_run, &recipe, tests, limit, control)?)
     }
 
     /// Runs the recipe's own tests once as a replay does: in a fresh JVM, under the recipe's time limit.

@@ -13,7 +13,7 @@ use crate::{
         plan::{Module, Plan},
     },
     git::{CommitFiles, Repo, Tree},
-    model::{CommitId, Control, EngineKind, Framework, Recipe, Repair},
+    model::{CommitId, Conditions, Control, EngineKind, Framework, Recipe, Repair},
 };
 
 /// The files of a commit or a working copy, and the plan of their build.
@@ -118,6 +118,7 @@ impl PlannedTree {
             test_patterns: Some(module.test_classes.clone()),
             framework,
             launch: module.launch.clone(),
+            conditions: Conditions::default(),
         }
     }
 

@@ -167,6 +167,7 @@ mod tests {
             test_patterns: None,
             framework: Framework::Junit4,
             launch: Default::default(),
+            conditions: Default::default(),
         };
         let files = tree(&["pom.xml", "Lexer.jj", "code/A.java", "code/Stamp.java", "other/src/main/java/B.java"]);
         RunnableVersion {

@@ -66,7 +66,10 @@ pub struct Flakiness {
     starts_threads: bool,
     /// Whether it reads the clock or draws random numbers.
     uses_chance: bool,
-    /// Whether a run has recorded those two facts.
+    /// Whether it, or a library or the JDK on its behalf, asks for the date.
+    #[serde(default)]
+    reads_date: bool,
+    /// Whether a run has recorded those facts.
     is_observed: bool,
     is_slow: bool,
 }
@@ -76,7 +79,14 @@ impl Flakiness {
 
     /// The flakiness that a record states.
     pub const fn needing(runs_needed: u32) -> Self {
-        Self { runs_needed, starts_threads: false, uses_chance: false, is_observed: false, is_slow: false }
+        Self {
+            runs_needed,
+            starts_threads: false,
+            uses_chance: false,
+            reads_date: false,
+            is_observed: false,
+            is_slow: false,
+        }
     }
 
     pub fn runs_needed(self) -> u32 {
@@ -100,6 +110,7 @@ impl Flakiness {
         if let Some(recording) = &run.report.recording {
             self.starts_threads |= recording.starts_threads;
             self.uses_chance |= recording.uses_chance;
+            self.reads_date |= recording.reads_date;
             self.is_observed = true;
         }
     }
@@ -107,6 +118,15 @@ impl Flakiness {
     /// For a test whose sources deal with threads. It counts only where no run could be recorded.
     pub fn suspect_threads(&mut self) {
         self.starts_threads |= !self.is_observed;
+    }
+
+    /// Whether a run of it was recorded, which no run by the build tool is.
+    pub fn is_observed(self) -> bool {
+        self.is_observed
+    }
+
+    pub fn may_read_date(self) -> bool {
+        self.reads_date || !self.is_observed
     }
 
     /// Whether a run has hung, or taken seconds.
@@ -139,6 +159,7 @@ impl Flakiness {
             runs_needed: self.runs_needed.max(other.runs_needed),
             starts_threads: self.starts_threads || other.starts_threads,
             uses_chance: self.uses_chance || other.uses_chance,
+            reads_date: self.reads_date || other.reads_date,
             is_observed: self.is_observed && other.is_observed,
             is_slow: self.is_slow || other.is_slow,
         }

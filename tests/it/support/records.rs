@@ -71,6 +71,7 @@ pub fn bundle_adding(store: &Store, line: &str) -> Bundle {
             test_patterns: None,
             framework: Framework::Junit4,
             launch: Default::default(),
+            conditions: Default::default(),
         },
     };
     let fixing_diff = store.blobs().put(diff.as_bytes()).unwrap();

@@ -11,14 +11,16 @@ import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
 import org.objectweb.asm.Opcodes;
+import regminer.trace.Clock;
 import regminer.trace.Trace;
 
 /**
- * The Java agent of every JVM whose runs are recorded. It makes the JDK tell {@link Trace} about files, reflection,
- * threads and processes, whoever asks for them.
+ * The Java agent of every JVM whose runs are recorded, or need conditions of their own. For a recording, it makes the
+ * JDK tell {@link Trace} about files, reflection, threads and processes, whoever asks for them.
  *
- * <p>With the argument {@code COVERAGE,ROOT} it records the test that {@link Once} runs, for a project whose tree is at
- * ROOT. {@link Resident} gives it no argument, and starts a recording for each run.
+ * <p>Its argument holds {@link Options}. {@code date} sets the clock, in seconds since 1970. With {@code coverage} and
+ * {@code root} it records the test that {@link Once} runs, for a project whose tree is at that root. A resident JVM
+ * gives it no argument, and has other options and a new recording for each run.
  */
 public final class Agent implements ClassFileTransformer {
     /** For each hooked {@code class.method}, the method of Trace that is handed its receiver. */
@@ -43,14 +45,31 @@ public final class Agent implements ClassFileTransformer {
     public static void premain(String arguments, Instrumentation jvm) throws UnmodifiableClassException {
         // Loaded now, as loading it from within a hook would call that hook again.
         Trace.watch(null);
+        Options options = new Options(arguments == null ? "" : arguments);
+        String coverage = options.text("coverage");
+        boolean records = arguments == null || coverage != null;
+        if (records) {
+            placeHooks(jvm);
+        }
+        if (records || options.number("date") != null) {
+            ClockTransformer.install(jvm);
+        }
+        if (coverage != null) {
+            recordClassPath(Coverage.valueOf(coverage), Paths.get(options.text("root")), jvm);
+        }
+        setConditions(options);
+    }
+
+    /** Sets the conditions of the runs that follow. */
+    static void setConditions(Options options) {
+        Clock.startAt(options.number("date"));
+    }
+
+    private static void placeHooks(Instrumentation jvm) throws UnmodifiableClassException {
         // The transformer stays, since another agent's retransformation would otherwise drop the hooks.
         jvm.addTransformer(new Agent(), true);
         jvm.retransformClasses(java.io.File.class, Paths.get("").getClass(), Class.class, Thread.class,
                 ProcessBuilder.class);
-        if (arguments != null) {
-            String[] parts = arguments.split(",", 2);
-            recordClassPath(Coverage.valueOf(parts[0]), Paths.get(parts[1]), jvm);
-        }
     }
 
     private static void recordClassPath(Coverage coverage, Path root, Instrumentation jvm) {

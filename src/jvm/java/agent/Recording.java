@@ -6,6 +6,7 @@ import java.nio.file.Paths;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
+import regminer.trace.Clock;
 import regminer.trace.Trace;
 
 /** What one run executes and accesses, in a resident JVM or a fresh one. Only one recording is active at a time. */
@@ -64,7 +65,7 @@ final class Recording implements TestRun.Observer {
         boolean isComplete = Agent.hasAllHooks() && !hasUninstrumentedClass && !Trace.STARTED.contains("process");
         return new Json().put("spectrum", spectrum.report()).put("classes", classes).put("reflected", Trace.REFLECTED)
                 .put("files", filesInTree()).put("starts_threads", Trace.STARTED.contains("thread"))
-                .put("is_complete", isComplete);
+                .put("reads_date", Clock.wasRead()).put("is_complete", isComplete);
     }
 
     private Set<String> filesInTree() {

@@ -5,7 +5,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * What the current run has executed and accessed. Instrumented code calls in here, the JDK's included, so this class
+ * What the current run has executed and accessed. Instrumented code calls in here, the JDK's included, so this package
  * alone is on the boot class path.
  */
 public final class Trace {
@@ -96,18 +96,23 @@ public final class Trace {
 
     /** Notes that a thread is started, unless the framework starts it, as it does to enforce a timeout. */
     public static void thread(Object thread) {
-        if (watched == null || STARTED.contains("thread")) {
-            return;
+        if (!STARTED.contains("thread") && isCalledByProject()) {
+            STARTED.add("thread");
         }
-        StackTraceElement[] frames = new Throwable().getStackTrace();
-        for (int i = 1; i < frames.length; i++) {
-            if (!startsWithAny(frames[i].getClassName(), JDK)) {
-                if (!startsWithAny(frames[i].getClassName(), NOT_THE_PROJECT)) {
-                    STARTED.add("thread");
-                }
-                return;
+    }
+
+    /** Whether a run is traced, and the nearest caller outside the JDK is neither a test framework nor our runner. */
+    static boolean isCalledByProject() {
+        if (watched == null) {
+            return false;
+        }
+        for (StackTraceElement frame : new Throwable().getStackTrace()) {
+            String caller = frame.getClassName();
+            if (!startsWithAny(caller, JDK) && !caller.startsWith("regminer.trace.")) {
+                return !startsWithAny(caller, NOT_THE_PROJECT);
             }
         }
+        return false;
     }
 
     public static boolean startsWithAny(String name, String[] prefixes) {

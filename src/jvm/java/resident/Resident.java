@@ -69,6 +69,7 @@ public final class Resident {
         System.setProperty("java.class.path", String.join(File.pathSeparator, classpath));
         List<Object> before = globalState();
 
+        Agent.setConditions(new Options(Wire.value(request, "--conditions")));
         Recording recording = newRecording(request);
         ProbeLoader loader = new ProbeLoader(classpath, frameworks.get(jars), recording);
         if (recording != null) {
