@@ -118,7 +118,7 @@ impl Mining {
             }
         }
         tally.cpu_seconds.candidates = thread_cpu_time().saturating_sub(cpu_at_start).as_secs_f64();
-        let pool = WorkerPool { engine, store, repo, history, options, journals, start };
+        let pool = WorkerPool { engine, repo, journals, start };
         let known = tally.regressions.len();
         let result = pool.run(queue, tally, control);
         tally.found = tally.regressions.len() - known;
@@ -163,7 +163,7 @@ impl Mining {
         let is_outdated = report.revision < CandidateReport::REVISION;
         let is_open =
             is_retried || is_outdated || may_build_now || wants_closer_look || options.written.reopens(report);
-        !is_open || !self.may_replace(report)
+        !is_open || !self.may_replace(report) || options.finished.contains(&report.commit)
     }
 
     /// Quick mining might not find again what a full search has found.

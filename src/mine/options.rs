@@ -1,13 +1,13 @@
 //! What a run of mining is asked to do.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use jiff::Timestamp;
 
 use super::written::Written;
 use crate::{
     build::plan::BuildTool,
-    model::{DropReason, TestId},
+    model::{CommitId, DropReason, TestId},
     probe::EngineChoice,
 };
 
@@ -40,6 +40,8 @@ pub struct Options {
     pub again: bool,
     /// Also mine those that were dropped for one of these reasons.
     pub retry: Vec<DropReason>,
+    /// The candidates that earlier slices of this campaign have finished. Nothing makes them be mined again.
+    pub finished: HashSet<CommitId>,
     /// Leave out slow and unchanged tests, and those that pass at none of a few guessed commits.
     pub quick: bool,
     pub engine: EngineChoice,
@@ -62,6 +64,7 @@ impl Default for Options {
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
             again: false,
             retry: Vec::new(),
+            finished: HashSet::new(),
             quick: false,
             engine: EngineChoice::Auto,
             build: BuildTool::Maven,

@@ -14,7 +14,7 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 
 use super::{
-    MineError, Options, Tally,
+    MineError, Tally,
     candidates::Candidate,
     confirm::Confirmed,
     context::WorkerContext,
@@ -27,11 +27,10 @@ use super::{
 };
 use crate::{
     build::plan::PlanError,
-    git::{History, Repo},
-    model::{CommitId, Control, Digest, ErrorKind, Event, MiningProgress, Phase, Scope},
+    git::Repo,
+    model::{CommitId, Control, ErrorKind, Event, MiningProgress, Phase, Scope},
     probe::{Engine, ProbeError},
     sandbox::thread_cpu_time,
-    store::Store,
 };
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -44,10 +43,7 @@ const COARSE_YIELD: f64 = 0.9;
 
 pub(super) struct WorkerPool<'a> {
     pub engine: &'a Arc<Engine>,
-    pub store: &'a Store,
     pub repo: &'a Repo,
-    pub history: &'a History,
-    pub options: &'a Options,
     pub journals: Journals<'a>,
     /// When mining began.
     pub start: Instant,
@@ -59,8 +55,6 @@ struct PoolState<'a> {
     queue_changed: Condvar,
     probes: AtomicU64,
     recorder: Recorder<'a>,
-    /// Of the Maven repositories in use.
-    repositories: Digest,
     control: Control,
 }
 
@@ -89,9 +83,8 @@ impl WorkerPool<'_> {
             }),
             queue_changed: Condvar::new(),
             probes: AtomicU64::new(0),
-            recorder: Recorder::new(self.store),
-            repositories: self.engine.planner.repositories(),
-            control: control.without_console().with_budget(self.options.budget.unwrap_or(Duration::MAX)),
+            recorder: Recorder::new(self.journals.store),
+            control: control.without_console().with_budget(self.journals.options.budget.unwrap_or(Duration::MAX)),
         };
         let span = tracing::Span::current();
         let errors: Vec<_> = thread::scope(|scope| {
@@ -103,7 +96,7 @@ impl WorkerPool<'_> {
                 }
                 worked.unwrap_or_else(|cause| panic::resume_unwind(cause))
             };
-            let workers: Vec<_> = (0..self.options.jobs).map(|_| scope.spawn(work_or_stop_all)).collect();
+            let workers: Vec<_> = (0..self.journals.options.jobs).map(|_| scope.spawn(work_or_stop_all)).collect();
             self.supervise(&shared, control, || workers.iter().all(|worker| worker.is_finished()));
             let results = workers.into_iter().map(|it| it.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
             results.filter_map(Result::err).collect()
@@ -128,7 +121,7 @@ impl WorkerPool<'_> {
         let begun = Instant::now();
         let total = shared.work.lock().tally.funnel.pending as f64;
         while !is_over() {
-            let budget_left = self.options.budget.map(|budget| budget.saturating_sub(begun.elapsed()));
+            let budget_left = self.journals.options.budget.map(|budget| budget.saturating_sub(begun.elapsed()));
             let work = shared.work.lock();
             let estimate =
                 (work.done > total / 20.0).then(|| begun.elapsed().mul_f64((total / work.done - 1.0).max(0.0)));
@@ -149,7 +142,7 @@ impl WorkerPool<'_> {
     }
 
     fn work(&self, shared: &PoolState) -> Result<(), MineError> {
-        let Self { engine, repo, history, options, .. } = self;
+        let Self { engine, repo, journals: Journals { history, options, .. }, .. } = self;
         let mut context = WorkerContext::new(engine, repo, history, options.engine, &shared.probes, &shared.control)?;
         context.migrates = options.shortcuts.migration;
         while let Some(task) = shared.next_task(options.jobs)? {
@@ -169,7 +162,7 @@ impl WorkerPool<'_> {
         let mut fixes = Vec::new();
         let mut by_commit = HashMap::new();
         for candidate in candidates {
-            let commit = self.history[candidate.commit].id;
+            let commit = self.journals.history[candidate.commit].id;
             let validate = || MineError::catch(|| self.journals.resume_or_validate(context, &candidate));
             let fix = match shared.measure(Phase::Validate, validate) {
                 Err(error) if error.scope() == Scope::Commit => {
@@ -195,8 +188,9 @@ impl WorkerPool<'_> {
                 let candidate = by_commit.remove(&ended.fix.report.commit).expect("each fix ends once");
                 self.end(candidate, ended, depth, shared)?;
             }
+            let left = Vec::from_iter(sweep.fixes().iter().map(|fix| (&fix.report, fix.unfinished())));
             let tally = &mut shared.work.lock().tally;
-            sweep.fixes().iter().for_each(|fix| tally.count_unfinished(&fix.report, fix.unfinished()));
+            left.into_iter().for_each(|(report, left)| tally.count_unfinished(report, left));
         }
         swept
     }
@@ -212,8 +206,9 @@ impl WorkerPool<'_> {
         shared.probes.fetch_add(without_run, Ordering::Relaxed);
         let mut record =
             |context: &mut WorkerContext<'c>, journal: &mut Journal, confirmed: Confirmed<_>, candidate| {
-                let is_own = self.history[confirmed.tests[0].rfc].id == candidate;
-                let overwrite = if is_own || self.options.again { Overwrite::Always } else { Overwrite::Never };
+                let is_own = self.journals.history[confirmed.tests[0].rfc].id == candidate;
+                let overwrite =
+                    if is_own || self.journals.options.again { Overwrite::Always } else { Overwrite::Never };
                 shared.recorder.record(context, journal, confirmed, overwrite)
             };
         shared.measure(Phase::Confirm, || sweep.conclude(context, &mut record))
@@ -221,7 +216,7 @@ impl WorkerPool<'_> {
 
     /// Leaves a candidate pending. A later run tries it after all others.
     fn interrupt(&self, candidate: &Candidate, error: MineError, shared: &PoolState) -> Result<(), MineError> {
-        let commit = self.history[candidate.commit].id;
+        let commit = self.journals.history[candidate.commit].id;
         tracing::warn!(commit = commit.short(), %error, "candidate left pending");
         self.journals.note_error(candidate)?;
         let mut work = shared.work.lock();
@@ -246,7 +241,7 @@ impl WorkerPool<'_> {
             shared.work.lock().tally.count_unfinished(&fix.report, fix.unfinished());
             return self.interrupt(&candidate, error, shared);
         }
-        if self.options.quick {
+        if self.journals.options.quick {
             fix.give_up_all()?;
         }
         let (done, yielded) = match depth {
@@ -257,7 +252,7 @@ impl WorkerPool<'_> {
         let expected = candidate.potential * yielded;
         if fix.is_finished() {
             let mut report = fix.report;
-            report.repositories = report.lacks_build().then_some(shared.repositories);
+            report.repositories = report.lacks_build().then_some(self.journals.repositories);
             shared.recorder.finish(&report)?;
             tracing::info!(commit = report.commit.short(), dropped = ?report.drop_reason(), "candidate finished");
             shared.work.lock().tally.count(report);

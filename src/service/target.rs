@@ -58,7 +58,7 @@ impl Target {
         self.fixes().next().is_some()
     }
 
-    /// Whether each run mines finished candidates again, even those that the run before has just finished.
+    /// Whether it asks for finished candidates to be mined again.
     pub(super) fn repeats_work(&self) -> bool {
         self.options.again || !self.options.retry.is_empty()
     }

@@ -190,7 +190,7 @@ impl<'a> Campaign<'a> {
         source.save_as_attempted(&store)?;
         let budget = [time, self.time_left(), source.budget].into_iter().flatten().min();
         mining.options.budget = budget;
-        let watched = self.watched(source, control);
+        let watched = self.watched(control);
         let start = Instant::now();
         let slice = slice::contain(|| Ok(slice::run(service, &engine, &mining, &store, &watched)));
         let elapsed = start.elapsed();
@@ -218,9 +218,9 @@ impl<'a> Campaign<'a> {
     }
 
     /// A control that stops a slice when the disk budget is exceeded, as nothing can be deleted while it runs.
-    fn watched(&self, source: &SourceProgress, control: &Control) -> Control {
+    fn watched(&self, control: &Control) -> Control {
         // A resident build tool keeps the control, and must not keep its own engine alive through it.
-        let disk = self.disk.as_ref().filter(|_| !source.target.repeats_work()).map_or_else(Weak::new, Arc::downgrade);
+        let disk = self.disk.as_ref().map_or_else(Weak::new, Arc::downgrade);
         let stoppable = control.child();
         let listener = stoppable.clone();
         stoppable.heard_by(move |event| {

@@ -82,7 +82,6 @@ impl SourceProgress {
             failures: self.row.attempts,
             recent: self.row.recent,
             was_done: self.row.state == SourceState::Done,
-            needs_one_slice: self.target.repeats_work(),
             scan_time: self.row.scan_time,
         }
     }
@@ -91,6 +90,7 @@ impl SourceProgress {
     pub fn count(&mut self, project: &str, tally: Tally, time: Duration) -> bool {
         let Tally { funnel, reports, regressions, cpu_seconds, expected, found, .. } = tally;
         self.build_warning = mining::build_warning(project, &reports).or(self.build_warning.take());
+        self.target.options.finished.extend(reports.iter().map(|report| report.commit));
         self.cpu_seconds.add(cpu_seconds);
         self.budget = self.budget.map(|budget| budget.saturating_sub(time));
         let row = &mut self.row;
@@ -129,7 +129,7 @@ impl SourceProgress {
     }
 
     fn may_go_on(&self) -> bool {
-        self.budget != Some(Duration::ZERO) && !self.target.repeats_work()
+        self.budget != Some(Duration::ZERO)
     }
 }
 
@@ -161,5 +161,18 @@ mod tests {
             assert_eq!(source.is_open, is_open);
         }
         assert_eq!(source.row.state, SourceState::Unfinished);
+    }
+
+    #[test]
+    fn a_later_slice_does_not_retry_what_an_earlier_one_has_finished() {
+        let options = Options { again: true, ..Options::default() };
+        let mut source = SourceProgress::load(Target::new("a/b".into(), options), None).unwrap();
+        let report = serde_json::json!({ "commit": "1".repeat(40), "tests": [], "potential": 0 });
+        let reports = vec![serde_json::from_value(report).unwrap()];
+        let funnel = Funnel { commits: 2, candidates: 2, pending: 1, ..Funnel::default() };
+        source.count("a/b", Tally { funnel, reports, ..Tally::default() }, MINUTE);
+        source.succeed(true);
+        assert!(source.is_open);
+        assert_eq!(source.target.options.finished, ["1".repeat(40).parse().unwrap()].into());
     }
 }

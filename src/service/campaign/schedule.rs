@@ -45,8 +45,6 @@ pub(super) struct Contender {
     pub recent: Option<Yield>,
     /// Whether an earlier run finished it, so that only new commits can be left.
     pub was_done: bool,
-    /// Whether a second slice would repeat the work of the first.
-    pub needs_one_slice: bool,
     pub scan_time: Duration,
 }
 
@@ -64,7 +62,7 @@ pub(super) fn next_slice(contenders: &[Contender], left: Option<Duration>) -> Op
     let (place, next) = places.min_by(|(_, a), (_, b)| order(a).partial_cmp(&order(b)).expect("rates are finite"))?;
     let share = |among: usize| (left / among as u32).max(SHORTEST_SLICE);
     let slice = match next.recent {
-        _ if next.needs_one_slice || contenders.len() == 1 => share(contenders.len()),
+        _ if contenders.len() == 1 => left,
         None => share(contenders.iter().filter(|it| it.recent.is_none()).count()).min(SLICE),
         Some(_) => SLICE.max(next.scan_time * SCANS_PER_SLICE),
     };
@@ -120,7 +118,6 @@ mod tests {
     #[test]
     fn a_slice_is_longer_where_starting_again_would_waste_time() {
         assert_eq!(next(&[Contender { scan_time: 3 * MINUTE, ..mined(1, 1.0) }, mined(0, 0.0)], 600), Some((0, 30)));
-        assert_eq!(next(&[Contender { needs_one_slice: true, ..Contender::default() }; 3], 600), Some((0, 200)));
         assert_eq!(next(&[mined(0, 0.0)], 600), Some((0, 600)));
     }
 }
