@@ -63,7 +63,10 @@ pub struct Declaration {
     /// Simple names.
     pub annotations: Vec<String>,
     pub is_public: bool,
+    pub is_private: bool,
     pub is_static: bool,
+    /// Whether it is a method that returns nothing.
+    pub is_void: bool,
     /// Also true of an interface.
     pub is_abstract: bool,
     pub parameters: usize,
@@ -256,7 +259,9 @@ fn declaration(node: Node, range: Range<usize>, bytes: &[u8], depth: usize) -> O
         lines: node.start_position().row + 1..=node.end_position().row + 1,
         annotations: annotations.map(|name| super::simple_name(&dotted(name, bytes)).to_owned()).collect(),
         is_public: has("public"),
+        is_private: has("private"),
         is_static: has("static"),
+        is_void: child("void_type").is_some(),
         is_abstract: has("abstract") || node.kind() == "interface_declaration",
         parameters: parameters
             .map_or(0, |list| children(list).filter(|part| part.kind().ends_with("parameter")).count()),

@@ -103,6 +103,7 @@ impl TestRunner {
         };
         let mut request = request(program, &[test], spec);
         request.add("--conditions", [agent_argument(&program.recipe.conditions)]);
+        request.add("--spin-limit", [spec.spin_limit.unwrap_or_default().as_millis()]);
         wire.send(request.add("--classpath", self.classpath(program)).add("--root", [self.folder.path().display()]));
         let report = self.await_report(&mut wire, spec, control, |_| {})?;
         if report.needs_new_jvm {

@@ -11,6 +11,8 @@ pub struct RunSpec {
     pub coverage: CoverageKind,
     /// The time after which a test counts as hung.
     pub limit: Duration,
+    /// In a resident JVM, it also counts as hung once it has computed for this long without loading a class.
+    pub spin_limit: Option<Duration>,
     /// Arguments for the JVM. They follow the recipe's own.
     pub jvm_args: Vec<String>,
 }
@@ -44,7 +46,7 @@ impl RunSpec {
             JvmKind::Resident => CoverageKind::Methods,
             JvmKind::Fresh => CoverageKind::None,
         };
-        Self { jvm, coverage, limit, jvm_args: Vec::new() }
+        Self { jvm, coverage, limit, spin_limit: None, jvm_args: Vec::new() }
     }
 
     /// A run in a resident JVM that reports methods. This is the cheapest run.

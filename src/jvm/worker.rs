@@ -20,8 +20,8 @@ macro_rules! java {
 }
 
 /// What compiles a source set and runs tests once. It needs nothing but a JDK.
-pub const CORE_SOURCES: [JavaFile; 7] =
-    java!("core": "Driver", "Javac", "Json", "Once", "Processors", "TestRun", "Wire");
+pub const CORE_SOURCES: [JavaFile; 8] =
+    java!("core": "Driver", "Javac", "Json", "Once", "Processors", "SpinWatch", "TestRun", "Wire");
 /// What records a run and sets its conditions, in any JVM. It needs the core and ASM.
 pub(super) const AGENT_SOURCES: &[JavaFile] = &java!(
     "agent": "Agent", "ClassPathTransformer", "Clock", "ClockTransformer", "Coverage", "Instrumenter", "Options",

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{
     calendar,
     effort::Effort,
+    fallback,
     journal::Journal,
     prober::{Build, Prober, TestSelection, TestSource, if_built},
     triggering::TriggeringTest,
@@ -14,7 +15,7 @@ use crate::{
     impact::Footprint,
     jvm::CaseStatus,
     model::{Conditions, DropReason, Verdict},
-    probe::{Breadth, BuildError, BuildFailure, Flakiness, JvmKind, ProbeError, Run, Sampler, Timeouts},
+    probe::{Breadth, BuildFailure, Flakiness, JvmKind, ProbeError, Run, Sampler, Timeouts},
 };
 
 /// Why the look at a test has ended without making it a triggering test.
@@ -27,7 +28,7 @@ pub(super) enum Rejection {
         reason: DropReason,
         failure: BuildFailure,
     },
-    /// These are other forms of it: its single cases, or itself with more of its class or at another date.
+    /// These are other forms of it: its single cases, or itself with more of its module, on a newer JDK or at another date.
     TryInstead(Vec<TestSource>),
     Error(ProbeError),
 }
@@ -40,10 +41,6 @@ impl Rejection {
     fn not_built(failure: &BuildFailure) -> Self {
         let reason = if failure.is_unbuildable() { DropReason::FixUnbuildable } else { DropReason::UnfitAtFix };
         Self::NotBuilt { reason, failure: failure.clone() }
-    }
-
-    fn widen(source: &TestSource, classes: Vec<String>) -> Self {
-        Self::TryInstead(vec![TestSource { breadth: Breadth::Wide(classes), ..source.clone() }])
     }
 }
 
@@ -81,8 +78,7 @@ impl<'p, P: Prober> FixRunner<'p, P> {
         jvm: JvmKind,
         limit: Duration,
     ) -> Result<Run, ProbeError> {
-        let key = format!("validate {tests:?} {jvm:?} {}", build.key());
-        let run = self.journal.run(&key, || self.prober.run(build, tests, jvm, limit))?.remove(0);
+        let run = run_once(self.prober, self.journal, build, tests, jvm, limit)?;
         self.time += run.time();
         Ok(run)
     }
@@ -93,15 +89,29 @@ impl<'p, P: Prober> FixRunner<'p, P> {
 
     pub fn build(&mut self, migrator: &mut P::Migrator, source: &TestSource) -> Result<P::Build, Rejection> {
         self.prober.reset(migrator);
-        self.prober.build(migrator, self.fix).map_err(|error| match (error, &source.breadth) {
-            (BuildError::Probe(error), _) => error.into(),
-            (BuildError::Failed(_), Breadth::Narrow) => Rejection::widen(source, Vec::new()),
-            (BuildError::Failed(failure), Breadth::Wide(_)) => Rejection::not_built(&failure),
-        })
+        let failure = match self.prober.build(migrator, self.fix) {
+            Ok(build) => return Ok(build),
+            Err(error) => error.into_failure()?,
+        };
+        if failure.is_unbuildable() || !matches!(source.breadth, Breadth::Narrow) {
+            return Err(Rejection::not_built(&failure));
+        }
+        let newer = fallback::on_newer_jdk(self.prober, source, self.fix, &failure.log(), |_, _| Ok(true))?;
+        let wider = || TestSource { breadth: Breadth::Wide(Vec::new()), ..source.clone() };
+        Err(Rejection::TryInstead(vec![newer.unwrap_or_else(wider)]))
     }
 
-    /// All the steps at once, for a test that is not compared with the parent.
-    pub fn build_and_pass(&mut self, source: &TestSource) -> Result<Passed, Rejection> {
+    /// All the steps at once and in each form that is worth trying, for a test that is not compared with the parent.
+    pub fn pass_in_any_form(&mut self, mut source: TestSource) -> Result<TriggeringTest, Rejection> {
+        loop {
+            match self.build_and_pass(&source) {
+                Err(Rejection::TryInstead(mut forms)) => source = forms.remove(0),
+                passed => return passed.map(|passed| passed.test),
+            }
+        }
+    }
+
+    fn build_and_pass(&mut self, source: &TestSource) -> Result<Passed, Rejection> {
         let mut migrator = self.migrator(source)?;
         let build = self.build(&mut migrator, source)?;
         let first = self.first_run(&build, source)?;
@@ -139,7 +149,7 @@ impl<'p, P: Prober> FixRunner<'p, P> {
             self.try_at_date(build, source, &run, jvm, may_read_date)?;
         }
         if !run.verdict.is_pass() {
-            return Err(self.diagnose(build, source, &run.verdict)?);
+            return Err(self.diagnose(build, source, &run)?);
         }
         flakiness.observe_run(&run);
         let mut footprint = Footprint::default();
@@ -179,35 +189,69 @@ impl<'p, P: Prober> FixRunner<'p, P> {
         Ok(())
     }
 
-    /// The test does not pass at the fix. Did we cut away something that it needs, or does it need a sibling?
-    fn diagnose(&mut self, cut: &P::Build, source: &TestSource, verdict: &Verdict) -> Result<Rejection, ProbeError> {
-        let reason = match verdict {
-            Verdict::Hang if self.effort == Effort::Quick => DropReason::NotTriedQuickly,
-            _ if verdict.shows_bug() => DropReason::FailsAtFix,
-            _ => DropReason::NotRunAtFix,
+    /// The test does not pass at the fix. Did we cut away something that it needs, or choose too old a JDK? Or does it
+    /// need a sibling?
+    fn diagnose(&mut self, cut: &P::Build, source: &TestSource, failed: &Run) -> Result<Rejection, ProbeError> {
+        let verdict = &failed.verdict;
+        let reason = if verdict.shows_bug() { DropReason::FailsAtFix } else { DropReason::NotRunAtFix };
+        match verdict {
+            Verdict::Hang if self.effort == Effort::Quick => {
+                return Ok(Rejection::dropped(DropReason::NotTriedQuickly, verdict));
+            }
+            Verdict::Hang if source.candidate.is_unchanged() => return Ok(Rejection::dropped(reason, verdict)),
+            _ => {}
+        }
+        let uncut = if_built(self.prober.build_uncut(source, cut))?;
+        let limit = self.untimed_limit(source);
+        if let Some(uncut) = &uncut
+            && let Some(pass) = self.pass_alone(uncut, source)?
+            && let Some(wider) = fallback::widened(source, uncut, pass)
+        {
+            return Ok(Rejection::TryInstead(vec![wider]));
+        }
+        if *verdict == Verdict::Hang {
+            return Ok(Rejection::dropped(reason, verdict));
+        }
+        let passes = |prober: &mut P, build: &P::Build| {
+            Ok(run_once(prober, self.journal, build, TestSelection::One(0), JvmKind::Fresh, limit)?.verdict.is_pass())
         };
-        let is_new_here = source.candidate.origin == self.fix && !source.candidate.is_unchanged();
-        if !matches!(verdict, Verdict::Fail { .. }) || !is_new_here {
-            return Ok(Rejection::dropped(reason, verdict));
+        let log = format!("{verdict}\n{}", failed.log());
+        if let Some(newer) = fallback::on_newer_jdk(self.prober, source, self.fix, &log, passes)? {
+            return Ok(Rejection::TryInstead(vec![newer]));
         }
-        let Some(uncut) = if_built(self.prober.build_uncut(source, cut))? else {
-            return Ok(Rejection::dropped(reason, verdict));
+        let needs_sibling = match uncut.filter(|_| verdict.shows_bug() && !source.candidate.is_unchanged()) {
+            Some(uncut) => self.passes_with_siblings(&uncut, source)?,
+            None => false,
         };
-        let limit = self.effort.limit(Timeouts::UNTIMED);
-        let alone = self.run(&uncut, TestSelection::One(0), JvmKind::Resident, limit)?;
-        if !alone.verdict.is_pass() {
-            let with_siblings = self.run(&uncut, TestSelection::Class, JvmKind::Resident, limit)?;
-            let cases = with_siblings.report.cases.iter();
-            let own: Vec<_> = cases.filter(|case| case.method.as_deref() == Some(source.test().method())).collect();
-            let needs_sibling = !own.is_empty() && own.iter().all(|case| case.status == CaseStatus::Passed);
-            return Ok(Rejection::dropped(if needs_sibling { DropReason::OrderDependent } else { reason }, verdict));
-        }
-        if matches!(&source.breadth, Breadth::Wide(classes) if !classes.is_empty()) {
-            return Ok(Rejection::dropped(reason, verdict));
-        }
-        let mut classes = alone.report.recording.map(|recording| recording.classes).unwrap_or_default();
-        classes.retain(|class| uncut.is_test_class(class));
-        classes.push(source.test().class().to_owned());
-        Ok(Rejection::widen(source, classes))
+        Ok(Rejection::dropped(if needs_sibling { DropReason::OrderDependent } else { reason }, verdict))
     }
+
+    /// A run in which the test passes without its siblings, if there is one.
+    fn pass_alone(&mut self, build: &P::Build, source: &TestSource) -> Result<Option<Run>, ProbeError> {
+        let mut run = self.first_run(build, source)?;
+        if !matches!(run.verdict, Verdict::Pass | Verdict::Hang) && !source.candidate.is_unchanged() {
+            run = self.run(build, TestSelection::One(0), JvmKind::Fresh, self.untimed_limit(source))?;
+        }
+        Ok(run.verdict.is_pass().then_some(run))
+    }
+
+    fn passes_with_siblings(&mut self, uncut: &P::Build, source: &TestSource) -> Result<bool, ProbeError> {
+        let run = self.run(uncut, TestSelection::Class, JvmKind::Resident, self.untimed_limit(source))?;
+        let cases = run.report.cases.iter();
+        let own: Vec<_> = cases.filter(|case| case.method.as_deref() == Some(source.test().method())).collect();
+        Ok(!own.is_empty() && own.iter().all(|case| case.status == CaseStatus::Passed))
+    }
+}
+
+/// Runs tests, unless the journal has that run.
+fn run_once<P: Prober>(
+    prober: &mut P,
+    journal: &mut Journal,
+    build: &P::Build,
+    tests: TestSelection,
+    jvm: JvmKind,
+    limit: Duration,
+) -> Result<Run, ProbeError> {
+    let key = format!("validate {tests:?} {jvm:?} {}", build.key());
+    Ok(journal.run(&key, || prober.run(build, tests, jvm, limit))?.remove(0))
 }

@@ -14,11 +14,12 @@ use super::{
     context::{CommitBuild, WorkerContext},
     culprit::SearchStep,
     error::BisectError,
+    fallback,
     fix::MAX_RESUMPTIONS,
     followed::FollowedTest,
     history_search::{Depth, Strategy},
     journal::Journal,
-    prober::{Build, Prober, TestSelection, TestSource, if_built},
+    prober::{Prober, TestSelection, TestSource, if_built},
     record::{Regression, describe},
     triggering::{ProbeResult, TriggeringTest},
 };
@@ -27,7 +28,7 @@ use crate::{
     java,
     model::{Bundle, CommitId, Control, Digest, Event, FileRef, Phase, Snapshot, TestId, Verdict, Versions},
     package::{Contents, Replay},
-    probe::{Breadth, BuildError, Engine, EngineChoice, Flakiness, JvmKind, Sample, Sampler, Timeouts},
+    probe::{Breadth, BuildError, Engine, EngineChoice, Flakiness, JvmKind, ProbeError, Sample, Sampler, Timeouts},
 };
 
 /// The commit that the search starts from is the newest of its history.
@@ -64,7 +65,7 @@ impl Bisection<'_> {
         let context = &mut WorkerContext::new(engine, self.repo, history, EngineChoice::Auto, &probes, control)?;
         let module = context.module_of(&test).map_err(not_built)?;
         let jdk = module.ok_or_else(|| BisectError::NoClass(test.test.class().into()))?.jdk;
-        let source = TestSource::new(test, jdk);
+        let source = on_suitable_jdk(context, TestSource::new(test, jdk))?;
 
         let strategy = if self.quick { Strategy::GuessAndBisect } else { Strategy::Sweep };
         let first = search(context, &source, JvmKind::Resident, strategy, good);
@@ -112,14 +113,22 @@ fn build_at_start(context: &mut WorkerContext, source: &TestSource) -> Result<Co
     context.build(&mut migrator, START)
 }
 
+/// The test on its own JDK or, if only a newer one compiles it, on that.
+fn on_suitable_jdk(context: &mut WorkerContext, source: TestSource) -> Result<TestSource, ProbeError> {
+    let Err(error) = build_at_start(context, &source) else { return Ok(source) };
+    let log = error.into_failure()?.log();
+    Ok(fallback::on_newer_jdk(context, &source, START, &log, |_, _| Ok(true))?.unwrap_or(source))
+}
+
 fn provoke(context: &mut WorkerContext, build: &CommitBuild, jvm: JvmKind) -> Result<Sample, MineError> {
     Ok(Sampler::provoking().run(|| context.run(build, TestSelection::One(0), jvm, Timeouts::UNTIMED))?)
 }
 
 /// The test with all that its class uses, unless it fails as written in a fresh JVM just as it does when cut out.
 fn widened(context: &mut WorkerContext, source: &TestSource) -> Result<Option<TestSource>, MineError> {
-    let wide = |classes| TestSource { breadth: Breadth::Wide(classes), ..source.clone() };
-    let Some(cut) = if_built(build_at_start(context, source))? else { return Ok(Some(wide(Vec::new()))) };
+    let Some(cut) = if_built(build_at_start(context, source))? else {
+        return Ok(Some(TestSource { breadth: Breadth::Wide(Vec::new()), ..source.clone() }));
+    };
     let Some(uncut) = if_built(context.build_uncut(source, &cut))? else { return Ok(None) };
     let mut once =
         |build, jvm| context.run(build, TestSelection::One(0), jvm, Timeouts::UNTIMED).map(|mut it| it.remove(0));
@@ -127,9 +136,7 @@ fn widened(context: &mut WorkerContext, source: &TestSource) -> Result<Option<Te
     if way(once(&cut, JvmKind::Resident)?.verdict) == way(once(&uncut, JvmKind::Fresh)?.verdict) {
         return Ok(None);
     }
-    let mut classes = once(&uncut, JvmKind::Resident)?.report.recording.map(|it| it.classes).unwrap_or_default();
-    classes.retain(|class| uncut.is_test_class(class));
-    Ok(Some(wide(classes)))
+    Ok(fallback::widened(source, &uncut, once(&uncut, JvmKind::Resident)?))
 }
 
 /// Runs the test in the working copy until it is known how, and how often, it fails there.
@@ -151,7 +158,7 @@ fn failing_test(context: &mut WorkerContext, source: &TestSource, jvm: JvmKind) 
         source: source.clone(),
         rfc: START,
         jvm,
-        timeouts: Timeouts::for_failing_test(runs.contains(&Verdict::Hang)),
+        timeouts: Timeouts::for_failing_test((!runs.contains(&Verdict::Hang)).then(|| sample.deciding_run().time())),
         flakiness,
         runs_at_buggy: Vec::new(),
         suspects: Vec::new(),

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     build::plan::is_build_file,
-    git::{self, CommitIndex, File, GitError, History, Repo},
+    git::{self, CommitIndex, File, FileChange, GitError, History, Repo},
     impact::SourceEdit,
     java::{self, Declaration, JavaSource, Name, Names, Role, Sources},
     model::{Mark, TestId},
@@ -70,6 +70,8 @@ pub(super) struct Candidate {
     /// Whether the user calls it a fix. If no test of its own shows that, any others are tried.
     pub is_named: bool,
     pub tests: Vec<CandidateTest>,
+    /// The test sources in Groovy, Kotlin or Scala that it adds or changes.
+    pub other_languages: Vec<String>,
     pub existing: Existing,
     /// Tests that it is said to fix, as later commits have them.
     pub later: Vec<CandidateTest>,
@@ -90,6 +92,7 @@ impl Candidate {
             commit,
             is_named: false,
             tests: Vec::new(),
+            other_languages: Vec::new(),
             existing: Existing::default(),
             later: Vec::new(),
             production: Vec::new(),
@@ -121,16 +124,19 @@ impl Scanner<'_> {
         let message_score = message_score(&self.repo.message(self.history[commit].id)?);
         let mut tests = self.changed_tests(commit)?;
         let mut existing = Existing::default();
+        let mut other_languages = Vec::new();
         if parents.len() > 1 && !is_named {
             let on_branch = self.tests_of_merged_fixes(commit)?;
             tests.retain(|found| !on_branch.contains(&found.test));
         } else if is_named || !production.is_empty() {
             let stem = |path: &String| git::split(path).1.split('.').next().unwrap_or_default().to_owned();
+            let test_files = || self.changes[commit].iter().filter(|change| java::is_test_path(&change.path));
             if is_named || tests.is_empty() {
                 self.add_neighbours(commit, &mut tests)?;
-                existing.using =
-                    paths().filter(|path| java::is_test_path(path)).map(|path| Name::of(&stem(path))).collect();
+                existing.using = test_files().map(|change| Name::of(&stem(&change.path))).collect();
             }
+            let is_foreign = |it: &&FileChange| it.new.is_some() && java::other_language(&it.path).is_some();
+            other_languages.extend(test_files().filter(is_foreign).map(|change| change.path.clone()));
             if is_named || tests.is_empty() && message_score > 0.0 {
                 existing.named_after = production.iter().filter(|path| path.ends_with(".java")).map(stem).collect();
             }
@@ -160,6 +166,7 @@ impl Scanner<'_> {
         Ok(Some(Candidate {
             is_named,
             tests,
+            other_languages,
             existing,
             later,
             production,
@@ -267,12 +274,16 @@ impl Scanner<'_> {
             let source = self.sources.get(file)?;
             let touched = touched_helpers(&source, &before);
             for (name, class) in source.classes() {
-                let is_fixture = |member: &&Declaration| java::role(class, member) == Role::Fixture;
                 let is_changed = |it: &Declaration| {
                     !before.contains(&it.checksum) || touched.iter().any(|name| it.uses.contains(*name))
                 };
-                let all = class.members.iter().filter(is_fixture).any(is_changed);
-                tests.extend(class.tests().filter(|test| all || is_changed(test)).map(|test| {
+                let has_changed = |role| class.members.iter().any(|it| java::role(class, it) == role && is_changed(it));
+                let has_new_fixture = has_changed(Role::Fixture);
+                let may_have_new_fixture = has_changed(Role::Unknown);
+                let is_affected = |test: &&Declaration| {
+                    is_changed(test) || has_new_fixture || may_have_new_fixture && java::role(class, test) == Role::Test
+                };
+                tests.extend(class.possible_tests().filter(is_affected).map(|test| {
                     CandidateTest {
                         test: TestId::new(&name, test.name()),
                         path: change.path.clone(),

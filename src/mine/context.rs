@@ -67,6 +67,8 @@ pub(super) struct Origin {
     pub index: TestIndex,
     /// The file that stands in for one of the module's own in `index`.
     written: Option<ContentId>,
+    /// The JDK that was asked for.
+    jdk: Option<u32>,
 }
 
 pub(super) struct Migrator {
@@ -82,6 +84,7 @@ pub(super) struct CommitBuild {
     id: CommitId,
     pub planned: Rc<PlannedTree>,
     pub migrated: MigratedTests,
+    spin_limit: Option<Duration>,
 }
 
 impl CommitBuild {
@@ -95,6 +98,7 @@ impl CommitBuild {
             id: self.id,
             planned: self.planned.clone(),
             migrated: MigratedTests { prepared, ..self.migrated.clone() },
+            spin_limit: None,
         }
     }
 }
@@ -159,7 +163,7 @@ impl<'a> WorkerContext<'a> {
             let Some(module) = choose(&planned).cloned() else { return Ok(None) };
             let base = planned.base(&mut context.executor, &module, context.control)?;
             let index = TestIndex::new(&module.tests, &planned.tree, context.sources())?;
-            Ok(Some(Origin { commit, planned, module, base, index, written: None }))
+            Ok(Some(Origin { commit, planned, module, base, index, written: None, jdk }))
         })
     }
 
@@ -168,7 +172,7 @@ impl<'a> WorkerContext<'a> {
         let written = test.written.as_ref().map(|file| file.id);
         let serves = |origin: &&Rc<Origin>| {
             (origin.commit, origin.written) == (test.origin, written)
-                && jdk.is_none_or(|jdk| jdk == origin.planned.plan.jdk)
+                && (jdk == origin.jdk || jdk == Some(origin.planned.plan.jdk))
                 && origin.planned.module_testing(&test.path) == Some(&origin.module)
         };
         if let Some(origin) = self.last_origin.as_ref().filter(serves) {
@@ -211,12 +215,9 @@ impl Prober for WorkerContext<'_> {
     }
 
     fn migrator(&mut self, tests: &[&TestSource]) -> Result<Migrator, BuildError> {
-        let origin = self.required_origin(tests[0])?;
-        let wide = tests.iter().filter_map(|test| match &test.breadth {
-            Breadth::Wide(classes) => Some(classes.clone()),
-            Breadth::Narrow => None,
-        });
-        let breadth = wide.reduce(|all, more| [all, more].concat()).map_or(Breadth::Narrow, Breadth::Wide);
+        let newest = tests.iter().max_by_key(|test| test.jdk).expect("a migrator has tests");
+        let origin = self.required_origin(newest)?;
+        let breadth = tests.iter().map(|test| test.breadth.clone()).fold(Breadth::Narrow, Breadth::union);
         let names: Vec<_> = tests.iter().map(|source| source.test().clone()).collect();
         let test_migrator =
             TestMigrator::new(&origin.planned, &origin.module, &origin.base, &origin.index, &names, &breadth)?;
@@ -229,7 +230,7 @@ impl Prober for WorkerContext<'_> {
             test_migrator.narrow_resources(&paths.into_iter().flatten().collect());
         }
         let date = tests.iter().find_map(|test| test.date);
-        Ok(Migrator { test_migrator, module_dir: origin.module.dir.clone(), jdk: tests[0].jdk, date })
+        Ok(Migrator { test_migrator, module_dir: origin.module.dir.clone(), jdk: newest.jdk, date })
     }
 
     fn reset(&self, migrator: &mut Migrator) {
@@ -250,7 +251,7 @@ impl Prober for WorkerContext<'_> {
         let plan = |context: &mut Self, jdk| context.planned(commit, jdk);
         jdk::build_on_first_that_works(self, Some(migrator.jdk), plan, |context, planned| {
             let migrated = migrator.test_migrator.migrate(&mut context.executor, &planned, context.control)?;
-            let mut build = CommitBuild { commit, id: context.history[commit].id, planned, migrated };
+            let mut build = CommitBuild { commit, id: context.history[commit].id, planned, migrated, spin_limit: None };
             context.executor.set_conditions(
                 &mut build.migrated.prepared,
                 Conditions::at(migrator.date),
@@ -303,7 +304,8 @@ impl Prober for WorkerContext<'_> {
             TestSelection::One(place) => vec![names[place].as_str()],
             TestSelection::Class => vec![names[0].class()],
         };
-        let mut run = || self.executor.run(&build.migrated.prepared, &names, &RunSpec::new(jvm, limit), self.control);
+        let spec = RunSpec { spin_limit: build.spin_limit, ..RunSpec::new(jvm, limit) };
+        let mut run = || self.executor.run(&build.migrated.prepared, &names, &spec, self.control);
         match &self.only_failure {
             Some(failure) => Sampler::past_noise(failure, run),
             None => run(),
@@ -348,6 +350,10 @@ impl Build for CommitBuild {
 
     fn set_timeout(&mut self, limit: Duration) {
         self.migrated.prepared.recipe.launch.timeout_ms = limit.as_millis() as u64;
+    }
+
+    fn set_spin_limit(&mut self, limit: Duration) {
+        self.spin_limit = Some(limit);
     }
 
     fn state_of(&self, footprint: &Footprint) -> FootprintState {

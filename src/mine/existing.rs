@@ -1,5 +1,7 @@
 //! Fixes that bring no test: was one of the project's own tests failing before them?
 
+use std::collections::BTreeSet;
+
 use super::{
     candidates::{Candidate, CandidateTest},
     context::{Origin, WorkerContext},
@@ -67,16 +69,23 @@ fn tests_in(candidate: &Candidate, origin: &Origin, reach: UnchangedTests) -> Ve
         let is_beside = candidate.production.iter().any(|path| git::split(path).0.ends_with(&package));
         (!is_pointed_to(file), !candidate.existing.named_after.iter().any(spells), !is_beside)
     };
-    let files = origin.index.files.iter().filter(|file| file.source.types.iter().any(|class| class.has_tests_within()));
-    let mut files: Vec<_> = files.filter(|file| reach == UnchangedTests::Nearest || is_pointed_to(file)).collect();
+    let files = origin.index.files.iter().filter(|file| reach == UnchangedTests::Nearest || is_pointed_to(file));
+    let mut files: Vec<_> = files.filter(|file| !tests_of(file, origin).is_empty()).collect();
     files.sort_by_cached_key(distance);
     files.truncate(if reach == UnchangedTests::Nearest { MAX_NEAREST_CLASSES } else { MAX_CLASSES_POINTED_TO });
+    files.into_iter().flat_map(|file| tests_of(file, origin)).collect()
+}
+
+/// The tests that the classes of a file declare. For a class that declares none, those that it inherits.
+fn tests_of(file: &TestFile, origin: &Origin) -> Vec<CandidateTest> {
     let mut tests = Vec::new();
-    for file in files {
-        for (name, class) in file.source.classes() {
-            let ids = class.tests().map(|test| TestId::new(&name, test.name()));
-            tests.extend(ids.map(|id| CandidateTest::new(id, &file.path, origin.commit, Some(Mark::ExistingTest))));
-        }
+    for (name, class) in file.source.classes() {
+        let only_inherits =
+            !class.is_abstract && !class.supertypes.is_empty() && class.possible_tests().next().is_none();
+        let classes = if only_inherits { origin.index.with_bases(&name) } else { vec![class] };
+        let methods: BTreeSet<_> = classes.into_iter().flat_map(|it| it.possible_tests()).map(|it| it.name()).collect();
+        let ids = methods.into_iter().map(|method| TestId::new(&name, method));
+        tests.extend(ids.map(|id| CandidateTest::new(id, &file.path, origin.commit, Some(Mark::ExistingTest))));
     }
     tests
 }

@@ -248,6 +248,8 @@ impl Build for FakeBuild {
 
     fn set_timeout(&mut self, _: Duration) {}
 
+    fn set_spin_limit(&mut self, _: Duration) {}
+
     fn state_of(&self, _: &Footprint) -> FootprintState {
         FootprintState::of(self.letter)
     }

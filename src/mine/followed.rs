@@ -73,7 +73,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
     /// For a test whose last failure is that at `start`.
     pub fn new(history: &'h History, test: TriggeringTest, start: CommitIndex, shortcuts: Shortcuts) -> Self {
         let failure = test.points.iter().rfind(|point| point.commit == history[start].id);
-        let failure = failure.map_or(Verdict::Hang, |point| point.outcome.clone());
+        let failure = failure.expect("a triggering test has failed at its start").outcome.clone();
         let mut search = HistorySearch::new(history, start, failure, &test.suspects);
         if !shortcuts.sweeping {
             search.strategy = Strategy::PlainBisection;
@@ -142,7 +142,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         if infers && let Some(verdict) = self.inherit(prober, commit)? {
             return Ok(ProbeResult::inferred(verdict));
         }
-        let build = match self.build(prober, commit) {
+        let mut build = match self.build(prober, commit) {
             Ok(build) => build,
             Err(error) => {
                 let failure = error.into_failure()?;
@@ -154,7 +154,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         let same = self.earlier_runs.iter().find(|run| build.state_of(&run.footprint) == run.state).cloned();
         let (run, result) = match same {
             Some(same) if infers && same.reuse() => (same.clone(), ProbeResult::inferred(same.verdict.clone())),
-            same => self.run(prober, journal, &build, same.as_deref())?,
+            same => self.run(prober, journal, &mut build, commit, same.as_deref())?,
         };
         if self.infers {
             self.anchor(commit, &result.verdict, prober.dependencies(&build, &run.footprint), Some(run));
@@ -207,7 +207,8 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         &mut self,
         prober: &mut P,
         journal: &mut Journal,
-        build: &P::Build,
+        build: &mut P::Build,
+        commit: CommitIndex,
         same: Option<&EarlierRun>,
     ) -> Result<(Rc<EarlierRun>, ProbeResult), ProbeError> {
         let TriggeringTest { jvm, timeouts, flakiness: mut usage, .. } = self.test;
@@ -220,7 +221,12 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         let key = (flakiness.is_race() || flakiness.is_slow()).then(|| format!("sweep {}", build.key()));
         let mut footprint = Footprint::default();
         footprint.is_open = key.as_ref().is_some_and(|key| journal.has(key));
+        let takes_shortcuts = self.visits.iter().all(|visit| visit.phase != Phase::Confirm);
+        let mut has_hung = self.search.known().range(..commit).any(|(_, verdict)| **verdict == Verdict::Hang);
         let sample = Sampler::sweeping(flakiness, Some(previous)).run(|| {
+            if has_hung && takes_shortcuts {
+                build.set_spin_limit(timeouts.spin());
+            }
             let mut run = || prober.run(build, TestSelection::One(0), jvm, timeouts.search());
             let runs = match &key {
                 Some(key) => journal.run(key, run)?,
@@ -228,6 +234,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
             };
             footprint.add(runs[0].report.recording.as_ref());
             usage.observe_run(&runs[0]);
+            has_hung |= runs[0].verdict == Verdict::Hang;
             Ok::<_, ProbeError>(runs)
         })?;
         let verdict = sample.verdict();

@@ -21,7 +21,7 @@ pub(super) fn if_built<T>(built: Result<T, BuildError>) -> Result<Option<T>, Pro
 #[derive(Debug, Clone)]
 pub(super) struct TestSource {
     pub candidate: CandidateTest,
-    /// The JDK of that commit. Other commits get the same if they can.
+    /// The JDK on which it works at that commit. Other commits get the same if they can.
     pub jdk: u32,
     pub breadth: Breadth,
     /// The paths that the test touches. None if that is not known, and then every resource goes with it.
@@ -121,6 +121,9 @@ pub(super) trait Build {
 
     /// Sets the time limit that the build's recipe keeps.
     fn set_timeout(&mut self, limit: Duration);
+
+    /// Sets the [`crate::probe::RunSpec::spin_limit`] of its runs.
+    fn set_spin_limit(&mut self, limit: Duration);
 
     /// A test does the same in two builds where its footprint has the same state.
     fn state_of(&self, footprint: &Footprint) -> FootprintState;

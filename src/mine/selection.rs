@@ -13,7 +13,7 @@ use super::{
     validate::Validator,
     written::{Written, WrittenTests},
 };
-use crate::model::DropReason;
+use crate::{java, model::DropReason};
 
 pub(super) fn validate_candidate(
     context: &mut WorkerContext,
@@ -26,6 +26,10 @@ pub(super) fn validate_candidate(
     if let Some(twin) = candidate.twin_of {
         validator.obstruct(DropReason::Duplicate, format!("see {}", history[twin].id));
         return Ok(validator.validated);
+    }
+    if let Some(path) = candidate.other_languages.first() {
+        let language = java::other_language(path).unwrap_or_default();
+        validator.obstruct(DropReason::OtherLanguage, format!("{path} is written in {language}, and was not run"));
     }
     let mut tried = BTreeSet::new();
     let mut untried = |mut tests: Vec<CandidateTest>| {

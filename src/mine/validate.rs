@@ -93,7 +93,10 @@ impl<'a, P: Prober> Validator<'a, P> {
         Ok(())
     }
 
-    fn validate_class(&mut self, sources: Vec<TestSource>) -> Result<(), ProbeError> {
+    fn validate_class(&mut self, mut sources: Vec<TestSource>) -> Result<(), ProbeError> {
+        // An inherited test is reached from its base class and from its heir.
+        let is_known = |it: &TestSource| self.validated.triggering.iter().any(|test| test.source.test() == it.test());
+        sources.retain(|source| !source.candidate.is_unchanged() || !is_known(source));
         let is_worth_screening = sources.len() > 1 && !self.has_validated_enough();
         let passing = if is_worth_screening { self.screen_class(&sources)? } else { BTreeSet::new() };
         for source in sources {

@@ -131,14 +131,10 @@ fn pass_at_fix(
     for test in tests {
         let Some(module) = if_built(context.module_of(&test))?.flatten() else { return Ok(None) };
         let mut runner = FixRunner::new(context, journal, fix, Effort::Full);
-        let mut source = TestSource::new(test, module.jdk);
-        let mut test = loop {
-            match runner.build_and_pass(&source) {
-                Ok(passed) => break passed.test,
-                Err(Rejection::TryInstead(mut wider)) => source = wider.remove(0),
-                Err(Rejection::Dropped { .. } | Rejection::NotBuilt { .. }) => return Ok(None),
-                Err(Rejection::Error(error)) => return Err(error.into()),
-            }
+        let mut test = match runner.pass_in_any_form(TestSource::new(test, module.jdk)) {
+            Ok(test) => test,
+            Err(Rejection::Error(error)) => return Err(error.into()),
+            Err(_) => return Ok(None),
         };
         if entry.is_race() {
             test.flakiness = test.flakiness.combined(Flakiness::needing(entry.runs_needed));

@@ -25,6 +25,7 @@ pub enum DropReason {
     ParentUnbuildable,
     UnfitAtParent,
     PassesAtParent,
+    OtherLanguage,
     NotTriedQuickly,
     NeverWorked,
     HistoryUnbuildable,
@@ -47,6 +48,7 @@ impl DropReason {
             Self::ParentUnbuildable => "the project does not build at the parent",
             Self::UnfitAtParent => "the test cannot run at the parent, for example because the feature is new",
             Self::PassesAtParent => "the test already passes at the parent",
+            Self::OtherLanguage => "a test is in Groovy, Kotlin or Scala, and regminer runs only tests in Java",
             Self::NotTriedQuickly => "--quick leaves out the test, which is slow, unchanged or one of many",
             Self::NeverWorked => "the test passes at no earlier commit",
             Self::HistoryUnbuildable => "the test fails at every earlier commit until the project no longer builds",
@@ -117,7 +119,7 @@ pub struct CandidateReport {
 
 impl CandidateReport {
     /// Raise it when mining again would give other results.
-    pub const REVISION: u32 = 1;
+    pub const REVISION: u32 = 2;
 
     /// The ids of its regressions, once for each test that shows one.
     pub fn regressions(&self) -> impl Iterator<Item = RegressionId> {

@@ -2,16 +2,78 @@
 //!
 //! A commit's own JDK is the planner's business, and depends on the commit alone. Every departure from it is here.
 
-use std::{collections::VecDeque, rc::Rc};
+use std::{collections::VecDeque, rc::Rc, sync::LazyLock};
+
+use jiff::{SignedDuration, Timestamp};
+use regex::RegexSet;
 
 use super::{BuildError, Engine, PlannedTree, ProbeError};
-use crate::model::{Control, ErrorKind, Recipe};
+use crate::{
+    build::plan::{LONG_TERM_JDKS, PlanError, jdk_release_date},
+    model::{Control, ErrorKind, Recipe},
+};
+
+/// Most APIs of a long-term release come out in the feature releases of the year before it.
+const PREVIEW_TIME: SignedDuration = SignedDuration::from_hours(365 * 24);
+/// After this time, most projects are built on a long-term release.
+const ADOPTION_TIME: SignedDuration = SignedDuration::from_hours(2 * 365 * 24);
+
+/// How javac, the JVM and JUnit say that the JDK lacks something.
+static LACKS_API: LazyLock<RegexSet> = LazyLock::new(|| {
+    let signs = [
+        r"location: (package|class|interface|variable \w+ of type) (java|jdk)\.",
+        r"package (java|jdk)\.[\w.]+ does not exist",
+        r"no suitable (method|constructor) found .* (method|constructor) (<[^ ]*>)?java\.",
+        r"(method|constructor) \w+ in (class|interface) java\.",
+        r"class file has wrong version|UnsupportedClassVersionError",
+        r"(NoSuchMethodError|NoSuchMethodException|NoSuchFieldError): ('[^ ]+ )?java\.",
+        r"(NoClassDefFoundError|ClassNotFoundException): (java|jdk)[./]",
+        r"Disabled on JRE version",
+    ];
+    RegexSet::new(signs).expect("the patterns are fixed")
+});
+
+/// Whether a newer JDK is tried after a failure that does not name the JDK.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Guess {
+    Never,
+    /// For code that its authors have most likely built and run.
+    Once,
+}
+
+/// A JDK to try because an older one has failed. A language level does not limit the APIs that the code may use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct NewerJdk {
+    pub jdk: u32,
+    is_guess: bool,
+}
+
+impl NewerJdk {
+    /// For code of this date that failed on `jdk`: every newer long-term release of its day if the log names something
+    /// that the JDK lacks, oldest first. As a guess, the one that was usual then.
+    pub fn after_failure(jdk: u32, date: Timestamp, log: &str, guess: Guess) -> Vec<Self> {
+        let newer = LONG_TERM_JDKS.into_iter().filter(|newer| *newer > jdk);
+        let age = |jdk: &u32| date.duration_since(jdk_release_date(*jdk));
+        if LACKS_API.is_match(log) {
+            return newer.filter(|jdk| age(jdk) >= -PREVIEW_TIME).map(|jdk| Self { jdk, is_guess: false }).collect();
+        }
+        let usual = newer.filter(|jdk| guess == Guess::Once && age(jdk) >= ADOPTION_TIME).max();
+        Vec::from_iter(usual.map(|jdk| Self { jdk, is_guess: true }))
+    }
+
+    /// Whether the error says only that a JDK which was a mere guess cannot be installed.
+    pub fn may_pass_over(self, error: &BuildError) -> bool {
+        let BuildError::Probe(ProbeError::Plan(PlanError::Toolchain(error))) = error else { return false };
+        self.is_guess && error.kind() == ErrorKind::Environment
+    }
+}
 
 /// Builds a tree on the first of these JDKs that works:
 ///
 /// 1. `preferred`, which tests bring from another commit, so that a change of JDK is not taken for a change of the code;
 /// 2. the tree's own;
-/// 3. the oldest for its language level, if its own is newer only for the sake of a library.
+/// 3. the oldest for its language level, if its own is newer only for the sake of a library;
+/// 4. a [`NewerJdk`], if javac has rejected the sources. It is guessed only if no JDK is preferred.
 ///
 /// `plan` plans the tree for a JDK, or else for its own. Tests from another commit that do not compile are no reason to
 /// go on. If no JDK works, the first failure is given.
@@ -22,10 +84,19 @@ pub fn build_on_first_that_works<C, T>(
     mut build: impl FnMut(&mut C, Rc<PlannedTree>) -> Result<T, BuildError>,
 ) -> Result<T, BuildError> {
     let mut requests: VecDeque<_> = preferred.map(Some).into_iter().chain([None]).collect();
+    let mut newer = VecDeque::<NewerJdk>::new();
     let mut tried = Vec::new();
     let mut first_failure = None;
-    while let Some(request) = requests.pop_front() {
+    loop {
+        let (request, fallback) = match requests.pop_front() {
+            Some(request) => (request, None),
+            None => match newer.pop_front() {
+                Some(fallback) => (Some(fallback.jdk), Some(fallback)),
+                None => break,
+            },
+        };
         let planned = plan(context, request);
+        let about = planned.as_ref().ok().map(|planned| (planned.plan.jdk, planned.date));
         if let Ok(PlannedTree { plan, .. }) = planned.as_deref() {
             if request.is_none() {
                 requests.extend(plan.older_jdk().map(Some));
@@ -37,8 +108,13 @@ pub fn build_on_first_that_works<C, T>(
         }
         match planned.and_then(|planned| build(context, planned)) {
             Err(BuildError::Failed(failure)) if failure.is_unbuildable() || preferred.is_none() => {
+                if let Some((jdk, date)) = about.filter(|_| first_failure.is_none() && !failure.errors.is_empty()) {
+                    let guess = if preferred.is_none() { Guess::Once } else { Guess::Never };
+                    newer.extend(NewerJdk::after_failure(jdk, date, &failure.log(), guess));
+                }
                 first_failure.get_or_insert(failure);
             }
+            Err(error) if fallback.is_some_and(|fallback| fallback.may_pass_over(&error)) => {}
             built => return built,
         }
     }
@@ -65,4 +141,38 @@ pub fn for_replay(recorded: u32, engine: &Engine, control: &Control) -> Result<u
     let Some(other) = installed.filter(|major| *major > recorded).min() else { return Err(error.into()) };
     control.note(format!("Using JDK {other} for the recorded JDK {recorded}, so verdicts may differ: {error}"));
     Ok(other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn newer(jdk: u32, day: &str, log: &str, guess: Guess) -> Vec<u32> {
+        let date = format!("{day}T00:00:00Z").parse().unwrap();
+        NewerJdk::after_failure(jdk, date, log, guess).into_iter().map(|it| it.jdk).collect()
+    }
+
+    #[test]
+    fn a_failure_that_names_the_jdk_gets_each_newer_one_of_its_day() {
+        for log in [
+            "A.java:3: cannot find symbol symbol: method of(int) location: interface java.util.List",
+            "A.java:3: cannot find symbol symbol: method isBlank() location: variable s of type java.lang.String",
+            "A.java:1: package java.net.http does not exist",
+            "fail (java.lang.NoSuchMethodError: java.nio.ByteBuffer.flip()Ljava/nio/ByteBuffer;)",
+            "Caused by: java.lang.NoSuchMethodError: 'java.util.List java.util.stream.Stream.toList()'",
+        ] {
+            assert_eq!(newer(8, "2021-06-01", log, Guess::Never), [11, 17], "{log}");
+            assert_eq!(newer(11, "2024-06-01", log, Guess::Never), [17, 21], "{log}");
+            assert!(newer(8, "2016-01-01", log, Guess::Once).is_empty(), "{log}");
+        }
+    }
+
+    #[test]
+    fn any_other_failure_gets_at_most_the_usual_one() {
+        let log = "A.java:3: cannot find symbol symbol: method of(java.lang.String) location: class a.B";
+        assert_eq!(newer(8, "2024-06-01", log, Guess::Once), [17]);
+        assert!(newer(8, "2024-06-01", log, Guess::Never).is_empty());
+        assert!(newer(17, "2024-06-01", log, Guess::Once).is_empty());
+        assert!(newer(8, "2019-06-01", log, Guess::Once).is_empty());
+    }
 }

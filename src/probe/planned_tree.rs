@@ -24,7 +24,7 @@ pub struct PlannedTree {
     pub plan: Arc<Plan>,
     /// What runs its tests.
     pub engine: EngineKind,
-    date: Timestamp,
+    pub date: Timestamp,
     /// What has been compiled for each module, by the output folder of its tests.
     bases: RefCell<HashMap<String, Result<Rc<Base>, BuildFailure>>>,
 }

@@ -12,6 +12,8 @@ use crate::model::Recipe;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Timeouts {
     passing: Duration,
+    /// The longest that it has been seen to take without hanging.
+    finishing: Duration,
 }
 
 impl Timeouts {
@@ -25,13 +27,16 @@ impl Timeouts {
     pub const KNOWN_HANG: Duration = Duration::from_secs(3);
 
     pub fn for_passing_time(passing: Duration) -> Self {
-        Self { passing }
+        Self { passing, finishing: passing }
     }
 
-    /// For a test that has only been seen to fail. If it hangs, every probe until the first pass costs the whole limit,
-    /// so that is shorter.
-    pub fn for_failing_test(hangs: bool) -> Self {
-        Self::for_passing_time(Duration::from_secs(if hangs { 1 } else { 7 }))
+    /// For a test that has only been seen to fail: after this time, or else by hanging. If it hangs, every probe until the
+    /// first pass may cost the whole limit, so that is shorter.
+    pub fn for_failing_test(failing: Option<Duration>) -> Self {
+        match failing {
+            Some(finishing) => Self { passing: Duration::from_secs(7), finishing },
+            None => Self { passing: Duration::from_secs(1), finishing: Duration::from_millis(200) },
+        }
     }
 
     pub fn passing_time(self) -> Duration {
@@ -41,6 +46,12 @@ impl Timeouts {
     /// For the many probes of a sweep or a reduction, whose result is confirmed later.
     pub fn search(self) -> Duration {
         Duration::from_secs(3) + 8 * self.passing
+    }
+
+    /// For those probes once the test has hung: how long it may compute without loading a class. An endless loop tends to
+    /// last for many commits.
+    pub fn spin(self) -> Duration {
+        Duration::from_millis(500) + 8 * self.finishing
     }
 
     /// For confirmation. A recipe keeps it, and it is rounded so that mining again gives the same recipe.

@@ -43,26 +43,13 @@ pub fn test_classes(recipe: &Recipe, tree: &Tree, sources: &Sources) -> io::Resu
 
 /// The declared and inherited test methods of each class that has some and is not abstract.
 fn test_methods(index: &TestIndex) -> HashMap<String, BTreeSet<String>> {
-    let classes: Vec<_> = index.files.iter().flat_map(|file| file.source.classes()).collect();
-    let mut by_simple_name = HashMap::<_, Vec<_>>::new();
-    classes.iter().for_each(|entry| by_simple_name.entry(entry.1.name()).or_default().push(entry));
-    let mut found = HashMap::new();
-    for (name, class) in classes.iter().filter(|(_, class)| !class.is_abstract) {
-        let mut methods = BTreeSet::new();
-        let mut pending = vec![class];
-        let mut seen = HashSet::new();
-        while let Some(class) = pending.pop() {
-            methods.extend(class.tests().map(|test| test.name().to_owned()));
-            let bases = class.supertypes.iter().filter(|base| seen.insert(*base));
-            let namesakes = bases.filter_map(|base| by_simple_name.get(&**base));
-            let is_near = |other: &str| java::package_of(other) == java::package_of(name);
-            pending.extend(namesakes.filter_map(|all| Some(&all.iter().max_by_key(|(other, _)| is_near(other))?.1)));
-        }
-        if !methods.is_empty() {
-            found.insert(name.clone(), methods);
-        }
-    }
-    found
+    let classes = index.files.iter().flat_map(|file| file.source.classes()).filter(|(_, class)| !class.is_abstract);
+    let with_methods = classes.map(|(name, _)| {
+        let tests = index.with_bases(&name).into_iter().flat_map(Declaration::tests);
+        let methods: BTreeSet<_> = tests.map(|test| test.name().to_owned()).collect();
+        (name, methods)
+    });
+    with_methods.filter(|(_, methods)| !methods.is_empty()).collect()
 }
 
 /// The classes that the build hands to a test framework, directly or through a suite.
@@ -86,14 +73,15 @@ fn reach<'a>(recipe: &Recipe, index: &'a TestIndex, methods: &HashMap<String, BT
     loop {
         let known_members = members.len();
         for (number, file) in index.files.iter().enumerate() {
-            let runs_nested = file.source.types.iter().any(|class| has(class, &["RunWith"]) || is_suite(class));
+            let runs_nested =
+                file.source.types.iter().any(|class| class.has_annotation(&["RunWith"]) || is_suite(class));
             for (name, class) in file.source.classes() {
                 let outer = name.rsplit_once('$').and_then(|(outer, _)| reached.classes.get(outer));
                 let is_reached = match outer {
                     _ if is_own(&name) => true,
-                    Some(outer) if has(class, &["Nested"]) => !outer.is_abstract,
+                    Some(outer) if class.has_annotation(&["Nested"]) => !outer.is_abstract,
                     Some(_) if runs_nested => true,
-                    _ if has(class, &["Nested"]) => false,
+                    _ if class.has_annotation(&["Nested"]) => false,
                     _ => is_taken(patterns, &name) || !name.contains('$') && members.contains(&number),
                 };
                 if is_reached && reached.classes.insert(name.clone(), class).is_none() && is_suite(class) {
@@ -119,13 +107,9 @@ fn is_taken(patterns: &[FileSet], class: &str) -> bool {
     patterns.is_empty() || patterns.iter().filter(may_take).any(|set| build::has(set, &path))
 }
 
-fn has(class: &Declaration, annotations: &[&str]) -> bool {
-    class.annotations.iter().any(|it| annotations.contains(&it.as_str()))
-}
-
 fn is_suite(class: &Declaration) -> bool {
     let is_suite_method = |member: &Declaration| member.kind == Kind::Method && member.name() == "suite";
-    has(class, &["SuiteClasses", "SelectClasses"]) || class.members.iter().any(is_suite_method)
+    class.has_annotation(&["SuiteClasses", "SelectClasses"]) || class.members.iter().any(is_suite_method)
 }
 
 /// Whether a class that declares no test may still have some. Gradle's patterns take every class, so a mere base class
@@ -137,5 +121,5 @@ fn may_hide_tests(name: &str, class: &Declaration) -> bool {
     let looks_like_test = is_named && (!class.supertypes.is_empty() || methods.any(is_marked));
     !class.is_abstract
         && !class.members.iter().any(Declaration::has_tests_within)
-        && (is_suite(class) || has(class, &["RunWith"]) || looks_like_test)
+        && (is_suite(class) || class.has_annotation(&["RunWith"]) || looks_like_test)
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::{jvm::Jars, model::SourceSet};
 
-pub(super) const LONG_TERM: [u32; 5] = [8, 11, 17, 21, 25];
+pub const LONG_TERM: [u32; 5] = [8, 11, 17, 21, 25];
 const NEWEST_LONG_TERM: u32 = LONG_TERM[LONG_TERM.len() - 1];
 /// The level of a build that declares none.
 pub(super) const DEFAULT_LEVEL: u32 = 8;

@@ -33,7 +33,10 @@ use self::{
     session::{BuildRequest, BuildToolSession, SessionPool, ToolAnswer, ToolJob},
 };
 pub use self::{
-    failure::FailedBuild, jdk::released as jdk_release_date, prebuilt::is_prebuilt_stale, results::BuildToolResult,
+    failure::FailedBuild,
+    jdk::{LONG_TERM as LONG_TERM_JDKS, released as jdk_release_date},
+    prebuilt::is_prebuilt_stale,
+    results::BuildToolResult,
     test_run::BuildToolRun,
 };
 use crate::{

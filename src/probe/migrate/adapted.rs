@@ -72,6 +72,15 @@ impl Adapted {
         Ok(is_changed)
     }
 
+    /// Leaves out the files that have errors, if they are among the `spare` ones.
+    pub fn drop_spare(&mut self, errors: &[CompileError], spare: &HashSet<String>, target: &MigrationTarget) -> bool {
+        let before = self.sources.len();
+        let spare: HashSet<_> = spare.iter().map(|path| self.renames.path(path)).collect();
+        let has_error = |path: &str| errors.iter().any(|it| it.path.as_ref() == Some(&git::join(&target.dir, path)));
+        self.sources.retain(|path, _| !spare.contains(path) || !has_error(path));
+        self.sources.len() < before
+    }
+
     /// Replaces each helper that has errors with the version's own, and adds the helpers which that one names.
     pub fn take_older_helpers(
         &mut self,

@@ -1,14 +1,15 @@
 //! What goes with a test's sources to another version: its resources, its libraries and its JVM's arguments.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, io};
 
 use crate::{
     build::plan::Module,
-    git::{self, Tree},
+    git::{self, File, Tree},
     java,
     model::{ClasspathEntry, FileSet, Jar, Launch, Migration, ResourceSet, SourceSet},
 };
 
+const SERVICES: &str = "META-INF/services";
 /// Libraries that only tests use, even where a careless build gives them to production code.
 const TEST_LIBRARIES: [&str; 5] = ["junit", "testng", "hamcrest", "mockito", "assertj"];
 
@@ -17,6 +18,8 @@ pub(super) struct TestEnvironment {
     pub origin: Module,
     /// The tests' resources, by their paths in the origin's tree.
     resources: Tree,
+    /// The names of the service files among all of them.
+    services: BTreeSet<String>,
 }
 
 impl TestEnvironment {
@@ -35,7 +38,8 @@ impl TestEnvironment {
                 in_any(&origin.tests, path) || git::relative(&origin.dir, path).is_some_and(java::is_test_path);
             belongs && is_data && !is_source && !in_any(&origin.main, path)
         });
-        Self { origin: origin.clone(), resources }
+        let services = resources.iter().filter_map(|(path, _)| service_of(path)).map(str::to_owned).collect();
+        Self { origin: origin.clone(), resources, services }
     }
 
     /// Keeps only the resources that were read or looked for, or that lie in a folder that was.
@@ -65,6 +69,29 @@ impl TestEnvironment {
                 .map(|path| (self.reroot(&path, target), file.clone()))
         });
         placed.filter(|(path, file)| tree.get(path) != Some(file)).collect()
+    }
+
+    /// The target's service files that the origin no longer has, without the providers that are test sources of the
+    /// target and not among `compiled`. A service loader fails on a provider that it cannot load.
+    pub fn services_for(&self, target: &Module, tree: &Tree, compiled: &[String]) -> io::Result<Tree> {
+        let is_left_out = |line: &str| {
+            let file = java::source_file_of(line.split('#').next().unwrap_or(line).trim());
+            let mut paths = target.tests.sources.iter().map(|set| git::join(&set.dir, &file));
+            paths.any(|path| tree.contains(&path) && !compiled.contains(&path))
+        };
+        let mut services = Tree::default();
+        for set in &target.tests.resources {
+            for (path, file) in tree.under(&git::join(&set.files.dir, SERVICES)) {
+                if service_of(path).is_some_and(|service| !self.services.contains(service)) {
+                    let text = String::from_utf8_lossy(&file.read()?).into_owned();
+                    let kept: String = text.split_inclusive('\n').filter(|line| !is_left_out(line)).collect();
+                    if kept != text {
+                        services.insert(&**path, File::of(kept));
+                    }
+                }
+            }
+        }
+        Ok(services)
     }
 
     /// The target's test set, able to compile and run what was written for the origin's.
@@ -121,6 +148,12 @@ impl TestEnvironment {
     fn reroot(&self, path: &str, target: &Module) -> String {
         git::relative(&self.origin.dir, path).map_or(path.to_owned(), |within| git::join(&target.dir, within))
     }
+}
+
+/// The service whose providers a file lists.
+fn service_of(path: &str) -> Option<&str> {
+    let (dir, name) = git::split(path);
+    dir.ends_with(SERVICES).then_some(name)
 }
 
 /// The libraries in `tests` that the target's own build does not give its tests.

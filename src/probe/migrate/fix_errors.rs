@@ -64,7 +64,7 @@ impl ErrorFixer<'_> {
             // A sibling is only here because something shares its name. If it is really called, its loss will show.
             Role::Test => self.tests.iter().all(|test| test.method() != member.name()),
             Role::Helper => member.names.iter().all(|name| !self.needed.contains(&Name::of(name))),
-            Role::Fixture => false,
+            Role::Fixture | Role::Unknown => false,
         }
     }
 }

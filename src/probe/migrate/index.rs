@@ -9,7 +9,7 @@ use std::{
 use crate::{
     build,
     git::{self, File, Tree},
-    java::{self, Declaration, JavaSource, Name, Sources},
+    java::{self, Declaration, JavaSource, Kind, Name, Sources},
     model::{Framework, SourceSet},
 };
 
@@ -43,6 +43,10 @@ impl TestIndex {
                 .types
                 .iter()
                 .for_each(|class| declaring.entry(Name::of(class.name())).or_default().push(files.len()));
+            // The annotations of a package are loaded as a class of this name.
+            if git::split(path).1 == "package-info.java" {
+                declaring.entry(Name::of("package-info")).or_default().push(files.len());
+            }
             files.push(TestFile { path: path.clone(), file: file.clone(), source });
         }
         Ok(Self { files, declaring })
@@ -80,6 +84,33 @@ impl TestIndex {
         })
     }
 
+    /// A class, and all that it extends or implements among the test sources.
+    pub fn with_bases(&self, class: &str) -> Vec<&Declaration> {
+        let own = self.file_of(class).and_then(|file| {
+            let mut classes = self.files[file].source.classes().into_iter();
+            Some((file, classes.find(|(name, _)| name == class)?.1))
+        });
+        let mut found = Vec::from_iter(own);
+        let mut next = 0;
+        while let Some(&(file, class)) = found.get(next) {
+            for base in class.supertypes.iter().filter_map(|name| self.class_named(file, name)) {
+                found.extend(found.iter().all(|(_, known)| !std::ptr::eq(*known, base.1)).then_some(base));
+            }
+            next += 1;
+        }
+        found.into_iter().map(|(_, class)| class).collect()
+    }
+
+    /// What a file means by a simple name: a class of its own, a top-level one, or one within a class that it names.
+    fn class_named(&self, file: usize, name: &str) -> Option<(usize, &Declaration)> {
+        let source = &self.files[file].source;
+        let around = source.names.iter().flat_map(|name| self.resolve(source, name));
+        [file].into_iter().chain(self.resolve(source, Name::of(name))).chain(around).find_map(|file| {
+            let mut classes = self.files[file].source.declarations().filter(|it| it.kind == Kind::Type);
+            Some((file, classes.find(|class| class.name() == name)?))
+        })
+    }
+
     /// The classes that run the tests which a class declares: itself, or if it is abstract, its subclasses.
     pub fn runners(&self, name: &str) -> Vec<String> {
         let classes = self.file_of(name).map(|file| self.files[file].source.classes()).unwrap_or_default();
@@ -103,7 +134,8 @@ impl TestIndex {
         runners
     }
 
-    /// The framework that runs the tests of a class, going by what it and its base classes import.
+    /// The framework that runs the tests of a class, going by what it, its base classes and the project's own
+    /// annotations on them import.
     pub fn framework(&self, class: &str, set: &SourceSet) -> Framework {
         let has = |wanted: &str| set.jars().any(|jar| jar.artifact.ends_with(wanted));
         let mut files: Vec<usize> = self.file_of(class).into_iter().collect();
@@ -119,18 +151,23 @@ impl TestIndex {
                     _ => {}
                 }
             }
-            let names = source.declarations().flat_map(|class| &class.supertypes).map(|name| Name::of(name));
+            let names = source.declarations().flat_map(|it| it.supertypes.iter().chain(&it.annotations));
+            let names = names.map(|name| Name::of(name));
             let bases: Vec<_> =
                 names.flat_map(|name| self.resolve(source, name)).filter(|file| !files.contains(file)).collect();
             files.extend(bases);
             next += 1;
         }
         let spells = |word| files.iter().any(|&file| self.files[file].source.names.contains(Name::of(word)));
+        let is_annotated =
+            || self.with_bases(class).iter().flat_map(|it| it.possible_tests()).any(|it| !it.annotations.is_empty());
         match set.jars().find(|jar| jar.artifact.starts_with("junit:junit")) {
             _ if spells("jupiter") && !spells("TestCase") => Framework::Junit5,
             _ if spells("testng") && !spells("TestCase") => Framework::TestNg,
             Some(jar) if jar.version.starts_with('3') => Framework::Junit3,
             None if has(":junit-platform-launcher") => Framework::Junit5,
+            // Only the JUnit Platform finds tests by the annotations of other libraries.
+            Some(_) if has(":junit-platform-launcher") && !spells("junit") && is_annotated() => Framework::Junit5,
             None if has(":testng") => Framework::TestNg,
             _ => Framework::Junit4,
         }

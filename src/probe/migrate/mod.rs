@@ -72,6 +72,8 @@ pub struct TestMigrator {
     home: String,
     cut: Adapted,
     needed: HashSet<Name>,
+    /// The sources of `cut` that the tests do not name.
+    spare: HashSet<String>,
     environment: TestEnvironment,
     origin_classes: Upstream,
     last: Option<(Adapted, Arc<Compiled>)>,
@@ -103,6 +105,7 @@ impl TestMigrator {
                 sources: files().map(|(file, cut)| (file.relative_path(), cut)).collect(),
                 ..Adapted::default()
             },
+            spare: cut.spare.iter().map(|&number| index.files[number].relative_path()).collect(),
             needed: cut.needed,
             environment: TestEnvironment::new(module, &origin.tree),
             origin_classes: base.upstream(&module.tests),
@@ -165,7 +168,7 @@ impl TestMigrator {
         let mut tried_renames = false;
         let mut rounds = 0;
         loop {
-            let (migrated, recipe) = self.lay_out(&adapted, &target);
+            let (migrated, recipe) = self.lay_out(&adapted, &target)?;
             let neighbour = neighbour.take();
             let failure = match executor.prepare_from(&base, &migrated, recipe.clone(), neighbour.as_deref(), control) {
                 Ok(prepared) => {
@@ -184,6 +187,7 @@ impl TestMigrator {
                 && rounds < MAX_ROUNDS
                 && (!mem::replace(&mut tried_renames, true)
                     && adapted.rename(&self.origin_classes, &upstream, parsed)?
+                    || adapted.drop_spare(&failure.errors, &self.spare, &target)
                     || adapted.fix_errors(&failure.errors, &self.tests, &self.needed, &target)?
                     || adapted.take_older_helpers(&failure.errors, &self.tests, &target)?);
             if !goes_on {
@@ -215,11 +219,12 @@ impl TestMigrator {
         Ok(with_code.max_by_key(|module| build::sources(&module.main, &planned.tree).filter(is_spelled).iter().count()))
     }
 
-    fn lay_out(&self, adapted: &Adapted, target: &MigrationTarget) -> (Tree, Recipe) {
+    fn lay_out(&self, adapted: &Adapted, target: &MigrationTarget) -> io::Result<(Tree, Recipe)> {
         let mut migrated =
             self.environment.resources_for(target.module, &target.planned.tree, |path| adapted.renames.path(path));
         let test_files: Vec<_> = adapted.sources.keys().map(|path| git::join(&target.dir, path)).collect();
         test_files.iter().zip(adapted.sources.values()).for_each(|(path, file)| migrated.insert(&**path, file.clone()));
+        migrated.overlay(&self.environment.services_for(target.module, &target.planned.tree, &test_files)?);
         let recipe = Recipe {
             tests: self.environment.tests_for(target.module),
             test_files,
@@ -231,7 +236,7 @@ impl TestMigrator {
             launch: self.environment.launch_for(target.module),
             ..target.planned.recipe(target.module, self.framework)
         };
-        (migrated, recipe)
+        Ok((migrated, recipe))
     }
 
     fn migrations(

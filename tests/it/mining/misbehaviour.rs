@@ -183,6 +183,23 @@ fn greed_is_contained_and_the_next_probe_is_unaffected() {
 }
 
 #[test]
+fn a_spin_limit_ends_a_loop_and_not_a_test_that_waits() {
+    let mut project = Project::maven(Framework::Junit4);
+    // The loop ends by itself well before the time limit, so only the spin limit can make it a hang.
+    let spins = "for (long end = System.nanoTime() + 30_000_000_000L; System.nanoTime() < end;) {}";
+    let commit = project.test("OddTest", &[("spins", spins), ("waits", "Thread.sleep(1000);")]).commit("Start");
+    let mut executor = executor();
+    let planned = planned(&executor, &project, commit);
+    let spec = RunSpec { spin_limit: Some(Duration::from_millis(300)), ..RunSpec::resident(Duration::from_secs(120)) };
+    for (method, verdict) in [("waits", Verdict::Pass), ("spins", Verdict::Hang)] {
+        let test = format!("OddTest#{method}");
+        let migrated = migrator(&mut executor, &planned, &test).migrate(&mut executor, &planned, &Control::silent());
+        let runs = executor.run(&migrated.unwrap().prepared, &[&format!("demo.{test}")], &spec, &Control::silent());
+        assert_eq!(runs.unwrap()[0].verdict, verdict);
+    }
+}
+
+#[test]
 fn a_hang_is_kept_with_its_thread_dump() {
     let mut project = Project::maven(Framework::Junit4);
     let wc = project.class("Gate", "static void pass() throws Exception { Thread.yield(); }").commit("Add");

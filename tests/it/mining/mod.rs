@@ -2,6 +2,7 @@
 
 mod calendar;
 mod commands;
+mod conventions;
 mod coverage;
 mod exactness;
 mod frameworks;

@@ -25,6 +25,8 @@ final class TestRun implements Driver.Results {
     final ThreadGroup threads = new ThreadGroup("main");
     /** Null unless the run is recorded. */
     Observer observer;
+    /** Unless it is 0, the test has hung once it has {@linkplain SpinWatch spun} for this long. */
+    long spinLimitMillis;
 
     private final String className;
     private final List<String> methods;
@@ -70,14 +72,15 @@ final class TestRun implements Driver.Results {
         thread.setContextClassLoader(loader);
         long start = System.nanoTime();
         thread.start();
-        long left = limitMillis;
+        boolean spins = spinLimitMillis > 0 && SpinWatch.spins(thread, threads, spinLimitMillis, limitMillis);
+        long left = spins ? 0 : Math.max(1, limitMillis - (System.nanoTime() - start) / 1_000_000);
         while (left > 0) {
             thread.join(left);
             left = thread.isAlive() && host != null ? host.extension() : 0;
         }
         millis = (System.nanoTime() - start) / 1_000_000;
         if (thread.isAlive()) {
-            hang(limitMillis);
+            hang(Math.min(millis, limitMillis));
         }
     }
 
@@ -88,7 +91,7 @@ final class TestRun implements Driver.Results {
             framework.run(type, methods, variant, this);
         } catch (OutOfMemoryError | ExceptionInInitializerError e) {
             failed(null, null, e);
-        } catch (Exception | LinkageError e) {
+        } catch (Exception | LinkageError | java.util.ServiceConfigurationError e) {
             refused("the framework could not run the class: " + e);
         }
     }

@@ -18,6 +18,9 @@ public final class Junit4Driver implements Driver {
     /** {@code method(pkg.Class)}, where a runner may put the case, in brackets or not, after the method. */
     private static final Pattern NAME =
             Pattern.compile("(\\p{javaJavaIdentifierPart}+)(?:\\[(.*)\\]|(.+))?\\([^()]*\\)", Pattern.DOTALL);
+    /** {@code [case] values (method)(pkg.Class)}, as the first versions of JUnitParams write it. */
+    private static final Pattern CASE_FIRST =
+            Pattern.compile("\\[(\\d+)\\] .*\\((\\p{javaJavaIdentifierPart}+)\\)\\([^()]*\\)", Pattern.DOTALL);
 
     @Override
     public void run(Class<?> type, List<String> methods, String variant, Results results) {
@@ -29,11 +32,16 @@ public final class Junit4Driver implements Driver {
 
     private static String methodOf(Description test) {
         Matcher name = NAME.matcher(test.getDisplayName());
-        return name.matches() ? name.group(1) : null;
+        Matcher caseFirst = CASE_FIRST.matcher(test.getDisplayName());
+        return name.matches() ? name.group(1) : caseFirst.matches() ? caseFirst.group(2) : null;
     }
 
     private static String variantOf(Description test) {
         Matcher name = NAME.matcher(test.getDisplayName());
+        Matcher caseFirst = CASE_FIRST.matcher(test.getDisplayName());
+        if (caseFirst.matches()) {
+            return caseFirst.group(1);
+        }
         String variant = !name.matches() ? null : name.group(2) == null ? name.group(3) : name.group(2);
         return variant == null ? null : variant.replaceAll("\\p{Cc}", " ");
     }
@@ -54,7 +62,9 @@ public final class Junit4Driver implements Driver {
                     return true;
                 }
             }
-            return methods.contains(methodOf(test)) && (variant == null || variant.equals(variantOf(test)));
+            // Some runners ask about a method as a whole, and then run all its cases.
+            return methods.contains(methodOf(test))
+                    && (variant == null || variantOf(test) == null || variant.equals(variantOf(test)));
         }
 
         @Override

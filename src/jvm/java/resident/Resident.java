@@ -77,6 +77,7 @@ public final class Resident {
         }
         TestRun run = new TestRun(Wire.value(request, "--test"));
         run.observer = recording;
+        run.spinLimitMillis = Long.parseLong(Wire.value(request, "--spin-limit"));
         run.execute(Wire.value(request, "--driver"), loader, Long.parseLong(Wire.value(request, "--limit")), host);
         boolean isPolluted = run.hung() || leftThreads(run.threads) || !before.equals(globalState());
         Json recorded = recording == null ? null : recording.finish();
