@@ -9,6 +9,7 @@ mod cold;
 mod critical;
 mod datasets;
 mod finds;
+mod fixes;
 mod generate;
 mod judge;
 mod load;
@@ -63,6 +64,7 @@ enum Benchmark {
     Bisect(bisect::Bisect),
     Scale(scale::Scale),
     Builds(builds::Builds),
+    Fixes(fixes::FixTests),
     Replay(replay::Replay),
     Critical(critical::Critical),
     Tags(tags::Tags),
@@ -119,6 +121,7 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Bisect(it) => it.run(&context),
         Benchmark::Scale(it) => it.run(&context),
         Benchmark::Builds(it) => it.run(&context),
+        Benchmark::Fixes(it) => it.run(&context),
         Benchmark::Replay(it) => it.run(&context),
         Benchmark::Critical(it) => it.run(&context),
         Benchmark::Tags(it) => it.run(&context),
