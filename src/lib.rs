@@ -38,6 +38,8 @@ pub mod workspace;
 
 pub mod critical;
 
+pub mod doubts;
+
 pub mod tags;
 
 pub mod suite;

@@ -93,14 +93,15 @@ impl Critical {
             let (reduction, cost) =
                 Cost::of(|| Ok(subject.reduce(method, budget, &mut Executor::new(&engine)?, &control)?))?;
             let (lines, finished) = (reduction.critical.lines, reduction.critical.minimal);
-            Ok((reduction.clone(), Timed { lines, probes: reduction.steps.len(), finished, cost }))
+            Ok((reduction.clone(), Timed { lines, probes: reduction.probe_count() as usize, finished, cost }))
         };
         let (project, id, published_lines) = (record.project.clone(), record.id, row.ric_minimal_lines);
         let mut case = Case { project, id, published_lines, ours: Err(String::new()), is_sound: None, baseline: None };
         match reduce(Method::default(), DEFAULT_BUDGET) {
             Err(error) => case.ours = Err(error.to_string()),
             Ok((_, timed)) if self.baseline => {
-                let ddmin = Method { algorithm: Algorithm::Ddmin, granularity: None, engine: EngineChoice::BuildTool };
+                let ddmin =
+                    Method { algorithm: Algorithm::Ddmin, engine: EngineChoice::BuildTool, ..Method::default() };
                 case.ours = Ok(timed);
                 case.baseline =
                     reduce(ddmin, CUT_OFF).inspect_err(|error| eprintln!("{id}: {error}")).ok().map(|it| it.1);

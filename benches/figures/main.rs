@@ -8,6 +8,7 @@ mod cases;
 mod cold;
 mod critical;
 mod datasets;
+mod doubts;
 mod finds;
 mod fixes;
 mod generate;
@@ -67,6 +68,7 @@ enum Benchmark {
     Fixes(fixes::FixTests),
     Replay(replay::Replay),
     Critical(critical::Critical),
+    Doubts(doubts::Doubts),
     Tags(tags::Tags),
     Selection(selection::Selection),
     Search(search::Search),
@@ -124,6 +126,7 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Fixes(it) => it.run(&context),
         Benchmark::Replay(it) => it.run(&context),
         Benchmark::Critical(it) => it.run(&context),
+        Benchmark::Doubts(it) => it.run(&context),
         Benchmark::Tags(it) => it.run(&context),
         Benchmark::Selection(it) => it.run(&context),
         Benchmark::Search(it) => it.run(&context),

@@ -168,7 +168,7 @@ impl Words {
             paths: (0..files).map(|_| format!("src/main/java/org/example/{}.java", self.class())).collect(),
         });
         let exception = format!("org.example.{}Exception", self.words[self.random.usize(..40)]);
-        let fail = Verdict::Fail { signature: Signature { exception, message: self.text(10), frame: None } };
+        let fail = Verdict::Fail { signature: Signature { exception, message: self.text(10), ..Signature::default() } };
         let start = self.random.i64(1_200_000_000..1_700_000_000);
         let date = |version| jiff::Timestamp::from_second(start + version as i64 * 1_000_000).unwrap_or_default();
         Record {

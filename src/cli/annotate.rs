@@ -4,14 +4,14 @@ use clap::Args;
 
 use super::{Answer, CliError, Context};
 use crate::{
-    model::{Annotation, Effect, LineChange, Lines, OnChange, Remark, Side},
+    model::{Annotation, Doubt, Effect, LineChange, Lines, OnChange, Remark, Side},
     service::{
         annotations::{self, CheckRequest},
         regressions,
     },
 };
 
-/// Correct a regression's critical changes or tags, comment on it, or withdraw it; with no option, list annotations
+/// Correct a regression's critical changes, tags or doubts, comment on it, or withdraw it; with no option, list annotations
 ///
 /// LINES is FILE:12 or FILE:12-15 for lines that the change adds, FILE:old:12-15 for lines that it removes, or FILE for
 /// all of them. The end of a path is enough.
@@ -45,6 +45,12 @@ pub struct AnnotateArgs {
     /// Remove a tag, whatever the evidence for it
     #[arg(long, value_name = "TAG")]
     dispute: Vec<String>,
+    /// Raise a doubt, whatever the checks found
+    #[arg(long, value_enum, ignore_case = true, value_name = "DOUBT")]
+    doubt: Vec<Doubt>,
+    /// Dismiss a doubt, whatever the checks found
+    #[arg(long, value_enum, ignore_case = true, value_name = "DOUBT")]
+    dismiss: Vec<Doubt>,
     /// Add a searchable comment
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     comment: Option<String>,
@@ -69,6 +75,8 @@ impl AnnotateArgs {
         remarks.extend(on(self.add).map(Remark::AddChange));
         remarks.extend(self.dispute.into_iter().map(|tag| Remark::DisputeTag { tag }));
         remarks.extend(self.tag.into_iter().map(|tag| Remark::AddTag { tag }));
+        remarks.extend(self.dismiss.into_iter().map(|doubt| Remark::DismissDoubt { doubt }));
+        remarks.extend(self.doubt.into_iter().map(|doubt| Remark::AddDoubt { doubt }));
         remarks.extend(self.comment.map(|text| Remark::Comment { text }));
         remarks.extend(self.withdraw.map(|reason| Remark::Withdraw { reason }));
         remarks.extend(self.reinstate.then_some(Remark::Reinstate));

@@ -18,7 +18,7 @@ use crate::{
     service::{
         analysis,
         critical_changes::{self, CriticalRequest},
-        regressions, tagging,
+        regressions,
     },
 };
 
@@ -47,6 +47,9 @@ pub struct CriticalArgs {
     /// Spend at most this long on a change [default: 10m]
     #[arg(long, value_name = "TIME", value_parser = crate::mine::limits::budget)]
     budget: Option<Duration>,
+    /// Make at most this many probes [default: 2000, but no limit for ddmin and probdd]
+    #[arg(long, value_name = "N", conflicts_with_all = ["edited", "all"])]
+    max_probes: Option<u32>,
     /// Search even if a minimal result is stored
     #[arg(long)]
     again: bool,
@@ -56,7 +59,7 @@ pub struct CriticalArgs {
     /// Write the patch to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Compute both changes of every verified regression that lacks them, and recompute all tags
+    /// Compute both changes of every verified regression that lacks them, and check it
     #[arg(long, conflicts_with_all = ["of", "algorithm", "granularity", "engine", "again", "edited", "output"])]
     all: bool,
 }
@@ -64,11 +67,10 @@ pub struct CriticalArgs {
 impl CriticalArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let Context { service, control, .. } = context;
-        let Self { of, algorithm, granularity, engine, again, .. } = self;
+        let Self { of, algorithm, granularity, engine, max_probes, again, .. } = self;
         let text = self.id.unwrap_or_default();
         let budget = self.budget.unwrap_or(DEFAULT_BUDGET);
         if self.all {
-            tagging::retag_all(service, &text, control)?;
             let analysed = analysis::analyse_all(service, &text, budget, control)?;
             context.print(&json!({ "analysed": analysed }), || format!("Regressions analysed: {}.", analysed.len()))?;
             return Ok(Answer::Yes);
@@ -79,7 +81,7 @@ impl CriticalArgs {
             let edited = critical_changes::edited(service, regression, of, control)?;
             (json!(edited), edited.patch, format!("The critical change of {of}, as edited:\n{}", list(&edited.changes)))
         } else {
-            let method = Method { algorithm, granularity, engine };
+            let method = Method { algorithm, granularity, engine, max_probes };
             let reduction =
                 critical_changes::reduce(service, &CriticalRequest { regression, of, method, budget, again }, control)?;
             (json!(reduction), reduction.patch.clone(), describe(&reduction))
@@ -100,7 +102,7 @@ impl CriticalArgs {
 }
 
 fn describe(reduction: &Reduction) -> String {
-    let Reduction { of, base, critical, whole_lines, steps, .. } = reduction;
+    let Reduction { of, base, critical, whole_lines, .. } = reduction;
     let does = if *of == Side::Ric { "break" } else { "fix" };
     let ending = if critical.minimal {
         "No single change can be removed"
@@ -112,7 +114,7 @@ fn describe(reduction: &Reduction) -> String {
         critical.lines,
         of.base(),
         base.short(),
-        steps.len(),
+        reduction.probe_count(),
         list(&critical.changes)
     )
 }

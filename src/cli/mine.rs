@@ -1,12 +1,19 @@
 //! `regminer mine`
 
-use std::{fmt::Write, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fmt::Write,
+    num::NonZeroUsize,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use clap::Args;
 use jiff::Timestamp;
 
 use super::{
     Answer, CliError, Context,
+    check::{self, CheckAfterwards},
     cluster::DispatchArgs,
     model::{GenerationArgs, ModelOptions},
     options::jobs,
@@ -14,12 +21,14 @@ use super::{
 };
 use crate::{
     build::plan::BuildTool,
+    critical::DEFAULT_BUDGET,
     mine::{Options, Synthesis, Written, limits},
-    model::{DropReason, spelling},
+    model::{Control, DropReason, spelling},
     probe::EngineChoice,
     reproduce::{GenerationOptions, Replies, Tracker},
     service::{
-        analysis,
+        Service,
+        analysis::{Batch, Redo},
         campaign::{Campaign, Mined, SourceState},
         lists,
         sources::SAMPLE,
@@ -30,6 +39,7 @@ use crate::{
 /// Find the regressions in Git histories
 ///
 /// Results are stored as they arrive. After Ctrl-C or new commits, the same command does only the remaining work.
+/// Once mining is done, each regression is checked, as by `regminer check`.
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  regminer mine ../my-project\n  regminer mine owner/name --since 2020-01-01 --budget 30m --quick\n  \
@@ -85,9 +95,11 @@ pub struct MineArgs {
     /// The build to use where a commit has both
     #[arg(long, value_enum, ignore_case = true, default_value_t, value_name = "TOOL")]
     build: BuildTool,
-    /// Afterwards, compute the critical changes of what was found; a running server does so by itself
+    /// Check what was found and compute its critical changes, even beyond a budget, and on a cluster's workers
     #[arg(long)]
     critical: bool,
+    #[command(flatten)]
+    check: CheckAfterwards,
     /// Mine the built-in sample
     #[arg(long, conflicts_with_all = ["sources", "list", "fix", "fixes", "engine", "synthesize"])]
     sample: bool,
@@ -157,22 +169,33 @@ impl MineArgs {
         if self.dispatch.cluster.is_some() {
             return self.dispatch.run(targets, bad_rows, self.critical, context);
         }
+        let start = Instant::now();
+        let for_all_sources = budget.map(|budget| budget.saturating_mul(targets.len() as u32));
         let mut mined = Campaign::mine(service, targets, self.total_budget, control)?;
         bad_rows.into_iter().for_each(|row| mined.add_bad_row(row.place, row.error.into()));
-        let mut executor = None;
-        for record in mined.regressions.iter_mut().filter(|_| self.critical) {
-            match analysis::analyse(service, record.id, crate::critical::DEFAULT_BUDGET, &mut executor, control) {
-                Ok(analysed) => *record = analysed.record,
-                Err(error) => {
-                    control.check()?;
-                    mined.warnings.push(format!("the critical changes of {} were not computed: {error}", record.id));
-                    mined.errors.push(error);
-                }
-            }
+        if self.critical || !self.check.no_check {
+            let allowed = self.total_budget.into_iter().chain(for_all_sources).min().filter(|_| !self.critical);
+            let left = allowed.map_or(Duration::MAX, |allowed| allowed.saturating_sub(start.elapsed()));
+            check_found(service, &mut mined, jobs, &control.with_budget(left));
+            control.check()?;
         }
         mined.warnings.iter().for_each(|warning| control.note(format!("Warning: {warning}")));
         context.print(&mined, || summary(&mined))?;
         CliError::of_sources(mined.errors).map_or(Ok(Answer::Yes), Err)
+    }
+}
+
+/// Checks the regressions that this run or an earlier one left unchecked, oldest fix first.
+fn check_found(service: &Service, mined: &mut Mined, jobs: usize, control: &Control) {
+    let unchecked = mined.regressions.iter().rev().filter(|record| !record.is_checked());
+    let ids: Vec<_> = unchecked.map(|record| record.id).collect();
+    let done = Batch { budget: DEFAULT_BUDGET, jobs, redo: Redo::Nothing }.run(service, &ids, control);
+    for record in done.records {
+        mined.regressions.iter_mut().filter(|it| it.id == record.id).for_each(|it| it.clone_from(&record));
+    }
+    for (id, error) in done.errors {
+        mined.warnings.push(format!("{id} was not checked: {error}"));
+        mined.errors.push(error);
     }
 }
 
@@ -188,6 +211,9 @@ fn summary(mined: &Mined) -> String {
             record.rfc.short(),
             record.title()
         );
+    }
+    if mined.regressions.iter().any(|record| record.checks.is_some()) {
+        text += &check::counts(&mined.regressions);
     }
     (text + &funnel_text(&mined.funnel) + &sources_text(mined)).trim_start_matches('\n').to_owned()
 }

@@ -3,6 +3,7 @@
 mod annotate;
 mod backup;
 mod bisect;
+mod check;
 mod checkout;
 mod cluster;
 mod completions;
@@ -48,6 +49,9 @@ macro_rules! commands {
 
         impl Command {
             fn run(self, context: &Context) -> Result<Answer, CliError> {
+                if self.gives_tags() {
+                    crate::service::tagging::follow_rules(&context.service, &context.control)?;
+                }
                 match self {
                     $(Self::$name(command) => command.run(context),)*
                 }
@@ -66,6 +70,7 @@ commands! {
     Search(search::SearchArgs),
     Show(show::ShowArgs),
     Run(run::RunArgs),
+    Check(check::CheckArgs),
     Critical(critical::CriticalArgs),
     Pack(pack::PackArgs),
     Import(import::ImportArgs),
@@ -83,6 +88,14 @@ commands! {
     Backup(backup::BackupArgs),
     Restore(backup::RestoreArgs),
     Completions(completions::CompletionsArgs),
+}
+
+impl Command {
+    /// Whether it prints, exports or filters by stored tags. A server brings them up to date in the background.
+    fn gives_tags(&self) -> bool {
+        use Command::{Annotate, Check, Critical, Dump, Pack, Search, Show, Snapshot};
+        matches!(self, Search(_) | Show(_) | Check(_) | Critical(_) | Pack(_) | Dump(_) | Annotate(_) | Snapshot(_))
+    }
 }
 
 /// Mines replicable regressions from the Git histories of Java projects

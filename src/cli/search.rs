@@ -9,7 +9,7 @@ use clap::{
 
 use super::{Answer, CliError, Context, text::printable};
 use crate::{
-    model::{Record, spelling},
+    model::{Quality, Record, spelling},
     service::regressions::{self, LongSearchResults, parse_query},
     store::search::{SearchRequest, Snippet, Sort},
 };
@@ -23,9 +23,9 @@ const SCREENFUL: usize = 20;
   regminer search 'date:>=2020 NOT mark:flaky' --sort oldest --json
   regminer search \"$(head -20 trace.txt)\"
 
-Filters: project: tag: exception: verdict: status: mark: flaky: exact: date: introduced: days: jdk:
-         critical: critical-fix: analysed: id: commit: wc: ric: buggy: rfc: similar: snapshot: withdrawn:
-         message: test: path: diff: failure: comment:")]
+Filters: quality: doubt: project: tag: exception: verdict: status: mark: flaky: exact: date: introduced: days: jdk:
+         critical: critical-fix: analysed: checked: examined: id: commit: wc: ric: buggy: rfc: similar: snapshot:
+         withdrawn: message: test: path: diff: failure: comment:")]
 pub struct SearchArgs {
     /// Words, "phrases", AND, OR, NOT, filters, a hash or a stack trace [default: all regressions]
     query: Vec<String>,
@@ -85,7 +85,9 @@ impl SearchArgs {
 }
 
 fn describe(record: &Record, snippet: Option<&Snippet>) -> String {
-    let labels: Vec<String> = record.tags.iter().cloned().chain(record.marks.iter().map(spelling)).collect();
+    let mut labels = Vec::from_iter((record.quality == Quality::Core).then(|| spelling(&record.quality)));
+    labels.extend(record.doubts.iter().map(|doubt| format!("doubt:{doubt}")));
+    labels.extend(record.tags.iter().cloned().chain(record.marks.iter().map(spelling)));
     let labels = if labels.is_empty() { String::new() } else { format!("  [{}]", labels.join(", ")) };
     let date = record.day_fixed();
     let mut text = format!("{}  {date}  {}  {}{labels}\n", record.id, record.project, record.title());

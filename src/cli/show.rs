@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::{Answer, CliError, Context};
 use crate::{
-    model::{Record, Timeline, Version, spelling},
+    model::{Finding, Record, Timeline, Version, spelling},
     service::regressions,
 };
 
@@ -42,19 +42,27 @@ fn describe(record: &Record, withdrawal: Option<&str>) -> String {
     rows("project", vec![record.project.clone()]);
     rows("module", vec![record.module.clone()]);
     rows("status", [spelling(&record.status)].into_iter().chain(record.status_reason.clone()).collect());
+    rows("quality", vec![spelling(&record.quality)]);
+    rows("doubts", vec![strings(&record.doubts).join(", ")]);
+    rows("checks", record.checks.iter().flat_map(|checks| &checks.findings).map(|it| finding(it, record)).collect());
     rows("withdrawn", strings(withdrawal.as_slice()));
     rows("tests", strings(&record.tests));
     for version in Version::ALL {
         let [commit, date, jdk] = record.shown(version);
-        rows(version.name(), vec![format!("{commit}  {date}  JDK {jdk}  {}", record.verdicts[version])]);
+        let verdict = &record.verdicts[version];
+        rows(version.name(), vec![format!("{commit}  {date}  JDK {jdk}  {verdict}")]);
+        rows("", verdict.signature().map_or(Vec::new(), |signature| strings(&signature.causes)));
     }
+    rows("failure", Vec::from_iter(record.failure_since.map(|it| format!("as at buggy since {}", it.short()))));
+    rows("lived", Vec::from_iter(record.days_lived().map(|days| format!("{days} days"))));
     if !record.ric_exact {
         rows("ric may be", record.ric_candidates.iter().map(|commit| commit.short()).collect());
     }
     for (name, change) in [("broken by", &record.inducing), ("fixed by", &record.fixing)] {
         rows(name, change.subject().map(str::to_owned).into_iter().chain(change.paths.clone()).collect());
     }
-    rows("tags", vec![record.tags.join(", ")]);
+    let no_tags = if record.is_examined() { "none" } else { "not examined" };
+    rows("tags", vec![if record.tags.is_empty() { no_tags.into() } else { record.tags.join(", ") }]);
     let clues = record
         .evidence
         .iter()
@@ -63,10 +71,19 @@ fn describe(record: &Record, withdrawal: Option<&str>) -> String {
     for (name, critical) in [("breaks it", &record.critical.ric), ("fixes it", &record.critical.rfc)] {
         rows(name, critical.as_ref().map_or(Vec::new(), |critical| strings(&critical.changes)));
     }
+    rows("at buggy", record.faulty_lines.iter().map(|lines| format!("{lines} ({})", lines.reason())).collect());
     rows("marks", vec![record.marks.iter().map(spelling).collect::<Vec<_>>().join(", ")]);
     rows("repairs", strings(&record.repairs));
     rows("migrations", strings(&record.migrations));
     text + &format!("\nTo rerun it: regminer run {}", record.id)
+}
+
+fn finding(finding: &Finding, record: &Record) -> String {
+    match finding.doubt() {
+        None => finding.to_string(),
+        Some(doubt) if record.doubts.contains(&doubt) => format!("{doubt}: {finding}"),
+        Some(doubt) => format!("{doubt}, dismissed: {finding}"),
+    }
 }
 
 fn strings(values: &[impl ToString]) -> Vec<String> {

@@ -16,7 +16,8 @@ use crate::{
     model::{CancelOnDrop, CandidateReport, CommitId, Control, Event, MiningProgress, RegressionId},
     probe::{Executor, ProbeError},
     service::{
-        Service, analysis,
+        Service,
+        analysis::{Batch, Redo},
         campaign::{Campaign, Mined},
         disk::free_bytes,
         doctor::ENOUGH_BYTES,
@@ -196,7 +197,8 @@ impl Uploader<'_> {
     fn upload_candidate(&mut self, report: &CandidateReport, control: &Control) -> Result<(), ClusterError> {
         for id in report.regressions().collect::<HashSet<_>>() {
             if self.analyses {
-                analysis::analyse(&self.scratch, id, crate::critical::DEFAULT_BUDGET, &mut self.executor, control)?;
+                let batch = Batch { budget: crate::critical::DEFAULT_BUDGET, jobs: 1, redo: Redo::Nothing };
+                batch.analyse(&self.scratch, id, &mut self.executor, control)?;
             }
             self.dataset.import(&packages::scratch_package(&self.scratch, id, control)?.file)?;
         }

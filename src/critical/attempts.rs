@@ -3,11 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{Units, change::SplitDiff};
-use crate::{
-    jvm::CompileError,
-    model::{Effect, Step},
-    probe::ProbeError,
-};
+use crate::{jvm::CompileError, model::Effect, probe::ProbeError};
 
 #[derive(Debug, Clone)]
 pub(super) struct Judgement {
@@ -52,10 +48,4 @@ impl<'a> Attempts<'a> {
     pub fn reproduces(&mut self, kept: &Units) -> Result<bool, ProbeError> {
         Ok(self.attempt(kept)?.effect == Effect::Reproduces)
     }
-}
-
-pub(super) fn step(kept: &Units, effect: Effect) -> Step {
-    let kept = Vec::from_iter(kept.iter().map(|unit| *unit as u32));
-    let stretches = kept.chunk_by(|left, right| left + 1 == *right);
-    Step { kept: stretches.map(|units| [units[0], units[0] + units.len() as u32]).collect(), effect }
 }

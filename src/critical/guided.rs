@@ -1,7 +1,12 @@
 //! The default algorithm. It starts from what the test ran, and takes away ever smaller groups of units. Where the
 //! rest does not compile, the errors tell what has to stay after all, or has to go too.
 
-use super::{Units, attempts::Attempts, change::SplitDiff};
+use super::{
+    Units,
+    attempts::Attempts,
+    change::SplitDiff,
+    replacement::{Replacement, replacements},
+};
 use crate::{
     model::{Effect, Granularity},
     probe::ProbeError,
@@ -22,50 +27,78 @@ enum Completion {
 }
 
 /// `starts` are guesses at the units that matter, the boldest first.
+///
+/// If the result removes statements without those that the change puts in their place, the search is repeated with
+/// these replacements kept whole.
 pub(super) fn reduce(attempts: &mut Attempts, starts: &[Units], finest: Granularity) -> Result<(), ProbeError> {
     let change = attempts.change;
-    let search = GuidedSearch { change, finest, atoms: change.groups(&change.all(), finest) };
-    for start in starts {
-        if search.attempt(attempts, start.clone(), Completion::Keep)? {
-            break;
-        }
+    let mut search = GuidedSearch::new(change, finest, Vec::new());
+    search.run(attempts, starts)?;
+    let mut open = if finest == Granularity::Statements { replacements(change) } else { Vec::new() };
+    while open.iter().any(|it| it.only_deletes(&attempts.best)) {
+        let earlier = std::mem::replace(&mut attempts.best, change.all());
+        search.whole.extend(open.extract_if(.., |it| it.only_deletes(&earlier)));
+        let starts = [std::slice::from_ref(&earlier), starts].concat();
+        search.run(attempts, &starts).inspect_err(|_| attempts.best = earlier)?;
     }
-    for level in LEVELS.into_iter().filter(|level| *level <= finest) {
-        search.halve(attempts, level)?;
-    }
-    search.polish(attempts)
+    Ok(())
 }
 
-/// The single changes of a result: its smallest groups, and each stretch of lines that is listed as one change.
-pub(super) fn singles(change: &SplitDiff, kept: &Units, finest: Granularity) -> Vec<Units> {
-    let mut singles = change.groups(kept, finest);
-    if finest == Granularity::Statements {
-        singles.extend(change.changes(kept).into_iter().map(|(_, units)| units).filter(|units| units.len() > 1));
-    }
-    singles
-}
-
-/// Without `gone`, and without what lies within it.
-pub(super) fn without(change: &SplitDiff, kept: &Units, gone: &Units) -> Units {
-    let mut kept = kept - gone;
-    loop {
-        let is_orphan = |unit: &usize| change.units[*unit].requires.iter().any(|required| !kept.contains(required));
-        let orphans: Units = kept.iter().copied().filter(is_orphan).collect();
-        if orphans.is_empty() {
-            return kept;
-        }
-        kept = &kept - &orphans;
-    }
-}
-
-struct GuidedSearch<'a> {
+pub(super) struct GuidedSearch<'a> {
     change: &'a SplitDiff,
     finest: Granularity,
     /// The groups that are never split.
     atoms: Vec<Units>,
+    /// The replacements of which nothing is removed unless all is added.
+    whole: Vec<Replacement>,
 }
 
-impl GuidedSearch<'_> {
+impl<'a> GuidedSearch<'a> {
+    pub fn new(change: &'a SplitDiff, finest: Granularity, whole: Vec<Replacement>) -> Self {
+        Self { change, finest, atoms: change.groups(&change.all(), finest), whole }
+    }
+
+    fn run(&self, attempts: &mut Attempts, starts: &[Units]) -> Result<(), ProbeError> {
+        for start in starts {
+            if self.attempt(attempts, start.clone(), Completion::Keep)? {
+                break;
+            }
+        }
+        for level in LEVELS.into_iter().filter(|level| *level <= self.finest) {
+            self.halve(attempts, level)?;
+        }
+        self.polish(attempts)
+    }
+
+    /// The single changes of a result: its smallest groups, and each stretch of lines that is listed as one change.
+    pub fn singles(&self, kept: &Units) -> Vec<Units> {
+        let mut singles = self.change.groups(kept, self.finest);
+        if self.finest == Granularity::Statements {
+            let stretches = self.change.changes(kept).into_iter().map(|(_, units)| units);
+            singles.extend(stretches.filter(|units| units.len() > 1));
+        }
+        singles
+    }
+
+    /// The units without which this one is never applied.
+    fn requires(&self, unit: usize) -> impl Iterator<Item = &usize> {
+        let replaced = self.whole.iter().filter(move |it| it.removals.contains(&unit));
+        self.change.units[unit].requires.iter().chain(replaced.flat_map(|it| &it.additions))
+    }
+
+    /// Without `gone`, and without what requires it.
+    pub fn without(&self, kept: &Units, gone: &Units) -> Units {
+        let mut kept = kept - gone;
+        loop {
+            let is_orphan = |unit: &usize| self.requires(*unit).any(|required| !kept.contains(required));
+            let orphans: Units = kept.iter().copied().filter(is_orphan).collect();
+            if orphans.is_empty() {
+                return kept;
+            }
+            kept = &kept - &orphans;
+        }
+    }
+
     /// Tries to do without each half of the groups, then each quarter, and at last each one.
     fn halve(&self, attempts: &mut Attempts, level: Granularity) -> Result<(), ProbeError> {
         let mut size = usize::MAX;
@@ -87,9 +120,9 @@ impl GuidedSearch<'_> {
     fn polish(&self, attempts: &mut Attempts) -> Result<(), ProbeError> {
         let mut before = usize::MAX;
         while attempts.best.len() < std::mem::replace(&mut before, attempts.best.len()) {
-            for gone in singles(self.change, &attempts.best, self.finest).iter().rev() {
+            for gone in self.singles(&attempts.best).iter().rev() {
                 let rest = match self.finest {
-                    Granularity::Statements => without(self.change, &attempts.best, gone),
+                    Granularity::Statements => self.without(&attempts.best, gone),
                     _ => &attempts.best - gone,
                 };
                 if rest != attempts.best && attempts.attempt(&rest)?.effect == Effect::DoesNotCompile {
@@ -125,10 +158,7 @@ impl GuidedSearch<'_> {
         loop {
             let mut moved = Units::new();
             for atom in self.atoms.iter().filter(|atom| !atom.is_disjoint(&kept)) {
-                let needs = atom
-                    .iter()
-                    .map(|unit| &self.change.units[*unit])
-                    .flat_map(|it| it.requires.iter().chain(&it.needs));
+                let needs = atom.iter().flat_map(|unit| self.requires(*unit).chain(&self.change.units[*unit].needs));
                 let mut lacking = needs.chain(atom).filter(|unit| best.contains(unit) && !kept.contains(unit));
                 match completion {
                     Completion::Keep => moved.extend(lacking),
@@ -186,6 +216,26 @@ mod tests {
         let mut attempts = Attempts::new(&change, &mut judge);
         reduce(&mut attempts, &[], Granularity::Statements).unwrap();
         assert_eq!(text(&change, attempts.best, "A.java").unwrap(), class("1", "int a", "bug();\n"));
+    }
+
+    #[test]
+    fn a_removal_is_blamed_with_its_replacement_and_not_at_all_if_that_is_sound() {
+        let class = |body: &str| format!("class A {{\nvoid f() {{\n{}\n}}\n}}\n", body.replace('|', "\n"));
+        let reduced = |new: &str| {
+            let change = change(&[("A.java", &class("open();|stay();"))], &[("A.java", &class(new))]);
+            let mut judge = |kept: &Units| {
+                let source = text(&change, kept.clone(), "A.java").unwrap();
+                let is_open = (source.contains("open()") || source.contains("= true")) && !source.contains("shut()");
+                Ok(if is_open { Effect::NoEffect } else { Effect::Reproduces }.into())
+            };
+            let mut attempts = Attempts::new(&change, &mut judge);
+            let removal = change.all().into_iter().filter(|unit| change.lines(&[*unit].into())[0].new.count == 0);
+            reduce(&mut attempts, &[removal.collect()], Granularity::Statements).unwrap();
+            text(&change, attempts.best, "A.java").unwrap()
+        };
+        let faulty = "int x = 1;|this.door = x > 1;|stay();";
+        assert_eq!(reduced(&format!("{faulty}|log();")), class(faulty));
+        assert_eq!(reduced("int x = 1;|this.door = true;|stay();|shut();"), class("open();|stay();|shut();"));
     }
 
     #[test]

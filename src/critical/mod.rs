@@ -10,11 +10,14 @@ mod change;
 mod classic;
 mod edited;
 mod endpoints;
+mod expected;
 mod file;
 mod guided;
 mod oracle;
+mod replacement;
 mod rows;
 mod start;
+mod step_log;
 
 use std::time::Duration;
 
@@ -26,15 +29,18 @@ use self::{
     attempts::Attempts,
     endpoints::Endpoints,
     oracle::{Oracle, ProbeMode, TreeResult},
+    step_log::StepLog,
 };
 use crate::{
     git,
-    model::{Algorithm, Control, Critical, Effect, ErrorKind, Event, Granularity, Reduction, Side, Step, Verdict},
+    model::{Algorithm, Cancelled, Control, Critical, Effect, ErrorKind, Event, Granularity, Reduction, Side, Verdict},
     package::Replay,
     probe::{EngineChoice, Executor, ProbeError},
 };
 
 pub const DEFAULT_BUDGET: Duration = Duration::from_secs(600);
+/// After this many probes the default algorithm gives its best result so far. Few changes need a fifth of them.
+pub const MAX_PROBES: u32 = 2000;
 /// How long confirming the best result so far may take after Ctrl-C.
 const GRACE_WHEN_STOPPED: Duration = Duration::from_secs(10);
 
@@ -79,12 +85,18 @@ pub struct Method {
     /// By default statements, but hunks for the published algorithms.
     pub granularity: Option<Granularity>,
     pub engine: EngineChoice,
+    /// By default [`MAX_PROBES`], but no limit for the published algorithms.
+    pub max_probes: Option<u32>,
 }
 
 impl Method {
     fn granularity(&self) -> Granularity {
         let usual = if self.algorithm == Algorithm::Guided { Granularity::Statements } else { Granularity::Hunks };
         self.granularity.unwrap_or(usual)
+    }
+
+    fn max_probes(&self) -> u32 {
+        self.max_probes.unwrap_or(if self.algorithm == Algorithm::Guided { MAX_PROBES } else { u32::MAX })
     }
 }
 
@@ -94,12 +106,12 @@ struct SearchState {
     is_verbatim: bool,
     /// The fewest units that were seen to reproduce.
     best: Units,
-    steps: Vec<Step>,
+    log: StepLog,
 }
 
 impl SearchState {
     fn new(change: SplitDiff, is_verbatim: bool) -> Self {
-        Self { best: change.all(), change, is_verbatim, steps: Vec::new() }
+        Self { best: change.all(), change, is_verbatim, log: StepLog::default() }
     }
 }
 
@@ -123,7 +135,7 @@ impl<'a> Subject<'a> {
         Ok(SplitDiff::between(old, new, matters, is_verbatim)?)
     }
 
-    /// Once `budget` is spent or `control` is cancelled, gives the best result so far, which is not marked as minimal.
+    /// Once `budget` or the probes are spent, or `control` is cancelled, gives the best result so far, which is not marked as minimal.
     /// Whatever is given has been confirmed.
     pub fn reduce(
         &self,
@@ -190,12 +202,16 @@ impl<'a> Subject<'a> {
         match self.confirm(&progress, oracle, if control.check().is_ok() { control } else { &grace }) {
             Ok(()) => Ok(progress),
             Err(CriticalError::Probe(error)) if error.kind() != ErrorKind::Cancelled => Err(error.into()),
-            Err(_) => Ok(SearchState::new(self.change(true)?, true)),
+            Err(_) => {
+                let mut whole = SearchState::new(self.change(true)?, true);
+                whole.log.probes = progress.log.probes;
+                Ok(whole)
+            }
         }
     }
 
     fn reduction(&self, method: Method, progress: SearchState, minimal: bool) -> Result<Reduction, CriticalError> {
-        let SearchState { change, is_verbatim, best, steps } = progress;
+        let SearchState { change, is_verbatim, best, log } = progress;
         let [old, new] =
             self.endpoints.ends.each_ref().map(|end| end.files.filter(|it| !crate::java::is_test_path(it)));
         let reduced = change.apply(&best);
@@ -210,7 +226,8 @@ impl<'a> Subject<'a> {
             verbatim: is_verbatim,
             whole_lines: git::changed_lines(&old, &new)?,
             units: change.outline().into_iter().filter_map(|lines| lines.into_iter().next()).collect(),
-            steps,
+            steps: log.steps,
+            probes: Some(log.probes),
         })
     }
 
@@ -221,13 +238,13 @@ impl<'a> Subject<'a> {
         oracle: &mut Oracle,
         control: &Control,
     ) -> Result<(), CriticalError> {
-        let SearchState { change, best, steps, .. } = progress;
+        let SearchState { change, best, log, .. } = progress;
         let change = &*change;
         let mut note = |kept: &Units, effect| {
-            let step = attempts::step(kept, effect);
-            let units = change.units.len() as u32;
-            control.emit(Event::Reducing { of: self.side, units, number: steps.len() as u32, step: step.clone() });
-            steps.push(step);
+            let number = log.probes;
+            if let Some(step) = log.add(kept, effect).cloned() {
+                control.emit(Event::Reducing { of: self.side, units: change.units.len() as u32, number, step });
+            }
         };
         let [before, after] = self.ends(change, oracle, control)?;
         note(&Units::new(), before.judgement.effect);
@@ -238,7 +255,9 @@ impl<'a> Subject<'a> {
             .zip(after.ran)
             .map(|runs| start::guesses(change, &runs.into(), recipe, |it| self.endpoints.is_build_input(it)));
 
+        let mut probes_left = 2..method.max_probes();
         let mut judge = |kept: &Units| {
+            probes_left.next().ok_or(Cancelled)?;
             let judgement = oracle.try_tree(&change.apply(kept), false, control)?.judgement;
             note(kept, judgement.effect);
             Ok(judgement)
@@ -293,6 +312,8 @@ impl<'a> Subject<'a> {
 
 /// The sets that are smaller than a result by a single change. None of them reproduces if it is minimal.
 pub fn one_less(change: &SplitDiff, kept: &Units) -> Vec<Units> {
-    let singles = guided::singles(change, kept, Granularity::Statements);
-    singles.iter().map(|gone| guided::without(change, kept, gone)).collect()
+    let mut whole = replacement::replacements(change);
+    whole.retain(|it| it.additions.is_subset(kept));
+    let search = guided::GuidedSearch::new(change, Granularity::Statements, whole);
+    search.singles(kept).iter().map(|gone| search.without(kept, gone)).collect()
 }

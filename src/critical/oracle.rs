@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{attempts::Judgement, endpoints::Endpoints};
+use super::{attempts::Judgement, endpoints::Endpoints, expected::Expected};
 use crate::{
     git::Tree,
     impact::SourceCoverage,
@@ -32,8 +32,9 @@ pub(super) struct Oracle<'a> {
     record: &'a Record,
     side: Side,
     executor: &'a mut Executor,
-    /// False where a failure's message differs from run to run.
-    compares_message: bool,
+    /// What the test does without the change, and with it.
+    before: Expected,
+    after: Expected,
     /// Known once the test has passed.
     timeouts: Option<Timeouts>,
     /// Under the build tool, it tells the project's classes from those of libraries.
@@ -56,17 +57,17 @@ impl<'a> Oracle<'a> {
         mode: ProbeMode,
         executor: &'a mut Executor,
     ) -> Self {
-        let compares_message = record.runs_needed == 1;
-        Self { endpoints, mode, record, side, executor, compares_message, timeouts: None, whole: None }
+        let [before, after] = [side.base(), side.target()].map(|it| Expected::new(&record.verdicts[it], record));
+        Self { endpoints, mode, record, side, executor, before, after, timeouts: None, whole: None }
     }
 
-    /// Tries a tree that is to do what the whole change does. Its message counts from then on only if it is as recorded.
+    /// Tries a tree that is to do what the whole change does. That shows which parts of the failure have to match.
     pub fn calibrate(&mut self, files: &Tree, control: &Control) -> Result<TreeResult, ProbeError> {
         // The failure may come from a class that only this tree has.
         self.whole = None;
         let mut seen = self.try_tree(files, true, control)?;
-        if seen.judgement.effect == Effect::OtherFailure && self.side == Side::Ric {
-            self.compares_message = false;
+        if seen.judgement.effect != Effect::DoesNotCompile {
+            self.after.calibrate(&seen.verdict);
             seen.judgement.effect = self.effect(&seen.verdict);
         }
         Ok(seen)
@@ -157,15 +158,7 @@ impl<'a> Oracle<'a> {
     }
 
     fn effect(&self, verdict: &Verdict) -> Effect {
-        let is_as = |recorded: &Verdict| match (recorded.signature(), verdict.signature()) {
-            (Some(theirs), Some(ours)) => {
-                (&theirs.exception, &theirs.frame) == (&ours.exception, &ours.frame)
-                    && (!self.compares_message || theirs.message == ours.message)
-            }
-            _ => verdict.fails_like(recorded) || verdict.is_pass() && recorded.is_pass(),
-        };
-        let verdicts = &self.record.verdicts;
-        match (is_as(&verdicts[self.side.target()]), is_as(&verdicts[self.side.base()])) {
+        match (self.after.matches(verdict), self.before.matches(verdict)) {
             (true, _) => Effect::Reproduces,
             (_, true) => Effect::NoEffect,
             _ => Effect::OtherFailure,

@@ -114,6 +114,7 @@ pub fn facts(entry: Entry) -> Entry {
         if let Verdict::Fail { signature } | Verdict::Flaky { signature: Some(signature), .. } = &mut verdict {
             signature.message.clear();
             signature.frame = None;
+            signature.causes = Box::default();
         }
         verdict
     });
@@ -140,9 +141,11 @@ pub fn listed(project: String, repository: String, rfc: CommitId, ric: Option<Co
         ric_exact: ric.known().is_some(),
         ric_candidates: ric.known().into_iter().collect(),
         dates: Versions::from_fn(|_| MaybeUnknown::UNKNOWN),
+        author_dates: Versions::from_fn(|_| MaybeUnknown::UNKNOWN),
         inducing: Change::default(),
         fixing: Change::default(),
         verdicts: Versions::from_fn(|_| Verdict::NotRun { reason: "listed, and not yet verified".into() }),
+        failure_since: None,
         runs_needed: 1,
         jdk: Versions::from_fn(|_| MaybeUnknown::UNKNOWN),
         engine: EngineKind::Resident,
@@ -151,7 +154,12 @@ pub fn listed(project: String, repository: String, rfc: CommitId, ric: Option<Co
         migrations: Vec::new(),
         tags: Vec::new(),
         evidence: Vec::new(),
+        tag_rules: None,
         critical: Default::default(),
+        faulty_lines: Vec::new(),
+        quality: Default::default(),
+        doubts: Vec::new(),
+        checks: None,
         status: Status::INITIAL,
         status_reason: None,
     }

@@ -1,6 +1,6 @@
 //! Regressions as flat rows, in CSV and in Parquet. Both have the same columns.
 
-use std::{io::Write, sync::Arc};
+use std::{collections::BTreeSet, io::Write, sync::Arc};
 
 use jiff::Timestamp;
 use parquet::{
@@ -72,6 +72,17 @@ const COLUMNS: &[(&str, Column)] = &[
     ("rfc_critical_lines", Number(|it| Some(it.record.critical.rfc.as_ref()?.lines.into()))),
     ("rfc_critical_changes", Text(|it| joined(&it.record.critical.rfc.as_ref()?.changes))),
     ("annotations", Text(|it| serde_json::to_string(&it.curation.annotations).ok().filter(|json| json != "[]"))),
+    ("quality", Text(|it| Some(spelling(&it.record.quality)))),
+    ("doubts", Text(|it| joined(&it.record.doubts))),
+    ("findings", Text(|it| joined(&it.record.checks.as_ref()?.findings))),
+    (
+        "faulty_lines",
+        Text(|it| joined(it.record.faulty_lines.iter().map(ToString::to_string).collect::<BTreeSet<_>>())),
+    ),
+    ("failure_since", Text(|it| hash(it.record.failure_since?))),
+    ("rfc_author_date", Time(|it| it.record.author_dates.rfc.known())),
+    ("ric_author_date", Time(|it| it.record.author_dates.ric.known())),
+    ("examined", Flag(|it| Some(it.record.is_examined()))),
 ];
 
 fn hash(commit: CommitId) -> Option<String> {

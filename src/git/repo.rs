@@ -105,6 +105,11 @@ impl Repo {
         Ok(String::from_utf8_lossy(self.git().find_commit(oid(commit.0))?.message_bytes()).trim_end().to_owned())
     }
 
+    pub fn author_date(&self, commit: CommitId) -> Result<Timestamp, GitError> {
+        let seconds = self.git().find_commit(oid(commit.0))?.author().when().seconds();
+        Ok(Timestamp::from_second(seconds).unwrap_or_default())
+    }
+
     /// The committer's date.
     pub fn date(&self, commit: CommitId) -> Result<Timestamp, GitError> {
         Ok(Timestamp::from_second(self.git().find_commit(oid(commit.0))?.time().seconds()).unwrap_or_default())

@@ -28,6 +28,9 @@ pub struct RunReport {
     pub output: String,
     /// Stack traces, reasons for skipping, and the thread dump of a hang.
     pub traces: String,
+    /// The stack traces of the exceptions that ended other threads of the test.
+    #[serde(default)]
+    pub uncaught: Vec<String>,
     /// What our agent recorded, if it was asked to and the JVM lived to report it.
     pub recording: Option<Recording>,
     /// JaCoCo's execution data in hexadecimal, if branch coverage was asked for.
@@ -126,7 +129,7 @@ impl RunReport {
     pub fn forget_folder(&mut self, folder: &Folder) {
         let scratch = folder.path().parent().unwrap_or(folder.path()).display().to_string();
         let cases = self.cases.iter_mut().flat_map(|case| [&mut case.message, &mut case.trace]);
-        for text in cases.chain([&mut self.output, &mut self.traces]) {
+        for text in cases.chain(&mut self.uncaught).chain([&mut self.output, &mut self.traces]) {
             *text = text.replace(&scratch, "");
         }
     }

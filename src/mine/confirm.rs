@@ -64,13 +64,13 @@ pub(super) fn confirm<P: Prober>(
         Err(Failure::Error(error)) => Err(error),
         Err(Failure::At(version, result)) => {
             tracing::info!(%version, verdict = %result.verdict, "not confirmed");
-            Ok(Confirmation::Contradicted(Contradiction { version, commit: commits[version], result }))
+            Ok(Confirmation::Contradicted(Contradiction { version, commit: commits[version], result: *result }))
         }
     }
 }
 
 enum Failure {
-    At(Version, ProbeResult),
+    At(Version, Box<ProbeResult>),
     Error(ProbeError),
 }
 
@@ -81,7 +81,7 @@ impl<E: Into<ProbeError>> From<E> for Failure {
 }
 
 fn require<T>(built: Result<T, BuildError>, version: Version) -> Result<T, Failure> {
-    built.or_else(|error| Err(Failure::At(version, ProbeResult::not_built(&error.into_failure()?))))
+    built.or_else(|error| Err(Failure::At(version, ProbeResult::not_built(&error.into_failure()?).into())))
 }
 
 fn confirm_versions<P: Prober>(
@@ -181,7 +181,7 @@ impl<P: Prober> CleanVersion<'_, P> {
 
     fn judge(&self, verdict: Verdict, sample: &Sample, flakiness: &mut Flakiness) -> Result<(), Failure> {
         if !self.version.expects(&verdict) {
-            return Err(Failure::At(self.version, ProbeResult::probed(verdict, sample.deciding_run().log())));
+            return Err(Failure::At(self.version, ProbeResult::probed(verdict, sample.deciding_run().log()).into()));
         }
         flakiness.observe(&verdict);
         Ok(())

@@ -48,7 +48,7 @@ pub fn verdict(letter: u8) -> Verdict {
         b'p' => Verdict::Pass,
         b'h' => Verdict::Hang,
         b'u' => Verdict::Unbuildable { reason: message },
-        _ => Verdict::Fail { signature: Signature { exception: "Error".into(), message, frame: None } },
+        _ => Verdict::Fail { signature: Signature { exception: "Error".into(), message, ..Signature::default() } },
     }
 }
 

@@ -13,6 +13,7 @@ use super::{
     confirm::{Confirmed, ConfirmedVersion},
     context::{CommitBuild, WorkerContext},
     journal::Journal,
+    onset,
     prober::Build,
     triggering::ProbeResult,
 };
@@ -62,6 +63,8 @@ impl<'a> Recorder<'a> {
     ) -> Result<(), MineError> {
         let versions = &confirmed.versions;
         let mut record = describe(context, &confirmed)?;
+        let timeline = timeline(context.history, &confirmed);
+        record.failure_since = onset::in_timeline(&record, &timeline, context.history);
         let observation = Versions::try_from_fn(|version| {
             let VersionResult { build, verdict, .. } = &versions[version];
             let observe = || tags::observe(&mut context.executor, &build.migrated.prepared, verdict, context.control);
@@ -72,6 +75,7 @@ impl<'a> Recorder<'a> {
         let mut known = self.store.get(&REGRESSIONS, record.id)?.unwrap_or_else(|| record.clone().into());
         known.replace_record(record.clone());
         record.set_evidence(tags::score(&known.record, &observation, &files)?);
+        record.tag_rules = tags::rules_applied_to(&observation);
         let written = &confirmed.migrator.test_migrator.written;
         let bundle = Bundle {
             versions: Versions::try_from_fn(|version| self.snapshot(context, &versions[version], written))?,
@@ -83,7 +87,7 @@ impl<'a> Recorder<'a> {
         if overwrite == Overwrite::Never && self.store.get(&REGRESSIONS, record.id)?.is_some_and(is_mined) {
             return Ok(());
         }
-        self.store.put_regression(&record, Some(&bundle), Some(&timeline(context.history, &confirmed)), &[])?;
+        self.store.put_regression(&record, Some(&bundle), Some(&timeline), &[])?;
         let observation = self.store.keep_json(&observation)?;
         self.store.update_regression(record.id, |stored| stored.analysis.observation = Some(observation))?;
         tracing::info!(id = %record.id, ric = record.ric.short(), rfc = record.rfc.short(), "regression stored");
@@ -198,9 +202,11 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
         ric_exact: culprit.hidden.is_empty(),
         ric_candidates: [&ric.commit].into_iter().chain(&culprit.hidden).map(|&commit| id(commit)).collect(),
         dates: Versions::from_fn(|version| context.history[versions[version].commit].date),
+        author_dates: Versions::try_from_fn(|version| context.repo.author_date(id(versions[version].commit)))?,
         inducing: change(wc, ric)?,
         fixing: change(buggy, rfc)?,
         verdicts: Versions::from_fn(|version| versions[version].verdict.clone()),
+        failure_since: None,
         runs_needed: confirmed.flakiness.runs_for_record(),
         jdk: Versions::from_fn(|version| versions[version].build.planned.plan.jdk),
         engine: if is_by_tool { EngineKind::BuildTool } else { EngineKind::Resident },
@@ -209,7 +215,12 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
         migrations: migrations.into_iter().collect(),
         tags: Vec::new(),
         evidence: Vec::new(),
+        tag_rules: None,
         critical: Default::default(),
+        faulty_lines: Vec::new(),
+        quality: Default::default(),
+        doubts: Vec::new(),
+        checks: None,
         status: Status::INITIAL,
         status_reason: None,
     }

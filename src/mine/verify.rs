@@ -1,7 +1,10 @@
 //! Checks a catalogued regression by building its four known versions. Nothing is searched, and nothing that the entry
 //! says counts as evidence: it is confirmed as strictly as a mined one.
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::AtomicU64},
+};
 
 use super::{
     MineError,
@@ -13,6 +16,7 @@ use super::{
     culprit::Culprit,
     effort::Effort,
     journal::Journal,
+    onset,
     prober::{Prober, TestSelection, TestSource, if_built},
     record::{Overwrite, Recorder},
     triggering::TriggeringTest,
@@ -21,7 +25,7 @@ use crate::{
     git::{self, CommitIndex, History, Repo},
     java,
     jvm::JvmKind,
-    model::{Control, Mark, Record, TestId, Version},
+    model::{CommitId, Control, Mark, Record, TestId, Version},
     probe::{Engine, EngineChoice, Flakiness, Sampler},
     store::Store,
 };
@@ -75,6 +79,35 @@ pub fn verify_entry(
         return Ok(EntryCheck::Confirmed);
     }
     Ok(EntryCheck::NotConfirmed)
+}
+
+/// The commit from which on a regression's test fails as it does at buggy, found by halving the history.
+pub fn find_onset(
+    record: &Record,
+    repo: &Repo,
+    engine: &Arc<Engine>,
+    control: &Control,
+) -> Result<Option<CommitId>, MineError> {
+    let history = &History::read(repo, &[vec![repo.resolve(&record.rfc.to_string())?], repo.tips()?].concat())?;
+    let Some(fix) = history.index_of(record.rfc) else { return Ok(None) };
+    let changes = Changes::read(repo, history, control)?;
+    let scanner =
+        Scanner { repo, history, changes: &changes, sources: &engine.classes.sources, expected: &record.tests };
+    let probes = AtomicU64::new(0);
+    let control = control.without_console();
+    let mut context = WorkerContext::new(engine, repo, history, EngineChoice::Auto, &probes, &control)?;
+    for mut tests in forms_of_tests(record, fix, &scanner)? {
+        tests.truncate(1);
+        let Some(test) = pass_at_fix(&mut context, fix, tests, record)?.and_then(|mut it| it.pop()) else { continue };
+        let Some(mut migrator) = if_built(context.migrator(&[&test.source]))? else { continue };
+        return onset::search(record, history, HashMap::new(), |commit| {
+            context.reset(&mut migrator);
+            let Some(build) = if_built(context.build(&mut migrator, commit))? else { return Ok(None) };
+            let run = || context.run(&build, TestSelection::One(0), test.jvm, test.timeouts.search());
+            Ok(Some(Sampler::replaying(Version::Buggy, test.flakiness).run(run)?.deciding_run().verdict.clone()))
+        });
+    }
+    Ok(None)
 }
 
 /// None unless the entry's commits lie in the history as it says: ric before the fix, and between wc and ric nothing

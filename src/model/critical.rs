@@ -235,10 +235,18 @@ pub struct Reduction {
     pub whole_lines: u32,
     /// The smallest parts of the change, each by its first lines.
     pub units: Vec<LineChange>,
+    /// The first probes. A long search lists only as many as fit into a few hundred kilobytes.
     pub steps: Vec<Step>,
+    /// How many probes were made. Null in a reduction of an older release, whose `steps` list them all.
+    #[serde(default)]
+    pub probes: Option<u32>,
 }
 
 impl Reduction {
+    pub fn probe_count(&self) -> u32 {
+        self.probes.unwrap_or(self.steps.len() as u32)
+    }
+
     /// Whether no algorithm or granularity has a finer answer to give.
     pub fn is_final(&self) -> bool {
         self.critical.minimal && self.granularity == Granularity::Statements

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{CommitId, Effect, LineChange, Record, Side};
+use super::{CommitId, Doubt, Effect, LineChange, Quality, Record, Side};
 
 /// Annotations are only ever added. Of two that contradict each other, the later holds.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -50,6 +50,14 @@ pub enum Remark {
     DisputeTag {
         tag: String,
     },
+    /// It has this doubt, whatever the checks found.
+    AddDoubt {
+        doubt: Doubt,
+    },
+    /// It does not have this doubt, whatever the checks found.
+    DismissDoubt {
+        doubt: Doubt,
+    },
     Comment {
         text: String,
     },
@@ -86,6 +94,8 @@ impl fmt::Display for Remark {
             }
             Self::AddTag { tag } => write!(f, "added the tag {tag}"),
             Self::DisputeTag { tag } => write!(f, "disputed the tag {tag}"),
+            Self::AddDoubt { doubt } => write!(f, "raised the doubt {doubt}"),
+            Self::DismissDoubt { doubt } => write!(f, "dismissed the doubt {doubt}"),
             Self::Comment { text } => write!(f, "commented: {text}"),
         }
     }
@@ -130,15 +140,25 @@ impl Curation {
         })
     }
 
-    /// Adds the tags that were added, and takes off those that were disputed.
-    pub fn amend(&self, tags: &mut Vec<String>) {
+    /// Lets the annotations overrule a record's tags and doubts, and sets the quality that follows.
+    pub fn amend(&self, record: &mut Record) {
+        let Record { tags, checks, .. } = record;
+        let mut doubts: BTreeSet<_> = checks.iter().flat_map(|checks| checks.doubts()).collect();
         for annotation in &self.annotations {
             match &annotation.remark {
                 Remark::AddTag { tag } if !tags.contains(tag) => tags.push(tag.clone()),
                 Remark::DisputeTag { tag } => tags.retain(|own| own != tag),
+                Remark::AddDoubt { doubt } => _ = doubts.insert(*doubt),
+                Remark::DismissDoubt { doubt } => _ = doubts.remove(doubt),
                 _ => {}
             }
         }
+        record.quality = match checks {
+            _ if !doubts.is_empty() => Quality::Doubtful,
+            Some(_) => Quality::Core,
+            None => Quality::Unchecked,
+        };
+        record.doubts = doubts.into_iter().collect();
     }
 
     pub fn catalogue_number(&self) -> Option<u32> {

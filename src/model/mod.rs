@@ -4,6 +4,7 @@ mod bundle;
 mod control;
 mod critical;
 mod curation;
+mod doubt;
 mod evidence;
 mod funnel;
 mod ids;
@@ -21,6 +22,7 @@ pub use critical::{
     Algorithm, Critical, CriticalChanges, Effect, Granularity, LineChange, Lines, Reduction, Side, Sides, Step,
 };
 pub use curation::{Annotation, Curation, Entry, OnChange, Remark};
+pub use doubt::{Checks, Doubt, FaultyLines, Finding, Quality, Trial};
 pub use evidence::{Clue, ClueSource, Evidence};
 pub use funnel::{
     CandidateReport, CpuSeconds, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport, Unfinished,
@@ -33,7 +35,7 @@ pub use record::{Change, EngineKind, Mark, Migration, Record, Repair};
 pub use status::{Status, StatusEvent};
 pub use timeline::{Basis, CommitSummary, Phase, Point, Timeline};
 pub use unknown::MaybeUnknown;
-pub use verdict::{Signature, Verdict};
+pub use verdict::{Cause, Signature, Verdict};
 pub use version::{Version, Versions};
 
 /// How JSON spells a variant without fields, such as a [`Status`] or a [`Mark`].

@@ -8,9 +8,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    CommitId, Critical, Evidence, MaybeUnknown, RegressionId, Side, Sides, Status, StatusEvent, TestId, Verdict,
-    Version, Versions, unknown,
+    Checks, CommitId, Critical, Doubt, Evidence, FaultyLines, MaybeUnknown, Quality, RegressionId, Side, Sides, Status,
+    StatusEvent, TestId, Verdict, Version, Versions, unknown,
 };
+
+/// No fix is committed this soon after its bug, unless a rewrite of the history gave both their dates.
+const FLATTENED_SECONDS: i64 = 60;
+const DAY_SECONDS: i64 = 86_400;
 
 /// A regression: tests that pass at `wc`, fail from `ric` to `buggy`, and pass again at `rfc`.
 ///
@@ -54,12 +58,21 @@ pub struct Record {
     #[schemars(with = "Versions<Option<String>>")]
     #[schema(value_type = Versions<Option<String>>)]
     pub dates: Versions<Timestamp>,
+    /// Author dates, in RFC 3339. Unlike committer dates, they outlast a rewrite of the history.
+    #[serde(with = "unknown::each", default = "unknown::each::none")]
+    #[schemars(with = "Versions<Option<String>>")]
+    #[schema(value_type = Versions<Option<String>>)]
+    pub author_dates: Versions<Timestamp>,
     /// The change from `wc` to `ric`.
     pub inducing: Change,
     /// The change from `buggy` to `rfc`.
     pub fixing: Change,
     /// What the tests did at each version when the regression was confirmed.
     pub verdicts: Versions<Verdict>,
+    /// The commit from which on the first test fails as it does at `buggy`. Null if it fails so at `ric`, or if this
+    /// has not been searched for.
+    #[serde(default)]
+    pub failure_since: Option<CommitId>,
     /// How many runs it takes to tell a pass from a failure: 1, or more for a race, or 2 for a slow test that may be one.
     pub runs_needed: u32,
     /// The major version of the JDK that each version was confirmed under.
@@ -78,10 +91,24 @@ pub struct Record {
     /// Why it was given its tags, strongest first.
     #[serde(default)]
     pub evidence: Vec<Evidence>,
+    /// A digest of the rules that gave the evidence. Null if it has not been examined: no tag then means nothing.
+    #[serde(default)]
+    pub tag_rules: Option<String>,
     /// The critical changes of ric and of rfc. Each is null until it has been computed.
     #[serde(default)]
     #[schema(value_type = super::CriticalChanges)]
     pub critical: Sides<Critical>,
+    /// The lines of `buggy` that the critical changes point to. Empty until it has been checked.
+    #[serde(default)]
+    pub faulty_lines: Vec<FaultyLines>,
+    #[serde(default)]
+    pub quality: Quality,
+    /// Those of `checks`, as annotations have amended them.
+    #[serde(default)]
+    pub doubts: Vec<Doubt>,
+    /// The evidence for `quality`. Null until it has been checked.
+    #[serde(default)]
+    pub checks: Option<Checks>,
     pub status: Status,
     /// Why verification failed, if `status` is `broken`.
     pub status_reason: Option<String>,
@@ -127,14 +154,41 @@ impl Record {
         self.evidence = evidence;
     }
 
+    /// Whether its tags were computed. Older records do not say by which rules, but their evidence shows it.
+    pub fn is_examined(&self) -> bool {
+        self.tag_rules.is_some() || !self.evidence.is_empty()
+    }
+
+    /// Whether this release's checks have been made.
+    pub fn is_checked(&self) -> bool {
+        self.checks.as_ref().is_some_and(|checks| checks.revision == Checks::REVISION)
+    }
+
+    /// Sets a critical change. What was checked with another one no longer holds.
+    pub fn set_critical(&mut self, side: Side, critical: Option<Critical>) {
+        if self.critical[side] != critical {
+            self.checks = None;
+            self.faulty_lines.clear();
+        }
+        self.critical[side] = critical;
+    }
+
     /// The subject of the fix, or else the name of the test.
     pub fn title(&self) -> &str {
         self.fixing.subject().or(self.tests.first().map(TestId::as_str)).unwrap_or(&self.project)
     }
 
+    /// The time from `ric` to `rfc`, by their author dates. If those are unknown or out of order, it is by their
+    /// committer dates, unless a rewrite of the history may have flattened them.
+    pub fn seconds_lived(&self) -> Option<i64> {
+        let span = |dates: &Versions<Timestamp>| Some(dates.rfc.known()?.as_second() - dates.ric.known()?.as_second());
+        let by_author = span(&self.author_dates).filter(|seconds| *seconds >= 0);
+        by_author.or(span(&self.dates).filter(|seconds| *seconds >= FLATTENED_SECONDS))
+    }
+
     /// The whole days from `ric` to `rfc`.
     pub fn days_lived(&self) -> Option<i64> {
-        Some((self.dates.rfc.known()?.as_second() - self.dates.ric.known()?.as_second()).max(0) / 86_400)
+        Some(self.seconds_lived()? / DAY_SECONDS)
     }
 
     /// A version's commit, day and JDK, as they are shown.
@@ -155,12 +209,21 @@ impl Record {
             && self.tests.first() == other.tests.first()
     }
 
-    /// Takes the critical changes that it lacks from another record, where they hold for it too.
-    pub fn keep_critical_of(&mut self, other: &Self) {
+    /// Takes what it lacks of the critical changes and the checks from another record, where they hold for it too.
+    pub fn keep_analysis_of(&mut self, other: &Self) {
         for side in Side::ALL {
             if self.critical[side].is_none() && self.shares_change(other, side) {
                 self.critical[side].clone_from(&other.critical[side]);
             }
+        }
+        if !Side::ALL.into_iter().all(|side| self.shares_change(other, side)) {
+            return;
+        }
+        self.failure_since = self.failure_since.or(other.failure_since);
+        let has_same_facts = self.critical == other.critical && self.ric_candidates == other.ric_candidates;
+        if self.checks.is_none() && has_same_facts {
+            self.checks.clone_from(&other.checks);
+            self.faulty_lines.clone_from(&other.faulty_lines);
         }
     }
 }

@@ -38,6 +38,10 @@ pub fn deserialize<'de, T: MaybeUnknown + Deserialize<'de>, D: Deserializer<'de>
 pub mod each {
     use super::{Deserialize, Deserializer, MaybeUnknown, Serialize, Serializer, Versions};
 
+    pub fn none<T: MaybeUnknown>() -> Versions<T> {
+        Versions::from_fn(|_| T::UNKNOWN)
+    }
+
     pub fn serialize<T: MaybeUnknown + Serialize, S: Serializer>(all: &Versions<T>, to: S) -> Result<S::Ok, S::Error> {
         Versions::from_fn(|version| all[version].known()).serialize(to)
     }

@@ -40,7 +40,7 @@ pub enum Verdict {
 }
 
 /// How a test failed, in a form that is the same from run to run.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct Signature {
     /// The class of what was thrown.
     pub exception: String,
@@ -49,6 +49,28 @@ pub struct Signature {
     pub message: String,
     /// The innermost method of the project or its tests on the stack, as `pkg.Class.method`.
     pub frame: Option<String>,
+    /// The chain of its causes, outermost first, and then the exceptions that ended other threads of the test.
+    #[serde(default, skip_serializing_if = "<[Cause]>::is_empty")]
+    #[schema(value_type = Vec<Cause>)]
+    pub causes: Box<[Cause]>,
+}
+
+/// An exception that lies behind a failure. Its fields are those of a signature.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Cause {
+    pub exception: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    pub frame: Option<String>,
+    /// Whether it ended another thread, or is a cause of an exception that did.
+    pub in_other_thread: bool,
+}
+
+impl Cause {
+    /// Whether both are the same exception from the same method, whatever their messages.
+    pub fn has_origin_of(&self, other: &Self) -> bool {
+        self.exception == other.exception && self.frame == other.frame && self.in_other_thread == other.in_other_thread
+    }
 }
 
 impl Verdict {
@@ -93,10 +115,26 @@ impl Verdict {
         }
     }
 
-    /// What tells one failure from another. The message of a race has other numbers in it each time.
+    /// What tells one failure from another. The message of a race has other numbers in it each time, and other
+    /// threads may die of it or not.
     pub fn way(&self, with_message: bool) -> Option<Signature> {
         let signature = self.signature()?.clone();
-        Some(if with_message { signature } else { Signature { message: String::new(), ..signature } })
+        Some(if with_message {
+            signature
+        } else {
+            Signature { message: String::new(), causes: Box::default(), ..signature }
+        })
+    }
+
+    /// The verdict without the causes of its failure, unless `recorded` has some. Older records hold none.
+    pub fn as_detailed_as(&self, recorded: &Verdict) -> Verdict {
+        let mut verdict = self.clone();
+        if let Self::Fail { signature } | Self::Flaky { signature: Some(signature), .. } = &mut verdict
+            && recorded.signature().is_none_or(|recorded| recorded.causes.is_empty())
+        {
+            signature.causes = Box::default();
+        }
+        verdict
     }
 
     /// The verdict of several runs of one test on one tree. Of several kinds of failure, it names the most frequent.
@@ -144,6 +182,14 @@ impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.exception)?;
         self.message.lines().next().map_or(Ok(()), |line| write!(f, ": {line}"))
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", if self.in_other_thread { "In another thread:" } else { "Caused by:" }, self.exception)?;
+        self.message.lines().next().map_or(Ok(()), |line| write!(f, ": {line}"))?;
+        self.frame.as_ref().map_or(Ok(()), |frame| write!(f, " at {frame}"))
     }
 }
 

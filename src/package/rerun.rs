@@ -54,7 +54,7 @@ impl Outcome {
         let recorded = &record.verdicts[version];
         let as_recorded = version.expects(&verdict) && (!version.has_bug() || sample.has_failed_like(recorded));
         let way = |verdict: &Verdict| verdict.way(record.runs_needed == 1);
-        let signature_differs = as_recorded && way(&verdict) != way(recorded);
+        let signature_differs = as_recorded && way(&verdict.as_detailed_as(recorded)) != way(recorded);
         Self { verdict, as_recorded, signature_differs, times: sample.counts().runs, jdk }
     }
 

@@ -325,7 +325,7 @@ impl Likeness {
             Verdict::Pass if runs.iter().all(|run| run.verdict.is_pass()) => Self::Same,
             Verdict::Pass => Self::Different,
             Verdict::Flaky { .. } if first.is_pass() || first.fails_like(expected) => Self::Same,
-            _ if first == expected => Self::Same,
+            _ if first.as_detailed_as(expected) == *expected => Self::Same,
             _ if first.fails_like(expected) => Self::SameKindOfFailure,
             _ => Self::Different,
         }

@@ -68,7 +68,7 @@ mod tests {
     use super::*;
 
     fn agrees(report: &str, exception: &str, message: &str) -> bool {
-        let signature = Signature { exception: exception.into(), message: message.into(), frame: None };
+        let signature = Signature { exception: exception.into(), message: message.into(), ..Signature::default() };
         of_failure(&Verdict::Fail { signature }, &BugReport::parse(report).unwrap())
     }
 

@@ -70,7 +70,7 @@ async fn reduce_change(
     Path(path): Path<RegressionPath>,
     Json(CriticalOptions { of, algorithm, granularity, engine, budget_seconds, again }): Json<CriticalOptions>,
 ) -> Result<Accepted, Problem> {
-    let method = Method { algorithm, granularity, engine };
+    let method = Method { algorithm, granularity, engine, max_probes: None };
     let budget = budget_seconds.map_or(DEFAULT_BUDGET, |seconds| Duration::from_secs(seconds.into()));
     app.submit(move |service| {
         let regression = regressions::resolve(service, &path.id)?;

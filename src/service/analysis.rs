@@ -1,20 +1,30 @@
-//! Computing whatever regressions lack of their critical changes and tags.
+//! Computing whatever regressions lack of their critical changes, tags and checks. Each result is stored as it comes.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+    time::Duration,
+};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Service, ServiceError, critical_changes, engines,
+    Service, ServiceError, checks, critical_changes, engines,
+    error::VerificationError,
     jobs::JobHandler,
     locks,
     regressions::{self, parse_query},
-    replay, tagging,
+    replay, runs, tagging,
 };
 use crate::{
-    critical::{CriticalError, DEFAULT_BUDGET, Method, Subject},
-    model::{Control, Event, RegressionId, Side},
+    critical::{CriticalError, DEFAULT_BUDGET, MAX_PROBES, Method, Subject},
+    model::{Control, Event, Record, RegressionId, Side, Status},
+    package::Replay,
     probe::Executor,
     store::StoredRegression,
 };
@@ -37,85 +47,176 @@ pub fn analyse_all(
     budget: Duration,
     control: &Control,
 ) -> Result<Vec<RegressionId>, ServiceError> {
-    let mut done = Vec::new();
+    let mut tried = Vec::new();
     let mut finished = Vec::new();
-    let mut executor = None;
     let mut failure = None;
     loop {
-        let waiting = awaiting(service, query)?;
-        let waiting: Vec<_> = waiting.into_iter().filter(|id| !done.contains(id)).collect();
-        let total = (done.len() + waiting.len()) as u64;
+        let mut waiting = awaiting(service, query)?;
+        waiting.retain(|id| !tried.contains(id));
         if waiting.is_empty() {
             return failure.map_or(Ok(finished), Err);
         }
-        for id in waiting {
-            control.emit(Event::Transfer { what: "Finding critical changes".into(), done: done.len() as u64, total });
-            // One that cannot be analysed must not keep the later ones waiting.
-            match analyse(service, id, budget, &mut executor, control) {
-                Ok(stored) => finished.extend(stored.is_fully_analysed().then_some(id)),
-                Err(error) => {
-                    control.check()?;
-                    control.note(format!("{id}: {error}"));
-                    failure.get_or_insert(error);
-                }
-            }
-            done.push(id);
-        }
+        let done = Batch { budget, jobs: 1, redo: Redo::Nothing }.run(service, &waiting, control);
+        control.check()?;
+        finished.extend(done.records.iter().filter(|record| record.is_checked()).map(|record| record.id));
+        failure = failure.or(done.errors.into_iter().map(|(_, error)| error).next());
+        tried.extend(waiting);
     }
 }
 
 /// The matches that lack an analysis, by project and in the order of their fixes, so that each is compiled from a
 /// neighbour. Only verified ones count, as imported code is not run unasked.
 pub fn awaiting(service: &Service, query: &str) -> Result<Vec<RegressionId>, ServiceError> {
-    let query = parse_query(query)?.narrowed("status:verified analysed:no");
+    let query = parse_query(query)?.narrowed("status:verified (analysed:no OR checked:no)");
     regressions::ids_by_fix(service, &query)
 }
 
-/// Computes what a regression lacks of its critical changes, each within the budget, and then its tags.
-/// `executor` keeps the JVMs for the next one.
-pub fn analyse(
-    service: &Service,
-    id: RegressionId,
-    budget: Duration,
-    executor: &mut Option<Executor>,
-    control: &Control,
-) -> Result<StoredRegression, ServiceError> {
-    let replay = replay::load(service, id, control)?;
-    let id = replay.record.id;
-    let engine = engines::for_replay(service, &replay)?;
-    let own = executor.take().filter(|executor| std::sync::Arc::ptr_eq(&executor.engine, &engine));
-    let executor = executor.insert(own.map_or_else(|| Executor::new(&engine), Ok)?);
-    for side in Side::ALL {
+/// The matches that a user means by asking for their checks, in the same order.
+pub fn to_check(service: &Service, query: &str, redo: Redo) -> Result<Vec<RegressionId>, ServiceError> {
+    let filter = if redo == Redo::Checks { "-status:broken" } else { "-status:broken checked:no" };
+    regressions::ids_by_fix(service, &parse_query(query)?.narrowed(filter))
+}
+
+/// What is computed although it is stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Redo {
+    Nothing,
+    Checks,
+}
+
+/// How some regressions are analysed.
+pub struct Batch {
+    /// For each critical change.
+    pub budget: Duration,
+    /// How many regressions at once.
+    pub jobs: usize,
+    pub redo: Redo,
+}
+
+/// What became of the regressions that a batch reached, in the order given.
+#[derive(Default)]
+pub struct Analysed {
+    pub records: Vec<Record>,
+    pub errors: Vec<(RegressionId, ServiceError)>,
+}
+
+impl Batch {
+    /// One that cannot be analysed does not keep the others waiting. Once `control` is cancelled, the rest is left.
+    pub fn run(&self, service: &Service, ids: &[RegressionId], control: &Control) -> Analysed {
+        let next = AtomicUsize::new(0);
+        let results = Mutex::new(Vec::new());
+        let progress = |done: usize| {
+            control.emit(Event::Transfer { what: "Checking".into(), done: done as u64, total: ids.len() as u64 })
+        };
+        let work = || {
+            let mut executor = None;
+            while let place = next.fetch_add(1, Ordering::Relaxed)
+                && let Some(&id) = ids.get(place)
+            {
+                progress(results.lock().len());
+                let result = self.analyse(service, id, &mut executor, control);
+                match &result {
+                    Err(_) if control.check().is_err() => break,
+                    Err(error) => control.note(format!("{id}: {error}")),
+                    Ok(_) => {}
+                }
+                results.lock().push((place, result));
+            }
+        };
+        thread::scope(|scope| (0..self.jobs.min(ids.len())).for_each(|_| drop(scope.spawn(work))));
+        if !ids.is_empty() {
+            progress(ids.len());
+        }
+        let mut results = results.into_inner();
+        results.sort_by_key(|(place, _)| *place);
+        let mut analysed = Analysed::default();
+        for (place, result) in results {
+            match result {
+                Ok(stored) => analysed.records.push(stored.record),
+                Err(error) => analysed.errors.push((ids[place], error)),
+            }
+        }
+        analysed
+    }
+
+    /// Computes what a regression lacks of its critical changes, then its tags, and then its checks. `executor` keeps
+    /// the JVMs for the next one.
+    pub fn analyse(
+        &self,
+        service: &Service,
+        id: RegressionId,
+        executor: &mut Option<Executor>,
+        control: &Control,
+    ) -> Result<StoredRegression, ServiceError> {
+        let replay = load_verified(service, id, control)?;
+        let id = replay.record.id;
+        let engine = engines::for_replay(service, &replay)?;
+        let own = executor.take().filter(|executor| Arc::ptr_eq(&executor.engine, &engine));
+        let executor = executor.insert(own.map_or_else(|| Executor::new(&engine), Ok)?);
+        for side in Side::ALL {
+            self.reduce(service, &replay, side, executor, control)?;
+        }
+        tagging::retag(service, &replay, executor, control)?;
+        let _lock = locks::acquire(service, format!("{id}-checks"), control)?;
+        let stored = regressions::get(service, id)?;
+        // A reduction that ran out of time says nothing yet about the size of a fix, or about its cause.
+        if !stored.is_fully_analysed() || stored.record.is_checked() && self.redo == Redo::Nothing {
+            return Ok(stored);
+        }
+        checks::check(service, &replay, executor, control)
+    }
+
+    fn reduce(
+        &self,
+        service: &Service,
+        replay: &Replay,
+        side: Side,
+        executor: &mut Executor,
+        control: &Control,
+    ) -> Result<(), ServiceError> {
+        let id = replay.record.id;
+        let store = service.store()?;
         let _lock = locks::acquire(service, format!("{id}-{side}"), control)?;
         let stored = regressions::get(service, id)?;
         if stored.is_analysed(side) {
-            continue;
+            return Ok(());
         }
-        if stored.analysis.spent_budgets[side].is_some_and(|spent| spent >= budget) {
-            control.note(format!("{id}: reducing {side} did not end within the budget; give a larger --budget"));
-            continue;
+        let out_of_time = format!("{id}: reducing {side} did not end within the budget; give a larger --budget");
+        if stored.analysis.spent_budgets[side].is_some_and(|spent| spent >= self.budget) {
+            control.note(out_of_time);
+            return Ok(());
         }
-        let reduced = Subject::new(&replay, side).reduce(Method::default(), budget, executor, control);
+        let reduced = Subject::new(replay, side).reduce(Method::default(), self.budget, executor, control);
         // Stopped and not out of time, it is left for the next start.
         control.check()?;
         match reduced {
             Ok(reduction) => {
                 critical_changes::keep_reduction(service, id, &reduction)?;
-                if !reduction.critical.minimal {
-                    service
-                        .store()?
-                        .update_regression(id, |stored| stored.analysis.spent_budgets[side] = Some(budget))?;
+                let probes = reduction.probe_count();
+                if probes >= MAX_PROBES {
+                    store.update_regression(id, |stored| stored.analysis.spent_probes[side] = Some(probes))?;
+                } else if !reduction.critical.minimal {
+                    control.note(out_of_time);
+                    store.update_regression(id, |stored| stored.analysis.spent_budgets[side] = Some(self.budget))?;
                 }
             }
             Err(CriticalError::Probe(error)) => return Err(error.into()),
             Err(error) => {
                 control.note(format!("{id}: {error}"));
-                let obstacle = Some(error.to_string());
-                service
-                    .store()?
-                    .update_regression(id, |stored| stored.analysis.obstacles[side].clone_from(&obstacle))?;
+                store.update_regression(id, |stored| stored.analysis.obstacles[side] = Some(error.to_string()))?;
             }
         }
+        Ok(())
     }
-    tagging::retag(service, &replay, executor, control)
+}
+
+/// The contents of a regression. One that came in a package has to replay first.
+fn load_verified(service: &Service, id: RegressionId, control: &Control) -> Result<Replay, ServiceError> {
+    if regressions::get(service, id)?.record.status == Status::Packaged {
+        let record = runs::verify(service, id, &control.without_console())?.record;
+        if let Some(reason) = record.status_reason {
+            return Err(VerificationError::Broken { id, reason }.into());
+        }
+    }
+    replay::load(service, id, control)
 }

@@ -29,7 +29,14 @@ pub fn annotate(
     for remark in remarks {
         match remark {
             Remark::Withdraw { reason } => valid.push(Remark::Withdraw { reason: checked("reason", &reason)? }),
-            Remark::Reinstate => valid.push(remark),
+            Remark::Reinstate | Remark::AddDoubt { .. } => valid.push(remark),
+            Remark::DismissDoubt { doubt } => {
+                let record = regressions::get(service, id)?.record;
+                if !record.doubts.contains(&doubt) {
+                    return Err(AnnotationError::NotDoubted(record.id, doubt).into());
+                }
+                valid.push(remark);
+            }
             Remark::ConfirmChange(it) => valid.extend(locate(service, id, it, control)?.map(Remark::ConfirmChange)),
             Remark::RejectChange(it) => valid.extend(locate(service, id, it, control)?.map(Remark::RejectChange)),
             Remark::AddChange(it) => valid.extend(locate(service, id, it, control)?.map(Remark::AddChange)),

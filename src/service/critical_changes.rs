@@ -61,7 +61,7 @@ pub(super) fn keep_reduction(service: &Service, id: RegressionId, reduction: &Re
     if known.is_none_or(|known| reduction.is_as_good_as(&known)) {
         let blob = store.keep_json(reduction)?;
         store.update_regression(id, |stored| {
-            stored.record.critical[side] = Some(reduction.critical.clone());
+            stored.record.set_critical(side, Some(reduction.critical.clone()));
             stored.analysis.reductions[side] = Some(blob);
             stored.analysis.obstacles[side] = None;
         })?;

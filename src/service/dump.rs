@@ -108,7 +108,7 @@ pub fn dump_catalogue(
         // The earlier edition may come from another store, which knew more.
         for entry in published.get(stored.record.id) {
             let entry = entry?;
-            stored.record.keep_critical_of(&entry.record);
+            stored.record.keep_analysis_of(&entry.record);
             stored.curation.annotations.extend(entry.annotations);
         }
         Ok(rows.push(FixOrder::of(&stored.record), &stored)?)

@@ -61,6 +61,8 @@ pub enum AnnotationError {
     BadTag(String),
     #[error("{0} does not have the tag {1:?}, so there is nothing to dispute")]
     NotTagged(RegressionId, String),
+    #[error("{0} does not have the doubt {1}, so there is nothing to dismiss")]
+    NotDoubted(RegressionId, crate::model::Doubt),
     #[error("a check is the result of a probe, and cannot be written; ask for one instead")]
     WrittenCheck,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Service, ServiceError, jobs::JobHandler, regressions};
+use super::{Service, ServiceError, jobs::JobHandler, regressions, tagging};
 use crate::{
     model::Control,
     store::search::{Query, SearchRequest},
@@ -43,12 +43,13 @@ job_kinds! {
     Reproduce(super::reproduction::ReproduceRequest),
 }
 
-/// Brings the search index up to date, so that the next search need not.
+/// Brings the tags and the search index up to date, so that the next search need not.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct UpdateIndex {}
 
 impl JobHandler for UpdateIndex {
-    fn run(&self, service: &Service, _: &Control) -> Result<Value, ServiceError> {
+    fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
+        tagging::follow_rules(service, control)?;
         let results =
             regressions::search(service, &SearchRequest { limit: 0, ..SearchRequest::all(Query::default()) })?;
         Ok(serde_json::json!({ "regressions": results.total }))

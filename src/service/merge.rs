@@ -216,9 +216,9 @@ impl IncomingPackage {
         for (side, reduction) in self.reductions.iter() {
             if stored.analysis.reductions[side].is_none() && stored.record.shares_change(&self.record, side) {
                 stored.analysis.reductions[side] = Some(*reduction);
-                stored.record.critical[side].clone_from(&self.record.critical[side]);
+                stored.record.set_critical(side, self.record.critical[side].clone());
             }
         }
-        stored.curation.amend(&mut stored.record.tags);
+        stored.curation.amend(&mut stored.record);
     }
 }

@@ -9,6 +9,7 @@ pub(crate) mod browsing;
 pub(crate) mod campaign;
 mod catalogues;
 pub(crate) mod checkouts;
+mod checks;
 mod context;
 pub(crate) mod critical_changes;
 pub(crate) mod d4j;

@@ -1,17 +1,16 @@
 //! A regression's tags, from what its tests run and from its critical changes.
 
-use super::{
-    Service, ServiceError, locks,
-    regressions::{self, parse_query},
-    replay,
-};
+use super::{Service, ServiceError, locks, regressions, replay};
 use crate::{
     model::{Control, Versions},
     package::Replay,
     probe::{Compile, EngineChoice, Executor},
-    store::StoredRegression,
+    store::{REGRESSIONS, StoredRegression, Table},
     tags::{self, Observation, Observed},
 };
+
+/// In its only row, the rules that all tags in the store have been brought up to.
+const TAG_RULES: Table<String> = Table::new("tag-rules", 1);
 
 /// What the tests ran at each version, if that has been observed.
 pub fn observation(service: &Service, stored: &StoredRegression) -> Result<Option<Observation>, ServiceError> {
@@ -40,24 +39,32 @@ pub(super) fn retag(
     update_tags(service, replay, &observation)
 }
 
-/// Computes the tags of the matches again from their stored observations, as the rules may be another release's.
-pub fn retag_all(service: &Service, query: &str, control: &Control) -> Result<(), ServiceError> {
-    let ids = regressions::ids_by_fix(service, &parse_query(query)?.narrowed("status:verified"))?;
-    for stored in regressions::load(service, ids)? {
-        let stored = stored?;
+/// Computes tags again from the stored observations, if the rules have changed since the store was last used. This runs
+/// no test, and costs one look-up if they have not.
+pub fn follow_rules(service: &Service, control: &Control) -> Result<(), ServiceError> {
+    let Some(store) = service.existing_store()? else { return Ok(()) };
+    let current = tags::current_rules();
+    if store.get(&TAG_RULES, "")?.as_deref() == Some(current) {
+        return Ok(());
+    }
+    for row in store.iter(&REGRESSIONS, "") {
+        control.check()?;
+        let (_, stored) = row?;
+        if stored.analysis.observation.is_none() || stored.record.tag_rules.as_deref() == Some(current) {
+            continue;
+        }
         let id = stored.record.id;
         let update = || -> Result<_, ServiceError> {
-            let Some(seen) = observation(service, &stored)? else { return Ok(()) };
-            let replay = replay::load(service, id, control)?;
             let _lock = locks::acquire(service, format!("{id}-tags"), control)?;
-            update_tags(service, &replay, &seen).map(drop)
+            let Some(seen) = observation(service, &stored)? else { return Ok(()) };
+            update_tags(service, &replay::load_stored(service, id)?, &seen).map(drop)
         };
         if let Err(error) = update() {
             control.check()?;
-            control.note(format!("{id}: {error}"));
+            control.note(format!("{id} keeps the tags of older rules: {error}"));
         }
     }
-    Ok(())
+    Ok(store.put(&TAG_RULES, "", &current.to_owned())?)
 }
 
 /// Stores the tags that follow from an observation. The caller holds the lock on the tags.
@@ -69,6 +76,7 @@ fn update_tags(service: &Service, replay: &Replay, seen: &Observation) -> Result
     let blob = store.keep_json(seen)?;
     Ok(store.update_regression(id, |stored| {
         stored.record.set_evidence(evidence.clone());
+        stored.record.tag_rules = tags::rules_applied_to(seen);
         stored.analysis.observation = Some(blob);
     })?)
 }

@@ -25,7 +25,7 @@ impl Transaction {
             self.put(&IDS, former, &id);
         }
         let mut amended = stored.clone();
-        stored.curation.amend(&mut amended.record.tags);
+        stored.curation.amend(&mut amended.record);
         self.put(&REGRESSIONS, id, &amended);
         self.put(&IDS, id, &id);
     }
@@ -115,7 +115,7 @@ impl Store {
             let mut stored =
                 self.watch(transaction, &REGRESSIONS, id)?.ok_or_else(|| StoreError::UnknownId(id.into()))?;
             change(&mut stored);
-            stored.curation.amend(&mut stored.record.tags);
+            stored.curation.amend(&mut stored.record);
             transaction.put_regression(&stored);
             Ok(stored)
         })

@@ -42,28 +42,32 @@ pub struct Analysis {
     pub obstacles: Sides<String>,
     /// The budget that a reduction has used up without ending. Only a larger one is worth trying.
     pub spent_budgets: Sides<Duration>,
+    /// How many probes a reduction had made when it reached its limit. More time would give the same result.
+    pub spent_probes: Sides<u32>,
 }
 
 impl StoredRegression {
-    /// Whether nothing is left to do about this change. A reduction that was cut short is taken up again.
+    /// Whether nothing is left to do about this change. A reduction that ran out of time is taken up again.
     pub fn is_analysed(&self, side: Side) -> bool {
         let is_minimal = self.record.critical[side].as_ref().is_some_and(|critical| critical.minimal);
-        self.analysis.reductions[side].is_some() && is_minimal || self.analysis.obstacles[side].is_some()
+        let has_ended = is_minimal || self.analysis.spent_probes[side].is_some();
+        self.analysis.reductions[side].is_some() && has_ended || self.analysis.obstacles[side].is_some()
     }
 
     pub fn is_fully_analysed(&self) -> bool {
         self.analysis.observation.is_some() && Side::ALL.into_iter().all(|side| self.is_analysed(side))
     }
 
-    /// Takes another record, and keeps what it lacks of the critical changes, if these are of the same commits.
+    /// Takes another record, and keeps what it lacks of the critical changes and checks, if these are of the same commits.
     pub fn replace_record(&mut self, record: Record) {
         let old = std::mem::replace(&mut self.record, record);
-        self.record.keep_critical_of(&old);
+        self.record.keep_analysis_of(&old);
         for side in Side::ALL {
             if !old.shares_change(&self.record, side) {
                 self.analysis.reductions[side] = None;
                 self.analysis.obstacles[side] = None;
                 self.analysis.spent_budgets[side] = None;
+                self.analysis.spent_probes[side] = None;
             } else if self.record.critical[side] != old.critical[side] {
                 self.analysis.reductions[side] = None;
             }

@@ -15,6 +15,21 @@ use crate::{
 };
 
 const WAITS: [&str; 2] = ["java.lang.Object.wait", "java.util.concurrent.locks.Condition.await"];
+/// The members of the JDK's streams that tell the kinds of IO bug apart.
+pub(super) const STREAM_MEMBERS: [&str; 12] = [
+    "close",
+    "flush",
+    "finish",
+    "force",
+    "sync",
+    "APPEND",
+    "read",
+    "skip",
+    "available",
+    "readFully",
+    "readNBytes",
+    "readAllBytes",
+];
 
 /// What the tests ran at each version of a regression. The store keeps it.
 pub type Observation = Versions<Observed>;
@@ -105,7 +120,10 @@ fn uses(operation: &Operation, classes: &Compiled) -> Vec<String> {
             if hierarchy.in_project.is_empty() {
                 vec![format!("{class}.{member}")]
             } else if matches!(operation, Operation::Call { .. }) {
-                hierarchy.in_libraries
+                let streams = hierarchy.in_libraries.iter().filter(|class| class.starts_with("java.io."));
+                let inherited = streams.filter(|_| STREAM_MEMBERS.contains(&member.as_str()));
+                let inherited: Vec<_> = inherited.map(|class| format!("{class}.{member}")).collect();
+                [hierarchy.in_libraries, inherited].concat()
             } else {
                 let mut fields = hierarchy.in_project.iter().flat_map(|class| &class.fields);
                 let field = fields.find(|field| *field.name == **member);

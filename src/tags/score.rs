@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Observation,
+    io_kinds::{self, WeighedChange},
     observe::FileRun,
     rules::{self, RULES, TagRule},
 };
@@ -84,6 +85,10 @@ pub fn score(record: &Record, observation: &Observation, files: &Versions<Tree>)
         scorer.add_run(record, observation);
         evidence.extend(scorer.evidence());
     }
+    let telling = changes.iter().filter(|(_, _, weight)| *weight >= THRESHOLD);
+    let telling =
+        telling.map(|&(side, ref lines, weight)| WeighedChange { side, lines, weight, source: line_source(weight) });
+    io_kinds::refine(&mut evidence, &Vec::from_iter(telling), observation, files)?;
     evidence.sort_by(|a, b| b.strength.total_cmp(&a.strength));
     Ok(evidence)
 }

@@ -12,6 +12,7 @@ mod contract;
 mod critical;
 mod d4j;
 mod datasets;
+mod doubts;
 mod faults;
 mod grading;
 mod jobs;

@@ -176,7 +176,10 @@ fn hits_are_sorted_and_every_facet_counts_what_its_filter_selects() {
     assert_eq!(corpus.names("tsv OR skip", Sort::Relevance), "Tsv Csv", "a message outweighs a diff");
     let query: Query = "line OR pool".parse().unwrap();
     let facets = corpus.select("line OR pool", Sort::Relevance).facets;
-    assert_eq!(facets.keys().collect::<Vec<_>>(), ["exception", "jdk", "mark", "project", "status", "tag", "year"]);
+    assert_eq!(
+        facets.keys().collect::<Vec<_>>(),
+        ["exception", "jdk", "mark", "project", "quality", "status", "tag", "year"]
+    );
     for (name, counted) in facets.iter().flat_map(|(name, values)| values.iter().map(move |value| (name, value))) {
         let narrowed = query.narrowed(&Query::filter(name, &counted.value));
         assert_eq!(corpus.select(&narrowed, Sort::Relevance).total as u64, counted.count, "{narrowed}");

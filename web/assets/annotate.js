@@ -26,10 +26,10 @@ async function annotate(remark) {
 
 document.addEventListener("click", ({ target }) => {
   if (!(target instanceof HTMLButtonElement) || !target.dataset.kind || target.ariaDisabled) return;
-  const { kind, tag, path, lines = "" } = target.dataset;
+  const { kind, tag, doubt, path, lines = "" } = target.dataset;
   const [oldStart, oldCount, newStart, newCount] = lines.split(" ").map(Number);
   const change = { path, old: { start: oldStart, count: oldCount }, new: { start: newStart, count: newCount } };
-  annotate(tag ? { kind, tag } : { kind, of: target.closest("[data-of]")?.getAttribute("data-of"), change }).catch(complain);
+  annotate(tag || doubt ? { kind, tag, doubt } : { kind, of: target.closest("[data-of]")?.getAttribute("data-of"), change }).catch(complain);
 });
 
 document.addEventListener("submit", (event) => {

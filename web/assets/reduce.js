@@ -71,7 +71,7 @@ for (const section of document.querySelectorAll("[data-of]:has(.reduce)")) {
   };
   /** @type {Record<string, import("./jobs.js").Report>} */
   const reports = {
-    critical: { hear, summarise: (result) => `Done. Lines: ${result.lines}. Probes: ${result.steps.length}.` },
+    critical: { hear, summarise: (result) => `Done. Lines: ${result.lines}. Probes: ${result.probes ?? result.steps.length}.` },
     check: { summarise: () => "Done. The result is shown above." },
   };
   runs(form, null, begin, reports, of);

@@ -28,6 +28,7 @@ impl Installation {
         command
             .env("REGMINER_CACHE", self.cache.path())
             .env("REGMINER_DATA", self.cache.path().join("data"))
+            .env("REGMINER_NO_CHECK", "1")
             .args(args);
         command
     }

@@ -30,7 +30,7 @@ pub fn cases(reports: &Tree) -> Result<Vec<Case>> {
             let verdict = match (child("failure").or(child("error")), child("skipped")) {
                 (Some(fault), _) => {
                     let [exception, message] = ["type", "message"].map(|it| fault.attribute(it).unwrap_or("").into());
-                    Verdict::Fail { signature: Signature { exception, message, frame: None } }
+                    Verdict::Fail { signature: Signature { exception, message, ..Signature::default() } }
                 }
                 (None, Some(_)) => Verdict::NotRun { reason: "skipped".into() },
                 (None, None) => Verdict::Pass,

@@ -5,6 +5,7 @@ use axum::{
     extract::{Path, Query, State},
     response::Html,
 };
+use clap::ValueEnum;
 use serde::Deserialize;
 
 use super::{
@@ -15,8 +16,8 @@ use super::{
 };
 use crate::{
     model::{
-        Annotation, CommitSummary, Curation, Evidence, MaybeUnknown, Record, RegressionId, Side, Verdict, Version,
-        spelling,
+        Annotation, CommitSummary, Curation, Doubt, Evidence, Finding, MaybeUnknown, Quality, Record, RegressionId,
+        Side, Verdict, Version, spelling,
     },
     server::{App, Problem, problem::render},
     service::{Service, ServiceError, regressions, replay, tagging},
@@ -66,7 +67,32 @@ struct PageContents {
     test: Option<(String, HighlightedCode)>,
 }
 
+/// A doubt that the checks or an annotation raised.
+struct DoubtView<'a> {
+    doubt: Doubt,
+    /// False if it has been dismissed.
+    stands: bool,
+    findings: Vec<&'a Finding>,
+}
+
 impl RegressionPage {
+    fn findings(&self, doubt: Option<Doubt>) -> Vec<&Finding> {
+        self.record.checks.iter().flat_map(|checks| &checks.findings).filter(|it| it.doubt() == doubt).collect()
+    }
+
+    fn findings_in_favour(&self) -> Vec<&Finding> {
+        self.findings(None)
+    }
+
+    fn doubts(&self) -> Vec<DoubtView<'_>> {
+        let view = |&doubt| DoubtView {
+            doubt,
+            stands: self.record.doubts.contains(&doubt),
+            findings: self.findings(Some(doubt)),
+        };
+        Doubt::value_variants().iter().map(view).filter(|view| view.stands || !view.findings.is_empty()).collect()
+    }
+
     fn role(version: &Version) -> &'static str {
         match version {
             Version::Wc => "Last working",

@@ -16,7 +16,9 @@ use crate::{
 };
 
 /// The facets, in the order shown.
-const FACETS: [(&str, &str); 7] = [
+const FACETS: [(&str, &str); 9] = [
+    ("quality", "Quality"),
+    ("doubt", "Doubt"),
     ("tag", "Tag"),
     ("project", "Project"),
     ("exception", "Exception"),
@@ -25,8 +27,15 @@ const FACETS: [(&str, &str); 7] = [
     ("jdk", "JDK"),
     ("status", "Status"),
 ];
-const EXAMPLES: [&str; 6] =
-    ["concurrency", "tag:io OR tag:socket", "exception:AssertionError", "race OR deadlock", "days:>1", "critical:<=2"];
+const EXAMPLES: [&str; 7] = [
+    "quality:core",
+    "concurrency",
+    "tag:io OR tag:socket",
+    "exception:AssertionError",
+    "race OR deadlock",
+    "days:>1",
+    "critical:<=2",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -33,7 +33,7 @@ impl Collector for MatchCollector<'_> {
             sort: self.0.sort,
             id: column(NumberField::Id)?,
             fixed: column(NumberField::Fixed)?,
-            introduced: column(NumberField::Introduced)?,
+            lived: column(NumberField::Seconds)?,
             critical: column(NumberField::Critical)?,
             counts: vec![0; facets.as_ref().map_or(0, |facets| facets.num_terms())],
             facets,
@@ -89,7 +89,7 @@ pub(super) struct SegmentMatches {
     sort: Sort,
     id: Column<i64>,
     fixed: Column<i64>,
-    introduced: Column<i64>,
+    lived: Column<i64>,
     critical: Column<i64>,
     facets: Option<StrColumn>,
     /// The number of matches for each facet in this segment's dictionary.
@@ -109,8 +109,8 @@ impl SegmentCollector for SegmentMatches {
             Sort::Relevance => (score * -1000.0) as i64,
             Sort::Newest => -value(&self.fixed),
             Sort::Oldest => value(&self.fixed),
-            Sort::LongestLived => value(&self.introduced) - value(&self.fixed),
-            Sort::ShortestLived => value(&self.fixed) - value(&self.introduced),
+            Sort::LongestLived => self.lived.first(doc).map_or(i64::MAX, |seconds| -seconds),
+            Sort::ShortestLived => self.lived.first(doc).unwrap_or(i64::MAX),
             Sort::Smallest => self.critical.first(doc).unwrap_or(i64::MAX),
         };
         self.docs.push(doc);

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The version of what the index holds. An index of another version is rebuilt.
-pub(super) const LAYOUT: u32 = 4;
+pub(super) const LAYOUT: u32 = 5;
 pub(super) const TOKENIZER: &str = "words";
 /// How much of each diff is searchable.
 const DIFF_BYTES: u64 = 128 * 1024;
@@ -45,6 +45,7 @@ impl NumberField {
             Self::Fixed => record.dates.rfc.known().map(|date| date.as_second()),
             Self::Introduced => record.dates.ric.known().map(|date| date.as_second()),
             Self::Days => record.days_lived(),
+            Self::Seconds => record.seconds_lived(),
             Self::Jdk => record.jdk.buggy.known().map(i64::from),
             Self::Critical => record.critical.ric.as_ref().map(|critical| critical.lines.into()),
             Self::CriticalFix => record.critical.rfc.as_ref().map(|critical| critical.lines.into()),
@@ -125,6 +126,8 @@ fn facets(record: &Record) -> BTreeSet<(&'static str, String)> {
     facets.extend(record.jdk.buggy.known().map(|jdk| ("jdk", jdk.to_string())));
     facets.extend(record.dates.rfc.known().map(|date| ("year", date.strftime("%Y").to_string())));
     facets.extend(record.tags.iter().map(|tag| ("tag", tag.clone())));
+    facets.insert(("quality", spelling(&record.quality)));
+    facets.extend(record.doubts.iter().map(|doubt| ("doubt", doubt.to_string())));
     facets.extend(record.marks.iter().map(|mark| ("mark", spelling(mark))));
     facets.extend(exceptions(record).map(|name| ("exception", name.rsplit(['.', '$']).take(1).collect())));
     facets
@@ -135,6 +138,8 @@ fn other_labels(stored: &StoredRegression) -> Vec<(&'static str, String)> {
     let mut labels = vec![("project", record.project.rsplit('/').take(1).collect())];
     labels.extend(record.ric_exact.then(|| ("exact", "yes".into())));
     labels.extend(stored.is_fully_analysed().then(|| ("analysed", "yes".into())));
+    labels.extend(record.checks.as_ref().map(|checks| ("checked", checks.revision.to_string())));
+    labels.extend(record.is_examined().then(|| ("examined", "yes".into())));
     labels.extend(exceptions(record).map(|name| ("exception", name.to_owned())));
     labels.extend(failures(record).map(|verdict| ("verdict", verdict.name().to_owned())));
     labels.extend(stored.former_ids.iter().chain([&record.id]).map(|id| ("id", id.to_string())));
@@ -158,7 +163,8 @@ fn exceptions(record: &Record) -> impl Iterator<Item = &str> {
 fn failure_text(verdict: &Verdict) -> String {
     let Some(signature) = verdict.signature() else { return verdict.to_string() };
     let frame = signature.frame.as_ref().map(|frame| format!(" at {frame}")).unwrap_or_default();
-    format!("{}: {}{frame}", signature.exception, signature.message)
+    let causes: String = signature.causes.iter().map(|it| format!("\n{}: {}", it.exception, it.message)).collect();
+    format!("{}: {}{frame}{causes}", signature.exception, signature.message)
 }
 
 /// The changed lines and hunk headings of both diffs. A damaged blob costs only its own words.

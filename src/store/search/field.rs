@@ -41,6 +41,7 @@ pub(super) enum NumberField {
     Introduced,
     /// From ric to rfc.
     Days,
+    Seconds,
     /// At buggy.
     Jdk,
     /// The lines of ric's critical change, and of rfc's.
@@ -49,10 +50,18 @@ pub(super) enum NumberField {
 }
 
 impl NumberField {
-    pub const ALL: [Self; 7] =
-        [Self::Id, Self::Fixed, Self::Introduced, Self::Days, Self::Jdk, Self::Critical, Self::CriticalFix];
+    pub const ALL: [Self; 8] = [
+        Self::Id,
+        Self::Fixed,
+        Self::Introduced,
+        Self::Days,
+        Self::Seconds,
+        Self::Jdk,
+        Self::Critical,
+        Self::CriticalFix,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["id", "fixed", "introduced", "days", "jdk", "critical", "critical-fix"][self as usize]
+        ["id", "fixed", "introduced", "days", "seconds", "jdk", "critical", "critical-fix"][self as usize]
     }
 }

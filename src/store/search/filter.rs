@@ -9,7 +9,7 @@ use super::{
     field::{NumberField, TextField},
     node::{Filter, QueryNode},
 };
-use crate::model::{Mark, Status};
+use crate::model::{Checks, Doubt, Mark, Quality, Status};
 
 /// The names of the labels that hold an id or a commit.
 pub(super) const HASHES: &[&str] = &["id", "wc", "ric", "buggy", "rfc"];
@@ -26,6 +26,10 @@ pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
         "verdict" => verdict,
         "status" => |value| variant::<Status>("status", value),
         "mark" => |value| variant::<Mark>("mark", value),
+        "quality" => |value| variant::<Quality>("quality", value),
+        "doubt" => |value| variant::<Doubt>("doubt", value),
+        "checked" => |value| yes_or_no(label("checked", &Checks::REVISION.to_string())?, value),
+        "examined" => |value| yes_or_no(label("examined", "yes")?, value),
         "flaky" => |value| yes_or_no(label("mark", "flaky")?, value),
         "exact" => |value| yes_or_no(label("exact", "yes")?, value),
         "analysed" | "analyzed" => |value| yes_or_no(label("analysed", "yes")?, value),

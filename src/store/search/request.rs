@@ -18,7 +18,7 @@ pub enum Sort {
     /// By the date of the fix.
     Newest,
     Oldest,
-    /// By the time from ric to rfc.
+    /// By the time from ric to rfc. Those whose time is unknown come last.
     LongestLived,
     ShortestLived,
     /// By the lines of ric's critical change. Those that have none yet come last.

@@ -29,7 +29,9 @@ fn a_full_disk_is_named_and_loses_nothing_that_was_acknowledged() {
     let mut bwrap = Command::new("bwrap");
     bwrap.args(["--dev-bind", "/", "/", "--size", "16777216", "--tmpfs", &regminer.path("small")]);
     bwrap.args(["--chdir", &regminer.path(""), "sh", "-c", SCRIPT, "sh", env!("CARGO_BIN_EXE_regminer"), &id]);
-    let run = Run::of(bwrap.env("REGMINER_CACHE", regminer.path("cache"))).exits(0).says("No space left on device");
+    let run = Run::of(bwrap.env("REGMINER_CACHE", regminer.path("cache")).env("REGMINER_NO_CHECK", "1"))
+        .exits(0)
+        .says("No space left on device");
     assert!(!run.stderr.contains("panicked"), "{}", run.stderr);
     assert!(run.stdout.contains("gap of"), "nothing was acknowledged");
 

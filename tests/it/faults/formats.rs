@@ -27,6 +27,15 @@ fn holds(now: &Value, then: &Value) -> bool {
     }
 }
 
+/// Takes the tags and their evidence out of each old record, after checking that it still has those tags. A store
+/// computes them again by today's rules, which may add tags and weigh the clues otherwise.
+fn keeps_tags(now: &[Value], then: &mut [Value]) {
+    for (now, then) in now.iter().zip(then) {
+        let [tags, _] = ["tags", "evidence"].map(|name| then.as_object_mut().unwrap().remove(name).unwrap());
+        assert!(tags.as_array().unwrap().iter().all(|tag| now["tags"].as_array().unwrap().contains(tag)), "{now:#}");
+    }
+}
+
 fn records(version: &std::path::Path) -> Vec<Value> {
     let lines = fs::read_to_string(version.join("records.jsonl")).unwrap();
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -40,7 +49,10 @@ fn every_store_opens_with_all_that_it_held() {
         tar::Archive::new(store).unpack(regminer.data()).unwrap();
         restored.json(&["restore", version.join("backup.tar.zst").to_str().unwrap()]);
         for regminer in [&regminer, &restored] {
-            assert!(holds(&regminer.dump("").into(), &records(&version).into()), "{:#?}", regminer.dump(""));
+            let now = regminer.dump("");
+            let mut then = records(&version);
+            keeps_tags(&now, &mut then);
+            assert!(holds(&now.into(), &then.into()), "{:#?}", regminer.dump(""));
             doctor(regminer, &[], 0);
             assert_eq!(regminer.total("snapshot:paper"), 5);
             assert_eq!(regminer.json(&["token", "list"])[0]["name"], "worker");

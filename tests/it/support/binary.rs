@@ -46,6 +46,8 @@ impl Regminer {
         let mut command = Command::new(env!("CARGO_BIN_EXE_regminer"));
         command.args(args).current_dir(self.dir.path()).stdin(Stdio::null());
         command.env("REGMINER_DATA", self.data()).env("REGMINER_CACHE", cache());
+        // Checks cost more than mining does, so only their own tests ask for them.
+        command.env("REGMINER_NO_CHECK", "1");
         command
     }
 

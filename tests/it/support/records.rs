@@ -2,8 +2,8 @@
 
 use regminer::{
     model::{
-        Bundle, Change, CommitId, Digest, EngineKind, Framework, Recipe, Record, RegressionId, Signature, Snapshot,
-        Status, TestId, Verdict, Version, Versions,
+        Bundle, Change, CommitId, Digest, EngineKind, Framework, MaybeUnknown, Recipe, Record, RegressionId, Signature,
+        Snapshot, Status, TestId, Verdict, Version, Versions,
     },
     store::Store,
 };
@@ -14,7 +14,12 @@ pub fn commit(name: &str) -> CommitId {
 
 pub fn failure(exception: &str, message: &str, frame: &str) -> Verdict {
     Verdict::Fail {
-        signature: Signature { exception: exception.into(), message: message.into(), frame: Some(frame.into()) },
+        signature: Signature {
+            exception: exception.into(),
+            message: message.into(),
+            frame: Some(frame.into()),
+            causes: Box::default(),
+        },
     }
 }
 
@@ -36,9 +41,11 @@ pub fn record(fix: &str) -> Record {
         ric_exact: true,
         ric_candidates: vec![ric],
         dates: Versions::from_fn(|version| format!("2020-0{}-01T12:00:00Z", version as u8 + 1).parse().unwrap()),
+        author_dates: Versions::from_fn(|_| MaybeUnknown::UNKNOWN),
         inducing: Change { message: Some("Tidy".into()), paths: vec!["Unit.java".into()] },
         fixing: Change { message: Some(fix.into()), paths: vec!["Unit.java".into()] },
         verdicts: Versions::from_fn(|version: Version| if version.has_bug() { failed.clone() } else { Verdict::Pass }),
+        failure_since: None,
         runs_needed: 1,
         jdk: Versions::from_fn(|_| 8),
         engine: EngineKind::Resident,
@@ -47,7 +54,12 @@ pub fn record(fix: &str) -> Record {
         migrations: Vec::new(),
         tags: Vec::new(),
         evidence: Vec::new(),
+        tag_rules: None,
         critical: Default::default(),
+        faulty_lines: Vec::new(),
+        quality: Default::default(),
+        doubts: Vec::new(),
+        checks: None,
         status: Status::Catalogued,
         status_reason: None,
     }

@@ -7,6 +7,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
 
 /**
  * One run of {@code pkg.Class}, {@code pkg.Class#method}, {@code pkg.Class#one+other} or
@@ -15,6 +17,7 @@ import java.util.Map;
 final class TestRun implements Driver.Results {
     private static final int MAX_TEXT = 16_000;
     private static final int MAX_FRAMES = 64;
+    private static final int MAX_UNCAUGHT = 32;
     /** Of later failures, only the exception's class is reported. */
     private static final int MAX_DESCRIBED = 1000;
     /** The frames that lead to any test, which would crowd out the test's own. */
@@ -22,7 +25,13 @@ final class TestRun implements Driver.Results {
         "org.junit.platform.", "org.junit.jupiter.engine.", "org.testng.internal.", "org.testng.TestNG.",
         "org.testng.TestRunner.", "org.testng.SuiteRunner", "sun.reflect.", "java.base/jdk.internal.reflect."};
 
-    final ThreadGroup threads = new ThreadGroup("main");
+    final ThreadGroup threads = new ThreadGroup("main") {
+        @Override
+        public void uncaughtException(Thread thread, Throwable cause) {
+            noteUncaught(cause);
+            super.uncaughtException(thread, cause);
+        }
+    };
     /** Null unless the run is recorded. */
     Observer observer;
     /** Unless it is 0, the test has hung once it has {@linkplain SpinWatch spun} for this long. */
@@ -33,6 +42,8 @@ final class TestRun implements Driver.Results {
     private final String variant;
     private final List<Json> cases = new ArrayList<>();
     private final StringBuilder traces = new StringBuilder();
+    /** The stack traces of what ended other threads of the test. */
+    private final Set<String> uncaught = new TreeSet<>();
     private boolean anyPassed;
     private boolean anyFailed;
     private int failures;
@@ -178,13 +189,28 @@ final class TestRun implements Driver.Results {
                 add("failed", name, nameOfCase).put("exception", cause.getClass().getName()).put("frames", frames);
         // An exception's own getMessage is the project's code, and may be where the bug is.
         try {
-            StringWriter trace = new StringWriter();
-            cause.printStackTrace(new PrintWriter(trace));
-            traces.append(traces.length() < MAX_TEXT ? clip(withoutRunner(trace.toString())) : "");
-            result.put("trace", clip(trace.toString())).put("message", clip(cause.getMessage()));
+            String trace = traceOf(cause);
+            traces.append(traces.length() < MAX_TEXT ? clip(withoutRunner(trace)) : "");
+            result.put("trace", clip(trace)).put("message", clip(cause.getMessage()));
         } catch (RuntimeException | StackOverflowError e) {
             traces.append(cause.getClass().getName()).append('\n');
         }
+    }
+
+    private synchronized void noteUncaught(Throwable cause) {
+        if (uncaught.size() < MAX_UNCAUGHT) {
+            try {
+                uncaught.add(clip(traceOf(cause)));
+            } catch (RuntimeException | StackOverflowError e) {
+                uncaught.add(cause.getClass().getName());
+            }
+        }
+    }
+
+    private static String traceOf(Throwable cause) {
+        StringWriter trace = new StringWriter();
+        cause.printStackTrace(new PrintWriter(trace));
+        return trace.toString();
     }
 
     private static String withoutRunner(String trace) {
@@ -218,6 +244,6 @@ final class TestRun implements Driver.Results {
 
     synchronized Json report() {
         return new Json().put("cases", cases).put("hung", hung).put("millis", millis).put("traces", traces())
-                .put("live_threads", threads.activeCount());
+                .put("live_threads", threads.activeCount()).put("uncaught", new ArrayList<>(uncaught));
     }
 }
