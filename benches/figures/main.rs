@@ -17,6 +17,7 @@ mod load;
 mod pace;
 mod precision;
 mod probe;
+mod races;
 mod ranking;
 mod recall;
 mod repeat;
@@ -70,6 +71,7 @@ enum Benchmark {
     Critical(critical::Critical),
     Doubts(doubts::Doubts),
     Tags(tags::Tags),
+    Races(races::Races),
     Selection(selection::Selection),
     Search(search::Search),
     Datasets(datasets::Datasets),
@@ -128,6 +130,7 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Critical(it) => it.run(&context),
         Benchmark::Doubts(it) => it.run(&context),
         Benchmark::Tags(it) => it.run(&context),
+        Benchmark::Races(it) => it.run(&context),
         Benchmark::Selection(it) => it.run(&context),
         Benchmark::Search(it) => it.run(&context),
         Benchmark::Datasets(it) => it.run(&context),

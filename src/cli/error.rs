@@ -4,11 +4,7 @@ use std::io::{self, Write};
 
 use super::text::printable;
 use crate::{
-    cluster::ClusterError,
-    logging::FilterError,
-    model::ErrorKind,
-    server::ServerError,
-    service::{ServiceError, error::VerificationError},
+    cluster::ClusterError, logging::FilterError, model::ErrorKind, server::ServerError, service::ServiceError,
 };
 
 pub const INTERRUPTED: u8 = 130;
@@ -77,8 +73,8 @@ impl CliError {
     pub fn report(&self) -> u8 {
         writeln!(io::stderr(), "error: {}", printable(&self.to_string())).ok();
         match self.kind() {
-            // The answer is no: the regression is not as its catalogue says.
-            _ if matches!(self, Self::Service(ServiceError::Verification(VerificationError::Broken { .. }))) => 1,
+            // The answer is no: the regression did not do what its catalogue says.
+            _ if matches!(self, Self::Service(ServiceError::Verification(_))) => 1,
             ErrorKind::BadInput | ErrorKind::NotFound => 2,
             ErrorKind::Environment => 3,
             ErrorKind::Cancelled => INTERRUPTED,

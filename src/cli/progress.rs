@@ -38,6 +38,16 @@ impl ProgressDisplay {
                 let status = format!("probe {}: {kept} of {units} parts, which {}", number + 1, step.effect);
                 self.advance(format!("Reducing {of}"), (units - kept).into(), units.into(), &status, false);
             }
+            Event::Repeating { version, counts, most } => {
+                let status = format!("{} failures in {} of up to {most} runs", counts.failures, counts.runs);
+                self.advance(
+                    format!("Running {version}"),
+                    counts.runs.into(),
+                    most.into(),
+                    &status,
+                    counts.runs >= most,
+                );
+            }
             Event::Transfer { what, done, total } => {
                 let percent = (u128::from(done) * 100).checked_div(total.into()).unwrap_or(100);
                 self.advance(what, done, total, &format!("{percent}%"), done >= total);

@@ -4,8 +4,9 @@ use clap::Args;
 
 use super::{Answer, CliError, Context};
 use crate::{
+    git::{self, Tree},
     model::{Finding, Record, Timeline, Version, spelling},
-    service::regressions,
+    service::{regressions, replay},
 };
 
 /// Print a regression's record
@@ -26,13 +27,17 @@ impl ShowArgs {
             let timeline = regressions::timeline(&context.service, stored.record.id)?;
             context.print(&timeline, || probes(&timeline))?;
         } else {
-            context.print(&stored.entry(), || describe(&stored.record, stored.curation.withdrawal()))?;
+            let replay = || replay::load_stored(&context.service, stored.record.id).ok();
+            let code = || replay().map(|replay| replay.tree(Version::Buggy));
+            context
+                .print(&stored.entry(), || describe(&stored.record, stored.curation.withdrawal(), code().as_ref()))?;
         }
         Ok(Answer::Yes)
     }
 }
 
-fn describe(record: &Record, withdrawal: Option<&str>) -> String {
+/// `code` is buggy, if the store has it.
+fn describe(record: &Record, withdrawal: Option<&str>, code: Option<&Tree>) -> String {
     let mut text = format!("{}  {}\n\n", record.id, record.title());
     let mut rows = |name: &str, values: Vec<String>| {
         for (at, value) in values.iter().filter(|value| !value.is_empty()).enumerate() {
@@ -60,6 +65,15 @@ fn describe(record: &Record, withdrawal: Option<&str>) -> String {
     }
     for (name, change) in [("broken by", &record.inducing), ("fixed by", &record.fixing)] {
         rows(name, change.subject().map(str::to_owned).into_iter().chain(change.paths.clone()).collect());
+    }
+    if let Some(reproduction) = &record.reproduction {
+        rows("reproduced", [spelling(&reproduction.kind)].into_iter().chain(reproduction.describe()).collect());
+        let notes = reproduction.thread_notes().into_iter().flat_map(|note| {
+            let code =
+                code.and_then(|files| files.line(note.path, note.line)).map(|code| format!("    {}", code.trim()));
+            [format!("{} ({}:{})", note.text, git::split(note.path).1, note.line), code.unwrap_or_default()]
+        });
+        rows("threads", notes.collect());
     }
     let no_tags = if record.is_examined() { "none" } else { "not examined" };
     rows("tags", vec![if record.tags.is_empty() { no_tags.into() } else { record.tags.join(", ") }]);

@@ -7,10 +7,11 @@ use crate::{
     git::Tree,
     impact::SourceCoverage,
     jvm::CompileError,
-    model::{Control, Effect, Record, Side, Verdict},
+    model::{Control, Effect, Record, Side, Verdict, Version},
     probe::{
         BuildError, BuildFailure, Compile, CoverageKind, EngineChoice, Executor, Flakiness, JvmKind, Prepared,
         ProbeError, Run, RunSpec, RunnableVersion, Sampler, Timeouts,
+        race::{self, CodeChange, ExecutorRunner, Exposure},
     },
 };
 
@@ -136,7 +137,7 @@ impl<'a> Oracle<'a> {
             ran = lines_of(&self.executor.run(prepared, &tests, &with_lines, control)?);
         }
         let mut needs_lines = watches && self.mode == ProbeMode::Quick;
-        let sample = Sampler::replaying(self.side.target(), Flakiness::needing(self.record.runs_needed)).run(|| {
+        let sample = Sampler::replaying(self.side.target(), Flakiness::of(self.record)).run(|| {
             let runs = self.executor.run(prepared, &tests, if needs_lines { &with_lines } else { &plain }, control)?;
             if std::mem::take(&mut needs_lines) {
                 ran = lines_of(&runs);
@@ -147,7 +148,18 @@ impl<'a> Oracle<'a> {
             }
             Ok::<_, ProbeError>(runs)
         })?;
-        let verdict = sample.deciding_run().verdict.clone();
+        let mut verdict = sample.deciding_run().verdict.clone();
+        let has_bug = if self.side == Side::Ric { Version::Ric } else { Version::Buggy };
+        // This tree may lack the line of the schedule's site, and still have the race.
+        let known = Exposure::recorded(self.record, has_bug).filter(|_| verdict.is_pass());
+        if let Some(known) = known
+            .filter(|it| self.mode != ProbeMode::BuildTool && !race::has_fired(sample.deciding_run(), &it.schedule))
+        {
+            let [old, new] = self.endpoints.ends.each_ref().map(|end| end.files.clone());
+            let changes = [CodeChange { old, new }];
+            let mut runner = ExecutorRunner { executor: self.executor, changes: &changes, jvm, limit, control };
+            verdict = race::search_afresh(&mut runner, prepared, &known)?.map_or(verdict, |run| run.verdict);
+        }
         let mut seen = TreeResult { judgement: Effect::OtherFailure.into(), verdict, ran };
         if let Verdict::Unbuildable { reason } | Verdict::Unfit { reason } = &seen.verdict {
             let errors = Arc::new(vec![CompileError::general(reason.clone())]);

@@ -147,6 +147,7 @@ pub fn listed(project: String, repository: String, rfc: CommitId, ric: Option<Co
         verdicts: Versions::from_fn(|_| Verdict::NotRun { reason: "listed, and not yet verified".into() }),
         failure_since: None,
         runs_needed: 1,
+        reproduction: None,
         jdk: Versions::from_fn(|_| MaybeUnknown::UNKNOWN),
         engine: EngineKind::Resident,
         marks: Vec::new(),

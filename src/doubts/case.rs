@@ -76,7 +76,7 @@ impl<'a> Case<'a> {
         let Some(prepared) = self.build(&self.replay.runnable(version), files)? else { return Ok(None) };
         let spec = RunSpec::fresh(Timeouts::recorded(&prepared.recipe));
         let first = &prepared.test_names()[..1];
-        let sampler = Sampler::deciding(Flakiness::needing(self.replay.record.runs_needed));
+        let sampler = Sampler::deciding(Flakiness::of(&self.replay.record));
         let sample = sampler.run(|| self.executor.run(&prepared, first, &spec, self.control))?;
         Ok(Some(sample.deciding_run().verdict.clone()))
     }

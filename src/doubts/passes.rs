@@ -56,7 +56,7 @@ fn run(case: &mut Case, version: Version, findings: &mut Vec<Finding>) -> Result
     let names = prepared.test_names();
     let limit = Timeouts::recorded(&prepared.recipe);
     let runs = executor.run_for_coverage(&prepared, &names, CoverageKind::Lines, limit, &Verdict::Pass, control)?;
-    let mut flakiness = Flakiness::needing(replay.record.runs_needed);
+    let mut flakiness = Flakiness::of(&replay.record);
     runs.iter().for_each(|run| flakiness.observe_run(run));
     if let Some(sampler) = Sampler::steadiness(version, flakiness) {
         let sample = sampler.run(|| executor.run(&prepared, &names, &RunSpec::resident(limit), control))?;

@@ -71,6 +71,12 @@ impl Tree {
         self.0.get(path)
     }
 
+    /// One line of a file, counted from 1. None if it cannot be read.
+    pub fn line(&self, path: &str, number: u32) -> Option<String> {
+        let bytes = self.get(path)?.read().ok()?;
+        String::from_utf8_lossy(&bytes).lines().nth((number as usize).checked_sub(1)?).map(str::to_owned)
+    }
+
     pub fn contains(&self, path: &str) -> bool {
         self.0.contains_key(path)
     }

@@ -11,9 +11,12 @@ use super::{
 };
 use crate::{
     jvm::Ending,
-    model::{Control, TestId, Verdict, Version},
+    model::{Control, Side, TestId, Verdict, Version},
     package::Replay,
-    probe::{Executor, Flakiness, RunSpec, Sampler},
+    probe::{
+        Compile, EngineChoice, Executor, Flakiness, JvmKind, RunSpec, Sampler, Timeouts,
+        race::{self, CodeChange, ExecutorRunner, Exposure, ScheduleRunner},
+    },
     workspace::{Suite, SuiteSetup, WorkspaceError},
 };
 
@@ -83,7 +86,8 @@ pub fn grade<E: From<WorkspaceError>>(
         not_run: BTreeMap::new(),
     };
     if let Some(suite) = grade.build(replay, buggy, patch, executor, control)?
-        && grade.passes_triggers(&suite, Flakiness::needing(replay.record.runs_needed), executor, control)?
+        && grade.passes_triggers(&suite, Flakiness::of(&replay.record), executor, control)?
+        && grade.withstands_search(replay, &suite, executor, control)?
     {
         grade.run_others(&suite, expect(&suite)?, executor, control)?;
     }
@@ -141,6 +145,39 @@ impl Grade {
         let outcome = if *verdict == Verdict::Hang { GradeOutcome::Hangs } else { GradeOutcome::StillFails };
         self.conclude(outcome, format!("{test}: {verdict}"));
         self.failing = failing.into_iter().map(|(test, _)| test.clone()).collect();
+        Ok(false)
+    }
+
+    /// A patch may only have moved the place where a delay shows the race, so the patched code gets a search of its own.
+    fn withstands_search(
+        &mut self,
+        replay: &Replay,
+        suite: &Suite,
+        executor: &mut Executor,
+        control: &Control,
+    ) -> Result<bool, WorkspaceError> {
+        let Some(known) = Exposure::recorded(&replay.record, Version::Buggy) else { return Ok(true) };
+        control.note("Searching the patched code for a schedule that still shows the race");
+        replay.provide_jars(Version::Rfc, &executor.engine)?;
+        let fixed = executor.build(&replay.runnable(Version::Rfc), Compile::Cached, EngineChoice::Auto, control);
+        let fixed = fixed.map_err(WorkspaceError::building(Version::Rfc))?;
+        let patched = suite.prepared();
+        let changes =
+            [CodeChange { old: replay.files(Version::Buggy), new: patched.layout.clone() }, replay.change(Side::Rfc)];
+        let control = &control.without_console();
+        let limit = Timeouts::recorded(&patched.recipe);
+        let mut runner = ExecutorRunner { executor, changes: &changes, jvm: JvmKind::Resident, limit, control };
+        // Some tests pass only in a JVM of their own.
+        if !runner.run(&fixed, &known.schedule)?.verdict.is_pass() {
+            runner.jvm = JvmKind::Fresh;
+        }
+        let Some(Exposure { schedule, failure, .. }) = race::unique_to(&mut runner, [patched, &fixed], &known)? else {
+            return Ok(true);
+        };
+        let test = &patched.recipe.test_names[0];
+        let outcome = if failure == Verdict::Hang { GradeOutcome::Hangs } else { GradeOutcome::StillFails };
+        self.conclude(outcome, format!("{test}: {failure}, under another schedule. {schedule}"));
+        self.failing = BTreeSet::from([test.clone()]);
         Ok(false)
     }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     git::{File, Tree},
-    model::{Conditions, Control, Digest, Jar},
+    model::{AnchoredSite, Conditions, Control, Delay, Digest, Jar, spelling},
     toolchain::Jdk,
 };
 
@@ -25,7 +25,7 @@ const ASM_PACKAGE: &str = "org/objectweb/asm";
 const RELOCATED_ASM_PACKAGE: &str = "regminer/vendored";
 const _: () = assert!(ASM_PACKAGE.len() == RELOCATED_ASM_PACKAGE.len());
 
-const MANIFEST: &str = "META-INF/MANIFEST.MF";
+pub(super) const MANIFEST: &str = "META-INF/MANIFEST.MF";
 
 const JACOCO: &str = "org/jacoco/org.jacoco.agent/0.8.14/org.jacoco.agent-0.8.14-runtime.jar";
 /// One argument cannot name thousands of classes. With more than this many, JaCoCo instruments every class.
@@ -64,7 +64,23 @@ impl AgentKit {
 
 /// The options that make our agent set these conditions. `Agent.java` describes them.
 pub fn agent_argument(conditions: &Conditions) -> String {
-    let options = Vec::from_iter(conditions.date.map(|date| format!("date={}", date.as_second())));
+    let mut options = Vec::from_iter(conditions.date.map(|date| format!("date={}", date.as_second())));
+    if let Some(Delay { site, millis, hits, threads, partner }) =
+        conditions.schedule.as_ref().and_then(|it| it.delay.as_ref())
+    {
+        let key = |AnchoredSite { site, .. }: &AnchoredSite| {
+            let member = if site.member().starts_with("access$") { "access$" } else { site.member() };
+            format!("{}:{}:{}:{member}", site.top_level_class(), site.line, spelling(&site.action))
+        };
+        let meeting = if partner.is_some() { Delay::MEETING_MILLIS } else { 0 };
+        options.push(format!("millis={millis},hits={hits},threads={threads},meeting={meeting},site={}", key(site)));
+        options.push(format!(
+            "skipped={},partnerSkipped={}",
+            site.skipped,
+            partner.as_ref().map_or(0, |it| it.skipped)
+        ));
+        options.extend(partner.iter().map(|partner| format!("partner={}", key(partner))));
+    }
     options.join(",")
 }
 

@@ -7,6 +7,8 @@ mod recording;
 mod report;
 mod runner;
 mod spec;
+mod threads;
+mod user_options;
 mod wire;
 mod worker;
 
@@ -24,6 +26,8 @@ pub use recording::{CodeUnit, Extent, Recording, Spectrum};
 pub use report::{Case, CaseStatus, Ending, RunReport};
 pub use runner::{TestProgram, TestRunner, default_options};
 pub use spec::{CoverageKind, JvmKind, RunSpec};
+pub use threads::{Frame, Pause, ThreadReport, Visit, VisitedSite, WaitingThread};
+pub use user_options::{OPTIMIZING_COMPILER, UserOptions};
 pub use worker::{CORE_SOURCES, JavaFile, driver_class, driver_source};
 
 use crate::{
@@ -44,6 +48,12 @@ pub enum JvmError {
     MissingLibrary(&'static str),
     #[error("JDK {jdk} cannot build or start regminer's own Java worker; check that JDK. It said: {log}")]
     Worker { jdk: u32, log: String },
+    #[error(
+        "JDK {jdk} does not start with your --jvm-arg. It sees none of your files but those of --agent. It said: {log}"
+    )]
+    BadArguments { jdk: u32, log: String },
+    #[error("cannot use {}: {source}", path.display())]
+    UserFile { path: PathBuf, source: io::Error },
     #[error("cannot read or write the cache or a project's files: {0}")]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -63,13 +73,21 @@ impl MaybeFault for JvmError {
 }
 
 impl JvmError {
+    fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::UserFile { path: path.to_owned(), source }
+    }
+
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Sandbox(error) => error.kind(),
             Self::Toolchain(error) => error.kind(),
             Self::Gateway(error) => error.kind(),
             Self::Cancelled(_) => ErrorKind::Cancelled,
-            Self::MissingLibrary(_) | Self::Worker { .. } | Self::Io(_) => ErrorKind::Environment,
+            Self::BadArguments { .. } => ErrorKind::BadInput,
+            Self::UserFile { source, .. } if source.kind() != io::ErrorKind::StorageFull => ErrorKind::BadInput,
+            Self::UserFile { .. } | Self::MissingLibrary(_) | Self::Worker { .. } | Self::Io(_) => {
+                ErrorKind::Environment
+            }
         }
     }
 }

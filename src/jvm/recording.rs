@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ThreadReport;
 use crate::java::Name;
 
 /// What one run executed and accessed. It is the host's end of `Recording.java`.
@@ -25,13 +26,16 @@ pub struct Recording {
     pub reads_date: bool,
     /// False if something was not recorded, such as what a child process did.
     pub is_complete: bool,
+    /// Only coverage of sites has it.
+    #[serde(default, skip_serializing)]
+    pub threads: Option<ThreadReport>,
 }
 
 impl Recording {
     pub fn without_spectrum(&self) -> Self {
         let Self { classes, reflected, files, .. } = self;
         let [classes, reflected, files] = [classes, reflected, files].map(Vec::clone);
-        Self { spectrum: Spectrum::default(), classes, reflected, files, ..*self }
+        Self { spectrum: Spectrum::default(), classes, reflected, files, threads: None, ..*self }
     }
 }
 

@@ -33,6 +33,8 @@ pub struct RunReport {
     pub uncaught: Vec<String>,
     /// What our agent recorded, if it was asked to and the JVM lived to report it.
     pub recording: Option<Recording>,
+    /// How long a schedule delayed all threads together. None unless threads came to its sites.
+    pub delayed_millis: Option<u32>,
     /// JaCoCo's execution data in hexadecimal, if branch coverage was asked for.
     pub jacoco_data: Option<String>,
     /// Whether the JVM cannot run another test.

@@ -3,9 +3,10 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use super::{
-    CoverageKind, Ending, JvmError, JvmKind, Jvms, RunReport, RunSpec,
+    CoverageKind, Ending, JvmError, JvmKind, Jvms, RunReport, RunSpec, UserOptions,
     agent::UNVERIFIED,
     agent_argument, driver_class,
+    user_options::SHUTDOWN_LIMIT,
     wire::{IdleJvms, Reply, Request, Wire},
 };
 use crate::{
@@ -19,6 +20,8 @@ use crate::{
 const GRACE: Duration = Duration::from_secs(30);
 /// How many bytes of one JVM's output are passed on as it comes.
 const MAX_CONSOLE_BYTES: usize = 1 << 20;
+/// How many are kept for a user who asks for that.
+const MAX_KEPT_BYTES: usize = 256 << 20;
 
 /// A project whose tests are compiled.
 pub struct TestProgram<'a> {
@@ -38,12 +41,42 @@ pub struct TestRunner {
     folder: Folder,
     /// The paths in the folder that the last run accessed, if it is known to have accessed no others.
     accessed_paths: Option<Vec<String>>,
+    /// They apply to fresh JVMs. Resident ones only prepare the runs that the user has asked for.
+    options: UserOptions,
+    /// Holds the user's agents, once the options have been checked.
+    agents: Option<Folder>,
 }
 
 impl TestRunner {
     pub fn new(jvms: Arc<Jvms>) -> Result<Self, JvmError> {
         let folder = jvms.sandbox.folder()?;
-        Ok(Self { folder, jvms, running: IdleJvms::new(), polluting_classes: HashSet::new(), accessed_paths: None })
+        Ok(Self {
+            folder,
+            jvms,
+            running: IdleJvms::new(),
+            polluting_classes: HashSet::new(),
+            accessed_paths: None,
+            options: UserOptions::default(),
+            agents: None,
+        })
+    }
+
+    pub fn options(&self) -> &UserOptions {
+        &self.options
+    }
+
+    pub fn set_options(&mut self, options: UserOptions) {
+        self.options = options;
+        self.agents = None;
+    }
+
+    /// Checks the user's options, and puts their agents where a JVM can see them.
+    fn provide_agents(&mut self, jdk: &Jdk, control: &Control) -> Result<(), JvmError> {
+        if self.agents.is_none() && self.options.concerns_jvm() {
+            self.options.check(&self.jvms, jdk, &self.jvms.sandbox.folder()?, control)?;
+            self.agents.insert(self.jvms.sandbox.folder()?).sync(&self.options.agent_files()?)?;
+        }
+        Ok(())
     }
 
     /// Runs each test once: `pkg.Class`, `pkg.Class#method`, `pkg.Class#one+other` or `pkg.Class#method[case]`.
@@ -139,8 +172,14 @@ impl TestRunner {
     ) -> Result<Vec<RunReport>, JvmError> {
         let jdk = self.jvms.jdk(program.recipe.jdk, control)?;
         let classpath = [self.classpath(program), vec![self.core_path(&jdk, control)?]].concat().join(":");
+        self.provide_agents(&jdk, control)?;
         self.lay_out(program)?;
+        let spec = &RunSpec { limit: self.options.scaled(spec.limit), ..spec.clone() };
         let mut java = self.java(&jdk, launch);
+        if let Some(agents) = &self.agents {
+            java.readable.push(agents.path().to_owned());
+            java.args(self.options.arguments(agents.path()));
+        }
         let conditions = &program.recipe.conditions;
         let mut options = Vec::from_iter(conditions.needs_agent().then(|| agent_argument(conditions)));
         if spec.coverage.needs_agent() {
@@ -156,19 +195,20 @@ impl TestRunner {
         let mut wire = Wire::start(&self.jvms.sandbox, &java, control)?;
         wire.send(&request(program, tests, spec));
         let mut reports: Vec<RunReport> = Vec::new();
-        let mut passed_on = 0;
+        let mut console = Console { control, passed_on: 0, kept: self.options.keep.as_ref().map(|_| String::new()) };
         while reports.len() < tests.len() && reports.last().is_none_or(|report| report.ending == Ending::Finished) {
-            let report = self.await_report(&mut wire, spec, control, |line| {
-                passed_on += line.len() + 1;
-                if passed_on < MAX_CONSOLE_BYTES {
-                    control.emit(Event::Console { text: format!("{line}\n") });
-                }
-            })?;
-            if !report.traces.is_empty() {
-                control.emit(Event::Console { text: report.traces.clone() });
-            }
+            let report = self.await_report(&mut wire, spec, control, |line| console.print_line(line))?;
+            console.print(&report.traces);
             reports.push(report);
         }
+        let is_alive = reports.iter().all(|report| !report.needs_new_jvm);
+        if self.options.needs_shutdown() && is_alive {
+            wire.send(&Request::default());
+            let mut timer = Timer::start(self.options.scaled(SHUTDOWN_LIMIT) + GRACE);
+            wire.receive::<()>(&mut timer, control, |line| console.print_line(line))?;
+        }
+        drop(wire);
+        self.options.keep_run(&console.kept.unwrap_or_default(), &self.folder)?;
         Ok(reports)
     }
 
@@ -239,6 +279,32 @@ impl TestRunner {
         report.output.push_str(&log);
         report.forget_folder(&self.folder);
         Ok(report)
+    }
+}
+
+/// Where the output of one fresh JVM goes.
+struct Console<'a> {
+    control: &'a Control,
+    passed_on: usize,
+    /// Some if the user wants it kept.
+    kept: Option<String>,
+}
+
+impl Console<'_> {
+    fn print_line(&mut self, line: &str) {
+        self.passed_on += line.len() + 1;
+        if self.passed_on < MAX_CONSOLE_BYTES {
+            self.print(&format!("{line}\n"));
+        } else if let Some(kept) = self.kept.as_mut().filter(|kept| kept.len() < MAX_KEPT_BYTES) {
+            kept.extend([line, "\n"]);
+        }
+    }
+
+    fn print(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.kept.iter_mut().for_each(|kept| kept.push_str(text));
+            self.control.emit(Event::Console { text: text.into() });
+        }
     }
 }
 

@@ -26,7 +26,7 @@ pub enum JvmKind {
     Fresh,
 }
 
-/// Which of the code that runs is reported. `Methods`, `Lines` and `ByTest` give a [`super::Recording`].
+/// Which of the code that runs is reported. All kinds but `None` and `Branches` give a [`super::Recording`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum CoverageKind {
     None,
@@ -35,6 +35,8 @@ pub enum CoverageKind {
     Lines,
     /// Methods and lines, for each test of a class.
     ByTest,
+    /// Methods, and a [`super::ThreadReport`]: the sites that each thread came to, and who is stuck at the end.
+    Sites,
     /// JaCoCo's execution data for these classes and those within them. Our own agent has no probes for branches.
     Branches(Vec<String>),
 }
@@ -67,7 +69,7 @@ impl RunSpec {
 impl CoverageKind {
     /// Whether our own agent measures it.
     pub(super) fn needs_agent(&self) -> bool {
-        matches!(self, Self::Methods | Self::Lines | Self::ByTest)
+        matches!(self, Self::Methods | Self::Lines | Self::ByTest | Self::Sites)
     }
 
     /// Its name in `Coverage.java`.
@@ -77,6 +79,7 @@ impl CoverageKind {
             Self::Methods => "METHODS",
             Self::Lines => "LINES",
             Self::ByTest => "BY_TEST",
+            Self::Sites => "SITES",
             Self::Branches(_) => "BRANCHES",
         }
     }

@@ -24,8 +24,8 @@ pub const CORE_SOURCES: [JavaFile; 8] =
     java!("core": "Driver", "Javac", "Json", "Once", "Processors", "SpinWatch", "TestRun", "Wire");
 /// What records a run and sets its conditions, in any JVM. It needs the core and ASM.
 pub(super) const AGENT_SOURCES: &[JavaFile] = &java!(
-    "agent": "Agent", "ClassPathTransformer", "Clock", "ClockTransformer", "Coverage", "Instrumenter", "Options",
-    "Recording", "Spectrum", "Trace"
+    "agent": "Accesses", "Agent", "ClassPathTransformer", "Clock", "ClockTransformer", "Coverage", "Delay",
+    "Instrumenter", "Options", "Recording", "Scheduler", "SiteInstrumenter", "Spectrum", "ThreadReport", "Trace"
 );
 /// The main class of a resident JVM and its class loader. They need the agent.
 pub(super) const RESIDENT_SOURCES: [JavaFile; 2] = java!("resident": "ProbeLoader", "Resident");

@@ -162,6 +162,8 @@ impl<'p, P: Prober> FixRunner<'p, P> {
             timeouts: Timeouts::for_passing_time(run.time()),
             flakiness,
             runs_at_buggy: Vec::new(),
+            exposure: None,
+            expected_failure: None,
             suspects: Vec::new(),
             points: Vec::new(),
         };

@@ -161,6 +161,8 @@ fn failing_test(context: &mut WorkerContext, source: &TestSource, jvm: JvmKind) 
         timeouts: Timeouts::for_failing_test((!runs.contains(&Verdict::Hang)).then(|| sample.deciding_run().time())),
         flakiness,
         runs_at_buggy: Vec::new(),
+        exposure: None,
+        expected_failure: None,
         suspects: Vec::new(),
         points: Vec::new(),
     };

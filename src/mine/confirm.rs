@@ -6,14 +6,16 @@ use std::collections::BTreeMap;
 
 use super::{
     calendar::date_against_expiry,
+    confirm_race::{RaceConfirmation, ScheduledVersion, confirm_race},
     culprit::Culprit,
     journal::Journal,
     prober::{Build, Prober, TestSelection},
+    scheduled::ProberRunner,
     triggering::{ProbeResult, TriggeringTest},
 };
 use crate::{
     git::CommitIndex,
-    model::{Conditions, Verdict, Version, Versions},
+    model::{Conditions, RunCounts, ScheduledRuns, Verdict, Version, Versions},
     probe::{BuildError, Flakiness, JvmKind, ProbeError, Sample, Sampler, Timeouts},
 };
 
@@ -42,6 +44,10 @@ pub(super) struct ConfirmedVersion<B> {
     pub verdict: Verdict,
     pub runs: Vec<Verdict>,
     pub log: String,
+    /// Its runs without a schedule.
+    pub natural: RunCounts,
+    /// If this is set, `verdict` and `runs` are those under the schedule, which `build` has too.
+    pub scheduled: Option<ScheduledRuns>,
 }
 
 /// A version did not do what it should.
@@ -115,26 +121,92 @@ fn confirm_versions<P: Prober>(
             builds = Versions::try_from_fn(|version| prober.under(&builds[version], Conditions::at(Some(date))))?;
         }
     }
+    let changes = vec![[commits.buggy, commits.rfc], [commits.wc, commits.ric]];
+    let runner = &mut ProberRunner { prober, journal, changes, jvm: cheap_jvm, timeouts };
+    let was_race = flakiness.wants_schedule() || tests[0].exposure.is_some();
+    let mut scheduled = None;
+    if was_race {
+        scheduled = by_schedule(runner, &builds, &tests[0], &mut flakiness, commits)?;
+    }
+    let versions = match scheduled {
+        Some(versions) => versions,
+        None => {
+            let results = by_statistics(runner, &builds, &mut flakiness)?;
+            // Only the series of the confirmation may have shown that it is a race.
+            if !was_race && flakiness.wants_schedule() {
+                scheduled = by_schedule(runner, &builds, &tests[0], &mut flakiness, commits)?;
+            }
+            scheduled.unwrap_or_else(|| {
+                builds.map(|version, build| {
+                    let VersionRuns { verdicts: mut runs, log } = results[&version].clone();
+                    if version == Version::Buggy && flakiness.is_race() {
+                        runs.extend(tests[0].runs_at_buggy.iter().cloned());
+                    }
+                    let verdict = Verdict::of_runs(&runs);
+                    let natural = RunCounts::of(&runs);
+                    ConfirmedVersion { commit: commits[version], build, verdict, runs, log, natural, scheduled: None }
+                })
+            })
+        }
+    };
+    Ok(Confirmed { tests, culprit: culprit.clone(), versions, migrator, flakiness })
+}
+
+/// None if no schedule is accepted.
+fn by_schedule<P: Prober>(
+    runner: &mut ProberRunner<P>,
+    builds: &Versions<P::Build>,
+    test: &TriggeringTest,
+    flakiness: &mut Flakiness,
+    commits: &Versions<CommitIndex>,
+) -> Result<Option<Versions<ConfirmedVersion<P::Build>>>, Failure> {
+    let clean = Versions::try_from_fn(|version| require(runner.prober.rebuild(&builds[version]), version))?;
+    let versions = match confirm_race(runner, &clean, test, flakiness)? {
+        RaceConfirmation::Scheduled(versions) => versions,
+        RaceConfirmation::NoSchedule => return Ok(None),
+        RaceConfirmation::Contradicted(version, verdict, log) => {
+            return Err(Failure::At(version, ProbeResult::probed(verdict, log).into()));
+        }
+    };
+    let confirmed = Versions::try_from_fn(|version| {
+        let ScheduledVersion { measured, natural } = &versions[version];
+        Ok::<_, ProbeError>(ConfirmedVersion {
+            commit: commits[version],
+            build: runner.prober.with_schedule(&builds[version], &measured.scheduled.schedule)?,
+            verdict: Verdict::of_runs(&measured.runs),
+            runs: measured.runs.clone(),
+            log: measured.log.clone(),
+            natural: *natural,
+            scheduled: Some(measured.scheduled.clone()),
+        })
+    });
+    Ok(Some(confirmed?))
+}
+
+fn by_statistics<P: Prober>(
+    ProberRunner { prober, journal, jvm, timeouts, .. }: &mut ProberRunner<P>,
+    builds: &Versions<P::Build>,
+    flakiness: &mut Flakiness,
+) -> Result<BTreeMap<Version, VersionRuns>, Failure> {
     let mut results = BTreeMap::<Version, VersionRuns>::new();
     for version in ORDER_OF_RUNS {
         // Where the fix follows the break at once, ric is buggy.
         let same = results.iter().find(|(other, _)| builds[**other].is_same_as(&builds[version]));
         let runs = match same.filter(|(other, _)| other.has_bug() == version.has_bug()) {
             Some((_, runs)) => runs.clone(),
-            None => CleanVersion { prober, journal, version, build: &builds[version], clean: None, timeouts }
-                .check(&mut flakiness, cheap_jvm)?,
+            None => CleanVersion {
+                prober: &mut **prober,
+                journal,
+                version,
+                build: &builds[version],
+                clean: None,
+                timeouts: *timeouts,
+            }
+            .check(flakiness, *jvm)?,
         };
         results.insert(version, runs);
     }
-    let versions = builds.map(|version, build| {
-        let VersionRuns { mut verdicts, log } = results[&version].clone();
-        if version == Version::Buggy && flakiness.is_race() {
-            verdicts.extend(tests[0].runs_at_buggy.iter().cloned());
-        }
-        let verdict = Verdict::of_runs(&verdicts);
-        ConfirmedVersion { commit: commits[version], build, verdict, runs: verdicts, log }
-    });
-    Ok(Confirmed { tests, culprit: culprit.clone(), versions, migrator, flakiness })
+    Ok(results)
 }
 
 #[derive(Clone)]

@@ -21,11 +21,12 @@ use crate::{
     git::{CommitIndex, ContentId, FileChange, History, Repo, Tree},
     impact::{Footprint, FootprintState},
     java::Sources,
-    model::{CommitId, Conditions, Control, Digest, EngineKind, Recipe, TestId, Verdict},
+    model::{CommitId, Conditions, Control, Digest, EngineKind, Recipe, Schedule, TestId, Verdict},
     probe::{
         Base, Breadth, BuildError, BuildFailure, Compile, Dependencies, Engine, EngineChoice, Executor, JvmKind,
         MigratedTests, PlannedTree, Prepared, ProbeError, Run, RunSpec, RunnableVersion, Sampler, TestIndex,
         TestMigrator, jdk,
+        race::{self, Candidates, CodeChange},
     },
 };
 
@@ -285,6 +286,20 @@ impl Prober for WorkerContext<'_> {
         Ok(build.with_prepared(prepared))
     }
 
+    fn schedules(
+        &mut self,
+        build: &CommitBuild,
+        changes: &[[CommitIndex; 2]],
+        hint: Option<&Schedule>,
+        jvm: JvmKind,
+    ) -> Result<Candidates, ProbeError> {
+        let _span = self.span(build.commit).entered();
+        let tree = |commit: CommitIndex| self.repo.checkout(self.history[commit].id).map(|checkout| checkout.tree);
+        let changes = changes.iter().map(|&[old, new]| Ok(CodeChange { old: tree(old)?, new: tree(new)? }));
+        let changes = changes.collect::<Result<Vec<_>, ProbeError>>()?;
+        race::candidates_for(&mut self.executor, &build.migrated.prepared, &changes, hint, jvm, self.control)
+    }
+
     fn date_of(&self, test: &TestSource, fix: CommitIndex) -> Timestamp {
         self.history[fix].date.max(self.history[test.candidate.origin].date)
     }
@@ -337,6 +352,10 @@ impl Build for CommitBuild {
     fn key(&self) -> Digest {
         let Prepared { tests, recipe, .. } = &self.migrated.prepared;
         Digest::of_json(&(self.id, tests.key, self.migrated.files.digest(), &recipe.test_names, &recipe.conditions))
+    }
+
+    fn date(&self) -> Option<Timestamp> {
+        self.migrated.prepared.recipe.conditions.date
     }
 
     fn test_names(&self) -> &[TestId] {

@@ -16,8 +16,8 @@ use crate::{
     git::{Commit, CommitIndex, History},
     impact::{Footprint, FootprintState},
     jvm::{Recording, RunReport},
-    model::{CommitId, Conditions, Digest, Signature, TestId, Verdict},
-    probe::{BuildError, BuildFailure, Dependencies, JvmKind, ProbeError, Run},
+    model::{CommitId, Conditions, Digest, Schedule, Signature, TestId, Verdict},
+    probe::{BuildError, BuildFailure, Dependencies, JvmKind, ProbeError, Run, race::Candidates},
     sandbox::{MachineFault, SandboxError},
 };
 
@@ -197,6 +197,16 @@ impl Prober for FakeProber {
         Ok(build.clone())
     }
 
+    fn schedules(
+        &mut self,
+        _: &FakeBuild,
+        _: &[[CommitIndex; 2]],
+        _: Option<&Schedule>,
+        _: JvmKind,
+    ) -> Result<Candidates, ProbeError> {
+        Ok(Candidates::default())
+    }
+
     fn date_of(&self, _: &TestSource, _: CommitIndex) -> Timestamp {
         Timestamp::UNIX_EPOCH
     }
@@ -236,6 +246,10 @@ impl Prober for FakeProber {
 impl Build for FakeBuild {
     fn key(&self) -> Digest {
         Digest::of_json(&(self.commit.0, &self.tests))
+    }
+
+    fn date(&self) -> Option<Timestamp> {
+        None
     }
 
     fn test_names(&self) -> &[TestId] {

@@ -120,9 +120,9 @@ impl<'h, P: Prober> Fix<'h, P> {
 
     /// Roughly how long it takes to probe one commit with all its tests.
     pub fn time_per_commit(&self) -> Duration {
-        let time = |TriggeringTest { timeouts, flakiness, .. }: &TriggeringTest| {
+        let time = |TriggeringTest { timeouts, flakiness, exposure, .. }: &TriggeringTest| {
             let run = if flakiness.is_slow() { timeouts.search() } else { timeouts.passing_time() };
-            (run + PROBE_OVERHEAD) * flakiness.runs_needed()
+            (run + PROBE_OVERHEAD) * exposure.as_ref().map_or(*flakiness, |_| Flakiness::SCHEDULED).runs_needed()
         };
         self.tests.values().map(|followed| time(&followed.test)).sum()
     }

@@ -8,13 +8,17 @@ use super::{
     history_search::{Depth, HistorySearch, Strategy},
     journal::Journal,
     prober::{Build, Prober, TestSelection},
+    scheduled::ProberRunner,
     triggering::{ProbeResult, TriggeringTest},
 };
 use crate::{
     git::{CommitIndex, History},
     impact::{Footprint, FootprintState},
     model::{Basis, DropReason, Phase, Verdict},
-    probe::{BuildError, Dependencies, Flakiness, ProbeError, Sampler},
+    probe::{
+        BuildError, Dependencies, Flakiness, ProbeError, Run, Sampler,
+        race::{self, Exposure, Presence, Scrutiny},
+    },
 };
 
 /// How many earlier results a test remembers: as a rule, one for each branch that the sweep alternates between.
@@ -28,6 +32,8 @@ pub(super) struct FollowedTest<'h, P: Prober> {
     infers: bool,
     /// What all its runs have shown so far. A record takes only what lies between its wc and its fix.
     flakiness: Flakiness,
+    /// For a race with a schedule, all that have made it fail somewhere, the latest first.
+    exposures: Vec<Exposure>,
     /// With the last commit that it was built at.
     migrator: Option<(P::Migrator, CommitIndex)>,
     /// Newest first, as is `anchors`.
@@ -81,6 +87,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         Self {
             history,
             flakiness: test.flakiness,
+            exposures: Vec::from_iter(test.exposure.clone()),
             test,
             search,
             visits: Vec::new(),
@@ -212,7 +219,7 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         same: Option<&EarlierRun>,
     ) -> Result<(Rc<EarlierRun>, ProbeResult), ProbeError> {
         let TriggeringTest { jvm, timeouts, flakiness: mut usage, .. } = self.test;
-        let flakiness = self.flakiness;
+        let flakiness = if self.exposures.is_empty() { self.flakiness } else { Flakiness::SCHEDULED };
         let previous = match same.or(self.earlier_runs.front().map(|run| &**run)) {
             Some(run) => &run.verdict,
             None => self.first_failure(),
@@ -237,8 +244,14 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
             has_hung |= runs[0].verdict == Verdict::Hang;
             Ok::<_, ProbeError>(runs)
         })?;
-        let verdict = sample.verdict();
-        let is_repeated = sample.counts().failures > 1 || same.is_some();
+        let mut result = ProbeResult::probed(sample.verdict(), sample.deciding_run().log());
+        let mut is_repeated = sample.counts().failures > 1 || same.is_some();
+        if let Some(failing) = self.expose(prober, build, &result.verdict)? {
+            footprint.add(failing.report.recording.as_ref());
+            result = ProbeResult::probed(failing.verdict.clone(), failing.log());
+            is_repeated = true;
+        }
+        let verdict = result.verdict.clone();
         let run = Rc::new(EarlierRun {
             verdict: verdict.clone(),
             state: build.state_of(&footprint),
@@ -247,7 +260,26 @@ impl<'h, P: Prober> FollowedTest<'h, P> {
         });
         self.earlier_runs.truncate(RESULTS_REMEMBERED - 1);
         self.earlier_runs.push_front(run.clone());
-        Ok((run, ProbeResult { usage: Some(usage), ..ProbeResult::probed(verdict, sample.deciding_run().log()) }))
+        Ok((run, ProbeResult { usage: Some(usage), ..result }))
+    }
+
+    /// A run in which a schedule makes the test fail, if it has one and has `natural`ly passed.
+    fn expose(&mut self, prober: &mut P, build: &P::Build, natural: &Verdict) -> Result<Option<Run>, ProbeError> {
+        if self.exposures.is_empty() || !natural.is_pass() {
+            return Ok(None);
+        }
+        let TriggeringTest { jvm, timeouts, rfc, .. } = self.test;
+        // A run that is read back from a journal has no footprint.
+        let journal = &mut Journal::default();
+        let mut runner = ProberRunner { prober, journal, changes: vec![[self.search.start(), rfc]], jvm, timeouts };
+        let scrutiny = Scrutiny::of(self.test.runs_at_buggy.iter().find(|run| run.shows_bug()));
+        let Presence::Shown(shown) = race::examine(&mut runner, build, &self.exposures, scrutiny)? else {
+            return Ok(None);
+        };
+        let (exposure, run) = *shown;
+        self.exposures.retain(|known| *known != exposure);
+        self.exposures.insert(0, exposure);
+        Ok(Some(run))
     }
 
     /// The visits that the walk to a culprit has needed. Older ones were mere guesses, and must not change the result.

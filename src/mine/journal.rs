@@ -114,6 +114,7 @@ struct SavedRun {
     total_time: Duration,
     log: String,
     recording: Option<Recording>,
+    delayed_millis: Option<u32>,
 }
 
 impl From<&Run> for SavedRun {
@@ -128,13 +129,23 @@ impl From<&Run> for SavedRun {
             total_time: report.total_time,
             log: run.log(),
             recording: report.recording.as_ref().map(Recording::without_spectrum),
+            delayed_millis: report.delayed_millis,
         }
     }
 }
 
 impl From<SavedRun> for Run {
-    fn from(SavedRun { verdict, cases, ending, millis, total_time, log, recording }: SavedRun) -> Self {
-        let report = RunReport { cases, ending, millis, total_time, output: log, recording, ..RunReport::default() };
+    fn from(SavedRun { verdict, cases, ending, millis, total_time, log, recording, delayed_millis }: SavedRun) -> Self {
+        let report = RunReport {
+            cases,
+            ending,
+            millis,
+            total_time,
+            output: log,
+            recording,
+            delayed_millis,
+            ..RunReport::default()
+        };
         Self { verdict, report }
     }
 }

@@ -8,8 +8,8 @@ use super::candidates::CandidateTest;
 use crate::{
     git::CommitIndex,
     impact::{Footprint, FootprintState},
-    model::{Conditions, Digest, TestId},
-    probe::{Breadth, BuildError, Dependencies, JvmKind, ProbeError, Run},
+    model::{Conditions, Digest, Schedule, TestId},
+    probe::{Breadth, BuildError, Dependencies, JvmKind, ProbeError, Run, race::Candidates},
 };
 
 /// What a build gave, or None if the project or the test does not compile.
@@ -88,6 +88,20 @@ pub(super) trait Prober {
     /// The same build, to be run under other conditions.
     fn under(&mut self, build: &Self::Build, conditions: Conditions) -> Result<Self::Build, ProbeError>;
 
+    /// The same build at the same date, to be run under a schedule.
+    fn with_schedule(&mut self, build: &Self::Build, schedule: &Schedule) -> Result<Self::Build, ProbeError> {
+        self.under(build, Conditions { schedule: Some(schedule.clone()), ..Conditions::at(build.date()) })
+    }
+
+    /// Profiles the first test, and ranks schedules for it near the changes between these commits.
+    fn schedules(
+        &mut self,
+        build: &Self::Build,
+        changes: &[[CommitIndex; 2]],
+        hint: Option<&Schedule>,
+        jvm: JvmKind,
+    ) -> Result<Candidates, ProbeError>;
+
     /// When a fix and its test had both been written.
     fn date_of(&self, test: &TestSource, fix: CommitIndex) -> Timestamp;
 
@@ -112,6 +126,9 @@ pub(super) trait Prober {
 pub(super) trait Build {
     /// Names the commit, the tests as they were compiled and their conditions, in the same way in every process.
     fn key(&self) -> Digest;
+
+    /// The date at which its tests run, if that is not today.
+    fn date(&self) -> Option<Timestamp>;
 
     /// The tests, by the names that they have at this commit.
     fn test_names(&self) -> &[TestId];

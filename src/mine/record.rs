@@ -21,8 +21,10 @@ use crate::{
     git::{self, CommitIndex, ContentId, File, History, Tree},
     model::{
         Bundle, CandidateReport, Change, CommitSummary, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase,
-        Record, RegressionId, Repair, Snapshot, Status, StatusEvent, TestFate, TestId, Timeline, Verdict, Versions,
+        Record, RegressionId, Repair, Reproduction, ReproductionKind, ScheduledRuns, Snapshot, Status, StatusEvent,
+        TestFate, TestId, Timeline, Verdict, Versions,
     },
+    probe::race::{self, Explanation},
     store::{REGRESSIONS, Store, StoredRegression},
     tags,
 };
@@ -65,6 +67,13 @@ impl<'a> Recorder<'a> {
         let mut record = describe(context, &confirmed)?;
         let timeline = timeline(context.history, &confirmed);
         record.failure_since = onset::in_timeline(&record, &timeline, context.history);
+        if let Some(reproduction) = record.reproduction.as_mut().filter(|_| confirmed.flakiness.starts_threads()) {
+            let VersionResult { build, verdict, .. } = &versions.buggy;
+            let explain = || race::explain(&mut context.executor, &build.migrated.prepared, verdict, context.control);
+            let Explanation { interleaving, stuck } = journal.once(&format!("explain {}", build.key()), explain)?;
+            reproduction.interleaving = interleaving;
+            reproduction.stuck = stuck;
+        }
         let observation = Versions::try_from_fn(|version| {
             let VersionResult { build, verdict, .. } = &versions[version];
             let observe = || tags::observe(&mut context.executor, &build.migrated.prepared, verdict, context.control);
@@ -208,6 +217,7 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
         verdicts: Versions::from_fn(|version| versions[version].verdict.clone()),
         failure_since: None,
         runs_needed: confirmed.flakiness.runs_for_record(),
+        reproduction: Some(reproduction(confirmed)),
         jdk: Versions::from_fn(|version| versions[version].build.planned.plan.jdk),
         engine: if is_by_tool { EngineKind::BuildTool } else { EngineKind::Resident },
         marks: marks(confirmed)?,
@@ -225,6 +235,29 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
         status_reason: None,
     }
     .after(StatusEvent::Confirmed))
+}
+
+/// Without what the threads do, which takes another run.
+fn reproduction(confirmed: &Regression) -> Reproduction {
+    let versions = &confirmed.versions;
+    let scheduled = Versions::try_from_fn(|version| {
+        let VersionResult { build, scheduled, .. } = &versions[version];
+        // The recipe has the sites at the lines of its own version.
+        let schedule = build.migrated.prepared.recipe.conditions.schedule.clone().ok_or(())?;
+        Ok::<_, ()>(ScheduledRuns { schedule, ..scheduled.clone().ok_or(())? })
+    });
+    Reproduction {
+        kind: match scheduled {
+            Ok(_) => ReproductionKind::Scheduled,
+            Err(()) if confirmed.flakiness.is_race() => ReproductionKind::Statistical,
+            Err(()) => ReproductionKind::Deterministic,
+        },
+        natural: Versions::from_fn(|version| versions[version].natural),
+        scheduled: scheduled.ok(),
+        date: versions.rfc.build.date(),
+        interleaving: Vec::new(),
+        stuck: Vec::new(),
+    }
 }
 
 fn marks(confirmed: &Regression) -> io::Result<Vec<Mark>> {

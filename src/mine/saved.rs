@@ -13,7 +13,7 @@ use super::{
 use crate::{
     git::{File, History},
     model::{CommitId, DropReason, Mark, Obstacle, Point, TestId, TestReport, Verdict},
-    probe::{Breadth, Flakiness, JvmKind, Timeouts},
+    probe::{Breadth, Flakiness, JvmKind, Timeouts, race::Exposure},
 };
 
 /// What some step of validation has added.
@@ -41,6 +41,7 @@ struct SavedTest {
     timeouts: Timeouts,
     flakiness: Flakiness,
     runs_at_buggy: Vec<Verdict>,
+    exposure: Option<Exposure>,
     suspects: Vec<CommitId>,
     points: Vec<Point>,
 }
@@ -82,7 +83,8 @@ impl Validated {
 
 impl SavedTest {
     fn of(test: &TriggeringTest, history: &History) -> std::io::Result<Self> {
-        let TriggeringTest { source, rfc, jvm, timeouts, flakiness, runs_at_buggy, suspects, points } = test.clone();
+        let TriggeringTest { source, rfc, jvm, timeouts, flakiness, runs_at_buggy, exposure, suspects, points, .. } =
+            test.clone();
         let TestSource { candidate, jdk, breadth, resources, date } = source;
         Ok(Self {
             written: candidate.written.as_ref().map(File::read).transpose()?,
@@ -99,6 +101,7 @@ impl SavedTest {
             timeouts,
             flakiness,
             runs_at_buggy,
+            exposure,
             suspects: suspects.into_iter().map(|commit| history[commit].id).collect(),
             points,
         })
@@ -115,6 +118,8 @@ impl SavedTest {
             timeouts,
             flakiness,
             runs_at_buggy,
+            exposure: self.exposure,
+            expected_failure: None,
             suspects: self.suspects.into_iter().map(|commit| history.index_of(commit)).collect::<Option<_>>()?,
             points,
         })

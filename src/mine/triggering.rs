@@ -6,7 +6,7 @@ use super::{candidates::Candidate, effort::Effort, prober::TestSource};
 use crate::{
     git::{Commit, CommitIndex, History},
     model::{Basis, CandidateReport, Phase, Point, TestId, Verdict},
-    probe::{BuildFailure, Flakiness, JvmKind, Timeouts},
+    probe::{BuildFailure, Flakiness, JvmKind, Timeouts, race::Exposure},
 };
 
 const MAX_LOG_BYTES: usize = 4000;
@@ -47,6 +47,10 @@ pub(super) struct TriggeringTest {
     pub flakiness: Flakiness,
     /// The runs so far at the parent of `rfc`. Confirmation adds its own.
     pub runs_at_buggy: Vec<Verdict>,
+    /// For a race, a schedule under which it fails there and passes at `rfc`.
+    pub exposure: Option<Exposure>,
+    /// How a catalogue says that its race fails there.
+    pub expected_failure: Option<Verdict>,
     /// The last commits before `rfc` that changed what it fixes, newest first.
     pub suspects: Vec<CommitIndex>,
     /// Its timeline so far.

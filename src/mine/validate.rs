@@ -10,13 +10,17 @@ use super::{
     effort::Effort,
     journal::Journal,
     prober::{Build, Prober, TestSelection, TestSource, if_built},
+    scheduled::ProberRunner,
     triggering::{ProbeResult, TriggeringTest, Validated},
 };
 use crate::{
     git::{CommitIndex, History},
     jvm::{CaseStatus, Ending},
-    model::{Digest, DropReason, Obstacle, Phase, TestFate, TestReport, Verdict},
-    probe::{BuildFailure, JvmKind, ProbeError, Run, Sample, Sampler, Suspicion, Timeouts},
+    model::{Digest, DropReason, Obstacle, Phase, TestFate, TestReport, Verdict, Version},
+    probe::{
+        BuildFailure, JvmKind, ProbeError, Run, Sample, Sampler, Suspicion, Timeouts,
+        race::{self, Exposure},
+    },
 };
 
 /// How many failing cases of one parameterised test are followed.
@@ -195,7 +199,15 @@ impl<'a, P: Prober> Validator<'a, P> {
         let screening = Sampler::screening(suspicion);
         let mut before = screening.run(|| self.screen(&at_parent, TestSelection::One(0)).map(|run| vec![run]))?;
         if before.verdict().is_pass() {
-            return Err(Rejection::dropped(DropReason::PassesAtParent, Verdict::Pass));
+            let may_hide_race =
+                suspicion != Suspicion::None && before.first_run().starts_threads() && !source.candidate.is_unchanged();
+            return match self.runner.effort {
+                Effort::Full if may_hide_race => self.find_hidden_race(source, &mut migrator, &at_parent, &before),
+                Effort::Quick if may_hide_race => {
+                    Err(Rejection::dropped(DropReason::NotTriedQuickly, "it passes at the parent without a schedule"))
+                }
+                _ => Err(Rejection::dropped(DropReason::PassesAtParent, Verdict::Pass)),
+            };
         }
 
         let at_fix = self.runner.build(&mut migrator, source)?;
@@ -228,17 +240,70 @@ impl<'a, P: Prober> Validator<'a, P> {
         test.runs_at_buggy = before.runs_of_first_test().to_vec();
         // A race has to be gone at the fix. Other tests show their steadiness once they have led somewhere.
         if test.flakiness.is_race() {
-            let at_fix = self.sample(Sampler::deciding(test.flakiness), &at_fix, &test)?;
+            if test.flakiness.wants_schedule() && test.flakiness.is_observed() {
+                let found = self.discover([&at_parent, &at_fix], test.jvm, test.timeouts, Some(&verdict))?;
+                test.exposure = found.map(|(exposure, _)| exposure);
+            }
+            let sampler = match test.exposure {
+                Some(_) => Sampler::natural_rate(Version::Rfc, test.flakiness),
+                None => Sampler::deciding(test.flakiness),
+            };
+            let at_fix = self.sample(sampler, &at_fix, &test)?;
             if !at_fix.verdict().is_pass() {
                 let detail = format!("at rfc, on some runs: {}", at_fix.deciding_run().verdict);
                 return Err(Rejection::dropped(DropReason::Flaky, detail));
             }
         }
+        self.accept(Passed { test, log }, ProbeResult::probed(verdict, before.deciding_run().log()), &mut migrator)
+    }
+
+    fn accept(
+        &mut self,
+        Passed { mut test, log }: Passed,
+        at_parent: ProbeResult,
+        migrator: &mut P::Migrator,
+    ) -> Result<TriggeringTest, Rejection> {
         let history = self.history;
         test.note(&history[self.candidate.commit], Phase::Validate, ProbeResult::probed(Verdict::Pass, log));
-        test.note(&history[self.parent], Phase::Validate, ProbeResult::probed(verdict, before.deciding_run().log()));
-        self.follow_into_branch(&mut test, &mut migrator)?;
+        test.note(&history[self.parent], Phase::Validate, at_parent);
+        self.follow_into_branch(&mut test, migrator)?;
         Ok(test)
+    }
+
+    /// For a test with threads that has only passed at the parent, in the runs of `before`.
+    fn find_hidden_race(
+        &mut self,
+        source: &TestSource,
+        migrator: &mut P::Migrator,
+        at_parent: &P::Build,
+        before: &Sample,
+    ) -> Result<TriggeringTest, Rejection> {
+        let passes = || Rejection::dropped(DropReason::PassesAtParent, Verdict::Pass);
+        self.prober().reset(migrator);
+        let at_fix = if_built(self.runner.prober.build(migrator, self.candidate.commit))?.ok_or_else(passes)?;
+        let timeouts = Timeouts::for_passing_time(before.first_run().time());
+        let found = self.discover([at_parent, &at_fix], JvmKind::Resident, timeouts, None)?;
+        let (exposure, failing) = found.ok_or_else(passes)?;
+        let first = self.runner.first_run(&at_fix, source)?;
+        let mut passed = self.runner.require_pass(&at_fix, source, first)?;
+        passed.test.flakiness.observe_hidden(before.counts().runs);
+        passed.test.runs_at_buggy = before.runs_of_first_test().to_vec();
+        let result = ProbeResult::probed(exposure.failure.clone(), failing.log());
+        passed.test.exposure = Some(exposure);
+        self.accept(passed, result, migrator)
+    }
+
+    /// A schedule under which a test fails at the parent and not at the fix, with a failing run.
+    fn discover(
+        &mut self,
+        builds: [&P::Build; 2],
+        jvm: JvmKind,
+        timeouts: Timeouts,
+        natural: Option<&Verdict>,
+    ) -> Result<Option<(Exposure, Run)>, ProbeError> {
+        let changes = vec![[self.parent, self.candidate.commit]];
+        let FixRunner { prober, journal, .. } = &mut self.runner;
+        race::discover(&mut ProberRunner { prober: &mut **prober, journal, changes, jvm, timeouts }, builds, natural)
     }
 
     fn sample(&mut self, sampler: Sampler, build: &P::Build, test: &TriggeringTest) -> Result<Sample, ProbeError> {
@@ -270,7 +335,10 @@ impl<'a, P: Prober> Validator<'a, P> {
         });
         let mut oldest_pass = None;
         for commit in commits.take(MAX_BRANCH_LENGTH) {
-            let Some(build) = if_built(self.runner.prober.build(migrator, commit))? else { break };
+            let Some(mut build) = if_built(self.runner.prober.build(migrator, commit))? else { break };
+            if let Some(Exposure { schedule, .. }) = &test.exposure {
+                build = self.prober().with_schedule(&build, schedule)?;
+            }
             let run = self.runner.run(&build, TestSelection::One(0), test.jvm, test.timeouts.search())?;
             test.note(&history[commit], Phase::Validate, ProbeResult::probed(run.verdict.clone(), run.log()));
             if !run.verdict.is_pass() {

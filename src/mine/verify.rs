@@ -25,8 +25,8 @@ use crate::{
     git::{self, CommitIndex, History, Repo},
     java,
     jvm::JvmKind,
-    model::{CommitId, Control, Mark, Record, TestId, Version},
-    probe::{Engine, EngineChoice, Flakiness, Sampler},
+    model::{CommitId, Control, Mark, Record, TestId, Verdict, Version},
+    probe::{Engine, EngineChoice, Flakiness, Sampler, race::Exposure},
     store::Store,
 };
 
@@ -36,6 +36,8 @@ pub enum EntryCheck {
     Confirmed,
     /// The tests fail where they should, but not as the entry says. This says how.
     FailsOtherwise(String),
+    /// It is a race, and did not show at this version. That says nothing against the entry.
+    StayedHidden(Version),
     /// The entry lacks a commit or a test, or is wrong about one. Mining its fix may find the right ones.
     NotConfirmed,
 }
@@ -65,9 +67,12 @@ pub fn verify_entry(
     for tests in forms_of_tests(entry, fix, &scanner)? {
         let Some(tests) = pass_at_fix(&mut context, fix, tests, entry)? else { continue };
         let commits = culprit.versions(history, fix);
-        let Confirmation::Confirmed(confirmed) = confirm(&mut context, journal, tests.clone(), &culprit, &commits)?
-        else {
-            continue;
+        let confirmed = match confirm(&mut context, journal, tests.clone(), &culprit, &commits)? {
+            Confirmation::Confirmed(confirmed) => confirmed,
+            Confirmation::Contradicted(it) if entry.is_race() && it.result.verdict.is_pass() => {
+                return Ok(EntryCheck::StayedHidden(it.version));
+            }
+            Confirmation::Contradicted(_) => continue,
         };
         if let Some(difference) = other_failure(&mut context, entry, &confirmed)? {
             return Ok(EntryCheck::FailsOtherwise(difference));
@@ -171,6 +176,8 @@ fn pass_at_fix(
         };
         if entry.is_race() {
             test.flakiness = test.flakiness.combined(Flakiness::needing(entry.runs_needed));
+            test.exposure = Exposure::recorded(entry, Version::Buggy);
+            test.expected_failure = Some(entry.verdicts.buggy.clone()).filter(Verdict::shows_bug);
         }
         passed.push(test);
     }

@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{MiningProgress, RegressionId, Side, Step};
+use super::{MiningProgress, RegressionId, RunCounts, Side, Step, Version};
 
 /// What an error means for the caller. Front ends turn it into an exit code or a status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -68,6 +68,12 @@ pub enum Event {
     },
     Found {
         id: RegressionId,
+    },
+    /// One of several runs of a version has ended. It is over when `most` is reached.
+    Repeating {
+        version: Version,
+        counts: RunCounts,
+        most: u32,
     },
     /// A probe of delta debugging. `number` counts from 0, and starts again if the search does.
     Reducing {

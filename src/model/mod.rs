@@ -10,6 +10,8 @@ mod funnel;
 mod ids;
 mod recipe;
 mod record;
+mod reproduction;
+mod schedule;
 mod status;
 mod timeline;
 mod unknown;
@@ -32,6 +34,10 @@ pub use recipe::{
     ClasspathEntry, Conditions, FileSet, Framework, Jar, Launch, Prebuilt, Recipe, ResourceSet, SourceSet, Weave,
 };
 pub use record::{Change, EngineKind, Mark, Migration, Record, Repair};
+pub use reproduction::{
+    Moment, Reproduction, ReproductionKind, RunCounts, ScheduledRuns, StuckThread, ThreadNote, ThreadStep, Wait,
+};
+pub use schedule::{Action, AnchoredSite, Delay, Schedule, Site};
 pub use status::{Status, StatusEvent};
 pub use timeline::{Basis, CommitSummary, Phase, Point, Timeline};
 pub use unknown::MaybeUnknown;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, TestId};
+use super::{Digest, Schedule, TestId};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Recipe {
@@ -164,6 +164,9 @@ pub struct Conditions {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub date: Option<Timestamp>,
+    /// The schedule of a race. It applies to the regression's own tests alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Schedule>,
     /// The library with which the agent rewrites classes. It is on no class path of the project's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asm: Option<Jar>,
@@ -179,6 +182,6 @@ impl Conditions {
     }
 
     pub fn needs_agent(&self) -> bool {
-        self.date.is_some()
+        self.date.is_some() || self.schedule.as_ref().is_some_and(|schedule| schedule.delay.is_some())
     }
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Checks, CommitId, Critical, Doubt, Evidence, FaultyLines, MaybeUnknown, Quality, RegressionId, Side, Sides, Status,
-    StatusEvent, TestId, Verdict, Version, Versions, unknown,
+    Checks, CommitId, Critical, Doubt, Evidence, FaultyLines, MaybeUnknown, Quality, RegressionId, Reproduction,
+    Schedule, Side, Sides, Status, StatusEvent, TestId, Verdict, Version, Versions, unknown,
 };
 
 /// No fix is committed this soon after its bug, unless a rewrite of the history gave both their dates.
@@ -73,8 +73,12 @@ pub struct Record {
     /// has not been searched for.
     #[serde(default)]
     pub failure_since: Option<CommitId>,
-    /// How many runs it takes to tell a pass from a failure: 1, or more for a race, or 2 for a slow test that may be one.
+    /// How many runs without a schedule tell a pass from a failure: 1, or more for a race, or 2 for a slow test that may
+    /// be one.
     pub runs_needed: u32,
+    /// How the bug is made to show, with the measured runs and failures. Null in records that are older than this field.
+    #[serde(default)]
+    pub reproduction: Option<Reproduction>,
     /// The major version of the JDK that each version was confirmed under.
     #[serde(with = "unknown::each")]
     #[schemars(with = "Versions<Option<u32>>")]
@@ -119,6 +123,11 @@ impl Record {
     pub fn is_race(&self) -> bool {
         // Two runs are also what a test gets that was too slow to tell.
         self.runs_needed > 2 || self.marks.contains(&Mark::Flaky)
+    }
+
+    /// The schedule under which its race shows at buggy, if it has one.
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.reproduction.as_ref()?.schedule()
     }
 
     /// Moves the status and its reason as an event demands. Nothing else changes them.

@@ -7,8 +7,8 @@ use std::{
 
 use crate::{
     git::{File, Tree},
-    model::{Bundle, Digest, Listing, Recipe, Record, Version},
-    probe::{Engine, ProbeError, RunnableVersion},
+    model::{Bundle, Digest, Listing, Recipe, Record, Side, Version},
+    probe::{Engine, ProbeError, RunnableVersion, race::CodeChange},
     store::Blobs,
 };
 
@@ -61,6 +61,10 @@ impl Replay {
     /// The project, as committed.
     pub fn files(&self, version: Version) -> Tree {
         self.tree_of(&self.bundle.versions[version].files)
+    }
+
+    pub fn change(&self, side: Side) -> CodeChange {
+        CodeChange { old: self.files(side.base()), new: self.files(side.target()) }
     }
 
     pub fn generated(&self, version: Version) -> Tree {

@@ -13,7 +13,10 @@ use serde::Serialize;
 use super::Replay;
 use crate::{
     model::{Control, Event, Recipe, Record, Verdict, Version},
-    probe::{Compile, Engine, EngineChoice, Executor, Flakiness, ProbeError, RunnableVersion, Sample, Sampler, jdk},
+    probe::{
+        Compile, Engine, EngineChoice, Executor, Flakiness, ProbeError, RunnableVersion, Sample, Sampler, UserOptions,
+        jdk,
+    },
     sandbox::Isolation,
 };
 
@@ -28,6 +31,7 @@ pub struct Rerun<'a> {
     pub compile: Compile,
     /// `Auto` is the recipe, whose prebuilt classes make up for whatever javac cannot do.
     pub engine: EngineChoice,
+    pub options: Option<&'a UserOptions>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -38,6 +42,8 @@ pub struct Outcome {
     pub as_recorded: bool,
     /// It fails as recorded, but with another message or in another method.
     pub signature_differs: bool,
+    /// It is a race that stayed hidden, which says nothing against the record.
+    pub inconclusive: bool,
     /// How many runs were made.
     pub times: u32,
     /// The major version of the JDK that it ran under.
@@ -55,11 +61,12 @@ impl Outcome {
         let as_recorded = version.expects(&verdict) && (!version.has_bug() || sample.has_failed_like(recorded));
         let way = |verdict: &Verdict| verdict.way(record.runs_needed == 1);
         let signature_differs = as_recorded && way(&verdict.as_detailed_as(recorded)) != way(recorded);
-        Self { verdict, as_recorded, signature_differs, times: sample.counts().runs, jdk }
+        let inconclusive = record.is_race() && version.has_bug() && sample.verdicts().first() == Some(&Verdict::Pass);
+        Self { verdict, as_recorded, signature_differs, inconclusive, times: sample.counts().runs, jdk }
     }
 
     fn not_built(verdict: Verdict, jdk: u32) -> Self {
-        Self { verdict, as_recorded: false, signature_differs: false, times: 0, jdk }
+        Self { verdict, as_recorded: false, signature_differs: false, inconclusive: false, times: 0, jdk }
     }
 }
 
@@ -68,17 +75,26 @@ impl Outcome {
 pub struct Outcomes(pub BTreeMap<Version, Outcome>);
 
 impl Outcomes {
-    /// In one sentence, the first version that behaved otherwise than recorded.
+    pub fn are_as_recorded(&self) -> bool {
+        self.0.values().all(|outcome| outcome.as_recorded)
+    }
+
+    /// In one sentence, the first version that behaved otherwise than recorded. A hidden race does not count.
     pub fn discrepancy(&self, record: &Record) -> Option<String> {
-        let (version, outcome) = self.0.iter().find(|(_, outcome)| !outcome.as_recorded)?;
+        let (version, outcome) = self.0.iter().find(|(_, outcome)| !outcome.as_recorded && !outcome.inconclusive)?;
         Some(format!("{version} gave {} where the record has {}", outcome.verdict, record.verdicts[*version]))
     }
 }
 
 impl Rerun<'_> {
     /// All four versions, from their sources alone.
-    pub const THOROUGH: Self =
-        Self { versions: &Version::ALL, times: None, compile: Compile::Clean, engine: EngineChoice::Auto };
+    pub const THOROUGH: Self = Self {
+        versions: &Version::ALL,
+        times: None,
+        compile: Compile::Clean,
+        engine: EngineChoice::Auto,
+        options: None,
+    };
 
     /// The console comes in the order of the versions, even where they run side by side.
     pub fn run(&self, replay: &Replay, engine: &Arc<Engine>, control: &Control) -> Result<Outcomes, ProbeError> {
@@ -134,9 +150,13 @@ impl Rerun<'_> {
         control: &Control,
     ) -> Result<Outcome, ProbeError> {
         let record = &replay.record;
-        let flakiness = Flakiness::needing(record.runs_needed);
-        let times = self.times.unwrap_or(flakiness.runs_allowed(version));
-        let stops_early = self.times.is_none() && version.has_bug();
+        let mut options = self.options.cloned().unwrap_or_default();
+        options.keep = options.keep.map(|dir| dir.join(version.name()));
+        let exact = self.times.or((options.no_schedule && record.is_race()).then(Sampler::runs_for_rate));
+        tester.set_options(options);
+        let flakiness = Flakiness::of(record);
+        let times = exact.unwrap_or(flakiness.runs_allowed(version));
+        let stops_early = exact.is_none() && version.has_bug();
         let count = if times == 1 {
             String::new()
         } else {
@@ -154,11 +174,21 @@ impl Rerun<'_> {
                 return Ok(Outcome::not_built(failure.verdict, recipe.jdk));
             }
         };
-        let sampler = match self.times {
+        let mut sampler = match exact {
             Some(times) => Sampler::exactly(times),
             None => Sampler::replaying(version, flakiness).until_failure_like(&record.verdicts[version]),
         };
-        let sample = sampler.run(|| tester.run_recipe(&prepared, control))?;
-        Ok(Outcome::of(&sample, record, version, recipe.jdk))
+        while sampler.wants_run() {
+            sampler.report(tester.run_recipe(&prepared, control)?);
+            let counts = sampler.counts();
+            if times > 1 {
+                control.emit(Event::Repeating {
+                    version,
+                    counts,
+                    most: if sampler.wants_run() { times } else { counts.runs },
+                });
+            }
+        }
+        Ok(Outcome::of(&sampler.into_sample(), record, version, recipe.jdk))
     }
 }

@@ -1,12 +1,22 @@
 #!/bin/sh
 # Compiles one version of the regression and runs its tests, with a JDK and a POSIX shell alone.
 #
-# Usage: ./run.sh wc|ric|buggy|rfc [TIMES]
+# Usage: ./run.sh wc|ric|buggy|rfc [TIMES] [OPTION]...
+#
+#   --jvm-arg ARG           an argument for the JVM of the tests, as are the words of REGMINER_JVM_ARGS
+#   --agent JAR[=OPTIONS]   a Java agent for that JVM
+#   --keep DIR              saves each run's output, and the files that it wrote
+#   --time-scale FACTOR     multiplies the time limit
+#   --optimize              turns on the optimising compiler
+#   --no-schedule           runs a race without its schedule
 #
 # Exits with 0 if the tests pass, 1 if they fail or hang, and 2 if they could not be run. A race is
 # run as often as it needs, or TIMES times, and stops at its first failure. Nothing is written here.
 set -eu
 umask 022
+case ${JAVA_TOOL_OPTIONS-}${JDK_JAVA_OPTIONS-}${_JAVA_OPTIONS-} in
+  *-javaagent* | *-agent*) echo 'run.sh: an agent in the environment is not passed on; name it with --agent' >&2 ;;
+esac
 unset CDPATH JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS JDK_JAVAC_OPTIONS _JAVA_OPTIONS CLASSPATH
 
 status=2
@@ -99,19 +109,88 @@ compile() {
     stop "$version does not compile under JDK $found"
 }
 
-version=${1-}
-case $#:$version in
-  [12]:wc | [12]:ric | [12]:buggy | [12]:rfc) ;;
-  *) stop "usage: ./run.sh wc|ric|buggy|rfc [TIMES]" ;;
-esac
+# Runs the tests with the arguments that the user has asked for, which are on one line each.
+run_with_arguments() (
+  IFS=$newline
+  set -f
+  # shellcheck disable=SC2086 # It is to be split.
+  set -- $schedule_option $arguments
+  unset IFS
+  set +f
+  run_tests "$@"
+)
+
+# Copies the user's agents to where the tests' user can read them.
+attach_agents() {
+  number=0
+  while IFS= read -r agent; do
+    [ -n "$agent" ] || continue
+    number=$((number + 1))
+    jar=${agent%%=*}
+    mkdir "$work/agent$number"
+    cp -- "$jar" "$work/agent$number" || stop "cannot read the agent $jar"
+    chmod -R a+rX "$work/agent$number"
+    arguments="-javaagent:$work/agent$number/${jar##*/}${agent#"$jar"}$newline$arguments"
+  done <<END
+$agents
+END
+}
+
+# Saves a run that has ended, as the next numbered folder.
+keep_run() {
+  number=1
+  while [ -e "$keep/$version/$number" ]; do number=$((number + 1)); done
+  kept=$keep/$version/$number
+  mkdir -p "$kept"
+  cp "$work/output.txt" "$kept"
+  find project home tmp -type f | while IFS= read -r file; do
+    cmp -s "$file" "built/${file#project/}" || copy "$kept/${file%/*}" "$file"
+  done
+}
+
+usage="usage: ./run.sh wc|ric|buggy|rfc [TIMES] [OPTION]..., with the options at the top of this script"
+newline='
+'
+version=
+asked_times=
+arguments=$(printf '%s' "${REGMINER_JVM_ARGS-}" | tr -s ' \t' '\n\n')
+agents=
+keep=
+scale=1
+is_natural=
+while [ $# -gt 0 ]; do
+  option=$1
+  shift
+  case $option in
+    --jvm-arg=* | --agent=* | --keep=* | --time-scale=*) set -- "${option#*=}" "$@" && option=${option%%=*} ;;
+    --jvm-arg | --agent | --keep | --time-scale) [ $# -gt 0 ] || stop "$option needs a value" ;;
+  esac
+  case $option in
+    --jvm-arg) arguments=$arguments$newline$1 && shift ;;
+    --agent) agents=$agents$newline$1 && shift ;;
+    --keep) keep=$(mkdir -p -- "$1" && cd -- "$1" && pwd -P) && shift || stop "cannot make the folder $1" ;;
+    --time-scale) scale=$1 && shift ;;
+    --optimize) arguments=-XX:TieredStopAtLevel=4$newline$arguments ;;
+    --no-schedule) is_natural=yes ;;
+    wc | ric | buggy | rfc) [ -z "$version" ] && version=$option || stop "$usage" ;;
+    -*) stop "$usage" ;;
+    *) [ -n "$version" ] && [ -z "$asked_times" ] && asked_times=${option:-none} || stop "$usage" ;;
+  esac
+done
+[ -n "$version" ] || stop "$usage"
+case $scale in *[!0-9.]* | *.*.*) scale= ;; esac
+case $scale in *[1-9]*) ;; *) stop "--time-scale takes a number above 0" ;; esac
 case $0 in */*) here=${0%/*}/ ;; *) here=. ;; esac
 package=$(cd -- "$here" && pwd -P)
 [ -f "$package/runner/$version.sh" ] || stop "this script works only in its package's folder; unpack all of it"
 
-# Sets jdk, times, conditions and recorded, and defines build, launch and run_tests.
+# Sets jdk, recorded, and the times and conditions with a schedule and without, and defines build, launch and run_tests.
 # shellcheck source=/dev/null
 . "$package/runner/$version.sh"
-times=${2-$times}
+if [ -n "$is_natural" ]; then
+  times=$natural_times conditions=$natural_conditions schedule_option=
+fi
+times=${asked_times:-$times}
 case $times in '' | 0* | *[!0-9]* | ??????*) stop "TIMES is a number from 1 to 99999" ;; esac
 
 drop=
@@ -125,6 +204,10 @@ cp -RP "$package/versions/$version" "$work/layers"
 chmod -R u+w,a+rX "$work/runner" "$work/layers"
 [ ! -d "$work/jars" ] || chmod -R u+w,a+rX "$work/jars"
 mv "$work/layers/project" "$root"
+attach_agents
+# The user's agents may write their results as the JVM shuts down.
+[ -z "$arguments" ] || arguments=$arguments$newline-Dregminer.shutdownMillis=10000
+[ "$scale" = 1 ] || arguments=$arguments$newline-Dregminer.timeScale=$scale
 cd "$root"
 
 say "compiling $version"
@@ -139,15 +222,22 @@ if [ -n "$conditions" ]; then
 fi
 build || stop "$version could not be built"
 cd "$work"
-[ "$times" = 1 ] || cp -RP "$root" "$work/built"
+[ "$times$keep" = 1 ] || cp -RP "$root" "$work/built"
 give_up_root
 
 run=1
 while :; do
   [ -z "$owner" ] || chown -hR "$owner" "$root" "$work/home" "$work/tmp"
   code=0
-  run_tests || code=$?
+  if [ -z "$keep" ]; then
+    run_with_arguments || code=$?
+  else
+    run_with_arguments >"$work/output.txt" 2>&1 || code=$?
+    cat "$work/output.txt"
+    keep_run
+  fi
   [ "$code" = 80 ] && [ "$run" -lt "$times" ] || break
+  say "$version has passed $run of up to $times runs"
   run=$((run + 1))
   remove "$root" "$work/home" "$work/tmp"
   mkdir "$work/home" "$work/tmp"
@@ -166,6 +256,8 @@ case $code in
         ;;
     esac
     launch -version 2>/dev/null || stop "JDK $found does not start with the options of $version; use JDK $jdk"
+    run_tests() { launch "$@" -version; }
+    run_with_arguments >/dev/null 2>&1 || stop "JDK $found does not start with your arguments and agents"
     result=1 verdict="ends its JVM with code $code"
     ;;
 esac

@@ -9,7 +9,7 @@ use crate::{
     build,
     git::{self, Tree},
     jvm::{self, AgentKit, CORE_SOURCES},
-    model::{ClasspathEntry, Launch, Recipe, SourceSet, Version},
+    model::{ClasspathEntry, Conditions, Launch, Recipe, Schedule, SourceSet, Version},
     probe::{Flakiness, RunnableVersion},
 };
 
@@ -139,10 +139,15 @@ impl Script<'_> {
         let places = r#""-Duser.home=$work/home" -Duser.name=regminer "-Djava.io.tmpdir=$work/tmp""#;
         let classpath = joined(classpath(tests).chain([DRIVER_CLASSES, CORE_CLASSES].map(String::from)));
         let tests: Vec<_> = test_names.iter().map(|test| quote(test.as_str())).collect();
+        let is_optimized = conditions.schedule.as_ref().is_some_and(|schedule| schedule.optimizing_compiler);
+        let delay = conditions.schedule.as_ref().map(Schedule::longest).unwrap_or_default();
         let lines = [
             "# Read by run.sh.".to_owned(),
             format!("jdk={jdk}"),
-            format!("times={}", Flakiness::needing(replay.record.runs_needed).runs_allowed(self.version)),
+            format!("times={}", Flakiness::of(&replay.record).runs_allowed(self.version)),
+            format!("natural_times={}", Flakiness::needing(replay.record.runs_needed).runs_allowed(self.version)),
+            format!("natural_conditions={}", quote(&jvm::agent_argument(&Conditions::at(conditions.date)))),
+            format!("schedule_option={}", if is_optimized { jvm::OPTIMIZING_COMPILER } else { "" }),
             format!("conditions={}", quote(&jvm::agent_argument(conditions))),
             format!("recorded={}", quote(&replay.record.verdicts[self.version].to_string())),
             format!("\nbuild() {{\n  {}\n}}", self.steps.join(" || return\n  ")),
@@ -154,9 +159,9 @@ impl Script<'_> {
                 words(&launch.jvm_args),
             ),
             format!(
-                "\nrun_tests() {{\n  launch -cp {classpath} regminer.Once {} {} {}\n}}\n",
+                "\nrun_tests() {{\n  launch \"$@\" -cp {classpath} regminer.Once {} {} {}\n}}\n",
                 jvm::driver_class(*framework),
-                launch.timeout_ms,
+                u128::from(launch.timeout_ms) + delay.as_millis(),
                 tests.join(" "),
             ),
         ];

@@ -1,8 +1,8 @@
 //! One thread's compiler and test JVMs, and the steps from a recipe to a run.
 
-use std::{fs, sync::Arc, time::Duration};
+use std::{borrow::Cow, fs, sync::Arc, time::Duration};
 
-use super::{BuildError, Engine, EngineChoice, ProbeError, RunnableVersion, Timeouts, judge};
+use super::{BuildError, Engine, EngineChoice, ProbeError, RunnableVersion, Timeouts, judge, sites::ProductionSources};
 use crate::{
     build::{
         self, Builder, CompileJob, Compiled, Upstream,
@@ -12,10 +12,10 @@ use crate::{
     impact,
     java::Name,
     jvm::{
-        AgentJars, Compiler, CoverageKind, Jars, JavacError, JvmKind, RunReport, RunSpec, TestProgram, TestRunner,
-        agent_argument,
+        AgentJars, Compiler, CoverageKind, Jars, JavacError, JvmKind, OPTIMIZING_COMPILER, RunReport, RunSpec,
+        TestProgram, TestRunner, UserOptions, agent_argument,
     },
-    model::{ClasspathEntry, Conditions, Control, Jar, Launch, Recipe, SourceSet, TestId, Verdict},
+    model::{ClasspathEntry, Conditions, Control, Jar, Launch, Recipe, Schedule, SourceSet, TestId, Verdict},
 };
 
 /// How sources are compiled.
@@ -220,12 +220,49 @@ impl Executor {
         mut conditions: Conditions,
         control: &Control,
     ) -> Result<(), ProbeError> {
+        if let Some(schedule) = &mut conditions.schedule {
+            *schedule = ProductionSources::of(&prepared.tests).locate(schedule)?;
+        }
         let known = conditions.asm.take().or_else(|| prepared.recipe.conditions.asm.clone());
         if conditions.needs_agent() {
             conditions.asm = Some(known.map_or_else(|| self.engine.jvms.asm(control), Ok)?);
         }
         prepared.recipe.conditions = conditions;
         Ok(())
+    }
+
+    /// The same tests at the same date, under another schedule or none.
+    pub fn with_schedule(
+        &self,
+        prepared: &Prepared,
+        schedule: Option<&Schedule>,
+        control: &Control,
+    ) -> Result<Prepared, ProbeError> {
+        let mut scheduled = prepared.clone();
+        let conditions = Conditions { schedule: schedule.cloned(), ..Conditions::at(prepared.recipe.conditions.date) };
+        self.set_conditions(&mut scheduled, conditions, control)?;
+        Ok(scheduled)
+    }
+
+    /// Adds what a user has asked for to the runs that follow.
+    pub fn set_options(&mut self, options: UserOptions) {
+        self.runner.set_options(options);
+    }
+
+    /// The recipe as it holds for these tests. Its schedule is for the regression's own, at the lines that its sites
+    /// have in this code, which may have been edited.
+    fn recipe_for<'a>(&self, prepared: &'a Prepared, tests: &[&str]) -> Result<Cow<'a, Recipe>, ProbeError> {
+        let mut recipe = Cow::Borrowed(&prepared.recipe);
+        let Some(schedule) = &prepared.recipe.conditions.schedule else { return Ok(recipe) };
+        let method = |test: &str| test.split('[').next().map(str::to_owned);
+        let is_own = |test: &&str| prepared.test_names().into_iter().any(|own| method(own) == method(test));
+        let Recipe { conditions, launch, .. } = recipe.to_mut();
+        conditions.schedule = None;
+        if tests.iter().all(is_own) && !self.runner.options().no_schedule {
+            launch.jvm_args.extend(schedule.optimizing_compiler.then(|| OPTIMIZING_COMPILER.into()));
+            conditions.schedule = Some(ProductionSources::of(&prepared.tests).locate(schedule)?);
+        }
+        Ok(recipe)
     }
 
     /// Runs each of `tests` once: a class, a method or a case.
@@ -236,7 +273,10 @@ impl Executor {
         spec: &RunSpec,
         control: &Control,
     ) -> Result<Vec<Run>, ProbeError> {
-        let Prepared { recipe, layout, driver, .. } = prepared;
+        let Prepared { layout, driver, .. } = prepared;
+        let recipe = &*self.recipe_for(prepared, tests)?;
+        let delay = recipe.conditions.schedule.as_ref().map(Schedule::longest).unwrap_or_default();
+        let spec = &RunSpec { limit: spec.limit + delay, ..spec.clone() };
         // The build tool reports no coverage. Those who ask for methods can do without.
         let allows_tool = matches!(spec.coverage, CoverageKind::None | CoverageKind::Methods);
         let mut reports = match prepared.tool_run.as_ref().filter(|_| allows_tool) {

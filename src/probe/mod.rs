@@ -7,7 +7,9 @@ pub mod jdk;
 mod judge;
 mod migrate;
 mod planned_tree;
+pub mod race;
 mod sampler;
+mod sites;
 mod state;
 mod timeouts;
 mod version;
@@ -24,13 +26,13 @@ pub use failure::{BuildError, BuildFailure};
 pub use judge::verdict;
 pub use migrate::{Breadth, MigratedTests, TestFile, TestIndex, TestMigrator};
 pub use planned_tree::PlannedTree;
-pub use sampler::{Flakiness, RunCounts, Sample, Sampler, Suspicion};
+pub use sampler::{Flakiness, Sample, Sampler, Suspicion};
 use serde::{Deserialize, Serialize};
 pub use timeouts::Timeouts;
 use utoipa::ToSchema;
 pub use version::RunnableVersion;
 
-pub use crate::jvm::{CoverageKind, JvmKind, RunSpec};
+pub use crate::jvm::{CoverageKind, JvmKind, RunSpec, UserOptions};
 use crate::{
     build::{
         ClassCache,

@@ -23,6 +23,8 @@ impl Timeouts {
     pub const SCREENING: Duration = Duration::from_secs(10);
     /// For any untimed test under `mine --quick`.
     pub const QUICK: Duration = Duration::from_secs(5);
+    /// For a run whose sites are recorded. What it has done by then is enough to look for schedules.
+    pub const PROFILE: Duration = Duration::from_secs(5);
     /// For a test that is known to hang. By then it has run all the code that it ever will.
     pub const KNOWN_HANG: Duration = Duration::from_secs(3);
 

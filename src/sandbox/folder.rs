@@ -164,6 +164,21 @@ impl Folder {
         Ok(written.iter().filter_map(|(path, file)| Some((git::relative(dir, path)?, file.clone()))).collect())
     }
 
+    /// The regular files that programs added or changed, below `project/`, `home/` and, for both temporary folders, `tmp/`.
+    pub fn all_written(&self) -> Result<Tree, SandboxError> {
+        let in_project = self.written(|_| true)?;
+        let mut files: Tree =
+            in_project.iter().map(|(path, file)| (git::join("project", path), file.clone())).collect();
+        for (name, side) in [("home", self.home()), ("tmp", self.tmp_mount()), ("tmp", self.tmp())] {
+            let dir = open(&side).map_err(SandboxError::io("read a work folder"))?;
+            for entry in walkdir::WalkDir::new(&side).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+                let Some(path) = entry.path().strip_prefix(&side).ok().and_then(Path::to_str) else { continue };
+                files.insert(git::join(name, path), File::of(read_in(&dir, path)?));
+            }
+        }
+        Ok(files)
+    }
+
     fn written_in(&self, dir: &str, wanted: impl Fn(&str) -> bool) -> Result<Tree, SandboxError> {
         let mut files = Tree::default();
         let entries = walkdir::WalkDir::new(self.path.join(dir)).follow_root_links(false).into_iter();
@@ -179,14 +194,7 @@ impl Folder {
     }
 
     pub fn read(&self, path: &str) -> Result<Vec<u8>, SandboxError> {
-        let mut bytes = Vec::new();
-        // Opening a named pipe would otherwise wait for ever.
-        let mut options = OpenOptions::new();
-        options.read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32);
-        let read =
-            self.dir.open_with(path, &options).and_then(|file| file.take(MAX_READ_BYTES).read_to_end(&mut bytes));
-        read.map_err(SandboxError::io(format!("read {path} from a work folder")))?;
-        Ok(bytes)
+        read_in(&self.dir, path)
     }
 
     /// Makes a folder that programs may write to. `restore` removes it again if the tree has nothing in it.
@@ -259,6 +267,16 @@ impl Drop for Folder {
         // Unlike the removal of the root that follows, this gets into folders that a test has locked.
         let _ = open(self.root.path()).and_then(|dir| prune(&dir, self.root.path(), Path::new(""), &mut |_, _| false));
     }
+}
+
+fn read_in(dir: &Dir, path: &str) -> Result<Vec<u8>, SandboxError> {
+    let mut bytes = Vec::new();
+    // Opening a named pipe would otherwise wait for ever.
+    let mut options = OpenOptions::new();
+    options.read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32);
+    let read = dir.open_with(path, &options).and_then(|file| file.take(MAX_READ_BYTES).read_to_end(&mut bytes));
+    read.map_err(SandboxError::io(format!("read {path} from a work folder")))?;
+    Ok(bytes)
 }
 
 fn open(path: &Path) -> io::Result<Dir> {

@@ -262,6 +262,10 @@ impl TokenError {
 pub enum VerificationError {
     #[error("{id} could not be verified, and is marked as broken: {reason}; `regminer verify {id}` tries again")]
     Broken { id: RegressionId, reason: String },
+    #[error(
+        "{id} is inconclusive: its race did not show at {version}. Its status is unchanged; try again, or on more cores"
+    )]
+    Inconclusive { id: RegressionId, version: crate::model::Version },
 }
 
 impl VerificationError {

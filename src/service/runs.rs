@@ -11,7 +11,7 @@ use crate::{
     build::plan::BuildTool,
     model::{Control, Record, RegressionId, Status, StatusEvent, Version},
     package::{Outcomes, Replay, Rerun},
-    probe::{Compile, EngineChoice},
+    probe::{Compile, EngineChoice, Flakiness, UserOptions},
 };
 
 /// One version, or all four.
@@ -88,7 +88,8 @@ pub struct RunRequest {
 
 impl JobHandler for RunRequest {
     fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
-        let replayed = run(service, self.regression, self.at, self.times, self.options, control)?;
+        let replayed =
+            run(service, self.regression, self.at, self.times, self.options, &UserOptions::default(), control)?;
         Ok(serde_json::json!(replayed.outcomes))
     }
 }
@@ -105,6 +106,7 @@ pub fn run(
     at: At,
     times: Option<Times>,
     options: EngineOptions,
+    user: &UserOptions,
     control: &Control,
 ) -> Result<Replayed, ServiceError> {
     let rerun = Rerun {
@@ -112,9 +114,11 @@ pub fn run(
         times: times.map(Times::get),
         compile: Compile::Cached,
         engine: options.engine,
+        options: Some(user),
     };
-    // A status tells whether the package replays, which the build tool has no say in.
-    let is_in_question = |status| status != Status::Verified && options.engine == EngineChoice::Auto;
+    // A status tells whether the package replays, which neither the build tool nor a user's own tools have a say in.
+    let is_as_packaged = options.engine == EngineChoice::Auto && user.changes_nothing();
+    let is_in_question = |status| status != Status::Verified && is_as_packaged;
     rerun_and_set_status(service, id, rerun, options.build, is_in_question, control)
 }
 
@@ -140,10 +144,12 @@ fn rerun_and_set_status(
     };
     let outcomes = rerun.run(&replay, &engine, control)?;
     let Replay { mut record, bundle, .. } = replay;
-    let is_full = rerun.times.is_none_or(|times| times >= record.runs_needed)
+    let is_full = rerun.times.is_none_or(|times| times >= Flakiness::of(&record).runs_needed())
         && record.jdk.iter().all(|(version, jdk)| outcomes.0.get(&version).is_some_and(|ran| ran.jdk == *jdk));
-    if is_full && is_in_question(record.status) {
-        let event = outcomes.discrepancy(&record).map_or(StatusEvent::ReplayAgreed, StatusEvent::ReplayDiffered);
+    let discrepancy = outcomes.discrepancy(&record);
+    let is_conclusive = discrepancy.is_some() || outcomes.are_as_recorded();
+    if is_full && is_conclusive && is_in_question(record.status) {
+        let event = discrepancy.map_or(StatusEvent::ReplayAgreed, StatusEvent::ReplayDiffered);
         let store = service.store()?;
         let updated = store.update_regression(record.id, |stored| {
             // Another import may have replaced what was run.

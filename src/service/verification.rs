@@ -84,6 +84,7 @@ fn check_entry(service: &Service, entry: &Record, control: &Control) -> Result<E
     match verify_entry(entry, &repo, &service.engine()?, &service.store()?, control)? {
         EntryCheck::Confirmed => Ok(EntryOutcome::Found(regressions::get(service, entry.id)?.record.into())),
         EntryCheck::FailsOtherwise(difference) => Ok(EntryOutcome::Broken(difference)),
+        EntryCheck::StayedHidden(version) => Err(VerificationError::Inconclusive { id: entry.id, version }.into()),
         EntryCheck::NotConfirmed => mine_fix_of(service, entry, repo, control),
     }
 }

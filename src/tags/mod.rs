@@ -2,8 +2,9 @@
 //! never by a name of the project's own.
 //!
 //! `observe` records a run; `rules` say which of the JDK's classes belong to which tag; `score` turns both into tags,
-//! with the `io_kinds`.
+//! with the `io_kinds` and those of `concurrency`.
 
+mod concurrency;
 mod io_kinds;
 mod observe;
 mod rules;
@@ -18,8 +19,13 @@ use crate::model::Digest;
 
 /// Names this release's rules. It is a digest of all that turns an observation into tags, so it changes with any of it.
 pub fn current_rules() -> &'static str {
-    const SOURCES: [&str; 4] =
-        [include_str!("rules.txt"), include_str!("rules.rs"), include_str!("score.rs"), include_str!("io_kinds.rs")];
+    const SOURCES: [&str; 5] = [
+        include_str!("rules.txt"),
+        include_str!("rules.rs"),
+        include_str!("score.rs"),
+        include_str!("io_kinds.rs"),
+        include_str!("concurrency.rs"),
+    ];
     static DIGEST: LazyLock<String> = LazyLock::new(|| format!("{:.8}", Digest::of(SOURCES.concat())));
     &DIGEST
 }

@@ -9,7 +9,7 @@ use super::rules;
 use crate::{
     build::{Compiled, CompiledSource},
     impact::SourceCoverage,
-    java::{self, ClassInfo, Name, Operation},
+    java::{self, ClassInfo, ClassMember, Name, Operation},
     model::{Control, Verdict, Versions},
     probe::{CoverageKind, Executor, Prepared, ProbeError, Timeouts},
 };
@@ -31,6 +31,10 @@ pub(super) const STREAM_MEMBERS: [&str; 12] = [
     "readAllBytes",
 ];
 
+pub(super) fn is_wait(what: &str) -> bool {
+    WAITS.iter().any(|wait| what.starts_with(wait))
+}
+
 /// What the tests ran at each version of a regression. The store keeps it.
 pub type Observation = Versions<Observed>;
 
@@ -46,7 +50,7 @@ impl Observed {
     /// Whether it starts a thread, or waits for one.
     pub(super) fn has_threads(&self) -> bool {
         let mut uses = self.files.values().flat_map(|run| &run.uses);
-        self.starts_threads || uses.any(|(_, what)| WAITS.iter().any(|wait| what.starts_with(wait)))
+        self.starts_threads || uses.any(|(_, what)| is_wait(what))
     }
 }
 
@@ -127,7 +131,8 @@ fn uses(operation: &Operation, classes: &Compiled) -> Vec<String> {
             } else {
                 let mut fields = hierarchy.in_project.iter().flat_map(|class| &class.fields);
                 let field = fields.find(|field| *field.name == **member);
-                Vec::from_iter(field.filter(|field| field.is_volatile).map(|_| rules::VOLATILE.into()))
+                let what = |field: &ClassMember| if field.is_volatile { rules::VOLATILE } else { rules::MUTABLE_FIELD };
+                Vec::from_iter(field.filter(|field| !field.is_final).map(|field| what(field).into()))
             }
         }
     }

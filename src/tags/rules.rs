@@ -6,6 +6,8 @@ pub(super) const CONCURRENCY: &str = "concurrency";
 /// Constructs of the language, which the rules list among the names of classes.
 pub(super) const SYNCHRONIZED: &str = "synchronized";
 pub(super) const VOLATILE: &str = "volatile";
+/// The use of a field of the project's that is neither final nor volatile. It speaks for no tag by itself.
+pub(super) const MUTABLE_FIELD: &str = "field";
 pub(super) const ARITHMETIC: &str = "arithmetic";
 
 /// Which classes and constructs speak for one tag.

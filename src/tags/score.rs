@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use super::{
     Observation,
+    concurrency::{self, count_modifier},
     io_kinds::{self, WeighedChange},
     observe::FileRun,
     rules::{self, RULES, TagRule},
 };
 use crate::{
     critical::SplitDiff,
-    git::{File, GitError, Tree},
+    git::{GitError, Tree},
     java,
     model::{Clue, ClueSource, Evidence, LineChange, Lines, Record, Side, TestId, Verdict, Version, Versions},
 };
@@ -88,7 +89,9 @@ pub fn score(record: &Record, observation: &Observation, files: &Versions<Tree>)
     let telling = changes.iter().filter(|(_, _, weight)| *weight >= THRESHOLD);
     let telling =
         telling.map(|&(side, ref lines, weight)| WeighedChange { side, lines, weight, source: line_source(weight) });
-    io_kinds::refine(&mut evidence, &Vec::from_iter(telling), observation, files)?;
+    let telling = Vec::from_iter(telling);
+    io_kinds::refine(&mut evidence, &telling, observation, files)?;
+    concurrency::refine(&mut evidence, record, &telling, observation, files)?;
     evidence.sort_by(|a, b| b.strength.total_cmp(&a.strength));
     Ok(evidence)
 }
@@ -186,16 +189,7 @@ impl TagScorer<'_> {
         files: &Versions<Tree>,
     ) -> Result<(), GitError> {
         for word in [rules::SYNCHRONIZED, rules::VOLATILE] {
-            let count = |version: Version, lines: Lines| -> Result<usize, GitError> {
-                let bytes = files[version].get(&change.path).map(File::read).transpose()?.unwrap_or_default();
-                let text = String::from_utf8_lossy(&bytes);
-                let own = text.lines().zip(1..).filter(|(_, number)| lines.numbers().contains(number));
-                Ok(own
-                    .flat_map(|(line, _)| line.split("//").take(1))
-                    .flat_map(str::split_whitespace)
-                    .filter(|it| *it == word)
-                    .count())
-            };
+            let count = |version: Version, lines| count_modifier(word, files[version].get(&change.path), lines);
             let old = count(side.base(), change.old)?;
             let new = count(side.target(), change.new)?;
             let (version, lines) = if old > new { (side.base(), change.old) } else { (side.target(), change.new) };

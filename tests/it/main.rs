@@ -22,6 +22,7 @@ mod manual;
 mod mining;
 mod packages;
 mod plans;
+mod races;
 mod replay;
 mod reproduce;
 mod rerun;

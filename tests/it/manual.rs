@@ -18,7 +18,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 }
 
 /// The commands of a page's `sh` blocks.
-fn commands(page: &str) -> Vec<String> {
+pub fn commands(page: &str) -> Vec<String> {
     let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().replace("\\\n", " "));
     blocks.flat_map(|block| Vec::from_iter(block.lines().filter(|line| !line.is_empty()).map(str::to_owned))).collect()
 }
@@ -32,6 +32,10 @@ fn the_commands_of_the_readme_and_the_guides_run() {
         .iter()
         .filter(|(path, _)| *path == Path::new(ROOT).join("README.md") || path.parent().unwrap().ends_with("guides"))
     {
+        // That guide needs a race, and `races.rs` runs it.
+        if path.ends_with("races.md") {
+            continue;
+        }
         let regminer = mined.copy();
         let (home, bin) = (regminer.path(""), regminer.path(".local/bin"));
         fs::create_dir_all(&bin).unwrap();

@@ -68,7 +68,8 @@ export function runs(form, log, begin, reports, of) {
       log?.replaceChildren();
       const job = await follow(id, (event) => {
         const share = event.event === "transfer" ? `${event.what}: ${Math.floor((100 * event.done) / Math.max(event.total, 1))}%` : null;
-        status.textContent = hear?.(event) ?? share ?? "Running…";
+        const runs = event.event === "repeating" ? `Running ${event.version}: ${event.counts.failures} failures in ${event.counts.runs} runs` : null;
+        status.textContent = hear?.(event) ?? share ?? runs ?? "Running…";
         if (log && (event.event === "note" || event.event === "console")) print(log, event.text, event.event);
       });
       await refresh();

@@ -17,7 +17,7 @@ const GRADES = {
 };
 
 /**
- * @param {Record<string, {verdict: string, as_recorded: boolean}>} result
+ * @param {Record<string, {verdict: string, as_recorded: boolean, inconclusive: boolean}>} result
  * @returns {string} a summary
  */
 function showVerdicts(result) {
@@ -25,12 +25,13 @@ function showVerdicts(result) {
   for (const version of document.querySelectorAll("[data-version]")) {
     const outcome = result[version.getAttribute("data-version") ?? ""];
     if (!outcome) continue;
-    const { verdict, as_recorded: agrees } = outcome;
+    const { verdict, as_recorded: agrees, inconclusive } = outcome;
     const output = element("output", HTMLOutputElement, version);
-    output.textContent = agrees ? `Rerun: ${verdict}` : `Rerun differs: ${verdict}`;
+    output.textContent = agrees ? `Rerun: ${verdict}` : inconclusive ? "The race stayed hidden" : `Rerun differs: ${verdict}`;
     output.className = agrees ? "agrees" : "differs";
     allAgree &&= agrees;
   }
+  if (!allAgree && Object.values(result).every((outcome) => outcome.as_recorded || outcome.inconclusive)) return "Done. The race did not show; run it again.";
   return allAgree ? "Done. It behaves as recorded." : "Done. It differs from the record; see the console.";
 }
 

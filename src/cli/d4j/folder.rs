@@ -6,7 +6,9 @@ use clap::Args;
 
 use super::{CliError, Context, step};
 use crate::{
+    cli::run::note_ignored_agents,
     package::Destination,
+    probe::UserOptions,
     service::d4j::{self, Property, TestChoice},
 };
 
@@ -32,7 +34,12 @@ struct TestChoiceArgs {
 
 impl TestChoiceArgs {
     fn tests(&self) -> TestChoice<'_> {
-        TestChoice { only_relevant: self.relevant, single: self.test.as_deref(), archive: self.suite.as_deref() }
+        TestChoice {
+            only_relevant: self.relevant,
+            single: self.test.as_deref(),
+            archive: self.suite.as_deref(),
+            options: UserOptions::default(),
+        }
     }
 }
 
@@ -62,14 +69,17 @@ pub struct TestArgs {
     folder: WorkDirArgs,
     #[command(flatten)]
     selection: TestChoiceArgs,
+    #[command(flatten)]
+    user: UserOptions,
 }
 
 const STEPS: [&str; 2] = ["Running javac (compile.tests)", "Running java (run.dev.tests)"];
 
 impl TestArgs {
     pub fn run(self, context: &Context) -> Result<(), CliError> {
-        let results =
-            d4j::test_checkout(&context.service, &self.folder.work_dir, &self.selection.tests(), &context.control);
+        note_ignored_agents(context);
+        let tests = TestChoice { options: self.user, ..self.selection.tests() };
+        let results = d4j::test_checkout(&context.service, &self.folder.work_dir, &tests, &context.control);
         let results = step(context, &STEPS, results)?;
         let lines: String = results.failing.iter().map(|test| format!("  - {test}\n")).collect();
         context.print(&results, || format!("Failing tests: {}\n{lines}", results.failing.len()))

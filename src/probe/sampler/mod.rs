@@ -7,7 +7,10 @@ use std::{collections::BTreeSet, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::Run;
-use crate::model::{Verdict, Version};
+use crate::{
+    jvm::JvmKind,
+    model::{Record, RunCounts, Verdict, Version},
+};
 
 /// The accepted chance that a race stays hidden in all the runs of a version.
 const RISK: f64 = 0.01;
@@ -31,6 +34,15 @@ const REUSES_OF_SINGLE_FAILURE: u32 = 8;
 const CLEAN_RUNS_WITH_THREADS: u32 = 3;
 /// How many runs measure the rate of a race.
 const RUNS_FOR_RATE: u32 = 20;
+/// A race that has a schedule gets at most this many runs without it, and this much time for them, at one version.
+const NATURAL_RUNS: u32 = 60;
+const NATURAL_TIME: Duration = Duration::from_secs(20);
+/// How often a schedule has to hold in cheap JVMs, and in fresh ones: where the bug is, and where it is not.
+const SCHEDULED_FAILURES: [u32; 2] = [15, 5];
+const SCHEDULED_PASSES: [u32; 2] = [5, 2];
+/// After this much time, such a series needs only so many runs.
+const SCHEDULED_TIME: Duration = Duration::from_secs(20);
+const SCHEDULED_RUNS_IF_SLOW: u32 = 2;
 /// How many runs look for a race that is strongly suspected, and has not shown twice.
 const RUNS_FOR_RARE_RACE: u32 = 300;
 /// Screening ends early after this much time, or after this many runs if all have failed.
@@ -43,19 +55,10 @@ const REPEATS_PAST_NOISE: u32 = 4;
 /// How often a test of a suite, of whose flakiness nothing is known, has to repeat its first result.
 const REPEATS_IN_SUITE: u32 = 1;
 
-/// Runs of one test on one version, and how many of them failed.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct RunCounts {
-    pub runs: u32,
-    pub failures: u32,
-}
-
-impl RunCounts {
-    /// How many clean runs show that a test which fails at this rate p no longer does: ln 0.01 / ln(1 - p).
-    fn runs_needed(self) -> u32 {
-        let rate = f64::from(self.failures) / f64::from(self.runs);
-        if self.failures == 0 { 1 } else { (RISK.ln() / (1.0 - rate).ln()).ceil().max(1.0) as u32 }
-    }
+/// How many clean runs show that a test which fails at this rate p no longer does: ln 0.01 / ln(1 - p).
+fn runs_needed(RunCounts { runs, failures }: RunCounts) -> u32 {
+    let rate = f64::from(failures) / f64::from(runs);
+    if failures == 0 { 1 } else { (RISK.ln() / (1.0 - rate).ln()).ceil().max(1.0) as u32 }
 }
 
 /// What is known of how reliably a test fails. It grows from validation to confirmation, and a record keeps it.
@@ -77,7 +80,14 @@ pub struct Flakiness {
 impl Flakiness {
     pub const NONE: Self = Self::needing(1);
 
-    /// The flakiness that a record states.
+    /// That of a race under its schedule, which makes it fail at least 19 times in 20.
+    pub const SCHEDULED: Self = Self::needing(3);
+
+    /// That of a regression as it is replayed.
+    pub fn of(record: &Record) -> Self {
+        if record.schedule().is_some() { Self::SCHEDULED } else { Self::needing(record.runs_needed) }
+    }
+
     pub const fn needing(runs_needed: u32) -> Self {
         Self {
             runs_needed,
@@ -97,10 +107,20 @@ impl Flakiness {
         self.runs_needed > 1
     }
 
+    /// Whether it is a race that hides often enough to be worth a search for a schedule.
+    pub fn wants_schedule(self) -> bool {
+        self.runs_needed > 2
+    }
+
+    /// Takes in a race that only a schedule has shown. At best, it would have shown in the next of these natural runs.
+    pub fn observe_hidden(&mut self, passes: u32) {
+        self.observe(&Verdict::Flaky { failures: 1, runs: passes + 1, signature: None });
+    }
+
     /// Takes in a verdict. The lowest rate of failure that was seen decides.
     pub fn observe(&mut self, verdict: &Verdict) {
         if let Verdict::Flaky { failures, runs, .. } = *verdict {
-            self.runs_needed = self.runs_needed.max(RunCounts { runs, failures }.runs_needed()).max(2);
+            self.runs_needed = self.runs_needed.max(runs_needed(RunCounts { runs, failures })).max(2);
         }
     }
 
@@ -123,6 +143,10 @@ impl Flakiness {
     /// Whether a run of it was recorded, which no run by the build tool is.
     pub fn is_observed(self) -> bool {
         self.is_observed
+    }
+
+    pub fn starts_threads(self) -> bool {
+        self.starts_threads
     }
 
     pub fn may_read_date(self) -> bool {
@@ -209,6 +233,13 @@ enum Goal {
         fewest: u32,
     },
     Pass,
+    /// This many runs, unless they take long or fail where there is no bug.
+    NaturalRate {
+        has_bug: bool,
+        most: u32,
+    },
+    /// This many runs if they all agree, and otherwise enough to tell a rate.
+    Schedule(u32),
     /// Until a failure, and then until its rate is known.
     Provoke,
 }
@@ -282,6 +313,24 @@ impl Sampler {
         Self::new(Goal::Confirm { version, flakiness, fewest })
     }
 
+    /// Cheap runs of a race without its schedule.
+    pub fn natural_rate(version: Version, flakiness: Flakiness) -> Self {
+        let most =
+            if version.has_bug() { RUNS_FOR_RATE } else { flakiness.runs_needed.clamp(RUNS_FOR_RATE, NATURAL_RUNS) };
+        Self::new(Goal::NaturalRate { has_bug: version.has_bug(), most })
+    }
+
+    /// Runs under a schedule that is to be stored.
+    pub fn measuring_schedule(version: Version, jvm: JvmKind) -> Self {
+        let [cheap, fresh] = if version.has_bug() { SCHEDULED_FAILURES } else { SCHEDULED_PASSES };
+        Self::new(Goal::Schedule(if jvm == JvmKind::Fresh { fresh } else { cheap }))
+    }
+
+    /// For a user who asks how often a race shows by itself.
+    pub fn runs_for_rate() -> u32 {
+        RUNS_FOR_RATE
+    }
+
     /// For a test that has failed where it should pass, and may have done so by chance: until it passes.
     pub fn second_chance() -> Self {
         Self::new(Goal::Pass)
@@ -340,6 +389,12 @@ impl Sampler {
             }
             Goal::Confirm { .. } if failures > 0 => CONFIRMING_RUNS,
             Goal::Confirm { flakiness, fewest, .. } => flakiness.runs_needed.max(*fewest),
+            Goal::NaturalRate { has_bug: false, .. } if failures > 0 => CONFIRMING_RUNS,
+            Goal::NaturalRate { .. } if sample.time >= NATURAL_TIME => runs,
+            Goal::NaturalRate { most, .. } => *most,
+            Goal::Schedule(_) if failures > 0 && failures < runs => RUNS_FOR_RATE,
+            Goal::Schedule(_) if sample.time >= SCHEDULED_TIME => SCHEDULED_RUNS_IF_SLOW,
+            Goal::Schedule(count) => *count,
             Goal::Pass if failures < runs || sample.time >= SCREENING_TIME => runs,
             Goal::Pass => CONFIRMING_RUNS,
             Goal::Provoke => {
@@ -356,6 +411,15 @@ impl Sampler {
                 }
             }
         }
+    }
+
+    /// The runs and failures so far.
+    pub fn counts(&self) -> RunCounts {
+        self.sample.counts()
+    }
+
+    pub fn into_sample(self) -> Sample {
+        self.sample
     }
 
     /// Takes one run of each of the tests, always in the same order.
@@ -445,8 +509,7 @@ impl Sample {
     }
 
     pub fn counts(&self) -> RunCounts {
-        let failures = self.rounds.iter().filter(|verdict| verdict.shows_bug()).count();
-        RunCounts { runs: self.rounds.len() as u32, failures: failures as u32 }
+        RunCounts::of(&self.rounds)
     }
 
     /// Whether the first test failed as `recorded` in any run. A record describes the failure of that test alone.
@@ -461,6 +524,10 @@ impl Sample {
 
     pub fn first_run(&self) -> &Run {
         &self.kept[0]
+    }
+
+    pub fn into_deciding_run(mut self) -> Run {
+        self.kept.remove(self.kept.len() - 1)
     }
 
     /// The first run that did not pass, or else the first.

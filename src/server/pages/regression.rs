@@ -10,15 +10,16 @@ use serde::Deserialize;
 
 use super::{
     change::ChangeView,
-    code::HighlightedCode,
+    code::{self, HighlightedCode, Span},
     diff::{self, FileDiff},
     search::{filter_link, lifetime},
 };
 use crate::{
     model::{
         Annotation, CommitSummary, Curation, Doubt, Evidence, Finding, MaybeUnknown, Quality, Record, RegressionId,
-        Side, Verdict, Version, spelling,
+        Reproduction, Side, ThreadNote, Verdict, Version, spelling,
     },
+    package::Replay,
     server::{App, Problem, problem::render},
     service::{Service, ServiceError, regressions, replay, tagging},
     store::StoredRegression,
@@ -65,6 +66,8 @@ struct PageContents {
     migration: Vec<FileDiff>,
     /// The file of the first test, cut down to it.
     test: Option<(String, HighlightedCode)>,
+    /// For each note on what the threads do, its line of buggy.
+    thread_lines: Vec<Vec<Span>>,
 }
 
 /// A doubt that the checks or an annotation raised.
@@ -172,6 +175,13 @@ fn gather(service: &Service, id: RegressionId, view: View) -> Result<RegressionP
     })
 }
 
+fn thread_lines(replay: &Replay) -> Vec<Vec<Span>> {
+    let notes = replay.record.reproduction.iter().flat_map(Reproduction::thread_notes);
+    let files = replay.tree(Version::Buggy);
+    let line = |note: ThreadNote| code::colour(note.path, files.line(note.path, note.line)?.trim().as_bytes()).pop();
+    notes.map(|note| line(note).unwrap_or_default()).collect()
+}
+
 fn contents(service: &Service, stored: &StoredRegression) -> Result<PageContents, ServiceError> {
     let replay = replay::load_stored(service, stored.record.id)?;
     let observation = tagging::observation(service, stored)?;
@@ -190,5 +200,6 @@ fn contents(service: &Service, stored: &StoredRegression) -> Result<PageContents
         changes: changes.collect::<Result<_, _>>()?,
         migration: diff::parse(&migration, |_| false),
         test: test.map(code),
+        thread_lines: thread_lines(&replay),
     })
 }

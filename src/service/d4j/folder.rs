@@ -8,9 +8,12 @@ use serde::Serialize;
 use super::trigger_names;
 use crate::{
     java::Sources,
-    jvm::{CaseStatus, Ending},
+    jvm::{Case, CaseStatus, Ending},
     model::{ClasspathEntry, Control, Recipe, SourceSet, TestId, Verdict},
-    probe::{BuildError, CoverageKind, Executor, ProbeError, Run, RunSpec, RunnableVersion},
+    probe::{
+        BuildError, CoverageKind, Executor, Flakiness, ProbeError, Run, RunSpec, RunnableVersion, Sampler, UserOptions,
+        race,
+    },
     service::{Service, ServiceError, error::D4jError},
     workspace::{Checkout, CoverageCounts, CoverageReport, Hints, Suite, WorkspaceError, test_classes},
 };
@@ -51,6 +54,7 @@ pub struct TestChoice<'a> {
     pub single: Option<&'a str>,
     /// A tar archive of test sources, to run in place of the project's.
     pub archive: Option<&'a Path>,
+    pub options: UserOptions,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -222,12 +226,47 @@ fn run_tests(
     let is_trigger = |test: &String| version.recipe.test_names.iter().any(|trigger| trigger.as_str() == test);
     let limit = if single.as_ref().is_some_and(is_trigger) { suite.method_limit() } else { suite.class_limit() };
     let names = single.map(|test| vec![test]).or(relevant).unwrap_or_else(|| suite.classes());
-    let runs = suite.run_to_the_end(&mut executor, &names, &RunSpec::fresh(limit).with_coverage(coverage), control)?;
+    executor.set_options(tests.options.clone());
+    let spec = RunSpec::fresh(limit).with_coverage(coverage);
+    let mut runs = suite.run_to_the_end(&mut executor, &names, &spec, control)?;
+    if version.recipe.conditions.schedule.is_some() && tests.archive.is_none() && !tests.options.no_schedule {
+        expose_race(&suite, &mut executor, &RunSpec { limit: suite.method_limit(), ..spec }, &mut runs, control)?;
+    }
     // "Failing tests: 0" for a name with a slip in it would pass for a fix.
     if let (Some(test), [(_, Run { verdict: Verdict::NotRun { reason }, .. })]) = (tests.single, &runs[..]) {
         return Err(D4jError::NotRun { test: test.into(), reason: reason.clone() }.into());
     }
     Ok((suite, runs))
+}
+
+/// Runs each of the regression's tests that has passed by itself, under its schedule. A failure replaces that pass.
+fn expose_race(
+    suite: &Suite,
+    executor: &mut Executor,
+    spec: &RunSpec,
+    runs: &mut Vec<(String, Run)>,
+    control: &Control,
+) -> Result<(), ProbeError> {
+    let prepared = suite.prepared();
+    for test in &prepared.recipe.test_names {
+        let is_its_pass = |case: &Case| {
+            let is_its_case = test.case().is_none() || test.case() == case.case.as_deref();
+            case.status == CaseStatus::Passed && case.method.as_deref() == Some(test.method()) && is_its_case
+        };
+        let mut of_class = runs.iter_mut().filter(|(name, _)| TestId::class_of(name) == test.class());
+        let Some((_, passed)) = of_class.find(|(_, run)| run.report.cases.iter().any(is_its_pass)) else { continue };
+        let run = || executor.run(prepared, &[test.as_str()], spec, &control.without_console());
+        let run = Sampler::deciding(Flakiness::SCHEDULED).run(run)?.into_deciding_run();
+        if run.verdict.shows_bug() {
+            passed.report.cases.retain(|case| !is_its_pass(case));
+            runs.push((test.to_string(), run));
+        } else if !prepared.recipe.conditions.schedule.iter().all(|schedule| race::has_fired(&run, schedule)) {
+            control.note(format!(
+                "{test} is a race, and its schedule does not fire in this code. `regminer grade` looks for another."
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Words a failed build as javac would.

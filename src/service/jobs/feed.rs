@@ -45,6 +45,7 @@ impl Feed {
 fn supersedes(new: &Event, old: &Event) -> bool {
     match (new, old) {
         (Event::Mining { progress: new }, Event::Mining { progress: old }) => new.project == old.project,
+        (Event::Repeating { version: new, .. }, Event::Repeating { version: old, .. }) => new == old,
         (Event::Transfer { what: new, .. }, Event::Transfer { what: old, .. }) => new == old,
         _ => false,
     }

@@ -4,6 +4,7 @@ mod archive;
 mod binary;
 mod browser;
 mod calculator;
+pub mod concurrent;
 mod elsewhere;
 mod gate;
 pub mod kinds;

@@ -47,6 +47,7 @@ pub fn record(fix: &str) -> Record {
         verdicts: Versions::from_fn(|version: Version| if version.has_bug() { failed.clone() } else { Verdict::Pass }),
         failure_since: None,
         runs_needed: 1,
+        reproduction: None,
         jdk: Versions::from_fn(|_| 8),
         engine: EngineKind::Resident,
         marks: Vec::new(),

@@ -18,9 +18,10 @@ import regminer.trace.Trace;
  * The Java agent of every JVM whose runs are recorded, or need conditions of their own. For a recording, it makes the
  * JDK tell {@link Trace} about files, reflection, threads and processes, whoever asks for them.
  *
- * <p>Its argument holds {@link Options}. {@code date} sets the clock, in seconds since 1970. With {@code coverage} and
- * {@code root} it records the test that {@link Once} runs, for a project whose tree is at that root. A resident JVM
- * gives it no argument, and has other options and a new recording for each run.
+ * <p>Its argument holds {@link Options}. {@code date} sets the clock, in seconds since 1970, and
+ * {@link Scheduler} has those of a schedule. With {@code coverage} and {@code root} it records the test that
+ * {@link Once} runs, for a project whose tree is at that root. A resident JVM gives it no argument, and has other
+ * options and a new recording for each run.
  */
 public final class Agent implements ClassFileTransformer {
     /** For each hooked {@code class.method}, the method of Trace that is handed its receiver. */
@@ -57,12 +58,18 @@ public final class Agent implements ClassFileTransformer {
         if (coverage != null) {
             recordClassPath(Coverage.valueOf(coverage), Paths.get(options.text("root")), jvm);
         }
+        // It comes after the transformer that tells it which classes are the project's.
+        jvm.addTransformer(Scheduler.INSTANCE, false);
         setConditions(options);
+        if (options.text("site") != null) {
+            Once.schedule = Scheduler.INSTANCE;
+        }
     }
 
     /** Sets the conditions of the runs that follow. */
     static void setConditions(Options options) {
         Clock.startAt(options.number("date"));
+        Scheduler.INSTANCE.use(options);
     }
 
     private static void placeHooks(Instrumentation jvm) throws UnmodifiableClassException {

@@ -74,7 +74,7 @@ final class Instrumenter {
             });
             cache.put(className, cached);
         }
-        if (coverage == Coverage.METHODS) {
+        if (coverage == Coverage.METHODS || coverage == Coverage.SITES) {
             return cached.withMethodProbes;
         }
         if (coverage == Coverage.LINES) {

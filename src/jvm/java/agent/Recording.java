@@ -35,6 +35,9 @@ final class Recording implements TestRun.Observer {
     /** Notes that a class of the project is being loaded, and gives the bytes to define it with. */
     byte[] load(String className, byte[] bytes) {
         classes.add(className);
+        if (coverage == Coverage.SITES) {
+            Scheduler.INSTANCE.record(className);
+        }
         try {
             return instrumenter.instrument(className, bytes, coverage);
         } catch (RuntimeException tooLargeOrTooNew) {
@@ -65,7 +68,8 @@ final class Recording implements TestRun.Observer {
         boolean isComplete = Agent.hasAllHooks() && !hasUninstrumentedClass && !Trace.STARTED.contains("process");
         return new Json().put("spectrum", spectrum.report()).put("classes", classes).put("reflected", Trace.REFLECTED)
                 .put("files", filesInTree()).put("starts_threads", Trace.STARTED.contains("thread"))
-                .put("reads_date", Clock.wasRead()).put("is_complete", isComplete);
+                .put("reads_date", Clock.wasRead()).put("is_complete", isComplete)
+                .put("threads", coverage == Coverage.SITES ? ThreadReport.of(classes) : null);
     }
 
     private Set<String> filesInTree() {

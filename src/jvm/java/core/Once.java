@@ -19,6 +19,16 @@ public final class Once {
 
     /** Null unless our agent is attached, which sets it before {@code main} is called. */
     static TestRun.Observer observer;
+    /** Null unless our agent delays threads. */
+    static Schedule schedule;
+
+    /** A schedule, which each test gets from its start. */
+    interface Schedule {
+        void restart();
+
+        /** How long all threads together have been delayed, or null if the schedule has not fired. */
+        Long delayedMillis();
+    }
 
     private Once() {
     }
@@ -27,6 +37,13 @@ public final class Once {
         PrintStream out = System.out;
         int code = args.length == 0 ? serveHost(new Wire(), out) : runArguments(args, out);
         out.flush();
+        Long shutdownMillis = Long.getLong("regminer.shutdownMillis");
+        if (shutdownMillis != null) {
+            // A user's agent may write its results in a shutdown hook. A hook of the project's may never end.
+            Thread exit = new Thread(() -> System.exit(code));
+            exit.start();
+            exit.join(shutdownMillis);
+        }
         Runtime.getRuntime().halt(code);
     }
 
@@ -34,9 +51,11 @@ public final class Once {
         List<String> request = wire.read();
         System.setIn(new ByteArrayInputStream(new byte[0]));
         for (String test : Wire.values(request, "--test")) {
-            TestRun run = runTest(test, Wire.value(request, "--driver"), Wire.value(request, "--limit"), wire);
+            long limit = Long.parseLong(Wire.value(request, "--limit"));
+            TestRun run = runTest(test, Wire.value(request, "--driver"), limit, wire);
             out.flush();
             Json report = run.report().put("recording", observer == null ? null : observer.finish());
+            report.put("delayed_millis", schedule == null ? null : schedule.delayedMillis());
             wire.send(report.put("jacoco_data", jacocoData(request)));
             if (run.hung()) {
                 break;
@@ -71,7 +90,8 @@ public final class Once {
     private static int runArguments(String[] args, PrintStream out) throws IOException, InterruptedException {
         int code = PASSED;
         for (int i = 2; i < args.length; i++) {
-            TestRun run = runTest(args[i], args[0], args[1], null);
+            double scale = Double.parseDouble(System.getProperty("regminer.timeScale", "1"));
+            TestRun run = runTest(args[i], args[0], Math.max(1, Math.round(scale * Long.parseLong(args[1]))), null);
             out.print(run.traces());
             out.println(args[i] + ": " + run.verdict());
             if (run.verdict().equals("not-run")) {
@@ -86,11 +106,14 @@ public final class Once {
         return code;
     }
 
-    private static TestRun runTest(String test, String driver, String limit, Wire host)
+    private static TestRun runTest(String test, String driver, long limitMillis, Wire host)
             throws IOException, InterruptedException {
         TestRun run = new TestRun(test);
         run.observer = observer;
-        run.execute(driver, ClassLoader.getSystemClassLoader(), Long.parseLong(limit), host);
+        if (schedule != null) {
+            schedule.restart();
+        }
+        run.execute(driver, ClassLoader.getSystemClassLoader(), limitMillis, host);
         return run;
     }
 }

@@ -89,6 +89,7 @@ public final class Resident {
         boolean isFull =
                 loaders.size() > MAX_LOADERS || frameworks.size() > MAX_FRAMEWORKS || instrumenter.isNearlyFull();
         return run.report().put("output", output.toString("UTF-8")).put("recording", recorded)
+                .put("delayed_millis", Scheduler.INSTANCE.delayedMillis())
                 .put("jacoco_data", Once.jacocoData(request)).put("needs_new_jvm", isPolluted || isFull);
     }
 

@@ -1,0 +1,231 @@
+//! Do threads matter to the failure, and how? The tag `concurrency` holds only if they do. Its kinds come from the
+//! threads that were stuck, from the interleaving under the schedule, and from what the changed lines do.
+
+use super::{Observation, io_kinds::WeighedChange, observe::is_wait, rules};
+use crate::{
+    git::{File, GitError, Tree},
+    model::{
+        Action, Clue, ClueSource, Evidence, Lines, Moment, Record, Reproduction, Side, Site, ThreadStep, Verdict,
+        Version, Versions, Wait,
+    },
+};
+
+const DEADLOCK: &str = "deadlock";
+const DATA_RACE: &str = "data-race";
+const ATOMICITY_VIOLATION: &str = "atomicity-violation";
+const ORDER_VIOLATION: &str = "order-violation";
+const MISSED_SIGNAL: &str = "missed-signal";
+const THREAD_LIFECYCLE: &str = "thread-lifecycle";
+
+/// The strength of what the JVM itself has diagnosed, and of what we conclude from one run.
+const DIAGNOSED: f64 = 1.0;
+const CONCLUDED: f64 = 0.8;
+
+const SIGNALS: [&str; 2] = ["java.lang.Object.notify", "java.util.concurrent.locks.Condition.signal"];
+const LOCKS: [&str; 2] = [rules::SYNCHRONIZED, "java.util.concurrent.locks."];
+/// The members that start, stop or await a thread or an executor.
+const LIFECYCLE: [&str; 10] = [
+    "start",
+    "join",
+    "interrupt",
+    "isAlive",
+    "setDaemon",
+    "shutdown",
+    "shutdownNow",
+    "awaitTermination",
+    "isShutdown",
+    "isTerminated",
+];
+
+/// How often a modifier occurs on some lines of a file. A modifier is on no line that runs.
+pub(super) fn count_modifier(word: &str, file: Option<&File>, lines: Lines) -> Result<usize, GitError> {
+    let bytes = file.map(File::read).transpose()?.unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let own = text.lines().zip(1..).filter(|(_, number)| lines.numbers().contains(number));
+    let words = own.flat_map(|(line, _)| line.split("//").take(1)).flat_map(|code| code.split([' ', '\t', '(']));
+    Ok(words.filter(|it| *it == word).count())
+}
+
+/// Removes the tag `concurrency` unless threads matter to the failure, and adds its kinds if they do. `changes` are
+/// those that are small or critical enough to tell.
+pub(super) fn refine(
+    evidence: &mut Vec<Evidence>,
+    record: &Record,
+    changes: &[WeighedChange],
+    observation: &Observation,
+    files: &Versions<Tree>,
+) -> Result<(), GitError> {
+    let uses = ChangedUses::of(changes, observation, files)?;
+    let mut kinds = record.reproduction.iter().flat_map(|it| kinds_in_run(it, &uses)).collect::<Vec<_>>();
+    let has_threads = observation.iter().any(|(_, observed)| observed.has_threads());
+    let threads_matter = !kinds.is_empty() || has_threads && (record.is_race() || uses.concern_threads());
+    if !threads_matter {
+        evidence.retain(|it| it.tag != rules::CONCURRENCY);
+        return Ok(());
+    }
+    if let Some(first) = kinds.first().filter(|_| evidence.iter().all(|it| it.tag != rules::CONCURRENCY)) {
+        evidence.push(Evidence { tag: rules::CONCURRENCY.into(), ..first.clone() });
+    }
+    if evidence.iter().any(|it| it.tag == rules::CONCURRENCY) {
+        kinds.extend(kinds_in_change(record, &uses));
+    }
+    for kind in kinds {
+        if evidence.iter().all(|it| it.tag != kind.tag) {
+            evidence.push(kind);
+        }
+    }
+    Ok(())
+}
+
+fn is_lifecycle(method: &str) -> bool {
+    let (class, member) = method.rsplit_once('.').unwrap_or_default();
+    let is_of_jdk =
+        class == "java.lang.Thread" || class.starts_with("java.util.concurrent.") && class.contains("Executor");
+    is_of_jdk && LIFECYCLE.contains(&member)
+}
+
+fn kind(tag: &str, strength: f64, clue: Clue) -> Evidence {
+    Evidence { tag: tag.into(), strength, clues: vec![clue] }
+}
+
+fn failure_clue(what: String, path: &str, line: u32) -> Clue {
+    Clue { source: ClueSource::Failure, what, version: Version::Buggy, path: Some(path.into()), line: Some(line) }
+}
+
+/// The kinds that a failing run at buggy shows.
+fn kinds_in_run(reproduction: &Reproduction, uses: &ChangedUses) -> Vec<Evidence> {
+    let stuck = |wait| reproduction.stuck.iter().find(|thread| thread.wait == wait);
+    if let Some(thread) = stuck(Wait::Deadlock) {
+        return vec![kind(DEADLOCK, DIAGNOSED, failure_clue("a cycle of locks".into(), &thread.path, thread.line))];
+    }
+    let steps = &reproduction.interleaving;
+    // An idle worker waits for a signal too, so one must have come too early, or be what the change is about.
+    let came_early = steps.iter().any(|step| step.site.is_signal());
+    if let Some(thread) = stuck(Wait::Signal).filter(|_| came_early || uses.only_where_passing(&SIGNALS).is_some()) {
+        let clue = failure_clue("a wait that no signal ends".into(), &thread.path, thread.line);
+        return vec![kind(MISSED_SIGNAL, CONCLUDED, clue)];
+    }
+    if reproduction.schedule().is_some_and(|schedule| schedule.optimizing_compiler) {
+        let what = "a failure under the optimising compiler alone".into();
+        let clue = Clue { source: ClueSource::Failure, what, version: Version::Buggy, path: None, line: None };
+        return vec![kind(DATA_RACE, CONCLUDED, clue)];
+    }
+    let mut kinds = kinds_in_interleaving(steps, uses);
+    let stop = steps.iter().find(|step| step.moment == Moment::Meanwhile && is_lifecycle(&step.site.target));
+    let clue = |ThreadStep { site, .. }: &ThreadStep| failure_clue(site.target.clone(), &site.path, site.line);
+    kinds.extend(stop.map(|step| kind(THREAD_LIFECYCLE, CONCLUDED, clue(step))));
+    kinds
+}
+
+fn kinds_in_interleaving(steps: &[ThreadStep], uses: &ChangedUses) -> Vec<Evidence> {
+    let Some(rival) = steps.iter().find(|step| step.moment == Moment::Meanwhile && step.site.variable().is_some())
+    else {
+        return Vec::new();
+    };
+    let on_variable = || steps.iter().filter(|step| step.site.variable() == rival.site.variable());
+    let own = |moments: &[Moment]| on_variable().find(|step| moments.contains(&step.moment));
+    let name = if rival.site.is_field_access() { rival.site.member() } else { rival.site.owner() };
+    let clue = |what: &str, site: &Site| failure_clue(format!("{what} {name}"), &site.path, site.line);
+    let mut kinds = Vec::new();
+    // A lock makes steps atomic, and puts none in order.
+    let order = match (own(&[Moment::Before]), own(&[Moment::Pause, Moment::After])) {
+        (Some(_), Some(step)) => Some((ATOMICITY_VIOLATION, "another thread between two uses of", step)),
+        (Some(step), None) | (None, Some(step)) if uses.only_where_passing(&LOCKS).is_some() => {
+            Some((ATOMICITY_VIOLATION, "another thread amid an update with", step))
+        }
+        (Some(step), None) | (None, Some(step)) => Some((ORDER_VIOLATION, "another thread too early at", step)),
+        (None, None) => None,
+    };
+    kinds.extend(order.map(|(tag, what, step)| kind(tag, CONCLUDED, clue(what, &step.site))));
+    let is_written = on_variable().any(|step| step.site.action == Action::Write);
+    let unguarded = on_variable().find(|step| step.site.is_field_access() && !step.is_synchronized);
+    if let Some(step) = unguarded.filter(|_| is_written && order.is_some()) {
+        kinds.push(kind(DATA_RACE, CONCLUDED, clue("unsynchronised use of", &step.site)));
+    }
+    kinds
+}
+
+/// The kinds that the changed lines show.
+fn kinds_in_change(record: &Record, uses: &ChangedUses) -> Vec<Evidence> {
+    let lifecycle = uses.0.iter().find(|used| used.is_on_one_side && is_lifecycle(&used.clue.what));
+    let unseen_write = uses.only_where_passing(&[rules::VOLATILE]);
+    let unseen_write = unseen_write.filter(|_| record.is_race() || record.verdicts.buggy == Verdict::Hang);
+    let found = [(THREAD_LIFECYCLE, lifecycle), (DATA_RACE, unseen_write.filter(|used| used.is_modifier))];
+    Vec::from_iter(found.into_iter().filter_map(|(tag, used)| Some(kind(tag, used?.weight, used?.clue.clone()))))
+}
+
+/// What the lines of the telling changes use.
+struct ChangedUses(Vec<ChangedUse>);
+
+struct ChangedUse {
+    clue: Clue,
+    weight: f64,
+    /// Whether the other end of the change has fewer such uses.
+    is_on_one_side: bool,
+    is_modifier: bool,
+    /// Whether its file ran on several threads, or waited for one.
+    is_among_threads: bool,
+}
+
+impl ChangedUses {
+    fn of(changes: &[WeighedChange], observation: &Observation, files: &Versions<Tree>) -> Result<Self, GitError> {
+        let mut uses = Vec::new();
+        for side in Side::ALL {
+            let mut own = Vec::new();
+            for change in changes.iter().filter(|change| change.side == side) {
+                for (version, lines) in [(side.base(), change.lines.old), (side.target(), change.lines.new)] {
+                    own.extend(uses_of_lines(change, version, lines, observation, files)?);
+                }
+            }
+            let count = |used: &ChangedUse, is_here: bool| {
+                let is_alike = |it: &&ChangedUse| it.clue.what == used.clue.what && it.is_modifier == used.is_modifier;
+                own.iter().filter(is_alike).filter(|it| (it.clue.version == used.clue.version) == is_here).count()
+            };
+            let sides: Vec<_> = own.iter().map(|used| count(used, true) > count(used, false)).collect();
+            uses.extend(own.into_iter().zip(sides).map(|(used, is_on_one_side)| ChangedUse { is_on_one_side, ..used }));
+        }
+        Ok(Self(uses))
+    }
+
+    /// A use with one of these starts that a passing version has more of than its failing neighbour.
+    fn only_where_passing(&self, starts: &[&str]) -> Option<&ChangedUse> {
+        let gained = self.0.iter().filter(|used| used.is_on_one_side && !used.clue.version.has_bug());
+        gained
+            .filter(|used| starts.iter().any(|start| used.clue.what.starts_with(start)))
+            .max_by_key(|it| it.is_modifier)
+    }
+
+    /// Whether a changed line deals with threads, or with state that threads share.
+    fn concern_threads(&self) -> bool {
+        let rule = rules::RULES.iter().find(|rule| rule.tag == rules::CONCURRENCY);
+        self.0.iter().any(|used| {
+            let is_for_threads = rule.is_some_and(|rule| rule.weight(&used.clue.what) > 0.0);
+            is_for_threads || used.is_among_threads && used.clue.what == rules::MUTABLE_FIELD
+        })
+    }
+}
+
+fn uses_of_lines(
+    change: &WeighedChange,
+    version: Version,
+    lines: Lines,
+    observation: &Observation,
+    files: &Versions<Tree>,
+) -> Result<Vec<ChangedUse>, GitError> {
+    let path = &change.lines.path;
+    let Some(run) = observation[version].files.get(path) else { return Ok(Vec::new()) };
+    let used = |what: &str, line: u32, is_modifier: bool| ChangedUse {
+        clue: Clue { source: change.source, what: what.into(), version, path: Some(path.clone()), line: Some(line) },
+        weight: change.weight,
+        is_on_one_side: false,
+        is_modifier,
+        is_among_threads: run.is_shared || run.uses.iter().any(|(_, what)| is_wait(what)),
+    };
+    let on_lines = run.uses.iter().filter(|(line, _)| lines.numbers().contains(line));
+    let mut uses: Vec<_> = on_lines.map(|(line, what)| used(what, *line, false)).collect();
+    for word in [rules::SYNCHRONIZED, rules::VOLATILE] {
+        let count = count_modifier(word, files[version].get(path), lines)?;
+        uses.extend((0..count).map(|_| used(word, lines.start, true)));
+    }
+    Ok(uses)
+}
