@@ -12,7 +12,7 @@ use crate::{
     mine::{Options, limits},
     model::{Event, Funnel, spelling},
     service::{
-        ServiceError,
+        Service, ServiceError,
         lists::BadRow,
         project_spec::{self, ProjectSpec},
         project_state::{Project, ProjectState},
@@ -39,11 +39,12 @@ pub struct WorkerArgs {
 }
 
 impl WorkerArgs {
-    pub fn run(self, Context { service, control, .. }: &Context) -> Result<Answer, CliError> {
+    pub fn run(self, context: &Context) -> Result<Answer, CliError> {
+        let control = &context.control;
         let cluster = cluster::connect(&self.cluster)?;
         let dataset = Dataset::new(self.server, std::env::var("REGMINER_TOKEN").ok())?;
         let jobs = self.jobs.map_or(Options::default().jobs, usize::from);
-        let worker = Worker { service: service.clone(), dataset, jobs };
+        let worker = Worker { service: Service::new(context.settings_for_requests()), dataset, jobs };
         worker.check()?;
         control.note(format!("Waiting for work from {}.", self.cluster));
         cluster.work(worker, control)?;

@@ -20,7 +20,7 @@ use crate::{
     model::Control,
     package::Destination,
     sandbox::Isolation,
-    service::{Service, ServiceSettings},
+    service::{GitCredentials, Service, ServiceSettings},
 };
 
 pub struct Context {
@@ -37,6 +37,7 @@ impl Context {
             cache: folder("cache", options.cache, dirs::cache_dir())?,
             mirror: options.mirror,
             allowed_hosts: None,
+            git_credentials: GitCredentials::User,
             model: None,
             isolation: if options.no_sandbox { Isolation::None } else { Isolation::Bubblewrap },
             launcher: std::env::current_exe().map_err(|error| CliError::Io("find the regminer binary", error))?,
@@ -47,6 +48,11 @@ impl Context {
         let control = Control::new(move |event| renderer.show(event));
         cancel_on_signal(control.clone()).map_err(|error| CliError::Io("listen for Ctrl-C", error))?;
         Ok(Self { service, control, json: options.json, progress })
+    }
+
+    /// The settings for a command that works on the requests of others.
+    pub fn settings_for_requests(&self) -> ServiceSettings {
+        ServiceSettings { git_credentials: GitCredentials::None, ..self.service.settings().clone() }
     }
 
     /// Prints a command's result: `value` with `--json`, else the lines that `text` gives.

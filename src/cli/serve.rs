@@ -53,7 +53,7 @@ impl ServeArgs {
         server.cluster = self.cluster.as_deref().map(crate::cluster::connect).transpose()?;
         let allowed_hosts = (server.access() == Access::Public).then_some(self.allow_host);
         let model = self.model.model();
-        let service = Service::new(ServiceSettings { allowed_hosts, model, ..context.service.settings().clone() });
+        let service = Service::new(ServiceSettings { allowed_hosts, model, ..context.settings_for_requests() });
         if self.demo {
             import::import_shipped(&service, &context.control)?;
         }

@@ -11,7 +11,7 @@ pub(super) fn as_written(text: &str) -> Option<Url> {
     Url::parse(scp().as_deref().unwrap_or(text)).ok()
 }
 
-/// We hold no SSH keys, so SSH is read as HTTPS.
+/// SSH is read as HTTPS, which needs no key for a public repository.
 pub(super) fn parse_url(text: &str) -> Option<Url> {
     let url = as_written(text)?;
     match url.scheme() {
@@ -19,6 +19,11 @@ pub(super) fn parse_url(text: &str) -> Option<Url> {
         "https" | "http" | "git" | "file" => Some(url),
         _ => None,
     }
+}
+
+/// The user of SSH is no secret, but that of HTTPS may be a token.
+pub(super) fn has_credentials(url: &Url) -> bool {
+    url.password().is_some() || url.query().is_some() || url.scheme() != "ssh" && !url.username().is_empty()
 }
 
 pub(super) fn without_credentials(url: &Url) -> String {

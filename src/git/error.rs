@@ -19,7 +19,10 @@ pub enum GitError {
     Unsupported { path: String, cause: String },
     #[error("{project} has no commit {revision:?}; give a hash, branch or tag that `git log` shows there")]
     UnknownRevision { project: String, revision: String },
-    #[error("cannot clone {url} ({cause}); check the name and the network, or clone it yourself and give the path")]
+    #[error(
+        "cannot clone {url} ({cause}); check the name, the network and your Git credentials, or clone it yourself and \
+         give the path"
+    )]
     Clone { url: String, cause: String },
     #[error("cannot read the repository ({}); `git fsck` will tell whether the clone is damaged", .0.message())]
     Read(#[from] git2::Error),

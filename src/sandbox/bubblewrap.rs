@@ -65,7 +65,7 @@ fn mount(bwrap: &mut Command, how: &str, from: &Path, to: &Path) {
     bwrap.arg("--dir").arg(to.parent().unwrap_or(to)).arg(how).arg(from).arg(to);
 }
 
-fn find() -> io::Result<PathBuf> {
+pub(super) fn find() -> io::Result<PathBuf> {
     env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .map(|dir| dir.join("bwrap"))
         .find(|path| path.is_file())

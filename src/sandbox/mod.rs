@@ -1,6 +1,7 @@
 //! How is a stranger's program run? Every child process starts here, under bubblewrap.
 
 mod bubblewrap;
+mod diagnosis;
 mod enter;
 mod exit;
 mod fault;
@@ -10,6 +11,7 @@ mod process;
 mod quota;
 mod timer;
 mod usage;
+mod user_git;
 
 use std::{
     collections::BTreeMap,
@@ -26,9 +28,10 @@ pub use enter::enter_if_asked;
 pub use exit::Exit;
 pub use fault::{MachineFault, MaybeFault, retry_faults};
 pub use folder::Folder;
-pub use process::{Log, MAX_LINE_BYTES, Output, Process};
+pub use process::{Finished, Log, MAX_LINE_BYTES, Output, Process};
 pub use timer::Timer;
 pub use usage::thread_cpu_time;
+pub use user_git::run_user_git;
 
 use self::memory::{BUDGET_VARIABLE, MemoryPool};
 use crate::model::{Cancelled, Control, ErrorKind};
@@ -36,10 +39,10 @@ use crate::model::{Cancelled, Control, ErrorKind};
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
     #[error(
-        "the sandbox does not work here ({0}); install bubblewrap and allow user namespaces, \
-         or pass --no-sandbox to run the project's code without one"
+        "the sandbox does not work here ({cause}).\n{advice}\n\
+         If you trust the project, --no-sandbox runs its code without a sandbox."
     )]
-    Unavailable(String),
+    Unavailable { cause: String, advice: String },
     #[error("{BUDGET_VARIABLE} must be a number of mebibytes, such as 4096")]
     BadBudget,
     #[error("cannot {doing}: {source}")]
@@ -61,8 +64,12 @@ impl SandboxError {
         match self {
             Self::Cancelled(_) => ErrorKind::Cancelled,
             Self::BadBudget => ErrorKind::BadInput,
-            Self::Unavailable(_) | Self::Io { .. } | Self::Fault(_) => ErrorKind::Environment,
+            Self::Unavailable { .. } | Self::Io { .. } | Self::Fault(_) => ErrorKind::Environment,
         }
+    }
+
+    fn unavailable(cause: String) -> Self {
+        Self::Unavailable { advice: diagnosis::Host::current().advice(&cause), cause }
     }
 
     fn io(doing: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
@@ -127,13 +134,6 @@ impl Relay {
     }
 }
 
-/// How a run ended, and the end of what it printed.
-#[derive(Debug)]
-pub struct Finished {
-    pub exit: Exit,
-    pub log: String,
-}
-
 #[derive(Clone)]
 pub struct Sandbox(Arc<SandboxInner>);
 
@@ -175,9 +175,9 @@ impl Sandbox {
         spec.args(["-c", ": > writable"]);
         match sandbox.run(&spec, Duration::from_secs(60), &Control::silent(), |_| {}) {
             Ok(Finished { exit: Exit::Code(0), .. }) => Ok(sandbox),
-            Ok(Finished { exit, log }) => Err(SandboxError::Unavailable(format!("{exit}: {}", log.trim()))),
+            Ok(Finished { exit, log }) => Err(SandboxError::unavailable(format!("{exit}: {}", log.trim()))),
             Err(fault @ SandboxError::Fault(_)) => Err(fault),
-            Err(error) => Err(SandboxError::Unavailable(error.to_string())),
+            Err(error) => Err(SandboxError::unavailable(error.to_string())),
         }
     }
 
@@ -236,28 +236,8 @@ impl Sandbox {
         spec: &Spec,
         limit: Duration,
         control: &Control,
-        mut on_line: impl FnMut(&str),
+        on_line: impl FnMut(&str),
     ) -> Result<Finished, SandboxError> {
-        let mut process = self.spawn(spec, control)?;
-        let mut timer = Timer::start(limit);
-        process.close_input();
-        let mut log = Log::default();
-        let exit = loop {
-            match process.next(&mut timer, control)? {
-                Output::Line(line) => {
-                    on_line(&line);
-                    log.push(&line);
-                }
-                Output::Ended(exit) => break exit,
-            }
-        };
-        let log = log.into_text();
-        if let Some(fault) = MachineFault::of_exit(exit, &log) {
-            return Err(fault.into());
-        }
-        if exit != Exit::Code(0) {
-            process.check_disk()?;
-        }
-        Ok(Finished { exit, log })
+        self.spawn(spec, control)?.finish(limit, control, on_line)
     }
 }

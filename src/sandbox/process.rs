@@ -29,6 +29,13 @@ pub enum Output {
     Ended(Exit),
 }
 
+/// How a run ended, and the end of what it printed.
+#[derive(Debug)]
+pub struct Finished {
+    pub exit: Exit,
+    pub log: String,
+}
+
 pub struct Process {
     input: Option<ChildStdin>,
     output: Receiver<Output>,
@@ -131,6 +138,35 @@ impl Process {
             self.exit = Some(exit);
         }
         Ok(output)
+    }
+
+    /// Waits for its end, handing each line that it prints to `on_line`.
+    pub(super) fn finish(
+        mut self,
+        limit: Duration,
+        control: &Control,
+        mut on_line: impl FnMut(&str),
+    ) -> Result<Finished, SandboxError> {
+        let mut timer = Timer::start(limit);
+        self.close_input();
+        let mut log = Log::default();
+        let exit = loop {
+            match self.next(&mut timer, control)? {
+                Output::Line(line) => {
+                    on_line(&line);
+                    log.push(&line);
+                }
+                Output::Ended(exit) => break exit,
+            }
+        };
+        let log = log.into_text();
+        if let Some(fault) = MachineFault::of_exit(exit, &log) {
+            return Err(fault.into());
+        }
+        if exit != Exit::Code(0) {
+            self.check_disk()?;
+        }
+        Ok(Finished { exit, log })
     }
 
     /// Its CPU time so far, with that of its descendants. What is new of it is added to [`super::thread_cpu_time`].

@@ -25,11 +25,21 @@ pub struct ServiceSettings {
     pub mirror: Option<PathBuf>,
     /// The only hosts that projects may come from, over https. If it is set, paths are refused too.
     pub allowed_hosts: Option<Vec<String>>,
+    pub git_credentials: GitCredentials,
     /// The only model that is ever asked for tests.
     pub model: Option<Model>,
     pub isolation: Isolation,
     /// The `regminer` binary, which sandboxed programs start through.
     pub launcher: PathBuf,
+}
+
+/// Whose credentials repositories are cloned with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GitCredentials {
+    /// Those of the user who typed the command.
+    User,
+    /// Nobody's, as the request may come from someone else.
+    None,
 }
 
 /// The context of every use case. It opens nothing until it is needed, so that a request with bad input leaves no trace.

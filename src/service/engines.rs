@@ -14,7 +14,7 @@ use crate::{
 /// The engine for the built-in sample. That is our own code, so it alone may run where there is no sandbox.
 pub(super) fn for_sample(service: &Service) -> Result<Arc<Engine>, ServiceError> {
     match service.engine() {
-        Err(ServiceError::Probe(ProbeError::Sandbox(SandboxError::Unavailable(_)))) => {
+        Err(ServiceError::Probe(ProbeError::Sandbox(SandboxError::Unavailable { .. }))) => {
             Ok(Engine::new(&crate::probe::Settings { isolation: Isolation::None, ..service.engine_settings() })?)
         }
         other => other,

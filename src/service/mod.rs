@@ -50,5 +50,5 @@ pub(crate) mod target;
 pub(crate) mod tokens;
 mod verification;
 
-pub use context::{Service, ServiceSettings};
+pub use context::{GitCredentials, Service, ServiceSettings};
 pub use error::ServiceError;

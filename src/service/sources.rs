@@ -1,10 +1,13 @@
 //! Where projects come from, and where they may.
 
-use super::{Service, ServiceError, error::SourceError};
+use std::path::Path;
+
+use super::{GitCredentials, Service, ServiceError, error::SourceError};
 use crate::{
-    git::{self, GitError, Repo, Source},
+    git::{self, GitError, Repo, Source, UserGit},
     mine::sample,
     model::{Control, Digest},
+    sandbox::{self, Exit, Finished},
 };
 
 /// Stands for the built-in sample, where a source is asked for.
@@ -22,7 +25,7 @@ pub(super) fn open_source(service: &Service, named: &str, control: &Control) -> 
     let source = Source::parse(named);
     admit(service, &source)?;
     let Some((project, url)) = source.identity().filter(|_| service.settings().mirror.is_some()) else {
-        return Ok(source.open(&service.settings().cache, control)?);
+        return Ok(open(service, named, control)?);
     };
     let mut repo = clone_of(service, Some(&url), &project, control)?;
     if repo.url.is_none() {
@@ -42,8 +45,8 @@ pub(super) fn clone_of(
     let source = repository.map(Source::parse);
     let name = git::split(project).1;
     source.iter().try_for_each(|source| admit(service, source))?;
-    match (&source, &service.settings().mirror) {
-        (Some(Source::Path(path)), _) if path.exists() => Ok(Repo::open(path)?),
+    match (source.zip(repository), &service.settings().mirror) {
+        (Some((Source::Path(path), _)), _) if path.exists() => Ok(Repo::open(&path)?),
         (_, Some(mirror)) => {
             let names = [project.to_owned(), project.replace('/', "_"), project.replace('/', "+"), name.to_owned()];
             // A record may come from anyone, and must not lead out of the folder.
@@ -55,12 +58,25 @@ pub(super) fn clone_of(
             let path = paths.find(|path| path.is_dir());
             Ok(Repo::open(&path.ok_or(SourceError::NotMirrored { mirror, project, name })?)?)
         }
-        (Some(source), None) => source.open(&service.settings().cache, control).map_err(|error| match error {
+        (Some((_, named)), None) => open(service, named, control).map_err(|error| match error {
             GitError::Clone { .. } | GitError::Missing(_) => SourceError::Unreachable(error).into(),
             error => error.into(),
         }),
         (None, None) => Err(SourceError::NoRepository(project.to_owned()).into()),
     }
+}
+
+fn open(service: &Service, named: &str, control: &Control) -> Result<Repo, GitError> {
+    let run = |repository: &Path, args: &[&str]| match sandbox::run_user_git(repository, args, control) {
+        Ok(Finished { exit: Exit::Code(0), log }) => Ok(log),
+        Ok(Finished { exit, log }) => {
+            Err(format!("git ended with {exit}: {}", Vec::from_iter(log.lines().take(2)).join(" ")))
+        }
+        Err(error) => Err(error.to_string()),
+    };
+    let settings = service.settings();
+    let user_git = (settings.git_credentials == GitCredentials::User).then_some(UserGit { source: named, run: &run });
+    Source::parse(named).open(&settings.cache, user_git, control)
 }
 
 /// The same for every spelling of a repository.

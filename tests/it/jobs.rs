@@ -49,6 +49,7 @@ pub fn service(regminer: &Regminer) -> Service {
         cache: cache(),
         mirror: None,
         allowed_hosts: None,
+        git_credentials: regminer::service::GitCredentials::None,
         model: None,
         isolation: Isolation::Bubblewrap,
         launcher,

@@ -105,7 +105,7 @@ fn without_a_sandbox_only_the_sample_as_mined_here_runs() {
     run(&mined, &["run", &id, "--at", "ric"]).exits(0);
 
     imported.run(&["import", "bug.tar.zst"]).exits(0);
-    run(&imported, &["run", &id]).exits(3).says("--no-sandbox");
+    run(&imported, &["run", &id]).exits(3).says("bubblewrap is not installed").says("--no-sandbox");
     run(&imported, &["verify", "bug.tar.zst"]).exits(3).says("--no-sandbox");
 
     let store = Store::open(mined.data()).unwrap();

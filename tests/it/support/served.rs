@@ -2,7 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader},
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
     time::Duration,
 };
 
@@ -42,7 +42,11 @@ impl Served {
 
     pub fn listening(regminer: &Regminer, address: &str, options: &[&str]) -> Self {
         let args = [&["serve", "--listen", address], options].concat();
-        let mut child = regminer.command(&args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        Self::of(&mut regminer.command(&args))
+    }
+
+    pub fn of(serve: &mut Command) -> Self {
+        let mut child = serve.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let url = line.trim().strip_prefix("Serving on ").unwrap_or_default().to_owned();
