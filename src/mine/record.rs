@@ -264,13 +264,12 @@ fn marks(confirmed: &Regression) -> io::Result<Vec<Mark>> {
     let Versions { wc, ric, buggy, rfc } = &confirmed.versions;
     let setting = |tried: &VersionResult| {
         // Raising a language level changes no behaviour, and a SNAPSHOT's stand-in differs with the SNAPSHOT.
-        let repairs = tried
-            .build
-            .planned
-            .plan
-            .repairs
-            .iter()
-            .filter(|it| matches!(it, Repair::DependencyDropped { .. } | Repair::PluginSkipped { .. }));
+        let repairs = tried.build.planned.plan.repairs.iter().filter(|it| {
+            matches!(
+                it,
+                Repair::DependencyDropped { .. } | Repair::PluginSkipped { .. } | Repair::StatementSkipped { .. }
+            )
+        });
         (tried.build.planned.plan.jdk, repairs.cloned().collect::<Vec<_>>(), tried.build.migrated.sources.clone())
     };
     let failure = |verdict: &Verdict| verdict.way(!confirmed.flakiness.is_race()).ok_or(verdict.name());

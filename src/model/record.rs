@@ -311,6 +311,10 @@ pub enum Repair {
     DependencyDropped { artifact: String },
     /// A plugin that may have shaped the sources failed, and was left out.
     PluginSkipped { plugin: String },
+    /// A statement of a Gradle script failed or did not compile, and was left out. It is given by its start.
+    StatementSkipped { script: String, statement: String },
+    /// A Gradle subproject could not be configured, and was left out.
+    SubprojectSkipped { dir: String, cause: String },
     /// A file whose content the clone lacks, or a submodule, was left out.
     FileMissing { path: String },
 }
@@ -322,6 +326,8 @@ impl fmt::Display for Repair {
             Self::NearestRelease { artifact, wanted, used } => write!(f, "Used {artifact} {used} instead of {wanted}"),
             Self::DependencyDropped { artifact } => write!(f, "Left out the dependency {artifact}"),
             Self::PluginSkipped { plugin } => write!(f, "Skipped the plugin {plugin}"),
+            Self::StatementSkipped { script, statement } => write!(f, "Skipped `{statement}` in {script}"),
+            Self::SubprojectSkipped { dir, cause } => write!(f, "Left out the subproject in {dir}/: {cause}"),
             Self::FileMissing { path } => write!(f, "Left out the missing file {path}"),
         }
     }

@@ -39,7 +39,11 @@ pub(super) struct ChangedClass {
 
 impl<'a> ProjectChanges<'a> {
     pub fn between(record: &'a TestRecord, parts: &'a [CompiledModule]) -> Result<Self, SuiteError> {
-        let modules = parts.iter().map(|part| ModuleChange::of(record, part));
+        let modules = parts.iter().enumerate().map(|(place, part)| {
+            // The test suites of a Gradle project share its folder.
+            let earlier = parts[..place].iter().filter(|other| other.dir == part.dir).count();
+            ModuleChange::of(record, record.modules.iter().filter(|old| old.dir == part.dir).nth(earlier), part)
+        });
         Ok(Self { record, modules: modules.collect::<Result<_, _>>()? })
     }
 
@@ -66,8 +70,11 @@ impl<'a> ProjectChanges<'a> {
 }
 
 impl<'a> ModuleChange<'a> {
-    fn of(record: &'a TestRecord, part: &'a CompiledModule) -> Result<Self, SuiteError> {
-        let old = record.modules.iter().find(|module| module.dir == part.dir);
+    fn of(
+        record: &'a TestRecord,
+        old: Option<&'a RecordedModule>,
+        part: &'a CompiledModule,
+    ) -> Result<Self, SuiteError> {
         let layout = part.layout().digest();
         let mut change = Self { part, old, classes: BTreeMap::new(), files: HashSet::new(), layout };
         let Some(old) = old else { return Ok(change) };

@@ -13,6 +13,8 @@ pub enum ToolchainError {
     Unavailable { what: String },
     #[error("cannot install {what}: {cause}; check the network, or set REGMINER_CONDA_CHANNEL to a mirror")]
     Install { what: String, cause: String },
+    #[error("cannot download {what}: {cause}; check the network, or set REGMINER_GRADLE_DISTRIBUTIONS to a mirror")]
+    Distribution { what: String, cause: String },
     #[error("{} does not hold {what}; delete that folder and try again", prefix.display())]
     Damaged { what: String, prefix: PathBuf },
     #[error("{} was not made by regminer, which needs that name; move it away, or name another folder with --cache", .0.display())]
@@ -26,9 +28,11 @@ impl ToolchainError {
         match self {
             Self::Channel(_) | Self::Foreign(_) => ErrorKind::BadInput,
             Self::Cancelled(_) => ErrorKind::Cancelled,
-            Self::Cache { .. } | Self::Unavailable { .. } | Self::Install { .. } | Self::Damaged { .. } => {
-                ErrorKind::Environment
-            }
+            Self::Cache { .. }
+            | Self::Unavailable { .. }
+            | Self::Install { .. }
+            | Self::Distribution { .. }
+            | Self::Damaged { .. } => ErrorKind::Environment,
         }
     }
 

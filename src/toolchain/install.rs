@@ -1,7 +1,6 @@
 //! Hands out the machine's tools, and installs into the cache those it lacks.
 
 use std::{
-    cmp::Reverse,
     collections::HashSet,
     env,
     fs::{self, File, Permissions},
@@ -16,10 +15,12 @@ use walkdir::WalkDir;
 use super::{
     InstalledTool, Jdk, ToolchainError,
     conda::Conda,
+    distribution::{Distribution, OFFICIAL_SITE},
+    gateway::is_fresh,
     machine::{self, children},
     version::{nearest, numbers},
 };
-use crate::model::Control;
+use crate::model::{Control, Digest};
 
 /// The file that marks a finished installation. A prefix without it was interrupted.
 const COMPLETE: &str = ".complete";
@@ -29,6 +30,8 @@ const COMPLETE: &str = ".complete";
 pub struct Toolchains {
     dir: PathBuf,
     channel: String,
+    /// Where Gradle's own distributions come from. Empty if from nowhere.
+    gradle_site: String,
     machine_jdks: Arc<OnceLock<Vec<Jdk>>>,
     machine_maven: Arc<OnceLock<Option<InstalledTool>>>,
 }
@@ -40,6 +43,7 @@ impl Toolchains {
             // Conda writes the prefix into the files it installs, so it must not be relative.
             dir: std::path::absolute(cache).unwrap_or_else(|_| cache.to_owned()).join("toolchains"),
             channel: channel.unwrap_or_else(|| "conda-forge".to_owned()),
+            gradle_site: env::var("REGMINER_GRADLE_DISTRIBUTIONS").unwrap_or_else(|_| OFFICIAL_SITE.to_owned()),
             machine_jdks: Arc::default(),
             machine_maven: Arc::default(),
         }
@@ -69,22 +73,25 @@ impl Toolchains {
         }
     }
 
-    /// The Gradle nearest to the wanted version, or else the newest. The choice is remembered, so
-    /// that it does not drift with the channel and needs no network next time.
-    pub fn gradle(&self, wanted_version: Option<&str>, control: &Control) -> Result<InstalledTool, ToolchainError> {
-        let parts: Vec<_> = numbers(wanted_version.unwrap_or_default()).iter().take(3).map(u64::to_string).collect();
-        let wanted = if parts.is_empty() { "any".to_owned() } else { parts.join(".") };
-        let choice = self.dir.join(format!("choice-gradle-{wanted}"));
-        let version = match fs::read_to_string(&choice) {
-            Ok(version) if !version.is_empty() => version,
-            _ => self.choose_gradle((!parts.is_empty()).then_some(&wanted), control)?,
-        };
+    /// The wanted version of Gradle, from the conda channel or else from Gradle's own site. If neither has it, the
+    /// channel's nearest.
+    pub fn gradle(&self, wanted: &str, control: &Control) -> Result<InstalledTool, ToolchainError> {
+        let prefix = self.dir.join(distribution_name(wanted));
+        if Distribution::new(OFFICIAL_SITE, wanted).is_some() && prefix.join(COMPLETE).exists() {
+            let damaged = || ToolchainError::Damaged { what: format!("Gradle {wanted}"), prefix: prefix.clone() };
+            return find_in(&prefix, InstalledTool::gradle_at).ok_or_else(damaged);
+        }
+        let nearest = self.nearest_gradle(wanted, control);
+        if !nearest.as_ref().is_ok_and(|nearest| numbers(nearest) == numbers(wanted))
+            && let Some(gradle) = self.gradle_distribution(wanted, control)?
+        {
+            return Ok(gradle);
+        }
+        let version = nearest?;
         let conda = self.conda(format!("Gradle {version}"), control);
-        let gradle = self.ensure(&format!("gradle-{version}"), &conda, InstalledTool::gradle_at, |prefix| {
+        self.ensure(&format!("gradle-{version}"), &conda, InstalledTool::gradle_at, |prefix| {
             conda.install(conda.alone(&format!("gradle =={version}"))?, prefix)
-        })?;
-        fs::write(&choice, version).map_err(ToolchainError::cache(choice))?;
-        Ok(gradle)
+        })
     }
 
     /// A program from a package that needs no other.
@@ -101,15 +108,41 @@ impl Toolchains {
         })
     }
 
-    fn choose_gradle(&self, wanted: Option<&str>, control: &Control) -> Result<String, ToolchainError> {
+    /// The channel's version that is nearest to the wanted one. The choice is remembered, so that it does not drift
+    /// with the channel and needs no network next time.
+    fn nearest_gradle(&self, wanted: &str, control: &Control) -> Result<String, ToolchainError> {
+        let wanted = Vec::from_iter(numbers(wanted).iter().take(3).map(u64::to_string)).join(".");
+        let choice = self.dir.join(format!("choice-gradle-{wanted}"));
+        if let Some(version) = fs::read_to_string(&choice).ok().filter(|version| !version.is_empty()) {
+            return Ok(version);
+        }
         let conda = self.conda("Gradle".to_owned(), control);
         let versions = conda.versions("gradle")?;
-        let versions = versions.iter().map(String::as_str);
-        let chosen = match wanted {
-            Some(wanted) => nearest(wanted, versions),
-            None => versions.min_by_key(|version| Reverse(numbers(version))),
+        let version = nearest(&wanted, versions.iter().map(String::as_str)).ok_or_else(|| conda.unavailable())?;
+        self.remember(&choice, version)?;
+        Ok(version.to_owned())
+    }
+
+    /// None if the site does not answer for this version. It is then not asked again for a day.
+    fn gradle_distribution(&self, version: &str, control: &Control) -> Result<Option<InstalledTool>, ToolchainError> {
+        let miss = self.dir.join(format!("miss-gradle-{:.16}", Digest::of_json(&(&self.gradle_site, version))));
+        let Some(distribution) = Distribution::new(&self.gradle_site, version).filter(|_| !is_fresh(&miss)) else {
+            return Ok(None);
         };
-        chosen.map(str::to_owned).ok_or_else(|| conda.unavailable())
+        let checksum = match distribution.checksum() {
+            Ok(checksum) => checksum,
+            Err(error) => {
+                control.note(format!("Using another version of Gradle, as regminer {error}."));
+                return self.remember(&miss, version).map(|()| None);
+            }
+        };
+        let conda = self.conda(distribution.name(), control);
+        let fill = |prefix: &Path| distribution.install(&checksum, prefix, control);
+        self.ensure(&distribution_name(version), &conda, InstalledTool::gradle_at, fill).map(Some)
+    }
+
+    fn remember(&self, file: &Path, text: &str) -> Result<(), ToolchainError> {
+        fs::create_dir_all(&self.dir).and_then(|()| fs::write(file, text)).map_err(ToolchainError::cache(file))
     }
 
     fn machine_jdks(&self) -> &[Jdk] {
@@ -167,6 +200,10 @@ impl Toolchains {
         control.wait_for(|| file.try_lock())?.map_err(ToolchainError::cache(path))?;
         Ok(file)
     }
+}
+
+fn distribution_name(version: &str) -> String {
+    format!("gradle-{version}-bin")
 }
 
 /// Finds a tool's home in a prefix. Packages differ in where they put it: the prefix itself, `lib/jvm`, `opt/maven` and

@@ -1,8 +1,10 @@
-//! Where do JDKs, build tools and dependencies come from? The machine, conda-forge and Maven repositories.
+//! Where do JDKs, build tools and dependencies come from? The machine, conda-forge, Gradle's site and Maven
+//! repositories.
 //!
 //! Every call that takes a `Control` may block on the network: make it from a plain thread.
 
 mod conda;
+mod distribution;
 mod error;
 mod gateway;
 mod gradle;

@@ -266,7 +266,7 @@ impl PlainBuild {
         let [module, root] = [builds.first(), builds.last()].map(|dir| dir.copied().unwrap_or_default());
         let wrapper = job.tree.get(&git::join(root, "gradle/wrapper/gradle-wrapper.properties"));
         let wrapper = String::from_utf8_lossy(&wrapper.map(File::read).transpose()?.unwrap_or_default()).into_owned();
-        let wanted = wrapper.split_once("/gradle-").and_then(|(_, rest)| rest.split('-').next());
+        let wanted = wrapper.split_once("/gradle-").and_then(|(_, rest)| rest.split('-').next()).unwrap_or("9.1");
         let (gradle, downloads) = (self.toolchains.gradle(wanted, control)?, self.downloads.path().display());
         let able = gradle_jdks(&gradle.version);
         let hosts = [job.jdk, 8, 11, 17, 21].into_iter().filter(|host| able.contains(host));

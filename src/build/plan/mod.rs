@@ -84,7 +84,9 @@ impl Plan {
                 needed.push(set);
             }
         }
-        needed[1..].iter().rev().map(|set| (*set).clone()).collect()
+        // The modules of a project's test suites share its main sources.
+        let mut outputs = std::collections::HashSet::new();
+        needed[1..].iter().rev().filter(|set| outputs.insert(&set.output)).map(|set| (*set).clone()).collect()
     }
 
     /// The JDK for the language level alone, if the plan's own is newer. That one was taken for the sake of a library,
@@ -293,7 +295,7 @@ impl Planner {
         let build = Digest::of_json(&(definition.digest, jdk, request.is_empty()));
         self.hangs.guard(build, || match &definition.tool {
             Tool::Maven => self.maven.ask(session, job, control),
-            Tool::Gradle { version } => self.gradle.ask(session, job, version, &self.libraries, control),
+            Tool::Gradle { version } => self.gradle.ask(session, job, version, control),
         })
     }
 

@@ -118,6 +118,9 @@ fn with_classes(plan: &Plan, tree: &Tree, report: BuildReport, folder: &Folder) 
             set.sources.iter().map(|files| files.dir.clone()).chain([git::join(&module.dir, "src/main")]).collect();
         set.prebuilt = Some(Prebuilt { digest: digest(&generated_over, &dirs, &set.output)?, dirs });
         set.weaves.clear();
+        // The modules of a project's test suites share its main sources.
+        let set = set.clone();
+        plan.modules.iter_mut().filter(|it| it.main.output == set.output).for_each(|it| it.main = set.clone());
     }
     // A Maven plugin that a plan has to skip may well have run here. A task of Gradle, named by its path, has not.
     plan.repairs.retain(|repair| !matches!(repair, Repair::PluginSkipped { plugin } if !plugin.starts_with(':')));

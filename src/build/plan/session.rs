@@ -139,6 +139,11 @@ impl BuildToolSession {
         &self.downloads
     }
 
+    /// Puts a file of ours in the download folder, in place of the last one.
+    pub fn put_among_downloads(&mut self, path: &str, file: File) -> Result<(), PlanError> {
+        Ok(self.downloads.sync(&Tree::from_iter([(path, file)]))?)
+    }
+
     /// Runs a build tool with the gateway's address in `REGMINER_GATEWAY`. `complete` adds the tool's own arguments. In
     /// the log, paths are those of the tree.
     pub fn ask(

@@ -56,11 +56,6 @@ impl RepoPath {
         self.0.rsplit('/').nth(1).is_some_and(|folder| folder.ends_with(SNAPSHOT))
     }
 
-    /// Whether this belongs to the artifact by which Gradle finds a plugin from its id.
-    pub fn is_plugin_marker(&self) -> bool {
-        self.0.split('/').any(|segment| segment.ends_with(".gradle.plugin"))
-    }
-
     pub fn artifact(&self) -> Option<Artifact<'_>> {
         let [file, version, name, group] = self.0.rsplitn(4, '/').collect::<Vec<_>>()[..] else { return None };
         let ending = file.strip_prefix(&format!("{name}-{version}"))?;

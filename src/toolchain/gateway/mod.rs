@@ -22,7 +22,7 @@ pub use error::GatewayError;
 use layout::RepoPath;
 pub use serve::GatewayServer;
 use settings::MavenSettings;
-use upstream::{Download, Upstreams};
+use upstream::{Download, Origin, Upstreams};
 
 use super::version::nearest;
 use crate::model::{Control, Digest, Repair};
@@ -56,7 +56,10 @@ impl Gateway {
     }
 
     pub fn with_settings(cache: &Path, settings: Option<&Path>) -> Result<Self, GatewayError> {
-        let settings = MavenSettings::load(settings)?;
+        Self::of(cache, MavenSettings::load(settings)?)
+    }
+
+    fn of(cache: &Path, settings: MavenSettings) -> Result<Self, GatewayError> {
         let cache = std::path::absolute(cache).map_err(GatewayError::cache(cache))?;
         // What some repositories lack, others may have: a change of settings forgets the misses.
         let repositories = settings.digest();
@@ -81,17 +84,25 @@ impl Gateway {
     /// repository has it. A vanished snapshot is answered with the nearest release.
     pub fn fetch(&self, maven_path: &str, control: &Control) -> Result<Option<Fetched>, GatewayError> {
         let path = RepoPath::parse(maven_path)?;
-        if let Some(file) = self.exact(&path, control)? {
+        if let Some(file) = self.exact(&path, Origin::Repositories, control)? {
             return Ok(Some(Fetched { file, replaced: None }));
         }
         let Some(wanted) = path.artifact().filter(|wanted| wanted.is_replaceable()) else { return Ok(None) };
         let Some(used) = self.nearest_release(&wanted.group, wanted.name, wanted.version, control)? else {
             return Ok(None);
         };
-        let file = self.exact(&wanted.at_version(&used)?, control)?;
+        let file = self.exact(&wanted.at_version(&used)?, Origin::Repositories, control)?;
         let artifact = format!("{}:{}", wanted.group, wanted.name);
         let replaced = Some(Repair::NearestRelease { artifact, wanted: wanted.version.to_owned(), used });
         Ok(file.map(|file| Fetched { file, replaced }))
+    }
+
+    /// As [`Self::fetch`], for a file of a Gradle plugin or of its libraries. The plugin portal is asked last.
+    fn fetch_for_plugin(&self, maven_path: &str, control: &Control) -> Result<Option<PathBuf>, GatewayError> {
+        match self.fetch(maven_path, control)? {
+            Some(fetched) => Ok(Some(fetched.file)),
+            None => self.exact(&RepoPath::parse(maven_path)?, Origin::PluginPortal, control),
+        }
     }
 
     /// The released version that best stands in for `version`, which is itself if it was released.
@@ -102,7 +113,9 @@ impl Gateway {
         version: &str,
         control: &Control,
     ) -> Result<Option<String>, GatewayError> {
-        let Some(file) = self.exact(&RepoPath::metadata(group, artifact)?, control)? else { return Ok(None) };
+        let Some(file) = self.exact(&RepoPath::metadata(group, artifact)?, Origin::Repositories, control)? else {
+            return Ok(None);
+        };
         let bytes = fs::read(&file).map_err(GatewayError::cache(&file))?;
         let text = String::from_utf8_lossy(&bytes);
         let Ok(metadata) = roxmltree::Document::parse(&text) else { return Ok(None) };
@@ -111,21 +124,25 @@ impl Gateway {
         Ok(nearest(version, versions.filter_map(|node| node.text()).map(str::trim)).map(str::to_owned))
     }
 
-    /// Serves the Maven layout over HTTP, from `/`, on a Unix socket that anyone who sees it may use.
+    /// Serves the Maven layout over HTTP, on a Unix socket that anyone who sees it may use: libraries from `/`, and
+    /// Gradle's plugins from `/.plugins/`.
     pub fn serve(&self, socket: &Path, control: &Control) -> Result<GatewayServer, GatewayError> {
         GatewayServer::start(self.clone(), socket, control)
             .map_err(|source| GatewayError::Serve { socket: socket.into(), source })
     }
 
-    fn exact(&self, path: &RepoPath, control: &Control) -> Result<Option<PathBuf>, GatewayError> {
+    fn exact(&self, path: &RepoPath, origin: Origin, control: &Control) -> Result<Option<PathBuf>, GatewayError> {
         control.check()?;
         let file = self.files.join(path.as_str());
-        let miss = self.misses.join(Digest::of(path.as_str()).to_string());
+        let miss = self.misses.join(match origin {
+            Origin::Repositories => Digest::of(path.as_str()).to_string(),
+            Origin::PluginPortal => Digest::of(format!("portal {}", path.as_str())).to_string(),
+        });
         let cached = file.is_file().then(|| file.clone());
         if (cached.is_some() && (!path.changes() || is_fresh(&file))) || is_fresh(&miss) {
             return Ok(cached);
         }
-        match self.upstreams.download(path, &file, control) {
+        match self.upstreams.download(path, origin, &file, control) {
             Ok(Download::Stored) => Ok(Some(file)),
             Ok(Download::Absent) => {
                 fs::create_dir_all(&self.misses)
@@ -141,7 +158,8 @@ impl Gateway {
     }
 }
 
-fn is_fresh(file: &Path) -> bool {
+/// Whether a file was written less than a day ago.
+pub(super) fn is_fresh(file: &Path) -> bool {
     let modified = fs::metadata(file).and_then(|metadata| metadata.modified());
     modified.is_ok_and(|modified| modified.elapsed().unwrap_or_default() < DAY)
 }

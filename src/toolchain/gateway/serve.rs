@@ -22,11 +22,13 @@ use parking_lot::{Mutex, MutexGuard};
 use sha1::{Digest, Sha1};
 use tokio::sync::oneshot;
 
-use super::{Fetched, Gateway, GatewayError};
+use super::{Gateway, GatewayError};
 use crate::model::Control;
 
 /// Requests beyond this many wait, so that a build cannot flood the repositories through us.
 const PARALLEL_REQUESTS: usize = 8;
+/// The folder under which Gradle asks for plugins. No group's name starts with a dot.
+const PLUGINS: &str = ".plugins/";
 
 /// A running server of the gateway. It stops when this is dropped.
 pub struct GatewayServer {
@@ -130,8 +132,11 @@ impl ServerState {
         let control = self.build().control.clone();
         let span = self.build().span.clone();
         let _entered = span.enter();
-        let Some(Fetched { file, .. }) = self.gateway.fetch(path, &control)? else { return Ok(None) };
-        fs::read(&file).map(Some).map_err(GatewayError::cache(file))
+        let file = match path.strip_prefix(PLUGINS) {
+            Some(path) => self.gateway.fetch_for_plugin(path, &control)?,
+            None => self.gateway.fetch(path, &control)?.map(|fetched| fetched.file),
+        };
+        file.map(|file| fs::read(&file).map_err(GatewayError::cache(file))).transpose()
     }
 }
 

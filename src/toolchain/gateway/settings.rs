@@ -17,7 +17,8 @@ const PLUGIN_PORTAL: &str = "https://plugins.gradle.org/m2/";
 pub(super) enum ArtifactKinds {
     Anything,
     Releases,
-    PluginMarkers,
+    /// Gradle's plugins and their libraries. Unlike the others, this repository is not one that the user chose.
+    GradlePlugins,
 }
 
 /// A Maven repository, with the credentials for it.
@@ -87,7 +88,7 @@ impl MavenSettings {
         }
         // A mirror of a repository that only POMs name stands in for that repository.
         declared.extend(mirrors.iter().filter(|mirror| !is_blocked(**mirror)).map(|mirror| place(*mirror)));
-        declared.push(("gradle-plugins".to_owned(), PLUGIN_PORTAL.to_owned(), ArtifactKinds::PluginMarkers));
+        declared.push(("gradle-plugins".to_owned(), PLUGIN_PORTAL.to_owned(), ArtifactKinds::GradlePlugins));
 
         let mut repositories: Vec<Repository> = Vec::new();
         for (id, url, kinds) in declared {

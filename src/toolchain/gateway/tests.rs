@@ -75,6 +75,18 @@ impl MockRepository {
         mock
     }
 
+    /// The mock stands in for Maven Central under `central/`, and for the plugin portal under `portal/`.
+    fn with_portal() -> Self {
+        let mut mock = Self::with(|address| {
+            let url = format!("http://{address}/central");
+            format!("<mirrors><mirror><id>m</id><mirrorOf>central</mirrorOf><url>{url}</url></mirror></mirrors>")
+        });
+        let mut settings = MavenSettings::load(Some(&mock.dir.path().join("settings.xml"))).unwrap();
+        settings.repositories[1].url = settings.repositories[0].url.join("/portal/").unwrap();
+        mock.gateway = Gateway::of(mock.dir.path(), settings).unwrap();
+        mock
+    }
+
     fn reply(&self, path: &str, replies: &[MockReply]) {
         self.replies.lock().unwrap().insert(path.to_owned(), replies.to_vec());
     }
@@ -241,6 +253,32 @@ fn the_socket_serves_files_and_their_checksums_until_the_guard_drops() {
     assert!(server.network_failure().unwrap().contains("503"));
     drop(server);
     assert!(!socket.exists());
+}
+
+#[test]
+fn the_portal_serves_jars_to_plugins_alone_and_its_outage_is_an_error() {
+    let mock = MockRepository::with_portal();
+    mock.reply(&format!("portal/{JAR}"), &[(200, "abc")]);
+    mock.reply("portal/a/down/1/down-1.jar", &[(503, "")]);
+    let socket = mock.dir.path().join("socket");
+    let server = mock.gateway.serve(&socket, &Control::silent()).unwrap();
+    assert_eq!(request(&socket, "GET", &format!("/{JAR}")).0, 404);
+    assert_eq!(mock.requests(), 1, "the name of a library is not told to the portal");
+    assert_eq!(request(&socket, "GET", &format!("/.plugins/{JAR}")), (200, "abc".into()));
+    assert_eq!(request(&socket, "GET", &format!("/.plugins/{JAR}.sha1")), (200, SHA1_OF_ABC.into()));
+    assert_eq!(request(&socket, "GET", "/.plugins/a/gone/1/gone-1.jar").0, 404);
+    assert_eq!(server.network_failure(), None);
+    assert_eq!(request(&socket, "GET", "/.plugins/a/down/1/down-1.jar").0, 502);
+}
+
+#[test]
+fn a_portal_that_has_never_answered_is_asked_once_and_done_without() {
+    let mock = MockRepository::with_portal();
+    mock.reply(&format!("portal/{JAR}"), &[(0, "")]);
+    for path in [JAR, METADATA] {
+        assert_eq!(mock.gateway.fetch_for_plugin(path, &Control::silent()).unwrap(), None);
+    }
+    assert_eq!(mock.requests.lock().unwrap().iter().filter(|request| request.contains("/portal/")).count(), 1);
 }
 
 #[test]

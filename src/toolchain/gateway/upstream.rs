@@ -6,10 +6,11 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::OnceLock,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use backon::ExponentialBuilder;
+use parking_lot::Mutex;
 use reqwest::{StatusCode, blocking::Client, header::RETRY_AFTER, redirect::Policy};
 use sha1::{Digest, Sha1};
 use tempfile::NamedTempFile;
@@ -25,12 +26,22 @@ use crate::model::{self, Cancelled, Control, root_cause};
 const RETRIES: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 250 });
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// How long the plugin portal is not asked after it has failed to answer. Each attempt may take until a timeout.
+const PORTAL_PAUSE: Duration = Duration::from_secs(10 * 60);
+
+/// Where a file is asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// Those of the user's settings, and Maven Central.
+    Repositories,
+    PluginPortal,
+}
 
 /// What came of asking the repositories for a file.
 pub(super) enum Download {
     Stored,
     Absent,
-    /// Only the plugin portal might have had it, and that did not answer.
+    /// The plugin portal did not answer.
     Unknown,
 }
 
@@ -79,34 +90,53 @@ pub(super) struct Upstreams {
     /// Holds, for each repository, the path of a file that it has served.
     notes: PathBuf,
     pub throttle: Throttle,
+    portal_failed: Mutex<Option<Instant>>,
     /// Made on first use, because making one inside an async runtime panics.
     client: OnceLock<Result<Client, String>>,
 }
 
 impl Upstreams {
     pub fn new(settings: MavenSettings, notes: PathBuf) -> Self {
-        Self { settings, notes, throttle: Throttle::default(), client: OnceLock::new() }
+        Self {
+            settings,
+            notes,
+            throttle: Throttle::default(),
+            portal_failed: Mutex::default(),
+            client: OnceLock::new(),
+        }
     }
 
-    /// Downloads `path` to `file` from the first repository that has it. A file is absent only if every repository says
-    /// so. A repository for which we have no credentials may refuse instead, if another one answers.
-    pub fn download(&self, path: &RepoPath, file: &Path, control: &Control) -> Result<Download, GatewayError> {
+    /// Downloads `path` to `file` from the first repository of `origin` that has it. A file is absent only if every
+    /// repository says so. A repository for which we have no credentials may refuse instead, if another one answers.
+    pub fn download(
+        &self,
+        path: &RepoPath,
+        origin: Origin,
+        file: &Path,
+        control: &Control,
+    ) -> Result<Download, GatewayError> {
         let may_hold = |repository: &&Repository| match repository.kinds {
-            ArtifactKinds::Anything => true,
-            ArtifactKinds::Releases => !path.is_snapshot(),
-            ArtifactKinds::PluginMarkers => path.is_plugin_marker() && !path.is_snapshot(),
+            ArtifactKinds::Anything => origin == Origin::Repositories,
+            ArtifactKinds::Releases => origin == Origin::Repositories && !path.is_snapshot(),
+            ArtifactKinds::GradlePlugins => origin == Origin::PluginPortal && !path.is_snapshot(),
         };
         let mut answer = Ok(Download::Absent);
         let mut refusal = None;
         let mut is_answered = false;
         for repository in self.settings.repositories.iter().filter(may_hold) {
+            let is_optional = self.is_optional(repository);
+            if is_optional && self.portal_failed.lock().is_some_and(|time| time.elapsed() < PORTAL_PAUSE) {
+                return Ok(Download::Unknown);
+            }
             match self.download_from(repository, path, file, control) {
                 Ok(Reply::Stored) => return Ok(Download::Stored),
                 Ok(Reply::Absent) => is_answered = true,
-                Ok(Reply::Refused(_)) | Err(GatewayError::Network { .. })
-                    if repository.kinds == ArtifactKinds::PluginMarkers =>
-                {
-                    answer = answer.and(Ok(Download::Unknown));
+                Ok(Reply::Refused(_)) | Err(GatewayError::Network { .. }) if is_optional => {
+                    if self.portal_failed.lock().replace(Instant::now()).is_none() {
+                        control
+                            .note("The Gradle plugin portal does not answer. Plugins that only it has are left out.");
+                    }
+                    return Ok(Download::Unknown);
                 }
                 Ok(Reply::Refused(error)) if !repository.has_credentials() => refusal = Some(error),
                 // With a wrong password, every project would be taken for one that does not build.
@@ -119,6 +149,16 @@ impl Upstreams {
         refusal.filter(|_| !is_answered).map_or(answer, Err)
     }
 
+    /// Whether builds do without this repository if it does not answer. Many networks block the plugin portal. Where it
+    /// has served a file, its silence is an outage, which must not be built into plans.
+    fn is_optional(&self, repository: &Repository) -> bool {
+        repository.kinds == ArtifactKinds::GradlePlugins && !self.note(repository).exists()
+    }
+
+    fn note(&self, repository: &Repository) -> PathBuf {
+        self.notes.join(format!("served-{:.16}", model::Digest::of(repository.shown_url())))
+    }
+
     fn download_from(
         &self,
         from: &Repository,
@@ -127,7 +167,7 @@ impl Upstreams {
         control: &Control,
     ) -> Result<Reply, GatewayError> {
         let url = from.shown_url() + path.as_str();
-        let note = self.notes.join(format!("served-{:.16}", model::Digest::of(from.shown_url())));
+        let note = self.note(from);
         let refusal = match self.with_retries(from, control, || self.attempt(from, path, file, control)) {
             Ok(found) => {
                 tracing::debug!(url, found, "download");
@@ -157,7 +197,7 @@ impl Upstreams {
         control: &Control,
         request: impl Fn() -> Result<T, DownloadError>,
     ) -> Result<T, DownloadError> {
-        let retries = if from.kinds == ArtifactKinds::PluginMarkers { 0 } else { RETRIES };
+        let retries = if self.is_optional(from) { 0 } else { RETRIES };
         let mut waited = Duration::ZERO;
         loop {
             let result = control.retry(

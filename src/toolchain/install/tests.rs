@@ -1,4 +1,9 @@
-use std::{io::Write, sync::Mutex, thread};
+use std::{
+    io::{BufRead, Write},
+    net::TcpListener,
+    sync::{Mutex, mpsc},
+    thread,
+};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -67,6 +72,7 @@ impl BareMachine {
         Toolchains {
             dir: self.path("toolchains"),
             channel: self.path("channel").to_str().unwrap().to_owned(),
+            gradle_site: String::new(),
             machine_jdks: Arc::new(Vec::new().into()),
             machine_maven: Arc::new(None.into()),
         }
@@ -137,9 +143,50 @@ fn the_nearest_gradle_comes_without_a_jdk_and_is_remembered() {
         machine.publish("gradle", version, &[depends], &[("libexec/gradle/bin/gradle", ""), (&launcher, "")]);
     }
     let gradle = |wanted| machine.toolchains().gradle(wanted, &Control::silent()).unwrap();
-    assert_eq!(gradle(None).version, "8.9.0");
-    assert_eq!(gradle(Some("7.6")).version, "7.4.2");
+    assert_eq!(gradle("7.6").version, "7.4.2");
     assert!(!machine.path("toolchains/gradle-7.4.2/lib/jvm").exists());
     fs::remove_dir_all(machine.path("channel")).unwrap();
-    assert_eq!(gradle(Some("7.6")).home, machine.path("toolchains/gradle-7.4.2/libexec/gradle"));
+    assert_eq!(gradle("7.6").home, machine.path("toolchains/gradle-7.4.2/libexec/gradle"));
+}
+
+#[test]
+fn gradles_own_site_serves_the_versions_that_the_channel_lacks() {
+    let mut machine = BareMachine::new();
+    machine.publish("gradle", "7.4.2", &[], &[("g/bin/gradle", ""), ("g/lib/gradle-launcher-7.4.2.jar", "")]);
+    let mut zip = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+    for path in ["gradle-7.6/bin/gradle", "gradle-7.6/lib/gradle-launcher-7.6.jar"] {
+        let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+        zip.start_file(path, stored).unwrap();
+    }
+    let archive = zip.finish().unwrap().into_inner();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let gradle_site = format!("http://{}/", listener.local_addr().unwrap());
+    let (sender, asked) = mpsc::channel();
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = io::BufReader::new(&stream).lines().map_while(Result::ok);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let path = head[0].split(' ').nth(1).unwrap();
+            let (status, body) = match path {
+                "/gradle-7.6-bin.zip" | "/gradle-7.5-bin.zip" => (200, archive.clone()),
+                "/gradle-7.6-bin.zip.sha256" => (200, hex::encode(Sha256::digest(&archive)).into()),
+                "/gradle-7.5-bin.zip.sha256" => (200, vec![b'0'; 64]),
+                _ => (404, Vec::new()),
+            };
+            sender.send(path.to_owned()).unwrap();
+            let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
+            stream.write_all(&[head.as_bytes(), &body].concat()).unwrap();
+        }
+    });
+    let toolchains = Toolchains { gradle_site, ..machine.toolchains() };
+    let gradle = |wanted| toolchains.gradle(wanted, &Control::silent()).map(|gradle| gradle.version);
+    for _ in 0..2 {
+        assert_eq!(gradle("7.6").unwrap(), "7.6");
+        for without_distribution in ["7.4.2", "7.3", "4.10", "7.6/../x"] {
+            assert_eq!(gradle(without_distribution).unwrap(), "7.4.2");
+        }
+    }
+    let expected = ["/gradle-7.6-bin.zip.sha256", "/gradle-7.6-bin.zip", "/gradle-7.3-bin.zip.sha256"];
+    assert_eq!(Vec::from_iter(asked.try_iter()), expected);
+    assert!(gradle("7.5").unwrap_err().to_string().contains("SHA-256"));
 }

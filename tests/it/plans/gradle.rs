@@ -7,6 +7,24 @@ const WRAPPER: (&str, &str) = (
     "distributionUrl=https\\://gradle.invalid/distributions/gradle-6.8.2-bin.zip",
 );
 
+fn wrapper(version: &str) -> String {
+    WRAPPER.1.replace("6.8.2", version)
+}
+
+/// A planner on a network that has no way to the plugin portal.
+fn planner() -> (Planner, TempDir) {
+    let plans = tempfile::tempdir().unwrap();
+    let settings = plans.path().join("settings.xml");
+    let mirror =
+        "<id>none</id><mirrorOf>gradle-plugins</mirrorOf><url>http://none.invalid</url><blocked>true</blocked>";
+    fs::write(&settings, format!("<settings><mirrors><mirror>{mirror}</mirror></mirrors></settings>")).unwrap();
+    (planner_with(&plans, Gateway::with_settings(&cache(), Some(&settings)).unwrap()), plans)
+}
+
+fn skipped(script: &str, statement: &str) -> Repair {
+    Repair::StatementSkipped { script: script.into(), statement: statement.into() }
+}
+
 #[test]
 fn gradle_describes_a_groovy_build_without_the_plugins_that_are_gone() {
     let root = "
@@ -57,13 +75,14 @@ processResources { expand(name: project.name) }";
     let tests = ["app/build/classes/java/main", "core/build/classes/java/main", "junit:junit:4.12"];
     assert_eq!(names(&app.tests.classpath)[..3], tests);
     assert_eq!(names(&app.tests.classpath)[3], "org.hamcrest:hamcrest-core:1.3");
-    assert_eq!(app.launch.jvm_args[5..], ["-Xss2m", "-Ddata=${root}/app/data"]);
+    assert_eq!(app.launch.jvm_args[6..], ["-Ddata=${root}/app/data", "-Xss2m"]);
     assert_eq!(Vec::from_iter(app.launch.environment.keys()), ["LC_ALL", "MODE", "TZ"]);
     let expected = [
         nearest("junit:junit", "4.12-SNAPSHOT", "4.12"),
         Repair::DependencyDropped { artifact: "invalid.sample:lost".into() },
         Repair::PluginSkipped { plugin: ":core:broken".into() },
         Repair::PluginSkipped { plugin: "invalid.sample.lombok".into() },
+        skipped("build.gradle", "lombok"),
     ];
     assert_eq!(first.repairs, expected);
     assert!(Arc::ptr_eq(&plan(&planner, &with(&project, "build.gradle", &root.replace("0.7", "0.8")), None), &first));
@@ -106,4 +125,159 @@ tasks.withType<JavaCompile> { options.compilerArgs.add("-parameters") }"#;
     assert_eq!((plan.jdk, module.main.level), (11, 9), "of a toolchain, only the level counts");
     assert!(has_root(&module.tests, "src/test/java"));
     assert!(names(&module.tests.classpath).contains(&"org.junit.platform:junit-platform-launcher:1.9.0".into()));
+}
+
+#[test]
+fn a_build_older_than_any_gradle_at_hand_is_repaired_around_what_fails() {
+    let root = r#"
+import invalid.sample.Coverage
+buildscript {
+    ext.tool = '1'
+    repositories { jcenter() }
+    dependencies { classpath "invalid.sample:coverage:$tool" }
+}
+def commit = 'no-such-program'.execute().text
+task wrapper(type: Wrapper) { gradleVersion = '2.14' }
+subprojects {
+    apply plugin: 'java'
+    apply plugin: 'coverage'
+    coverage { formats = ['xml'] }
+    dependencies { testCompile 'junit:junit:4.12' }
+    compileJava.dependsOn 'instrument'
+}"#;
+    let core = r#"
+task stamp << { file('src/main/java/Stamp.java').text = "// ${Names.OWN} ${sourceSets.main.output.classesDir.name}" }
+compileJava.dependsOn stamp
+sourceSets { slow { compileClasspath += main.output + test.output; runtimeClasspath += compileClasspath } }
+task slowTest(type: Test) { testClassesDir = sourceSets.slow.output.classesDir; classpath = sourceSets.slow.runtimeClasspath }"#;
+    let project = tree(&[
+        (WRAPPER.0, &wrapper("2.14")),
+        ("settings.gradle", "include 'broken', 'core'"),
+        ("build.gradle", root),
+        (
+            "buildSrc/build.gradle",
+            "repositories { jcenter() }\ndependencies { compile 'org.hamcrest:hamcrest-core:1.3' }",
+        ),
+        (
+            "buildSrc/src/main/java/Names.java",
+            "public class Names { public static String OWN = org.hamcrest.Matcher.class.getSimpleName(); \
+             public static org.gradle.api.Action<Object> FAIL = it -> { throw new RuntimeException(\"torn\"); }; }",
+        ),
+        ("buildSrc/src/test/java/Torn.java", "class {"),
+        ("broken/build.gradle", "afterEvaluate(Names.FAIL)"),
+        ("core/build.gradle", core),
+        ("core/src/main/java/Kept.java", "class Kept {}"),
+    ]);
+    let (planner, _plans) = planner();
+    let plan = plan(&planner, &project, None);
+    let [usual, slow] = &plan.modules[..] else { panic!("{plan:#?}") };
+    assert_eq!(names(&usual.tests.classpath)[1], "junit:junit:4.12");
+    assert_eq!(generated(&plan, "core/src/main/java/Stamp.java"), "// Matcher main");
+    assert_eq!(plan.module_testing("core/src/slow/java/A.java"), Some(slow));
+    assert_eq!(plan.module_testing("core/src/test/java/A.java"), Some(usual));
+    assert_eq!(plan.prerequisites(slow), [usual.main.clone(), usual.tests.clone()]);
+    let (last, others) = plan.repairs.split_last().unwrap();
+    assert!(matches!(last, Repair::SubprojectSkipped { dir, cause } if dir == "broken" && cause == "torn"), "{last}");
+    let statements = [
+        "apply plugin: 'coverage'",
+        "coverage { formats = ['xml'] }",
+        "def commit = 'no-such-program'.execute().text",
+        "import invalid.sample.Coverage",
+        "task wrapper(type: Wrapper) { gradleVersion = '2.14' }",
+    ];
+    assert_eq!(others[0], Repair::PluginSkipped { plugin: "invalid.sample:coverage".into() });
+    assert_eq!(others[1..], statements.map(|statement| skipped("build.gradle", statement)));
+}
+
+#[test]
+fn catalogues_conventions_suites_and_what_a_test_task_sets_as_it_starts_are_followed() {
+    let catalogue = r#"
+[libraries]
+junit = "junit:junit:4.13.2"
+[plugins]
+lint = "invalid.sample.lint:1""#;
+    let conventions = "
+plugins {
+    id 'java-library'
+    id 'invalid.sample.format'
+}
+format { strict = true }
+tasks.withType(JavaCompile).configureEach { options.release = 17 }";
+    let shop = r#"
+plugins {
+    id 'own.java'
+    id 'java-test-fixtures'
+    alias(libs.plugins.lint)
+}
+dependencies { testImplementation libs.junit }
+def raw = layout.buildDirectory.dir('raw')
+tasks.register('copyBoot', Copy) {
+    from compileJava.destinationDirectory.file('Boot.class')
+    into raw
+    rename { 'Boot.raw' }
+}
+sourceSets.main.output.dir(raw, builtBy: 'copyBoot')
+testing.suites.register('integration', JvmTestSuite) {
+    useJUnit()
+    dependencies { implementation project() }
+    targets.all { testTask.configure { doFirst { mkdir 'build/scratch' } } }
+}
+test {
+    enableAssertions = false
+    jvmArgumentProviders.add({ ["-Dprovided=${sourceSets.test.output.resourcesDir}".toString()] } as CommandLineArgumentProvider)
+    doFirst { systemProperty 'mode', 'on'; environment 'LATE', 'yes'; workingDir 'src' }
+}"#;
+    let project = tree(&[
+        (WRAPPER.0, &wrapper("8.9")),
+        (
+            "settings.gradle",
+            "pluginManagement { includeBuild 'logic' }\nplugins { id 'invalid.sample.scan' version '1' }",
+        ),
+        ("gradle/libs.versions.toml", catalogue),
+        (
+            "logic/build.gradle",
+            "plugins { id 'groovy-gradle-plugin' }\ndependencies { implementation 'invalid.sample:format:1' }",
+        ),
+        ("logic/src/main/groovy/own.java.gradle", conventions),
+        ("build.gradle", shop),
+        ("src/main/java/Boot.java", "class Boot {}"),
+        ("src/main/java/Other.java", "class Other {}"),
+    ]);
+    let (planner, _plans) = planner();
+    let first = plan(&planner, &project, None);
+    let [usual, integration] = &first.modules[..] else { panic!("{first:#?}") };
+    assert_eq!((first.jdk, usual.main.level), (17, 17));
+    assert_eq!(names(&usual.tests.classpath)[..2], ["build/classes/java/main", "junit:junit:4.13.2"]);
+    assert!(has_root(&usual.tests, "src/testFixtures/java") && has_root(&integration.tests, "src/integration/java"));
+    let expected = ["-Dorg.gradle.test.worker=1", "-Dmode=on", "-Dprovided=${root}/build/classes/java/test", "-da"];
+    assert_eq!(usual.launch.jvm_args[5..], expected);
+    assert_eq!((&*usual.launch.working_dir, &*usual.launch.environment["LATE"]), ("src", "yes"));
+    assert_eq!(Vec::from_iter(first.generated.iter().map(|(path, _)| &**path)), ["build/raw/Boot.raw"]);
+    assert!(usual.main.resources.iter().any(|set| set.files.dir == "build/raw"));
+    let plugins = ["invalid.sample.lint", "invalid.sample.scan", "invalid.sample:format"];
+    assert_eq!(first.repairs[..3], plugins.map(|plugin| Repair::PluginSkipped { plugin: plugin.into() }));
+    assert_eq!(first.repairs[3..], [skipped("logic/src/main/groovy/own.java.gradle", "format { strict = true }")]);
+
+    assert!(Arc::ptr_eq(&plan(&planner, &with(&project, "src/main/java/Other.java", "enum Other {}"), None), &first));
+    let edited = plan(&planner, &with(&project, "src/main/java/Boot.java", "enum Boot {}"), None);
+    assert_ne!(edited.generated.digest(), first.generated.digest());
+}
+
+#[test]
+fn conventions_in_kotlin_are_compiled_without_the_plugin_portal() {
+    let conventions = r#"
+plugins { java }
+tasks.withType<JavaCompile>().configureEach { options.encoding = charset() }
+lint { strict = true }"#;
+    let project = tree(&[
+        (WRAPPER.0, &wrapper("8.9")),
+        ("settings.gradle", ""),
+        ("buildSrc/build.gradle", "plugins { id 'org.gradle.kotlin.kotlin-dsl' version '4.4.0' }"),
+        ("buildSrc/src/main/kotlin/Charset.kt", "fun charset() = \"Cp1252\""),
+        ("buildSrc/src/main/kotlin/own.java.gradle.kts", conventions),
+        ("build.gradle", "plugins { id 'own.java' }"),
+    ]);
+    let plan = plan(&planner().0, &project, Some(17));
+    assert_eq!(plan.modules[0].main.encoding, "Cp1252");
+    assert_eq!(plan.repairs, [skipped("buildSrc/src/main/kotlin/own.java.gradle.kts", "lint { strict = true }")]);
 }

@@ -1,144 +1,192 @@
-//! Takes plugins that cannot be had out of a build's scripts, and then whatever was meant for them or for
-//! the reports of an older Gradle.
+//! A build's scripts, as they are edited until Gradle gets through them. A statement of a Groovy script that fails is
+//! skipped as it runs (`guard`). What does not compile, and what fails in Kotlin, is removed for the next run.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::script::{self, PluginRequest};
-use crate::{
-    build::plan::{PlanError, libraries::Libraries},
-    git::File,
-    model::Control,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
 };
 
-/// A build's scripts, as they are edited to work without missing plugins.
+use regex::Regex;
+
+use super::{
+    guard::guard,
+    statements::{self, Dialect, Statement},
+};
+use crate::{
+    git::{self, File},
+    model::Repair,
+};
+
+/// What `projects.gradle` prints before each failure that it has got past.
+pub(super) const SCRIPT_FAILED: &str = "regminer: a script failed: ";
+
 #[derive(Default)]
 pub(super) struct Scripts {
-    lines: BTreeMap<String, Vec<String>>,
-    edited: BTreeSet<String>,
-    pub skipped: BTreeSet<String>,
+    texts: BTreeMap<String, String>,
+    /// The Groovy scripts whose syntax we seem to have misread.
+    unguarded: BTreeSet<String>,
+    pub repairs: BTreeSet<Repair>,
+}
+
+/// A place that Gradle names. Lines and columns count from 1.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    path: &'a str,
+    line: usize,
+    column: Option<usize>,
 }
 
 impl Scripts {
     pub fn add(&mut self, path: &str, bytes: &[u8]) {
-        self.lines.insert(path.to_owned(), String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect());
+        let text = String::from_utf8_lossy(bytes);
+        self.texts.insert(path.to_owned(), text.trim_start_matches('\u{feff}').to_owned());
     }
 
-    pub fn edited(&self) -> impl Iterator<Item = (String, File)> {
-        self.edited.iter().filter_map(|path| Some((path.clone(), File::of(self.lines.get(path)?.join("\n")))))
+    /// The files as Gradle is to see them.
+    pub fn files(&self) -> impl Iterator<Item = (String, File)> {
+        self.texts.iter().map(|(path, text)| {
+            let text = if path.ends_with("gradle.properties") {
+                // With its own memory settings or JDK, Gradle would start a second JVM.
+                text.split_inclusive('\n').filter(|line| !line.trim().starts_with("org.gradle.")).collect()
+            } else if self.is_guarded(path) {
+                guard(path, text)
+            } else {
+                text.clone()
+            };
+            (path.clone(), File::of(text))
+        })
     }
 
-    /// Removes the settings and the missing plugins that can be found without starting Gradle.
-    pub fn strip(&mut self, libraries: &Libraries, control: &Control) -> Result<(), PlanError> {
-        // With its own memory settings or JDK, Gradle would start a second JVM.
-        self.blank_where(|path, line| path.ends_with("gradle.properties") && line.trim().starts_with("org.gradle."));
-        let mut absent = Vec::new();
-        for request in self.requests() {
-            if let Some(pom) = &request.pom
-                && libraries.fetch(pom, control)?.is_none()
-            {
-                absent.push(request);
-            }
-        }
-        self.remove_plugins(absent);
-        Ok(())
-    }
-
-    /// Removes these plugins, and tells whether there were any.
-    fn remove_plugins(&mut self, requests: Vec<PluginRequest>) -> bool {
-        self.blank_where(|_, line| script::request(line).is_some_and(|request| requests.contains(&request)));
-        requests.iter().for_each(|request| self.skip(request.plugin.clone()));
-        !requests.is_empty()
-    }
-
-    fn requests(&self) -> impl Iterator<Item = PluginRequest> {
-        self.lines.values().flatten().filter_map(|line| script::request(line))
-    }
-
-    /// Removes the plugins that Gradle could not resolve. Or else the statement that a failure names, if a missing plugin
-    /// may be to blame or it only sets up a report. Tells whether it did.
+    /// Removes the statements that a run's log blames, and tells whether another run may get further.
     pub fn repair_after(&mut self, log: &str) -> bool {
-        if log.contains("classpath'.") && log.contains("Could not find ") {
-            let named = self.requests().filter(|request| log.contains(&format!(" {}:", request.plugin))).collect();
-            if self.remove_plugins(named) {
-                return true;
-            }
-        }
-        let Some((path, line)) = place(log) else { return false };
-        let missing = ["Plugin [id: '", "Plugin with id '"].iter().find_map(|start| log.split_once(start));
-        let missing = missing.and_then(|(_, rest)| rest.split('\'').next());
-        let is_there = |lines: &&mut Vec<String>| lines.get(line).is_some_and(|line| !line.is_empty());
-        let Some(lines) = self.lines.get_mut(path).filter(is_there) else { return false };
-        if missing.is_none() && self.skipped.is_empty() && !log.contains(" on Report ") {
-            return false;
-        }
-        script::blank(lines, line);
-        self.edited.insert(path.to_owned());
-        missing.into_iter().for_each(|plugin| self.skip(plugin.to_owned()));
-        true
-    }
-
-    fn skip(&mut self, plugin: String) {
-        let applies = |line: &str| {
-            let line = line.trim();
-            (line.starts_with("apply") || line.starts_with("id")) && line.split(['"', '\'']).nth(1) == Some(&plugin)
-        };
-        self.blank_where(|_, line| applies(line) || script::configures(line, &plugin));
-        self.skipped.insert(plugin);
-    }
-
-    fn blank_where(&mut self, unwanted: impl Fn(&str, &str) -> bool) {
-        for (path, lines) in &mut self.lines {
-            for index in 0..lines.len() {
-                if unwanted(path, &lines[index]) {
-                    script::blank(lines, index);
-                    self.edited.insert(path.clone());
+        /// From the compilers of Kotlin, in two spellings; of Groovy; and of Java.
+        static COMPILE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"(?m)^e: (?:file://)?(.+?):(?: \()?(\d+)(?::|, )(\d+)|^ *(?:[\w ]+')?([^'\n]+?)'?: (\d+): (.*)|^(.+\.java):(\d+): error";
+            Regex::new(pattern).expect("the pattern is fixed")
+        });
+        let mut blamed = Vec::new();
+        let mut misread = BTreeSet::new();
+        for found in COMPILE_ERROR.captures_iter(log) {
+            let group = |numbers: &[usize]| numbers.iter().find_map(|number| Some(found.get(*number)?.as_str()));
+            let Some(mut place) = group(&[1, 4, 7]).zip(group(&[2, 5, 8])).and_then(|at| self.place(at)) else {
+                continue;
+            };
+            place.column = group(&[3]).and_then(|column| column.parse().ok());
+            match group(&[6]) {
+                Some(message) if !message.contains("unable to resolve class") => {
+                    misread.extend(self.is_guarded(place.path).then(|| place.path.to_owned()));
                 }
+                _ => blamed.extend(self.statement_at(place)),
             }
+        }
+        for failure in log.split(SCRIPT_FAILED).skip(1) {
+            let places = failure.lines().filter_map(|line| line.strip_prefix("regminer: at ")?.rsplit_once(':'));
+            blamed.extend(places.filter_map(|at| self.place(at)).find_map(|place| self.statement_at(place)));
+        }
+        if blamed.is_empty() && misread.is_empty() && !log.contains("startup failed") {
+            blamed.extend(where_gradle_failed(log).and_then(|at| self.statement_at(self.place(at)?)));
+        }
+        let is_changed = !blamed.is_empty() || !misread.is_empty();
+        self.unguarded.extend(misread);
+        blamed.sort_by_key(|(_, statement)| statement.range.start);
+        blamed.iter().for_each(|(path, statement)| self.remove(path, statement));
+        is_changed
+    }
+
+    fn is_guarded(&self, path: &str) -> bool {
+        path.ends_with(".gradle") && !self.unguarded.contains(path)
+    }
+
+    /// Of a convention plugin, Gradle may give only the file's name, or that of a copy.
+    fn place(&self, (path, line): (&str, &str)) -> Option<Place<'_>> {
+        let mut namesakes = self.texts.keys().filter(|known| git::split(known).1 == git::split(path).1);
+        let only = namesakes.next().filter(|known| namesakes.next().is_none() && known.contains("/src/"));
+        let path = self.texts.get_key_value(path).map(|(known, _)| known).or(only)?;
+        Some(Place { path, line: line.trim().parse().ok()?, column: None })
+    }
+
+    /// The innermost statement at a place. Without a column, that is at the first word of the line.
+    fn statement_at(&self, Place { path, line, column }: Place) -> Option<(String, Statement)> {
+        let text = self.texts.get(path)?;
+        let mut lines = text.split_inclusive('\n');
+        let start: usize = lines.by_ref().take(line.checked_sub(1)?).map(str::len).sum();
+        let mut chars = lines.next()?.char_indices();
+        let (offset, _) = match column {
+            Some(column) => chars.nth(column.checked_sub(1)?)?,
+            None => chars.find(|(_, c)| !c.is_whitespace())?,
+        };
+        let dialect = if path.ends_with(".kt") || path.ends_with(".kts") { Dialect::Kotlin } else { Dialect::Groovy };
+        let mut candidates = statements::parse(text, dialect);
+        let mut innermost = None;
+        while let Some(mut found) = candidates.into_iter().find(|it| it.range.contains(&(start + offset))) {
+            candidates = found.blocks.drain(..).flat_map(|block| block.statements).collect();
+            innermost = Some(found);
+        }
+        Some((path.to_owned(), innermost?))
+    }
+
+    /// Puts spaces for a statement, so that the others keep their places.
+    fn remove(&mut self, path: &str, statement: &Statement) {
+        let Some(text) = self.texts.get_mut(path) else { return };
+        let label = statement.label(text);
+        let spaces = text[statement.range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' });
+        text.replace_range(statement.range.clone(), &String::from_iter(spaces));
+        // Without a label, it was part of a statement that is gone.
+        if !label.is_empty() {
+            self.repairs.insert(Repair::StatementSkipped { script: path.to_owned(), statement: label });
         }
     }
 }
 
-/// The script and the index of the line in `Build file 'build.gradle' line: 12`.
-fn place(log: &str) -> Option<(&str, usize)> {
+/// The script and the line in `Build file 'build.gradle' line: 12`.
+fn where_gradle_failed(log: &str) -> Option<(&str, &str)> {
     let (script, line) = log.split_once("* Where:\n")?.1.lines().next()?.rsplit_once("' line: ")?;
-    Some((script.split_once('\'')?.1, line.trim().parse::<usize>().ok()?.checked_sub(1)?))
+    Some((script.split_once('\'')?.1, line))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_missing_plugin_is_a_reason_to_remove_statements() {
+    /// The words that are left of a script, and the statements that are reported, after a failure.
+    fn repaired(path: &str, script: &str, log: &str) -> (String, Vec<String>) {
         let mut scripts = Scripts::default();
-        scripts.add("build.gradle", b"apply plugin: 'org.acme.polish'\npolishJava {\n  on = true\n}\nshine()\nkeep()");
-        let failure = |line, what| format!("* Where:\nBuild file 'build.gradle' line: {line}\n\n{what}");
-        assert!(!scripts.repair_after(&failure(5, "Could not find method shine()")));
-        assert!(scripts.repair_after(&failure(1, "Plugin with id 'org.acme.polish' not found.")));
-        assert!(scripts.repair_after(&failure(5, "Could not find method shine()")));
-        assert_eq!(scripts.lines["build.gradle"].concat(), "keep()");
-        assert_eq!(Vec::from_iter(scripts.skipped), ["org.acme.polish"]);
+        scripts.add(path, script.as_bytes());
+        assert!(scripts.repair_after(log), "{log}");
+        let words = Vec::from_iter(scripts.texts[path].split_whitespace()).join(" ");
+        (words, scripts.repairs.iter().map(Repair::to_string).collect())
     }
 
     #[test]
-    fn a_plugin_goes_if_its_version_range_or_a_library_of_its_own_is_gone() {
-        let mut scripts = Scripts::default();
-        let script = "dependencies { classpath 'a:range:2.+' }\nclasspath 'a:needy:1'\nclasspath 'a:need:1'";
-        scripts.add("build.gradle", script.as_bytes());
-        let failure = |cause| format!("Could not resolve all artifacts for configuration ':classpath'.\n> {cause}");
-        assert!(!scripts.repair_after(&failure("Could not GET 'a:needy:1'")));
-        assert!(scripts.repair_after(&failure("Could not find any version that matches a:range:2.+.")));
-        assert!(scripts.repair_after(&failure("Could not find b:lost:1.\nRequired by:\n project : > a:needy:1")));
-        assert_eq!(scripts.lines["build.gradle"].concat(), "classpath 'a:need:1'");
-        assert_eq!(Vec::from_iter(scripts.skipped), ["a:needy", "a:range"]);
+    fn all_that_kotlin_cannot_compile_goes_at_once() {
+        let script = "lint {\n  strict = true\n}\ntasks.test { retry(3); keep() }";
+        let log =
+            "e: file://a.gradle.kts:1:1: Unresolved\ne: a.gradle.kts: (2, 3): Unresolved\ne: a.gradle.kts:4:14 No";
+        let (words, repairs) = repaired("a.gradle.kts", script, log);
+        assert_eq!(words, "tasks.test { ; keep() }");
+        assert_eq!(repairs, ["Skipped `lint` in a.gradle.kts", "Skipped `retry(3)` in a.gradle.kts"]);
     }
 
     #[test]
-    fn what_an_older_gradle_knew_of_reports_is_removed() {
+    fn a_failure_is_blamed_on_its_innermost_known_place() {
+        let log = format!(
+            "{SCRIPT_FAILED}no\nregminer: at own.gradle.kts:90\nregminer: at own.gradle.kts:2\nregminer: at own.gradle.kts:1"
+        );
+        assert_eq!(repaired("buildSrc/src/main/kotlin/own.gradle.kts", "keep()\nfail()", &log).0, "keep()");
+        let log = "* Where:\nBuild file 'build.gradle' line: 2\n";
+        assert_eq!(repaired("build.gradle", "plugins {\n  id 'gone'\n}", log).0, "plugins { }");
+    }
+
+    #[test]
+    fn groovy_loses_a_missing_import_but_no_statement_for_its_syntax() {
+        let log = "startup failed:\n  build file 'build.gradle': 1: unable to resolve class a.B";
+        assert_eq!(repaired("build.gradle", "import a.B\nkeep()", log).0, "keep()");
+
         let mut scripts = Scripts::default();
-        scripts.add("build.gradle", b"xml.destination 'out.xml'\nkeep()");
-        let cause = "Could not find method destination() for arguments [out.xml] on Report xml of type Xml.";
-        assert!(scripts.repair_after(&format!("* Where:\nBuild file 'build.gradle' line: 1\n\n{cause}")));
-        assert_eq!(scripts.lines["build.gradle"].concat(), "keep()");
+        scripts.add("build.gradle", b"torn(");
+        let log =
+            "* Where:\nBuild file 'build.gradle' line: 1\nstartup failed:\n  build file 'build.gradle': 1: unexpected";
+        assert!(scripts.repair_after(log) && !scripts.repair_after(log));
+        assert_eq!(scripts.files().next().unwrap().1.read().unwrap()[..], b"torn("[..]);
     }
 }

@@ -1,4 +1,4 @@
-//! Reads and edits Gradle scripts line by line, in Groovy or Kotlin. Gradle itself has the last word on them.
+//! Reads Gradle scripts line by line, in Groovy or Kotlin. Gradle itself has the last word on them.
 
 use crate::{build::plan::jdk, model::Digest};
 
@@ -11,6 +11,12 @@ pub(super) struct ScriptSummary {
     pub level: Option<u32>,
     /// The version of Gradle that the wrapper names.
     pub gradle: Option<String>,
+    /// Whether it declares dependencies in a way that Gradle 7 no longer knows.
+    pub predates_gradle_7: bool,
+    /// Whether it is the script of a project that makes Gradle plugins.
+    pub makes_plugins: bool,
+    /// The folders that it names with `includeBuild`.
+    pub included_builds: Vec<String>,
 }
 
 impl ScriptSummary {
@@ -25,11 +31,19 @@ impl ScriptSummary {
             }
         }
         let wrapper = essence.iter().find_map(|line| line.strip_prefix("distributionUrl")?.rsplit_once("gradle-"));
+        let is_version = |text: &&str| text.contains('.') && text.split('.').all(|part| part.parse::<u8>().is_ok());
         Self {
             digest: Digest::of(essence.join("\n")),
             versions,
             level: essence.iter().filter_map(|line| level(line)).max(),
-            gradle: wrapper.and_then(|(_, rest)| rest.split('-').next()).map(str::to_owned),
+            gradle: wrapper.and_then(|(_, rest)| rest.split('-').next()).filter(is_version).map(str::to_owned),
+            predates_gradle_7: essence
+                .iter()
+                .any(|line| line.starts_with("testCompile ") || line.starts_with("testCompile(")),
+            makes_plugins: ["kotlin-dsl", "java-gradle-plugin", "groovy-gradle-plugin"]
+                .iter()
+                .any(|id| text.contains(id)),
+            included_builds: essence.iter().filter_map(|line| included_build(line)).collect(),
         }
     }
 }
@@ -42,6 +56,10 @@ fn own_version(line: &str) -> Option<&str> {
     (is_plain && version.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())).then_some(version)
 }
 
+fn included_build(line: &str) -> Option<String> {
+    line.split_once("includeBuild")?.1.split(['"', '\'']).nth(1).map(str::to_owned)
+}
+
 fn level(line: &str) -> Option<u32> {
     let (_, rest) = ["sourceCompatibility", "JavaLanguageVersion.of", "options.release"]
         .iter()
@@ -49,50 +67,6 @@ fn level(line: &str) -> Option<u32> {
     let rest = rest.replace('_', ".");
     let number = rest.split(|c: char| !c.is_ascii_digit() && c != '.').map(|word| word.trim_matches('.'));
     number.filter_map(jdk::parse_level).next()
-}
-
-/// What a line asks a repository for: a plugin by `id … version …`, or a jar by `classpath …`.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct PluginRequest {
-    pub plugin: String,
-    /// None if only Gradle can tell the version.
-    pub pom: Option<String>,
-}
-
-pub(super) fn request(line: &str) -> Option<PluginRequest> {
-    let parts: Vec<_> = line.split(['"', '\'']).map(|part| part.trim_matches([' ', '\t', '(', ')', '.'])).collect();
-    let (plugin, group, name, version) = match parts[..] {
-        ["id", id, "version", version, ..] => (id.to_owned(), id, format!("{id}.gradle.plugin"), version),
-        [before, coordinates, ..] if before == "classpath" || before.ends_with("{ classpath") => {
-            let [group, name, version] = coordinates.split(':').collect::<Vec<_>>()[..] else { return None };
-            (format!("{group}:{name}"), group, name.to_owned(), version)
-        }
-        _ => return None,
-    };
-    let pom = format!("{}/{name}/{version}/{name}-{version}.pom", group.replace('.', "/"));
-    Some(PluginRequest { plugin, pom: Some(pom).filter(|pom| !pom.contains(['$', '+'])) })
-}
-
-/// Whether an unindented line opens a block that is named after the plugin, as `shadowJar` is after `….shadow`.
-pub(super) fn configures(line: &str, plugin: &str) -> bool {
-    let common = ["gradle", "plugin", "plugins", "java", "maven", "publish", "build", "test", "source", "task"];
-    let mut words = plugin.split(['.', '-', ':']).skip(1).filter(|word| word.len() > 3 && !common.contains(word));
-    let is_named = |word| line.strip_prefix(word).is_some_and(|rest: &str| !rest.starts_with(char::is_lowercase));
-    line.trim_end().ends_with('{') && words.any(is_named)
-}
-
-/// Blanks the statement that starts on a line, with its block. The other lines keep their numbers.
-pub(super) fn blank(lines: &mut [String], first: usize) {
-    let mut depth = 0;
-    for line in lines.iter_mut().skip(first) {
-        let code = line.split(['"', '\'']).step_by(2).collect::<String>();
-        let code = code.split("//").next().unwrap_or_default();
-        depth += code.matches(['{', '(', '[']).count() as i64 - code.matches(['}', ')', ']']).count() as i64;
-        *line = "}".repeat(depth.min(0).unsigned_abs() as usize);
-        if depth <= 0 {
-            return;
-        }
-    }
 }
 
 #[cfg(test)]
@@ -117,23 +91,5 @@ mod tests {
         ] {
             assert_eq!(level(line), Some(expected), "{line}");
         }
-    }
-
-    #[test]
-    fn a_plugin_is_asked_for_by_its_marker() {
-        let pom = "a/b/a.b.gradle.plugin/1.0/a.b.gradle.plugin-1.0.pom";
-        for line in
-            ["  id 'a.b' version '1.0'", "id(\"a.b\") version \"1.0\" apply false", "id(\"a.b\").version(\"1.0\")"]
-        {
-            assert_eq!(request(line), Some(PluginRequest { plugin: "a.b".into(), pom: Some(pom.into()) }), "{line}");
-        }
-        assert_eq!(request("id 'java'"), None);
-    }
-
-    #[test]
-    fn a_statement_is_blanked_with_its_block() {
-        let mut lines = ["a", "lint {", "  skip '}' // }", "}", "b"].map(String::from);
-        blank(&mut lines, 1);
-        assert_eq!(lines, ["a", "", "", "", "b"]);
     }
 }
