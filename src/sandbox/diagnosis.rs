@@ -12,7 +12,7 @@ const APPARMOR_RESTRICTION: &str = "kernel.apparmor_restrict_unprivileged_userns
 const NAMESPACE_SWITCHES: [(&str, u32); 2] =
     [("kernel.unprivileged_userns_clone", 1), ("user.max_user_namespaces", 15_000)];
 /// What bubblewrap says when AppArmor has let it make a user namespace, but has given it no rights there.
-const APPARMOR_SYMPTOMS: [&str; 2] = ["setting up uid map: Permission denied", "Failed RTM_NEWADDR"];
+const APPARMOR_SYMPTOMS: [&str; 2] = ["setting up uid map: Permission denied", "RTM_NEWADDR: Operation not permitted"];
 /// By the name of a family of distributions in `/etc/os-release`.
 const INSTALLERS: [(&str, &str); 5] = [
     ("debian", "apt-get install -y"),
