@@ -27,7 +27,7 @@ use crate::{
     probe::EngineChoice,
     reproduce::{GenerationOptions, Replies, Tracker},
     service::{
-        Service,
+        Service, ServiceError,
         analysis::{Batch, Redo},
         campaign::{Campaign, Mined, SourceState},
         lists,
@@ -176,8 +176,10 @@ impl MineArgs {
         if self.critical || !self.check.no_check {
             let allowed = self.total_budget.into_iter().chain(for_all_sources).min().filter(|_| !self.critical);
             let left = allowed.map_or(Duration::MAX, |allowed| allowed.saturating_sub(start.elapsed()));
-            check_found(service, &mut mined, jobs, &control.with_budget(left));
+            let errors = check_found(service, &mut mined, jobs, &control.with_budget(left));
             control.check()?;
+            // Unless checks were asked for, the exit code tells of mining alone.
+            mined.errors.extend(errors.into_iter().filter(|_| self.critical));
         }
         mined.warnings.iter().for_each(|warning| control.note(format!("Warning: {warning}")));
         context.print(&mined, || summary(&mined))?;
@@ -185,18 +187,16 @@ impl MineArgs {
     }
 }
 
-/// Checks the regressions that this run or an earlier one left unchecked, oldest fix first.
-fn check_found(service: &Service, mined: &mut Mined, jobs: usize, control: &Control) {
+/// Checks the regressions that this run or an earlier one left unchecked, oldest fix first. Gives the errors.
+fn check_found(service: &Service, mined: &mut Mined, jobs: usize, control: &Control) -> Vec<ServiceError> {
     let unchecked = mined.regressions.iter().rev().filter(|record| !record.is_checked());
     let ids: Vec<_> = unchecked.map(|record| record.id).collect();
     let done = Batch { budget: DEFAULT_BUDGET, jobs, redo: Redo::Nothing }.run(service, &ids, control);
     for record in done.records {
         mined.regressions.iter_mut().filter(|it| it.id == record.id).for_each(|it| it.clone_from(&record));
     }
-    for (id, error) in done.errors {
-        mined.warnings.push(format!("{id} was not checked: {error}"));
-        mined.errors.push(error);
-    }
+    mined.warnings.extend(done.errors.iter().map(|(id, error)| format!("{id} was not checked: {error}")));
+    done.errors.into_iter().map(|(_, error)| error).collect()
 }
 
 fn summary(mined: &Mined) -> String {

@@ -70,6 +70,12 @@ impl Text {
         self.code_in(lines).all(|line| whole.iter().any(|it| it.lines.contains(&(line as usize))))
     }
 
+    /// Whether a method begins within some lines.
+    pub fn begins_method(&self, lines: Lines) -> bool {
+        let mut methods = self.outline.declarations().filter(|it| it.kind == Kind::Method);
+        methods.any(|method| lines.numbers().contains(&(*method.lines.start() as u32)))
+    }
+
     /// The method or constructor that holds a line.
     pub fn method_at(&self, line: u32) -> Option<&Declaration> {
         let mut declarations = self.outline.declarations();

@@ -20,7 +20,7 @@ mod transplant;
 use self::case::Case;
 use crate::{
     critical::CriticalError,
-    model::{Checks, Control, FaultyLines, Finding, Mark, Record, Reduction, Sides},
+    model::{Checks, Control, FaultyLines, Finding, Mark, Record, Reduction, Side, Sides},
     package::Replay,
     probe::Executor,
 };
@@ -43,22 +43,49 @@ pub fn check(
 ) -> Result<Checked, CriticalError> {
     let control = &control.without_console();
     let case = &mut Case::new(replay, reductions, executor, control)?;
-    let faulty = faulty::locate(case)?;
+    let mut faulty = faulty::locate(case)?;
     // In this order, each tree is compiled from one that is near it.
     let mut findings = intent::check(case)?;
-    findings.insert(0, cause::check(case, &faulty)?);
+    let cause = cause::check(case, &faulty)?;
+    if cause.doubt().is_some() {
+        faulty.lines.retain(|lines| lines.of == Side::Rfc);
+    }
+    findings.insert(0, cause);
     findings.extend(passes::check(case, &faulty.lines)?);
-    findings.extend(without_experiment(&replay.record, reductions));
+    findings.extend(without_experiment(&replay.record));
     Ok(Checked { checks: Checks { revision: Checks::REVISION, findings }, faulty_lines: faulty.lines })
 }
 
 /// What mining and the reductions have shown already.
-fn without_experiment(record: &Record, reductions: &Sides<Reduction>) -> impl Iterator<Item = Finding> {
-    let fix = reductions.rfc.as_ref().map(|reduction| reduction.critical.lines);
+fn without_experiment(record: &Record) -> impl Iterator<Item = Finding> {
+    let fix = record.critical.rfc.as_ref().map(|critical| critical.lines);
     let findings = [
         record.marks.contains(&Mark::ExpectationChanged).then_some(Finding::ExpectationChanged),
         fix.filter(|lines| *lines > LARGEST_FIX).map(|lines| Finding::LargeFix { lines }),
         (!record.ric_exact).then_some(Finding::SeveralCandidates { commits: record.ric_candidates.len() as u32 }),
     ];
     findings.into_iter().flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        dataset::catalogue,
+        model::{CommitId, Critical, Doubt},
+    };
+
+    #[test]
+    fn a_large_fix_a_flipped_expectation_and_several_candidates_are_doubts() {
+        let doubts = |record: &Record| Vec::from_iter(without_experiment(record).filter_map(|it| it.doubt()));
+        let fix_of = |lines| Some(Critical { changes: Vec::new(), lines, minimal: true });
+        let commit = CommitId([1; 20]);
+        let mut record = catalogue::listed(String::new(), String::new(), commit, Some(commit), Vec::new());
+        record.critical.rfc = fix_of(LARGEST_FIX);
+        assert_eq!(doubts(&record), []);
+        record.critical.rfc = fix_of(LARGEST_FIX + 1);
+        record.marks.push(Mark::ExpectationChanged);
+        record.ric_exact = false;
+        assert_eq!(doubts(&record), [Doubt::Deliberate, Doubt::Rewrite, Doubt::Inexact]);
+    }
 }

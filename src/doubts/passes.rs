@@ -133,11 +133,16 @@ fn callbacks(prepared: &Prepared, path: &str) -> Result<Vec<Vec<u32>>, ProbeErro
     Ok(methods)
 }
 
-/// Whether wc ran code that ric's critical change replaces, and a method that the fix later changes.
+/// Whether wc ran code that ric's critical change replaces, and a method that the fix later changes. A change that needs
+/// new methods adds a feature, which has no forerunner at wc.
 fn runs_code_in_question(case: &Case, wc: &PassingRun, faulty: &[FaultyLines]) -> Result<bool, GitError> {
     let files = &case.files;
     let mut runs_forerunner = false;
     for change in &case.critical(Side::Ric).changes {
+        let new = Text::read(&files.ric, &change.path)?;
+        if new.is_some_and(|new| change.old.count == 0 && new.begins_method(change.new)) {
+            return Ok(false);
+        }
         let Some(old) = Text::follow(&change.path, &files.ric, &files.wc)? else { continue };
         // A field or a resource is in use without being run.
         let is_used = |line| wc.ran(&old.path, line) || old.method_at(line).is_none();

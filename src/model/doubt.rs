@@ -87,7 +87,7 @@ pub enum Finding {
     ChangeHasNoEffect { of: Side },
     /// As `change-has-no-effect`, but the test was migrated in different ways to the two sides of the change.
     MigrationHasEffect { of: Side },
-    /// The test asserts nothing, and wc does not run the code in question.
+    /// The test asserts nothing, and the code in question is new since wc, or does not run there.
     AssertsNothing,
     /// This assertion runs at rfc. At wc it does not, and no other takes its place.
     AssertionSkipped { path: String, line: u32 },
@@ -174,7 +174,9 @@ impl fmt::Display for Finding {
             Self::MigrationHasEffect { of } => {
                 format!("The test does the same with and without the change of {of}, once it is migrated in one way.")
             }
-            Self::AssertsNothing => "The test asserts nothing, and at wc it does not run the code in question.".into(),
+            Self::AssertsNothing => {
+                "The test asserts nothing, and the code in question is new since wc, or does not run there.".into()
+            }
             Self::AssertionSkipped { path, line } => {
                 format!("The assertion at {} runs at rfc, but not at wc.", place(path, line))
             }

@@ -19,6 +19,7 @@ pub(super) fn check(
     let store = service.store()?;
     let stored = regressions::get(service, replay.record.id)?;
     let reductions = Sides { ric: store.reduction(&stored, Side::Ric)?, rfc: store.reduction(&stored, Side::Rfc)? };
+    let replay = &Replay { record: stored.record.clone(), ..replay.clone() };
     let checked = doubts::check(replay, &reductions, executor, control)?;
     let failure_since = failure_since(service, &stored, executor, control).or_else(|error| {
         control.check()?;

@@ -21,6 +21,8 @@ fn history() -> Project {
         .class("Sound", &number(&["return n * 2;"]))
         .class("Swapped", &number(&["int m = n;", "m += 0;", "return m;"]))
         .class("Exporter", &method("static void export(String name)", &["System.out.flush();"]))
+        .class("Lister", &method("static int[] all()", &["return new int[0];"]))
+        .class("Moved", &number(&["n += 1;", "return n;"]))
         .class("Meant", &number(&["return n + 1;"]))
         .test("MeantTest", &[("adds", "assertEquals(2, Meant.of(1));")])
         .main_source(
@@ -35,6 +37,8 @@ fn history() -> Project {
         .edit("Sound", "n * 2", "n * n")
         .edit("Swapped", "int m = n;", "if (n == 7) throw new IllegalArgumentException();\nint m = n;")
         .edit("Exporter", "flush();", "flush();\nSystem.out.print(name.charAt(0));")
+        .edit("Lister", "int[0]", "int[] {-1}")
+        .edit("Moved", "n += 1;", "n += 2;")
         .edit("Meant", "n + 1", "n + 2")
         .test("MeantTest", &[("addsTwo", "assertEquals(3, Meant.of(1));")])
         .edit("Hooked", "0 + 2", "0 + 3")
@@ -45,6 +49,7 @@ fn history() -> Project {
         .date("2020-01-11")
         .commit("Break");
     project.edit("Sound", "static int of", "static int unused;\n\nstatic int of").commit("Move the line");
+    project.edit("Moved", "n += 2;", "n = n + 2;").commit("Reword the line");
     project.edit("Swapped", "m += 0;", "m += 1;").commit("Hide a second bug behind the first");
     project.edit("Swapped", "if (n == 7) throw new IllegalArgumentException();\n", "").commit("Allow seven");
     project.file("NOTES", "Nothing.\n").commit("Write notes");
@@ -55,6 +60,10 @@ fn history() -> Project {
     project.commit("Fix Swapped");
     project.edit("Exporter", "name.charAt(0)", "name").test("ExporterTest", &[("exports", "Exporter.export(\"\");")]);
     project.commit("Fix Exporter");
+    let positive = "for (int n : Lister.all()) {\nassertTrue(n > 0);\n}";
+    project.edit("Lister", "-1", "1").test("ListerTest", &[("isPositive", positive)]).commit("Fix Lister");
+    project.edit("Moved", "return n;", "return n - 1;").test("MovedTest", &[("adds", "assertEquals(2, Moved.of(1));")]);
+    project.commit("Fix Moved");
     project.edit("Meant", "n + 2", "1 + n").test("MeantTest", &[("addsOne", "assertEquals(6, Meant.of(5));")]);
     project.commit("Fix Meant");
     let hooked = "Hooked hooked = new Hooked() {\nint step() {\nreturn 5;\n}\n};\nassertEquals(2, hooked.twice());";
@@ -84,13 +93,15 @@ fn findings(record: &Value) -> Vec<&str> {
 #[test]
 fn mining_checks_what_an_earlier_run_stored_and_each_doubt_has_its_evidence() {
     let regminer = mined().copy();
-    assert_eq!(regminer.total("quality:unchecked checked:no"), 6);
+    assert_eq!(regminer.total("quality:unchecked checked:no"), 8);
     let mut mine = regminer.command(&["mine", mined().repository.to_str().unwrap(), "--jobs", "1"]);
     let summary = Run::of(mine.env_remove("REGMINER_NO_CHECK")).exits(0).stdout;
     let record = |test| regminer.json(&["show", &mined().id(test)]);
     for (test, doubts, kinds) in [
         ("SoundTest", json!([]), &["undoing-ric-passes"][..]),
         ("SharedTest", json!([]), &["undoing-ric-passes"]),
+        ("MovedTest", json!([]), &["fix-passes-at-ric"]),
+        ("ListerTest", json!(["vacuous"]), &["undoing-ric-passes", "assertion-skipped"]),
         ("SwappedTest", json!(["other-cause"]), &["failure-changes"]),
         ("ExporterTest", json!(["vacuous"]), &["undoing-ric-passes", "asserts-nothing"]),
         ("MeantTest", json!(["deliberate"]), &["undoing-ric-passes", "fix-reverses-test"]),
@@ -99,7 +110,7 @@ fn mining_checks_what_an_earlier_run_stored_and_each_doubt_has_its_evidence() {
         let record = record(test);
         assert_eq!((&record["doubts"], &findings(&record)[..]), (&doubts, kinds), "{test}");
     }
-    assert!(summary.contains("Core: 2. Doubtful: 4. Unchecked: 0."), "{summary}");
+    assert!(summary.contains("Core: 3. Doubtful: 5. Unchecked: 0."), "{summary}");
     assert_eq!(regminer.json(&["check"])["regressions"], json!([]), "nothing is left to do");
 
     let line_of = |class: &str, text: &str, commit: &str| {
@@ -129,7 +140,7 @@ fn mining_checks_what_an_earlier_run_stored_and_each_doubt_has_its_evidence() {
 fn annotations_overrule_and_exports_carry_the_doubts(regminer: &Regminer) {
     let [sound, meant] = ["SoundTest", "MeantTest"].map(|test| mined().id(test));
     let facets = regminer.json(&["search", ""])["facets"].take();
-    assert_eq!(facets["quality"], json!([{ "value": "doubtful", "count": 4 }, { "value": "core", "count": 2 }]));
+    assert_eq!(facets["quality"], json!([{ "value": "doubtful", "count": 5 }, { "value": "core", "count": 3 }]));
     regminer.run(&["search", "doubt:vague"]).exits(2).says("other-cause");
     regminer.run(&["annotate", &sound, "--dismiss", "vacuous"]).exits(2).says("nothing to dismiss");
     let evidence = "ric changed demo.MeantTest#addsTwo to suit its critical change";
@@ -174,6 +185,28 @@ fn checking_a_catalogued_entry_verifies_it_and_searches_for_the_change_of_its_fa
 }
 
 #[test]
+fn a_test_that_now_and_then_fails_at_wc_is_unsteady() {
+    let (regminer, id) = (mined().copy(), mined().id("SoundTest"));
+    assert_eq!(regminer.json(&["check", &format!("id:{id}")])["regressions"][0]["quality"], "core");
+    // Mining would have dropped such a test, so it is put into the stored files. The logger counts the runs of a JVM.
+    let unsteady = "package demo;\npublic class SoundTest { @org.junit.Test public void doubles() { System.nanoTime();\n\
+        java.util.logging.Logger root = java.util.logging.Logger.getLogger(\"\");\n\
+        root.addHandler(new java.util.logging.ConsoleHandler());\n\
+        org.junit.Assert.assertTrue(Sound.of(3) == 6 && root.getHandlers().length != 20); } }";
+    let store = Store::open(regminer.data()).unwrap();
+    let stored = store.regression(&id.parse().unwrap()).unwrap();
+    let mut bundle = store.bundle(&stored).unwrap().unwrap();
+    let file = bundle.versions.wc.migrated.get_mut("src/test/java/demo/SoundTest.java").unwrap();
+    file.sha256 = store.blobs().put(unsteady.as_bytes()).unwrap();
+    store.put_regression(&stored.record, Some(&bundle), None, &[]).unwrap();
+    drop(store);
+    let record = regminer.json(&["check", "--again", &format!("id:{id}")])["regressions"][0].take();
+    let finding = &record["checks"]["findings"][1];
+    assert_eq!(record["doubts"], json!(["unsteady"]), "{record}");
+    assert_eq!((&finding["version"], &finding["failures"]), (&json!("wc"), &json!(1)));
+}
+
+#[test]
 fn a_reduction_ends_at_its_limit_of_probes_with_a_result_that_reproduces() {
     let reduction = mined().copy().json(&["critical", &mined().id("SharedTest"), "--max-probes", "3"]);
     assert_eq!((&reduction["probes"], &reduction["minimal"]), (&json!(3), &json!(false)));
@@ -184,7 +217,7 @@ fn a_reduction_ends_at_its_limit_of_probes_with_a_result_that_reproduces() {
 fn tags_follow_new_rules_by_themselves_and_no_tag_is_not_unexamined() {
     let regminer = mined().copy();
     let shared = mined().record("SharedTest");
-    assert_eq!(regminer.total("examined:yes"), 6);
+    assert_eq!(regminer.total("examined:yes"), 8);
     let store = Store::open(regminer.data()).unwrap();
     let by_older_rules = store.update_regression(shared.id, |stored| {
         stored.record.set_evidence(Vec::new());
