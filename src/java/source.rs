@@ -80,6 +80,8 @@ pub struct Declaration {
     pub checksum: u64,
     /// As `checksum`, but without the body of a method or a constructor.
     pub head: u64,
+    /// The identifiers that `head` covers.
+    pub head_uses: Names,
     /// Of its identifiers alone, with all assertions alike: it stays if only expectations change.
     pub shape: u64,
     pub members: Vec<Declaration>,
@@ -232,6 +234,7 @@ fn declaration(node: Node, range: Range<usize>, bytes: &[u8], depth: usize) -> O
     }
 
     let mut uses = Vec::new();
+    let mut head_uses = Vec::new();
     let mut checksum = DefaultHasher::new();
     let mut head = DefaultHasher::new();
     let head_end = body.filter(|_| kind != Kind::Type).map_or(usize::MAX, |body| body.start_byte());
@@ -241,6 +244,7 @@ fn declaration(node: Node, range: Range<usize>, bytes: &[u8], depth: usize) -> O
         token_text.hash(&mut checksum);
         if token.start_byte() < head_end {
             token_text.hash(&mut head);
+            head_uses.extend(is_identifier(token).then(|| Name::of(&token_text)));
         }
         if is_identifier(token) {
             if token_text.starts_with("assert") { "assert" } else { &token_text }.hash(&mut shape);
@@ -272,6 +276,7 @@ fn declaration(node: Node, range: Range<usize>, bytes: &[u8], depth: usize) -> O
         uses: uses.into_iter().collect(),
         checksum: checksum.finish(),
         head: head.finish(),
+        head_uses: head_uses.into_iter().collect(),
         shape: shape.finish(),
         members,
     })

@@ -213,6 +213,27 @@ impl Compiler {
         Ok(self.folder.written_below(&set.output)?)
     }
 
+    /// Runs javac as a program of its own at the root of `tree`, and gives the file that it writes at `product`.
+    pub fn run_javac(
+        &mut self,
+        jdk: u32,
+        args: &[String],
+        tree: &Tree,
+        product: &str,
+        control: &Control,
+    ) -> Result<File, JavacError> {
+        retry_faults(|| {
+            self.lay_out(tree, true)?;
+            let mut spec = self.jvms.tool("javac", &self.jvms.jdk(jdk, control)?, &self.folder);
+            spec.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-J-XX:-UsePerfData"]).args(args);
+            let finished = self.jvms.sandbox.run_once(&spec, LIMIT, control, |_| {})?;
+            if finished.exit != Exit::Code(0) {
+                return Err(JavacError::general(finished.log));
+            }
+            Ok(File::of(self.folder.read(product)?))
+        })
+    }
+
     /// The driver for a framework, compiled against the copy of it on the class path of `tests`.
     pub fn driver(
         &mut self,

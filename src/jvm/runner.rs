@@ -111,6 +111,7 @@ impl TestRunner {
     /// The recipe's launch, with what `spec` adds to it in either kind of JVM.
     fn launch(&self, recipe: &Recipe, spec: &RunSpec, control: &Control) -> Result<Launch, JvmError> {
         let mut launch = Launch { timeout_ms: 0, ..recipe.launch.clone() };
+        launch.jvm_args.extend(recipe.module_options());
         launch.jvm_args.extend_from_slice(&spec.jvm_args);
         if let CoverageKind::Branches(classes) = &spec.coverage {
             launch.jvm_args.push(self.jvms.jacoco_option(classes, control)?);
@@ -236,10 +237,9 @@ impl TestRunner {
     }
 
     fn classpath(&self, program: &TestProgram) -> Vec<String> {
-        let own =
-            [ClasspathEntry::Output(program.recipe.tests.output.clone()), ClasspathEntry::Jar(program.driver.clone())];
-        let entries = own[..1].iter().chain(&program.recipe.tests.classpath).chain(&own[1..]);
-        entries.map(|entry| self.jvms.locate(entry, &self.folder)).collect()
+        let entries =
+            program.recipe.runtime_classpath().into_iter().chain([ClasspathEntry::Jar(program.driver.clone())]);
+        entries.map(|entry| self.jvms.locate(&entry, &self.folder)).collect()
     }
 
     fn java(&self, jdk: &Jdk, launch: &Launch) -> Spec<'_> {

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::Launch;
+
 /// How to run a test. Any kind of JVM goes with any kind of coverage.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RunSpec {
@@ -59,6 +61,18 @@ impl RunSpec {
     /// A run in a new JVM, with nothing of ours between the test and its class path. Confirmation and replay use it.
     pub fn fresh(limit: Duration) -> Self {
         Self::new(JvmKind::Fresh, limit)
+    }
+
+    /// This spec, in a fresh JVM if the launch needs one. The methods that run are then not worth recording.
+    pub fn suited_to(&self, launch: &Launch) -> Self {
+        let mut spec = self.clone();
+        if launch.needs_fresh_jvm() {
+            spec.jvm = JvmKind::Fresh;
+            if spec.coverage == CoverageKind::Methods {
+                spec.coverage = CoverageKind::None;
+            }
+        }
+        spec
     }
 
     pub fn with_coverage(self, coverage: CoverageKind) -> Self {

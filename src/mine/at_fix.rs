@@ -7,7 +7,7 @@ use super::{
     effort::Effort,
     fallback,
     journal::Journal,
-    prober::{Build, Prober, TestSelection, TestSource, if_built},
+    prober::{Build, Prober, Setback, TestSelection, TestSource, if_built},
     triggering::TriggeringTest,
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     impact::Footprint,
     jvm::CaseStatus,
     model::{Conditions, DropReason, Verdict},
-    probe::{Breadth, BuildFailure, Flakiness, JvmKind, ProbeError, Run, Sampler, Timeouts},
+    probe::{Breadth, BuildFailure, Flakiness, JvmKind, ProbeError, Run, Sampler, Timeouts, limits},
 };
 
 /// Why the look at a test has ended without making it a triggering test.
@@ -149,7 +149,8 @@ impl<'p, P: Prober> FixRunner<'p, P> {
             self.try_at_date(build, source, &run, jvm, may_read_date)?;
         }
         if !run.verdict.is_pass() {
-            return Err(self.diagnose(build, source, &run)?);
+            let rejection = self.diagnose(build, source, &run)?;
+            return Err(self.consult_build(rejection, source, &run)?);
         }
         flakiness.observe_run(&run);
         let mut footprint = Footprint::default();
@@ -226,6 +227,31 @@ impl<'p, P: Prober> FixRunner<'p, P> {
             None => false,
         };
         Ok(Rejection::dropped(if needs_sibling { DropReason::OrderDependent } else { reason }, verdict))
+    }
+
+    /// Before a test is dropped, the project's own build gets a say in how it is run. If that changes nothing, our
+    /// limits are named.
+    fn consult_build(
+        &mut self,
+        rejection: Rejection,
+        source: &TestSource,
+        failed: &Run,
+    ) -> Result<Rejection, ProbeError> {
+        let Rejection::Dropped { reason: reason @ (DropReason::FailsAtFix | DropReason::NotRunAtFix), detail } =
+            rejection
+        else {
+            return Ok(rejection);
+        };
+        if failed.verdict == Verdict::Hang && source.candidate.is_unchanged() {
+            return Ok(Rejection::Dropped { reason, detail });
+        }
+        if let Some(settings) = self.prober.other_settings(source, Setback::NoPassAtFix)? {
+            return Ok(Rejection::TryInstead(vec![TestSource { settings, ..source.clone() }]));
+        }
+        let mut parts = vec![detail];
+        parts.extend(limits::of_sandbox(&failed.log()).map(str::to_owned));
+        parts.extend(self.prober.limits(source)?);
+        Ok(Rejection::dropped(reason, parts.join("; ")))
     }
 
     /// A run in which the test passes without its siblings, if there is one.

@@ -19,7 +19,7 @@ use super::{
     followed::FollowedTest,
     history_search::{Depth, Strategy},
     journal::Journal,
-    prober::{Prober, TestSelection, TestSource, if_built},
+    prober::{Prober, Setback, TestSelection, TestSource, if_built},
     record::{Regression, describe},
     triggering::{ProbeResult, TriggeringTest},
 };
@@ -69,8 +69,15 @@ impl Bisection<'_> {
 
         let strategy = if self.quick { Strategy::GuessAndBisect } else { Strategy::Sweep };
         let first = search(context, &source, JvmKind::Resident, strategy, good);
-        if !matches!(first, Ok(Bisected::NeverPassed(_)) | Err(MineError::Bisect(_))) {
+        let is_open = |result: &_| matches!(result, Ok(Bisected::NeverPassed(_)) | Err(MineError::Bisect(_)));
+        if !is_open(&first) {
             return first;
+        }
+        if let Some(settings) = context.other_settings(&source, Setback::NoPassAtFix)? {
+            let second = search(context, &TestSource { settings, ..source.clone() }, JvmKind::Fresh, strategy, good);
+            if !is_open(&second) {
+                return second;
+            }
         }
         // With no pass to go by, only the test as it was written can show that our shortcuts are not to blame.
         match widened(context, &source)? {

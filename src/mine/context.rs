@@ -1,7 +1,6 @@
 //! One mining thread's view of a project: any commit with its build plan, and the JVMs that compile and run it.
 
 use std::{
-    collections::VecDeque,
     rc::Rc,
     sync::{
         Arc,
@@ -14,28 +13,27 @@ use jiff::Timestamp;
 
 use super::{
     candidates::CandidateTest,
-    prober::{Build, Prober, TestModule, TestSelection, TestSource},
+    commit_plans::CommitPlans,
+    jvm_settings::ClassAtOrigin,
+    prober::{Build, JvmSettings, Prober, Setback, TestModule, TestSelection, TestSource, if_built},
 };
 use crate::{
     build::plan::Module,
-    git::{CommitIndex, ContentId, FileChange, History, Repo, Tree},
+    git::{self, CommitIndex, ContentId, FileChange, History, Repo, Tree},
     impact::{Footprint, FootprintState},
     java::Sources,
-    model::{CommitId, Conditions, Control, Digest, EngineKind, Recipe, Schedule, TestId, Verdict},
+    model::{CommitId, Conditions, Control, Digest, EngineKind, Launch, Recipe, Schedule, TestId, Verdict},
     probe::{
-        Base, Breadth, BuildError, BuildFailure, Compile, Dependencies, Engine, EngineChoice, Executor, JvmKind,
+        Base, Breadth, BuildError, BuildFailure, Compile, Dependencies, Engine, EngineChoice, Executor, Focus, JvmKind,
         MigratedTests, PlannedTree, Prepared, ProbeError, Run, RunSpec, RunnableVersion, Sampler, TestIndex,
         TestMigrator, jdk,
         race::{self, Candidates, CodeChange},
     },
 };
 
-/// Enough for a fix, its parent, and the heads of the branches that a sweep alternates between.
-const TREES_KEPT: usize = 8;
-
 pub(super) struct WorkerContext<'a> {
     pub executor: Executor,
-    choice: EngineChoice,
+    pub plans: CommitPlans<'a>,
     pub repo: &'a Repo,
     pub history: &'a History,
     pub control: &'a Control,
@@ -46,17 +44,8 @@ pub(super) struct WorkerContext<'a> {
     /// The tests of a sweep ask for those of one commit in turn.
     last_changes: Option<(CommitIndex, Vec<FileChange>)>,
     probes: &'a AtomicU64,
-    /// Newest first.
-    recent: VecDeque<PlannedCommit>,
     /// The tests of one class ask for the same one many times.
     last_origin: Option<Rc<Origin>>,
-}
-
-struct PlannedCommit {
-    commit: CommitIndex,
-    /// The JDK that was asked for.
-    jdk: Option<u32>,
-    planned: Result<Rc<PlannedTree>, BuildFailure>,
 }
 
 /// A compiled module at the commit from which tests are taken.
@@ -68,6 +57,7 @@ pub(super) struct Origin {
     pub index: TestIndex,
     /// The file that stands in for one of the module's own in `index`.
     written: Option<ContentId>,
+    focus: Focus,
     /// The JDK that was asked for.
     jdk: Option<u32>,
 }
@@ -76,6 +66,9 @@ pub(super) struct Migrator {
     pub test_migrator: TestMigrator,
     /// The folder of the module at the origin.
     pub module_dir: String,
+    /// What the tests need of other commits.
+    focus: Focus,
+    origin: CommitIndex,
     jdk: u32,
     date: Option<Timestamp>,
 }
@@ -116,7 +109,7 @@ impl<'a> WorkerContext<'a> {
     ) -> Result<Self, ProbeError> {
         Ok(Self {
             executor: Executor::new(engine)?,
-            choice,
+            plans: CommitPlans::new(engine.clone(), repo, history, choice, control),
             repo,
             history,
             control,
@@ -124,31 +117,8 @@ impl<'a> WorkerContext<'a> {
             last_changes: None,
             migrates: true,
             probes,
-            recent: VecDeque::new(),
             last_origin: None,
         })
-    }
-
-    /// Plans a commit for `jdk`, or else for its own.
-    pub fn planned(&mut self, commit: CommitIndex, jdk: Option<u32>) -> Result<Rc<PlannedTree>, BuildError> {
-        self.control.check()?;
-        let serves = |known: &&PlannedCommit| {
-            let has_jdk = known.jdk == jdk || known.planned.as_ref().is_ok_and(|planned| Some(planned.plan.jdk) == jdk);
-            known.commit == commit && has_jdk
-        };
-        if let Some(known) = self.recent.iter().find(serves) {
-            return Ok(known.planned.clone()?);
-        }
-        let about = &self.history[commit];
-        let checkout = self.repo.checkout(about.id)?;
-        let planned =
-            match PlannedTree::new(&self.executor.engine, checkout, about.date, jdk, self.choice, self.control) {
-                Ok(planned) => Ok(Rc::new(planned)),
-                Err(error) => Err(error.into_failure()?),
-            };
-        self.recent.truncate(TREES_KEPT - 1);
-        self.recent.push_front(PlannedCommit { commit, jdk, planned: planned.clone() });
-        Ok(planned?)
     }
 
     /// The module that `choose` picks at a commit, compiled. None if it picks none.
@@ -156,30 +126,39 @@ impl<'a> WorkerContext<'a> {
         &mut self,
         commit: CommitIndex,
         jdk: Option<u32>,
+        focus: &Focus,
         choose: &dyn Fn(&PlannedTree) -> Option<&Module>,
     ) -> Result<Option<Origin>, BuildError> {
         let _span = self.span(commit).entered();
-        let plan = |context: &mut Self, jdk| context.planned(commit, jdk);
+        let plan = |context: &mut Self, jdk| context.plans.get(commit, jdk, focus);
         jdk::build_on_first_that_works(self, jdk, plan, |context, planned| {
             let Some(module) = choose(&planned).cloned() else { return Ok(None) };
             let base = planned.base(&mut context.executor, &module, context.control)?;
             let index = TestIndex::new(&module.tests, &planned.tree, context.sources())?;
-            Ok(Some(Origin { commit, planned, module, base, index, written: None, jdk }))
+            Ok(Some(Origin { commit, planned, module, base, index, focus: focus.clone(), written: None, jdk }))
         })
     }
 
     /// The module that has the test's file.
-    fn origin_of(&mut self, test: &CandidateTest, jdk: Option<u32>) -> Result<Option<Rc<Origin>>, BuildError> {
+    fn origin_of(
+        &mut self,
+        test: &CandidateTest,
+        jdk: Option<u32>,
+        settings: JvmSettings,
+    ) -> Result<Option<Rc<Origin>>, BuildError> {
+        let focus = Focus { paths: vec![test.path.clone()], languages: settings.languages() };
         let written = test.written.as_ref().map(|file| file.id);
         let serves = |origin: &&Rc<Origin>| {
             (origin.commit, origin.written) == (test.origin, written)
                 && (jdk == origin.jdk || jdk == Some(origin.planned.plan.jdk))
+                && (origin.focus == focus || !origin.planned.depends_on_focus)
                 && origin.planned.module_testing(&test.path) == Some(&origin.module)
         };
         if let Some(origin) = self.last_origin.as_ref().filter(serves) {
             return Ok(Some(origin.clone()));
         }
-        let Some(mut origin) = self.origin(test.origin, jdk, &|planned| planned.module_testing(&test.path))? else {
+        let Some(mut origin) = self.origin(test.origin, jdk, &focus, &|planned| planned.module_testing(&test.path))?
+        else {
             return Ok(None);
         };
         if let Some(file) = &test.written {
@@ -191,8 +170,21 @@ impl<'a> WorkerContext<'a> {
     }
 
     fn required_origin(&mut self, test: &TestSource) -> Result<Rc<Origin>, BuildError> {
-        let origin = self.origin_of(&test.candidate, Some(test.jdk))?;
+        let origin = self.origin_of(&test.candidate, Some(test.jdk), test.settings)?;
         Ok(origin.ok_or_else(|| BuildFailure::unbuildable("no module of the build has this test".into()))?)
+    }
+
+    fn class_at<'s>(&'s self, origin: &'s Origin, test: &'s TestSource) -> ClassAtOrigin<'s> {
+        let Origin { planned, module, base, index, .. } = origin;
+        ClassAtOrigin {
+            engine: &self.executor.engine,
+            planned,
+            module,
+            base,
+            index,
+            class: test.test().class(),
+            control: self.control,
+        }
     }
 
     fn sources(&self) -> &Sources {
@@ -209,7 +201,7 @@ impl Prober for WorkerContext<'_> {
     type Build = CommitBuild;
 
     fn module_of(&mut self, test: &CandidateTest) -> Result<Option<TestModule>, BuildError> {
-        Ok(self.origin_of(test, None)?.map(|origin| TestModule {
+        Ok(self.origin_of(test, None, JvmSettings::Usual)?.map(|origin| TestModule {
             jdk: origin.planned.plan.jdk,
             runners: origin.index.runners(test.test.class()),
         }))
@@ -217,21 +209,52 @@ impl Prober for WorkerContext<'_> {
 
     fn migrator(&mut self, tests: &[&TestSource]) -> Result<Migrator, BuildError> {
         let newest = tests.iter().max_by_key(|test| test.jdk).expect("a migrator has tests");
-        let origin = self.required_origin(newest)?;
+        let settings = tests.iter().map(|test| test.settings).max().unwrap_or_default();
+        let origin = self.required_origin(&TestSource { settings, ..(*newest).clone() })?;
         let breadth = tests.iter().map(|test| test.breadth.clone()).fold(Breadth::Narrow, Breadth::union);
         let names: Vec<_> = tests.iter().map(|source| source.test().clone()).collect();
         let test_migrator =
             TestMigrator::new(&origin.planned, &origin.module, &origin.base, &origin.index, &names, &breadth)?;
         let mut test_migrator =
             test_migrator.ok_or_else(|| BuildFailure::unbuildable("no test source declares its class".into()))?;
+        if let Some(jvm) = self.class_at(&origin, tests[0]).observed_jvm(settings)? {
+            test_migrator.use_jvm(jvm, &origin.planned.tree);
+        }
         if !self.migrates {
             test_migrator.stop_adapting();
         }
         if let Some(paths) = tests.iter().map(|test| test.resources.clone()).collect::<Option<Vec<_>>>() {
             test_migrator.narrow_resources(&paths.into_iter().flatten().collect());
         }
-        let date = tests.iter().find_map(|test| test.date);
-        Ok(Migrator { test_migrator, module_dir: origin.module.dir.clone(), jdk: newest.jdk, date })
+        let focus = Focus { paths: vec![git::join(&origin.module.dir, "")], languages: origin.planned.languages };
+        Ok(Migrator {
+            test_migrator,
+            module_dir: origin.module.dir.clone(),
+            focus,
+            origin: origin.commit,
+            jdk: newest.jdk,
+            date: tests.iter().find_map(|test| test.date),
+        })
+    }
+
+    fn other_settings(&mut self, test: &TestSource, setback: Setback) -> Result<Option<JvmSettings>, ProbeError> {
+        if test.settings != JvmSettings::Usual {
+            return Ok(None);
+        }
+        let Some(origin) = if_built(self.required_origin(test))? else { return Ok(None) };
+        let class = self.class_at(&origin, test);
+        match (setback, self.history.parents(origin.commit).first()) {
+            (Setback::NoPassAtFix, _) => class.after_failure(),
+            (Setback::PassAtParent, Some(&parent)) if class.may_lack_module_path()? => {
+                class.after_pass(&self.repo.changes(self.history[parent].id, self.history[origin.commit].id)?)
+            }
+            (Setback::PassAtParent, _) => Ok(None),
+        }
+    }
+
+    fn limits(&mut self, test: &TestSource) -> Result<Vec<String>, ProbeError> {
+        let origin = if_built(self.required_origin(test))?;
+        origin.map_or(Ok(Vec::new()), |origin| self.class_at(&origin, test).limits())
     }
 
     fn reset(&self, migrator: &mut Migrator) {
@@ -249,9 +272,15 @@ impl Prober for WorkerContext<'_> {
 
     fn build(&mut self, migrator: &mut Migrator, commit: CommitIndex) -> Result<CommitBuild, BuildError> {
         let _span = self.span(commit).entered();
-        let plan = |context: &mut Self, jdk| context.planned(commit, jdk);
+        let focus = migrator.focus.clone();
+        let plan = |context: &mut Self, jdk| context.plans.get(commit, jdk, &focus);
         jdk::build_on_first_that_works(self, Some(migrator.jdk), plan, |context, planned| {
-            let migrated = migrator.test_migrator.migrate(&mut context.executor, &planned, context.control)?;
+            let migrated = match migrator.test_migrator.migrate(&mut context.executor, &planned, context.control) {
+                Err(BuildError::Failed(failure)) if commit == migrator.origin && !failure.is_unbuildable() => {
+                    return Err(failure.with_limits(&planned.limits_of_tests(&migrator.module_dir)).into());
+                }
+                migrated => migrated?,
+            };
             let mut build = CommitBuild { commit, id: context.history[commit].id, planned, migrated, spin_limit: None };
             context.executor.set_conditions(
                 &mut build.migrated.prepared,
@@ -351,7 +380,9 @@ impl Prober for WorkerContext<'_> {
 impl Build for CommitBuild {
     fn key(&self) -> Digest {
         let Prepared { tests, recipe, .. } = &self.migrated.prepared;
-        Digest::of_json(&(self.id, tests.key, self.migrated.files.digest(), &recipe.test_names, &recipe.conditions))
+        let launch = Launch { timeout_ms: 0, ..recipe.launch.clone() };
+        let files = self.migrated.files.digest();
+        Digest::of_json(&(self.id, tests.key, files, &recipe.test_names, &recipe.conditions, launch))
     }
 
     fn date(&self) -> Option<Timestamp> {

@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     build::plan::Module,
-    git,
+    git::{self, GitError},
     java::{self, Name},
     model::{ClasspathEntry, Mark, TestId},
-    probe::{BuildError, TestFile},
+    probe::{BuildError, Focus, OtherLanguages, TestFile},
 };
 
 /// A commit that points to more test classes than this is seldom a fix.
@@ -33,7 +33,8 @@ pub(super) fn tests(
     candidate: &Candidate,
     reach: UnchangedTests,
 ) -> Result<Vec<CandidateTest>, BuildError> {
-    let planned = context.planned(candidate.commit, None)?;
+    let focus = &focus(context, candidate, reach)?;
+    let planned = context.plans.get(candidate.commit, None, focus)?;
     let modules = &planned.plan.modules;
     let holds_change = |module: &Module| candidate.production.iter().any(|it| git::relative(&module.dir, it).is_some());
     let mut tests = Vec::new();
@@ -45,7 +46,7 @@ pub(super) fn tests(
         if !candidate.production.is_empty() && !modules.iter().filter(is_visible).any(holds_change) {
             continue;
         }
-        let origin = context.origin(candidate.commit, None, &|planned| {
+        let origin = context.origin(candidate.commit, None, focus, &|planned| {
             planned.plan.modules.iter().find(|it| it.tests.output == module.tests.output)
         });
         match origin {
@@ -56,12 +57,30 @@ pub(super) fn tests(
     Ok(tests)
 }
 
+/// The files whose modules may hold such tests: those that the commit changes, and those named after them.
+fn focus(context: &WorkerContext, candidate: &Candidate, reach: UnchangedTests) -> Result<Focus, GitError> {
+    let mut paths = Vec::new();
+    if reach == UnchangedTests::PointedTo {
+        let WorkerContext { repo, history, .. } = context;
+        let id = history[candidate.commit].id;
+        let changes = repo.changes(history[history.parents(candidate.commit)[0]].id, id)?;
+        paths.extend(changes.into_iter().map(|change| change.path).filter(|path| java::is_test_path(path)));
+        paths.extend(candidate.production.iter().cloned());
+        let named = repo.checkout(id)?.tree.filter(|path| java::is_test_path(path) && is_named_after(path, candidate));
+        paths.extend(named.iter().map(|(path, _)| path.to_string()));
+    }
+    Ok(Focus { paths, languages: OtherLanguages::IfNamed })
+}
+
+fn is_named_after(test_file: &str, candidate: &Candidate) -> bool {
+    let subject = java::subject_of(git::split(test_file).1.trim_end_matches(".java"));
+    candidate.existing.named_after.iter().any(|class| class == subject)
+}
+
 fn tests_in(candidate: &Candidate, origin: &Origin, reach: UnchangedTests) -> Vec<CandidateTest> {
     let is_pointed_to = |file: &&TestFile| {
-        let name = git::split(&file.path).1.trim_end_matches(".java");
-        let subject = java::subject_of(name);
         let uses = |name: &Name| file.source.declarations().any(|it| it.uses.contains(*name));
-        candidate.existing.named_after.iter().any(|class| class == subject) || candidate.existing.using.iter().any(uses)
+        is_named_after(&file.path, candidate) || candidate.existing.using.iter().any(uses)
     };
     let distance = |file: &&TestFile| {
         let spells = |class: &String| file.source.names.contains(Name::of(class));

@@ -8,7 +8,7 @@ use super::{
     candidates::{Candidate, CandidateTest},
     effort::Effort,
     journal::Journal,
-    prober::{Build, Prober, TestModule, TestSelection, TestSource},
+    prober::{Build, JvmSettings, Prober, Setback, TestModule, TestSelection, TestSource},
     triggering::Validated,
     validate::Validator,
 };
@@ -173,6 +173,14 @@ impl Prober for FakeProber {
 
     fn migrator(&mut self, tests: &[&TestSource]) -> Result<Vec<TestId>, BuildError> {
         Ok(tests.iter().map(|source| source.test().clone()).collect())
+    }
+
+    fn other_settings(&mut self, _: &TestSource, _: Setback) -> Result<Option<JvmSettings>, ProbeError> {
+        Ok(None)
+    }
+
+    fn limits(&mut self, _: &TestSource) -> Result<Vec<String>, ProbeError> {
+        Ok(Vec::new())
     }
 
     fn reset(&self, _: &mut Vec<TestId>) {}

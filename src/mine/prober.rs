@@ -3,13 +3,14 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::candidates::CandidateTest;
 use crate::{
     git::CommitIndex,
     impact::{Footprint, FootprintState},
     model::{Conditions, Digest, Schedule, TestId},
-    probe::{Breadth, BuildError, Dependencies, JvmKind, ProbeError, Run, race::Candidates},
+    probe::{Breadth, BuildError, Dependencies, JvmKind, OtherLanguages, ProbeError, Run, race::Candidates},
 };
 
 /// What a build gave, or None if the project or the test does not compile.
@@ -24,6 +25,7 @@ pub(super) struct TestSource {
     /// The JDK on which it works at that commit. Other commits get the same if they can.
     pub jdk: u32,
     pub breadth: Breadth,
+    pub settings: JvmSettings,
     /// The paths that the test touches. None if that is not known, and then every resource goes with it.
     pub resources: Option<BTreeSet<String>>,
     /// The date at which it runs, if that is not today.
@@ -32,11 +34,35 @@ pub(super) struct TestSource {
 
 impl TestSource {
     pub fn new(candidate: CandidateTest, jdk: u32) -> Self {
-        Self { candidate, jdk, breadth: Breadth::Narrow, resources: None, date: None }
+        Self { candidate, jdk, breadth: Breadth::Narrow, settings: JvmSettings::Usual, resources: None, date: None }
     }
 
     pub fn test(&self) -> &TestId {
         &self.candidate.test
+    }
+}
+
+/// Where the settings of a test's JVM come from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum JvmSettings {
+    /// From the plan if that knows them all, and otherwise as observed.
+    #[default]
+    Usual,
+    Planned,
+    /// As observed, and with the sources in other languages compiled.
+    Observed,
+}
+
+/// A result for which a test is about to be dropped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Setback {
+    NoPassAtFix,
+    PassAtParent,
+}
+
+impl JvmSettings {
+    pub fn languages(self) -> OtherLanguages {
+        if self == Self::Observed { OtherLanguages::Always } else { OtherLanguages::IfNamed }
     }
 }
 
@@ -69,6 +95,12 @@ pub(super) trait Prober {
 
     /// For tests from one commit and module.
     fn migrator(&mut self, tests: &[&TestSource]) -> Result<Self::Migrator, BuildError>;
+
+    /// The settings with which a test deserves another try, if there are any.
+    fn other_settings(&mut self, test: &TestSource, setback: Setback) -> Result<Option<JvmSettings>, ProbeError>;
+
+    /// Where we depart from the project's own build in a way that may keep a test from passing.
+    fn limits(&mut self, test: &TestSource) -> Result<Vec<String>, ProbeError>;
 
     /// Makes the next build start from the tests as they were written.
     fn reset(&self, migrator: &mut Self::Migrator);

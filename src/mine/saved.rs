@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     candidates::CandidateTest,
-    prober::TestSource,
+    prober::{JvmSettings, TestSource},
     triggering::{TriggeringTest, Validated},
 };
 use crate::{
@@ -34,6 +34,8 @@ struct SavedTest {
     written: Option<Vec<u8>>,
     jdk: u32,
     breadth: Breadth,
+    #[serde(default)]
+    settings: JvmSettings,
     resources: Option<BTreeSet<String>>,
     date: Option<Timestamp>,
     rfc: CommitId,
@@ -85,7 +87,7 @@ impl SavedTest {
     fn of(test: &TriggeringTest, history: &History) -> std::io::Result<Self> {
         let TriggeringTest { source, rfc, jvm, timeouts, flakiness, runs_at_buggy, exposure, suspects, points, .. } =
             test.clone();
-        let TestSource { candidate, jdk, breadth, resources, date } = source;
+        let TestSource { candidate, jdk, breadth, settings, resources, date } = source;
         Ok(Self {
             written: candidate.written.as_ref().map(File::read).transpose()?,
             test: candidate.test,
@@ -94,6 +96,7 @@ impl SavedTest {
             mark: candidate.mark,
             jdk,
             breadth,
+            settings,
             resources,
             date,
             rfc: history[rfc].id,
@@ -108,11 +111,12 @@ impl SavedTest {
     }
 
     fn restore(self, history: &History) -> Option<TriggeringTest> {
-        let Self { jdk, breadth, resources, date, jvm, timeouts, flakiness, runs_at_buggy, points, .. } = self;
+        let Self { jdk, breadth, settings, resources, date, jvm, timeouts, flakiness, runs_at_buggy, points, .. } =
+            self;
         let mut candidate = CandidateTest::new(self.test, &self.path, history.index_of(self.origin)?, self.mark);
         candidate.written = self.written.map(File::of);
         Some(TriggeringTest {
-            source: TestSource { candidate, jdk, breadth, resources, date },
+            source: TestSource { candidate, jdk, breadth, settings, resources, date },
             rfc: history.index_of(self.rfc)?,
             jvm,
             timeouts,

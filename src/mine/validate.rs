@@ -9,7 +9,7 @@ use super::{
     candidates::{Candidate, CandidateTest},
     effort::Effort,
     journal::Journal,
-    prober::{Build, Prober, TestSelection, TestSource, if_built},
+    prober::{Build, Prober, Setback, TestSelection, TestSource, if_built},
     scheduled::ProberRunner,
     triggering::{ProbeResult, TriggeringTest, Validated},
 };
@@ -105,7 +105,8 @@ impl<'a, P: Prober> Validator<'a, P> {
         let passing = if is_worth_screening { self.screen_class(&sources)? } else { BTreeSet::new() };
         for source in sources {
             if passing.contains(source.test().method()) {
-                self.drop(&source.candidate, DropReason::PassesAtParent, Verdict::Pass);
+                let rejection = self.after_pass_at_parent(&source)?;
+                self.reject(&source, rejection)?;
             } else if self.has_validated_enough() {
                 self.drop(&source.candidate, DropReason::NotTriedQuickly, "other tests of the commit came first");
             } else {
@@ -171,15 +172,29 @@ impl<'a, P: Prober> Validator<'a, P> {
     fn validate_test(&mut self, source: TestSource) -> Result<(), ProbeError> {
         match self.compare_parent_and_fix(&source) {
             Ok(test) => self.validated.triggering.push(test),
-            Err(Rejection::Dropped { reason, detail }) => self.drop(&source.candidate, reason, detail),
-            Err(Rejection::NotBuilt { reason, failure }) => {
+            Err(rejection) => self.reject(&source, rejection)?,
+        }
+        Ok(())
+    }
+
+    fn reject(&mut self, source: &TestSource, rejection: Rejection) -> Result<(), ProbeError> {
+        match rejection {
+            Rejection::Dropped { reason, detail } => self.drop(&source.candidate, reason, detail),
+            Rejection::NotBuilt { reason, failure } => {
                 self.keep_log(reason, &failure);
                 self.drop(&source.candidate, reason, failure.verdict);
             }
-            Err(Rejection::TryInstead(forms)) => forms.into_iter().try_for_each(|form| self.validate_test(form))?,
-            Err(Rejection::Error(error)) => return Err(error),
+            Rejection::TryInstead(forms) => forms.into_iter().try_for_each(|form| self.validate_test(form))?,
+            Rejection::Error(error) => return Err(error),
         }
         Ok(())
+    }
+
+    fn after_pass_at_parent(&mut self, source: &TestSource) -> Result<Rejection, ProbeError> {
+        Ok(match self.prober().other_settings(source, Setback::PassAtParent)? {
+            Some(settings) => Rejection::TryInstead(vec![TestSource { settings, ..source.clone() }]),
+            None => Rejection::dropped(DropReason::PassesAtParent, Verdict::Pass),
+        })
     }
 
     fn compare_parent_and_fix(&mut self, source: &TestSource) -> Result<TriggeringTest, Rejection> {
@@ -206,7 +221,7 @@ impl<'a, P: Prober> Validator<'a, P> {
                 Effort::Quick if may_hide_race => {
                     Err(Rejection::dropped(DropReason::NotTriedQuickly, "it passes at the parent without a schedule"))
                 }
-                _ => Err(Rejection::dropped(DropReason::PassesAtParent, Verdict::Pass)),
+                _ => Err(self.after_pass_at_parent(source)?),
             };
         }
 

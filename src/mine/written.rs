@@ -10,6 +10,7 @@ use super::{
 use crate::{
     git::CommitIndex,
     model::{CandidateReport, CommitId, DropReason, Mark, Obstacle},
+    probe::Focus,
     reproduce::{
         BugReport, CandidateRunner, GenerationOptions, Injected, ModelError, Replies, ReproduceError, Reproducer,
         Tracker,
@@ -110,11 +111,11 @@ impl Synthesis {
     fn tests_for(&self, context: &mut WorkerContext, fix: CommitIndex) -> Result<WrittenTests, MineError> {
         let obstacle = |reason, detail: String| Ok(WrittenTests::None(Obstacle { reason, detail }));
         let parent = context.history.parents(fix)[0];
-        let fixed = match context.planned(fix, None) {
+        let fixed = match context.plans.get(fix, None, &Focus::default()) {
             Ok(planned) => planned,
             Err(error) => return obstacle(DropReason::FixUnbuildable, error.into_failure()?.verdict.to_string()),
         };
-        let buggy = match context.planned(parent, Some(fixed.plan.jdk)) {
+        let buggy = match context.plans.get(parent, Some(fixed.plan.jdk), &Focus::default()) {
             Ok(planned) => planned,
             Err(error) => return obstacle(DropReason::ParentUnbuildable, error.into_failure()?.verdict.to_string()),
         };

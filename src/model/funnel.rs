@@ -39,19 +39,21 @@ impl DropReason {
         match self {
             Self::NoTest => "no test belongs to the commit",
             Self::NotReproduced => "no test that the model wrote fails before the commit and passes at it",
-            Self::FixUnbuildable => "the project does not build at the commit",
-            Self::UnfitAtFix => "the test does not compile at the commit",
-            Self::NotRunAtFix => "the test is skipped at the commit",
-            Self::FailsAtFix => "the test does not pass at the commit",
+            Self::FixUnbuildable => "regminer could not build the project at the commit",
+            Self::UnfitAtFix => "regminer could not compile the test at the commit",
+            Self::NotRunAtFix => "the test does not run under regminer at the commit",
+            Self::FailsAtFix => "regminer could not get the test to pass at the commit",
             Self::OrderDependent => "the test passes only after another test has run",
             Self::Flaky => "the test is flaky: it also fails now and then where it should pass",
-            Self::ParentUnbuildable => "the project does not build at the parent",
+            Self::ParentUnbuildable => "regminer could not build the project at the parent",
             Self::UnfitAtParent => "the test cannot run at the parent, for example because the feature is new",
             Self::PassesAtParent => "the test already passes at the parent",
             Self::OtherLanguage => "a test is in Groovy, Kotlin or Scala, and regminer runs only tests in Java",
             Self::NotTriedQuickly => "--quick leaves out the test, which is slow, unchanged or one of many",
             Self::NeverWorked => "the test passes at no earlier commit",
-            Self::HistoryUnbuildable => "the test fails at every earlier commit until the project no longer builds",
+            Self::HistoryUnbuildable => {
+                "the test fails at every earlier commit until regminer can no longer build the project"
+            }
             Self::NotFoundQuickly => "the test passes at none of the earlier commits that --quick tries",
             Self::NotConfirmed => "the result could not be confirmed in a new JVM",
             Self::Duplicate => "an older commit holds the same fix",

@@ -11,8 +11,10 @@ mod ids;
 mod recipe;
 mod record;
 mod reproduction;
+mod runtime_paths;
 mod schedule;
 mod status;
+mod test_paths;
 mod timeline;
 mod unknown;
 mod verdict;
@@ -39,6 +41,7 @@ pub use reproduction::{
 };
 pub use schedule::{Action, AnchoredSite, Delay, Schedule, Site};
 pub use status::{Status, StatusEvent};
+pub use test_paths::{Archive, JavaModule, TestPaths};
 pub use timeline::{Basis, CommitSummary, Phase, Point, Timeline};
 pub use unknown::MaybeUnknown;
 pub use verdict::{Cause, Signature, Verdict};

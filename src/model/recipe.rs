@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Schedule, TestId};
+use super::{Digest, Schedule, TestId, TestPaths};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Recipe {
@@ -16,7 +16,7 @@ pub struct Recipe {
     pub jdk: u32,
     /// What the tests need compiled before them, in order.
     pub prerequisites: Vec<SourceSet>,
-    /// The module's tests. Its class path, after its own output, is the one they run on.
+    /// The module's tests. They run on their own output and its class path, as changed by the launch's `paths`.
     pub tests: SourceSet,
     /// The sources of `tests` that the regression's tests need. The others may not compile.
     pub test_files: Vec<String>,
@@ -151,6 +151,8 @@ pub struct Launch {
     pub environment: BTreeMap<String, String>,
     /// A test that takes longer is a `hang`.
     pub timeout_ms: u64,
+    #[serde(default, skip_serializing_if = "TestPaths::is_plain")]
+    pub paths: TestPaths,
 }
 
 impl Launch {

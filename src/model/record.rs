@@ -317,6 +317,8 @@ pub enum Repair {
     SubprojectSkipped { dir: String, cause: String },
     /// A file whose content the clone lacks, or a submodule, was left out.
     FileMissing { path: String },
+    /// The commit has no build that can be used, so the build files of this other commit were.
+    BorrowedPlan { commit: CommitId },
 }
 
 impl fmt::Display for Repair {
@@ -329,6 +331,7 @@ impl fmt::Display for Repair {
             Self::StatementSkipped { script, statement } => write!(f, "Skipped `{statement}` in {script}"),
             Self::SubprojectSkipped { dir, cause } => write!(f, "Left out the subproject in {dir}/: {cause}"),
             Self::FileMissing { path } => write!(f, "Left out the missing file {path}"),
+            Self::BorrowedPlan { commit } => write!(f, "Used the build files of {}", commit.short()),
         }
     }
 }

@@ -81,6 +81,24 @@ impl Script<'_> {
         };
         self.source_set(&driver, &tree, [format!("../runner/drivers/{name}").as_str()].into_iter());
         self.compile();
+        self.package();
+    }
+
+    /// Adds the steps of [`build::package`].
+    fn package(&mut self) {
+        let recipe = self.recipe;
+        for (jar, place) in recipe.module_libraries() {
+            let source = in_tree(&locate(&ClasspathEntry::Jar(jar.clone())));
+            self.steps.push(format!("mkdir -p {} && cp {source} {}", in_tree(git::split(&place).0), in_tree(&place)));
+        }
+        for (_, args) in recipe.descriptor_commands() {
+            self.steps.push(format!("start \"$root\" javac {}", words(&args)));
+        }
+        for archive in &recipe.launch.paths.archives {
+            for output in archive.outputs.iter().map(|output| in_tree(output)) {
+                self.steps.push(format!("start {output} jar uf {} .", in_tree(&archive.path)));
+            }
+        }
     }
 
     fn compile(&mut self) {
@@ -134,10 +152,11 @@ impl Script<'_> {
     }
 
     fn text(&self, replay: &Replay) -> String {
-        let Recipe { jdk, tests, test_names, framework, launch, conditions, .. } = self.recipe;
+        let Recipe { jdk, test_names, framework, launch, conditions, .. } = self.recipe;
         let variables: Vec<_> = launch.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let places = r#""-Duser.home=$work/home" -Duser.name=regminer "-Djava.io.tmpdir=$work/tmp""#;
-        let classpath = joined(classpath(tests).chain([DRIVER_CLASSES, CORE_CLASSES].map(String::from)));
+        let classpath = self.recipe.runtime_classpath();
+        let classpath = joined(classpath.iter().map(locate).chain([DRIVER_CLASSES, CORE_CLASSES].map(String::from)));
         let tests: Vec<_> = test_names.iter().map(|test| quote(test.as_str())).collect();
         let is_optimized = conditions.schedule.as_ref().is_some_and(|schedule| schedule.optimizing_compiler);
         let delay = conditions.schedule.as_ref().map(Schedule::longest).unwrap_or_default();
@@ -156,7 +175,7 @@ impl Script<'_> {
                 in_tree(&launch.working_dir),
                 words(&variables),
                 jvm::default_options(launch).join(" "),
-                words(&launch.jvm_args),
+                words(launch.jvm_args.iter().chain(&self.recipe.module_options())),
             ),
             format!(
                 "\nrun_tests() {{\n  launch \"$@\" -cp {classpath} regminer.Once {} {} {}\n}}\n",

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Flaw, MAX_TIMES};
-use crate::model::{Bundle, ClasspathEntry, Recipe, Record, RegressionId, Snapshot};
+use crate::model::{Bundle, ClasspathEntry, Recipe, Record, RegressionId, Snapshot, TestPaths};
 
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_TIMEOUT_MS: u64 = 3_600_000;
@@ -74,6 +74,11 @@ fn environment(recipe: &Recipe) -> Result<(), Flaw> {
     let folder = |dir: &str| if dir.is_empty() { Ok(()) } else { path(dir) };
     folder(&recipe.launch.working_dir)?;
     recipe.test_files.iter().try_for_each(|file| path(file))?;
+    let TestPaths { appended, archives, modules, .. } = &recipe.launch.paths;
+    let packed = archives.iter().flat_map(|archive| archive.outputs.iter().chain([&archive.path]));
+    let of_modules = modules.iter().flat_map(|module| [&module.descriptor, &module.output]);
+    packed.chain(of_modules).flat_map(|place| place.split(':')).try_for_each(path)?;
+    appended.iter().flat_map(|place| place.split(':')).try_for_each(folder)?;
     for set in recipe.source_sets() {
         path(&set.output)?;
         set.sources.iter().try_for_each(|files| folder(&files.dir))?;

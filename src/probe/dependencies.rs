@@ -41,7 +41,7 @@ struct Usage {
 
 impl Dependencies {
     /// None if only a build can tell: the run was not recorded in full, some classes come from no source, or the test
-    /// looked at class files.
+    /// looked at class files or at other products of the build.
     pub fn of_run(prepared: &Prepared, plan: Arc<Plan>, footprint: &Arc<Footprint>) -> Option<Self> {
         let Prepared { recipe, layout, tests, .. } = prepared;
         let sets = || tests.upstream.0.iter().chain([tests]);
@@ -49,7 +49,11 @@ impl Dependencies {
             recipe.source_sets().any(|set| git::relative(&set.output, path).is_some())
                 && (path.ends_with(".class") || layout.under(path).next().is_some())
         };
-        if footprint.is_open || sets().any(|set| set.has_extra) || footprint.files.iter().any(shows_classes) {
+        let is_made = |path: &String| {
+            plan.placed.contains(path) || recipe.launch.paths.archives.iter().any(|archive| archive.path == *path)
+        };
+        let reads_products = footprint.files.iter().any(|path| shows_classes(path) || is_made(path));
+        if footprint.is_open || sets().any(|set| set.has_extra) || reads_products {
             return None;
         }
         let files = footprint.files.iter().flat_map(|path| [path.clone(), impact::resolve(layout, path)]).collect();

@@ -39,6 +39,10 @@ pub struct Base {
 }
 
 impl Base {
+    pub fn layout(&self) -> &Tree {
+        &self.layout
+    }
+
     /// The compiled sets that are on the class path of `set`.
     pub fn upstream(&self, set: &SourceSet) -> Upstream {
         let find = |entry: &ClasspathEntry| {
@@ -185,6 +189,8 @@ impl Executor {
             .driver(recipe.jdk, recipe.framework, &recipe.tests, &base.layout, control)
             .map_err(unfit)?;
         layout.overlay(&tests.files);
+        build::package(&recipe, &mut layout, &mut self.builder.compiler, &self.engine.jvms.jars, control)
+            .map_err(|error| BuildError::of(error, |reason| Verdict::Unbuildable { reason }))?;
         Ok(Prepared { recipe, layout, tests, tool_run: None, driver })
     }
 
@@ -279,6 +285,7 @@ impl Executor {
         let spec = &RunSpec { limit: spec.limit + delay, ..spec.clone() };
         // The build tool reports no coverage. Those who ask for methods can do without.
         let allows_tool = matches!(spec.coverage, CoverageKind::None | CoverageKind::Methods);
+        let spec = &spec.suited_to(&recipe.launch);
         let mut reports = match prepared.tool_run.as_ref().filter(|_| allows_tool) {
             None => self.runner.run(&TestProgram { recipe, layout, driver }, tests, spec, control)?,
             Some(tool_run) => match self.run_by_tool(tool_run, recipe, tests, spec.limit, control)? {
@@ -291,6 +298,8 @@ impl Executor {
         };
         for recording in reports.iter_mut().filter_map(|report| report.recording.as_mut()) {
             recording.uses_chance = impact::uses_chance(recording, &prepared.tests);
+            // The agent does not see the classes in jars and modules.
+            recording.is_complete &= !recipe.launch.needs_fresh_jvm();
         }
         let is_ours = |class: &str| prepared.tests.class(Name::of(class)).is_some();
         Ok(reports.into_iter().map(|report| Run { verdict: judge::verdict(&report, is_ours), report }).collect())

@@ -33,6 +33,17 @@ impl BuildFailure {
         Self { verdict: verdict(first.chars().take(MAX_REASON_CHARS).collect()), errors, tool_log: Arc::default() }
     }
 
+    /// This failure, with the limits of ours that may be its cause.
+    pub fn with_limits(mut self, limits: &[String]) -> Self {
+        if let Verdict::Unbuildable { reason } | Verdict::Unfit { reason } = &mut self.verdict {
+            limits.iter().for_each(|limit| reason.extend(["; ", limit]));
+        }
+        if !self.errors.is_empty() {
+            Arc::make_mut(&mut self.errors).extend(limits.iter().cloned().map(CompileError::general));
+        }
+        self
+    }
+
     /// Whether the project itself failed, and not only the tests.
     pub fn is_unbuildable(&self) -> bool {
         matches!(self.verdict, Verdict::Unbuildable { .. })

@@ -4,64 +4,71 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{
-    Base, BuildError, BuildFailure, Compile, Engine, EngineChoice, Executor, RunnableVersion, version::usable,
-};
+use super::{Base, BuildError, BuildFailure, Compile, Engine, Executor, ProbeError, RunnableVersion};
 use crate::{
     build::{
         self,
-        plan::{Module, Plan},
+        plan::{Language, Module, Observation, ObservedTest, Plan},
     },
-    git::{CommitFiles, Repo, Tree},
-    model::{CommitId, Conditions, Control, EngineKind, Framework, Recipe, Repair},
+    git::{self, CommitFiles, Tree},
+    model::{Conditions, Control, EngineKind, Framework, Recipe, Repair},
 };
+
+/// When main sources in Kotlin, Groovy and Scala are compiled.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OtherLanguages {
+    #[default]
+    Always,
+    /// If the main sources in Java name one of their classes, or the files in focus do.
+    IfNamed,
+}
 
 /// The files of a commit or a working copy, and the plan of their build.
 pub struct PlannedTree {
     pub checkout: CommitFiles,
     /// The checkout with what its build generates.
     pub tree: Tree,
+    /// The checkout as the build tool is given it: without the modules that are out of focus, or with borrowed files.
+    build_tree: Tree,
     pub plan: Arc<Plan>,
     /// What runs its tests.
     pub engine: EngineKind,
+    /// `Always` if sources in other languages have been compiled.
+    pub languages: OtherLanguages,
+    /// Whether another focus may give another plan.
+    pub depends_on_focus: bool,
+    /// Where the plan departs from the build in a way that may keep a test from running.
+    pub limits: Vec<String>,
+    /// If the plan is borrowed, what the build tool printed about the tree's own build.
+    pub(super) own_build_log: Arc<str>,
     pub date: Timestamp,
     /// What has been compiled for each module, by the output folder of its tests.
     bases: RefCell<HashMap<String, Result<Rc<Base>, BuildFailure>>>,
 }
 
 impl PlannedTree {
-    /// Plans a tree for `jdk`, or else for its own.
-    pub fn new(
-        engine: &Engine,
+    pub(super) fn with_plan(
         checkout: CommitFiles,
+        build_tree: Tree,
+        plan: Arc<Plan>,
         date: Timestamp,
-        jdk: Option<u32>,
-        choice: EngineChoice,
-        control: &Control,
-    ) -> Result<Self, BuildError> {
-        let is_tool_asked = choice == EngineChoice::BuildTool;
-        let mut plan = usable(engine.planner.plan(&checkout.tree, date, jdk, control)?)?;
-        // A plugin that a plan skips may be the very reason for asking.
-        let skips_plugin = plan.repairs.iter().any(|repair| matches!(repair, Repair::PluginSkipped { .. }));
-        if plan.needs_build_tool.is_some() || is_tool_asked && skips_plugin {
-            plan = usable(engine.planner.prebuild(&checkout.tree, date, &plan, control)?)?;
-        }
-        let engine =
-            if is_tool_asked || plan.needs_build_tool.is_some() { EngineKind::BuildTool } else { EngineKind::Resident };
+        limits: Vec<String>,
+    ) -> Self {
         let mut tree = checkout.tree.clone();
         tree.overlay(&plan.generated);
-        Ok(Self { checkout, tree, plan, engine, date, bases: RefCell::default() })
-    }
-
-    /// Plans a commit for `jdk`, or else for its own. The build tool is to do only what javac cannot.
-    pub fn of_commit(
-        engine: &Engine,
-        repo: &Repo,
-        commit: CommitId,
-        jdk: Option<u32>,
-        control: &Control,
-    ) -> Result<Self, BuildError> {
-        Self::new(engine, repo.checkout(commit)?, repo.date(commit)?, jdk, EngineChoice::Auto, control)
+        Self {
+            checkout,
+            tree,
+            build_tree,
+            plan,
+            engine: EngineKind::Resident,
+            languages: OtherLanguages::IfNamed,
+            depends_on_focus: false,
+            limits,
+            own_build_log: Arc::default(),
+            date,
+            bases: RefCell::default(),
+        }
     }
 
     /// The module that has this file among its test sources.
@@ -89,7 +96,10 @@ impl PlannedTree {
             control,
         ) {
             Ok(base) => Ok(Rc::new(base)),
-            Err(error) => Err(error.into_failure()?),
+            Err(error) => {
+                let failure = error.into_failure()?.with_limits(&self.limits);
+                Err(BuildFailure { tool_log: self.own_build_log.clone(), ..failure })
+            }
         };
         self.bases.borrow_mut().insert(module.tests.output.clone(), base.clone());
         Ok(base?)
@@ -99,6 +109,31 @@ impl PlannedTree {
     pub fn check(&self, executor: &mut Executor, control: &Control) -> Result<(), BuildError> {
         let first = self.plan.modules.iter().find(|module| self.has_code(module));
         first.map_or(Ok(()), |module| self.base(executor, module, control).map(drop))
+    }
+
+    /// Observes the JVM that the project's own build starts for a test class. What `base` has is not among its files.
+    pub fn observe(
+        &self,
+        engine: &Engine,
+        (module, base): (&Module, &Base),
+        class: &str,
+        framework: Framework,
+        control: &Control,
+    ) -> Result<Observation, ProbeError> {
+        let test = ObservedTest { tree: &self.build_tree, date: self.date, plan: &self.plan, module, class, framework };
+        let mut observation = engine.planner.observe(test, control)?;
+        if let Observation::Seen(jvm) = &mut observation {
+            // Annotation processors write their files again at each version.
+            jvm.files = jvm.files.filter(|path| self.tree.contains(path) || !base.layout().contains(path));
+        }
+        Ok(observation)
+    }
+
+    /// The limits that may keep the tests of the module in `dir` from compiling.
+    pub fn limits_of_tests(&self, dir: &str) -> Vec<String> {
+        let other = self.tree.under(&git::join(dir, "src/test")).find_map(|(path, _)| Language::of_file(path));
+        let other = other.map(|language| format!("regminer compiles no test helpers in {}", language.name()));
+        self.limits.iter().cloned().chain(other).collect()
     }
 
     /// All that had to be changed or left out to build this tree.

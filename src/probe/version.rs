@@ -8,9 +8,10 @@ use super::{BuildError, BuildFailure, Engine, ProbeError};
 use crate::{
     build::{
         self,
-        plan::{self, Module, Plan, Planned},
+        plan::{self, Module, Plan, PlanError, Planned},
     },
     git::{self, Tree},
+    java::{self, Sources},
     model::{ClasspathEntry, Control, FileSet, Recipe},
 };
 
@@ -41,12 +42,20 @@ impl RunnableVersion {
     pub fn with_edits(&self, files: Tree, engine: &Engine, control: &Control) -> Result<Self, BuildError> {
         let inputs = self.changed_build_inputs(&files);
         let mut edited = Self { files, ..self.clone() };
-        if inputs.is_empty() && !plan::is_prebuilt_stale(&edited.tree(), &self.recipe.prerequisites)? {
+        let has_other_classes = self.generated.iter().any(|(path, _)| path.ends_with(".class"));
+        if inputs.is_empty()
+            && !plan::is_prebuilt_stale(&edited.tree(), &self.recipe.prerequisites)?
+            && !(has_other_classes && self.declarations_differ(&edited.files, &engine.classes.sources))
+        {
             return Ok(edited);
         }
         let mut plan = edited.plan(engine, control)?;
+        let files = edited.build_tree(engine)?;
         if plan.needs_build_tool.is_some() || self.is_prebuilt() {
-            plan = usable(engine.planner.prebuild(&edited.files, self.date, &plan, control)?)?;
+            plan = usable(engine.planner.prebuild(&files, self.date, &plan, control)?)?;
+        } else if has_other_classes {
+            let parsed = &engine.classes.sources;
+            plan = usable(engine.planner.compile_other_languages(&files, self.date, &plan, parsed, control)?)?;
         }
         let module = self.module_in(&plan)?;
         let sets = plan.prerequisites(module);
@@ -98,7 +107,23 @@ impl RunnableVersion {
     }
 
     fn plan(&self, engine: &Engine, control: &Control) -> Result<Arc<Plan>, BuildError> {
-        usable(engine.planner.plan(&self.files, self.date, Some(self.recipe.jdk), control)?)
+        usable(engine.planner.plan(&self.build_tree(engine)?, self.date, Some(self.recipe.jdk), control)?)
+    }
+
+    /// The files, with only the modules that the tests need.
+    fn build_tree(&self, engine: &Engine) -> Result<Tree, PlanError> {
+        engine.planner.narrow(&self.files, &self.recipe.test_files)
+    }
+
+    /// Whether a main source in Java may declare something else in `files`. The old text is not always at hand.
+    fn declarations_differ(&self, files: &Tree, parsed: &Sources) -> bool {
+        let heads = |tree: &Tree, path: &str| {
+            Some(Vec::from_iter(parsed.get(tree.get(path)?).ok()?.declarations().map(|it| it.head)))
+        };
+        let mut changed = self.files.differences(files).into_iter();
+        changed.any(|path| {
+            path.ends_with(".java") && !java::is_test_path(path) && heads(&self.files, path) != heads(files, path)
+        })
     }
 
     /// The module of the plan that has the recipe's tests.

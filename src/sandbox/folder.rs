@@ -193,6 +193,14 @@ impl Folder {
         Ok(files)
     }
 
+    /// The folders with nothing in them.
+    pub fn empty_dirs(&self) -> Vec<String> {
+        let entries = walkdir::WalkDir::new(&self.path).min_depth(1).into_iter().flatten();
+        let is_empty = |path: &Path| fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
+        let empty = entries.filter(|entry| entry.file_type().is_dir() && is_empty(entry.path()));
+        empty.filter_map(|entry| Some(entry.path().strip_prefix(&self.path).ok()?.to_str()?.to_owned())).collect()
+    }
+
     pub fn read(&self, path: &str) -> Result<Vec<u8>, SandboxError> {
         read_in(&self.dir, path)
     }

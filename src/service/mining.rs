@@ -100,7 +100,7 @@ pub(super) fn build_warning(project: &str, reports: &[CandidateReport]) -> Optio
     let count = unbuilt.len();
     let commit = example.commit.short();
     Some(format!(
-        "{project} does not build at {count} of {total} candidates, so regressions may have been missed. At {commit}: {detail}"
+        "regminer could not build {project} at {count} of {total} candidates, so regressions may have been missed. At {commit}: {detail}"
     ))
 }
 

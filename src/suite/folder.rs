@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::{CompiledModule, SuiteError, TestRecord};
 use crate::{
+    build::plan::Observation,
     git::{self, Tree, WorkTree},
     model::{Control, Framework},
     package::Destination,
@@ -133,7 +134,21 @@ fn build_modules(
             continue;
         };
         recipe.framework = commonest;
-        let suite = Suite::build(executor, &planned.runnable(Tree::default(), recipe), control)?;
+        let mut files = Tree::default();
+        if let Some((name, class)) =
+            classes.iter().find(|(name, _)| !module.unread_settings.is_empty() && module.task_of(name) == 0)
+        {
+            let base = planned.base(executor, module, control)?;
+            // On the module path or on a jar, no test's coverage could be recorded.
+            if let Observation::Seen(jvm) =
+                planned.observe(&executor.engine, (module, &base), name, class.framework, control)?
+                && !jvm.launch.needs_fresh_jvm()
+            {
+                recipe.launch = jvm.launch;
+                files = jvm.files;
+            }
+        }
+        let suite = Suite::build(executor, &planned.runnable(files, recipe), control)?;
         modules.push(CompiledModule::new(module.dir.clone(), suite)?);
     }
     Ok(modules)

@@ -14,6 +14,10 @@ const GROOVY: &str = "<build><plugins><plugin>
     <groupId>org.codehaus.gmavenplus</groupId><artifactId>gmavenplus-plugin</artifactId><version>3.0.2</version>
     <executions><execution><goals><goal>compile</goal></goals></execution></executions>
   </plugin></plugins></build>";
+const VANISHED: &str = "<build><plugins><plugin>
+    <groupId>invalid.sample</groupId><artifactId>vanished-maven-plugin</artifactId><version>1</version>
+    <executions><execution><phase>process-classes</phase><goals><goal>enhance</goal></goals></execution></executions>
+  </plugin></plugins></build>";
 
 /// Breaks `Calc.twice` in `file`, and fixes it with a test. Gives wc and ric.
 fn break_and_fix(project: &mut Project, file: &str) -> [CommitId; 2] {
@@ -30,22 +34,46 @@ fn only_record(mined: &Value) -> &Value {
 }
 
 #[test]
-fn what_javac_cannot_make_is_probed_by_maven_and_shipped_prebuilt() {
-    let (regminer, mut project) = (Regminer::new(), Project::maven(Framework::Junit4));
+fn another_language_is_compiled_only_for_tests_that_need_it() {
+    let (regminer, mut project) = (Regminer::new(), Project::empty());
     let file = "src/main/groovy/demo/Calc.groovy";
     project.pom(&Pom::new(Framework::Junit4).dependency("org.codehaus.groovy:groovy:2.4.21", "compile").with(GROOVY));
     project.file(file, "package demo\nclass Calc { static int twice(int n) { n * 2 } }");
+    project.class("Half", "static int of(int n) { return n / 2; }");
     let [wc, ric] = break_and_fix(&mut project, file);
+    project.file(file, "class Calc { does not compile").commit("Spoil the Groovy");
+    let java_ric = project.edit("Half", "n / 2", "n - 2").commit("Break half");
+    project.edit("Half", "n - 2", "n >> 1").test("HalfTest", &[("halves", "assertEquals(3, Half.of(6));")]);
+    project.commit("Fix half");
 
     let mined = regminer.json(&["mine", project.source()]);
+    let with_ric = |ric: CommitId| mined["regressions"].as_array().unwrap().iter().find(|it| it["ric"] == json!(ric));
+    assert_eq!(with_ric(java_ric).expect("the regression in Java")["ric_exact"], true);
+    let record = with_ric(ric).expect("the regression in Groovy");
+    assert_eq!([&record["engine"], &record["wc"]], [&json!("resident"), &json!(wc)]);
+    assert_replays_and_grades(&regminer, record);
+}
+
+#[test]
+fn what_a_skipped_plugin_may_shape_is_made_by_maven_on_request_and_shipped_prebuilt() {
+    let (regminer, mut project) = (Regminer::new(), Project::empty());
+    project.pom(&Pom::new(Framework::Junit4).with(VANISHED));
+    project.class("Calc", "static int twice(int n) { return n * 2; }");
+    let [wc, ric] = break_and_fix(&mut project, "Calc");
+
+    let mined = regminer.json(&["mine", project.source(), "--engine", "build-tool"]);
     let record = only_record(&mined);
     assert_eq!([&record["engine"], &record["wc"], &record["ric"]], [&json!("build-tool"), &json!(wc), &json!(ric)]);
+    let manifest = assert_replays_and_grades(&regminer, record);
+    assert!(manifest["environments"]["ric"]["prerequisites"][0]["prebuilt"].is_object());
+}
 
+/// Runs a regression's package without the build tool, and grades its own fix. Gives its manifest.
+fn assert_replays_and_grades(regminer: &Regminer, record: &Value) -> Value {
     let package = regminer.path("bug.tar.zst");
     regminer.run(&["pack", record["id"].as_str().unwrap(), "-o", &package]).exits(0);
     let elsewhere = Elsewhere::unpack(Path::new(&package));
     let manifest: Value = serde_json::from_slice(&fs::read(elsewhere.package.join("manifest.json")).unwrap()).unwrap();
-    assert!(manifest["environments"]["ric"]["prerequisites"][0]["prebuilt"].is_object());
     let jdk = Toolchains::new(&cache()).jdk(record["jdk"]["ric"].as_u64().unwrap() as u32, &Control::silent()).unwrap();
     for (version, code) in [("wc", 0), ("ric", 1)] {
         Run::of(&mut elsewhere.command(User::Ordinary, &jdk.home, &[version])).exits(code);
@@ -55,6 +83,7 @@ fn what_javac_cannot_make_is_probed_by_maven_and_shipped_prebuilt() {
     let fix = elsewhere.package.join("fixing.diff");
     let grade = regminer.json(&["grade", record["id"].as_str().unwrap(), "--patch", fix.to_str().unwrap()]);
     assert_eq!(grade["outcome"], "fixes");
+    manifest
 }
 
 #[test]

@@ -1,5 +1,9 @@
 //! Which of a build's arguments for javac and for the test JVM are kept?
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::report;
 use crate::model::{FileSet, Launch};
 
@@ -54,33 +58,64 @@ pub(super) fn for_javac(args: &[String], level: u32) -> Vec<String> {
     kept
 }
 
-/// How to start the JVM for tests. `portable` turns the work folder into `${root}`, and refuses text that names other
-/// folders of ours.
+/// How to start the JVM for tests, and the arguments that may matter and had to be left out. `portable` turns the work
+/// folder into `${root}`, and refuses text that names other folders of ours.
 pub(super) fn launch(
     reported: &report::ReportedLaunch,
     working_dir: String,
     jdk: u32,
     portable: impl Fn(&str) -> Option<String>,
-) -> Launch {
+) -> (Launch, Vec<String>) {
     let words = shlex::split(&reported.arg_line).unwrap_or_default();
     let properties = reported.properties.iter().map(|(name, value)| format!("-D{name}={value}"));
     let is_resolved = |arg: &String| !arg.replace(Launch::ROOT, "").contains("${") && !arg.contains("@{");
-    let args = words.into_iter().chain(reported.args.iter().cloned()).chain(properties);
-    let args: Vec<_> = args.filter_map(|arg| portable(&arg)).filter(is_resolved).collect();
-
-    let mut jvm_args = PINS.map(String::from).to_vec();
-    for option in options(&args) {
-        match option {
-            (name, Some(value)) if jdk > 8 => jvm_args.extend(module_option(name, value)),
-            (arg, None) if suits_jvm(arg, jdk) => jvm_args.push(arg.into()),
-            _ => {}
+    let mut args = Vec::new();
+    let mut left_out = Vec::new();
+    for arg in words.into_iter().chain(reported.args.iter().cloned()).chain(properties) {
+        match portable(&arg).filter(is_resolved) {
+            Some(arg) => args.push(arg),
+            None => left_out.push(arg),
         }
     }
+
+    let mut jvm_args = Vec::new();
+    for option in options(&args) {
+        match option {
+            (name, Some(value)) => jvm_args.extend(module_option(name, value).filter(|_| jdk > 8)),
+            (arg, None) => match suits_jvm(arg, jdk) {
+                Some(suits) => jvm_args.extend(suits.then(|| arg.to_owned())),
+                None => left_out.push(arg.to_owned()),
+            },
+        }
+    }
+    // A placeholder that is a whole argument waits for a plugin that measures coverage.
+    left_out.retain(|arg| arg.starts_with('-') && !is_irrelevant(arg));
+    let names = left_out.iter().filter_map(|arg| arg.split(['/', '=']).next()).map(str::to_owned).collect();
+    let asked = reported.environment.iter().filter_map(|(name, value)| Some((name.clone(), portable(value)?)));
+    (pinned(jvm_args, asked.collect(), working_dir), names)
+}
+
+/// A launch with our pins, and then what the build asks for.
+pub(super) fn pinned(args: Vec<String>, mut variables: Vec<(String, String)>, working_dir: String) -> Launch {
+    let jvm_args = PINS.map(String::from).into_iter().chain(args).collect();
     let pins = [("TZ", "UTC"), ("LC_ALL", "C.UTF-8")].map(|(name, value)| (name.to_owned(), value.to_owned()));
-    let is_own = |name: &str| !matches!(name, "" | "PATH" | "HOME" | "JAVA_HOME") && !name.contains('=');
-    let asked = reported.environment.iter().filter(|(name, _)| is_own(name));
-    let environment = pins.into_iter().chain(asked.filter_map(|(name, value)| Some((name.clone(), portable(value)?))));
-    Launch { working_dir, jvm_args, environment: environment.collect(), timeout_ms: TIMEOUT_MS }
+    variables.retain(|(name, _)| !matches!(name.as_str(), "" | "PATH" | "HOME" | "JAVA_HOME") && !name.contains('='));
+    let environment = pins.into_iter().chain(variables).collect();
+    Launch { working_dir, jvm_args, environment, timeout_ms: TIMEOUT_MS, ..Launch::default() }
+}
+
+/// Whether no verdict needs an argument: logs, debuggers, coverage, the tuning of collectors and compilers, and agents
+/// that attach by themselves.
+pub(super) fn is_irrelevant(arg: &str) -> bool {
+    static IRRELEVANT: LazyLock<Regex> = LazyLock::new(|| {
+        let kinds = [
+            r"-X(ms|mn|log|share|debug|runjdwp|noagent|lint)|-(server|client|d64|showversion|verbose|agentlib:jdwp)",
+            r"-XX:.*(GC|G1|CMS|PermSize|Metaspace|CodeCache|Tiered|Dump|Print|Error|IgnoreUnrecognized|RAM|PerfData)",
+            r"-javaagent:.*(jacoco|mockito|byte-?buddy)",
+        ];
+        Regex::new(&format!("^(?:{})", kinds.join("|"))).expect("the pattern is fixed")
+    });
+    IRRELEVANT.is_match(arg)
 }
 
 /// Converts the patterns of Surefire and Gradle to patterns over `pkg/Name`. Where that cannot be done exactly, more
@@ -95,8 +130,8 @@ pub(super) fn class_patterns(written: &FileSet) -> FileSet {
     FileSet { dir: String::new(), includes, excludes: written.excludes.iter().filter_map(plain).collect() }
 }
 
-/// Agents, logs and the tuning of collectors are left out: they come and go with JDKs, and no verdict needs them.
-fn suits_jvm(arg: &str, jdk: u32) -> bool {
+/// Whether this JDK takes an argument. None for one that we do not know.
+fn suits_jvm(arg: &str, jdk: u32) -> Option<bool> {
     let anywhere = [
         "-D",
         "-Xmx",
@@ -111,13 +146,13 @@ fn suits_jvm(arg: &str, jdk: u32) -> bool {
         "-XX:MaxDirectMemorySize=",
         "-XX:-OmitStackTraceInFastThrow",
     ];
-    match arg {
+    Some(match arg {
         "-Djava.security.manager=allow" => (12..24).contains(&jdk),
         "--enable-preview" => jdk >= 12,
         "-XX:+EnableDynamicAgentLoading" => jdk >= 11,
         _ if arg.starts_with("--illegal-access=") => (9..17).contains(&jdk),
-        _ => anywhere.iter().any(|start| arg.starts_with(start)),
-    }
+        _ => anywhere.iter().any(|start| arg.starts_with(start)).then_some(true)?,
+    })
 }
 
 #[cfg(test)]
@@ -137,7 +172,9 @@ mod tests {
         let arg_line = "@{argLine} -javaagent:x.jar -XX:MaxPermSize=1g -Xmx1g '-Dname=a b' -Dx=${unset} \
                         --add-opens java.base/java.lang=ALL-UNNAMED --add-modules my.app";
         let reported = report::ReportedLaunch { arg_line: arg_line.into(), ..Default::default() };
-        let on = |jdk| launch(&reported, String::new(), jdk, |text| Some(text.into())).jvm_args.split_off(PINS.len());
+        let read = |jdk| launch(&reported, String::new(), jdk, |text| Some(text.into()));
+        let on = |jdk| read(jdk).0.jvm_args.split_off(PINS.len());
+        assert_eq!(read(8).1, ["-Dx", "-javaagent:x.jar"]);
         assert_eq!(on(8), ["-Xmx1g", "-Dname=a b"]);
         assert_eq!(on(17), ["-Xmx1g", "-Dname=a b", "--add-opens=java.base/java.lang=ALL-UNNAMED"]);
     }

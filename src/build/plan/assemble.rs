@@ -6,8 +6,9 @@ use super::{
     Definition, Module, Plan, PlanError, arguments,
     cache::PlanOutcome,
     failure::FailedBuild,
-    inputs::{self, Inputs, Placeholders},
+    inputs::{Inputs, Placeholders},
     jdk,
+    language::Language,
     libraries::{self, Libraries},
     report::{self, BuildReport, ReportedEntry},
 };
@@ -18,12 +19,24 @@ use crate::{
     sandbox::Folder,
 };
 
-/// Languages by the word in their plugins' names, with the ending of their sources.
-pub(super) const LANGUAGES: [(&str, &str, &str); 4] = [
-    ("kotlin", "Kotlin", ".kt"),
-    ("groovy", "Groovy", ".groovy"),
-    ("gmaven", "Groovy", ".groovy"),
-    ("scala", "Scala", ".scala"),
+/// The names of files and folders in which build tools keep their own state and reports.
+const BOOKKEEPING: [&str; 16] = [
+    "antrun",
+    "archive-tmp",
+    "dependency-maven-plugin-markers",
+    "failsafe-reports",
+    "generated",
+    "generated-sources",
+    "generated-test-sources",
+    "kotlin",
+    "kotlin-ic",
+    "maven-archiver",
+    "maven-status",
+    "node",
+    "reports",
+    "surefire",
+    "surefire-reports",
+    "test-results",
 ];
 
 /// Turns a build tool's report into a plan.
@@ -57,7 +70,8 @@ impl Assembly<'_> {
         all.inputs.reads = report.reads.iter().filter_map(|path| self.inside(path)).collect();
         all.inputs.probes = report.probes.iter().filter_map(|path| self.inside(path)).collect();
 
-        let sets = report.modules.iter().flat_map(|module| [&module.main, &module.tests]);
+        let sets =
+            report.modules.iter().flat_map(|module| [&module.main, &module.tests].into_iter().chain(&module.versioned));
         let level = sets.map(|set| set.level.unwrap_or(jdk::DEFAULT_LEVEL)).max().unwrap_or(jdk::DEFAULT_LEVEL);
         if level > self.jdk {
             return Ok((all.inputs, PlanOutcome::Above { level }));
@@ -69,7 +83,6 @@ impl Assembly<'_> {
         }
         let written = self.folder.written(|path| !path.split('/').any(|name| name == ".gradle"))?;
         let mut modules = Vec::new();
-        let mut needs_build_tool = None;
         for reported in &report.modules {
             let Some(module) = self.module(reported, &written, &mut all)? else {
                 return Ok((
@@ -77,7 +90,6 @@ impl Assembly<'_> {
                     PlanOutcome::Unbuildable(FailedBuild::without_log("the build has folders outside the repository")),
                 ));
             };
-            needs_build_tool = needs_build_tool.or(self.other_language(reported, &module, &mut all.inputs));
             modules.push(module);
         }
         if modules.is_empty() {
@@ -91,11 +103,26 @@ impl Assembly<'_> {
         let license = super::license::declared(report.license, report.inherited_license, self.tree, &mut inputs)
             .map_err(PlanError::io("read the project's licence file"))?;
         let repairs = repairs.into_iter().collect();
-        let plan = Plan { jdk: self.jdk, modules: in_order(modules), generated, repairs, license, needs_build_tool };
+        let is_woven = report.modules.iter().any(|module| module.languages.iter().any(|word| word == "aspectj"));
+        let needs_build_tool = is_woven.then(|| "its classes are woven by AspectJ".to_owned());
+        let placed = self.placed(&written, &generated, &modules);
+        let modules = in_order(modules);
+        let plan = Plan { jdk: self.jdk, modules, generated, placed, repairs, license, needs_build_tool };
         inputs.version = (report.uses_version && !plan.generated.is_empty()) || self.embeds_version(&plan);
         let sets = plan.modules.iter().flat_map(|module| [&module.main, &module.tests]);
         let level = self.libraries.level(sets).map_or(level, |needed| needed.max(level));
         Ok((inputs, PlanOutcome::Plan { plan: plan.into(), level }))
+    }
+
+    /// What generators wrote beside sources and resources.
+    fn placed(&self, written: &Tree, generated: &Tree, modules: &[Module]) -> Tree {
+        let mut placed = Tree::default();
+        for (path, file) in written.iter().filter(|(path, _)| is_for_tests(path) && !generated.contains(path)) {
+            let dirs = modules.iter().map(|module| module.dir.as_str());
+            let module = dirs.filter(|dir| git::relative(dir, path).is_some()).max_by_key(|dir| dir.len());
+            placed.insert(path.clone(), relocated(file, self.folder, module.unwrap_or_default()));
+        }
+        placed
     }
 
     fn module(
@@ -110,16 +137,23 @@ impl Assembly<'_> {
         let working_dir = self.inside(&reported.launch.working_dir).unwrap_or_else(|| dir.clone());
         let arg_line = reported.launch.arg_line.replace(&self.root(), Launch::ROOT);
         let launch = report::ReportedLaunch { arg_line, ..reported.launch.clone() };
-        let mut launch = arguments::launch(&launch, working_dir, self.jdk, |text| self.portable(text));
+        let (mut launch, mut unread_settings) =
+            arguments::launch(&launch, working_dir, self.jdk, |text| portable(self.folder, text));
+        unread_settings.extend(reported.launch.unread.iter().cloned());
         let preview = "--enable-preview".to_owned();
         if tests.compiler_args.contains(&preview) && !launch.jvm_args.contains(&preview) {
             launch.jvm_args.push(preview);
         }
         let test_classes = reported.launch.classes.iter().map(arguments::class_patterns).collect();
-        Ok(Some(Module { dir, main, tests, launch, test_classes }))
+        let mut versioned = Vec::new();
+        for set in &reported.versioned {
+            versioned.extend(self.set(set, &dir, Some(&main), written, all)?);
+        }
+        let languages = reported.languages.iter().filter_map(|word| Language::of_plugin(word)).collect();
+        Ok(Some(Module { dir, main, versioned, tests, launch, test_classes, unread_settings, languages }))
     }
 
-    /// Converts a reported source set. `main` is given for a module's tests.
+    /// Converts a reported source set. `main` is given for a module's other sets.
     fn set(
         &self,
         reported: &report::ReportedSet,
@@ -134,7 +168,7 @@ impl Assembly<'_> {
         let level = if previews { self.jdk } else { declared.max(jdk::lowest_level(self.jdk)) };
         all.repairs.extend((level != declared).then_some(Repair::LanguageLevel { declared, used: level }));
         let args: Vec<_> =
-            reported.args.iter().filter(|arg| self.portable(arg).as_ref() == Some(arg)).cloned().collect();
+            reported.args.iter().filter(|arg| portable(self.folder, arg).as_ref() == Some(arg)).cloned().collect();
         let is_charset = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
 
         let mut set = SourceSet {
@@ -230,16 +264,9 @@ impl Assembly<'_> {
             set.resources.push(ResourceSet { files, target: target.trim_end_matches('/').to_owned() });
         }
         for (path, file) in made.iter() {
-            all.generated.insert(path.clone(), self.relocated(file, module));
+            all.generated.insert(path.clone(), relocated(file, self.folder, module));
         }
         Ok(())
-    }
-
-    /// A filtered resource without the path of the work folder. Tests run in their module, so a relative path serves.
-    fn relocated(&self, file: &File, module: &str) -> File {
-        let Some(text) = file.read().ok().and_then(|bytes| String::from_utf8(bytes).ok()) else { return file.clone() };
-        let up = if module.is_empty() { ".".to_owned() } else { vec![".."; module.split('/').count()].join("/") };
-        File::of(text.replace(&self.root(), &up))
     }
 
     fn extend(
@@ -279,27 +306,6 @@ impl Assembly<'_> {
         })
     }
 
-    /// Why a module needs its build tool, if it has sources in another language. Tests in another language are passed
-    /// over, so only main sources count.
-    fn other_language(
-        &self,
-        reported: &report::ReportedModule,
-        module: &Module,
-        inputs: &mut Inputs,
-    ) -> Option<String> {
-        let uses = |word: &str| reported.languages.iter().any(|language| language == word);
-        let mut dirs: Vec<_> = module.main.sources.iter().map(|files| files.dir.clone()).collect();
-        dirs.push(git::join(&module.dir, "src/main"));
-        let mut found = uses("aspectj").then(|| "its classes are woven by AspectJ".to_owned());
-        for (_, name, ending) in LANGUAGES.into_iter().filter(|(word, ..)| uses(word)) {
-            inputs.endings.extend(dirs.iter().map(|dir| (dir.clone(), ending.to_owned())));
-            if dirs.iter().any(|dir| inputs::has_ending(self.tree, dir, ending)) {
-                found = Some(format!("part of it is written in {name}"));
-            }
-        }
-        found
-    }
-
     fn embeds_version(&self, plan: &Plan) -> bool {
         let mut texts = vec![serde_json::to_string(&plan.repairs).unwrap_or_default()];
         for module in &plan.modules {
@@ -331,12 +337,33 @@ impl Assembly<'_> {
     fn inside(&self, path: &str) -> Option<String> {
         inside(self.folder, path)
     }
+}
 
-    /// Puts `${root}` for the work folder. Text that names another scratch folder would not work elsewhere.
-    fn portable(&self, text: &str) -> Option<String> {
-        let scratch = self.folder.path().ancestors().nth(2)?.display().to_string();
-        Some(text.replace(&self.root(), Launch::ROOT)).filter(|text| !text.contains(&scratch) && !text.contains('\0'))
-    }
+/// Puts `${root}` for the work folder. Text that names another scratch folder would not work elsewhere.
+pub(super) fn portable(folder: &Folder, text: &str) -> Option<String> {
+    let scratch = folder.path().ancestors().nth(2)?.display().to_string();
+    let text = text.replace(&folder.path().display().to_string(), Launch::ROOT);
+    (!text.contains(&scratch) && !text.contains('\0')).then_some(text)
+}
+
+/// A file without the path of the work folder. Tests run in their module, so a relative path serves.
+pub(super) fn relocated(file: &File, folder: &Folder, module: &str) -> File {
+    let Some(text) = file.read().ok().and_then(|bytes| String::from_utf8(bytes).ok()) else { return file.clone() };
+    let up = if module.is_empty() { ".".to_owned() } else { vec![".."; module.split('/').count()].join("/") };
+    File::of(text.replace(&folder.path().display().to_string(), &up))
+}
+
+/// Whether a file that a build wrote may be there for its tests.
+pub(super) fn is_for_tests(path: &str) -> bool {
+    let names: Vec<_> = path.split('/').collect();
+    let is_bookkeeping = |pair: &[&str]| {
+        matches!(pair[0], "target" | "build") && BOOKKEEPING.contains(&pair[1]) || pair == ["build", "tmp"]
+    };
+    let is_noise = |name: &&str| {
+        name.starts_with(".regminer")
+            || [".gradle", "node_modules", "dependency-reduced-pom.xml", "jpms.args"].contains(name)
+    };
+    !names.windows(2).any(is_bookkeeping) && !names.iter().any(is_noise) && !path.ends_with(".java")
 }
 
 /// Puts dependencies first. In Gradle a module's tests may use a module that uses it; then main sources decide.

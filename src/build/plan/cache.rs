@@ -15,13 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Plan, PlanError, Planned, failure::FailedBuild, inputs::Inputs};
 use crate::{
-    git::File,
+    git::{File, Tree},
     jvm::{Jars, write_shared},
     model::{Control, Digest, FileMode},
 };
 
 /// The version of the stored outcomes. Raise it when the same report would give another plan, or be stored differently.
-const FORMAT: &str = "v6";
+const FORMAT: &str = "v9";
 
 /// How many build definitions have their outcomes in memory.
 const MAX_LOADED_BUILDS: usize = 1024;
@@ -67,8 +67,12 @@ struct StoredOutcome {
     inputs: Inputs,
     fingerprint: Digest,
     outcome: PlanOutcome,
-    generated: BTreeMap<Arc<str>, Digest>,
+    generated: StoredFiles,
+    placed: StoredFiles,
 }
+
+/// Files of the cache, by their paths in a tree.
+type StoredFiles = BTreeMap<Arc<str>, Digest>;
 
 /// The outcomes of one build definition, which differ in their other inputs.
 #[derive(Default)]
@@ -117,7 +121,9 @@ impl PlanCache {
             return Ok(outcome);
         }
         let (inputs, outcome) = make()?;
-        let stored = StoredOutcome { fingerprint: fingerprint(&inputs)?, inputs, outcome, generated: BTreeMap::new() };
+        let fingerprint = fingerprint(&inputs)?;
+        let stored =
+            StoredOutcome { fingerprint, inputs, outcome, generated: BTreeMap::new(), placed: BTreeMap::new() };
         let (file, stored) = self.save(&dir, stored).map_err(PlanError::io(format!("write to {}", dir.display())))?;
         let mut variants = variants.lock();
         variants.seen.insert(file);
@@ -126,18 +132,25 @@ impl PlanCache {
 
     fn save(&self, dir: &Path, mut stored: StoredOutcome) -> io::Result<(PathBuf, StoredOutcome)> {
         if let PlanOutcome::Plan { plan, .. } = &stored.outcome {
-            for (path, file) in plan.generated.iter() {
-                let bytes = file.read()?;
-                let digest = Digest::of(&bytes);
-                if !self.file(digest).exists() {
-                    write_shared(&self.file(digest), &bytes)?;
-                }
-                stored.generated.insert(path.clone(), digest);
-            }
+            stored.generated = self.save_files(&plan.generated)?;
+            stored.placed = self.save_files(&plan.placed)?;
         }
         let file = dir.join(format!("{}.json", Digest::of_json(&(&stored.inputs, stored.fingerprint))));
         write_shared(&file, &serde_json::to_vec(&stored)?)?;
         Ok((file, stored))
+    }
+
+    fn save_files(&self, files: &Tree) -> io::Result<StoredFiles> {
+        let mut stored = StoredFiles::new();
+        for (path, file) in files.iter() {
+            let bytes = file.read()?;
+            let digest = Digest::of(&bytes);
+            if !self.file(digest).exists() {
+                write_shared(&self.file(digest), &bytes)?;
+            }
+            stored.insert(path.clone(), digest);
+        }
+        Ok(stored)
     }
 
     /// Reads the outcomes in `dir` that are new. One that is damaged, or whose files have been deleted, is ignored.
@@ -156,14 +169,15 @@ impl PlanCache {
     fn is_whole(&self, stored: &StoredOutcome) -> bool {
         let PlanOutcome::Plan { plan, .. } = &stored.outcome else { return true };
         let mut jars = plan.modules.iter().flat_map(|module| module.main.jars().chain(module.tests.jars()));
-        jars.all(|jar| self.jars.path(jar).exists()) && stored.generated.values().all(|file| self.file(*file).exists())
+        let mut files = stored.generated.values().chain(stored.placed.values());
+        jars.all(|jar| self.jars.path(jar).exists()) && files.all(|file| self.file(*file).exists())
     }
 
     /// Keeps an outcome in memory. Generated files stay on disk until they are read: a long history has hundreds of
     /// versions of a parser.
     fn remember(
         &self,
-        StoredOutcome { inputs, fingerprint, mut outcome, generated }: StoredOutcome,
+        StoredOutcome { inputs, fingerprint, mut outcome, generated, placed }: StoredOutcome,
         variants: &mut Variants,
     ) -> PlanOutcome {
         if let PlanOutcome::Plan { plan, .. } = &mut outcome {
@@ -171,7 +185,9 @@ impl PlanCache {
                 let file = self.file(digest);
                 (path, File::new(digest.into(), FileMode::Plain, Arc::new(move || fs::read(&file))))
             };
-            Arc::make_mut(plan).generated = generated.into_iter().map(on_disk).collect();
+            let plan = Arc::make_mut(plan);
+            plan.generated = generated.into_iter().map(on_disk).collect();
+            plan.placed = placed.into_iter().map(on_disk).collect();
         }
         match variants.outcomes.iter_mut().find(|(known, _)| *known == inputs) {
             Some((_, outcomes)) => drop(outcomes.insert(fingerprint, outcome.clone())),

@@ -23,13 +23,16 @@ pub(super) struct Inputs {
     pub listed: BTreeSet<String>,
     /// Files and folders whose existence counts.
     pub probes: BTreeSet<String>,
-    /// Folders, each with an ending, where it counts whether any file has that ending.
-    pub endings: BTreeSet<(String, String)>,
     /// Whether the project's own version counts.
     pub version: bool,
 }
 
 impl Inputs {
+    /// For an outcome that holds for no other tree.
+    pub fn whole_tree() -> Self {
+        Self { reads: BTreeSet::from([String::new()]), ..Self::default() }
+    }
+
     pub fn fingerprint(
         &self,
         tree: &Tree,
@@ -56,16 +59,9 @@ impl Inputs {
         for probe in &self.probes {
             add(probe, &[u8::from(tree.contains(probe) || tree.under(probe).next().is_some())]);
         }
-        for (dir, ending) in &self.endings {
-            add(dir, &[u8::from(has_ending(tree, dir, ending))]);
-        }
         versions.iter().filter(|_| self.version).for_each(|version| add(version, &[]));
         Ok(Digest::of(bytes))
     }
-}
-
-pub(super) fn has_ending(tree: &Tree, dir: &str, ending: &str) -> bool {
-    tree.under(dir).any(|(path, _)| path.ends_with(ending))
 }
 
 /// Tells the resources that filtering may change from those that it only copies.

@@ -6,25 +6,43 @@
 
 mod arguments;
 mod assemble;
+mod borrow;
 mod cache;
 mod failure;
 mod gradle;
 mod hangs;
 mod inputs;
 mod jdk;
+mod language;
 mod libraries;
 mod license;
 mod maven;
+mod module;
+mod observe;
+mod other_sources;
 mod prebuilt;
+mod progress;
 mod report;
 mod results;
 mod session;
 mod test_run;
 
-use std::{io, path::Path, sync::Arc};
+use std::{collections::BTreeSet, io, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::{
+    borrow::{fit_borrowed, with_build_of},
+    failure::FailedBuild,
+    jdk::{LONG_TERM as LONG_TERM_JDKS, released as jdk_release_date},
+    language::Language,
+    module::{Module, Plan},
+    observe::{Observation, ObservedTest, TestJvm},
+    other_sources::are_other_languages_named,
+    prebuilt::is_prebuilt_stale,
+    results::BuildToolResult,
+    test_run::BuildToolRun,
+};
 use self::{
     cache::{PlanCache, PlanOutcome},
     hangs::Hangs,
@@ -32,81 +50,13 @@ use self::{
     libraries::Libraries,
     session::{BuildRequest, BuildToolSession, SessionPool, ToolAnswer, ToolJob},
 };
-pub use self::{
-    failure::FailedBuild,
-    jdk::{LONG_TERM as LONG_TERM_JDKS, released as jdk_release_date},
-    prebuilt::is_prebuilt_stale,
-    results::BuildToolResult,
-    test_run::BuildToolRun,
-};
 use crate::{
     git::{self, File, Tree},
     jvm::Jars,
-    model::{Cancelled, ClasspathEntry, Control, Digest, ErrorKind, FileSet, Launch, Recipe, Repair, SourceSet},
+    model::{Cancelled, Control, Digest, ErrorKind, Recipe},
     sandbox::{MachineFault, MaybeFault, Sandbox, SandboxError},
     toolchain::{Gateway, GatewayError, ToolchainError, Toolchains},
 };
-
-/// What is needed to compile and test a tree without its build tool.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Plan {
-    pub jdk: u32,
-    /// Each comes after those that it depends on.
-    pub modules: Vec<Module>,
-    /// Generated sources and filtered resources, to be laid over the tree.
-    #[serde(skip)]
-    pub generated: Tree,
-    pub repairs: Vec<Repair>,
-    pub license: Option<String>,
-    /// Why a plan cannot express this build, if it cannot.
-    pub needs_build_tool: Option<String>,
-}
-
-impl Plan {
-    /// The module that has this file among its test sources. Of several that share a folder outside them all,
-    /// that is the first: the others tend to be variants of it.
-    pub fn module_testing(&self, path: &str) -> Option<&Module> {
-        let holds = |module: &&Module| module.tests.sources.iter().any(|set| git::relative(&set.dir, path).is_some());
-        self.modules
-            .iter()
-            .rev()
-            .filter(holds)
-            .max_by_key(|module| git::relative(&module.dir, path).map(|_| module.dir.len()))
-    }
-
-    /// What a module's tests need compiled before them, in order.
-    pub fn prerequisites(&self, module: &Module) -> Vec<SourceSet> {
-        let mut needed = vec![&module.tests];
-        // A set comes after all that it needs, so one pass backwards finds everything.
-        for set in self.modules.iter().rev().flat_map(|module| [&module.tests, &module.main]) {
-            let mut entries = needed.iter().flat_map(|set| set.classpath.iter().chain(&set.processor_path));
-            if entries.any(|entry| matches!(entry, ClasspathEntry::Output(output) if *output == set.output)) {
-                needed.push(set);
-            }
-        }
-        // The modules of a project's test suites share its main sources.
-        let mut outputs = std::collections::HashSet::new();
-        needed[1..].iter().rev().filter(|set| outputs.insert(&set.output)).map(|set| (*set).clone()).collect()
-    }
-
-    /// The JDK for the language level alone, if the plan's own is newer. That one was taken for the sake of a library,
-    /// and may lack what the code uses, such as JAXB.
-    pub fn older_jdk(&self) -> Option<u32> {
-        let level = self.modules.iter().map(|module| module.main.level.max(module.tests.level)).max()?;
-        Some(jdk::oldest_for(level)).filter(|oldest| (level..self.jdk).contains(oldest))
-    }
-}
-
-/// One module of a build: its main sources, its tests, and how those are run.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Module {
-    pub dir: String,
-    pub main: SourceSet,
-    pub tests: SourceSet,
-    pub launch: Launch,
-    /// The build runs a class if one of these has it, as `pkg/Name`. If there are none, it runs any.
-    pub test_classes: Vec<FileSet>,
-}
 
 /// The plan of a tree, or why it has none.
 #[derive(Debug, Clone)]
@@ -266,6 +216,31 @@ impl Planner {
             guessed = false;
         }
         Ok(outcome.planned(used))
+    }
+
+    /// Whether [`Self::narrow`] can leave anything out of this tree's build.
+    pub fn is_large(&self, tree: &Tree) -> Result<bool, PlanError> {
+        Ok(self.reactor(tree)?.is_some_and(|reactor| reactor.is_large()))
+    }
+
+    /// The tree whose build has only the modules that hold these paths, and those that they need. Nothing is then
+    /// downloaded or run for the others. A small build stays whole, and so does any if there are no paths.
+    pub fn narrow(&self, tree: &Tree, paths: &[String]) -> Result<Tree, PlanError> {
+        let mut narrowed = tree.clone();
+        if let Some(reactor) = self.reactor(tree)?.filter(|reactor| reactor.is_large()) {
+            reactor.unneeded_by(paths).into_iter().for_each(|pom| narrowed.insert(pom, File::of("")));
+        }
+        Ok(narrowed)
+    }
+
+    /// The remote repositories that a tree's build names. They are never contacted unless the user's settings name them.
+    pub fn named_repositories(&self, tree: &Tree) -> Result<BTreeSet<String>, PlanError> {
+        Ok(self.reactor(tree)?.map(|reactor| reactor.repositories()).unwrap_or_default())
+    }
+
+    fn reactor(&self, tree: &Tree) -> Result<Option<maven::Reactor>, PlanError> {
+        let maven = locate(tree, self.preferred).filter(|(tool, _)| *tool == BuildTool::Maven);
+        maven.map(|(_, root)| self.maven.reactor(tree, root)).transpose()
     }
 
     /// The oldest JDK that loads all the libraries of a recipe, and is no older than the recipe's own.

@@ -89,11 +89,10 @@ fn digest(tree: &Tree, dirs: &[String], output: &str) -> Result<Digest, PlanErro
 /// The plan with the classes that the build tool made. A module that did not build is left to javac, which will say
 /// why.
 fn with_classes(plan: &Plan, tree: &Tree, report: BuildReport, folder: &Folder) -> Result<PlanOutcome, PlanError> {
-    let BuildReport { work, repairs, log, .. } = report;
-    if let Some(failure) = work.failure.filter(|_| work.built.is_empty()) {
-        let cause = failure.cause.replace(&format!("{}/", folder.path().display()), "");
-        return Ok(PlanOutcome::Unbuildable(FailedBuild::new(&cause, &log)));
+    if let Some(failure) = report.work.failure.as_ref().filter(|_| report.work.built.is_empty()) {
+        return Ok(PlanOutcome::Unbuildable(report.failed_build(&failure.cause, folder)));
     }
+    let BuildReport { work, repairs, .. } = report;
     let mut plan = plan.clone();
     let mut generated_over = tree.clone();
     generated_over.overlay(&plan.generated);

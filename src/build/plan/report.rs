@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::failure::FailedBuild;
 use crate::{
     jvm::CaseStatus,
     model::{FileSet, Repair, Weave},
+    sandbox::Folder,
 };
 
 /// What one run of a build tool found out or did.
@@ -36,6 +38,11 @@ impl BuildReport {
     pub fn has_modules(&self) -> bool {
         !self.modules.is_empty() || !self.work.built.is_empty()
     }
+
+    /// The failure of this run of the tool in `folder`, with the tree's paths in its cause.
+    pub fn failed_build(&self, cause: &str, folder: &Folder) -> FailedBuild {
+        FailedBuild::new(&cause.replace(&format!("{}/", folder.path().display()), ""), &self.log)
+    }
 }
 
 /// What came of a request to compile or to run tests.
@@ -50,7 +57,7 @@ pub(super) struct RequestResult {
     pub millis: u64,
 }
 
-/// The main classes of a module, which Gradle keeps in one folder for each language.
+/// The classes and resources of a source set, which Gradle keeps in several folders.
 #[derive(Debug, Deserialize)]
 pub(super) struct BuiltClasses {
     pub output: String,
@@ -92,6 +99,9 @@ pub(super) struct ReportedModule {
     pub dir: String,
     pub main: ReportedSet,
     pub tests: ReportedSet,
+    /// The versioned sources of a multi-release jar, if tests run on that.
+    #[serde(default)]
+    pub versioned: Vec<ReportedSet>,
     pub launch: ReportedLaunch,
     /// The other compilers that the module sets up.
     pub languages: Vec<String>,
@@ -141,6 +151,8 @@ pub(super) struct ReportedLaunch {
     pub properties: BTreeMap<String, String>,
     pub environment: BTreeMap<String, String>,
     pub working_dir: String,
-    /// For each plugin or task that runs tests, its patterns as they were written.
+    /// For each execution or task that runs tests, its patterns as they were written. The rest is about the first.
     pub classes: Vec<FileSet>,
+    /// The names of settings that may matter to tests, and that the report does not describe.
+    pub unread: Vec<String>,
 }

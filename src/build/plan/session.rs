@@ -8,6 +8,7 @@ use regex::Regex;
 use super::{
     PlanError,
     failure::FailedBuild,
+    progress::Progress,
     report::{BuildReport, BuildStep},
 };
 use crate::{
@@ -276,6 +277,7 @@ impl ToolProcess {
             Lifetime::Resident => self.process.send(b"\n"),
         }
         let mut log = Log::default();
+        let mut progress = Progress::new(control);
         loop {
             match self.process.next(timer, control)? {
                 Output::Line(line) if lifetime == Lifetime::Resident && line == DONE => {
@@ -283,6 +285,7 @@ impl ToolProcess {
                     self.process.cpu_time();
                     return Ok((None, log.into_text()));
                 }
+                Output::Line(line) if progress.show(&line) => {}
                 Output::Line(line) => {
                     on_line(&line);
                     log.push(&line);

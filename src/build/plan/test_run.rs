@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    Plan, PlanError, Planned, Planner,
-    assemble::LANGUAGES,
+    Module, Plan, PlanError, Planned, Planner,
     failure::FailedBuild,
     jdk,
+    language::Language,
     results::{self, BuildToolResult},
     session::{BuildRequest, ToolAnswer},
 };
@@ -44,27 +44,19 @@ impl Planner {
         let unbuildable = |FailedBuild { cause, log }| {
             Ok(BuildToolResult::NotBuilt { verdict: Verdict::Unbuildable { reason: cause }, log: log.to_string() })
         };
-        let plan = match self.plan(&tool_run.files, tool_run.date, Some(recipe.jdk), control)? {
+        let files = &self.narrow(&tool_run.files, &recipe.test_files)?;
+        let plan = match self.plan(files, tool_run.date, Some(recipe.jdk), control)? {
             Planned::Plan(plan) => plan,
             Planned::Unbuildable(failure) => return unbuildable(failure),
         };
         let module = recipe.test_files.first().and_then(|path| plan.module_testing(path));
-        let (Some(module), Some(definition)) = (module, self.define(&tool_run.files, tool_run.date)?) else {
+        let (Some(module), Some(definition)) = (module, self.define(files, tool_run.date)?) else {
             return unbuildable(FailedBuild::without_log("no module of the build has this test"));
         };
 
-        let mut tree = without_module_info(&tool_run.files);
+        let mut tree = without_module_info(files);
         tree.overlay(&tool_run.migrated);
-        // Other tests may need what was cut from a helper.
-        let others = build::sources(&module.tests, &tree);
-        let tree = tree.filter(|path| {
-            let is_foreign = LANGUAGES.iter().any(|(_, name, ending)| {
-                let dir = git::join(&module.dir, &format!("src/test/{}", name.to_lowercase()));
-                let mut dirs = module.tests.sources.iter().map(|set| &set.dir).chain([&dir]);
-                path.ends_with(ending) && dirs.any(|dir| git::relative(dir, path).is_some())
-            });
-            recipe.test_files.iter().any(|file| file == path) || !others.contains(path) && !is_foreign
-        });
+        let tree = with_only_tests(&tree, module, &recipe.test_files);
 
         let carried = recipe.tests.classpath.iter().filter(|entry| !module.tests.classpath.contains(entry));
         let libraries =
@@ -89,6 +81,8 @@ impl Planner {
                 "environment",
                 launch.environment.iter().map(|(name, value)| format!("{name}={value}").replace('\n', " ")).collect(),
             ),
+            ("appended", launch.paths.appended.clone()),
+            ("excluded", launch.paths.excluded.clone()),
             ("workingDir", vec![launch.working_dir.clone()]),
             ("seconds", vec![limit.as_secs().to_string()]),
         ]);
@@ -99,6 +93,19 @@ impl Planner {
             ToolAnswer::Failed(failure) => unbuildable(failure),
         })
     }
+}
+
+/// The tree with no other test sources of a module than `kept`. The others may need what was cut from a helper.
+pub(super) fn with_only_tests(tree: &Tree, module: &Module, kept: &[String]) -> Tree {
+    let others = build::sources(&module.tests, tree);
+    let usual = git::join(&module.dir, "src/test");
+    tree.filter(|path| {
+        let is_foreign = Language::of_file(path).is_some_and(|language| {
+            let dir = git::join(&usual, &language.name().to_lowercase());
+            module.tests.sources.iter().map(|set| &set.dir).chain([&dir]).any(|dir| git::relative(dir, path).is_some())
+        });
+        kept.iter().any(|file| file == path) || !others.contains(path) && !is_foreign
+    })
 }
 
 /// The part of every request that tells the repairs of a plan. Our Maven extension finds them again by itself.

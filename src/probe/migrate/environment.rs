@@ -42,6 +42,22 @@ impl TestEnvironment {
         Self { origin: origin.clone(), resources, services }
     }
 
+    /// Takes the files of these folders as resources too, unless they are sources or belong to production code.
+    pub fn add_resources(&mut self, dirs: &[String], tree: &Tree) {
+        let main = &self.origin.main;
+        let production = || main.resources.iter().map(|it| &it.files.dir).chain(main.sources.iter().map(|it| &it.dir));
+        let is_data = |path: &str| {
+            !path.ends_with(".java")
+                && !format!("/{path}").contains("/src/main/")
+                && production().all(|dir| git::relative(dir, path).is_none())
+        };
+        let own_dirs =
+            dirs.iter().filter(|dir| **dir != self.origin.dir && git::relative(dir, &self.origin.dir).is_none());
+        for (path, file) in own_dirs.flat_map(|dir| tree.under(dir)).filter(|(path, _)| is_data(path)) {
+            self.resources.insert(path.clone(), file.clone());
+        }
+    }
+
     /// Keeps only the resources that were read or looked for, or that lie in a folder that was.
     pub fn narrow(&mut self, touched: &BTreeSet<String>) {
         let tests = &self.origin.tests;

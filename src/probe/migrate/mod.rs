@@ -11,6 +11,7 @@ mod environment;
 mod fix_errors;
 mod index;
 mod rename;
+mod test_jvm;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -24,7 +25,10 @@ pub use index::{TestFile, TestIndex};
 use self::{adapted::Adapted, environment::TestEnvironment};
 use super::{Base, BuildError, BuildFailure, Dependencies, Executor, PlannedTree, Prepared};
 use crate::{
-    build::{self, ApiChange, Compiled, Upstream, plan::Module},
+    build::{
+        self, ApiChange, Compiled, Upstream,
+        plan::{Module, TestJvm},
+    },
     git::{self, File, Tree},
     java::{Name, Names, Sources},
     jvm::CompileError,
@@ -75,6 +79,8 @@ pub struct TestMigrator {
     /// The sources of `cut` that the tests do not name.
     spare: HashSet<String>,
     environment: TestEnvironment,
+    /// The JVM that the origin's own build starts, if the tests are to get that instead of the plan's.
+    observed: Option<TestJvm>,
     origin_classes: Upstream,
     last: Option<(Adapted, Arc<Compiled>)>,
     blocked: Option<Blocked>,
@@ -108,6 +114,7 @@ impl TestMigrator {
             spare: cut.spare.iter().map(|&number| index.files[number].relative_path()).collect(),
             needed: cut.needed,
             environment: TestEnvironment::new(module, &origin.tree),
+            observed: None,
             origin_classes: base.upstream(&module.tests),
             last: None,
             blocked: None,
@@ -118,6 +125,12 @@ impl TestMigrator {
     /// From now on, undoes no rename and fixes no compile error: for measuring what that is worth.
     pub fn stop_adapting(&mut self) {
         self.adapts = false;
+    }
+
+    /// From now on, gives the tests this JVM. What it has on its class path from `origin` goes with them.
+    pub fn use_jvm(&mut self, jvm: TestJvm, origin: &Tree) {
+        self.environment.add_resources(&jvm.launch.paths.appended, origin);
+        self.observed = Some(jvm);
     }
 
     /// From now on, carries only the resources among these paths of the origin.
@@ -162,13 +175,19 @@ impl TestMigrator {
 
         let target =
             MigrationTarget { planned, module, dir: self.environment.source_dir_for(&self.home, module), parsed };
+        let carry = |jvm| test_jvm::carry(jvm, &self.environment.origin.dir, planned, module);
+        let observed = self.observed.as_ref().map(carry).transpose()?;
         let (adapted, mut neighbour) = self.last.take().unzip();
         let mut adapted = adapted.unwrap_or_else(|| self.cut.clone());
         let mut is_from_cut = adapted.sources == self.cut.sources;
         let mut tried_renames = false;
         let mut rounds = 0;
         loop {
-            let (migrated, recipe) = self.lay_out(&adapted, &target)?;
+            let (mut migrated, mut recipe) = self.lay_out(&adapted, &target)?;
+            if let Some(jvm) = &observed {
+                migrated.overlay(&jvm.files);
+                recipe.launch = jvm.launch.clone();
+            }
             let neighbour = neighbour.take();
             let failure = match executor.prepare_from(&base, &migrated, recipe.clone(), neighbour.as_deref(), control) {
                 Ok(prepared) => {

@@ -93,8 +93,8 @@ fn a_project_that_does_not_build_is_said_not_to() {
     let (regminer, mut project) = (Regminer::new(), Project::maven(Framework::Junit4));
     project.class("Broken", "Missing field;");
     let fix = regression(&mut project, "Calc", "2025-02-01").to_string();
-    let run = regminer.run(&["mine", project.source()]).exits(0).says("does not build at 1 of 1 candidates");
-    assert!(run.stdout.contains("-1  the project does not build at the commit"), "{}", run.stdout);
+    let run = regminer.run(&["mine", project.source()]).exits(0).says(" at 1 of 1 candidates");
+    assert!(run.stdout.contains("-1  regminer could not build the project at the commit"), "{}", run.stdout);
     let named = ["mine", project.source(), "--fix", &fix];
     let pending = || regminer.json(&[&named[..], &["--budget", "0s"]].concat())["funnel"]["pending"].take();
     assert_eq!(pending(), 1, "naming a fix asks for a closer look");

@@ -1,5 +1,6 @@
 //! Mining, on histories written for the case.
 
+mod builds;
 mod calendar;
 mod commands;
 mod conventions;

@@ -100,6 +100,7 @@ fn maven_describes_modules_once_for_all_threads_versions_and_runs() {
     ] {
         assert!(tests.iter().any(|name| name == entry), "{entry} in {tests:?}");
     }
+    assert_eq!(app.unread_settings, ["-javaagent:cover.jar"]);
     assert_eq!(app.launch.jvm_args[5..], ["-Xss2m", "-Dbasedir=${root}/java/app", "-Ddata=${root}/java/app/data"]);
     assert_eq!((&*app.launch.working_dir, &*app.launch.environment["MODE"]), ("java/app/work", "fast"));
 
@@ -221,7 +222,7 @@ fn the_jdk_follows_a_level_that_only_maven_can_tell_and_profiles_see_it() {
     let project = tree(&[("pom.xml", &pom("new", "0.9", &body)), ("src/main/kotlin/A.kt", "")]);
     let (planner, _plans) = planner();
     let plan = plan(&planner, &project, None);
-    assert_eq!((plan.jdk, plan.needs_build_tool.as_deref()), (17, Some("part of it is written in Kotlin")));
+    assert_eq!((plan.jdk, plan.other_sources(&project).iter().count()), (17, 1));
     assert_eq!(cause(&planner, &project, Some(8)), "it is written in Java 17, not for JDK 8");
 }
 

@@ -19,7 +19,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$((concat!($name, ".java"), include_str!(concat!("extension/", $name, ".java")))),*] };
 }
 
-const SOURCES: [(&str, &str); 15] = sources![
+const SOURCES: [(&str, &str); 20] = sources![
     "DefaultPomReader",
     "Dependencies",
     "Findings",
@@ -29,12 +29,17 @@ const SOURCES: [(&str, &str); 15] = sources![
     "Json",
     "Lifecycle",
     "Mojos",
+    "ObservedRun",
+    "Prefetch",
+    "Progress",
+    "Reads",
     "Releases",
     "Reporter",
     "Request",
     "Settings",
     "Surefire",
-    "TestRun"
+    "TestRun",
+    "TestTask"
 ];
 const DESCRIPTORS: [(&str, &str); 2] = [
     ("META-INF/plexus/components.xml", include_str!("extension/components.xml")),
@@ -42,8 +47,10 @@ const DESCRIPTORS: [(&str, &str); 2] = [
 ];
 
 /// Part of every key, as another extension may report the same build differently.
-pub(super) static DIGEST: LazyLock<Digest> =
-    LazyLock::new(|| Digest::of_json(&(SOURCES, DESCRIPTORS, super::ignored_plugins().collect::<Vec<_>>())));
+pub(super) static DIGEST: LazyLock<Digest> = LazyLock::new(|| {
+    let ignored: Vec<_> = super::ignored_plugins().chain(super::ignored_test_settings()).collect();
+    Digest::of_json(&(SOURCES, DESCRIPTORS, ignored))
+});
 
 /// The compiled extension. `Host` has a jar of its own, as the extension must not be seen from outside Maven's realms.
 pub(super) struct ExtensionJars {

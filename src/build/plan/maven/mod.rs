@@ -2,9 +2,9 @@
 
 mod extension;
 mod pom;
+mod reactor;
 
 use std::{
-    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -13,10 +13,9 @@ use std::{
 use quick_cache::sync::Cache;
 
 use self::pom::Pom;
+pub(super) use self::reactor::Reactor;
 use super::{
-    Definition, PlanError, Tool,
-    assemble::normalise,
-    jdk,
+    Definition, PlanError, Tool, jdk,
     session::{BuildToolSession, Invocation, Lifetime, REPORT, ToolAnswer, ToolJob},
 };
 use crate::{
@@ -29,7 +28,15 @@ use crate::{
 const SETTINGS: &str = ".regminer-settings.xml";
 
 fn ignored_plugins() -> impl Iterator<Item = &'static str> {
-    include_str!("ignored-plugins.txt").lines().filter(|line| !line.starts_with('#'))
+    listed(include_str!("ignored-plugins.txt"))
+}
+
+fn ignored_test_settings() -> impl Iterator<Item = &'static str> {
+    listed(include_str!("ignored-test-settings.txt"))
+}
+
+fn listed(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.starts_with('#'))
 }
 
 /// Asks Maven for plans and test runs.
@@ -44,31 +51,29 @@ impl Maven {
         Self { dir: dir.to_owned(), toolchains, poms: Cache::new(10_000) }
     }
 
+    /// The POM in `root`, and those that it leads to.
+    pub fn reactor(&self, tree: &Tree, root: &str) -> Result<Reactor, PlanError> {
+        Reactor::read(tree, root, |path, file| {
+            let parse = || file.read().map(|bytes| Arc::new(Pom::parse(&bytes)));
+            self.poms.get_or_insert_with(&file.id, parse).map_err(PlanError::io(format!("read {path}")))
+        })
+    }
+
     pub fn define(&self, tree: &Tree, root: &str) -> Result<Definition, PlanError> {
         let options = options(tree, root)?;
-        let mut poms = BTreeMap::new();
-        let mut pending = vec![git::join(root, "pom.xml")];
-        while let Some(path) = pending.pop() {
-            let Some(file) = tree.get(&path).filter(|_| !poms.contains_key(&path)) else { continue };
-            let parse = || file.read().map(|bytes| Arc::new(Pom::parse(&bytes)));
-            let pom = self.poms.get_or_insert_with(&file.id, parse).map_err(PlanError::io(format!("read {path}")))?;
-            let linked = pom.links.iter().filter_map(|link| normalise(&git::join(git::split(&path).0, link)));
-            pending.extend(linked.map(|link| if tree.contains(&link) { link } else { git::join(&link, "pom.xml") }));
-            poms.insert(path, (pom, file.id));
-        }
-
-        let is_own = |artifact: &&pom::Coordinates| poms.values().any(|(pom, _)| pom.coordinates == **artifact);
+        let poms = self.reactor(tree, root)?.poms;
+        let is_own = |artifact: &&pom::Coordinates| poms.values().any(|pom| pom.coordinates == **artifact);
         // Options can switch on profiles that the digest of a POM leaves out.
-        let parts = poms.iter().map(|(path, (pom, id))| {
+        let parts = poms.iter().map(|(path, pom)| {
             let outside: Vec<_> = pom.references.iter().filter(|artifact| !is_own(artifact)).collect();
-            (path, pom.digest, outside, (!options.is_empty()).then_some(id))
+            (path, pom.digest, outside, tree.get(path).filter(|_| !options.is_empty()).map(|file| file.id))
         });
         Ok(Definition {
             tool: Tool::Maven,
             root: root.to_owned(),
             digest: Digest::of_json(&(parts.collect::<Vec<_>>(), &options, *extension::DIGEST)),
-            versions: poms.values().map(|(pom, _)| pom.coordinates.version.clone()).filter(|v| !v.is_empty()).collect(),
-            level: poms.values().filter_map(|(pom, _)| pom.level).max().unwrap_or(jdk::DEFAULT_LEVEL),
+            versions: poms.values().map(|pom| pom.coordinates.version.clone()).filter(|v| !v.is_empty()).collect(),
+            level: poms.values().filter_map(|pom| pom.level).max().unwrap_or(jdk::DEFAULT_LEVEL),
         })
     }
 
@@ -110,6 +115,8 @@ impl Maven {
             spec.args([
                 format!("-Dregminer.report={REPORT}"),
                 format!("-Dregminer.ignored={}", ignored_plugins().collect::<Vec<_>>().join(",")),
+                format!("-Dregminer.ignoredSettings={}", ignored_test_settings().collect::<Vec<_>>().join(",")),
+                "-Daether.connector.basic.threads=8".into(),
             ]);
             spec.args(["-XX:SoftRefLRUPolicyMSPerMB=0", "-Djansi.passthrough=true", "-cp", &boot]);
             spec.args([match lifetime {

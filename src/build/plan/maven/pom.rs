@@ -3,7 +3,7 @@
 use roxmltree::{Document, Node, ParsingOptions};
 use serde::Serialize;
 
-use super::ignored_plugins;
+use super::{ignored_plugins, ignored_test_settings};
 use crate::{build::plan::jdk, model::Digest};
 
 /// Children of `project` and `profile` that describe or publish the project.
@@ -26,25 +26,22 @@ const IGNORED_SECTIONS: [&str; 17] = [
     "url",
     "version",
 ];
+const COMPILER: &str = "maven-compiler-plugin";
 /// Plugins whose configuration is read, whatever their version.
-const READ_NOT_RUN: [&str; 3] = ["maven-compiler-plugin", "maven-surefire-plugin", "maven-failsafe-plugin"];
-/// Every setting that the extension reads from those has one of these in its name.
-const READ_SETTINGS: [&str; 16] = [
+const READ_NOT_RUN: [&str; 3] = [COMPILER, "maven-surefire-plugin", "maven-failsafe-plugin"];
+/// Every setting that the extension reads from the compiler's has one of these in its name.
+const READ_SETTINGS: [&str; 12] = [
     "arg",
     "directory",
     "encoding",
-    "environment",
     "exclude",
     "compilerid",
     "include",
     "parameters",
     "preview",
     "proc",
-    "properties",
-    "propertyvariables",
     "release",
     "source",
-    "suitexml",
     "target",
 ];
 const LEVELS: [&str; 5] = ["source", "release", "testSource", "testRelease", "target"];
@@ -55,7 +52,7 @@ const MAX_DEPTH: usize = 64;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub(super) struct Coordinates {
     group: String,
-    name: String,
+    pub name: String,
     pub version: String,
 }
 
@@ -67,8 +64,14 @@ pub(super) struct Pom {
     /// The parent, and dependencies that have this POM's version. The digest leaves their versions out,
     /// as those count only if they are not modules of the project.
     pub references: Vec<Coordinates>,
-    /// The paths of its modules and its parent.
-    pub links: Vec<String>,
+    /// The paths of its modules.
+    pub modules: Vec<String>,
+    /// The path of its parent.
+    pub parent: Option<String>,
+    /// The names of the artifacts that it needs in order to be read and built, with their placeholders.
+    pub needs: Vec<String>,
+    /// The addresses of the remote repositories that it names.
+    pub repositories: Vec<String>,
     pub level: Option<u32>,
 }
 
@@ -78,7 +81,10 @@ impl Pom {
             digest: Digest::of(bytes),
             coordinates: Coordinates::default(),
             references: Vec::new(),
-            links: Vec::new(),
+            modules: Vec::new(),
+            parent: None,
+            needs: Vec::new(),
+            repositories: Vec::new(),
             level: None,
         };
         // Maven knows the entities of HTML, such as `&oslash;`. Here they need only stay apart.
@@ -91,9 +97,14 @@ impl Pom {
         let inherited = |name| value(project, name).or_else(|| value(parent?, name)).unwrap_or_default().to_owned();
         pom.coordinates =
             Coordinates { group: inherited("groupId"), name: inherited("artifactId"), version: inherited("version") };
-        pom.links.extend(parent.map(|parent| value(parent, "relativePath").unwrap_or("..").to_owned()));
+        pom.parent = parent.map(|parent| value(parent, "relativePath").unwrap_or("..").to_owned());
         let modules = project.descendants().filter(|node| is(*node, "module") && is_in(*node, "modules"));
-        pom.links.extend(modules.filter_map(|module| Some(module.text()?.trim().to_owned())));
+        pom.modules.extend(modules.filter_map(|module| Some(module.text()?.trim().to_owned())));
+        let needed = project.descendants().filter(|node| *node != project && is_needed(*node));
+        pom.needs.extend(needed.filter_map(|node| value(node, "artifactId")).map(str::to_owned));
+        let repositories = project.descendants().filter(|node| is_in(*node, "repositories"));
+        let urls = repositories.filter_map(|node| Some(with_properties(value(node, "url")?, project)));
+        pom.repositories.extend(urls.filter(|url| url.starts_with("http")).map(str::to_owned));
         pom.level = level(project);
 
         let mut essence = String::new();
@@ -149,6 +160,18 @@ impl Pom {
     }
 }
 
+/// Whether an element may name an artifact that the module needs. One whose version is only managed is not needed.
+fn is_needed(node: Node) -> bool {
+    !node.ancestors().any(|above| is(above, "dependencyManagement") || is(above, "exclusions"))
+        || value(node, "scope") == Some("import")
+}
+
+/// The value of a text that is one of the POM's own properties, or else the text.
+fn with_properties<'a>(text: &'a str, project: Node<'a, '_>) -> &'a str {
+    let name = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    name.and_then(|name| value(child(project, "properties")?, name)).unwrap_or(text)
+}
+
 fn matters(node: Node) -> bool {
     let Some(parent) = node.parent_element() else { return true };
     let name = node.tag_name().name();
@@ -156,9 +179,12 @@ fn matters(node: Node) -> bool {
     let outermost = node.ancestors().skip(1).filter(|above| is(*above, "configuration")).last();
     if let Some(configuration) = outermost {
         let is_lint = is(parent, "compilerArgs") && ["-X", "-W"].iter().any(|start| text.starts_with(start));
+        let is_read = || match plugin_of(configuration) {
+            Some(COMPILER) => READ_SETTINGS.iter().any(|part| name.to_lowercase().contains(part)),
+            _ => ignored_test_settings().all(|ignored| ignored != name),
+        };
         return !is_read_not_run(configuration)
-            || (parent != configuration || READ_SETTINGS.iter().any(|part| name.to_lowercase().contains(part)))
-                && (!is_lint || text.starts_with("-XD"));
+            || (parent != configuration || is_read()) && (!is_lint || text.starts_with("-XD"));
     }
     match parent.tag_name().name() {
         "project" | "profile" => !IGNORED_SECTIONS.contains(&name) && (name, text) != ("packaging", "jar"),
@@ -186,8 +212,11 @@ fn can_activate(activation: Node) -> bool {
 }
 
 fn is_read_not_run(node: Node) -> bool {
-    let plugin = node.ancestors().find(|above| is(*above, "plugin"));
-    plugin.and_then(|plugin| value(plugin, "artifactId")).is_some_and(|name| READ_NOT_RUN.contains(&name))
+    plugin_of(node).is_some_and(|name| READ_NOT_RUN.contains(&name))
+}
+
+fn plugin_of<'a>(node: Node<'a, '_>) -> Option<&'a str> {
+    value(node.ancestors().find(|above| is(*above, "plugin"))?, "artifactId")
 }
 
 fn says_nothing_if_empty(node: Node) -> bool {
@@ -212,8 +241,7 @@ fn level(project: Node) -> Option<u32> {
     let configured = configured.flat_map(|configuration| LEVELS.map(|name| value(configuration, name)));
     let defaults = LEVELS.map(|name| property(&format!("maven.compiler.{name}")));
     let texts = configured.chain(defaults).chain([property("java.version")]).flatten();
-    let named = |text: &str| property(text.strip_prefix("${")?.strip_suffix('}')?);
-    texts.filter_map(|text| jdk::parse_level(named(text).unwrap_or(text))).max()
+    texts.filter_map(|text| jdk::parse_level(with_properties(text, project))).max()
 }
 
 fn is(node: Node, name: &str) -> bool {
@@ -267,6 +295,7 @@ mod tests {
             "<profiles><profile><activation><jdk>8</jdk></activation></profile></profiles>",
             &plugin("antrun", "<version>3</version>"),
             &plugin("surefire", "<configuration><argLine>-Xss1m</argLine></configuration>"),
+            &plugin("failsafe", "<configuration><ofALaterRelease>1</ofALaterRelease></configuration>"),
             &plugin("compiler", "<configuration><compilerArgs><arg>-Ax</arg></compilerArgs></configuration>"),
         ] {
             assert_ne!(digest(body), digest(""), "{body}");
@@ -275,15 +304,17 @@ mod tests {
 
     #[test]
     fn every_setting_that_the_extension_reads_is_in_the_digest() {
-        let java = [include_str!("extension/Javac.java"), include_str!("extension/Surefire.java")].concat();
+        let tests = [include_str!("extension/Surefire.java"), include_str!("extension/TestTask.java")].concat();
         let calls =
             ["settings.get(\"", "settings.list(\"", "settings.child(\"", "execution.get(\"", "execution.list(\""];
-        let names: Vec<_> =
-            calls.iter().flat_map(|call| java.split(call).skip(1)).filter_map(|rest| rest.split('"').next()).collect();
-        assert!(names.contains(&"workingDirectory"));
-        for name in names {
-            let body = plugin("compiler", &format!("<configuration><{name}>x</{name}></configuration>"));
-            assert_ne!(digest(&body), digest(""), "{name}");
+        for (name, java) in [("compiler", include_str!("extension/Javac.java")), ("surefire", &tests)] {
+            let calls = calls.iter().flat_map(|call| java.split(call).skip(1));
+            let settings: Vec<_> = calls.filter_map(|rest| rest.split('"').next()).collect();
+            assert!(settings.contains(&"includes"));
+            for setting in settings {
+                let body = plugin(name, &format!("<configuration><{setting}>x</{setting}></configuration>"));
+                assert_ne!(digest(&body), digest(""), "{setting}");
+            }
         }
     }
 }

@@ -82,8 +82,9 @@ public final class DefaultPomReader extends DefaultModelProcessor {
       model.getModules().removeIf(module -> {
         File named = new File(pom.getParentFile(), module);
         File file = named.isFile() ? named : new File(named, "pom.xml");
+        // The POM of a module that is not needed has been emptied.
         if (module.contains("${") || file.isFile()) {
-          return false;
+          return file.isFile() && file.length() == 0;
         }
         if (model instanceof Model) {
           MISSING_MODULES.add(Reporter.ROOT.relativize(file.toPath().normalize()).toString());

@@ -1,7 +1,10 @@
 package regminer.plan;
 
 import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -77,6 +80,21 @@ final class Dependencies {
 
   Resolved ofProject() {
     return resolve(convert(project.getDependencies()), managed());
+  }
+
+  /** For each direct dependency whose POM is not here yet, a job that downloads the POMs of all that it needs. */
+  List<Runnable> pomDownloads() {
+    List<Runnable> jobs = new ArrayList<>();
+    List<Dependency> managed = managed();
+    Path local = repositories.getLocalRepository().getBasedir().toPath();
+    for (Dependency dependency : convert(project.getDependencies())) {
+      Artifact artifact = dependency.getArtifact();
+      if (sibling(artifact) == null && artifact.getVersion().matches("\\d[^,]*")
+          && !Files.isDirectory(local.resolve(repositoryPath(artifact)).getParent())) {
+        jobs.add(() -> collect(Collections.singletonList(dependency), managed));
+      }
+    }
+    return jobs;
   }
 
   List<Object> ofProcessors(List<org.apache.maven.model.Dependency> processors) {

@@ -1,8 +1,6 @@
 package regminer.plan;
 
 import java.io.File;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -14,11 +12,7 @@ import org.apache.maven.model.Plugin;
 import org.apache.maven.model.PluginExecution;
 import org.apache.maven.model.Resource;
 import org.apache.maven.plugin.MojoExecution;
-import org.apache.maven.plugin.PluginParameterExpressionEvaluator;
 import org.apache.maven.project.MavenProject;
-import org.codehaus.plexus.component.configurator.expression.ExpressionEvaluationException;
-import org.codehaus.plexus.component.configurator.expression.ExpressionEvaluator;
-import org.codehaus.plexus.util.xml.Xpp3Dom;
 
 /** Runs the plugins of one module that may shape its sources. */
 final class Generators {
@@ -38,6 +32,10 @@ final class Generators {
     this.mojos = mojos;
     this.project = mojos.project;
     this.findings = findings;
+  }
+
+  static boolean isRunIn(String phase) {
+    return PHASES.contains(phase) && !AFTER_JAVAC.contains(phase);
   }
 
   void run() {
@@ -112,14 +110,14 @@ final class Generators {
     }
     findings.usesVersion |= mojo.getGoal().equals("parse-version");
     if (!addsRoot) {
-      noteReads(mojo.getConfiguration(), new PluginParameterExpressionEvaluator(mojos.session, mojo));
+      mojos.noteReads(mojo);
     }
     if (!copies) {
       mojos.execute(mojo);
       return;
     }
     Build build = project.getBuild();
-    build.getFilters().forEach(this::noteRead);
+    build.getFilters().forEach(new Reads(project, findings)::note);
     List<Resource> main = build.getResources();
     List<Resource> tests = build.getTestResources();
     try {
@@ -136,39 +134,5 @@ final class Generators {
     return resources.stream()
         .filter(each -> each.isFiltering() && new File(Reporter.resolve(project, each.getDirectory())).isDirectory())
         .collect(Collectors.toList());
-  }
-
-  /** Takes every path in a configuration, the plugin's defaults included, for an input. */
-  private void noteReads(Xpp3Dom dom, ExpressionEvaluator evaluator) throws ExpressionEvaluationException {
-    List<Object> values = new ArrayList<>();
-    Object own = dom.getValue() == null ? null : evaluator.evaluate(dom.getValue());
-    values.add(own);
-    for (String name : dom.getAttributeNames()) {
-      boolean overridden = name.equals("default-value") && (own != null || dom.getChildCount() > 0);
-      if (!overridden && !name.equals("implementation")) {
-        values.add(evaluator.evaluate(dom.getAttribute(name)));
-      }
-    }
-    for (Object value : values) {
-      if (value instanceof String || value instanceof File) {
-        noteRead(value.toString());
-        // Scripts and command lines have paths among their words. The root's own may hold any character.
-        for (String word : value.toString().replace(Reporter.ROOT.toString(), "\0").split("[\\s,;\"'()=]+")) {
-          noteRead(word.replace("\0", Reporter.ROOT.toString()));
-        }
-      }
-    }
-    for (Xpp3Dom child : dom.getChildren()) {
-      noteReads(child, evaluator);
-    }
-  }
-
-  private void noteRead(String text) {
-    String fixed = text.replaceFirst("(?s)[^/]*[*?].*", "");
-    Path path = new File(Reporter.resolve(project, fixed)).toPath();
-    if (!project.getBasedir().toPath().startsWith(path) && !path.startsWith(project.getBuild().getDirectory())
-        && !fixed.contains("\n") && (fixed.contains("/") || Files.exists(path))) {
-      findings.reads.add(path.toString());
-    }
   }
 }

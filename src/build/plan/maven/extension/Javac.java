@@ -6,6 +6,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import org.apache.maven.model.Dependency;
 import org.apache.maven.model.Plugin;
 import org.apache.maven.model.PluginExecution;
@@ -14,6 +15,7 @@ import org.apache.maven.project.MavenProject;
 /** What the compiler plugin would tell javac for a module's main or test sources. */
 final class Javac {
   static final String PLUGIN = "maven-compiler-plugin";
+  private static final String VERSIONS = "META-INF/versions";
 
   /** The id of the execution that compiles them, if there is one. */
   final String execution;
@@ -41,6 +43,33 @@ final class Javac {
     execution = candidates.get(settings);
   }
 
+  private Javac(MavenProject project, PluginExecution execution) {
+    this.project = project;
+    this.tests = false;
+    this.execution = execution.getId();
+    this.settings = new Settings(project, execution.getConfiguration());
+  }
+
+  /** The executions that compile the versioned sources of a multi-release jar. */
+  static List<Javac> versioned(MavenProject project) {
+    return project.getPlugin("org.apache.maven.plugins:" + PLUGIN).getExecutions().stream()
+        .filter(execution -> execution.getGoals().contains("compile") && !"none".equals(execution.getPhase()))
+        .map(execution -> new Javac(project, execution))
+        .filter(javac -> isVersioned(javac.settings))
+        .collect(Collectors.toList());
+  }
+
+  String versionedOutput() {
+    String own = settings.get("outputDirectory");
+    return own != null && own.contains(VERSIONS) ? Reporter.resolve(project, own)
+        : project.getBuild().getOutputDirectory() + "/" + VERSIONS + "/" + level();
+  }
+
+  private static boolean isVersioned(Settings execution) {
+    return "true".equals(execution.get("multiReleaseOutput"))
+        || String.valueOf(execution.get("outputDirectory")).contains(VERSIONS);
+  }
+
   /** Null if none is declared. */
   Integer level() {
     return level(settings);
@@ -48,8 +77,7 @@ final class Javac {
 
   private static boolean isAside(Settings execution) {
     List<String> includes = execution.list("includes");
-    return "true".equals(execution.get("multiReleaseOutput"))
-        || String.valueOf(execution.get("outputDirectory")).contains("META-INF/versions")
+    return isVersioned(execution)
         || "only".equals(execution.get("proc"))
         || !includes.isEmpty() && includes.stream().allMatch(include -> include.endsWith("module-info.java"));
   }

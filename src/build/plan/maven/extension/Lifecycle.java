@@ -8,6 +8,7 @@ import org.apache.maven.execution.MavenSession;
 import org.apache.maven.model.Dependency;
 import org.apache.maven.model.Plugin;
 import org.apache.maven.plugin.MojoExecution;
+import org.apache.maven.plugin.PluginExecutionException;
 import org.apache.maven.project.MavenProject;
 import org.codehaus.plexus.PlexusContainer;
 import org.codehaus.plexus.util.xml.Xpp3Dom;
@@ -38,7 +39,7 @@ final class Lifecycle {
     String output = project.getBuild().getOutputDirectory();
     boolean isTested = Request.names("tested", project.getBuild().getTestOutputDirectory());
     boolean withTests = Request.names("outputs", project.getBuild().getTestOutputDirectory());
-    if (!withTests && !Request.names("outputs", output)) {
+    if (!Request.builds(project)) {
       return;
     }
     Mojos mojos = new Mojos(container, session, project, findings);
@@ -48,12 +49,18 @@ final class Lifecycle {
         Request.list("libraries").forEach(library -> carry(project, library.split(":")));
       }
       mojos.provide(new Dependencies(container, session, project, findings).ofProject().artifacts());
-      for (MojoExecution mojo : bind(mojos, withTests ? TESTS : MAIN)) {
+      ObservedRun observed = isTested && Request.isObservation() ? new ObservedRun(mojos, findings) : null;
+      List<MojoExecution> bound = bind(mojos, observed != null ? observed.phaseBefore() : withTests ? TESTS : MAIN);
+      for (MojoExecution mojo : bound) {
+        Progress.show("running the plugins of " + project.getArtifactId(), bound.indexOf(mojo), bound.size());
         step = isTested && isAfter(mojo.getLifecyclePhase(), MAIN) ? "tests" : "main";
         execute(mojos, mojo, isTested);
       }
       built.add(Json.object("output", output, "dirs", Collections.singleton(output)));
-      if (isTested && !work.containsKey("failure")) {
+      if (observed != null && !work.containsKey("failure")) {
+        step = "run";
+        observed.run();
+      } else if (isTested && !work.containsKey("failure")) {
         TestRun tests = new TestRun(mojos);
         step = "run";
         tests.run(work);
@@ -61,6 +68,9 @@ final class Lifecycle {
     } catch (Exception | LinkageError failure) {
       String cause = String.valueOf(failure.getMessage());
       System.out.println("[ERROR] " + cause);
+      if (failure instanceof PluginExecutionException) {
+        failure.printStackTrace(System.out);
+      }
       work.putIfAbsent("failure", Json.object("step", step, "cause", "Maven: " + cause));
     }
   }
@@ -119,7 +129,13 @@ final class Lifecycle {
     } else if (Mojos.isOtherCompiler(mojo.getArtifactId(), mojo.getGoal())) {
       mojos.execute(mojo);
     } else {
-      mojos.attempt(mojo.getPlugin(), () -> mojos.execute(mojo));
+      mojos.attempt(mojo.getPlugin(), () -> {
+        // What earlier plugins read is part of the plan.
+        if (Request.isObservation() && !Generators.isRunIn(mojo.getLifecyclePhase())) {
+          mojos.noteReads(mojo);
+        }
+        mojos.execute(mojo);
+      });
     }
   }
 
@@ -135,7 +151,7 @@ final class Lifecycle {
     }
   }
 
-  private static void remove(Xpp3Dom dom, String names) {
+  static void remove(Xpp3Dom dom, String names) {
     for (int i = dom.getChildCount() - 1; i >= 0; i--) {
       if (dom.getChild(i).getName().matches(names) || "-Werror".equals(dom.getChild(i).getValue())) {
         dom.removeChild(i);

@@ -13,6 +13,7 @@ import org.apache.maven.model.Build;
 import org.apache.maven.model.Plugin;
 import org.apache.maven.plugin.BuildPluginManager;
 import org.apache.maven.plugin.MojoExecution;
+import org.apache.maven.plugin.PluginParameterExpressionEvaluator;
 import org.apache.maven.project.MavenProject;
 import org.codehaus.plexus.PlexusContainer;
 
@@ -21,7 +22,7 @@ final class Mojos {
   static final List<String> PHASES = Arrays.asList("validate", "initialize", "generate-sources", "process-sources",
       "generate-resources", "process-resources", "compile", "process-classes", "generate-test-sources",
       "process-test-sources", "generate-test-resources", "process-test-resources", "test-compile",
-      "process-test-classes");
+      "process-test-classes", "test", "prepare-package", "package", "pre-integration-test");
   /** Within a phase, Maven's own bindings go first. */
   static final Comparator<MojoExecution> IN_ORDER =
       Comparator.comparing((MojoExecution mojo) -> PHASES.indexOf(mojo.getLifecyclePhase()))
@@ -29,6 +30,9 @@ final class Mojos {
   /** The words in the names of other compilers' plugins. */
   static final List<String> LANGUAGES = Arrays.asList("kotlin", "groovy", "gmaven", "scala", "aspectj");
   private static final List<String> IGNORED = Arrays.asList(System.getProperty("regminer.ignored").split(","));
+  /** The ignored plugins that shape a jar, on which Failsafe runs its tests. */
+  private static final List<String> PACKING = Arrays.asList("bnd-maven-plugin", "maven-assembly-plugin",
+      "maven-bundle-plugin", "maven-jar-plugin", "maven-shade-plugin");
 
   final MavenSession session;
   final MavenProject project;
@@ -43,6 +47,9 @@ final class Mojos {
   }
 
   static boolean isIgnored(Plugin plugin) {
+    if (Request.isObservation() && PACKING.contains(plugin.getArtifactId())) {
+      return false;
+    }
     return IGNORED.contains(plugin.getArtifactId()) || plugin.getArtifactId().matches("maven-(surefire|failsafe)-.*");
   }
 
@@ -73,6 +80,10 @@ final class Mojos {
 
   void execute(MojoExecution mojo) throws Exception {
     container.lookup(BuildPluginManager.class).executeMojo(session, mojo);
+  }
+
+  void noteReads(MojoExecution mojo) throws Exception {
+    new Reads(project, findings).note(mojo.getConfiguration(), new PluginParameterExpressionEvaluator(session, mojo));
   }
 
   interface Step {

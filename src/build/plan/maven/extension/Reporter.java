@@ -45,6 +45,7 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
     Lifecycle lifecycle = new Lifecycle(container, session, findings);
     String license = null;
     String inheritedLicense = null;
+    Prefetch.run(container, session);
     for (MavenProject project : session.getProjects()) {
       if (!project.getLicenses().isEmpty()) {
         String name = project.getLicenses().get(0).getName();
@@ -62,6 +63,7 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
         if (Request.isGiven()) {
           lifecycle.run(project);
         } else {
+          Progress.show("planning the modules", modules.size(), session.getProjects().size());
           modules.add(module(container, session, project));
         }
       }
@@ -106,8 +108,17 @@ public final class Reporter extends AbstractMavenLifecycleParticipant {
     Map<String, Object> tests = new Javac(project, true).describe(dependencies, project.getTestCompileSourceRoots());
     tests.putAll(Json.object("output", project.getBuild().getTestOutputDirectory(), "classpath",
         resolved.classpath(true), "resources", resources(project, project.getTestResources())));
-    return Json.object("dir", project.getBasedir(), "main", main, "tests", tests, "launch", Surefire.describe(project),
-        "languages", generators.languages);
+    // Versioned classes are loaded from a jar alone, and only Failsafe runs tests on one.
+    List<Object> versioned = new ArrayList<>();
+    if (TestTask.of(project).stream().anyMatch(task -> task.isFailsafe() && !task.execution.getGoals().isEmpty())) {
+      for (Javac javac : Javac.versioned(project)) {
+        Map<String, Object> set = javac.describe(dependencies, new ArrayList<>());
+        set.putAll(Json.object("output", javac.versionedOutput(), "classpath", resolved.classpath(false)));
+        versioned.add(set);
+      }
+    }
+    return Json.object("dir", project.getBasedir(), "main", main, "tests", tests, "versioned", versioned,
+        "launch", Surefire.describe(project, findings), "languages", generators.languages);
   }
 
   private static List<Object> resources(MavenProject project, List<Resource> resources) {

@@ -4,6 +4,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.maven.project.MavenProject;
@@ -12,7 +14,7 @@ import org.codehaus.plexus.util.xml.Xpp3Dom;
 /** The configuration of a plugin that is read, not run. */
 final class Settings {
   /** What is left after Maven's own interpolation: late properties, and those of plugins that never ran. */
-  private static final Pattern PLACEHOLDER = Pattern.compile("[$@]\\{([^}]*)}");
+  static final Pattern PLACEHOLDER = Pattern.compile("[$@]\\{([^}]*)}");
 
   private final MavenProject project;
   private final Xpp3Dom dom;
@@ -65,6 +67,23 @@ final class Settings {
     child(name).children().forEach(each -> values.add(known(each.text())));
     values.removeAll(Collections.singleton(null));
     return values;
+  }
+
+  /** The children that have a value, written as {@code <name>value</name>} or as a {@code name} and a {@code value}. */
+  Map<String, String> asProperties() {
+    Map<String, String> values = new TreeMap<>();
+    for (Settings property : children()) {
+      boolean isPair = property.get("name") != null;
+      String value = known((isPair ? property.child("value") : property).text());
+      if (value != null) {
+        values.put(isPair ? property.get("name") : property.name(), value);
+      }
+    }
+    return values;
+  }
+
+  Xpp3Dom copy() {
+    return new Xpp3Dom(dom);
   }
 
   static String known(String text) {

@@ -58,12 +58,16 @@ final class TestRun {
     for (int i = 0; i < settings.length; i += 2) {
       add(configuration, settings[i], settings[i + 1]);
     }
+    Xpp3Dom appended = add(configuration, "additionalClasspathElements", null);
+    Request.list("appended").forEach(path -> add(appended, "element", Reporter.ROOT.resolve(path).toString()));
+    Xpp3Dom excluded = add(configuration, "classpathDependencyExcludes", null);
+    Request.list("excluded").forEach(artifact -> add(excluded, "artifact", artifact));
     Xpp3Dom environment = add(configuration, "environmentVariables", null);
     Request.list("environment").forEach(line -> add(environment, line.split("=", 2)[0], line.split("=", 2)[1]));
     return configuration;
   }
 
-  private static Xpp3Dom add(Xpp3Dom parent, String name, String value) {
+  static Xpp3Dom add(Xpp3Dom parent, String name, String value) {
     Xpp3Dom child = new Xpp3Dom(name);
     child.setValue(value);
     parent.addChild(child);
