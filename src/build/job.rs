@@ -93,7 +93,7 @@ fn libraries(set: &SourceSet, tree: &Tree, upstream: &Upstream) -> Tree {
             }
             ClasspathEntry::Output(dir) => (tree.under(dir).filter(|(path, _)| is_ready_made(path)))
                 .for_each(|(path, file)| files.insert(path.clone(), file.clone())),
-            ClasspathEntry::Jar(_) => {}
+            ClasspathEntry::Jar(_) | ClasspathEntry::JdkTools => {}
         }
     }
     files

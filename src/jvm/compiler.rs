@@ -98,7 +98,7 @@ pub fn processor_files(set: &SourceSet, tree: &Tree) -> Tree {
         return Tree::default();
     }
     let is_own = |entry: &ClasspathEntry| match entry {
-        ClasspathEntry::Jar(_) => false,
+        ClasspathEntry::Jar(_) | ClasspathEntry::JdkTools => false,
         ClasspathEntry::File(_) => true,
         ClasspathEntry::Output(dir) => {
             tree.contains(&git::join(dir, PROCESSOR_SERVICE)) || set.compiler_args.iter().any(|arg| arg == "-processor")
@@ -106,7 +106,7 @@ pub fn processor_files(set: &SourceSet, tree: &Tree) -> Tree {
     };
     let code = if set.processor_path.iter().any(is_own) { &set.processor_path[..] } else { &[] };
     let holds = |entry: &ClasspathEntry, path: &str| match entry {
-        ClasspathEntry::Jar(_) => false,
+        ClasspathEntry::Jar(_) | ClasspathEntry::JdkTools => false,
         ClasspathEntry::File(jar) => jar == path,
         ClasspathEntry::Output(dir) => git::relative(dir, path).is_some(),
     };
@@ -151,7 +151,8 @@ impl Compiler {
         control: &Control,
     ) -> Result<Products, JavacError> {
         self.lay_out(tree, !set.processor_path.is_empty())?;
-        let locate = |entry| self.jvms.locate(entry, &self.folder);
+        let installed = self.jvms.jdk(jdk, control)?;
+        let locate = |entry| self.jvms.locate(entry, &installed, &self.folder);
         let own_output = ClasspathEntry::Output(set.output.clone());
         let mut request = Request::default();
         request.add("--level", [set.level]).add("--encoding", [&set.encoding]).add("--output", [OUTPUT]);
@@ -196,7 +197,7 @@ impl Compiler {
         let jdk = self.jvms.jdk(jdk, control)?;
         let own_output = ClasspathEntry::Output(set.output.clone());
         let entries = [&own_output].into_iter().chain(&set.classpath);
-        let classpath = entries.map(|entry| self.jvms.locate(entry, &self.folder)).collect::<Vec<_>>().join(":");
+        let classpath = entries.map(|entry| self.jvms.locate(entry, &jdk, &self.folder)).collect::<Vec<_>>().join(":");
         for weave in &set.weaves {
             self.folder.make_dir(&weave.working_dir)?;
             let root = self.folder.path().display().to_string();

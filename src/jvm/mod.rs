@@ -135,8 +135,9 @@ impl Jvms {
     }
 
     /// Where a class path entry is, for a tree that lies in `folder`.
-    pub fn locate(&self, entry: &ClasspathEntry, folder: &Folder) -> String {
+    pub fn locate(&self, entry: &ClasspathEntry, jdk: &Jdk, folder: &Folder) -> String {
         match entry {
+            ClasspathEntry::JdkTools => jdk.home.join("lib/tools.jar").display().to_string(),
             ClasspathEntry::Jar(jar) => self.jars.path(jar).display().to_string(),
             ClasspathEntry::Output(path) | ClasspathEntry::File(path) => folder.path().join(path).display().to_string(),
         }

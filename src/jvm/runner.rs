@@ -138,7 +138,8 @@ impl TestRunner {
         let mut request = request(program, &[test], spec);
         request.add("--conditions", [agent_argument(&program.recipe.conditions)]);
         request.add("--spin-limit", [spec.spin_limit.unwrap_or_default().as_millis()]);
-        wire.send(request.add("--classpath", self.classpath(program)).add("--root", [self.folder.path().display()]));
+        let classpath = self.classpath(program, &self.jvms.jdk(program.recipe.jdk, control)?);
+        wire.send(request.add("--classpath", classpath).add("--root", [self.folder.path().display()]));
         let report = self.await_report(&mut wire, spec, control, |_| {})?;
         if report.needs_new_jvm {
             self.polluting_classes.insert(class.to_owned());
@@ -172,7 +173,7 @@ impl TestRunner {
         control: &Control,
     ) -> Result<Vec<RunReport>, JvmError> {
         let jdk = self.jvms.jdk(program.recipe.jdk, control)?;
-        let classpath = [self.classpath(program), vec![self.core_path(&jdk, control)?]].concat().join(":");
+        let classpath = [self.classpath(program, &jdk), vec![self.core_path(&jdk, control)?]].concat().join(":");
         self.provide_agents(&jdk, control)?;
         self.lay_out(program)?;
         let spec = &RunSpec { limit: self.options.scaled(spec.limit), ..spec.clone() };
@@ -236,10 +237,10 @@ impl TestRunner {
         Ok(self.folder.make_dir(dir)?)
     }
 
-    fn classpath(&self, program: &TestProgram) -> Vec<String> {
+    fn classpath(&self, program: &TestProgram, jdk: &Jdk) -> Vec<String> {
         let entries =
             program.recipe.runtime_classpath().into_iter().chain([ClasspathEntry::Jar(program.driver.clone())]);
-        entries.map(|entry| self.jvms.locate(&entry, &self.folder)).collect()
+        entries.map(|entry| self.jvms.locate(&entry, jdk, &self.folder)).collect()
     }
 
     fn java(&self, jdk: &Jdk, launch: &Launch) -> Spec<'_> {

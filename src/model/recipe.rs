@@ -103,13 +103,15 @@ pub enum ClasspathEntry {
     Jar(Jar),
     /// A jar that is part of the tree.
     File(String),
+    /// JDK 8's `tools.jar`. Later JDKs have its classes built in.
+    JdkTools,
 }
 
 impl ClasspathEntry {
     pub fn jar(&self) -> Option<&Jar> {
         match self {
             Self::Jar(jar) => Some(jar),
-            Self::Output(_) | Self::File(_) => None,
+            Self::Output(_) | Self::File(_) | Self::JdkTools => None,
         }
     }
 }

@@ -101,7 +101,7 @@ impl Recipe {
         let of = |output: &String| self.launch.paths.modules.iter().find(|module| module.output == *output);
         of(&self.tests.output).or_else(|| match self.tests.classpath.first()? {
             ClasspathEntry::Output(main) => of(main),
-            ClasspathEntry::Jar(_) | ClasspathEntry::File(_) => None,
+            ClasspathEntry::Jar(_) | ClasspathEntry::File(_) | ClasspathEntry::JdkTools => None,
         })
     }
 

@@ -199,6 +199,7 @@ make_work_folder
 root=$work/project
 mkdir "$work/home" "$work/tmp"
 cp -RP "$package/runner" "$work"
+ln -s "$java_home/lib/tools.jar" "$work/tools.jar"
 [ ! -d "$package/jars" ] || cp -RP "$package/jars" "$work"
 cp -RP "$package/versions/$version" "$work/layers"
 chmod -R u+w,a+rX "$work/runner" "$work/layers"

@@ -192,6 +192,7 @@ impl Script<'_> {
 fn locate(entry: &ClasspathEntry) -> String {
     match entry {
         ClasspathEntry::Jar(jar) => format!("../{}", place_of_jar(jar)),
+        ClasspathEntry::JdkTools => "../tools.jar".into(),
         ClasspathEntry::Output(path) | ClasspathEntry::File(path) => path.clone(),
     }
 }

@@ -58,7 +58,7 @@ impl CompiledModule {
             match entry {
                 ClasspathEntry::Output(output) => outputs.push(output),
                 ClasspathEntry::File(path) => opaque.extend(layout.get(path).map(|file| file.id)),
-                ClasspathEntry::Jar(_) => {}
+                ClasspathEntry::Jar(_) | ClasspathEntry::JdkTools => {}
             }
         }
         // By the files, as classes that the build tool made are known in no other way. The first on the path wins.

@@ -270,9 +270,11 @@ impl Checkout {
 
     /// With absolute paths, the set's own output first.
     pub fn classpath(&self, set: &SourceSet) -> String {
-        let entries = set.classpath.iter().map(|entry| match entry {
-            ClasspathEntry::Jar(jar) => jar_path(jar),
-            ClasspathEntry::Output(path) | ClasspathEntry::File(path) => path.clone(),
+        let entries = set.classpath.iter().filter_map(|entry| match entry {
+            ClasspathEntry::Jar(jar) => Some(jar_path(jar)),
+            ClasspathEntry::Output(path) | ClasspathEntry::File(path) => Some(path.clone()),
+            // It belongs to whichever JDK the caller uses.
+            ClasspathEntry::JdkTools => None,
         });
         let paths = [set.output.clone()].into_iter().chain(entries);
         paths.map(|path| self.dir.join(path).display().to_string()).collect::<Vec<_>>().join(":")

@@ -278,6 +278,9 @@ impl Assembly<'_> {
         for entry in entries {
             let entry = match entry {
                 ReportedEntry::Output(dir) => self.inside(dir).map(ClasspathEntry::Output),
+                ReportedEntry::File(file) if file.ends_with("/tools.jar") && self.inside(file).is_none() => {
+                    Some(ClasspathEntry::JdkTools)
+                }
                 ReportedEntry::File(file) => {
                     let file = self.inside(file);
                     // Gradle's `fileTree` takes whatever jars the folder holds.
@@ -301,6 +304,7 @@ impl Assembly<'_> {
         classpath.iter().any(|entry| match entry {
             ClasspathEntry::Output(output) => all.processors.contains(output),
             ClasspathEntry::Jar(jar) => self.libraries.declares_processor(jar),
+            ClasspathEntry::JdkTools => false,
             ClasspathEntry::File(path) => (self.tree.get(path).and_then(|file| file.read().ok()))
                 .is_some_and(|bytes| libraries::declares_processor(std::io::Cursor::new(bytes))),
         })

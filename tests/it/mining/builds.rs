@@ -69,12 +69,15 @@ fn a_test_gets_all_that_surefire_gives_it() {
         plugin("antrun", "3.1.0", &execution("process-test-classes", "run", script)),
     ]);
     let pom = Pom::new(Framework::Junit4).dependency("org.opentest4j:opentest4j:1.2.0", "compile");
+    let pom = pom.dependency("com.github.jbellis:jamm:0.3.3", "test").dependency("com.sun:tools:1.8", "system");
     let mut project = Project::empty();
-    project.pom(&pom.dependency("com.github.jbellis:jamm:0.3.3", "test").with(&build));
+    project.pom(&pom.with(&build));
+    project.edit("pom.xml", "system</scope>", "system</scope><systemPath>${java.home}/../lib/tools.jar</systemPath>");
     project.file("tests.properties", "from.file=yes").class("Calc", TWICE);
     let culprit = break_twice(&mut project, "Calc");
     let checks = r#"
         assertTrue(org.github.jamm.MemoryMeter.hasInstrumentation());
+        assertTrue(com.sun.tools.attach.VirtualMachine.class.getName().endsWith("Machine"));
         assertSame(Integer.valueOf(4000), Integer.valueOf(4000));
         assertEquals("set 1 yes", System.getProperty("late") + " " + System.getProperty("fork") + " " + System.getProperty("from.file"));
         assertNotNull(getClass().getResource("/added.txt"));

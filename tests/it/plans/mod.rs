@@ -62,6 +62,7 @@ fn names(path: &[ClasspathEntry]) -> Vec<String> {
     let name = |entry: &ClasspathEntry| match entry {
         ClasspathEntry::Jar(jar) => format!("{}:{}", jar.artifact, jar.version),
         ClasspathEntry::Output(path) | ClasspathEntry::File(path) => path.clone(),
+        ClasspathEntry::JdkTools => "tools.jar".into(),
     };
     path.iter().map(name).collect()
 }
