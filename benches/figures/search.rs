@@ -166,6 +166,7 @@ impl Words {
         let [inducing, fixing] = [8, 3].map(|files| Change {
             message: Some(self.text(30)),
             paths: (0..files).map(|_| format!("src/main/java/org/example/{}.java", self.class())).collect(),
+            ..Change::default()
         });
         let exception = format!("org.example.{}Exception", self.words[self.random.usize(..40)]);
         let fail = Verdict::Fail { signature: Signature { exception, message: self.text(10), ..Signature::default() } };

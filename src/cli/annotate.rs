@@ -1,17 +1,20 @@
 //! `regminer annotate`
 
+use std::path::PathBuf;
+
 use clap::Args;
+use serde_json::json;
 
 use super::{Answer, CliError, Context};
 use crate::{
-    model::{Annotation, Doubt, Effect, LineChange, Lines, OnChange, Remark, Side},
+    model::{Annotation, Doubt, Effect, LineChange, Lines, OnChange, Remark, Side, SummaryBy},
     service::{
         annotations::{self, CheckRequest},
         regressions,
     },
 };
 
-/// Correct a regression's critical changes, tags or doubts, comment on it, or withdraw it; with no option, list annotations
+/// Correct a regression's summary, critical changes, tags or doubts, comment on it, or withdraw it; with no option, list annotations
 ///
 /// LINES is FILE:12 or FILE:12-15 for lines that the change adds, FILE:old:12-15 for lines that it removes, or FILE for
 /// all of them. The end of a path is enough.
@@ -19,11 +22,13 @@ use crate::{
 #[command(
     after_help = "Examples:\n  regminer annotate 3fa9 --reject Parser.java:88 --add Lexer.java:12-15 --check\n  \
     regminer annotate 3fa9 --tag encoding --comment 'Only with a byte-order mark'\n  \
-    regminer annotate 3fa9 --withdraw 'the test depends on the date'"
+    regminer annotate 3fa9 --withdraw 'the test depends on the date'\n  \
+    regminer annotate --summaries summaries.csv --summary-by model"
 )]
 pub struct AnnotateArgs {
     /// The regression's id, or a unique prefix of it
-    id: String,
+    #[arg(required_unless_present = "summaries")]
+    id: Option<String>,
     /// Which change the lines belong to
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     of: Side,
@@ -54,6 +59,18 @@ pub struct AnnotateArgs {
     /// Add a searchable comment
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     comment: Option<String>,
+    /// Replace its summary, which is its title, with this sentence
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    summary: Option<String>,
+    /// Replace many summaries, from a table with the columns id and summary, or from JSON Lines with those fields
+    #[arg(long, value_name = "FILE", conflicts_with_all = [
+        "id", "confirm", "reject", "add", "check", "tag", "dispute", "doubt", "dismiss", "comment", "summary", "withdraw",
+        "reinstate",
+    ])]
+    summaries: Option<PathBuf>,
+    /// Who wrote the summaries
+    #[arg(long, value_enum, ignore_case = true, default_value = "person", value_name = "WHO")]
+    summary_by: SummaryBy,
     /// Exclude it from search, dump, pack and d4j, even if it is mined again
     #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
     withdraw: Option<String>,
@@ -78,11 +95,17 @@ impl AnnotateArgs {
         remarks.extend(self.dismiss.into_iter().map(|doubt| Remark::DismissDoubt { doubt }));
         remarks.extend(self.doubt.into_iter().map(|doubt| Remark::AddDoubt { doubt }));
         remarks.extend(self.comment.map(|text| Remark::Comment { text }));
+        remarks.extend(self.summary.map(|text| Remark::Summary { text, by: self.summary_by }));
         remarks.extend(self.withdraw.map(|reason| Remark::Withdraw { reason }));
         remarks.extend(self.reinstate.then_some(Remark::Reinstate));
         let author =
             self.author.or(std::env::var("USER").ok().filter(|user| !user.is_empty())).unwrap_or("local".into());
-        let id = regressions::resolve(service, &self.id)?;
+        if let Some(file) = &self.summaries {
+            let updated = annotations::summarise(service, file, &author, self.summary_by)?;
+            context.print(&json!({ "updated": updated }), || format!("Summaries changed: {}.", updated.len()))?;
+            return Ok(Answer::Yes);
+        }
+        let id = regressions::resolve(service, &self.id.unwrap_or_default())?;
         if !remarks.is_empty() {
             annotations::annotate(service, id, &author, remarks, control)?;
         }

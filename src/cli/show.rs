@@ -5,7 +5,7 @@ use clap::Args;
 use super::{Answer, CliError, Context};
 use crate::{
     git::{self, Tree},
-    model::{Finding, Record, Timeline, Version, spelling},
+    model::{Finding, Record, Side, SummaryBy, Timeline, Version, spelling},
     service::{regressions, replay},
 };
 
@@ -44,6 +44,7 @@ fn describe(record: &Record, withdrawal: Option<&str>, code: Option<&Tree>) -> S
             text += &format!("{:<12}{value}\n", if at == 0 { name } else { "" });
         }
     };
+    rows("summary", Vec::from_iter((record.summary_by == SummaryBy::Model).then(|| "written by a model".into())));
     rows("project", vec![record.project.clone()]);
     rows("module", vec![record.module.clone()]);
     rows("status", [spelling(&record.status)].into_iter().chain(record.status_reason.clone()).collect());
@@ -65,6 +66,7 @@ fn describe(record: &Record, withdrawal: Option<&str>, code: Option<&Tree>) -> S
     }
     for (name, change) in [("broken by", &record.inducing), ("fixed by", &record.fixing)] {
         rows(name, change.subject().map(str::to_owned).into_iter().chain(change.paths.clone()).collect());
+        rows("", vec![change.methods.join(", ")]);
     }
     if let Some(reproduction) = &record.reproduction {
         rows("reproduced", [spelling(&reproduction.kind)].into_iter().chain(reproduction.describe()).collect());
@@ -82,8 +84,9 @@ fn describe(record: &Record, withdrawal: Option<&str>, code: Option<&Tree>) -> S
         .iter()
         .flat_map(|it| it.clues.iter().map(move |clue| format!("{} {:.2}: {clue}", it.tag, it.strength)));
     rows("evidence", clues.collect());
-    for (name, critical) in [("breaks it", &record.critical.ric), ("fixes it", &record.critical.rfc)] {
-        rows(name, critical.as_ref().map_or(Vec::new(), |critical| strings(&critical.changes)));
+    for (name, side) in [("breaks it", Side::Ric), ("fixes it", Side::Rfc)] {
+        rows(name, record.critical[side].as_ref().map_or(Vec::new(), |critical| strings(&critical.changes)));
+        rows("", vec![record.change(side).critical_methods.join(", ")]);
     }
     rows("at buggy", record.faulty_lines.iter().map(|lines| format!("{lines} ({})", lines.reason())).collect());
     rows("marks", vec![record.marks.iter().map(spelling).collect::<Vec<_>>().join(", ")]);

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{DatasetError, Document, JsonLines, JsonLinesWriter, TextStream, text::content_lines};
 use crate::{
     model::{
-        Change, CommitId, Digest, EngineKind, Entry, MaybeUnknown, Record, RegressionId, Status, StatusEvent, TestId,
-        Verdict, Versions,
+        Change, CommitId, Digest, EngineKind, Entry, MaybeUnknown, Record, RegressionId, Remark, Status, StatusEvent,
+        SummaryBy, TestId, Verdict, Versions,
     },
     package::MAX_TIMES,
 };
@@ -107,8 +107,11 @@ fn entry(line: &str) -> Result<Entry, String> {
 }
 
 /// The entry without the project's own words and build, and without what happened to it on this machine.
-pub fn facts(entry: Entry) -> Entry {
+pub fn facts(mut entry: Entry) -> Entry {
+    // The record has the latest summary.
+    entry.annotations.retain(|annotation| !matches!(annotation.remark, Remark::Summary { .. }));
     let mut record = entry.record;
+    record.summarise();
     record.verdicts = Versions::from_fn(|version| {
         let mut verdict = record.verdicts[version].clone();
         if let Verdict::Fail { signature } | Verdict::Flaky { signature: Some(signature), .. } = &mut verdict {
@@ -129,6 +132,8 @@ pub fn listed(project: String, repository: String, rfc: CommitId, ric: Option<Co
     let ric = ric.unwrap_or(CommitId::UNKNOWN);
     Record {
         id: RegressionId::of(rfc, ric),
+        summary: String::new(),
+        summary_by: SummaryBy::Facts,
         project,
         repository: Some(repository),
         license: None,

@@ -8,6 +8,7 @@ pub mod list;
 mod scratch;
 mod shipped;
 mod sort;
+pub mod summaries;
 pub mod table;
 mod text;
 

@@ -83,6 +83,12 @@ const COLUMNS: &[(&str, Column)] = &[
     ("rfc_author_date", Time(|it| it.record.author_dates.rfc.known())),
     ("ric_author_date", Time(|it| it.record.author_dates.ric.known())),
     ("examined", Flag(|it| Some(it.record.is_examined()))),
+    ("summary", Text(|it| Some(it.record.summary.clone()))),
+    ("summary_by", Text(|it| Some(spelling(&it.record.summary_by)))),
+    ("rfc_methods", Text(|it| joined(&it.record.fixing.methods))),
+    ("ric_methods", Text(|it| joined(&it.record.inducing.methods))),
+    ("rfc_critical_methods", Text(|it| joined(&it.record.fixing.critical_methods))),
+    ("ric_critical_methods", Text(|it| joined(&it.record.inducing.critical_methods))),
 ];
 
 fn hash(commit: CommitId) -> Option<String> {

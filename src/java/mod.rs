@@ -3,6 +3,7 @@
 mod class;
 mod code;
 mod edit;
+mod methods;
 mod roles;
 mod source;
 mod tokens;
@@ -13,6 +14,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 pub use class::{ClassInfo, ClassMember};
 pub use code::{Code, Place, Statement, code_of};
 pub use edit::{Edit, apply};
+pub use methods::name_methods;
 pub use roles::{Role, is_test_path, other_language, role, subject_of};
 pub use source::{Declaration, Import, JavaSource, Kind, Sources, Word, is_well_formed, words};
 pub use tokens::{Token, TokenKind, tokens};

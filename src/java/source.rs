@@ -282,7 +282,7 @@ fn declaration(node: Node, range: Range<usize>, bytes: &[u8], depth: usize) -> O
     })
 }
 
-fn children(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+pub(super) fn children(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     node.children(&mut node.walk()).collect::<Vec<_>>().into_iter()
 }
 
@@ -295,7 +295,7 @@ fn with_leading_space(node: Node<'_>, mut from: usize) -> impl Iterator<Item = (
 }
 
 /// Visits tokens in order, but for comments and those of `skipped`. Generated code nests too deep for recursion.
-fn for_each_token<'t>(node: Node<'t>, skipped: &[Declaration], mut visit: impl FnMut(Node<'t>)) {
+pub(super) fn for_each_token<'t>(node: Node<'t>, skipped: &[Declaration], mut visit: impl FnMut(Node<'t>)) {
     let mut cursor = node.walk();
     let mut skipped = skipped.iter().peekable();
     loop {
@@ -325,7 +325,7 @@ pub(super) fn is_identifier(node: Node) -> bool {
     matches!(node.kind(), "identifier" | "type_identifier")
 }
 
-fn text(node: Node, bytes: &[u8]) -> String {
+pub(super) fn text(node: Node, bytes: &[u8]) -> String {
     String::from_utf8_lossy(&bytes[node.byte_range()]).into_owned()
 }
 

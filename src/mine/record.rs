@@ -19,10 +19,11 @@ use super::{
 };
 use crate::{
     git::{self, CommitIndex, ContentId, File, History, Tree},
+    java,
     model::{
         Bundle, CandidateReport, Change, CommitSummary, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase,
         Record, RegressionId, Repair, Reproduction, ReproductionKind, ScheduledRuns, Snapshot, Status, StatusEvent,
-        TestFate, TestId, Timeline, Verdict, Versions,
+        SummaryBy, TestFate, TestId, Timeline, Verdict, Versions,
     },
     probe::race::{self, Explanation},
     store::{REGRESSIONS, Store, StoredRegression},
@@ -83,6 +84,9 @@ impl<'a> Recorder<'a> {
         // Critical changes that are known already make for better tags.
         let mut known = self.store.get(&REGRESSIONS, record.id)?.unwrap_or_else(|| record.clone().into());
         known.replace_record(record.clone());
+        java::name_methods(&mut known.record, &files)?;
+        record.inducing.clone_from(&known.record.inducing);
+        record.fixing.clone_from(&known.record.fixing);
         record.set_evidence(tags::score(&known.record, &observation, &files)?);
         record.tag_rules = tags::rules_applied_to(&observation);
         let written = &confirmed.migrator.test_migrator.written;
@@ -188,7 +192,7 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
             .differences(&new.build.planned.checkout.tree)
             .into_iter()
             .map(|path| path.to_string());
-        Ok(Change { message: Some(context.repo.message(id(new.commit))?), paths: paths.collect() })
+        Ok(Change { message: Some(context.repo.message(id(new.commit))?), paths: paths.collect(), ..Change::default() })
     };
     let is_missing_file = |repair: &Repair| matches!(repair, Repair::FileMissing { .. });
     let repairs: BTreeSet<_> = versions.iter().flat_map(|(_, tried)| tried.build.planned.repairs()).collect();
@@ -199,6 +203,8 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
     let is_by_tool = versions.iter().any(|(_, tried)| tried.build.planned.engine == EngineKind::BuildTool);
     Ok(Record {
         id: RegressionId::of(id(rfc.commit), id(ric.commit)),
+        summary: String::new(),
+        summary_by: SummaryBy::Facts,
         project: context.repo.project.clone(),
         repository: context.repo.url.clone(),
         license: rfc.build.planned.plan.license.clone(),

@@ -39,6 +39,10 @@ pub enum Side {
 impl Side {
     pub const ALL: [Self; 2] = [Self::Ric, Self::Rfc];
 
+    pub fn other(self) -> Self {
+        if self == Self::Ric { Self::Rfc } else { Self::Ric }
+    }
+
     /// The version that the change is applied to.
     pub fn base(self) -> Version {
         if self == Self::Ric { Version::Wc } else { Version::Buggy }

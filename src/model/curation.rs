@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{CommitId, Doubt, Effect, LineChange, Quality, Record, Side};
+use super::{CommitId, Doubt, Effect, LineChange, Quality, Record, Side, SummaryBy};
 
 /// Annotations are only ever added. Of two that contradict each other, the later holds.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -61,6 +61,12 @@ pub enum Remark {
     Comment {
         text: String,
     },
+    /// Replaces the record's summary.
+    Summary {
+        text: String,
+        /// `model` or `person`.
+        by: SummaryBy,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -97,6 +103,7 @@ impl fmt::Display for Remark {
             Self::AddDoubt { doubt } => write!(f, "raised the doubt {doubt}"),
             Self::DismissDoubt { doubt } => write!(f, "dismissed the doubt {doubt}"),
             Self::Comment { text } => write!(f, "commented: {text}"),
+            Self::Summary { text, .. } => write!(f, "summarised it: {text}"),
         }
     }
 }
@@ -140,9 +147,9 @@ impl Curation {
         })
     }
 
-    /// Lets the annotations overrule a record's tags and doubts, and sets the quality that follows.
+    /// Lets the annotations overrule a record's tags, doubts and summary, and sets the quality that follows.
     pub fn amend(&self, record: &mut Record) {
-        let Record { tags, checks, .. } = record;
+        let Record { tags, checks, summary, summary_by, .. } = record;
         let mut doubts: BTreeSet<_> = checks.iter().flat_map(|checks| checks.doubts()).collect();
         for annotation in &self.annotations {
             match &annotation.remark {
@@ -150,6 +157,7 @@ impl Curation {
                 Remark::DisputeTag { tag } => tags.retain(|own| own != tag),
                 Remark::AddDoubt { doubt } => _ = doubts.insert(*doubt),
                 Remark::DismissDoubt { doubt } => _ = doubts.remove(doubt),
+                Remark::Summary { text, by } => (*summary, *summary_by) = (text.clone(), *by),
                 _ => {}
             }
         }
@@ -159,6 +167,7 @@ impl Curation {
             None => Quality::Unchecked,
         };
         record.doubts = doubts.into_iter().collect();
+        record.summarise();
     }
 
     pub fn catalogue_number(&self) -> Option<u32> {

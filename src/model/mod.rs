@@ -14,6 +14,7 @@ mod reproduction;
 mod runtime_paths;
 mod schedule;
 mod status;
+mod summary;
 mod test_paths;
 mod timeline;
 mod unknown;
@@ -35,7 +36,7 @@ pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
 pub use recipe::{
     ClasspathEntry, Conditions, FileSet, Framework, Jar, Launch, Prebuilt, Recipe, ResourceSet, SourceSet, Weave,
 };
-pub use record::{Change, EngineKind, Mark, Migration, Record, Repair};
+pub use record::{Change, EngineKind, Mark, Migration, Record, Repair, SummaryBy};
 pub use reproduction::{
     Moment, Reproduction, ReproductionKind, RunCounts, ScheduledRuns, StuckThread, ThreadNote, ThreadStep, Wait,
 };

@@ -23,6 +23,11 @@ const DAY_SECONDS: i64 = 86_400;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct Record {
     pub id: RegressionId,
+    /// One sentence on the bug. It is the regression's title.
+    #[serde(default)]
+    pub summary: String,
+    #[serde(default)]
+    pub summary_by: SummaryBy,
     /// `owner/name` where a remote tells it, else the name of the repository's folder.
     pub project: String,
     /// Where the project can be cloned from, if a remote tells it.
@@ -157,6 +162,30 @@ impl Record {
         if side == Side::Ric { &self.inducing } else { &self.fixing }
     }
 
+    pub fn change_mut(&mut self, side: Side) -> &mut Change {
+        if side == Side::Ric { &mut self.inducing } else { &mut self.fixing }
+    }
+
+    /// Whether reading its files may name more methods than it has.
+    pub fn lacks_methods(&self) -> bool {
+        let lacks_critical = |side| self.critical[side].is_some() && self.change(side).critical_methods.is_empty();
+        self.inducing.methods.is_empty() && self.fixing.methods.is_empty() || Side::ALL.into_iter().any(lacks_critical)
+    }
+
+    /// Takes the names of methods from another record, for each change that is the same in both.
+    pub fn take_methods(&mut self, other: &Self) {
+        for side in Side::ALL {
+            let theirs = other.change(side);
+            if !self.shares_change(other, side) || theirs.methods.is_empty() {
+                continue;
+            }
+            self.change_mut(side).methods.clone_from(&theirs.methods);
+            if self.critical[side] == other.critical[side] {
+                self.change_mut(side).critical_methods.clone_from(&theirs.critical_methods);
+            }
+        }
+    }
+
     /// Sets the tags too. Annotations amend them when the record is stored.
     pub fn set_evidence(&mut self, evidence: Vec<Evidence>) {
         self.tags = evidence.iter().map(|evidence| evidence.tag.clone()).collect();
@@ -178,13 +207,13 @@ impl Record {
         if self.critical[side] != critical {
             self.checks = None;
             self.faulty_lines.clear();
+            self.change_mut(side).critical_methods.clear();
         }
         self.critical[side] = critical;
     }
 
-    /// The subject of the fix, or else the name of the test.
     pub fn title(&self) -> &str {
-        self.fixing.subject().or(self.tests.first().map(TestId::as_str)).unwrap_or(&self.project)
+        &self.summary
     }
 
     /// The time from `ric` to `rfc`, by their author dates. If those are unknown or out of order, it is by their
@@ -218,12 +247,17 @@ impl Record {
             && self.tests.first() == other.tests.first()
     }
 
-    /// Takes what it lacks of the critical changes and the checks from another record, where they hold for it too.
+    /// Takes what it lacks of a written summary, the methods, the critical changes and the checks from another record,
+    /// where they hold for it too.
     pub fn keep_analysis_of(&mut self, other: &Self) {
+        self.keep_written_summary_of(other);
         for side in Side::ALL {
             if self.critical[side].is_none() && self.shares_change(other, side) {
                 self.critical[side].clone_from(&other.critical[side]);
             }
+        }
+        if self.lacks_methods() && !other.lacks_methods() {
+            self.take_methods(other);
         }
         if !Side::ALL.into_iter().all(|side| self.shares_change(other, side)) {
             return;
@@ -243,6 +277,12 @@ pub struct Change {
     pub message: Option<String>,
     /// The files that differ.
     pub paths: Vec<String>,
+    /// The production methods and fields that differ, as `Class.method`. At most 50, the likeliest to matter first.
+    #[serde(default)]
+    pub methods: Vec<String>,
+    /// Those that hold a line of the critical change.
+    #[serde(default)]
+    pub critical_methods: Vec<String>,
 }
 
 impl Change {
@@ -250,6 +290,34 @@ impl Change {
     pub fn subject(&self) -> Option<&str> {
         self.message.as_deref()?.trim().lines().next()
     }
+}
+
+/// Who wrote a summary.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    ToSchema,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum SummaryBy {
+    /// regminer made it from the failure and the changed methods, and makes it again when those change.
+    #[default]
+    #[value(skip)]
+    Facts,
+    /// A language model
+    Model,
+    /// A person
+    Person,
 }
 
 /// What compiled and ran the tests.

@@ -10,6 +10,8 @@ use utoipa::ToSchema;
 use super::{Schedule, Site, Verdict, Versions};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+// In the API, `Reproduction` is the result of `reproduce`.
+#[schema(as = BugReproduction)]
 pub struct Reproduction {
     pub kind: ReproductionKind,
     /// The runs of the first test without a schedule.

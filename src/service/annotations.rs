@@ -1,5 +1,7 @@
 //! What people say of a regression.
 
+use std::{collections::BTreeMap, path::Path};
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,11 +12,14 @@ use super::{
 };
 use crate::{
     critical::{Edited, Subject},
-    model::{Annotation, Control, Effect, Entry, OnChange, RegressionId, Remark, Side, Verdict},
+    dataset::{Document, summaries},
+    model::{Annotation, Control, Curation, Effect, Entry, OnChange, RegressionId, Remark, Side, SummaryBy, Verdict},
     probe::Executor,
+    store::{REGRESSIONS, StoreError},
 };
 
 const MAX_TEXT_CHARS: usize = 4000;
+const MAX_SUMMARY_CHARS: usize = 400;
 
 /// Adds all of the remarks, or none.
 pub fn annotate(
@@ -51,23 +56,65 @@ pub fn annotate(
                 valid.push(Remark::DisputeTag { tag });
             }
             Remark::Comment { text } => valid.push(Remark::Comment { text: checked("comment", &text)? }),
+            Remark::Summary { text, by } => valid.push(summary(&text, by)?),
         }
     }
     // Locating lines may have verified a catalogued entry, and so moved it to another id.
     append(service, regressions::get(service, id)?.record.id, &author, &valid)
 }
 
-fn append(service: &Service, id: RegressionId, author: &str, remarks: &[Remark]) -> Result<Entry, ServiceError> {
-    let stored = service.store()?.update_regression(id, |stored| {
-        for remark in remarks {
-            // It must come last, though an imported annotation may be dated by a clock that runs ahead.
-            let last = stored.curation.annotations.last().map(|last| last.time.as_microsecond().saturating_add(1));
-            let time = last.and_then(|last| Timestamp::from_microsecond(last).ok()).unwrap_or_default();
-            let time = time.max(Timestamp::now());
-            stored.curation.annotations.insert(Annotation { time, author: author.into(), remark: remark.clone() });
+/// Gives each regression that a file names its summary, or none of them. Returns those whose summary has changed.
+pub fn summarise(
+    service: &Service,
+    file: &Path,
+    author: &str,
+    by: SummaryBy,
+) -> Result<Vec<RegressionId>, ServiceError> {
+    let author = checked("author", author)?;
+    let file = Document::read(file)?;
+    let mut remarks = BTreeMap::new();
+    for row in summaries::read(&file)? {
+        let id = regressions::resolve(service, &row.id).map_err(|error| file.fault_at(row.line, error))?;
+        let remark = summary(&row.summary, by).map_err(|error| file.fault_at(row.line, error))?;
+        if remarks.insert(id, remark.clone()).is_some_and(|earlier| earlier != remark) {
+            return Err(file.fault_at(row.line, format!("{id} has another summary above; keep one")).into());
         }
-    })?;
-    Ok(stored.entry())
+    }
+    let store = service.store()?;
+    store.transact(|transaction| {
+        let mut changed = Vec::new();
+        for (&id, remark) in &remarks {
+            let mut stored = store.watch(transaction, &REGRESSIONS, id)?.ok_or(StoreError::UnknownId(id.into()))?;
+            if !matches!(remark, Remark::Summary { text, .. } if *text == stored.record.summary) {
+                add_last(&mut stored.curation, &author, remark);
+                transaction.put_regression(&stored);
+                changed.push(id);
+            }
+        }
+        Ok(changed)
+    })
+}
+
+fn append(service: &Service, id: RegressionId, author: &str, remarks: &[Remark]) -> Result<Entry, ServiceError> {
+    let add = |curation: &mut Curation| remarks.iter().for_each(|remark| add_last(curation, author, remark));
+    Ok(service.store()?.update_regression(id, |stored| add(&mut stored.curation))?.entry())
+}
+
+/// The remark must come last, though an imported annotation may be dated by a clock that runs ahead.
+fn add_last(curation: &mut Curation, author: &str, remark: &Remark) {
+    let last = curation.annotations.last().map(|last| last.time.as_microsecond().saturating_add(1));
+    let time = last.and_then(|last| Timestamp::from_microsecond(last).ok()).unwrap_or_default();
+    let time = time.max(Timestamp::now());
+    curation.annotations.insert(Annotation { time, author: author.into(), remark: remark.clone() });
+}
+
+/// A summary is a title, so it is put on one line.
+fn summary(text: &str, by: SummaryBy) -> Result<Remark, AnnotationError> {
+    let text = Vec::from_iter(text.split_whitespace()).join(" ");
+    if !(1..=MAX_SUMMARY_CHARS).contains(&text.chars().count()) {
+        return Err(AnnotationError::BadText { what: "summary", limit: MAX_SUMMARY_CHARS });
+    }
+    if by == SummaryBy::Facts { Err(AnnotationError::WrittenFacts) } else { Ok(Remark::Summary { text, by }) }
 }
 
 /// The named lines with their whole path and their commit. Fails unless the commit changes them.

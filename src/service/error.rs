@@ -65,6 +65,8 @@ pub enum AnnotationError {
     NotDoubted(RegressionId, crate::model::Doubt),
     #[error("a check is the result of a probe, and cannot be written; ask for one instead")]
     WrittenCheck,
+    #[error("a written summary is by a model or by a person")]
+    WrittenFacts,
 }
 
 impl AnnotationError {

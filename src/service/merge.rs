@@ -131,22 +131,27 @@ fn with_same_fix(
     Ok(meant)
 }
 
-/// A known regression keeps its record, and gains the entry's id and annotations.
+/// A known regression keeps its record. It gains the entry's id, annotations and written summary, and the names of methods
+/// that it lacks.
 fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. }: Entry) -> StoredRegression {
     let record = record.after(StatusEvent::Listed);
     let mut stored = match known {
         None => record.into(),
         Some(mut stored) => {
+            stored.record.take_written_summary(&record);
             if stored.record.id != record.id {
                 stored.former_ids.insert(record.id);
             } else if stored.record.wc.known().is_none() && record.wc.known().is_some() {
                 // A full record tells more than a row of a list did.
-                stored.record = record;
+                stored.replace_record(record);
+            } else if stored.record.lacks_methods() {
+                stored.record.take_methods(&record);
             }
             stored
         }
     };
     stored.curation.annotations.extend(annotations);
+    stored.curation.amend(&mut stored.record);
     stored
 }
 
@@ -218,6 +223,10 @@ impl IncomingPackage {
                 stored.analysis.reductions[side] = Some(*reduction);
                 stored.record.set_critical(side, self.record.critical[side].clone());
             }
+        }
+        stored.record.keep_written_summary_of(&self.record);
+        if stored.record.lacks_methods() {
+            stored.record.take_methods(&self.record);
         }
         stored.curation.amend(&mut stored.record);
     }

@@ -2,9 +2,10 @@
 
 use super::{Service, ServiceError, locks, regressions, replay};
 use crate::{
+    java,
     model::{Control, Versions},
     package::Replay,
-    probe::{Compile, EngineChoice, Executor},
+    probe::{Compile, EngineChoice, Executor, ProbeError},
     store::{REGRESSIONS, StoredRegression, Table},
     tags::{self, Observation, Observed},
 };
@@ -67,14 +68,20 @@ pub fn follow_rules(service: &Service, control: &Control) -> Result<(), ServiceE
     Ok(store.put(&TAG_RULES, "", &current.to_owned())?)
 }
 
-/// Stores the tags that follow from an observation. The caller holds the lock on the tags.
+/// Stores the tags that follow from an observation, and the methods of new critical changes.
+/// The caller holds the lock on the tags.
 fn update_tags(service: &Service, replay: &Replay, seen: &Observation) -> Result<StoredRegression, ServiceError> {
     let store = service.store()?;
     let id = replay.record.id;
-    let record = regressions::get(service, id)?.record;
-    let evidence = tags::score(&record, seen, &Versions::from_fn(|version| replay.files(version)))?;
+    let mut record = regressions::get(service, id)?.record;
+    let files = Versions::from_fn(|version| replay.files(version));
+    let evidence = tags::score(&record, seen, &files)?;
+    if record.lacks_methods() {
+        java::name_methods(&mut record, &files).map_err(ProbeError::from)?;
+    }
     let blob = store.keep_json(seen)?;
     Ok(store.update_regression(id, |stored| {
+        stored.record.take_methods(&record);
         stored.record.set_evidence(evidence.clone());
         stored.record.tag_rules = tags::rules_applied_to(seen);
         stored.analysis.observation = Some(blob);

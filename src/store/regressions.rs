@@ -95,6 +95,7 @@ impl Store {
             }
             for old in supersedes {
                 if let Some(old) = self.watch(transaction, &REGRESSIONS, old)? {
+                    stored.record.keep_written_summary_of(&old.record);
                     stored.former_ids.extend(old.former_ids.into_iter().chain([old.record.id]));
                     stored.curation.absorb(old.curation);
                 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{error::StoreError, id_prefix::IdPrefix, table::Table};
 use crate::model::{Curation, Digest, Entry, Record, RegressionId, Side, Sides};
@@ -15,6 +15,7 @@ pub const IDS: Table<RegressionId> = Table::new("ids", 1);
 /// A regression's record, with the blobs and annotations that belong to it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StoredRegression {
+    #[serde(deserialize_with = "with_summary")]
     pub record: Record,
     /// The blob of its [`Bundle`](crate::model::Bundle). A catalogued regression has none.
     pub bundle: Option<Digest>,
@@ -29,6 +30,15 @@ pub struct StoredRegression {
     pub curation: Curation,
     #[serde(default)]
     pub analysis: Analysis,
+}
+
+/// A record that was stored without a summary gets one as it is read.
+fn with_summary<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Record, D::Error> {
+    let mut record = Record::deserialize(deserializer)?;
+    if record.summary.is_empty() {
+        record.summarise();
+    }
+    Ok(record)
 }
 
 /// The blobs behind a record's `evidence` and `critical`.

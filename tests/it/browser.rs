@@ -1,7 +1,7 @@
 //! The pages, in a real browser.
 
 use regminer::{
-    model::{Digest, Framework},
+    model::{Digest, Framework, Record, SummaryBy},
     store::Store,
 };
 
@@ -12,7 +12,9 @@ const MARKUP: &str = "<img src=x onerror=alert(1)> <b>bold</b>";
 #[test]
 fn results_follow_typing_and_a_public_server_asks_for_a_token_before_it_runs() {
     let regminer = Regminer::new();
-    put_records(&Store::open(regminer.data()).unwrap(), [record(&format!("Flush {MARKUP}")), record("Close")]);
+    let title = format!("Flush {MARKUP}");
+    let flush = Record { summary: title.clone(), summary_by: SummaryBy::Person, ..record(&title) };
+    put_records(&Store::open(regminer.data()).unwrap(), [flush, record("Close")]);
     let (server, browser) = (Served::start(&regminer, &["--public"]), Browser::start());
 
     browser.open(&server.url);
@@ -150,7 +152,7 @@ fn mining_is_started_stopped_and_resumed_across_restarts_and_its_search_is_repla
     assert_eq!(browser.texts(".funnel tr:last-child"), ["1regressions"]);
     // The killed servers left failed requests.
     browser.errors();
-    browser.click("//ul[contains(@class, 'finds')]//a[.='Fix twice']");
+    browser.click("//ul[contains(@class, 'finds')]//a[starts-with(., 'CalcTest.doubles fails')]");
     browser.wait_for("//details[@id='between'][contains(., '4 commits between')]");
     assert_eq!(browser.texts("#ric .message"), [MARKUP]);
 

@@ -31,6 +31,7 @@ mod search;
 mod server;
 mod store;
 mod suite;
+mod summaries;
 mod support;
 mod tags;
 mod workspaces;

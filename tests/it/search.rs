@@ -62,7 +62,11 @@ impl Corpus {
 
     fn names(&self, query: &str, sort: Sort) -> String {
         let records = self.records(query, sort);
-        records.iter().map(|record| record.title().split(':').next().unwrap()).collect::<Vec<_>>().join(" ")
+        records
+            .iter()
+            .map(|record| record.fixing.subject().unwrap().split(':').next().unwrap())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[track_caller]
@@ -239,7 +243,7 @@ fn nested_operators_agree_with_arithmetic_on_sets() {
     let phrases = (0..4).map(|n| word(n).to_owned()).chain((0..16).map(|n| [n, n / 4].map(word).join(" ")));
     let mut leaves = vec![("jdk:8".to_owned(), u64::MAX), ("tag:none".to_owned(), 0)];
     for phrase in phrases {
-        let holders = set(&|record| record.title().contains(&phrase));
+        let holders = set(&|record| record.fixing.subject().unwrap().contains(&phrase));
         leaves.extend([(phrase.replace(' ', "_"), holders), (format!("message:\"{phrase}\""), holders)]);
     }
     let queries = prop::sample::select(leaves).prop_recursive(4, 12, 2, |inner| {

@@ -3,7 +3,7 @@
 use regminer::{
     model::{
         Bundle, Change, CommitId, Digest, EngineKind, Framework, MaybeUnknown, Recipe, Record, RegressionId, Signature,
-        Snapshot, Status, TestId, Verdict, Version, Versions,
+        Snapshot, Status, SummaryBy, TestId, Verdict, Version, Versions,
     },
     store::Store,
 };
@@ -27,8 +27,12 @@ pub fn failure(exception: &str, message: &str, frame: &str) -> Verdict {
 pub fn record(fix: &str) -> Record {
     let Versions { wc, ric, buggy, rfc } = Versions::from_fn(|version| commit(&format!("{version} {fix}")));
     let failed = failure("java.lang.AssertionError", "", "demo.UnitTest.works");
-    Record {
+    let change =
+        |message: &str| Change { message: Some(message.into()), paths: vec!["Unit.java".into()], ..Change::default() };
+    let mut record = Record {
         id: RegressionId::of(rfc, ric),
+        summary: String::new(),
+        summary_by: SummaryBy::Facts,
         project: "demo/unit".into(),
         repository: None,
         license: None,
@@ -42,8 +46,8 @@ pub fn record(fix: &str) -> Record {
         ric_candidates: vec![ric],
         dates: Versions::from_fn(|version| format!("2020-0{}-01T12:00:00Z", version as u8 + 1).parse().unwrap()),
         author_dates: Versions::from_fn(|_| MaybeUnknown::UNKNOWN),
-        inducing: Change { message: Some("Tidy".into()), paths: vec!["Unit.java".into()] },
-        fixing: Change { message: Some(fix.into()), paths: vec!["Unit.java".into()] },
+        inducing: change("Tidy"),
+        fixing: change(fix),
         verdicts: Versions::from_fn(|version: Version| if version.has_bug() { failed.clone() } else { Verdict::Pass }),
         failure_since: None,
         runs_needed: 1,
@@ -63,7 +67,9 @@ pub fn record(fix: &str) -> Record {
         checks: None,
         status: Status::Catalogued,
         status_reason: None,
-    }
+    };
+    record.summarise();
+    record
 }
 
 /// A bundle of no files, whose fix adds `line`. It cannot be run.
