@@ -111,7 +111,8 @@ impl Critical {
                 let kept = change.units_of(&reduction.critical.changes);
                 let sets = [vec![kept.clone()], critical::one_less(&change, &kept)].concat();
                 let effects = subject.check(&change, &sets, &mut Executor::new(&engine)?, &Control::silent())?;
-                let is_sound = effects.iter().enumerate().all(|(at, it)| (it.0 == Effect::Reproduces) == (at == 0));
+                let is_sound =
+                    effects.iter().enumerate().all(|(at, it)| (it.effect == Effect::Reproduces) == (at == 0));
                 (case.ours, case.is_sound) = (Ok(timed), Some(is_sound));
             }
         }

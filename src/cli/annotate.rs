@@ -121,6 +121,7 @@ impl AnnotateArgs {
             _ => entry.annotations.iter().map(line).collect(),
         })?;
         checked.iter().for_each(|checked| control.note(format!("With the edited change of {of}: {}", checked.outcome)));
+        checked.iter().flat_map(|checked| &checked.errors).for_each(|error| control.note(error));
         Ok(checked.is_none_or(|checked| checked.effect == Effect::Reproduces).into())
     }
 }

@@ -33,6 +33,7 @@ impl ProgressDisplay {
         match event {
             Event::Note { text } | Event::Console { text } => self.line(&text),
             Event::Found { id } => self.line(&format!("Found regression {id}")),
+            Event::Analysing { .. } => {}
             Event::Reducing { of, units, number, step } => {
                 let kept: u32 = step.kept.iter().map(|[first, end]| end - first).sum();
                 let status = format!("probe {}: {kept} of {units} parts, which {}", number + 1, step.effect);

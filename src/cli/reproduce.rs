@@ -51,6 +51,9 @@ pub struct ReproduceArgs {
     /// Show tests only if more than this many fail in the same way [default: 1, or 0 with --fix]
     #[arg(long, value_name = "N")]
     threshold: Option<u32>,
+    /// Ask the model afresh, and do not use the replies in the cache
+    #[arg(long)]
+    again: bool,
     /// Write the tests into this folder, as 1.patch, 2.patch and so on
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -67,6 +70,7 @@ impl ReproduceArgs {
             at,
             fix,
             threshold,
+            again,
             generation: GenerationArgs { samples, with_class, repair },
             ..
         } = self;
@@ -81,7 +85,7 @@ impl ReproduceArgs {
 
         let service = Service::new(ServiceSettings { model: self.model.model(), ..context.service.settings().clone() });
         let samples = Some(samples);
-        let bug = Bug { repository, report, stack_trace, at, fix, samples, with_class, repair, threshold };
+        let bug = Bug { repository, report, stack_trace, at, fix, samples, with_class, repair, threshold, again };
         let found = reproduction::reproduce(&service, &bug, ready_made.as_deref(), &context.control)?;
         for (test, path) in found.tests.iter().zip((1..).map_while(patch)) {
             Destination::new(&path)?.finish(test.patch.as_bytes())?;

@@ -16,6 +16,9 @@ pub struct Edited {
     pub patch: String,
     #[serde(skip)]
     pub units: Units,
+    /// Whether it differs from what was recommended, or some of that has been confirmed.
+    #[serde(skip)]
+    pub is_annotated: bool,
 }
 
 impl SplitDiff {
@@ -24,14 +27,18 @@ impl SplitDiff {
         let mut units = Units::new();
         let recommended = record.critical[side].iter().flat_map(|critical| &critical.changes);
         recommended.for_each(|lines| units.extend(touched(&outline, lines)));
+        let unedited = units.clone();
+        let mut has_confirmation = false;
         for annotation in curation.on_change(record, side) {
+            has_confirmation |= matches!(annotation.remark, Remark::ConfirmChange(_));
             match &annotation.remark {
                 Remark::ConfirmChange(it) | Remark::AddChange(it) => units.extend(touched(&outline, &it.change)),
                 Remark::RejectChange(it) => units = &units - &touched(&outline, &it.change),
                 _ => {}
             }
         }
-        Ok(Edited { changes: self.lines(&units), patch: git::text_diff(self.base(), &self.apply(&units))?, units })
+        let patch = git::text_diff(self.base(), &self.apply(&units))?;
+        Ok(Edited { changes: self.lines(&units), patch, is_annotated: has_confirmation || units != unedited, units })
     }
 
     pub fn units_of(&self, changes: &[LineChange]) -> Units {

@@ -33,6 +33,7 @@ use self::{
 };
 use crate::{
     git,
+    jvm::CompileError,
     model::{Algorithm, Cancelled, Control, Critical, Effect, ErrorKind, Event, Granularity, Reduction, Side, Verdict},
     package::Replay,
     probe::{EngineChoice, Executor, ProbeError},
@@ -41,6 +42,8 @@ use crate::{
 pub const DEFAULT_BUDGET: Duration = Duration::from_secs(600);
 /// After this many probes the default algorithm gives its best result so far. Few changes need a fifth of them.
 pub const MAX_PROBES: u32 = 2000;
+/// How many compile errors a check keeps.
+const MAX_ERRORS: usize = 10;
 /// How long confirming the best result so far may take after Ctrl-C.
 const GRACE_WHEN_STOPPED: Duration = Duration::from_secs(10);
 
@@ -301,13 +304,34 @@ impl<'a> Subject<'a> {
         sets: &[Units],
         executor: &mut Executor,
         control: &Control,
-    ) -> Result<Vec<(Effect, Verdict)>, CriticalError> {
+    ) -> Result<Vec<CheckedUnits>, CriticalError> {
         self.endpoints.provide_jars(&executor.engine)?;
         let mut oracle = Oracle::new(&self.endpoints, &self.replay.record, self.side, ProbeMode::Thorough, executor);
         oracle.calibrate(&change.apply(&change.all()), &control.without_console())?;
-        let seen = sets.iter().map(|units| oracle.try_tree(&change.apply(units), false, control));
-        Ok(seen.map(|seen| seen.map(|seen| (seen.judgement.effect, seen.verdict))).collect::<Result<_, _>>()?)
+        let check = |units| {
+            let tree = change.apply(units);
+            let TreeResult { judgement, verdict, .. } = oracle.try_tree(&tree, false, control)?;
+            let errors = judgement.errors.iter().take(MAX_ERRORS).map(|error| with_code(error, &tree)).collect();
+            Ok(CheckedUnits { effect: judgement.effect, verdict, errors })
+        };
+        sets.iter().map(check).collect()
     }
+}
+
+/// What the test did with some units of a change.
+pub struct CheckedUnits {
+    pub effect: Effect,
+    pub verdict: Verdict,
+    /// The first compile errors.
+    pub errors: Vec<String>,
+}
+
+/// An error above the line that it is about, as a file with only a part of the change is nowhere to be read.
+fn with_code(error: &CompileError, tree: &git::Tree) -> String {
+    // A test is compiled as it was migrated, with other line numbers.
+    let path = error.path.as_deref().filter(|path| !crate::java::is_test_path(path));
+    let code = path.and_then(|path| tree.line(path, error.line as u32));
+    format!("{:.500}{}", error.to_string(), code.map(|code| format!("\n    {:.300}", code.trim())).unwrap_or_default())
 }
 
 /// The sets that are smaller than a result by a single change. None of them reproduces if it is minimal.

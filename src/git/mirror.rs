@@ -72,6 +72,12 @@ pub(super) fn open(url: &Url, cache: &Path, user_git: Option<UserGit>, control: 
     private.update(control, |dir| user_git.fetch(url, dir))
 }
 
+/// The clone that was made without credentials, as it is. The network is not used.
+pub(super) fn open_earlier(url: &Url, cache: &Path) -> Result<Option<Repo>, GitError> {
+    let Mirror { dir, .. } = Mirror::new(url, cache, Visibility::Public);
+    dir.exists().then(|| Repo::open(&dir)).transpose()
+}
+
 impl Mirror {
     fn new(url: &Url, cache: &Path, visibility: Visibility) -> Self {
         let shown = without_credentials(url);

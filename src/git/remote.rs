@@ -58,6 +58,14 @@ impl Source {
             Self::Url(url) => mirror::open(url, cache, user_git, control),
         }
     }
+
+    /// Opens it without the network. `None` for a URL of which `cache` has no clone.
+    pub fn open_offline(&self, cache: &Path) -> Result<Option<Repo>, GitError> {
+        match self {
+            Self::Path(path) => Repo::open(path).map(Some),
+            Self::Url(url) => mirror::open_earlier(url, cache),
+        }
+    }
 }
 
 #[cfg(test)]

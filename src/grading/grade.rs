@@ -104,6 +104,7 @@ impl Grade {
         executor: &mut Executor,
         control: &Control,
     ) -> Result<Option<Suite>, WorkspaceError> {
+        control.note("Applying the patch and compiling.");
         replay.provide_jars(Version::Buggy, &executor.engine)?;
         let before = buggy.runnable(replay, Version::Buggy);
         let files = match apply(patch, &before.files, &before.recipe, &executor.engine.jvms.jars, &mut self.ignored) {
@@ -136,6 +137,7 @@ impl Grade {
         executor: &mut Executor,
         control: &Control,
     ) -> Result<bool, WorkspaceError> {
+        control.note("Running the regression's own tests.");
         let sample = Sampler::deciding(flakiness).run(|| suite.run_triggers(executor, control))?;
         let verdicts = suite.prepared().recipe.test_names.iter().zip(sample.last_round());
         let failing: Vec<_> = verdicts.filter(|(_, verdict)| !verdict.is_pass()).collect();
@@ -195,6 +197,7 @@ impl Grade {
         self.not_run = baseline.not_run;
         missing = &missing - &unaffected;
         let total = missing.len() + triggers.len();
+        control.note(format!("Running the other tests: {}.", missing.len()));
         let mut runs = Vec::new();
         let spec = RunSpec::fresh(baseline.class_limit);
         let mut not_passing = |tests: &BTreeSet<TestId>| -> Result<_, WorkspaceError> {

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     build::plan::has_build,
-    git::{CommitIndex, History, Repo},
+    git::{Commit, CommitIndex, History, Repo},
     model::{CandidateReport, CommitId, Control},
     probe::Engine,
     sandbox::thread_cpu_time,
@@ -52,6 +52,12 @@ impl Mining {
     /// Those that lead to its tips.
     pub fn commits(&self) -> Result<Vec<CommitId>, MineError> {
         Ok(History::read(&self.repo, &self.tips)?.commits.iter().map(|commit| commit.id).collect())
+    }
+
+    /// The commits within its limits, newest first.
+    pub fn scope(&self) -> Result<Vec<Commit>, MineError> {
+        let history = History::read(&self.repo, &self.tips)?;
+        Ok(history.indices().filter(|it| self.is_in_scope(&history, *it)).map(|it| history[it].clone()).collect())
     }
 
     /// Goes on from where earlier runs stopped. The tally covers their candidates too.

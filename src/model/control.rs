@@ -82,6 +82,29 @@ pub enum Event {
         number: u32,
         step: Step,
     },
+    /// The analysis of a regression has come to a stage.
+    Analysing {
+        id: RegressionId,
+        stage: AnalysisStage,
+    },
+}
+
+/// What is computed of a regression, in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AnalysisStage {
+    /// The critical change of ric.
+    Ric,
+    /// The critical change of rfc.
+    Rfc,
+    Tags,
+    Checks,
+}
+
+impl From<Side> for AnalysisStage {
+    fn from(side: Side) -> Self {
+        if side == Side::Ric { Self::Ric } else { Self::Rfc }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]

@@ -42,6 +42,9 @@ pub enum Remark {
         commit: CommitId,
         changes: Vec<LineChange>,
         effect: Effect,
+        /// If they do not compile, the first errors, each with its line of code.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        errors: Vec<String>,
     },
     AddTag {
         tag: String,

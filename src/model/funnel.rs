@@ -65,6 +65,11 @@ impl DropReason {
         matches!(self, Self::FixUnbuildable | Self::ParentUnbuildable | Self::UnfitAtFix)
     }
 
+    /// Whether the commit had a test to try, and so had to be built.
+    fn needed_build(self) -> bool {
+        !matches!(self, Self::NoTest | Self::OtherLanguage | Self::NotTriedQuickly | Self::Duplicate)
+    }
+
     /// Whether the test was seen to fail at the parent and pass at the commit.
     pub fn is_real_fix(self) -> bool {
         self >= Self::NeverWorked && self != Self::Duplicate
@@ -195,6 +200,15 @@ impl Funnel {
     /// The pending candidates that have not been validated.
     pub fn unreached(&self) -> u64 {
         self.pending.saturating_sub(self.unfinished.real_fixes)
+    }
+
+    /// At how many candidates a build failed, and at how many one was tried.
+    pub fn failed_builds(&self) -> (u64, u64) {
+        let dropped = |is_meant: fn(DropReason) -> bool| -> u64 {
+            self.dropped.iter().filter(|(reason, _)| is_meant(**reason)).map(|(_, count)| count).sum()
+        };
+        let untried = self.unreached() + dropped(|reason| !reason.needed_build());
+        (dropped(DropReason::is_failed_build), self.candidates.saturating_sub(untried))
     }
 
     /// Moves one candidate from `pending` to where it ended. Regressions are left to the caller, as two candidates may

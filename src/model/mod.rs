@@ -22,7 +22,7 @@ mod verdict;
 mod version;
 
 pub use bundle::{Bundle, FileMode, FileRef, Listing, Snapshot};
-pub use control::{CancelOnDrop, Cancelled, Control, ErrorKind, Event, Scope, root_cause};
+pub use control::{AnalysisStage, CancelOnDrop, Cancelled, Control, ErrorKind, Event, Scope, root_cause};
 pub use critical::{
     Algorithm, Critical, CriticalChanges, Effect, Granularity, LineChange, Lines, Reduction, Side, Sides, Step,
 };

@@ -169,6 +169,7 @@ impl fmt::Display for Verdict {
         match self {
             Self::Pass | Self::Hang => Ok(()),
             Self::Fail { signature } => write!(f, " ({signature})"),
+            Self::Flaky { failures: 1, runs, .. } => write!(f, " (1 failure in {runs} runs)"),
             Self::Flaky { failures, runs, .. } => write!(f, " ({failures} failures in {runs} runs)"),
             Self::Crash { reason }
             | Self::Unbuildable { reason }

@@ -147,6 +147,7 @@ impl ReplyCounts {
         let parts: String =
             parts.iter().filter(|(count, _)| *count > 0).map(|(n, what)| format!("{n} {what}, ")).collect();
         let at_fix = self.pass_at_fix.map(|count| format!(", of which {count} passing at the fix")).unwrap_or_default();
-        format!("{} candidates: {parts}{} failing{at_fix}", self.replies, self.fail)
+        let plural = if self.replies == 1 { "" } else { "s" };
+        format!("{} candidate{plural}: {parts}{} failing{at_fix}", self.replies, self.fail)
     }
 }

@@ -19,6 +19,8 @@ use crate::{
 pub struct Replies {
     model: Model,
     dir: PathBuf,
+    /// Whether the model is asked again for replies that it has given before. The new ones replace those.
+    pub asks_again: bool,
     /// Held while the model is asked: threads that wait for a slow one must not run into their timeouts.
     dialect: Mutex<Dialect>,
 }
@@ -29,7 +31,7 @@ impl Replies {
     }
 
     pub fn new(model: Model, cache: &Path) -> Self {
-        Self { model, dir: cache.join("replies"), dialect: Mutex::default() }
+        Self { model, dir: cache.join("replies"), asks_again: false, dialect: Mutex::default() }
     }
 
     /// Exactly `count` replies. The model is asked only for those that it has not given before.
@@ -37,7 +39,8 @@ impl Replies {
         let Model { endpoint, name, api, temperature, max_tokens, timeout: _ } = &self.model;
         let key = Digest::of_json(&(endpoint.as_str(), name, api, temperature, max_tokens, prompt));
         let path = |number: usize| self.dir.join(format!("{key:.32}/{:04}.txt", number + 1));
-        let mut replies: Vec<_> = (0..count).map_while(|number| fs::read_to_string(path(number)).ok()).collect();
+        let reusable = if self.asks_again { 0 } else { count };
+        let mut replies: Vec<_> = (0..reusable).map_while(|number| fs::read_to_string(path(number)).ok()).collect();
         let progress = |done: usize| {
             control.emit(Event::Transfer { what: format!("Asking {name}"), done: done as u64, total: count as u64 });
         };

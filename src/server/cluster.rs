@@ -41,14 +41,14 @@ struct RunPath {
 /// Store the result for a candidate that was mined elsewhere
 ///
 /// The packages of its regressions must have been imported. They become `verified`, and the commit is not mined again.
-#[utoipa::path(post, path = "/reports", tag = "cluster", request_body = CandidateReport,
+#[utoipa::path(post, path = "/reports", tag = "cluster", request_body(content = CandidateReport, example = json!({"commit": "1".repeat(40), "tests": [], "potential": 0.1})),
     responses((status = OK, description = "The commit", body = CommitId)))]
 async fn add_report(State(app): State<App>, Json(report): Json<CandidateReport>) -> Result<Json<CommitId>, Problem> {
     app.call(move |app| reports::accept_report(&app.service, &report).map(|()| report.commit)).await.map(Json)
 }
 
 /// The stored mining results for the given commits
-#[utoipa::path(post, path = "/reports/lookup", tag = "cluster", request_body = Vec<CommitId>,
+#[utoipa::path(post, path = "/reports/lookup", tag = "cluster", request_body(content = Vec<CommitId>, example = json!(["1".repeat(40)])),
     responses((status = OK, description = "Their reports", body = Vec<CandidateReport>)))]
 async fn find_reports(
     State(app): State<App>,

@@ -111,7 +111,7 @@ async fn get_edited_change(
 
 /// Probe a critical change as annotations have edited it
 ///
-/// The job's result is a `Checked`, and an annotation of the kind `check` records it.
+/// The job's result is a `Checked`, and an annotation of the kind `check` records it, unless nothing was edited.
 #[utoipa::path(post, path = "/regressions/{id}/critical-changes/{of}/checks", tag = "critical", params(SidePath),
     responses((status = ACCEPTED, description = "The job", body = Job)))]
 async fn check_edited_change(

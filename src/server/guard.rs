@@ -41,7 +41,7 @@ impl FromRequestParts<App> for Caller {
     type Rejection = Problem;
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Problem> {
         let local = (app.access == Access::Local).then(|| Self("local".into()));
-        request.extensions.remove().or(local).ok_or_else(|| unauthorised("this runs code, and needs a bearer token"))
+        request.extensions.remove().or(local).ok_or_else(|| unauthorised("this needs a bearer token"))
     }
 }
 

@@ -50,10 +50,10 @@ impl IntoResponse for Accepted {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-struct JobPath {
+pub struct JobPath {
     /// The job's id.
     #[param(value_type = String)]
-    id: JobId,
+    pub id: JobId,
 }
 
 /// Bring the search index up to date now, rather than at the next search

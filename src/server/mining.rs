@@ -2,15 +2,25 @@
 
 use axum::{
     Json,
-    extract::{Path, State},
+    extract::{Path, Query, State},
     http::StatusCode,
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem};
-use crate::service::{project_spec::ProjectSpec, project_state::Project, projects};
+use super::{App, Problem, jobs::Accepted};
+use crate::{
+    model::DropReason,
+    service::{
+        job_request::JobRequest,
+        jobs::Job,
+        project_commits::{self, CommitFate, ExplainRequest, MinedCommit},
+        project_spec::ProjectSpec,
+        project_state::Project,
+        projects,
+    },
+};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -18,6 +28,8 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(get_project, remove_project))
         .routes(routes!(start_project))
         .routes(routes!(stop_project))
+        .routes(routes!(list_project_commits))
+        .routes(routes!(get_project_commit, mine_project_commit))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -25,6 +37,22 @@ pub fn routes() -> OpenApiRouter<App> {
 struct ProjectPath {
     /// The project's id.
     id: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct CommitPath {
+    /// The project's id.
+    id: String,
+    /// A commit's hash, or a unique prefix of it.
+    commit: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct CommitParameters {
+    /// Only those that were dropped for this reason.
+    reason: Option<DropReason>,
 }
 
 /// The repositories that have been added, and the mining progress of each
@@ -74,4 +102,40 @@ async fn start_project(
     responses((status = OK, description = "The project", body = Project)))]
 async fn stop_project(State(app): State<App>, Path(path): Path<ProjectPath>) -> Result<Json<Project>, Problem> {
     app.call(move |app| projects::stop(&app.service, &app.jobs, &path.id)).await.map(Json)
+}
+
+/// The candidates that mining has finished, each with what became of its tests
+#[utoipa::path(get, path = "/projects/{id}/commits", tag = "mining", params(ProjectPath, CommitParameters),
+    responses((status = OK, description = "Newest first", body = Vec<MinedCommit>)))]
+async fn list_project_commits(
+    State(app): State<App>,
+    Path(path): Path<ProjectPath>,
+    Query(CommitParameters { reason }): Query<CommitParameters>,
+) -> Result<Json<Vec<MinedCommit>>, Problem> {
+    let commits = app.call(move |App { service, jobs, .. }| {
+        project_commits::list(service, &projects::get(service, jobs, &path.id)?.spec)
+    });
+    let mut commits = commits.await?;
+    commits.retain(|commit| reason.is_none() || commit.report.drop_reason() == reason);
+    Ok(Json(commits))
+}
+
+/// Why a commit gave a regression, or why it did not
+#[utoipa::path(get, path = "/projects/{id}/commits/{commit}", tag = "mining", params(CommitPath),
+    responses((status = OK, description = "What is known of it", body = CommitFate)))]
+async fn get_project_commit(State(app): State<App>, Path(path): Path<CommitPath>) -> Result<Json<CommitFate>, Problem> {
+    let fate = app.call(move |App { service, jobs, .. }| {
+        project_commits::fate(service, &projects::get(service, jobs, &path.id)?.spec, &path.commit)
+    });
+    fate.await.map(Json)
+}
+
+/// Mine one commit as a fix, unless it has been mined
+///
+/// The job's result is what `regminer explain --json` prints.
+#[utoipa::path(post, path = "/projects/{id}/commits/{commit}", tag = "mining", params(CommitPath),
+    responses((status = ACCEPTED, description = "The job", body = Job)))]
+async fn mine_project_commit(State(app): State<App>, Path(path): Path<CommitPath>) -> Result<Accepted, Problem> {
+    let Project { id, spec, .. } = app.call(move |app| projects::get(&app.service, &app.jobs, &path.id)).await?;
+    app.submit(move |service| ExplainRequest::new(service, &id, &spec, &path.commit).map(JobRequest::Explain)).await
 }

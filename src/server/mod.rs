@@ -14,6 +14,7 @@ mod mining;
 mod packages;
 mod pages;
 mod problem;
+mod prose;
 mod regressions;
 mod reproduction;
 mod requests;
@@ -92,6 +93,8 @@ struct App {
     cluster: Option<Arc<dyn Cluster>>,
     durations: metrics::RequestDurations,
     access: Access,
+    /// Whether regressions are analysed in the background.
+    analyses: bool,
 }
 
 impl App {
@@ -190,6 +193,7 @@ impl Server {
             cluster,
             durations: Default::default(),
             access,
+            analyses,
         };
         let jobs = app.jobs.clone();
         let stop = control.clone();

@@ -12,17 +12,34 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::stream;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{App, Problem, guard::Caller, regressions::RegressionPath, specification::Bytes};
+use super::{App, Problem, guard::Caller, jobs::Accepted, regressions::RegressionPath, specification::Bytes};
 use crate::{
     model::{CancelOnDrop, Control},
     package::{self, Slice},
-    service::{packages::PackageFile, regressions},
+    service::{
+        job_request::JobRequest,
+        jobs::Job,
+        packages::{PackageFile, PrepareRequest},
+        regressions,
+    },
 };
 
 const CHUNK_BYTES: u64 = 256 << 10;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_package))
+    OpenApiRouter::new().routes(routes!(get_package, prepare_package))
+}
+
+/// Get the package of a catalogued regression ready
+///
+/// The job does what the first download would, but can be followed and cancelled. Its result has the regression's `id`.
+#[utoipa::path(post, path = "/regressions/{id}/package", tag = "regressions", params(RegressionPath),
+    responses((status = ACCEPTED, description = "The job", body = Job)))]
+async fn prepare_package(State(app): State<App>, Path(path): Path<RegressionPath>) -> Result<Accepted, Problem> {
+    app.submit(move |service| {
+        Ok(JobRequest::Prepare(PrepareRequest { regression: regressions::resolve(service, &path.id)? }))
+    })
+    .await
 }
 
 /// A regression's package

@@ -12,6 +12,7 @@ use axum::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::prose::prose;
 use crate::{
     model::ErrorKind,
     service::{ServiceError, error::JobError},
@@ -58,6 +59,7 @@ impl Problem {
 
 impl From<ServiceError> for Problem {
     fn from(error: ServiceError) -> Self {
+        let error = error.for_request();
         match error {
             ServiceError::Job(JobError::Busy(_)) => Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string()),
             _ => Self::of_kind(error.kind(), error),

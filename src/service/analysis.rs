@@ -23,11 +23,14 @@ use super::{
 };
 use crate::{
     critical::{CriticalError, DEFAULT_BUDGET, MAX_PROBES, Method, Subject},
-    model::{Control, Event, Record, RegressionId, Side, Status},
+    model::{AnalysisStage, Control, Event, Record, RegressionId, Side, Status},
     package::Replay,
     probe::Executor,
     store::StoredRegression,
 };
+
+/// The name under which a batch counts its regressions.
+pub(super) const PROGRESS: &str = "Checking";
 
 /// The job that follows mining: it analyses whatever waits for that.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -106,7 +109,7 @@ impl Batch {
         let next = AtomicUsize::new(0);
         let results = Mutex::new(Vec::new());
         let progress = |done: usize| {
-            control.emit(Event::Transfer { what: "Checking".into(), done: done as u64, total: ids.len() as u64 })
+            control.emit(Event::Transfer { what: PROGRESS.into(), done: done as u64, total: ids.len() as u64 })
         };
         let work = || {
             let mut executor = None;
@@ -154,8 +157,10 @@ impl Batch {
         let own = executor.take().filter(|executor| Arc::ptr_eq(&executor.engine, &engine));
         let executor = executor.insert(own.map_or_else(|| Executor::new(&engine), Ok)?);
         for side in Side::ALL {
+            control.emit(Event::Analysing { id, stage: side.into() });
             self.reduce(service, &replay, side, executor, control)?;
         }
+        control.emit(Event::Analysing { id, stage: AnalysisStage::Tags });
         tagging::retag(service, &replay, executor, control)?;
         let _lock = locks::acquire(service, format!("{id}-checks"), control)?;
         let stored = regressions::get(service, id)?;
@@ -163,6 +168,7 @@ impl Batch {
         if !stored.is_fully_analysed() || stored.record.is_checked() && self.redo == Redo::Nothing {
             return Ok(stored);
         }
+        control.emit(Event::Analysing { id, stage: AnalysisStage::Checks });
         checks::check(service, &replay, executor, control)
     }
 

@@ -11,7 +11,7 @@ use super::{
     Service, ServiceError, critical_changes, engines, error::AnnotationError, jobs::JobHandler, regressions, replay,
 };
 use crate::{
-    critical::{Edited, Subject},
+    critical::{CheckedUnits, Edited, Subject},
     dataset::{Document, summaries},
     model::{Annotation, Control, Curation, Effect, Entry, OnChange, RegressionId, Remark, Side, SummaryBy, Verdict},
     probe::Executor,
@@ -162,11 +162,13 @@ impl JobHandler for CheckRequest {
 pub struct Checked {
     pub effect: Effect,
     pub outcome: Verdict,
+    /// If it does not compile, the first errors, each with its line of code.
+    pub errors: Vec<String>,
     #[serde(flatten)]
     pub edited: Edited,
 }
 
-/// Probes the edited changes, and adds the result to the annotations.
+/// Probes the edited changes, and adds the result to the annotations, unless nothing was edited.
 pub fn check_edited(
     service: &Service,
     CheckRequest { regression, of, author }: &CheckRequest,
@@ -180,14 +182,14 @@ pub fn check_edited(
     let change = critical_changes::change_of(service, &subject, &stored, *of)?;
     let edited = change.edited(&stored.record, &stored.curation, *of)?;
     let mut executor = Executor::new(&engines::for_replay(service, &replay)?)?;
-    let (effect, outcome) =
+    let CheckedUnits { effect, verdict, errors } =
         subject.check(&change, std::slice::from_ref(&edited.units), &mut executor, control)?.remove(0);
-    let commit = replay.record.commit(of.target());
-    append(
-        service,
-        replay.record.id,
-        &author,
-        &[Remark::Check { of: *of, commit, changes: edited.changes.clone(), effect }],
-    )?;
-    Ok(Checked { effect, outcome, edited })
+    if edited.is_annotated {
+        let commit = replay.record.commit(of.target());
+        let check = Remark::Check { of: *of, commit, changes: edited.changes.clone(), effect, errors: errors.clone() };
+        append(service, replay.record.id, &author, &[check])?;
+    } else {
+        control.note("Nothing has been edited, so the result is not stored.");
+    }
+    Ok(Checked { effect, outcome: verdict, errors, edited })
 }

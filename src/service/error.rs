@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::{
     git::GitError,
+    mine::MineError,
     model::{Cancelled, Digest, ErrorKind, RegressionId, Version},
 };
 
@@ -51,6 +52,17 @@ service_errors! {
     Token(TokenError),
     Verification(VerificationError),
     Workspace(crate::workspace::WorkspaceError),
+}
+
+impl ServiceError {
+    /// The error without advice to pass an option, for a request that has no command line.
+    pub fn for_request(self) -> Self {
+        match self {
+            Self::Mine(MineError::NoBuild(project)) => ProjectError::NoBuild(project).into(),
+            Self::Mine(MineError::Git(GitError::Empty(project))) => ProjectError::NoCommits(project).into(),
+            error => error,
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -151,6 +163,17 @@ pub enum ProjectError {
     QuickAgain,
     #[error("{0}")]
     NoListedFix(String),
+    #[error(
+        "{0} has no Maven or Gradle build: there is no pom.xml or build.gradle at its top or one folder down; \
+         if another branch has one, name that branch"
+    )]
+    NoBuild(String),
+    #[error("{0} has no commits on its current branch; name another branch")]
+    NoCommits(String),
+    #[error("the server has no clone of this repository at present; start mining it, which clones it")]
+    NotCloned,
+    #[error("{0:?} is not a commit hash; give 4 to 40 of its hexadecimal digits")]
+    BadHash(String),
     #[error("regminer had an internal error; please report it with what was printed on stderr")]
     Panicked,
 }
@@ -158,9 +181,9 @@ pub enum ProjectError {
 impl ProjectError {
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Unknown(_) => ErrorKind::NotFound,
-            Self::BadSource(_) | Self::BadLimit(..) | Self::QuickAgain | Self::NoListedFix(_) => ErrorKind::BadInput,
+            Self::Unknown(_) | Self::NotCloned => ErrorKind::NotFound,
             Self::Panicked => ErrorKind::Environment,
+            _ => ErrorKind::BadInput,
         }
     }
 }

@@ -40,6 +40,8 @@ job_kinds! {
     Analyse(super::analysis::AnalyseAll),
     Grade(super::grades::GradeRequest),
     Mine(super::project_job::MineRequest),
+    Explain(super::project_commits::ExplainRequest),
+    Prepare(super::packages::PrepareRequest),
     Reproduce(super::reproduction::ReproduceRequest),
 }
 

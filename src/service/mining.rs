@@ -45,7 +45,7 @@ fn run_alone(service: &Service, mining: &Mining, control: &Control) -> Result<Ta
 /// What became of a commit. One that mining has not reached is mined now.
 pub fn explain(service: &Service, source: &str, commit: &str, control: &Control) -> Result<Explanation, ServiceError> {
     let options = Options { fixes: vec![commit.to_owned()], ..Options::default() };
-    let mining = Mining::new(sources::open_source(service, source, control)?, options)?;
+    let (mining, _) = Target::new(source.to_owned(), options).open(service, control)?;
     let commit = mining.repo.resolve(commit)?;
     let report = match service.existing_store()?.map(|store| store.report(commit)).transpose()?.flatten() {
         Some(report) => report,

@@ -2,6 +2,7 @@
 //! The command line and the server only translate, and resolve the ids that users type with [`regressions::resolve`].
 
 pub(crate) mod analysis;
+pub(crate) mod analysis_progress;
 pub(crate) mod annotations;
 pub(crate) mod backup;
 pub(crate) mod bisection;
@@ -30,6 +31,7 @@ mod merge;
 pub(crate) mod mining;
 mod numbers;
 pub(crate) mod packages;
+pub(crate) mod project_commits;
 mod project_job;
 pub(crate) mod project_spec;
 pub(crate) mod project_state;

@@ -6,9 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::{Service, ServiceError, error::ReplayError, regressions, replay, runs::Replayed};
+use super::{Service, ServiceError, error::ReplayError, jobs::JobHandler, regressions, replay, runs::Replayed};
 use crate::{
     model::{Control, Digest, ErrorKind, Event, RegressionId, Side, Sides},
     package::{self, Extras, Package, Packed, Replay, Rerun, Spool, Unpacked},
@@ -34,6 +35,18 @@ pub struct Packages {
     pub packages: Vec<Saved>,
     /// Catalogued regressions that could not be verified.
     pub skipped: Vec<Skipped>,
+}
+
+/// The job of getting the contents of a catalogued regression, so that its package can be downloaded at once.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PrepareRequest {
+    pub regression: RegressionId,
+}
+
+impl JobHandler for PrepareRequest {
+    fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
+        Ok(json!({ "id": replay::load(service, self.regression, control)?.record.id }))
+    }
 }
 
 /// A package in a nameless file, ready to be read from any offset.

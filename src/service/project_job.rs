@@ -44,7 +44,7 @@ impl JobHandler for MineRequest {
         let control = &control.heard_by(progress_recorder(store.clone(), id.clone(), earlier, start, control.clone()));
 
         let mine = |target| Campaign::mine(service, vec![target], None, control)?.check();
-        let mined = spec.target().map_err(ServiceError::from).and_then(mine);
+        let mined = spec.target().map_err(ServiceError::from).and_then(mine).map_err(ServiceError::for_request);
         update(&store, id, |project| {
             (project.state, project.message) = match &mined {
                 Ok(mined) if mined.funnel.pending > 0 => (ProjectState::Stopped, Some(BUDGET_SPENT.into())),
@@ -58,7 +58,12 @@ impl JobHandler for MineRequest {
                 project.spec.retry.clear();
             }
             if let Ok(mined) = &mined {
-                project.found = mined.regressions.iter().map(|record| record.id).take(FOUND_KEPT).collect();
+                // Narrower limits do not take away what earlier runs have found.
+                let mut found: Vec<_> = mined.regressions.iter().map(|record| record.id).take(FOUND_KEPT).collect();
+                project.found.retain(|id| !found.contains(id));
+                found.append(&mut project.found);
+                found.truncate(FOUND_KEPT);
+                project.found = found;
                 let last = project.progress.take();
                 let probes = last.as_ref().map_or(0, |last| last.probes);
                 let name = last.map_or(spec.source.clone(), |last| last.project);
@@ -93,10 +98,7 @@ fn progress_recorder(
                     project.progress = Some(progress);
                     project.message = None;
                 }
-                Event::Found { id } if !project.found.contains(id) => {
-                    project.found.insert(0, *id);
-                    project.found.truncate(FOUND_KEPT);
-                }
+                Event::Found { id } => project.add_found(*id),
                 Event::Note { text } => project.message = Some(text.clone()),
                 Event::Transfer { what, done, total } => {
                     project.message = Some(format!("Fetching {what}: {done} of {total}"))

@@ -53,7 +53,7 @@ pub struct ProjectSpec {
 impl ProjectSpec {
     /// The project's id, which is the same for every spelling of a repository.
     pub fn id(&self) -> String {
-        sources::id(&self.source)
+        sources::id(&sources::absolute(&self.source))
     }
 
     /// The spec of a target, for a process that may run in another folder.
@@ -103,11 +103,11 @@ impl ProjectSpec {
     }
 }
 
-/// The spec with its source trimmed. Fails if the source is not allowed or a limit cannot be read.
+/// The spec with its source trimmed, and a path made absolute. Fails if the source is not allowed or a limit cannot be read.
 pub fn check(service: &Service, spec: ProjectSpec) -> Result<ProjectSpec, ServiceError> {
     let spec = ProjectSpec { source: spec.source.trim().to_owned(), ..spec };
     mining::check_source(service, &spec.target()?)?;
-    Ok(spec)
+    Ok(ProjectSpec { source: sources::absolute(&spec.source), ..spec })
 }
 
 #[cfg(test)]

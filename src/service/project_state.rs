@@ -53,6 +53,15 @@ pub struct Project {
     pub found: Vec<RegressionId>,
 }
 
+impl Project {
+    pub(super) fn add_found(&mut self, id: RegressionId) {
+        if !self.found.contains(&id) {
+            self.found.insert(0, id);
+            self.found.truncate(FOUND_KEPT);
+        }
+    }
+}
+
 /// Changes a stored project. One that has been removed meanwhile stays removed.
 pub(super) fn update(store: &Store, id: &str, change: impl Fn(&mut Project)) -> Result<Option<Project>, StoreError> {
     store.transact(|batch| {

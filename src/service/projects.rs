@@ -13,11 +13,17 @@ use super::{
 };
 use crate::store::StoreError;
 
-/// Adds a repository, and starts mining it. One that was added before gets the new limits from its next start on.
+/// Adds a repository, and starts mining it. One that was added before, however it was spelled, goes on with the new limits.
 pub fn add(service: &Service, jobs: &Jobs<JobRequest>, spec: ProjectSpec) -> Result<Project, ServiceError> {
     let spec = project_spec::check(service, spec)?;
     let store = service.store()?;
+    // An earlier version made the id from the path as it was typed.
     let id = spec.id();
+    let known = list(service, jobs)?.into_iter().find(|known| known.id == id || known.spec.id() == id);
+    if let Some(known) = known.as_ref().filter(|known| known.spec != spec) {
+        stop(service, jobs, &known.id)?;
+    }
+    let id = known.map_or(id, |known| known.id);
     store.transact(|batch| {
         let spec = spec.clone();
 
@@ -47,7 +53,9 @@ pub fn list(service: &Service, jobs: &Jobs<JobRequest>) -> Result<Vec<Project>, 
     projects.sort_by_key(|project| project.added);
     // What is stored says how the last run ended. Only the jobs know what goes on.
     for project in &mut projects {
-        if let Some(job) = unfinished.iter().find(|job| job.request["project"] == project.id) {
+        if let Some(job) =
+            unfinished.iter().find(|job| job.request["kind"] == "mine" && job.request["project"] == project.id)
+        {
             project.state = if job.state == JobState::Queued { ProjectState::Queued } else { ProjectState::Running };
 
             project.job = Some(job.id.clone());

@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 
 use super::{
     Service, ServiceError,
-    jobs::JobHandler,
+    error::JobError,
+    jobs::{Job, JobHandler},
     mining,
     sources::{self, SAMPLE},
     target::Target,
@@ -44,6 +45,9 @@ pub struct Bug {
     pub repair: bool,
     /// Tests are shown if more than this many fail in the same way. By default 1, or 0 with `fix`.
     pub threshold: Option<u32>,
+    /// Whether the model is asked afresh. Else its earlier replies to the same report are used.
+    #[serde(default)]
+    pub again: bool,
 }
 
 impl Bug {
@@ -66,6 +70,12 @@ impl JobHandler for ReproduceRequest {
     fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
         Ok(serde_json::json!(reproduce(service, &service.store()?.blobs().get_json(self.bug)?, None, control)?))
     }
+}
+
+/// The bug that a job is about. Fails for a job of another kind.
+pub fn bug_of(service: &Service, job: &Job) -> Result<Bug, ServiceError> {
+    let request = ReproduceRequest::deserialize(&job.request).map_err(|_| JobError::Unknown(job.id.to_string()))?;
+    Ok(service.store()?.blobs().get_json(request.bug)?)
 }
 
 pub fn request(service: &Service, bug: Bug) -> Result<ReproduceRequest, ServiceError> {
@@ -110,7 +120,8 @@ pub fn reproduce(
     };
     let buggy = planned(at, None)?;
     let fixed = fix.map(|fix| planned(fix, Some(buggy.plan.jdk))).transpose()?;
-    let model = service.settings().model.clone().map(|model| Replies::new(model, &service.settings().cache));
+    let mut model = service.settings().model.clone().map(|model| Replies::new(model, &service.settings().cache));
+    model.iter_mut().for_each(|replies| replies.asks_again = bug.again);
     let reproducer = Reproducer { report: &report, generation, ready_made, model: model.as_ref() };
     let mut found =
         reproducer.run(&mut CandidateRunner::new(&mut executor, &buggy, fixed.as_deref(), control)?, control)?;

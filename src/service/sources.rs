@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use super::{GitCredentials, Service, ServiceError, error::SourceError};
+use super::{
+    GitCredentials, Service, ServiceError,
+    error::{ProjectError, SourceError},
+};
 use crate::{
     git::{self, GitError, Repo, Source, UserGit},
     mine::sample,
@@ -33,6 +36,19 @@ pub(super) fn open_source(service: &Service, named: &str, control: &Control) -> 
         repo.url = Some(url);
     }
     Ok(repo)
+}
+
+/// As [`open_source`], for a request that only reads: nothing is cloned or fetched.
+pub(super) fn open_offline(service: &Service, named: &str) -> Result<Repo, ServiceError> {
+    let source = Source::parse(named);
+    if named == SAMPLE {
+        sample_repo(service)
+    } else if source.identity().is_some() && service.settings().mirror.is_some() {
+        open_source(service, named, &Control::silent())
+    } else {
+        admit(service, &source)?;
+        Ok(source.open_offline(&service.settings().cache)?.ok_or(ProjectError::NotCloned)?)
+    }
 }
 
 /// Opens a clone of a project. With a mirror, the network is never used.
@@ -81,8 +97,12 @@ fn open(service: &Service, named: &str, control: &Control) -> Result<Repo, GitEr
 
 /// The same for every spelling of a repository.
 pub(super) fn place(named: &str) -> String {
-    let place = Source::parse(named).identity().map_or(named.to_owned(), |(_, url)| url.to_lowercase());
-    place.trim_end_matches('/').trim_end_matches(".git").to_owned()
+    let source = Source::parse(named);
+    let folder =
+        if let Source::Url(url) = &source { url.to_file_path().ok().filter(|_| url.scheme() == "file") } else { None };
+    let as_path = || folder.map_or(named.to_owned(), |folder| absolute(&folder.to_string_lossy()));
+    let place = source.identity().map_or_else(as_path, |(_, url)| url.to_lowercase());
+    place.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned()
 }
 
 /// A short name for the [`place`].

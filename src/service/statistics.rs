@@ -25,7 +25,7 @@ const SIZES: [(&str, &str); 5] = [
     ("More", "critical:>30"),
 ];
 
-/// Of the regressions that are not withdrawn. Of projects, tags and exceptions, it has the 30 commonest.
+/// Of the regressions that are not withdrawn. Projects, tags and exceptions come commonest first.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Statistics {
     pub total: u64,

@@ -70,6 +70,10 @@ impl Target {
             SAMPLE => sources::sample_repo(service)?,
             source => sources::open_source(service, source, control)?,
         };
+        self.check_against(repo)
+    }
+
+    pub(super) fn check_against(&self, repo: Repo) -> Result<(Mining, Vec<String>), ServiceError> {
         let mut fixes = self.options.fixes.iter().map(|fix| repo.resolve(fix)).collect::<Result<Vec<_>, _>>()?;
         let mut faults = Vec::new();
         for fix in &self.listed {

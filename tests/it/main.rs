@@ -34,4 +34,5 @@ mod suite;
 mod summaries;
 mod support;
 mod tags;
+mod toolchains;
 mod workspaces;

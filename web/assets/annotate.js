@@ -1,40 +1,26 @@
 // Buttons and forms with a `data-kind` add an annotation of that kind.
 
 import { call } from "./api.js";
-import { regression } from "./jobs.js";
-import { complain, refresh } from "./page.js";
+import { onClick, onSubmit } from "./controls.js";
+import { catchUp } from "./live.js";
+import { regression } from "./subject.js";
 
-/** Those on their way to the server. @type {Set<string>} */
-const pending = new Set();
+/** @type {(remark: object) => Promise<unknown>} */
+const annotate = (remark) => call("POST", `${regression}/annotations`, remark);
 
-/**
- * @param {object} remark
- * @returns {Promise<boolean>} false for the second of a double click
- */
-async function annotate(remark) {
-  const key = JSON.stringify(remark);
-  if (pending.has(key)) return false;
-  pending.add(key);
-  try {
-    await call("POST", `${regression}/annotations`, remark);
-    await refresh();
-    return true;
-  } finally {
-    pending.delete(key);
-  }
-}
-
-document.addEventListener("click", ({ target }) => {
-  if (!(target instanceof HTMLButtonElement) || !target.dataset.kind || target.ariaDisabled) return;
-  const { kind, tag, doubt, path, lines = "" } = target.dataset;
+onClick("[data-kind]", async (button) => {
+  const { kind, tag, doubt, path, lines = "" } = button.dataset;
   const [oldStart, oldCount, newStart, newCount] = lines.split(" ").map(Number);
   const change = { path, old: { start: oldStart, count: oldCount }, new: { start: newStart, count: newCount } };
-  annotate(tag || doubt ? { kind, tag, doubt } : { kind, of: target.closest("[data-of]")?.getAttribute("data-of"), change }).catch(complain);
+  await annotate(tag || doubt ? { kind, tag, doubt } : { kind, of: button.closest("[data-of]")?.getAttribute("data-of"), change });
+  await catchUp();
 });
 
-document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (!(form instanceof HTMLFormElement) || !form.dataset.kind) return;
-  event.preventDefault();
-  annotate({ kind: form.dataset.kind, ...Object.fromEntries(new FormData(form)) }).then((isStored) => isStored && form.reset(), complain);
+onSubmit("form[data-kind]", async (form) => {
+  const remark = () => ({ kind: form.dataset.kind, ...Object.fromEntries(new FormData(form)) });
+  const sent = remark();
+  await annotate(sent);
+  // What has been typed meanwhile stays.
+  if (JSON.stringify(remark()) === JSON.stringify(sent)) form.reset();
+  await catchUp();
 });

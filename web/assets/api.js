@@ -1,12 +1,14 @@
 // Calls to the API.
 
-import { element } from "./page.js";
+import { PATIENCE_MS, Unreachable, reach, untilOnline } from "./connection.js";
+import { pause } from "./page.js";
+import { askForToken, setToken, token } from "./token.js";
 
 /**
  * @typedef {object} Job
  * @property {string} id
  * @property {"queued" | "running" | "done" | "failed" | "cancelled"} state
- * @property {{kind: string, regression?: string, of?: string}} request
+ * @property {{kind: string, regression?: string, of?: string, project?: string, commit?: string}} request
  * @property {any} result
  * @property {{message: string} | null} error
  *
@@ -18,7 +20,27 @@ import { element } from "./page.js";
  *   | {event: "found", id: string}} JobEvent
  *
  * @typedef {{kept: [number, number][], effect: string}} Step
+ *
+ * @typedef {object} Follower
+ * @property {(event: JobEvent) => void} hear
+ * @property {(state: "queued" | "running") => void} [see]
+ * @property {() => void} [rewind] is called before the events come from their start, as they do again after an outage
  */
+
+/** How often a job is asked whether it has started, and then whether its server is still there. */
+const POLL_MS = { queued: 400, running: 5000 };
+
+/** An answer that is not a success. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} detail
+   */
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
 
 /**
  * Asks for a token if the server wants one. Throws an error that can be shown as it is.
@@ -28,14 +50,21 @@ import { element } from "./page.js";
  * @returns {Promise<Response>}
  */
 export async function send(method, path, body) {
-  const token = sessionStorage.getItem("token");
+  const sent = token();
   const type = body instanceof Blob ? "application/octet-stream" : "application/json";
-  const headers = { "Content-Type": type, ...(token ? { Authorization: `Bearer ${token}` } : {}) };
-  const response = await fetch(`/api/v1${path}`, { method, headers, body }).catch(() => {
-    throw new Error("the server does not answer; check that it is still running");
-  });
-  const isRetried = response.status === 401 && (await signIn((await response.clone().json()).detail));
-  return isRetried ? send(method, path, body) : response;
+  const headers = { "Content-Type": type, ...(sent ? { Authorization: `Bearer ${sent}` } : {}) };
+  const response = await reach(`/api/v1${path}`, { method, headers, body });
+  if (response.status !== 401) return response;
+  if (token() === sent) setToken(null);
+  return token() || (await askForToken(sent !== null)) ? send(method, path, body) : response;
+}
+
+/** @param {Response} response */
+async function answerOf(response) {
+  // A proxy refuses in its own format.
+  const answer = await response.json().catch(() => undefined);
+  if (response.ok && answer !== undefined) return answer;
+  throw new Refusal(response.status, answer?.detail ?? `the answer cannot be read, and has the status ${response.status}`);
 }
 
 /**
@@ -46,47 +75,53 @@ export async function send(method, path, body) {
  * @returns {Promise<any>}
  */
 export async function call(method, path, body) {
-  const response = await send(method, path, body instanceof Blob ? body : JSON.stringify(body));
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
+  return answerOf(await send(method, path, body instanceof Blob ? body : JSON.stringify(body)));
 }
 
 /**
- * @param {string} reason
- * @returns {Promise<boolean>} whether a token was given
- */
-export async function signIn(reason) {
-  const dialog = element("#sign-in", HTMLDialogElement);
-  element("p", HTMLElement, dialog).textContent = `${reason}.`;
-  dialog.returnValue = "";
-  dialog.showModal();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  const input = element("input", HTMLInputElement, dialog);
-  const token = input.value.trim();
-  input.value = "";
-  if (!dialog.returnValue) return false;
-  sessionStorage.setItem("token", token);
-  dispatchEvent(new Event("signin"));
-  return true;
-}
-
-/**
- * Hands over a job's events until it has finished. The browser reconnects by itself.
+ * A job as it is now, or null once the server is back from an outage.
  * @param {string} id
- * @param {(event: JobEvent) => void} onEvent
+ * @returns {Promise<Job | null>}
+ */
+async function look(id) {
+  try {
+    return await answerOf(await reach(`/api/v1/jobs/${id}`, { signal: AbortSignal.timeout(PATIENCE_MS) }));
+  } catch (error) {
+    if (!(error instanceof Unreachable)) throw error;
+    await untilOnline();
+    return null;
+  }
+}
+
+/**
+ * Hands over a job's events until it has finished, also across restarts of the server.
+ * @param {Job} job
+ * @param {Follower} follower
  * @returns {Promise<Job>}
  */
-export function follow(id, onEvent) {
-  const source = new EventSource(`/api/v1/jobs/${id}/events`);
-  return new Promise((resolve, reject) => {
-    source.addEventListener("message", (message) => onEvent(JSON.parse(message.data)));
-    source.addEventListener("end", (message) => {
+export async function follow({ id, state }, { hear, see, rewind }) {
+  for (;;) {
+    const source = new EventSource(`/api/v1/jobs/${id}/events`);
+    source.addEventListener("open", () => rewind?.());
+    source.addEventListener("message", (message) => hear(JSON.parse(message.data)));
+    /** The finished job, or null if the stream broke off. @type {Promise<Job | null>} */
+    const end = new Promise((resolve) => {
+      source.addEventListener("end", (message) => resolve(JSON.parse(message.data)));
+      source.addEventListener("error", () => resolve(null));
+    });
+    end.then(() => source.close());
+    try {
+      for (let ended; ended !== null; ) {
+        if (state === "queued" || state === "running") see?.(state);
+        ended = await Promise.race([end, pause(POLL_MS[state === "queued" ? "queued" : "running"])]);
+        if (ended) return ended;
+        const now = await look(id);
+        if (!now) break;
+        state = now.state;
+      }
+    } finally {
       source.close();
-      resolve(JSON.parse(message.data));
-    });
-    source.addEventListener("error", () => {
-      if (source.readyState === EventSource.CLOSED) reject(new Error("the server no longer knows the job; try again"));
-    });
-  });
+    }
+    await pause(POLL_MS.queued);
+  }
 }

@@ -1,25 +1,57 @@
 // Forms that start a job, with its status, its console and Cancel.
 
 import { call, follow } from "./api.js";
-import { create, element, reason, refresh } from "./page.js";
+import { act } from "./controls.js";
+import { catchUp } from "./live.js";
+import { recall, remember } from "./memory.js";
+import { complain, counted, create, element, reason } from "./page.js";
+import { Status } from "./status.js";
+
+/** @import { Job, JobEvent } from "./api.js" */
+/** @import { Outcome } from "./status.js" */
 
 const CONSOLE_LINES = 5000;
 
-const regressionId = document.querySelector("[data-regression]")?.getAttribute("data-regression");
-const jobId = new URLSearchParams(location.search).get("job");
-/** The path in the API of the regression that the page shows. */
-export const regression = `/regressions/${regressionId}`;
-/** The page's jobs that were under way when the page was opened. @type {Promise<import("./api.js").Job[]>} */
-const underWay = call("GET", "/jobs").then(
-  (/** @type {import("./api.js").Job[]} */ jobs) => jobs.filter(({ id, request }) => (regressionId ? request.regression === regressionId : id === jobId)),
-  () => [],
-);
+/**
+ * @typedef {object} JobKind
+ * @property {() => Promise<Job>} start
+ * @property {(result: any) => Outcome | Promise<Outcome>} conclude
+ * @property {(event: JobEvent) => string | undefined} [hear] may give a status
+ * @property {() => string} [input] what the result depends on. The result is shown for as long as that stays the same,
+ *   also after a reload.
+ */
+
+/** The jobs that were under way when the page was opened. @type {Promise<Job[]> | undefined} */
+let unfinished;
+
+/** @type {(isWanted: (request: Job["request"]) => boolean) => Promise<Job | undefined>} */
+export async function underWay(isWanted) {
+  unfinished ??= call("GET", "/jobs").catch(() => []);
+  return (await unfinished).find(({ request }) => isWanted(request));
+}
 
 /**
- * @typedef {object} Report how a kind of job is shown
- * @property {(result: any) => string} summarise
- * @property {(event: import("./api.js").JobEvent) => string | undefined} [hear] may give a status
+ * What an event says of how far its job is.
+ * @param {JobEvent} event
+ * @returns {[text: string, share?: number] | undefined}
  */
+export function progressOf(event) {
+  switch (event.event) {
+    case "note":
+      return [event.text];
+    case "transfer":
+      return event.done < event.total ? [`${event.what}: ${Math.floor((100 * event.done) / event.total)}%…`, event.done / event.total] : ["Running…"];
+    case "repeating":
+      return [`Running ${event.version}: ${counted(event.counts.failures, "failure")} in ${counted(event.counts.runs, "run")}…`, event.counts.runs / event.most];
+    case "mining": {
+      const { candidates, pending, regressions } = event.progress.funnel;
+      const done = candidates - pending;
+      return [`Mining ${event.progress.project}: ${done} of ${counted(candidates, "commit")} tried, ${counted(regressions, "regression")} found…`, done / candidates || undefined];
+    }
+    default:
+      return undefined;
+  }
+}
 
 /**
  * @param {HTMLElement} log
@@ -34,63 +66,89 @@ function print(log, text, kind) {
 }
 
 /**
+ * Shows a job until it has finished.
  * @param {HTMLFormElement} form
- * @param {HTMLElement | null} log
- * @param {(button: HTMLButtonElement) => Promise<import("./api.js").Job>} begin
- * @param {Record<string, Report>} reports by the kinds of job that the form starts
- * @param {string} [of] the side that its jobs are of
+ * @param {Status} status
+ * @param {Job} job
+ * @param {JobKind} kind
+ * @returns {Promise<Outcome>}
  */
-export function runs(form, log, begin, reports, of) {
+async function watch(form, status, job, kind) {
   const cancel = element("[name=cancel]", HTMLButtonElement, form);
-  const status = element(".status", HTMLElement, form);
-  /** @type {(error: unknown) => void} */
-  const fail = (error) => void (status.textContent = `It could not run: ${reason(error)}.`);
+  const log = element(".console", HTMLElement, form);
+  let hasNews = false;
+  cancel.onclick = () => call("DELETE", `/jobs/${job.id}`).catch(complain);
+  cancel.hidden = false;
+  const { state, result, error } = await follow(job, {
+    see: (now) => hasNews || status.working(now === "queued" ? "Waiting for its turn…" : "Running…"),
+    rewind: () => {
+      hasNews = false;
+      log.replaceChildren();
+    },
+    hear: (event) => {
+      const own = kind.hear?.(event);
+      const [text, share] = own ? [own] : (progressOf(event) ?? []);
+      if (text || !hasNews) status.working(text ?? "Running…", share);
+      hasNews = true;
+      if (event.event === "note" || event.event === "console") print(log, event.text, event.event);
+    },
+  }).finally(() => {
+    if (document.activeElement === cancel) element("[name=start]", HTMLElement, form).focus();
+    cancel.hidden = true;
+  });
+  await catchUp();
+  if (error) throw new Error(error.message);
+  return state === "done" ? kind.conclude(result) : { text: "Cancelled." };
+}
 
-  /** @type {(running: boolean, start: HTMLButtonElement) => void} */
-  const setRunning = (running, start) => {
-    const hadFocus = document.activeElement === (running ? start : cancel);
-    for (const button of form.querySelectorAll("[name=start]")) button.toggleAttribute("disabled", running);
-    cancel.hidden = !running;
-    if (hadFocus) (running ? cancel : start).focus();
+/**
+ * Sets up a form that has the template macro `job`.
+ * @param {HTMLFormElement} form
+ * @param {Record<string, JobKind>} kinds by the `kind` of their requests, which is also the value of their buttons
+ * @param {Promise<Job | undefined>} [earlier] a job that the form is to show from the start
+ */
+export function runs(form, kinds, earlier) {
+  const status = new Status(form);
+  const log = element(".console", HTMLElement, form);
+  const key = `job ${location.pathname} ${form.id}`;
+  /** Whether the result on the page no longer belongs to the form's input. */
+  let isStale = () => false;
+  const clear = () => {
+    status.clear();
+    log.hidden = true;
+    log.replaceChildren();
   };
 
-  let isBusy = false;
-  /** @type {(start: HTMLButtonElement, find: () => Promise<import("./api.js").Job>) => Promise<void>} */
-  const watch = async (start, find) => {
-    if (isBusy) return;
-    isBusy = true;
-    try {
-      const { id, request } = await find();
-      const { summarise, hear } = reports[request.kind];
-      cancel.onclick = () => call("DELETE", `/jobs/${id}`).catch(fail);
-      setRunning(true, start);
-      status.textContent = "Waiting for its turn…";
-      log?.replaceChildren();
-      const job = await follow(id, (event) => {
-        const share = event.event === "transfer" ? `${event.what}: ${Math.floor((100 * event.done) / Math.max(event.total, 1))}%` : null;
-        const runs = event.event === "repeating" ? `Running ${event.version}: ${event.counts.failures} failures in ${event.counts.runs} runs` : null;
-        status.textContent = hear?.(event) ?? share ?? runs ?? "Running…";
-        if (log && (event.event === "note" || event.event === "console")) print(log, event.text, event.event);
-      });
-      await refresh();
-      if (job.error) fail(job.error.message);
-      else status.textContent = job.state === "done" ? summarise(job.result) : "Cancelled.";
-      // A catalogued regression has its diffs now.
-      if (regressionId && job.state === "done" && !document.querySelector(".reduce")) status.append(" ", Object.assign(create("a", "Show its diffs"), { href: "" }));
-    } catch (error) {
-      fail(error);
-    }
-    setRunning(false, start);
-    isBusy = false;
-  };
+  /** @type {(kind: JobKind, find: () => Promise<Job>) => Promise<void>} */
+  const show = (kind, find) =>
+    act(form, async () => {
+      const input = kind.input?.();
+      isStale = () => false;
+      clear();
+      try {
+        const job = await find();
+        remember(key, kind.input && { id: job.id, kind: job.request.kind, input });
+        status.ended(await watch(form, status, job, kind));
+      } catch (error) {
+        status.ended({ text: `It could not run: ${reason(error)}`, tone: "bad" });
+      }
+      isStale = () => kind.input?.() !== input;
+      if (!isStale()) return;
+      clear();
+      status.ended({ text: "This was changed while it ran, so its result is not shown. Start it again." });
+    });
 
   form.addEventListener("submit", (submission) => {
     submission.preventDefault();
-    const start = submission.submitter;
-    if (start instanceof HTMLButtonElement) watch(start, () => begin(start));
+    const kind = kinds[submission.submitter?.getAttribute("value") ?? ""];
+    if (kind) show(kind, kind.start);
   });
-  underWay.then((jobs) => {
-    const job = jobs.find(({ request }) => request.kind in reports && request.of === of);
-    if (job) watch(element("[name=start]", HTMLButtonElement, form), async () => job);
-  });
+  for (const type of ["input", "refresh"]) addEventListener(type, () => isStale() && clear());
+
+  const last = recall(key);
+  const own = last && kinds[last.kind]?.input?.() === last.input ? call("GET", `/jobs/${last.id}`).catch(() => undefined) : undefined;
+  Promise.all([earlier, own]).then(([shared, remembered]) => {
+    const job = shared ?? remembered;
+    if (job) show(kinds[job.request.kind], async () => job);
+  }, complain);
 }

@@ -1,57 +1,75 @@
-// The mining dashboard: its buttons, and keeping it up to date.
+// The mining dashboard: adding repositories, and the buttons of each.
 
-import { call } from "./api.js";
-import { complain, element, reason, refresh } from "./page.js";
+import { Refusal, call } from "./api.js";
+import { onClick, onSubmit } from "./controls.js";
+import { retype } from "./drafts.js";
+import { catchUp } from "./live.js";
+import { counted, create, element, prose, reason } from "./page.js";
+import { Status } from "./status.js";
 
-const INTERVAL_MS = 1000;
+const adding = element("#add", HTMLFormElement);
+const sources = element("[name=sources]", HTMLTextAreaElement, adding);
+const status = new Status(adding);
 
-const form = element("#add", HTMLFormElement);
-const sources = element("[name=sources]", HTMLTextAreaElement, form);
-
-/** Those that are refused stay in the box. */
-async function add() {
-  const { since, until, budget, all_refs: allRefs, quick } = Object.fromEntries(new FormData(form));
-  const limits = { since, until, budget, all_refs: Boolean(allRefs), quick: Boolean(quick) };
-  const waiting = sources.value.split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
-  for (const [place, source] of waiting.entries()) {
-    await call("POST", "/projects", { source, ...limits }).catch((error) => {
-      throw new Error(`cannot add ${source}: ${reason(error)}`);
-    });
-    sources.value = waiting.slice(place + 1).join("\n");
-    await refresh();
-  }
+/**
+ * The limits that have been changed in a form, as the API names them.
+ * @param {HTMLFormElement} form
+ */
+function changedLimits(form) {
+  const changed = [...form.querySelectorAll("input")].filter((field) => field.value !== field.defaultValue || field.checked !== field.defaultChecked);
+  return Object.fromEntries(changed.map((field) => [field.name, field.type === "checkbox" ? field.checked : field.value.trim() || null]));
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  add().catch(complain);
+/** The path in the API of the project that a control belongs to. @type {(control: Element) => string} */
+const pathOf = (control) => control.closest("[data-path]")?.getAttribute("data-path") ?? "";
+
+/**
+ * Starts a project with some of its options changed.
+ * @param {Element} control
+ * @param {object} changes
+ */
+async function startWith(control, changes) {
+  await call("POST", "/projects", { ...(await call("GET", pathOf(control))), ...changes });
+  await catchUp();
+}
+
+// Each line that is added leaves the box, so those that are refused stay to be corrected.
+onSubmit("#add", async () => {
+  const limits = changedLimits(adding);
+  const lines = () => sources.value.split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
+  const wanted = [...new Set(lines())];
+  const refusals = create("ul", "", "plain");
+  let added = 0;
+  for (const [place, source] of wanted.entries()) {
+    status.working(`Adding \`${source}\`…`, place / wanted.length);
+    try {
+      await call("POST", "/projects", { source, ...limits });
+      added++;
+      retype(sources, lines().filter((line) => line !== source).join("\n"));
+    } catch (error) {
+      refusals.appendChild(create("li", "")).append("Cannot add ", create("code", source), ": ", ...prose(reason(error)));
+      // The others would fare no better.
+      if (!(error instanceof Refusal) || [401, 429].includes(error.status)) break;
+    }
+  }
+  await catchUp();
+  if (added === wanted.length) status.clear();
+  else status.ended({ text: `Added ${added} of ${counted(wanted.length, "line")}. The rest is still in the box.`, tone: "bad", details: [refusals] });
 });
 sources.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey) return;
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  form.requestSubmit();
+  adding.requestSubmit();
 });
 
-const projects = element("#projects", HTMLElement);
-projects.addEventListener("click", ({ target }) => {
-  if (!(target instanceof HTMLButtonElement)) return;
-  const { action, source } = target.dataset;
-  const path = target.closest("[data-path]")?.getAttribute("data-path") ?? "";
-  const sent = source ? call("POST", "/projects", { source }) : action === "remove" ? call("DELETE", path) : call("POST", `${path}/${action}`);
-  sent.then(refresh).catch(complain);
+onSubmit("form.limits", async (form) => {
+  await startWith(form, changedLimits(form));
+  form.reset();
 });
-
-let isOffline = false;
-for (;;) {
-  await new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
-  // A button that is swapped while it is pressed would lose its click.
-  if (document.hidden || projects.matches(":active")) continue;
-  try {
-    await refresh();
-    if (isOffline) element("#message", HTMLElement).textContent = "";
-    isOffline = false;
-  } catch (error) {
-    if (!isOffline) complain(error);
-    isOffline = true;
-  }
-}
+onClick("[data-retry]", (button) => startWith(button, { retry: button.dataset.retry?.split(" ") }));
+onClick("[data-source]", ({ dataset: { source } }) => call("POST", "/projects", { source }).then(catchUp));
+onClick("[data-action]", async (button) => {
+  const { action } = button.dataset;
+  await (action === "remove" ? call("DELETE", pathOf(button)) : call("POST", `${pathOf(button)}/${action}`));
+  await catchUp();
+});

@@ -26,42 +26,29 @@ export function create(tag, text, className = "") {
 /** @type {(error: unknown) => string} */
 export const reason = (error) => (error instanceof Error ? error.message : String(error));
 
+/** @type {(milliseconds: number) => Promise<void>} */
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** @type {(count: number, noun: string) => string} */
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/**
+ * A message as a sentence, with code in place of backticks. It may start with a path or a name, so its case is kept:
+ * put words of your own in front of it.
+ * @param {string} text
+ * @returns {(Node | string)[]}
+ */
+export function prose(text) {
+  const parts = text.replace(/(?<![.…!?:])$/, ".").split(/`([^`\n]+)`/);
+  return parts.map((part, place) => (place % 2 ? create("code", part) : part));
+}
+
 /**
  * Shows why something could not be done, until the next click or key.
  * @param {unknown} error
  */
 export function complain(error) {
   const message = element("#message", HTMLElement);
-  const text = reason(error);
-  message.textContent = `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
-  for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => (message.textContent = ""), { once: true });
-}
-
-/** What the server last sent for each live part. @type {Map<string, string>} */
-const sent = new Map();
-let refreshes = 0;
-
-/**
- * Swaps in the parts marked `data-live` from the server's own page, so that there is one renderer.
- * What is unfolded stays so, and the focus stays where it is.
- */
-export async function refresh() {
-  const own = ++refreshes;
-  const response = await fetch(location.href, { headers: { Accept: "text/html" } }).catch(() => null);
-  if (!response?.ok) throw new Error("the server does not answer, so this page may be out of date; check that it is still running");
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (own !== refreshes) return;
-  for (const part of document.querySelectorAll("[data-live]")) {
-    const fresh = page.getElementById(part.id);
-    if (!fresh || sent.get(part.id) === fresh.innerHTML) continue;
-    sent.set(part.id, fresh.innerHTML);
-    for (const details of fresh.querySelectorAll("details")) {
-      details.open = document.getElementById(details.id)?.hasAttribute("open") ?? details.open;
-    }
-    const focused = part.contains(document.activeElement) ? document.activeElement : null;
-    const place = [...part.querySelectorAll("a, button, summary")].indexOf(focused ?? part);
-    part.replaceChildren(...fresh.childNodes);
-    const heir = document.getElementById(focused?.id ?? "") ?? part.querySelectorAll("a, button, summary")[place];
-    if (focused && heir instanceof HTMLElement) heir.focus({ preventScroll: true });
-  }
+  message.replaceChildren(...prose(`That did not work: ${reason(error)}`));
+  for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => message.replaceChildren(), { once: true });
 }

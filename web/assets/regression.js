@@ -1,71 +1,58 @@
-// The page of a regression: rerunning and downloading it, trying a patch, and the Copy buttons.
+// The page of a regression: rerunning and downloading it, and the Copy buttons.
 
 import "./annotate.js";
+import "./grade.js";
 import "./reduce.js";
-import { call, send } from "./api.js";
-import { regression, runs } from "./jobs.js";
-import { element, reason } from "./page.js";
-
-/** @type {Record<string, string>} */
-const GRADES = {
-  "does-not-apply": "It does not apply",
-  "does-not-compile": "It does not compile",
-  "still-fails": "The test still fails",
-  "breaks-others": "It breaks other tests",
-  hangs: "A test hangs",
-  fixes: "It fixes the bug",
-};
+import { call } from "./api.js";
+import { runs, underWay } from "./jobs.js";
+import { each } from "./live.js";
+import { element } from "./page.js";
+import { regression, regressionId } from "./subject.js";
 
 /**
  * @param {Record<string, {verdict: string, as_recorded: boolean, inconclusive: boolean}>} result
- * @returns {string} a summary
+ * @returns {import("./status.js").Outcome}
  */
 function showVerdicts(result) {
-  let allAgree = true;
-  for (const version of document.querySelectorAll("[data-version]")) {
-    const outcome = result[version.getAttribute("data-version") ?? ""];
-    if (!outcome) continue;
-    const { verdict, as_recorded: agrees, inconclusive } = outcome;
-    const output = element("output", HTMLOutputElement, version);
+  for (const [version, { verdict, as_recorded: agrees, inconclusive }] of Object.entries(result)) {
+    const output = element(`[data-version=${version}] output`, HTMLOutputElement);
     output.textContent = agrees ? `Rerun: ${verdict}` : inconclusive ? "The race stayed hidden" : `Rerun differs: ${verdict}`;
     output.className = agrees ? "agrees" : "differs";
-    allAgree &&= agrees;
   }
-  if (!allAgree && Object.values(result).every((outcome) => outcome.as_recorded || outcome.inconclusive)) return "Done. The race did not show; run it again.";
-  return allAgree ? "Done. It behaves as recorded." : "Done. It differs from the record; see the console.";
+  const others = Object.values(result).filter((outcome) => !outcome.as_recorded);
+  if (others.length === 0) return { text: "Done. It behaves as recorded.", tone: "good" };
+  if (others.every((outcome) => outcome.inconclusive)) return { text: "Done. The race did not show; run it again.", tone: "warn" };
+  return { text: "Done. It differs from the record; see the console.", tone: "bad" };
 }
 
-const run = element("#run", HTMLFormElement);
-const rerun = () => {
-  for (const output of document.querySelectorAll("output")) output.textContent = "";
-  return call("POST", `${regression}/runs`, { at: element("[name=at]", HTMLSelectElement, run).value });
+const form = element("#run", HTMLFormElement);
+/** Whether the download was asked for on this page, and not only found under way. */
+let wantsPackage = false;
+
+/** @type {Record<string, import("./jobs.js").JobKind>} */
+const kinds = {
+  run: {
+    start: () => {
+      for (const output of document.querySelectorAll("output")) output.textContent = "";
+      return call("POST", `${regression}/runs`, { at: element("[name=at]", HTMLSelectElement, form).value });
+    },
+    conclude: showVerdicts,
+  },
+  // A catalogued regression is verified first. That may need a token, take minutes, and fail.
+  prepare: {
+    start: () => {
+      wantsPackage = true;
+      return call("POST", `${regression}/package`);
+    },
+    conclude: () => {
+      if (wantsPackage) element("a#download", HTMLAnchorElement).click();
+      return { text: wantsPackage ? "The package is ready, and its download has begun." : "The package is ready.", tone: "good" };
+    },
+  },
 };
-runs(run, element("#console", HTMLElement), rerun, { run: { summarise: showVerdicts } });
+runs(form, kinds, underWay((request) => request.kind in kinds && request.regression === regressionId));
 
-const grade = element("#grade", HTMLFormElement);
-const tryPatch = () => call("POST", `${regression}/grades`, { patch: element("textarea", HTMLTextAreaElement, grade).value });
-runs(grade, element("#try .console", HTMLElement), tryPatch, { grade: { summarise: ({ outcome, detail }) => `${GRADES[outcome] ?? outcome}: ${detail}` } });
-
-// A catalogued regression is verified first. That may need a token, which a link cannot send, and may fail.
-const download = element("#download", HTMLAnchorElement);
-download.addEventListener("click", async (click) => {
-  if (!download.hasAttribute("data-unverified")) return;
-  click.preventDefault();
-  const status = element(".status", HTMLElement, run);
-  status.textContent = "Cloning the project and verifying the regression. This can take minutes…";
-  try {
-    const response = await send("GET", `${regression}/package`);
-    if (!response.ok) throw new Error((await response.json()).detail);
-    await response.body?.cancel();
-    status.textContent = "Verified.";
-    download.removeAttribute("data-unverified");
-    download.click();
-  } catch (error) {
-    status.textContent = `It could not be packed: ${reason(error)}.`;
-  }
-});
-
-for (const command of document.querySelectorAll(".command")) {
+each(".command", HTMLElement, (command) => {
   const [code, button] = [element("code", HTMLElement, command), element("button", HTMLButtonElement, command)];
   button.addEventListener("click", async () => {
     try {
@@ -78,4 +65,4 @@ for (const command of document.querySelectorAll(".command")) {
     }
     setTimeout(() => (button.textContent = "Copy"), 1500);
   });
-}
+});

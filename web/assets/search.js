@@ -1,93 +1,93 @@
 // Results while typing, and regressions appearing as they are mined. The page works without it.
 
 import { call, follow } from "./api.js";
+import { progressOf } from "./jobs.js";
+import { catchUp, each } from "./live.js";
 import { element } from "./page.js";
+import { Status } from "./status.js";
 
 /** Enough for the server to refuse the query with its limit, and few enough for an address. */
 const LONGEST_SENT = 4097;
+/** A search that has been looked at for this long is one that Back returns to. */
+const SETTLED_MS = 1500;
 
 const form = element("#search", HTMLFormElement);
 const query = element("[name=q]", HTMLInputElement, form);
 const sort = element("[name=sort]", HTMLSelectElement, form);
-const announcement = element("#announcement", HTMLElement);
-let request = new AbortController();
+const results = element("#results", HTMLElement);
 let typing = 0;
+/** From when on the next search is a new entry of the history. Until then it replaces the last, as while typing. */
+let settled = 0;
 
-/**
- * Swaps in the results of the server's own page, so that there is one renderer.
- * @param {string} address
- */
-async function show(address) {
-  request.abort();
-  const { signal } = (request = new AbortController());
-  const results = element("#results", HTMLElement);
+async function show() {
   results.ariaBusy = "true";
-  try {
-    const response = await fetch(address, { signal, headers: { Accept: "text/html" } });
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    const fresh = page.querySelector("#results") ?? element("main", HTMLElement, page);
-    results.replaceChildren(...fresh.childNodes);
-    document.title = page.title;
-    history.replaceState(null, "", address);
-    announcement.textContent = results.querySelector("#count")?.textContent ?? "";
-  } catch {
-    if (signal.aborted) return;
-    results.textContent = "The server does not answer. Check that it is still running, then search again.";
-  }
-  results.ariaBusy = "false";
+  await catchUp();
+  results.ariaBusy = null;
+  element("#announcement", HTMLElement).textContent = results.querySelector("#count")?.textContent ?? "";
 }
 
-function search() {
+/** @param {boolean} isFinal whether it was asked for, and is not only what has been typed so far */
+function search(isFinal) {
+  clearTimeout(typing);
   const parameters = new URLSearchParams();
   if (query.value) parameters.set("q", query.value.slice(0, LONGEST_SENT));
   if (sort.selectedIndex > 0) parameters.set("sort", sort.value);
-  return show(parameters.size > 0 ? `/?${parameters}` : "/");
+  const address = new URL(parameters.size > 0 ? `/?${parameters}` : "/", location.href).href;
+  if (address !== location.href && Date.now() >= settled) history.pushState(null, "", address);
+  else history.replaceState(null, "", address);
+  settled = isFinal ? 0 : Date.now() + SETTLED_MS;
+  show();
 }
 
 query.addEventListener("input", () => {
   clearTimeout(typing);
-  typing = window.setTimeout(search, 150);
+  typing = window.setTimeout(search, 150, false);
 });
-sort.addEventListener("change", search);
+sort.addEventListener("change", () => search(true));
+form.addEventListener("submit", (submission) => {
+  submission.preventDefault();
+  search(true);
+});
+addEventListener("popstate", () => {
+  clearTimeout(typing);
+  const parameters = new URLSearchParams(location.search);
+  query.value = parameters.get("q") ?? "";
+  sort.value = parameters.get("sort") ?? sort.options[0].value;
+  settled = 0;
+  show();
+});
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target === query) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;
   event.preventDefault();
   query.select();
   query.focus();
 });
 
+// On a narrow screen the filters stand above the results, and start folded.
+const narrow = matchMedia("(max-width: 860px)");
+each("#filters", HTMLDetailsElement, (filters) => {
+  filters.open = !narrow.matches;
+  narrow.onchange = () => (filters.open = !narrow.matches);
+});
+
 async function followMining() {
   const activity = element("#activity", HTMLElement);
-  const status = element("p", HTMLElement, activity);
-  const bar = element("progress", HTMLProgressElement, activity);
-  /** @type {(text: string, done: number, total: number) => void} */
-  const report = (text, done, total) => {
-    status.textContent = text;
-    if (done > 0) bar.value = done / total;
-    else bar.removeAttribute("value");
-  };
+  const status = new Status(activity);
   /** @type {import("./api.js").Job[]} */
   const jobs = await call("GET", "/jobs");
   for (const job of jobs.filter(({ request }) => request.kind === "mine")) {
     activity.hidden = false;
-    report("Mining. Regressions appear here as they are found.", 0, 0);
-    const { error } = await follow(job.id, (event) => {
-      if (event.event === "found") void show(location.href);
-      if (event.event === "note") report(event.text, 0, 0);
-      if (event.event === "transfer") report(event.what, event.done, event.total);
-      if (event.event === "mining") {
-        const { candidates, pending, regressions } = event.progress.funnel;
-        const done = candidates - pending;
-        report(`Mining ${event.progress.project}: ${done} of ${candidates} fixes tried, ${regressions} found`, done, candidates);
-      }
+    status.working("Mining. Regressions appear here as they are found.");
+    const { error } = await follow(job, {
+      hear: (event) => {
+        if (event.event === "found") catchUp();
+        const progress = progressOf(event);
+        if (progress) status.working(...progress);
+      },
     });
-    if (error) {
-      bar.hidden = true;
-      status.textContent = `Mining failed: ${error.message}.`;
-      return;
-    }
-    activity.hidden = true;
-    await show(location.href);
+    if (error) status.ended({ text: `Mining failed: ${error.message}`, tone: "bad" });
+    activity.hidden = !error;
+    await catchUp();
   }
 }
 

@@ -1,27 +1,34 @@
-// The site's navigation, and signing in to a server that asks for tokens.
+// The button that signs in and out. It names whom the server takes the user for.
 
-import { call, signIn } from "./api.js";
-import { complain, element } from "./page.js";
+import { call } from "./api.js";
+import { onClick } from "./controls.js";
+import { element } from "./page.js";
+import { askForToken, setToken, token } from "./token.js";
+
+/** How soon a revoked token is noticed on a page that is left alone. */
+const INTERVAL_MS = 10_000;
 
 const button = element("#session", HTMLButtonElement);
 
-async function show() {
+/** @returns {Promise<boolean>} whether the user may do more than read */
+export async function checkSession() {
+  const sent = token();
   const { needs_token: needsToken, author } = await call("GET", "/session");
+  if (token() !== sent) return checkSession();
   button.hidden = !needsToken;
   button.textContent = author ? `Sign out ${author}` : "Sign in";
-  button.onclick = async () => {
-    sessionStorage.removeItem("token");
-    let why = "running, mining, importing and annotating need a token from the server's operator";
-    while (!author && (await signIn(why)) && !(await call("GET", "/session")).author) {
-      why = "that token is unknown or revoked; check it, or ask the server's operator for another";
-    }
-    await show();
-  };
+  if (sent && !author) setToken(null);
+  return Boolean(author);
 }
 
-addEventListener("signin", () => show().catch(complain));
 // Without an answer, the first request that needs a token asks for it.
-show().catch(() => (button.hidden = true));
-for (const link of document.querySelectorAll(".site nav a")) {
-  if (link.getAttribute("href") === location.pathname) link.setAttribute("aria-current", "page");
-}
+const show = () => checkSession().catch(() => {});
+
+onClick("#session", async () => {
+  if (token()) return setToken(null);
+  for (let wasRefused = false; (await askForToken(wasRefused)) && !(await checkSession()); ) wasRefused = true;
+});
+addEventListener("token", show);
+addEventListener("focus", () => token() && show());
+setInterval(() => token() && !document.hidden && show(), INTERVAL_MS);
+show();

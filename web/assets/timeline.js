@@ -77,7 +77,9 @@ function listen() {
   const keys = { ArrowLeft: () => move(-1), ArrowRight: () => move(1), Home: () => show(0, true), End: () => show(points.length - 1, true) };
   document.addEventListener("keydown", (event) => {
     const action = keys[event.key];
-    if (!action || event.altKey || event.ctrlKey || event.metaKey || event.target instanceof HTMLPreElement) return;
+    // A log wraps its lines, so of these keys it needs only Home and End.
+    const scrollsLog = event.target instanceof HTMLPreElement && !event.key.startsWith("Arrow");
+    if (!action || event.altKey || event.ctrlKey || event.metaKey || scrollsLog) return;
     event.preventDefault();
     action();
   });

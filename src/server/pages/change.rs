@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     critical::Subject,
-    model::{Annotation, LineChange, Lines, Reduction, Remark, Side},
+    model::{Annotation, Digest, Effect, LineChange, Lines, Reduction, Remark, Side},
     package::Replay,
     service::{Service, ServiceError},
     store::StoredRegression,
@@ -30,6 +30,12 @@ pub struct ChangeView {
     pub reduction: Option<Reduction>,
     /// Whether annotations have changed what was recommended.
     pub is_edited: bool,
+    /// Whether annotations have edited or confirmed it, so that there is something to check.
+    pub is_annotated: bool,
+    /// A digest of the changes as they are now.
+    pub edits: String,
+    /// A digest of the stored reduction.
+    pub stored: String,
     /// The latest check, if it was of the changes as they are now.
     pub check: Option<Annotation>,
 }
@@ -68,15 +74,18 @@ impl ChangeView {
         };
 
         let text = store.blobs().head(replay.bundle.diff(side), DIFF_BYTES)?;
-        let mut files = diff::parse(&text, |path| edited.changes.iter().any(|change| change.path == path));
+        // The order of the files follows what was recommended, so that no annotation moves a file.
+        let recommended_lines = change.lines(&recommended);
+        let mut files = diff::parse(&text, |path| recommended_lines.iter().any(|change| change.path == path));
         for file in &mut files {
+            file.is_critical = edited.changes.iter().any(|change| change.path == file.path);
             let paths = [&*file.old_path, &*file.path];
             let links = (0..2).filter(|at| trees[*at].contains(paths[*at]));
             file.links = links.map(|at| (versions[at].name(), file_link(record.id, versions[at], paths[at]))).collect();
             if !file.lines.is_empty() {
                 let code = code(paths);
                 file.lines.iter_mut().for_each(|line| line.paint(&code));
-                mark(file, &edited.changes, &all);
+                mark(file, [&edited.changes, &recommended_lines, &all]);
             }
         }
 
@@ -109,7 +118,26 @@ impl ChangeView {
         }
         let is_current = |annotation: &&&Annotation| matches!(&annotation.remark, Remark::Check { changes, .. } if *changes == edited.changes);
         let check = said.iter().rfind(is_current).map(|annotation| (*annotation).clone());
-        Ok(Self { side, files, excerpts, reduction, is_edited: recommended != edited.units, check })
+        Ok(Self {
+            side,
+            files,
+            excerpts,
+            reduction,
+            is_edited: recommended != edited.units,
+            is_annotated: edited.is_annotated,
+            edits: format!("{:.16}", Digest::of_json(&edited.changes)),
+            stored: stored.analysis.reductions[side].map(|digest| format!("{digest:.16}")).unwrap_or_default(),
+            check,
+        })
+    }
+
+    /// The CSS class of the latest check's result, and its compile errors.
+    pub fn check_result(&self) -> (&'static str, &[String]) {
+        match self.check.as_ref().map(|check| &check.remark) {
+            Some(Remark::Check { effect: Effect::Reproduces, .. }) => ("good", &[]),
+            Some(Remark::Check { errors, .. }) => ("bad", errors),
+            _ => ("", &[]),
+        }
     }
 }
 
@@ -121,10 +149,11 @@ fn lines_of(change: &LineChange, code: &[HighlightedCode; 2]) -> Vec<Line> {
     lines
 }
 
-/// `all` are the lines that can be critical, which comments and tests cannot.
-fn mark(file: &mut FileDiff, critical: &[LineChange], all: &[LineChange]) {
-    let [critical, all] =
-        [critical, all].map(|changes| Vec::from_iter(changes.iter().filter(|it| it.path == file.path)));
+/// Marks the critical lines, and the runs that get a button. It is given the lines that are critical now, those that
+/// were recommended, and all that can be critical, which comments and tests cannot.
+fn mark(file: &mut FileDiff, changes: [&[LineChange]; 3]) {
+    let [critical, recommended, all] =
+        changes.map(|changes| Vec::from_iter(changes.iter().filter(|it| it.path == file.path)));
     let stretch = |lines: &[Line]| {
         let [old, new] = [|line: &Line| line.old, |line: &Line| line.new].map(|number| Lines {
             start: lines.iter().find_map(number).unwrap_or(0),
@@ -135,8 +164,11 @@ fn mark(file: &mut FileDiff, critical: &[LineChange], all: &[LineChange]) {
     for line in file.lines.iter_mut().filter(|line| line.is_change()) {
         let own = stretch(std::slice::from_ref(line));
         line.is_critical = critical.iter().any(|change| change.touches(&own));
+        line.is_recommended = recommended.iter().any(|change| change.touches(&own));
     }
-    for lines in file.lines.chunk_by_mut(|a, b| a.is_change() && b.is_change() && a.is_critical == b.is_critical) {
+    // An edit does not join a run to its neighbour, so the same button undoes it and nothing else.
+    let state = |line: &Line| (line.is_critical, line.is_recommended);
+    for lines in file.lines.chunk_by_mut(|a, b| a.is_change() && b.is_change() && state(a) == state(b)) {
         let own = lines[0].is_change().then(|| stretch(lines));
         lines[0].stretch = own.filter(|own| all.iter().any(|change| change.touches(own)));
     }

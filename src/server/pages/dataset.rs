@@ -21,24 +21,36 @@ struct DatasetPage {
     snapshots: Vec<SnapshotSummary>,
 }
 
+struct Chart<'a> {
+    title: &'static str,
+    /// Each with its length in percent.
+    bars: Vec<(&'a GroupCount, u64)>,
+    /// How many of the bars are shown before the chart is unfolded.
+    shown: usize,
+    /// How many regressions are in none of the bars, and why. None where one may be in several.
+    left_out: Option<(u64, &'static str)>,
+}
+
 impl DatasetPage {
-    /// The charts by title. Each bar comes with its length in percent.
-    fn charts(&self) -> Vec<(&'static str, Vec<(&GroupCount, u64)>)> {
-        let Statistics { projects, tags, exceptions, years, lifetimes, critical_sizes, .. } = &self.statistics;
+    fn charts(&self) -> Vec<Chart<'_>> {
+        let Statistics { total, projects, tags, exceptions, years, lifetimes, critical_sizes, .. } = &self.statistics;
         let charts = [
-            ("Projects", projects, MAX_BARS),
-            ("Year of the fix", years, usize::MAX),
-            ("Tags", tags, MAX_BARS),
-            ("Exceptions", exceptions, 8),
-            ("How long the bug lived", lifetimes, usize::MAX),
-            ("Size of the critical change", critical_sizes, usize::MAX),
+            ("Projects", projects, MAX_BARS, None),
+            ("Year of the fix", years, usize::MAX, Some("have no date")),
+            ("Tags", tags, MAX_BARS, None),
+            ("Exceptions", exceptions, MAX_BARS, None),
+            ("How long the bug lived", lifetimes, usize::MAX, Some("have no dates that tell how long")),
+            ("Size of the critical change", critical_sizes, usize::MAX, Some("have no critical change yet")),
         ];
-        let chart = |(title, shares, count)| {
-            let most =
-                Vec::<GroupCount>::as_slice(shares).iter().map(|share| share.count).max().filter(|most| *most > 0)?;
-            Some((title, shares.iter().take(count).map(|share| (share, 100 * share.count / most)).collect()))
-        };
-        charts.into_iter().filter_map(chart).collect()
+        let mut drawn = Vec::new();
+        for (title, groups, shown, why) in charts {
+            let counts = || groups.iter().map(|group| group.count);
+            let Some(most) = counts().max().filter(|most| *most > 0) else { continue };
+            let left_out = Some(total.saturating_sub(counts().sum())).filter(|count| *count > 0).zip(why);
+            let bars = groups.iter().map(|group| (group, (100 * group.count).div_ceil(most))).collect();
+            drawn.push(Chart { title, bars, shown, left_out });
+        }
+        drawn
     }
 }
 

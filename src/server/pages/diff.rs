@@ -34,6 +34,8 @@ pub struct Line {
     /// Whether the tests ran it before the change, and after it.
     pub ran: [bool; 2],
     pub is_critical: bool,
+    /// Whether it was critical before any annotation.
+    pub is_recommended: bool,
     /// The run of lines that starts here, if it can be marked as critical or as not.
     pub stretch: Option<LineChange>,
 }

@@ -6,10 +6,8 @@ use askama::Template;
 use axum::{extract::State, response::Html};
 use serde_json::Value;
 
-use crate::{
-    server::{App, Problem, problem::render, specification},
-    service::regressions,
-};
+use super::explorer_examples::Examples;
+use crate::server::{App, Problem, problem::render, prose::prose, specification};
 
 #[derive(Template)]
 #[template(path = "explorer.html")]
@@ -28,6 +26,8 @@ struct ApiOperation {
     /// An example of the JSON body, and its fields.
     body: Option<(String, Vec<Parameter>)>,
     takes_file: bool,
+    /// Why it cannot succeed on this server.
+    obstacle: Option<&'static str>,
 }
 
 struct Parameter {
@@ -53,15 +53,15 @@ fn resolve<'a>(document: &'a Value, schema: &'a Value) -> &'a Value {
     target.and_then(|target| document.pointer(target.strip_prefix('#')?)).unwrap_or(schema)
 }
 
-/// `example` is the id of some regression.
-fn operation(document: &Value, (path, method): (&str, &str), about: &Value, example: &str) -> ApiOperation {
+fn operation(document: &Value, (path, method): (&str, &str), about: &Value, examples: &Examples) -> ApiOperation {
+    let route = path.trim_start_matches("/api/v1");
     let parameter = |name: &str, about: &Value, schema: &Value| Parameter {
         name: name.to_owned(),
         is_in_path: about["in"] == "path",
         is_required: about["required"] == true,
         description: text(&about["description"]),
         choices: items(&resolve(document, schema)["enum"]).map(text).collect(),
-        value: if name == "id" && path.contains("/regressions/") { example.to_owned() } else { String::new() },
+        value: examples.value(method, route, name).unwrap_or_default(),
     };
     let content = &about["requestBody"]["content"];
     let body = content.get("application/json").map(|body| {
@@ -76,21 +76,18 @@ fn operation(document: &Value, (path, method): (&str, &str), about: &Value, exam
         description: text(&about["description"]),
         parameters: items(&about["parameters"]).map(|it| parameter(&text(&it["name"]), it, &it["schema"])).collect(),
         takes_file: content.is_object() && body.is_none(),
+        obstacle: examples.obstacle(method, route),
         body,
     }
 }
 
 pub async fn page(State(app): State<App>) -> Result<Html<String>, Problem> {
-    let example = app
-        .call(|app| regressions::matching(&app.service, "", 1))
-        .await?
-        .first()
-        .map(|stored| stored.record.id.to_string());
+    let examples = app.call(Examples::find).await?;
     let document = specification();
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (path, operations) in document["paths"].as_object().into_iter().flatten() {
         for (method, about) in operations.as_object().into_iter().flatten() {
-            let operation = operation(&document, (path, method), about, example.as_deref().unwrap_or_default());
+            let operation = operation(&document, (path, method), about, &examples);
             groups.entry(text(&about["tags"][0])).or_default().push(operation);
         }
     }

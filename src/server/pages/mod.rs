@@ -2,9 +2,11 @@
 
 mod change;
 mod code;
+mod commits;
 mod dataset;
 mod diff;
 mod explorer;
+mod explorer_examples;
 mod files;
 mod mining;
 mod regression;
@@ -23,6 +25,7 @@ pub fn routes() -> Router<App> {
         .route("/regressions/{id}/files", get(files::page))
         .route("/regressions/{id}/timeline", get(timeline::page))
         .route("/mining", get(mining::page))
+        .route("/mining/{id}", get(commits::page))
         .route("/reproduce", get(reproduce::page))
         .route("/dataset", get(dataset::page))
         .route("/explorer", get(explorer::page))

@@ -16,12 +16,16 @@ use super::{
 };
 use crate::{
     model::{
-        Annotation, CommitSummary, Curation, Doubt, Evidence, Finding, MaybeUnknown, Quality, Record, RegressionId,
-        Reproduction, Side, ThreadNote, Verdict, Version, spelling,
+        AnalysisStage, Annotation, CommitSummary, Curation, Doubt, Evidence, Finding, MaybeUnknown, Quality, Record,
+        RegressionId, Reproduction, Side, ThreadNote, Verdict, Version, spelling,
     },
     package::Replay,
-    server::{App, Problem, problem::render},
-    service::{Service, ServiceError, regressions, replay, tagging},
+    server::{App, Problem, problem::render, prose::prose},
+    service::{
+        Service, ServiceError,
+        analysis_progress::{self, AnalysisProgress},
+        regressions, replay, tagging,
+    },
     store::StoredRegression,
 };
 
@@ -49,7 +53,11 @@ struct RegressionPage {
     record: Record,
     curation: Curation,
     obstacles: crate::model::Sides<String>,
+    /// What the server does about it in the background.
+    analysis: Option<AnalysisProgress>,
     is_split: bool,
+    /// Whether its files are here, so that its package can be downloaded at once.
+    is_stored: bool,
     contents: PageContents,
     /// Why the diffs are not shown.
     no_contents: Option<String>,
@@ -94,6 +102,27 @@ impl RegressionPage {
             findings: self.findings(Some(doubt)),
         };
         Doubt::value_variants().iter().map(view).filter(|view| view.stands || !view.findings.is_empty()).collect()
+    }
+
+    /// What the background analysis does about one of its stages, if it has yet to finish that.
+    fn background(&self, wanted: AnalysisStage) -> Option<String> {
+        Some(match self.analysis? {
+            AnalysisProgress::Due => return None,
+            AnalysisProgress::Running { stage, .. } if stage > wanted => return None,
+            AnalysisProgress::Running { stage, .. } if stage < wanted => {
+                "The background analysis is at this regression, and comes to this soon".into()
+            }
+            AnalysisProgress::Running { probes: 0, .. } => "Running in the background".into(),
+            AnalysisProgress::Running { probes, .. } => format!("Running in the background, at probe {probes}"),
+            AnalysisProgress::Waiting { total: 0, .. } => "Waiting for the background analysis".into(),
+            AnalysisProgress::Waiting { done, total } => {
+                format!("Waiting for the background analysis, which has finished {done} of {total}")
+            }
+        })
+    }
+
+    fn filter_link(&self, name: &str, value: &str) -> String {
+        filter_link(name, value)
     }
 
     fn role(version: &Version) -> &'static str {
@@ -145,7 +174,13 @@ pub async fn page(
     Path(id): Path<String>,
     Query(address): Query<RegressionPageQuery>,
 ) -> Result<Html<String>, Problem> {
-    app.call_on(id, move |service, id| Ok(render(&gather(service, id, address.view)?))).await?
+    let page = app.call(move |App { service, jobs, analyses, .. }| {
+        let id = regressions::resolve(service, &id)?;
+        // First, so that a page which lacks the last result is still taken for unfinished, and asked for again.
+        let analysis = if *analyses { analysis_progress::of(service, jobs, id)? } else { None };
+        Ok(render(&RegressionPage { analysis, ..gather(service, id, address.view)? }))
+    });
+    page.await?
 }
 
 fn gather(service: &Service, id: RegressionId, view: View) -> Result<RegressionPage, ServiceError> {
@@ -167,10 +202,12 @@ fn gather(service: &Service, id: RegressionId, view: View) -> Result<RegressionP
         similar: related(format!("similar:{id} -ric:{ric}"))?,
         between: service.store()?.timeline(&stored).ok().flatten().map(|timeline| timeline.between),
         contents: contents.unwrap_or_else(|_| PageContents { changes: bare(), ..PageContents::default() }),
+        is_stored: stored.bundle.is_some(),
         is_split: view == View::Split,
         record: stored.record,
         curation: stored.curation,
         obstacles: stored.analysis.obstacles,
+        analysis: None,
         no_contents,
     })
 }

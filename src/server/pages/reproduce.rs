@@ -8,16 +8,33 @@ use axum::{
 use serde::Deserialize;
 
 use crate::{
+    model::spelling,
     reproduce::{GenerationOptions, MAX_SAMPLES, Reproduction},
     server::{App, Problem, problem::render},
-    service::{error::JobError, jobs::JobId},
+    service::{
+        error::JobError,
+        jobs::{Job, JobId},
+        reproduction,
+    },
 };
+
+const JOBS_SHOWN: usize = 10;
 
 #[derive(Template)]
 #[template(path = "reproduce.html")]
 struct ReproducePage {
     model: Option<String>,
+    /// The job that the address names.
+    job: Option<JobId>,
     found: Option<Reproduction>,
+    /// The latest jobs, each with its repository.
+    latest: Vec<(Job, String)>,
+}
+
+impl ReproducePage {
+    fn shows(&self, job: &Job) -> bool {
+        self.job.as_ref() == Some(&job.id)
+    }
 }
 
 #[derive(Deserialize)]
@@ -27,12 +44,22 @@ pub struct ReproducePageQuery {
 
 pub async fn page(State(app): State<App>, Query(query): Query<ReproducePageQuery>) -> Result<Html<String>, Problem> {
     let page = app.call(|App { service, jobs, .. }| {
-        let job = query.job.map(|id| jobs.get(&id)).transpose()?;
-        if let Some(other) = job.as_ref().filter(|job| job.request["kind"] != "reproduce") {
+        let is_reproduction = |job: &Job| job.request["kind"] == "reproduce";
+        // First, so that a page which lacks the job's result is still taken for unfinished, and asked for again.
+        let latest = jobs.latest(is_reproduction, JOBS_SHOWN)?.into_iter().map(|job| {
+            let repository = reproduction::bug_of(service, &job).map(|bug| bug.repository);
+            (job, repository.unwrap_or_default())
+        });
+        let job = query.job.as_ref().map(|id| jobs.get(id)).transpose()?;
+        if let Some(other) = job.as_ref().filter(|job| !is_reproduction(job)) {
             return Err(JobError::Unknown(other.id.to_string()).into());
         }
-        let found = job.and_then(|job| serde_json::from_value(job.result?).ok());
-        Ok(ReproducePage { model: service.settings().model.as_ref().map(|model| model.name.clone()), found })
+        Ok(ReproducePage {
+            model: service.settings().model.as_ref().map(|model| model.name.clone()),
+            job: query.job,
+            found: job.and_then(|job| serde_json::from_value(job.result?).ok()),
+            latest: latest.collect(),
+        })
     });
     render(&page.await?)
 }

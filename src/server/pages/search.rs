@@ -4,13 +4,13 @@ use askama::Template;
 use axum::{
     extract::{Query as UrlQuery, State},
     http::StatusCode,
-    response::Html,
+    response::{IntoResponse, Redirect, Response},
 };
 use serde::Deserialize;
 
 use crate::{
     model::{ErrorKind, spelling},
-    server::{App, Problem, problem::render, regressions::PAGE},
+    server::{App, Problem, problem::render, prose::prose, regressions::PAGE},
     service::regressions::{self, SearchResults, parse_query},
     store::search::{Query, SearchRequest, Sort},
 };
@@ -69,6 +69,7 @@ pub fn filter_link(name: &str, value: &str) -> String {
 #[template(path = "search.html")]
 struct SearchPage {
     address: SearchPageQuery,
+    query: Query,
     results: SearchResults,
     /// Why the query was refused.
     refusal: Option<String>,
@@ -84,13 +85,20 @@ struct Choice {
 }
 
 impl SearchPage {
+    /// The address of this search, narrowed by one filter.
+    fn filter_link(&self, name: &str, value: &str) -> String {
+        let filter = Query::filter(name, value);
+        let has_it = self.query.widened(&filter).is_some();
+        self.address.link(&if has_it { self.address.q.clone() } else { self.query.narrowed(&filter) }, 1)
+    }
+
     fn pages(&self) -> u32 {
         self.results.total.div_ceil(PAGE).try_into().unwrap_or(u32::MAX)
     }
 
     fn previous(&self) -> Option<String> {
         let SearchPageQuery { q, page, .. } = &self.address;
-        (*page > 1).then(|| self.address.link(q, (page - 1).min(self.pages())))
+        (*page > 1).then(|| self.address.link(q, page - 1))
     }
 
     fn next(&self) -> Option<String> {
@@ -112,7 +120,7 @@ impl SearchPage {
 pub async fn page(
     State(app): State<App>,
     UrlQuery(mut address): UrlQuery<SearchPageQuery>,
-) -> Result<(StatusCode, Html<String>), Problem> {
+) -> Result<Response, Problem> {
     address.page = address.page.max(1);
     let text = address.q.clone();
     let sort = address.sort;
@@ -123,14 +131,27 @@ pub async fn page(
             Ok((regressions::search(&app.service, &selection)?, selection.query))
         }))
     });
-    let mut page = SearchPage { address, results: SearchResults::default(), refusal: None, facets: Vec::new() };
+    let mut page = SearchPage {
+        address,
+        query: Query::default(),
+        results: SearchResults::default(),
+        refusal: None,
+        facets: Vec::new(),
+    };
     match found.await? {
-        Ok((results, query)) => (page.facets, page.results) = (facets(&page.address, &query, &results), results),
+        Ok((results, query)) => {
+            page.facets = facets(&page.address, &query, &results);
+            page.results = results;
+            page.query = query;
+        }
         // Shown under the box, where it can be corrected.
         Err(error) if error.kind() != ErrorKind::Environment => page.refusal = Some(error.to_string()),
         Err(error) => return Err(error.into()),
     }
-    Ok((if page.refusal.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK }, render(&page)?))
+    if page.address.page > page.pages().max(1) {
+        return Ok(Redirect::to(&page.address.link(&page.address.q, page.pages())).into_response());
+    }
+    Ok((if page.refusal.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK }, render(&page)?).into_response())
 }
 
 fn facets(address: &SearchPageQuery, query: &Query, results: &SearchResults) -> Vec<(&'static str, Vec<Choice>)> {

@@ -1,6 +1,9 @@
 //! The commits that the search for a regression visited.
 
-use std::collections::HashMap;
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
 
 use askama::Template;
 use axum::{
@@ -9,7 +12,7 @@ use axum::{
 };
 
 use crate::{
-    model::{Basis, Point, Record, Timeline, Version},
+    model::{Basis, Phase, Point, Record, Timeline, Version},
     server::{App, Problem, problem::render},
     service::regressions,
 };
@@ -45,9 +48,16 @@ impl Dot<'_> {
     }
 }
 
+/// What is drawn for one commit, or for several.
+enum Place<'a> {
+    Visited(Dot<'a>),
+    /// So many commits in a row at which the test was not tried.
+    Gap(usize),
+}
+
 impl TimelinePage {
     /// The commits, oldest first.
-    fn dots(&self) -> Vec<Dot<'_>> {
+    fn places(&self) -> Vec<Place<'_>> {
         let mut dots = HashMap::new();
         for (first, point) in self.timeline.points.iter().enumerate() {
             let roles = Version::ALL.into_iter().filter(|version| self.record.commit(*version) == point.commit);
@@ -56,20 +66,41 @@ impl TimelinePage {
             dot.point = point;
             dot.is_inferred = dot.is_inferred && point.basis == Basis::Inferred;
         }
-        let mut dots: Vec<_> = dots.into_values().collect();
         // Rebased commits share a date. Among them the versions keep their order, and the rest that of the search,
         // which goes from newer to older.
         let order = [Some(Version::Wc), Some(Version::Ric), None, Some(Version::Buggy), Some(Version::Rfc)];
-        dots.sort_by_cached_key(|dot| {
-            let version = Version::ALL.into_iter().find(|version| self.record.commit(*version) == dot.point.commit);
-            (dot.point.date, order.iter().position(|place| *place == version), std::cmp::Reverse(dot.first))
-        });
-        let mut last = None;
-        for dot in &mut dots {
-            let year = Some(dot.point.date.strftime("%Y").to_string());
-            dot.year = year.clone().filter(|_| std::mem::replace(&mut last, year.clone()) != year);
+        let key = |commit, date, first| {
+            let version = Version::ALL.into_iter().find(|version| self.record.commit(*version) == commit);
+            (date, order.iter().position(|place| *place == version), Reverse(first))
+        };
+        let unvisited = self.timeline.between.iter().filter(|it| !dots.contains_key(&it.commit));
+        let mut commits: Vec<_> = unvisited.map(|it| (key(it.commit, it.date, 0), None)).collect();
+        commits.extend(dots.into_values().map(|dot| (key(dot.point.commit, dot.point.date, dot.first), Some(dot))));
+        commits.sort_by_key(|(key, _)| *key);
+
+        let mut places = Vec::new();
+        let mut last_year = None;
+        for (_, dot) in commits {
+            match (dot, places.last_mut()) {
+                (None, Some(Place::Gap(count))) => *count += 1,
+                (None, _) => places.push(Place::Gap(1)),
+                (Some(dot), _) => {
+                    let year = dot.point.date.strftime("%Y").to_string();
+                    let is_new = last_year.replace(year.clone()).as_ref() != Some(&year);
+                    places.push(Place::Visited(Dot { year: is_new.then_some(year), ..dot }));
+                }
+            }
         }
-        dots
+        places
+    }
+
+    fn visited(&self) -> usize {
+        HashSet::<_>::from_iter(self.timeline.points.iter().map(|point| point.commit)).len()
+    }
+
+    /// Whether the history was searched, which it is not for an entry that names its four versions.
+    fn was_searched(&self) -> bool {
+        self.timeline.points.iter().any(|point| point.phase == Phase::Sweep)
     }
 
     fn probes(&self) -> usize {

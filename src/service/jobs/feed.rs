@@ -36,6 +36,11 @@ impl Feed {
         }
     }
 
+    /// The events that are still kept, oldest first.
+    pub fn events(&self) -> impl Iterator<Item = &Event> {
+        self.events.iter().map(|(_, event)| event)
+    }
+
     /// The oldest event that is still kept and later than number `seen`.
     pub fn after(&self, seen: u64) -> Option<(u64, Event)> {
         self.events.get(self.events.partition_point(|(number, _)| *number <= seen)).cloned()

@@ -125,6 +125,12 @@ impl JobStore {
         Ok(Some(stored.job))
     }
 
+    /// The latest jobs that are wanted, newest first. Large results are left out.
+    pub fn latest(&self, is_wanted: impl Fn(&Job) -> bool, count: usize) -> Result<Vec<Job>, StoreError> {
+        let jobs = self.store.scan(&JOBS, "")?.into_iter().rev().map(|(_, stored)| stored.job);
+        Ok(jobs.filter(is_wanted).take(count).collect())
+    }
+
     pub fn put(&self, job: &Job) -> Result<(), StoreError> {
         let mut stored = StoredJob { job: job.clone(), runner: self.runner.clone(), large_result: None };
         if let Some(result) = stored.job.result.take_if(|result| result.to_string().len() > INLINE_BYTES) {

@@ -160,6 +160,17 @@ impl<W: JobHandler> Jobs<W> {
         self.scheduler.table.lock().unfinished.values().map(|tracked| tracked.job.clone()).collect()
     }
 
+    /// The latest jobs that are wanted, finished or not, newest first. Large results are left out.
+    pub fn latest(&self, is_wanted: impl Fn(&Job) -> bool, count: usize) -> Result<Vec<Job>, ServiceError> {
+        let table = self.scheduler.table.lock();
+        let states: BTreeMap<_, _> = table.unfinished.iter().map(|(id, it)| (id.clone(), it.job.state)).collect();
+        drop(table);
+        let jobs = self.scheduler.store.latest(is_wanted, count)?.into_iter();
+        // Only the table knows whether a job of an earlier start is queued again.
+        let state = |job: &Job| states.get(&job.id).filter(|_| !job.state.is_finished()).copied();
+        Ok(jobs.map(|job| Job { state: state(&job).unwrap_or(job.state), ..job }).collect())
+    }
+
     /// The job's events. Those of a job that finished long ago are gone, and its feed is closed.
     pub fn subscribe(&self, id: &JobId) -> Result<watch::Receiver<Feed>, ServiceError> {
         if let Some(tracked) = self.scheduler.table.lock().find(id) {

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::model::RegressionId;
 
+/// How many values a facet lists. A search that asks for no hits is there to count, and gets all.
 const FACET_VALUES: usize = 30;
 
 /// A match's sort key: the chosen order, then the newest fix, then the id. The smallest comes first.
@@ -67,11 +68,11 @@ impl Collector for MatchCollector<'_> {
         }
         ranks.sort_unstable();
         let ids = ranks.into_iter().skip(self.0.offset).map(|(_, _, id)| id).collect();
-        Ok(Matches { total, ids, facets: commonest(counts) })
+        Ok(Matches { total, ids, facets: commonest(counts, if self.0.limit == 0 { usize::MAX } else { FACET_VALUES }) })
     }
 }
 
-fn commonest(counts: BTreeMap<String, u64>) -> Facets {
+fn commonest(counts: BTreeMap<String, u64>, most: usize) -> Facets {
     let mut facets = Facets::new();
     for (label, count) in counts {
         if let Some((name, value)) = label.split_once(':') {
@@ -80,7 +81,7 @@ fn commonest(counts: BTreeMap<String, u64>) -> Facets {
     }
     for values in facets.values_mut() {
         values.sort_by_key(|value| Reverse(value.count));
-        values.truncate(FACET_VALUES);
+        values.truncate(most);
     }
     facets
 }

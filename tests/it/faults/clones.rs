@@ -1,6 +1,6 @@
 use std::{
     fs,
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, Read},
     net::{Shutdown, TcpListener},
     os::fd::OwnedFd,
     process::{Command, Stdio},
@@ -13,7 +13,7 @@ use std::{
 
 use serde_json::json;
 
-use crate::support::{Regminer, Run, Served, calculator, eventually};
+use crate::support::{Regminer, Run, Served, TlsProxy, calculator, eventually, serve_git};
 
 /// Serves the calculator's repository, and hangs up after as many bytes as `most` says.
 fn serve(most: Arc<AtomicU64>) -> String {
@@ -52,43 +52,12 @@ fn a_clone_that_is_cut_off_is_named_and_made_whole_next_time() {
     regminer.run(&["mine", &url]).exits(0).says("using the earlier clone");
 }
 
-/// Serves the calculator's repository over HTTP, to `ada` with the password `made-up` alone. Counts her requests.
-fn serve_privately(logins: Arc<AtomicU64>) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let mut reader = BufReader::new(client.try_clone().unwrap());
-            let lines = reader.by_ref().lines().map_while(Result::ok);
-            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let header = |name| head.iter().find_map(|line| line.strip_prefix(name));
-            if header("Authorization: ") != Some("Basic YWRhOm1hZGUtdXA=") {
-                let refusal = "401 No\r\nWWW-Authenticate: Basic\r\nConnection: close\r\nContent-Length: 0";
-                write!(client, "HTTP/1.1 {refusal}\r\n\r\n").ok();
-                continue;
-            }
-            logins.fetch_add(1, Ordering::SeqCst);
-            let request: Vec<_> = head[0].split([' ', '?']).collect();
-            let length = header("Content-Length: ").unwrap_or("0");
-            let mut backend = Command::new("git");
-            backend.arg("http-backend").env("GIT_PROJECT_ROOT", calculator().repository.parent().unwrap());
-            backend.envs([("REQUEST_METHOD", request[0]), ("PATH_INFO", request[1]), ("QUERY_STRING", request[2])]);
-            backend
-                .envs([("GIT_HTTP_EXPORT_ALL", "1"), ("CONTENT_TYPE", header("Content-Type: ").unwrap_or_default())]);
-            let mut backend = backend.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-            io::copy(&mut reader.take(length.parse().unwrap()), &mut backend.stdin.take().unwrap()).unwrap();
-            let reply = backend.wait_with_output().unwrap().stdout;
-            client.write_all(&[b"HTTP/1.1 200 OK\r\nConnection: close\r\n", &reply[..]].concat()).ok();
-        }
-    });
-    address
-}
-
 #[test]
 fn a_private_repository_is_cloned_with_the_users_credentials_but_never_for_a_request() {
     let regminer = Regminer::new();
     let logins = Arc::new(AtomicU64::new(0));
-    let address = serve_privately(logins.clone());
+    // `ada`, with the password `made-up`.
+    let address = serve_git(Some("Basic YWRhOm1hZGUtdXA="), logins.clone());
     let url = format!("http://{address}/demo");
     let config = regminer.path("gitconfig");
     let logins_file = regminer.path("logins");
@@ -118,4 +87,47 @@ fn a_private_repository_is_cloned_with_the_users_credentials_but_never_for_a_req
 
     fs::write(&logins_file, "").unwrap();
     clone(&format!("{url}.other")).exits(3).says("could not read Username").says("your Git credentials");
+}
+
+#[test]
+fn a_public_server_clones_over_https_from_an_allowed_host_whose_certificate_it_trusts() {
+    let regminer = Regminer::new();
+    let requests = Arc::new(AtomicU64::new(0));
+    let host = TlsProxy::start(&serve_git(None, requests.clone()));
+    let url = format!("https://{}/demo", host.address);
+    let secret = regminer.json(&["token", "create", "ci"])["token"].as_str().unwrap().to_owned();
+    let serve = |allowed: &str| {
+        let options = ["serve", "--listen", "127.0.0.1:0", "--no-analysis", "--public", "--allow-host", allowed];
+        let mut command = regminer.command(&options);
+        command.env("NO_PROXY", "127.0.0.1").env("no_proxy", "127.0.0.1");
+        command
+    };
+    let add = |server: &Served| {
+        server.post("/api/v1/projects", json!({ "source": url })).bearer_auth(&secret).send().unwrap().status()
+    };
+    let mine = |server: &Served| {
+        assert_eq!(add(server), 202);
+        eventually(|| Some(server.json("/api/v1/projects")[0].take()).filter(|it| it["job"].is_null()))
+    };
+
+    // The port is part of the host.
+    assert_eq!(add(&Served::of(&mut serve("127.0.0.1"))), 400);
+    let distrusted = mine(&Served::of(&mut serve(&host.address)));
+    assert!(distrusted["message"].as_str().unwrap().contains("certificate"), "{distrusted:#}");
+    assert_eq!(requests.load(Ordering::SeqCst), 0);
+
+    // The machine's own certificates stay, as Maven's repositories may be asked.
+    let own = std::env::var_os("SSL_CERT_FILE").unwrap_or("/etc/ssl/certs/ca-certificates.crt".into());
+    let trusted = [fs::read(own).unwrap_or_default(), fs::read(&host.certificate).unwrap()].join(&b'\n');
+    fs::write(regminer.path("trusted.pem"), trusted).unwrap();
+    let server = Served::of(serve(&host.address).env("SSL_CERT_FILE", regminer.path("trusted.pem")));
+    let project = mine(&server);
+    let expected = (&json!("done"), &json!([calculator().id("CalcTest")]));
+    assert_eq!((&project["state"], &project["found"]), expected, "{project:#}");
+
+    // A reader is told of its commits from the clone, and causes no request.
+    let before = requests.load(Ordering::SeqCst);
+    let commits = server.json(&format!("/api/v1/projects/{}/commits", project["id"].as_str().unwrap()));
+    assert_eq!(commits[0]["subject"], "Fix twice by shifting");
+    assert!(before > 0 && requests.load(Ordering::SeqCst) == before);
 }

@@ -1,11 +1,17 @@
 //! From a report and a fix without a test to a regression that replays.
 
-use std::fs;
+use std::{
+    fs,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use serde_json::{Value, json};
 
 use super::{REPORT, RIGHT, Squaring, names};
-use crate::support::{Answer, Archive, Browser, Regminer, Run, Scripted, Served, json_of};
+use crate::support::{Answer, Archive, Browser, Regminer, Run, Scripted, Served, eventually, json_of};
 
 const WRONG: &str = "public void testWrong() { assertEquals(7, Calc.twice(3)); }";
 
@@ -95,7 +101,12 @@ fn a_refused_repair_loses_no_test_and_does_not_show_the_key() {
 
 #[test]
 fn the_page_runs_a_job_with_the_operators_model_and_no_request_can_name_another() {
-    let (bug, model) = (Squaring::new(), model());
+    let bug = Squaring::new();
+    let is_silent = Arc::new(AtomicBool::new(false));
+    let silence = is_silent.clone();
+    let model = Scripted::start(move |_, _| {
+        if silence.load(Ordering::SeqCst) { Answer::Silence } else { Answer::chat(&[WRONG, RIGHT, WRONG]) }
+    });
     let post = |server: &Served, body: &Value| {
         let response = server.post("/api/v1/reproductions", body).send().unwrap();
         (response.status().as_u16(), json_of(response)["detail"].to_string())
@@ -118,5 +129,40 @@ fn the_page_runs_a_job_with_the_operators_model_and_no_request_can_name_another(
     assert!(String::from_utf8(browser.download("//a[@download]", "1.patch")).unwrap().contains("+    @Test\n"));
     browser.click("//p[@class='notice']/a");
     browser.wait_for("//*[contains(., 'A language model wrote the test')]");
+
+    // The job is found again, with its report. Asked afresh, the model is silent, and the old tests go at once.
+    let typed = || ["//textarea[@name='report']", "//input[@name='fix']"].map(|field| browser.value(field));
+    let open_latest = |state: &str| {
+        browser.open(&format!("{}/reproduce", server.url));
+        assert_eq!(typed(), ["", ""]);
+        browser.click(&format!("//*[@id='latest']//li[@data-state='{state}']/a"));
+        browser.wait_for("//input[@name='fix'][@value='HEAD']");
+        assert_eq!(typed(), ["<b>Twice</b> gives 9", "HEAD"]);
+    };
+    open_latest("done");
+    browser.wait_for("//*[@role='status'][starts-with(., 'Done')]");
+    let asked = model.asked().len();
+    is_silent.store(true, Ordering::SeqCst);
+    browser.click("//input[@name='again']");
+    browser.click("//button[@name='start']");
+    browser.wait_for("//*[@role='status'][starts-with(., 'Asking')]");
+    assert_eq!(browser.texts(".test"), [""; 0]);
+    eventually(|| (model.asked().len() > asked).then_some(()));
+    open_latest("running");
+    browser.click("//button[.='Cancel'][not(@hidden)]");
+    browser.wait_for("//*[@role='status'][.='Cancelled.']");
+    open_latest("cancelled");
+    browser.wait_for("//*[@role='status'][.='Cancelled.']");
+
+    browser.press("//input[@name='at']", &format!("absent{}", Browser::ENTER));
+    browser.wait_for("//*[@role='status'][contains(., 'has no commit')]");
+    browser.reload();
+    browser.wait_for("//*[@role='status'][contains(., 'has no commit')]");
+    browser.wait_for("//input[@name='at'][@value='absent']");
     assert_eq!(browser.errors(), Vec::<Value>::new());
+
+    // A report may be private.
+    let job = browser.on("//form", "found.dataset.draft");
+    let public = Served::start(&bug.regminer, &["--public"]);
+    assert_eq!(public.get(&format!("/api/v1/reproductions/{}", job.as_str().unwrap())).status(), 401);
 }

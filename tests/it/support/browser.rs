@@ -27,6 +27,7 @@ pub struct Browser {
 
 impl Browser {
     pub const ENTER: &str = "\u{e007}";
+    pub const TAB: &str = "\u{e004}";
     pub const RIGHT: &str = "\u{e014}";
 
     pub fn start() -> Self {
@@ -41,13 +42,19 @@ impl Browser {
 
         let session = format!("http://127.0.0.1:{port}/session");
         let mut browser = Self { driver, client: loopback_client(), session, scratch };
-        let mut args =
-            vec!["--headless", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+        let mut args = vec![
+            "--headless",
+            "--no-proxy-server",
+            "--window-size=1280,900",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ];
         // Chromium's own sandbox refuses root, as in containers.
         args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
         let wanted = json!({
             "goog:chromeOptions": { "args": args, "prefs": { "download.default_directory": browser.scratch.path() } },
             "goog:loggingPrefs": { "browser": "SEVERE" },
+            // The tests' own TLS proxy has a certificate that nobody has signed.
+            "acceptInsecureCerts": true,
             "timeouts": { "implicit": PATIENCE },
         });
         let created = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
@@ -91,6 +98,78 @@ impl Browser {
     #[track_caller]
     pub fn press(&self, xpath: &str, keys: &str) {
         self.post(&format!("{}/value", self.wait_for(xpath)), json!({ "text": keys }));
+    }
+
+    pub fn press_focused(&self, key: &str) {
+        let actions = ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
+        self.post("/actions", json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": actions }] }));
+    }
+
+    /// Replaces the text of a field by typing.
+    #[track_caller]
+    pub fn retype(&self, xpath: &str, keys: &str) {
+        self.press(xpath, &format!("\u{e009}a\u{e000}\u{e003}{keys}"));
+    }
+
+    /// Clicks twice at one place. `between` waits for what the first click does, as a slow hand would let it happen.
+    #[track_caller]
+    pub fn double_click(&self, xpath: &str, between: impl FnOnce()) {
+        let [x, y] = self.point_at(xpath);
+        let click = |count: u32| {
+            for kind in ["mousePressed", "mouseReleased"] {
+                self.mouse(json!({ "type": kind, "x": x, "y": y, "button": "left", "clickCount": count }));
+            }
+        };
+        click(1);
+        between();
+        click(2);
+    }
+
+    /// Moves the pointer to an element, and gives its place in the window.
+    #[track_caller]
+    pub fn point_at(&self, xpath: &str) -> [f64; 2] {
+        self.on(xpath, "found.scrollIntoView({ block: 'center' })");
+        let [x, y] = self.place(xpath);
+        self.mouse(json!({ "type": "mouseMoved", "x": x, "y": y }));
+        [x, y]
+    }
+
+    /// Where the middle of an element is in the window.
+    #[track_caller]
+    pub fn place(&self, xpath: &str) -> [f64; 2] {
+        let middle = "(({ x, y, width, height }) => [x + width / 2, y + height / 2])(found.getBoundingClientRect())";
+        serde_json::from_value(self.on(xpath, middle)).unwrap()
+    }
+
+    fn mouse(&self, event: Value) {
+        self.post("/goog/cdp/execute", json!({ "cmd": "Input.dispatchMouseEvent", "params": event }));
+    }
+
+    /// Waits for an element, and gives the value of a script's expression, in which it is `found`.
+    #[track_caller]
+    pub fn on(&self, xpath: &str, expression: &str) -> Value {
+        self.wait_for(xpath);
+        let script =
+            format!("const found = document.evaluate(arguments[0], document).iterateNext(); return {expression}");
+        self.post("/execute/sync", json!({ "script": script, "args": [xpath] }))
+    }
+
+    /// What a field holds.
+    #[track_caller]
+    pub fn value(&self, xpath: &str) -> Value {
+        self.on(xpath, "found.value")
+    }
+
+    pub fn reload(&self) {
+        self.post("/refresh", json!({}));
+    }
+
+    pub fn back(&self) {
+        self.post("/back", json!({}));
+    }
+
+    pub fn resize(&self, width: u32) {
+        self.post("/window/rect", json!({ "width": width, "height": 900 }));
     }
 
     /// Clicks, and gives the file that is then saved under `name`.
