@@ -23,12 +23,12 @@ pub struct ModelOptions {
     /// The route to use
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     api: Api,
-    /// From 0 to 2: how much the replies vary
+    /// From 0 to 2: how much the replies vary. It is left out for a model that refuses it
     #[arg(long, value_name = "T", default_value_t = 0.7, value_parser = temperature)]
     temperature: f64,
-    /// The maximum length of a reply, in tokens
-    #[arg(long, value_name = "N", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..))]
-    max_tokens: u32,
+    /// The maximum length of a reply and its reasoning, in tokens [default: 1024, and up to 32768 if that cuts tests off]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_tokens: Option<u32>,
     /// How long to wait for one answer
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = limits::budget)]
     timeout: Duration,

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{
     BugReport, ReproduceError,
-    request::{self, RequestError},
+    request::{self, Credentials, RequestError},
 };
 use crate::model::{Cancelled, Control};
 
@@ -71,7 +71,7 @@ enum IssueError {
     NotFound,
     #[error("the tracker gave a web page; name the URL of its API")]
     WebPage,
-    #[error("the tracker answered {0}; a token goes in {TOKEN_VARIABLE}")]
+    #[error("the tracker answered {0}; a token goes in {TOKEN_VARIABLE}, for Jira Cloud as EMAIL:TOKEN")]
     Status(reqwest::StatusCode),
     #[error(transparent)]
     Url(#[from] url::ParseError),
@@ -82,7 +82,11 @@ enum IssueError {
 }
 
 fn download(url: &Url, control: &Control) -> Result<String, IssueError> {
-    let response = request::send(url, None, env::var(TOKEN_VARIABLE).ok().as_deref(), TIMEOUT, control)?;
+    let token = env::var(TOKEN_VARIABLE).ok().filter(|token| !token.trim().is_empty());
+    // A bearer token cannot hold a colon.
+    let credentials =
+        token.as_deref().map(|it| if it.contains(':') { Credentials::Basic(it) } else { Credentials::Bearer(it) });
+    let response = request::send(url, None, credentials, TIMEOUT, control)?;
     match response.status {
         reqwest::StatusCode::NOT_FOUND => Err(IssueError::NotFound),
         _ if is_page(&response.body) => Err(IssueError::WebPage),

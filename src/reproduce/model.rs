@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{
+    candidate::TestCandidate,
     prompt::{OPENING, Prompt},
-    request::{self, HttpResponse, RequestError},
+    request::{self, Credentials, HttpResponse, RequestError},
 };
 use crate::model::{Cancelled, Control, ErrorKind};
 
@@ -26,6 +27,8 @@ static TOO_LONG: LazyLock<Regex> = LazyLock::new(|| {
 /// How many replies one request asks for. More replies at once save the server reading the prompt again; fewer lose
 /// less to a timeout.
 const REPLIES_AT_ONCE: usize = 10;
+/// The limits on a reply that are tried in turn, unless the user has set one. A model's reasoning counts against them.
+pub(super) const TOKEN_LIMITS: [u32; 3] = [1024, 8192, 32_768];
 
 /// Why a model gave no replies.
 #[derive(Debug, thiserror::Error)]
@@ -87,7 +90,8 @@ pub struct Model {
     pub name: String,
     pub api: Api,
     pub temperature: f64,
-    pub max_tokens: u32,
+    /// None if it is to be raised as needed.
+    pub max_tokens: Option<u32>,
     /// For one request.
     pub timeout: Duration,
 }
@@ -96,12 +100,49 @@ pub struct Model {
 #[derive(Debug)]
 pub(super) struct Dialect {
     at_once: usize,
-    token_limit: &'static str,
+    limit_name: &'static str,
+    /// The limit in use, as its place among [`TOKEN_LIMITS`].
+    limit_step: usize,
+    /// The last place that the server has not refused.
+    last_limit_step: usize,
+    takes_temperature: bool,
+}
+
+/// One choice of an answer.
+pub(super) struct Reply {
+    /// Empty if the model refused, or said nothing.
+    pub text: String,
+    /// Whether the limit on tokens ended it before its first test did.
+    pub is_truncated: bool,
 }
 
 impl Default for Dialect {
     fn default() -> Self {
-        Self { at_once: REPLIES_AT_ONCE, token_limit: "max_tokens" }
+        Self {
+            at_once: REPLIES_AT_ONCE,
+            limit_name: "max_tokens",
+            limit_step: 0,
+            last_limit_step: TOKEN_LIMITS.len() - 1,
+            takes_temperature: true,
+        }
+    }
+}
+
+impl Dialect {
+    /// Changes what the server's objection is about. False if there is nothing to change.
+    fn adapt(&mut self, objection: &str, control: &Control) -> bool {
+        if self.limit_name == "max_tokens" && objection.contains("max_completion_tokens") && self.limit_step == 0 {
+            self.limit_name = "max_completion_tokens";
+        } else if self.takes_temperature && objection.to_lowercase().contains("temperature") {
+            self.takes_temperature = false;
+            control.note("The model refuses the temperature, so its own is used.");
+        } else if self.limit_step > 0 && (objection.contains("token") || TOO_LONG.is_match(objection)) {
+            self.limit_step -= 1;
+            self.last_limit_step = self.limit_step;
+        } else {
+            return false;
+        }
+        true
     }
 }
 
@@ -117,14 +158,36 @@ impl Model {
         Ok(url)
     }
 
-    /// Asks for `wanted` replies, and gives at least one. A completion is returned with the words that opened it.
+    /// Asks for up to `wanted` replies. If some are truncated and the limit can be raised, it is, and they are left out.
     pub(super) fn ask(
         &self,
         prompt: &Prompt,
         wanted: usize,
         dialect: &mut Dialect,
         control: &Control,
-    ) -> Result<Vec<String>, ModelError> {
+    ) -> Result<Vec<Reply>, ModelError> {
+        let mut replies = self.ask_once(prompt, wanted, dialect, control)?;
+        let can_raise = self.max_tokens.is_none() && dialect.limit_step < dialect.last_limit_step;
+        if can_raise && replies.iter().any(|reply| reply.is_truncated) {
+            replies.retain(|reply| !reply.is_truncated);
+            dialect.limit_step += 1;
+            control.note(format!("A reply was cut off; asking again for up to {} tokens.", self.token_limit(dialect)));
+        }
+        Ok(replies)
+    }
+
+    pub(super) fn token_limit(&self, dialect: &Dialect) -> u32 {
+        self.max_tokens.unwrap_or(TOKEN_LIMITS[dialect.limit_step])
+    }
+
+    /// Gets at least one reply. A completion is returned with the words that opened it.
+    fn ask_once(
+        &self,
+        prompt: &Prompt,
+        wanted: usize,
+        dialect: &mut Dialect,
+        control: &Control,
+    ) -> Result<Vec<Reply>, ModelError> {
         let route = if self.api == Api::Chat { "chat/completions" } else { "completions" };
         let url = self.endpoint.join(route).unwrap_or_else(|_| self.endpoint.clone());
         let key = key_for(&url, |name| env::var(name).ok());
@@ -162,12 +225,12 @@ impl Model {
         wanted: usize,
         dialect: &mut Dialect,
         control: &Control,
-    ) -> Result<Vec<String>, AttemptError> {
+    ) -> Result<Vec<Reply>, AttemptError> {
         let transient = |cause, retry_after| Err(AttemptError::Transient { cause, retry_after });
         let fatal = |error| Err(AttemptError::Fatal(error));
         let count = wanted.min(dialect.at_once);
         let body = self.body(prompt, count, dialect).to_string();
-        let response = match request::send(url, Some(body), key, self.timeout, control) {
+        let response = match request::send(url, Some(body), key.map(Credentials::Bearer), self.timeout, control) {
             Ok(response) => response,
             Err(RequestError::Cancelled(cancelled)) => return Err(cancelled.into()),
             Err(RequestError::Unreachable(cause)) => {
@@ -190,10 +253,7 @@ impl Model {
                 fatal(ModelError::Key { url: url.to_string(), said: said() })
             }
             StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => transient(said(), response.retry_after),
-            StatusCode::BAD_REQUEST
-                if dialect.token_limit == "max_tokens" && response.body.contains("max_completion_tokens") =>
-            {
-                dialect.token_limit = "max_completion_tokens";
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY if dialect.adapt(&said(), control) => {
                 self.attempt(url, key, prompt, wanted, dialect, control)
             }
             status if status == StatusCode::PAYLOAD_TOO_LARGE || TOO_LONG.is_match(&response.body) => {
@@ -217,25 +277,31 @@ impl Model {
             Api::Completion => json!({ "prompt": prompt.text(), "stop": ["```"] }),
         };
         body["model"] = json!(self.name);
-        body["temperature"] = json!(self.temperature);
-        body[dialect.token_limit] = json!(self.max_tokens);
+        body[dialect.limit_name] = json!(self.token_limit(dialect));
+        if dialect.takes_temperature {
+            body["temperature"] = json!(self.temperature);
+        }
         if count > 1 {
             body["n"] = json!(count);
         }
         body
     }
 
-    fn replies_in(&self, body: &str, count: usize) -> Option<Vec<String>> {
+    fn replies_in(&self, body: &str, count: usize) -> Option<Vec<Reply>> {
         let answer: Value = serde_json::from_str(body).ok()?;
-        let reply = |choice: &Value| match (self.api, &choice["message"]["content"]) {
+        let text = |choice: &Value| match (self.api, &choice["message"]["content"]) {
             (Api::Completion, _) => {
                 choice["text"].as_str().filter(|text| !text.trim().is_empty()).map(|text| format!("{OPENING}{text}"))
             }
             (Api::Chat, Value::Array(parts)) => Some(parts.iter().filter_map(|part| part["text"].as_str()).collect()),
             (Api::Chat, content) => content.as_str().map(str::to_owned),
         };
+        let reply = |choice: &Value| {
+            let text = text(choice).filter(|_| choice["finish_reason"] != "content_filter").unwrap_or_default();
+            Reply { is_truncated: choice["finish_reason"] == "length" && TestCandidate::extract(&text).is_err(), text }
+        };
         let choices = answer["choices"].as_array().filter(|choices| !choices.is_empty())?;
-        Some(choices.iter().take(count).map(|choice| reply(choice).unwrap_or_default()).collect())
+        Some(choices.iter().take(count).map(reply).collect())
     }
 }
 

@@ -8,7 +8,12 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{MAX_SAMPLES, Model, ReproduceError, candidate::MAX_REPLY_BYTES, model::Dialect, prompt::Prompt};
+use super::{
+    MAX_SAMPLES, Model, ReproduceError,
+    candidate::{MAX_REPLY_BYTES, TestCandidate, Unusable},
+    model::{Dialect, Reply, TOKEN_LIMITS},
+    prompt::Prompt,
+};
 use crate::{
     jvm::write_shared,
     model::{Control, Digest, Event},
@@ -34,27 +39,50 @@ impl Replies {
         Self { model, dir: cache.join("replies"), asks_again: false, dialect: Mutex::default() }
     }
 
-    /// Exactly `count` replies. The model is asked only for those that it has not given before.
+    /// Exactly `count` replies. The model is asked only for those that it has not given before. A reply that is empty,
+    /// refuses or is truncated is not kept, so the next run asks for it again.
     pub(super) fn get(&self, prompt: &Prompt, count: usize, control: &Control) -> Result<Vec<String>, ReproduceError> {
         let Model { endpoint, name, api, temperature, max_tokens, timeout: _ } = &self.model;
-        let key = Digest::of_json(&(endpoint.as_str(), name, api, temperature, max_tokens, prompt));
-        let path = |number: usize| self.dir.join(format!("{key:.32}/{:04}.txt", number + 1));
-        let reusable = if self.asks_again { 0 } else { count };
-        let mut replies: Vec<_> = (0..reusable).map_while(|number| fs::read_to_string(path(number)).ok()).collect();
-        let progress = |done: usize| {
-            control.emit(Event::Transfer { what: format!("Asking {name}"), done: done as u64, total: count as u64 });
-        };
-        while replies.len() < count {
-            progress(replies.len());
-            let mut dialect = self.dialect.lock();
-            for reply in self.model.ask(prompt, count - replies.len(), &mut dialect, control)? {
-                write_shared(&path(replies.len()), reply.as_bytes())?;
-                replies.push(reply);
+        let first_limit = max_tokens.unwrap_or(TOKEN_LIMITS[0]);
+        let key = Digest::of_json(&(endpoint.as_str(), name, api, temperature, first_limit, prompt));
+        let path = |place: usize| self.dir.join(format!("{key:.32}/{:04}.txt", place + 1));
+        let kept =
+            |place| fs::read_to_string(path(place)).ok().filter(|text| !self.asks_again && attempts_a_test(text));
+        let mut replies: Vec<_> = (0..count).map(kept).collect();
+        let mut truncated = 0;
+        let mut without_test = 0;
+        loop {
+            let missing: Vec<_> = (0..count).filter(|place| replies[*place].is_none()).collect();
+            let done = (count - missing.len()) as u64;
+            control.emit(Event::Transfer { what: format!("Asking {name}"), done, total: count as u64 });
+            if missing.is_empty() {
+                break;
+            }
+            let answer = self.model.ask(prompt, missing.len(), &mut self.dialect.lock(), control)?;
+            for (place, Reply { text, is_truncated }) in missing.into_iter().zip(answer) {
+                if is_truncated {
+                    truncated += 1;
+                } else if attempts_a_test(&text) {
+                    write_shared(&path(place), text.as_bytes())?;
+                } else {
+                    without_test += 1;
+                }
+                replies[place] = Some(text);
             }
         }
-        progress(count);
-        Ok(replies)
+        if truncated > 0 {
+            let limit = self.model.token_limit(&self.dialect.lock());
+            control.note(format!("{truncated} of {count} replies were cut off at {limit} tokens; see --max-tokens."));
+        }
+        if without_test > 0 {
+            control.note(format!("{without_test} of {count} replies were empty or had no test; a rerun asks again."));
+        }
+        Ok(replies.into_iter().flatten().collect())
     }
+}
+
+fn attempts_a_test(reply: &str) -> bool {
+    !matches!(TestCandidate::extract(reply), Err(Unusable::NoTest))
 }
 
 /// Reads a folder of replies, one in each file. Hidden files and folders are ignored.

@@ -2,6 +2,7 @@
 
 use std::{io::Read, sync::mpsc, thread, time::Duration};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::{StatusCode, blocking::Client, header, redirect::Policy};
 use url::{Host, Url};
 
@@ -32,19 +33,48 @@ pub(super) enum RequestError {
     Cancelled(#[from] Cancelled),
 }
 
+/// What a request is authorised by.
+#[derive(Clone, Copy)]
+pub(super) enum Credentials<'a> {
+    Bearer(&'a str),
+    /// `user:password`
+    Basic(&'a str),
+}
+
+impl Credentials<'_> {
+    fn header(self) -> String {
+        match self {
+            Self::Bearer(key) => format!("Bearer {}", key.trim()),
+            Self::Basic(pair) => format!("Basic {}", STANDARD.encode(pair.trim())),
+        }
+    }
+
+    /// The forms in which a server may repeat them.
+    fn secrets(self) -> Vec<String> {
+        let forms = match self {
+            Self::Bearer(key) => vec![key.trim().to_owned()],
+            Self::Basic(pair) => {
+                vec![STANDARD.encode(pair.trim()), pair.split_once(':').unwrap_or_default().1.trim().to_owned()]
+            }
+        };
+        forms.into_iter().filter(|form| form.len() >= MIN_SECRET_CHARS).collect()
+    }
+}
+
 /// Posts `body` as JSON, or without one, gets.
 pub(super) fn send(
     url: &Url,
     body: Option<String>,
-    key: Option<&str>,
+    credentials: Option<Credentials>,
     timeout: Duration,
     control: &Control,
 ) -> Result<HttpResponse, RequestError> {
     control.check()?;
     let url = url.clone();
-    let key = key.map(|key| key.trim().to_owned());
+    let authorization = credentials.map(Credentials::header);
+    let secrets = credentials.map(Credentials::secrets).unwrap_or_default();
     let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(exchange(url, body, key, timeout)));
+    thread::spawn(move || sender.send(exchange(url, body, authorization, &secrets, timeout)));
     loop {
         match receiver.recv_timeout(Duration::from_millis(50)) {
             Ok(outcome) => return outcome,
@@ -57,7 +87,8 @@ pub(super) fn send(
 fn exchange(
     url: Url,
     body: Option<String>,
-    key: Option<String>,
+    authorization: Option<String>,
+    secrets: &[String],
     timeout: Duration,
 ) -> Result<HttpResponse, RequestError> {
     let is_loopback = match url.host() {
@@ -73,8 +104,8 @@ fn exchange(
         Some(body) => client.post(url).header(header::CONTENT_TYPE, "application/json").body(body),
         None => client.get(url).header(header::ACCEPT, "application/json"),
     };
-    if let Some(key) = &key {
-        request = request.bearer_auth(key);
+    if let Some(authorization) = authorization {
+        request = request.header(header::AUTHORIZATION, authorization);
     }
     let response = request.timeout(timeout).send().map_err(failure)?;
     let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
@@ -87,7 +118,7 @@ fn exchange(
     Ok(HttpResponse {
         status,
         retry_after: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
-        body: key.filter(|key| key.len() >= MIN_SECRET_CHARS).iter().fold(body, |body, key| body.replace(key, "<key>")),
+        body: secrets.iter().fold(body, |body, secret| body.replace(secret, "<key>")),
     })
 }
 

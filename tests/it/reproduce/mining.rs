@@ -72,6 +72,17 @@ fn synthesis_reopens_a_fix_without_a_test_and_reads_the_issue_that_it_names() {
 }
 
 #[test]
+fn a_token_with_a_user_goes_to_the_tracker_by_basic_authentication() {
+    let tracker = Scripted::start(|_, _| Answer::Json(json!({ "fields": { "summary": "Twice squares" } })));
+    let (bug, server) = (Squaring::new(), Scripted::start(|_, _| Answer::chat(&["No."])));
+    let place = format!("{}/issue/{{id}}", tracker.url);
+    let options = ["mine", bug.project.source(), "--synthesize", "--samples", "1", "--reports", &place];
+    let mut mine = bug.regminer.command(&[&options[..], &server.options()].concat());
+    Run::of(mine.env("REGMINER_TRACKER_TOKEN", "me@example.org:token")).exits(0);
+    assert_eq!(tracker.asked()[0].authorization.as_deref(), Some("Basic bWVAZXhhbXBsZS5vcmc6dG9rZW4="));
+}
+
+#[test]
 fn a_fix_that_the_model_cannot_show_is_counted_as_such_until_another_model_is_asked() {
     let (bug, server) = (Squaring::new(), Scripted::start(|_, _| Answer::chat(&[WRONG])));
     fs::create_dir(bug.regminer.path("issues")).unwrap();

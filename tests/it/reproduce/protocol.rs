@@ -62,8 +62,46 @@ fn a_troubled_server_is_asked_until_all_replies_are_in_and_never_again() {
     assert!(kept.contains("That's all, <key>.") && !kept.contains(KEY));
 
     let args = bug.arguments(&[&server.options(), &["--json", "--at", "HEAD^", "--samples", "4"]]);
-    assert_eq!(bug.regminer.run(&args).exits(0).json(), found);
-    assert_eq!(server.asked().len(), asked.len());
+    // Only the reply that was empty is asked for again.
+    let completed = bug.regminer.run(&args).exits(0).json();
+    assert_eq!((&completed["tests"][0]["copies"], server.asked().len()), (&json!(3), asked.len() + 1));
+    assert_eq!(bug.regminer.run(&args).exits(0).json(), completed);
+    assert_eq!(server.asked().len(), asked.len() + 1);
+}
+
+#[test]
+fn a_reasoning_model_gets_no_temperature_and_room_to_think_and_a_refusal_is_not_kept() {
+    let choice =
+        |message, reason| Answer::Json(json!({ "choices": [{ "message": message, "finish_reason": reason }] }));
+    let server = Scripted::start(move |number, asked| match asked.body["max_completion_tokens"].as_u64() {
+        None => Answer::Status(400, "", "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'.".into()),
+        _ if asked.body.get("temperature").is_some() => {
+            Answer::Status(400, "", "Unsupported value: 'temperature'".into())
+        }
+        Some(..5000) => choice(json!({ "content": "" }), "length"),
+        _ if number == 3 => choice(json!({ "content": null, "refusal": "I cannot help with that." }), "stop"),
+        _ => choice(json!({ "content": RIGHT }), "stop"),
+    });
+    let (bug, options) = (Squaring::new(), ["--samples", "1", "--threshold", "0"]);
+    bug.reproduce(&[&server.options(), &options]).exits(1).says("up to 8192 tokens").says("a rerun asks again");
+    assert_eq!(names(&bug.reproduce(&[&server.options(), &options]).exits(0).json()), ["demo.CalcTest#testThree"]);
+    assert_eq!(server.asked().len(), 8);
+
+    // The user's own limit is not raised.
+    bug.reproduce(&[&server.options(), &options, &["--max-tokens", "99"]]).exits(1).says("cut off at 99 tokens");
+    assert_eq!(server.asked().len(), 11);
+}
+
+#[test]
+fn a_limit_that_the_server_refuses_is_lowered_again() {
+    let server = Scripted::start(|_, asked| match asked.body["max_tokens"].as_u64() {
+        Some(1024) => {
+            Answer::Json(json!({ "choices": [{ "message": { "content": "<think>" }, "finish_reason": "length" }] }))
+        }
+        _ => Answer::Status(400, "", "This model's maximum context length is 4096".into()),
+    });
+    Squaring::new().reproduce(&[&server.options(), &["--samples", "1"]]).exits(1).says("cut off at 1024 tokens");
+    assert_eq!(server.asked().len(), 3);
 }
 
 #[test]
