@@ -130,7 +130,7 @@ impl Builder {
             extra_files.push((path.to_string(), file, class.map(|class| class.info)));
         }
         if keep == Keep::Cache {
-            self.cache.save(job.key, &units, &extra)?;
+            self.cache.save(job, &units, &extra)?;
         }
         Ok(Arc::new(job.result(units, extra_files)))
     }

@@ -4,16 +4,16 @@
 //! may be deleted between runs; what is missing or damaged is compiled again.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use quick_cache::sync::Cache;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Class, CompileJob, Compiled, CompiledSource, CompiledSources};
+use super::{Class, CompileJob, Compiled, CompiledSource, CompiledSources, Upstream, compiled::classes_of};
 use crate::{
     git::{ContentId, ContentReader, File, Tree},
     java::{ClassInfo, Sources},
@@ -23,6 +23,10 @@ use crate::{
 
 /// With at most this many sources removed and added, no nearer neighbour is looked for.
 const NEAR_ENOUGH: usize = 6;
+/// The folder of each [`StoredSet`], by its job's key.
+const SETS: &str = "sets";
+/// The folder of each [`Latest`], by its context.
+const LATEST: &str = "latest";
 
 /// Errors are kept too, but only in memory.
 type CachedResult = Result<Arc<Compiled>, Arc<Vec<CompileError>>>;
@@ -31,6 +35,14 @@ type CachedResult = Result<Arc<Compiled>, Arc<Vec<CompileError>>>;
 struct StoredSet {
     units: Vec<(Arc<str>, Vec<ContentId>)>,
     extra: Vec<(Arc<str>, ContentId)>,
+}
+
+/// The last compilation of a context, by which another process finds a neighbour.
+#[derive(Serialize, Deserialize)]
+struct Latest {
+    key: Digest,
+    sources: HashMap<Arc<str>, ContentId>,
+    upstream: Vec<Digest>,
 }
 
 struct ClassFiles(PathBuf);
@@ -115,7 +127,30 @@ impl ClassCache {
             return last;
         }
         let others = self.outcomes.iter().filter_map(|(_, outcome)| outcome.ok()).filter(is_usable);
-        last.into_iter().chain(others).min_by_key(distance)
+        last.into_iter().chain(others).min_by_key(distance).or_else(|| self.latest(job))
+    }
+
+    /// What any process compiled last in the job's context, if most of its sources are the job's. It serves only as a
+    /// neighbour: it has no output files, and placeholders for the sources that the job lacks.
+    fn latest(&self, job: &CompileJob) -> Option<Arc<Compiled>> {
+        let Latest { key, sources, upstream } = self.read(LATEST, job.context)?;
+        let shared = job.sources.filter(|path| job.sources.get(path).map(|file| &file.id) == sources.get(path));
+        if 2 * shared.iter().count() < sources.len() {
+            return None;
+        }
+        let placeholder = File::of(format!("// {key}"));
+        let load = |key, sources: &Tree, upstream| {
+            let entry = self.read::<StoredSet>(SETS, key).filter(|entry| entry.extra.is_empty())?;
+            let units = self.units(entry.units, |path| Some(sources.get(path).unwrap_or(&placeholder)))?;
+            let classes = classes_of(&units);
+            let files = Tree::default();
+            Some(Arc::new(Compiled { context: job.context, key, upstream, units, classes, files, has_extra: false }))
+        };
+        let upstream = upstream.into_iter().map(|key| {
+            let same = job.upstream.0.iter().find(|set| set.key == key).cloned();
+            same.or_else(|| load(key, &Tree::default(), Upstream::default()))
+        });
+        load(key, &shared, Upstream(upstream.collect::<Option<_>>()?))
     }
 
     /// Puts a file on disk, so that its bytes need not be kept in memory.
@@ -127,14 +162,25 @@ impl ClassCache {
         Ok(self.file(file.id))
     }
 
-    pub(super) fn save(&self, key: Digest, units: &CompiledSources, extra: &Tree) -> io::Result<()> {
+    pub(super) fn save(&self, job: &CompileJob, units: &CompiledSources, extra: &Tree) -> io::Result<()> {
         let ids = |unit: &CompiledSource| unit.classes.iter().map(|class| class.file.id).collect();
         let entry = StoredSet {
             units: units.iter().map(|(path, unit)| (path.clone(), ids(unit))).collect(),
             extra: extra.iter().map(|(path, file)| (path.clone(), file.id)).collect(),
         };
-        let bytes = postcard::to_stdvec(&entry).map_err(io::Error::other)?;
-        write_shared(&self.entry_path(key), &zstd::encode_all(&bytes[..], 1)?)
+        self.write(SETS, job.key, &entry)?;
+        let sources = units.iter().map(|(path, unit)| (path.clone(), unit.source.id)).collect();
+        let upstream = job.upstream.0.iter().map(|set| set.key).collect();
+        self.write(LATEST, job.context, &Latest { key: job.key, sources, upstream })
+    }
+
+    fn write(&self, folder: &str, key: Digest, entry: &impl Serialize) -> io::Result<()> {
+        let bytes = postcard::to_stdvec(entry).map_err(io::Error::other)?;
+        write_shared(&self.entry_path(folder, key), &zstd::encode_all(&bytes[..], 1)?)
+    }
+
+    fn read<T: DeserializeOwned>(&self, folder: &str, key: Digest) -> Option<T> {
+        postcard::from_bytes(&zstd::decode_all(&fs::read(self.entry_path(folder, key)).ok()?[..]).ok()?).ok()
     }
 
     /// What is in a class file that is on disk.
@@ -143,23 +189,29 @@ impl ClassCache {
         self.infos.get_or_insert_with(&id, parse).ok()
     }
 
-    fn load(&self, job: &CompileJob) -> Option<Compiled> {
-        let bytes = zstd::decode_all(&fs::read(self.entry_path(job.key)).ok()?[..]).ok()?;
-        let entry: StoredSet = postcard::from_bytes(&bytes).ok()?;
+    fn units<'a>(
+        &self,
+        stored: Vec<(Arc<str>, Vec<ContentId>)>,
+        source: impl Fn(&str) -> Option<&'a File>,
+    ) -> Option<CompiledSources> {
         let class = |id| Some(Class { file: self.file(id), info: self.info(id)? });
-        let units = entry.units.into_iter().map(|(path, ids)| {
-            let unit = CompiledSource {
-                source: job.sources.get(&path)?.clone(),
-                classes: ids.into_iter().map(class).collect::<Option<_>>()?,
-            };
+        let units = stored.into_iter().map(|(path, ids)| {
+            let classes = ids.into_iter().map(class).collect::<Option<_>>()?;
+            let unit = CompiledSource { source: source(&path)?.clone(), classes };
             Some((path, Arc::new(unit)))
         });
+        units.collect()
+    }
+
+    fn load(&self, job: &CompileJob) -> Option<Compiled> {
+        let entry: StoredSet = self.read(SETS, job.key)?;
+        let units = self.units(entry.units, |path| job.sources.get(path))?;
         let extra = entry.extra.into_iter().map(|(path, id)| {
             let info =
                 if path.ends_with(".class") { Some(self.info(id)?) } else { self.sound_bytes(id).and(Some(None))? };
             Some((path.to_string(), self.file(id), info))
         });
-        Some(job.result(units.collect::<Option<_>>()?, extra.collect::<Option<_>>()?))
+        Some(job.result(units, extra.collect::<Option<_>>()?))
     }
 
     fn sound_bytes(&self, id: ContentId) -> Option<Vec<u8>> {
@@ -170,8 +222,8 @@ impl ClassCache {
         File::new(id, FileMode::Plain, self.contents.clone())
     }
 
-    fn entry_path(&self, key: Digest) -> PathBuf {
+    fn entry_path(&self, folder: &str, key: Digest) -> PathBuf {
         let name = key.to_string();
-        self.dir.join("sets").join(&name[..2]).join(&name[2..])
+        self.dir.join(folder).join(&name[..2]).join(&name[2..])
     }
 }
