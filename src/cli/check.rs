@@ -1,11 +1,14 @@
 //! `regminer check`, and the checks that follow `mine` and `verify`.
 
-use std::{num::NonZeroUsize, thread, time::Duration};
+use std::{num::NonZeroUsize, time::Duration};
 
 use clap::Args;
 use serde_json::json;
 
-use super::{Answer, CliError, Context, options::jobs};
+use super::{
+    Answer, CliError, Context,
+    options::{jobs, jobs_or_cores},
+};
 use crate::{
     critical::DEFAULT_BUDGET,
     model::{Quality, Record, spelling},
@@ -46,7 +49,7 @@ impl CheckArgs {
         let Context { service, control, .. } = context;
         let redo = if self.again { Redo::Checks } else { Redo::Nothing };
         let ids = analysis::to_check(service, &self.query.join(" "), redo)?;
-        let jobs = self.jobs.or(thread::available_parallelism().ok()).map_or(1, usize::from);
+        let jobs = jobs_or_cores(self.jobs);
         let batch = Batch { budget: self.budget.unwrap_or(DEFAULT_BUDGET), jobs, redo };
         let done = batch.run(service, &ids, control);
         control.check()?;

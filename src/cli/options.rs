@@ -28,3 +28,8 @@ pub struct GlobalOptions {
 pub fn jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "write a number from 1")
 }
+
+/// The number of jobs that the user has given, or else that of the cores.
+pub fn jobs_or_cores(given: Option<NonZeroUsize>) -> usize {
+    given.or(std::thread::available_parallelism().ok()).map_or(1, usize::from)
+}

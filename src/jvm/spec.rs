@@ -37,6 +37,8 @@ pub enum CoverageKind {
     Lines,
     /// Methods and lines, for each test of a class.
     ByTest,
+    /// Methods alone, for each test of a class. Loops then run at full speed.
+    MethodsByTest,
     /// Methods, and a [`super::ThreadReport`]: the sites that each thread came to, and who is stuck at the end.
     Sites,
     /// JaCoCo's execution data for these classes and those within them. Our own agent has no probes for branches.
@@ -83,7 +85,7 @@ impl RunSpec {
 impl CoverageKind {
     /// Whether our own agent measures it.
     pub(super) fn needs_agent(&self) -> bool {
-        matches!(self, Self::Methods | Self::Lines | Self::ByTest | Self::Sites)
+        matches!(self, Self::Methods | Self::Lines | Self::ByTest | Self::MethodsByTest | Self::Sites)
     }
 
     /// Its name in `Coverage.java`.
@@ -93,6 +95,7 @@ impl CoverageKind {
             Self::Methods => "METHODS",
             Self::Lines => "LINES",
             Self::ByTest => "BY_TEST",
+            Self::MethodsByTest => "METHODS_BY_TEST",
             Self::Sites => "SITES",
             Self::Branches(_) => "BRANCHES",
         }

@@ -94,7 +94,8 @@ pub(super) fn unaffected(
     Ok(ProjectChanges::between(&record, &[part(patched.clone())?])?.still_passing())
 }
 
-fn test_record(
+/// What each test of a version runs, by method and by line.
+pub(super) fn test_record(
     service: &Service,
     replay: &Replay,
     version: Version,
@@ -120,7 +121,7 @@ fn test_record(
             let changes = ProjectChanges::between(&nothing, parts)?;
             let mut record = changes.advance().map_err(WorkspaceError::from)?;
             let batches = TestBatch::by_class(changes.tests(), &record);
-            Runner { parts, jobs, class_limit, method_limit }.run(
+            Runner { parts, jobs, class_limit, method_limit, records_lines: true }.run(
                 &batches,
                 &mut record,
                 &mut Vec::new(),

@@ -1,6 +1,10 @@
 //! Selecting, reducing and ordering the tests of a folder.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    time::Duration,
+};
 
 use serde::Serialize;
 
@@ -71,6 +75,8 @@ struct OpenedFolder<'a> {
     record: TestRecord,
     /// Why the record is empty.
     why_empty: Option<String>,
+    /// Whether runs record lines. Probes on lines slow a test down far more than those on methods.
+    records_lines: bool,
 }
 
 impl OpenedFolder<'_> {
@@ -85,7 +91,8 @@ impl OpenedFolder<'_> {
         let destination = self.copy.destination()?;
         let mut outcomes = Vec::new();
         let Target { jobs, timeout, .. } = *self.target;
-        let runner = Runner { parts: &self.parts, jobs, class_limit: timeout, method_limit: timeout };
+        let records_lines = self.records_lines;
+        let runner = Runner { parts: &self.parts, jobs, class_limit: timeout, method_limit: timeout, records_lines };
         let within = budget.map_or(control.child(), |budget| control.with_budget(budget));
         let ended = runner.run(batches, record, &mut outcomes, &mut self.executor, &within);
         destination.finish(&record.encode()?)?;
@@ -104,6 +111,41 @@ impl OpenedFolder<'_> {
         outcomes.sort_by(|a, b| a.test.cmp(&b.test));
         Ok(outcomes)
     }
+
+    /// The record for the files as they are now. The tests whose coverage is not known are run.
+    fn current_record(&mut self, control: &Control) -> Result<TestRecord, SuiteError> {
+        let changes = ProjectChanges::between(&self.record, &self.parts)?;
+        let mut record = changes.advance()?;
+        let mut unknown = if self.records_lines { record.tests_without_lines() } else { BTreeSet::new() };
+        unknown.extend(changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)));
+        if !unknown.is_empty() {
+            control.note(format!("Running {} tests to learn what they cover.", unknown.len()));
+            self.run_classes(Vec::from_iter(unknown), &mut record, control)?;
+        }
+        Ok(record)
+    }
+
+    /// Runs tests again if they were recorded without lines.
+    fn add_lines(&mut self, record: &mut TestRecord, control: &Control) -> Result<(), SuiteError> {
+        let tests = Vec::from_iter(record.tests_without_lines());
+        if !tests.is_empty() {
+            control.note(format!("Running {} tests to learn which lines they cover.", tests.len()));
+            self.run_classes(tests, record, control)?;
+        }
+        Ok(())
+    }
+}
+
+/// The folder's record, with the lines of every test in it.
+pub fn record_with_lines(service: &Service, target: &Target, control: &Control) -> Result<TestRecord, ServiceError> {
+    let record = WorkingCopy::open(&target.dir, target.state.as_deref())?.record().map_err(SuiteError::NoRecord)?;
+    if record.tests_without_lines().is_empty() {
+        return Ok(record);
+    }
+    let mut folder = open_tests(service, target, true, control)?;
+    let mut record = ProjectChanges::between(&folder.record, &folder.parts)?.advance().map_err(SuiteError::from)?;
+    folder.add_lines(&mut record, control)?;
+    Ok(record)
 }
 
 /// Selects the tests that the changes can affect. The record is updated only if they are `run`.
@@ -114,7 +156,7 @@ pub fn select(
     run: bool,
     control: &Control,
 ) -> Result<Selection, ServiceError> {
-    let mut folder = open_tests(service, target, control)?;
+    let mut folder = open_tests(service, target, mode == Mode::Statement, control)?;
     let notice = folder.why_empty.as_ref().map(|why_empty| format!("Every test is selected, as {why_empty}."));
     notice.iter().for_each(|notice| control.note(notice));
     let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
@@ -138,14 +180,8 @@ pub fn reduce(
     level: Level,
     control: &Control,
 ) -> Result<(Reduced, Filters), ServiceError> {
-    let mut folder = open_tests(service, target, control)?;
-    let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
-    let mut record = changes.advance().map_err(SuiteError::from)?;
-    let unknown: Vec<_> = changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)).collect();
-    if !unknown.is_empty() {
-        control.note(format!("Running {} tests to learn what they cover.", unknown.len()));
-        folder.run_classes(unknown, &mut record, control)?;
-    }
+    let mut folder = open_tests(service, target, level == Level::Line, control)?;
+    let record = folder.current_record(control)?;
     let mut reduced = record.matrix(level).map_err(SuiteError::from)?.reduce(algorithm, limit)?;
     let doubtful: Vec<_> = record.doubtful().map(TestId::to_string).filter(|it| !reduced.kept.contains(it)).collect();
     if !doubtful.is_empty() {
@@ -167,7 +203,7 @@ pub fn prioritize(
     control: &Control,
 ) -> Result<Prioritized, ServiceError> {
     let Priority { order: by, level, seed, change, run, budget } = priority;
-    let mut folder = open_tests(service, target, control)?;
+    let mut folder = open_tests(service, target, level == Level::Line, control)?;
     let changes = ProjectChanges::between(&folder.record, &folder.parts)?;
     let change = match change {
         None if by == OrderStrategy::Retrieval => changes.patch()?,
@@ -182,6 +218,9 @@ pub fn prioritize(
         None => {}
     }
     let mut record = changes.advance().map_err(SuiteError::from)?;
+    if level == Level::Line {
+        folder.add_lines(&mut record, control)?;
+    }
     let sources = &folder.executor.engine.classes.sources;
     let order = Ordering { record: &record, parts: &folder.parts, sources, level, seed, change: &change }.by(by)?;
     let batches: Vec<_> = order.iter().map(TestBatch::single).collect();
@@ -189,12 +228,17 @@ pub fn prioritize(
     Ok(Prioritized { by, order: order.into_iter().map(|(_, test)| test).collect(), results })
 }
 
-fn open_tests<'a>(service: &Service, target: &'a Target, control: &Control) -> Result<OpenedFolder<'a>, ServiceError> {
+fn open_tests<'a>(
+    service: &Service,
+    target: &'a Target,
+    records_lines: bool,
+    control: &Control,
+) -> Result<OpenedFolder<'a>, ServiceError> {
     let mut copy = WorkingCopy::open(&target.dir, target.state.as_deref())?;
     copy.report = target.report.as_ref().and_then(|path| path.canonicalize().ok());
     let mut executor = Executor::new(&service.engine_preferring(target.build)?)?;
     let parts = copy.build(&mut executor, control)?;
     let (record, why_empty) =
         copy.record().map_or_else(|why_empty| (TestRecord::default(), Some(why_empty)), |record| (record, None));
-    Ok(OpenedFolder { target, copy, executor, parts, record, why_empty })
+    Ok(OpenedFolder { target, copy, executor, parts, record, why_empty, records_lines })
 }

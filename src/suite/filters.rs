@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::ProjectChanges;
-use crate::{build::plan::BuildTool, model::TestId};
+use crate::{build::plan::BuildTool, git, model::TestId};
 
 /// The arguments that make Maven or Gradle run a selection. None holds white space, so that a shell's `$(...)` gives
 /// them back as they are.
@@ -41,7 +41,12 @@ impl ProjectChanges<'_> {
                 BuildTool::Gradle => {
                     if last_part.replace(part) != Some(part) {
                         let folders = change.part.dir.split('/').filter(|folder| !folder.is_empty());
-                        arguments.push(folders.chain(["test"]).flat_map(|name| [":", name]).collect());
+                        arguments.push(
+                            folders
+                                .chain([gradle_task(&change.part.suite.prepared().recipe.tests.output)])
+                                .flat_map(|name| [":", name])
+                                .collect(),
+                        );
                     }
                     let names =
                         if is_whole { vec![class.into()] } else { methods.map(|it| format!("{class}.{it}")).collect() };
@@ -61,4 +66,10 @@ impl ProjectChanges<'_> {
             BuildTool::Gradle => arguments,
         }
     }
+}
+
+/// The task that runs the tests which are compiled to a folder. Gradle names both after their source set.
+fn gradle_task(output: &str) -> &str {
+    let (parent, source_set) = git::split(output);
+    if parent.ends_with("classes/java") { source_set } else { "test" }
 }

@@ -20,6 +20,7 @@ mod run_dependencies;
 mod runner;
 mod select;
 mod shared_fields;
+mod spectrum;
 
 use std::{io, path::PathBuf};
 
@@ -37,6 +38,7 @@ pub use record::{TestRecord, TestStatus};
 pub use reduce::{Loss, Reduced, ReductionAlgorithm};
 pub use runner::{Runner, TestBatch, TestOutcome};
 pub use select::{Chosen, Mode};
+pub use spectrum::{ExecutableLine, TestLines};
 
 use crate::{model::ErrorKind, package::PackageError, workspace::WorkspaceError};
 

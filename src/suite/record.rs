@@ -3,7 +3,7 @@
 //! It keeps the classes themselves and no checksums of them, so a later release may compare them in another way.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     io::{self, Read},
     path::Path,
@@ -17,7 +17,7 @@ use super::unreadable;
 use crate::{
     git::ContentId,
     java::Name,
-    jvm::CodeUnit,
+    jvm::{CodeUnit, Extent},
     model::{Digest, TestId},
 };
 
@@ -109,6 +109,13 @@ impl TestStatus {
     }
 }
 
+impl RecordedRun {
+    /// Whether it was recorded by method alone.
+    fn lacks_lines(&self) -> bool {
+        !self.code.is_empty() && self.code.iter().all(|unit| matches!(unit.extent, Extent::Method(_)))
+    }
+}
+
 impl RecordedModule {
     pub fn run_of(&self, test: &RecordedTest) -> &RecordedRun {
         &self.runs[test.run as usize]
@@ -178,6 +185,15 @@ impl TestRecord {
 
     pub(super) fn content(&self, id: ContentId) -> io::Result<&[u8]> {
         self.contents.get(&id).map(Vec::as_slice).ok_or_else(|| unreadable("the record of tests lacks a file"))
+    }
+
+    /// The tests that were recorded by method alone, each with the index of its module.
+    pub fn tests_without_lines(&self) -> BTreeSet<(usize, TestId)> {
+        let of_modules = self.modules.iter().enumerate().flat_map(|(part, module)| {
+            let tests = module.tests.iter().filter(|(_, test)| module.run_of(test).lacks_lines());
+            tests.map(move |(id, _)| (part, id.clone()))
+        });
+        of_modules.collect()
     }
 
     /// The tests that may cover more than they were seen to.

@@ -57,6 +57,8 @@ pub struct Runner<'a> {
     pub class_limit: Duration,
     /// The time limit for each test, once its class has hung.
     pub method_limit: Duration,
+    /// Whether lines are recorded as well as methods.
+    pub records_lines: bool,
 }
 
 /// The runs of whole classes in a JVM without instrumentation, by module and class.
@@ -152,7 +154,7 @@ impl Runner<'_> {
         let some = || format!("{class}#{}", Vec::from_iter(batch.methods.iter().map(String::as_str)).join("+"));
         let name = if is_whole { class.clone() } else { some() };
         let spec = RunSpec {
-            coverage: CoverageKind::ByTest,
+            coverage: if self.records_lines { CoverageKind::ByTest } else { CoverageKind::MethodsByTest },
             // A suite's time goes to its few long tests, which repay the optimising compiler.
             jvm_args: vec!["-XX:TieredStopAtLevel=4".into()],
             ..RunSpec::resident(limit)

@@ -1,5 +1,6 @@
 //! `selection`: what each way of selecting tests runs, costs and misses, commit after commit.
 
+mod jacoco;
 mod truth;
 
 use std::{collections::BTreeSet, path::Path, process::Command};
@@ -31,6 +32,9 @@ pub struct Selection {
     /// [default: all of them]
     #[arg(long, value_enum, value_delimiter = ',', value_name = "LIST")]
     techniques: Vec<Technique>,
+    /// Also run the tests that a mode of ours leaves out, under JaCoCo, and count the changed lines that they reach
+    #[arg(long)]
+    jacoco: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
@@ -55,11 +59,20 @@ struct Step {
     tests: Option<usize>,
     /// The tests that run changed code, and were not run.
     missed: BTreeSet<String>,
+    /// The changed lines that the tests which were not run reach under JaCoCo.
+    missed_lines: Option<BTreeSet<String>>,
+    test_seconds: Option<f64>,
     cost: Cost,
 }
 
-/// The classes that ran, and the tests if they are known.
-type Ran = (BTreeSet<String>, Option<BTreeSet<String>>, Cost);
+/// What a technique ran at one commit.
+struct Ran {
+    classes: BTreeSet<String>,
+    tests: Option<BTreeSet<String>>,
+    /// The time within the test methods, where the technique tells it.
+    test_seconds: Option<f64>,
+    cost: Cost,
+}
 
 impl Selection {
     pub fn run(self, context: &Context) -> Result<()> {
@@ -83,25 +96,43 @@ impl Selection {
                         Technique::Starts => "edu.illinois:starts-maven-plugin:1.3:starts",
                         mode => return ours(&mut folder, tree, &spelling(&mode), cache.path()),
                     };
-                    maven.goal(tree, jdk, goal).map(|(classes, cost)| (classes, None, cost))
+                    maven.goal(tree, jdk, goal).map(|(classes, cost)| Ran {
+                        classes,
+                        tests: None,
+                        test_seconds: None,
+                        cost,
+                    })
                 };
-                let (classes, _, cost) = run(&trees[0])?;
+                let Ran { classes, cost, .. } = run(&trees[0])?;
                 let name = spelling(&technique);
                 eprintln!("{} {name}: at first {} classes in {:.1} s", repo.project, classes.len(), cost.wall_seconds);
                 for ((&commit, tree), truth) in commits[1..].iter().zip(&trees[1..]).zip(&truths) {
-                    let (classes, tests, cost) = run(tree)?;
+                    let Ran { classes, tests, test_seconds, cost } = run(tree)?;
+                    let judged = tests.as_ref().filter(|_| self.jacoco);
+                    let missed_lines =
+                        judged.map(|it| jacoco::run_by_others(&engine, tree, &truth.lines, it)).transpose()?;
                     let has_run = |test: &String| {
                         tests.as_ref().map_or(classes.contains(TestId::class_of(test)), |it| it.contains(test))
                     };
-                    let missed: BTreeSet<_> = truth.iter().filter(|test| !has_run(test)).cloned().collect();
+                    let missed: BTreeSet<_> = truth.tests.iter().filter(|test| !has_run(test)).cloned().collect();
                     let (count, seconds, short) = (classes.len(), cost.wall_seconds, commit.short());
                     eprintln!(
                         "  {short}: {count} classes in {seconds:.1} s; {} of {} missed",
                         missed.len(),
-                        truth.len()
+                        truth.tests.len()
                     );
                     let (project, tests) = (repo.project.clone(), tests.map(|tests| tests.len()));
-                    steps.push(Step { project, commit, technique, classes, tests, missed, cost });
+                    steps.push(Step {
+                        project,
+                        commit,
+                        technique,
+                        classes,
+                        tests,
+                        missed,
+                        missed_lines,
+                        test_seconds,
+                        cost,
+                    });
                 }
                 context.save("selection", &steps)?;
             }
@@ -109,16 +140,23 @@ impl Selection {
         let rows = techniques.iter().map(|technique| {
             let steps = || steps.iter().filter(|step| step.technique == *technique);
             let [cpu, wall] = steps().map(|step| step.cost).sum::<Cost>().cells();
+            let missed_lines: Option<usize> = steps().map(|step| step.missed_lines.as_ref().map(BTreeSet::len)).sum();
+            let test_seconds: Option<f64> = steps().map(|step| step.test_seconds).sum();
             [
                 spelling(technique),
                 steps().map(|step| step.classes.len()).sum::<usize>().to_string(),
                 steps().map(|step| step.tests).sum::<Option<usize>>().map(|sum| sum.to_string()).unwrap_or_default(),
                 steps().map(|step| step.missed.len()).sum::<usize>().to_string(),
+                missed_lines.map(|sum| sum.to_string()).unwrap_or_default(),
+                test_seconds.map(|sum| format!("{sum:.2}")).unwrap_or_default(),
                 wall,
                 cpu,
             ]
         });
-        support::print_table(["Technique", "Test classes", "Tests", "Tests missed", "Wall s", "CPU s"], rows);
+        support::print_table(
+            ["Technique", "Test classes", "Tests", "Tests missed", "Lines missed", "In tests s", "Wall s", "CPU s"],
+            rows,
+        );
         Ok(())
     }
 
@@ -142,7 +180,9 @@ fn ours(folder: &mut Folder, tree: &Tree, mode: &str, cache: &Path) -> Result<Ra
     folder.sync(tree)?;
     let (answer, cost) = Cost::of(|| tests(folder, &["select", "--run", "--jobs", "1", "--mode", mode], cache))?;
     let tests: BTreeSet<String> = serde_json::from_value(answer["selected"].clone())?;
-    Ok((tests.iter().map(|test| TestId::class_of(test).to_owned()).collect(), Some(tests), cost))
+    let classes = tests.iter().map(|test| TestId::class_of(test).to_owned()).collect();
+    let millis: f64 = answer["results"].as_array().into_iter().flatten().filter_map(|it| it["millis"].as_f64()).sum();
+    Ok(Ran { classes, tests: Some(tests), test_seconds: Some(millis / 1000.0), cost })
 }
 
 /// What a command of `regminer tests` prints.

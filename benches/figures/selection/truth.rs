@@ -16,14 +16,23 @@ use regminer::{
 
 use crate::support::Result;
 
-/// The JDK that suits the trees, and for each tree but the first the tests that run a changed line of a method whose
-/// instructions changed.
-pub fn affected(engine: &Arc<Engine>, trees: &[Tree], cache: &Path) -> Result<(u32, Vec<BTreeSet<String>>)> {
+/// By source, the changed lines of the methods whose instructions changed.
+pub type ChangedLines = BTreeMap<String, BTreeSet<u32>>;
+
+/// What one commit changes.
+pub struct Truth {
+    pub lines: ChangedLines,
+    /// The tests that run one of those lines.
+    pub tests: BTreeSet<String>,
+}
+
+/// The JDK that suits the trees, and the truth for each tree but the first.
+pub fn affected(engine: &Arc<Engine>, trees: &[Tree], cache: &Path) -> Result<(u32, Vec<Truth>)> {
     let (mut folder, mut executor) = (engine.jvms.sandbox.folder()?, Executor::new(engine)?);
     let (mut jdk, mut bodies, mut truths) = (0, HashMap::new(), Vec::new());
     for (number, tree) in trees.iter().enumerate() {
         folder.sync(tree)?;
-        let (before, mut changed) = (std::mem::take(&mut bodies), BTreeMap::<String, BTreeSet<u32>>::new());
+        let (before, mut changed) = (std::mem::take(&mut bodies), ChangedLines::new());
         for part in WorkingCopy::open(folder.path(), None)?.build(&mut executor, &Control::silent())? {
             let prepared = part.suite.prepared();
             jdk = prepared.recipe.jdk;
@@ -48,7 +57,7 @@ pub fn affected(engine: &Arc<Engine>, trees: &[Tree], cache: &Path) -> Result<(u
         if changed.values().any(|lines| !lines.is_empty()) {
             let state = tempfile::tempdir()?;
             let state = &*state.path().join("record").to_string_lossy().into_owned();
-            super::tests(&folder, &["select", "--run", "--state", state], cache)?;
+            super::tests(&folder, &["select", "--run", "--mode", "statement", "--state", state], cache)?;
             for test in
                 super::tests(&folder, &["export", "--state", state], cache)?["tests"].as_array().into_iter().flatten()
             {
@@ -57,7 +66,7 @@ pub fn affected(engine: &Arc<Engine>, trees: &[Tree], cache: &Path) -> Result<(u
                 truth.extend(test["test"].as_str().filter(|_| meets && test["status"] != "skipped").map(str::to_owned));
             }
         }
-        truths.extend((number > 0).then_some(truth));
+        truths.extend((number > 0).then_some(Truth { lines: changed, tests: truth }));
     }
     Ok((jdk, truths))
 }

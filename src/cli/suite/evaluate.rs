@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use clap::Args;
 
-use super::{Answer, CliError, Context, jobs};
+use super::{Answer, CliError, Context, jobs_or_cores};
 use crate::{
     dataset::Document,
     mine::limits,
@@ -62,7 +62,7 @@ impl EvaluateArgs {
             level: self.level,
             seed: self.seed,
             solver_limit: self.time_limit,
-            jobs: jobs(self.jobs),
+            jobs: jobs_or_cores(self.jobs),
             proposals: proposals.collect::<Result<_, _>>()?,
         };
         let [csv, plot] = [&self.csv, &self.plot].map(|path| path.as_deref().map(Destination::new).transpose());

@@ -5,13 +5,16 @@ use std::{io, path::PathBuf};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::{Answer, CliError, Context, ProjectDirArgs};
+use super::{Answer, CliError, Context, ProjectDirArgs, RunnerArgs};
 use crate::{
     package::Destination,
+    service::suite,
     suite::{Level, SuiteError, WorkingCopy},
 };
 
 /// Write what each test depended on when it last ran
+///
+/// JSON and --level line hold lines, so tests that were recorded without them are run again first.
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  regminer tests export -o tests.json\n  regminer tests export --level line -o spectrum.csv"
@@ -28,6 +31,8 @@ pub struct MatrixExportArgs {
     /// [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    running: RunnerArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -46,8 +51,12 @@ impl MatrixExportArgs {
         if context.json && format == MatrixFormat::Csv && output.is_none() {
             return Err(CliError::Usage("with --json, a matrix needs -o FILE"));
         }
-        let copy = WorkingCopy::open(&self.folder.dir, self.folder.state.as_deref())?;
-        let record = copy.record().map_err(SuiteError::NoRecord)?;
+        let target = self.running.target(self.folder, None)?;
+        let record = if format == MatrixFormat::Json || self.level == Level::Line {
+            suite::record_with_lines(&context.service, &target, &context.control)?
+        } else {
+            WorkingCopy::open(&target.dir, target.state.as_deref())?.record().map_err(SuiteError::NoRecord)?
+        };
         let bytes = || -> io::Result<_> {
             match format {
                 MatrixFormat::Json => Ok([serde_json::to_vec(&record.dependencies()?)?, vec![b'\n']].concat()),

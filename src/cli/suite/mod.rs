@@ -10,7 +10,7 @@ use std::{fmt::Write, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use clap::{Args, Subcommand, ValueEnum};
 
-use super::{Answer, CliError, Context};
+use super::{Answer, CliError, Context, options::jobs_or_cores};
 use crate::{
     build::plan::BuildTool,
     mine::limits,
@@ -80,12 +80,8 @@ impl RunnerArgs {
         report: Option<PathBuf>,
     ) -> Result<Target, CliError> {
         report.as_deref().map(Destination::new).transpose()?;
-        Ok(Target { dir, state, report, build: self.build, jobs: jobs(self.jobs), timeout: self.timeout })
+        Ok(Target { dir, state, report, build: self.build, jobs: jobs_or_cores(self.jobs), timeout: self.timeout })
     }
-}
-
-fn jobs(given: Option<NonZeroUsize>) -> usize {
-    given.or(std::thread::available_parallelism().ok()).map_or(1, usize::from)
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

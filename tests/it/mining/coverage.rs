@@ -56,7 +56,7 @@ fn a_fresh_jvm_reports_the_same_code_as_a_resident_one() {
         run.report
     };
 
-    for coverage in [CoverageKind::Methods, CoverageKind::Lines, CoverageKind::ByTest] {
+    for coverage in [CoverageKind::Methods, CoverageKind::Lines, CoverageKind::ByTest, CoverageKind::MethodsByTest] {
         // Even a second run has to show the static initialiser.
         let times = if coverage == CoverageKind::Lines { 2 } else { 1 };
         let [resident, fresh] =
@@ -65,8 +65,11 @@ fn a_fresh_jvm_reports_the_same_code_as_a_resident_one() {
         assert_eq!(fresh.spectrum.concurrent_classes, resident.spectrum.concurrent_classes);
         assert!(fresh.spectrum.methods().any(|method| method == (Name::of("demo.Calc"), Name::of("sign(I)I"))));
         assert!(fresh.is_complete && fresh.starts_threads && fresh.files.contains(&"pom.xml".into()), "{fresh:?}");
-        assert_eq!(fresh.spectrum.tests.len(), usize::from(coverage == CoverageKind::ByTest));
-        if coverage == CoverageKind::Methods {
+        assert_eq!(
+            fresh.spectrum.tests.len(),
+            usize::from(matches!(coverage, CoverageKind::ByTest | CoverageKind::MethodsByTest))
+        );
+        if matches!(coverage, CoverageKind::Methods | CoverageKind::MethodsByTest) {
             assert!(fresh.spectrum.code.iter().all(|unit| matches!(unit.extent, Extent::Method(_))));
             continue;
         }

@@ -61,7 +61,7 @@ fn each_framework_tells_its_tests_apart() {
         let folder = Folder::calculator(framework);
         assert!(
             folder
-                .run(&["select", "--run", "--jobs", "1"])
+                .run(&["select", "--run", "--mode", "statement", "--jobs", "1"])
                 .exits(0)
                 .stdout
                 .ends_with("4 passed, 0 failed, 0 skipped\n")
@@ -85,6 +85,11 @@ fn a_selection_says_why_and_goes_to_the_build_tools_and_to_junit_xml() {
     folder.run(&["select", "--run"]).exits(0).says("Every test is selected, as there is no record");
     assert_eq!(folder.run(&["select", "--format", "maven"]).exits(0).says("Selected 0 of 4").stdout, "-DskipTests\n");
     assert_eq!(fs::read_dir(folder.project.path()).unwrap().count(), 3, "only .git, src and pom.xml");
+
+    // Lines are recorded only for what needs them.
+    assert_eq!(folder.run(&["export", "--format", "csv"]).exits(0).stderr, "");
+    folder.run(&["export", "--format", "csv", "--level", "line"]).exits(0).says("Running 4 tests to learn which lines");
+    assert_eq!(folder.run(&["export"]).exits(0).stderr, "");
 
     folder.edit(CALC, "return -1", r#"throw new Error("<&\u0001>")"#);
     let selection = folder.json(&["select", "--mode", "statement"]);

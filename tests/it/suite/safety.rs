@@ -42,7 +42,8 @@ impl Desk {
         let (mut record, mut outcomes) = (changes.advance().unwrap(), Vec::new());
         let batches =
             TestBatch::by_class(changes.select(Mode::Statement).into_iter().map(|it| (it.part, it.test)), &record);
-        let runner = Runner { parts: &self.parts, jobs: 1, class_limit: LIMIT, method_limit: LIMIT };
+        let runner =
+            Runner { parts: &self.parts, jobs: 1, class_limit: LIMIT, method_limit: LIMIT, records_lines: true };
         runner.run(&batches, &mut record, &mut outcomes, &mut self.executor, &control).unwrap();
         self.failed =
             outcomes.iter().filter(|it| it.status != TestStatus::Passed).map(|it| it.test.to_string()).collect();

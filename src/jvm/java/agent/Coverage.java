@@ -8,6 +8,8 @@ enum Coverage {
     LINES,
     /** Methods and lines, for each test of a class. */
     BY_TEST,
+    /** Methods alone, for each test of a class. */
+    METHODS_BY_TEST,
     /** Methods, the sites that each thread came to, and the threads that are stuck at the end. */
     SITES,
     /** Measured by JaCoCo's agent, which has to see the classes as they were compiled. */

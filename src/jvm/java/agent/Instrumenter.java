@@ -32,6 +32,8 @@ final class Instrumenter {
         byte[] withMethodProbes;
         /** Null until it is needed. */
         byte[] withProbesByTest;
+        /** Null until it is needed. */
+        byte[] withMethodProbesByTest;
     }
 
     /** Code for the start of a method, which may use one slot of the stack. */
@@ -79,6 +81,12 @@ final class Instrumenter {
         }
         if (coverage == Coverage.LINES) {
             return markLines(className, cached.withMethodProbes, coverage);
+        }
+        if (coverage == Coverage.METHODS_BY_TEST) {
+            if (cached.withMethodProbesByTest == null) {
+                cached.withMethodProbesByTest = markLines(className, cached.withMethodProbes, Coverage.METHODS);
+            }
+            return cached.withMethodProbesByTest;
         }
         if (cached.withProbesByTest == null) {
             try {

@@ -52,7 +52,7 @@ final class Recording implements TestRun.Observer {
 
     @Override
     public void began(String method) {
-        if (coverage == Coverage.BY_TEST) {
+        if (coverage == Coverage.BY_TEST || coverage == Coverage.METHODS_BY_TEST) {
             spectrum.beginTest(method);
         }
     }
