@@ -46,6 +46,8 @@ pub mod suite;
 
 pub mod grading;
 
+pub mod export;
+
 pub mod reproduce;
 
 pub mod mine;

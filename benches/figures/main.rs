@@ -12,6 +12,7 @@ mod doubts;
 mod finds;
 mod fixes;
 mod generate;
+mod grading;
 mod judge;
 mod load;
 mod pace;
@@ -73,6 +74,7 @@ enum Benchmark {
     Tags(tags::Tags),
     Races(races::Races),
     Selection(selection::Selection),
+    Grading(grading::Grading),
     Search(search::Search),
     Datasets(datasets::Datasets),
     Load(load::Load),
@@ -132,6 +134,7 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Tags(it) => it.run(&context),
         Benchmark::Races(it) => it.run(&context),
         Benchmark::Selection(it) => it.run(&context),
+        Benchmark::Grading(it) => it.run(&context),
         Benchmark::Search(it) => it.run(&context),
         Benchmark::Datasets(it) => it.run(&context),
         Benchmark::Load(it) => it.run(&context),

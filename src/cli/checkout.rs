@@ -29,6 +29,9 @@ pub struct CheckoutArgs {
     /// Replace an earlier checkout even if that deletes your edits, new files and commits
     #[arg(long)]
     force: bool,
+    /// Leave out the schedule of a race, which names a line near the fault. Its test may then pass by luck
+    #[arg(long)]
+    no_schedule: bool,
 }
 
 fn versions() -> impl TypedValueParser<Value = Version> {
@@ -41,7 +44,7 @@ impl CheckoutArgs {
         let replace = if self.force { Replace::Any } else { Replace::Unchanged };
         let target = CheckoutTarget { dir: &self.work_dir, replace };
         let id = regressions::resolve(&context.service, &self.id)?;
-        let done = checkouts::create(&context.service, id, self.at, target, &context.control)?;
+        let done = checkouts::create(&context.service, id, self.at, target, !self.no_schedule, &context.control)?;
         context.print(&done, || {
             let dir = done.dir.display().to_string();
             let tests: String = done.tests.iter().map(|test| format!("  {test}\n")).collect();

@@ -2,14 +2,16 @@
 
 use std::{
     io::{self, IsTerminal},
+    num::NonZeroUsize,
     path::{Path, PathBuf},
 };
 
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::{Answer, CliError, Context};
+use super::{Answer, CliError, Context, options};
 use crate::{
+    export::StatementKind,
     package::Destination,
     service::{
         dump::{self, DumpFormat},
@@ -32,6 +34,12 @@ pub struct DumpArgs {
     /// [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// What the statement of a SWE-bench instance shows [default: tests]
+    #[arg(long, value_enum, ignore_case = true)]
+    statement: Option<StatementKind>,
+    /// How many SWE-bench instances to measure at once [default: the number of cores]
+    #[arg(long, value_name = "N", value_parser = options::jobs)]
+    jobs: Option<NonZeroUsize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -61,6 +69,9 @@ impl DumpArgs {
         if output.is_none() && format == FileFormat::Parquet && io::stdout().is_terminal() {
             return Err(CliError::Usage("Parquet is not text; name a file with -o"));
         }
+        if self.statement.is_some() && format != FileFormat::SweBench {
+            return Err(CliError::Usage("only --format swe-bench has a --statement"));
+        }
         let file = output.map(Destination::new).transpose()?;
         let dump = match format {
             FileFormat::Jsonl => dump::dump(service, &query, DumpFormat::Jsonl, &context.control),
@@ -69,7 +80,10 @@ impl DumpArgs {
             FileFormat::Catalogue => {
                 dump::dump_catalogue(service, &query, output.filter(|path| path.is_file()), &context.control)
             }
-            FileFormat::SweBench => swe_bench::dump(service, &query, &context.control),
+            FileFormat::SweBench => {
+                let jobs = options::jobs_or_cores(self.jobs);
+                swe_bench::dump(service, &query, self.statement.unwrap_or_default(), jobs, &context.control)
+            }
         }?;
         context.deliver_from(file, dump.file.content)?;
         if let Some(path) = output.map(Path::display) {

@@ -14,6 +14,7 @@ mod doctor;
 mod dump;
 mod error;
 mod explain;
+mod export;
 mod grade;
 mod import;
 mod logging;
@@ -81,6 +82,7 @@ commands! {
     Reproduce(reproduce::ReproduceArgs),
     D4j(d4j::D4jArgs),
     Dump(dump::DumpArgs),
+    Export(export::ExportArgs),
     Annotate(annotate::AnnotateArgs),
     Snapshot(snapshot::SnapshotArgs),
     Token(token::TokenArgs),
@@ -93,8 +95,9 @@ commands! {
 impl Command {
     /// Whether it prints, exports or filters by stored tags. A server brings them up to date in the background.
     fn gives_tags(&self) -> bool {
-        use Command::{Annotate, Check, Critical, Dump, Pack, Search, Show, Snapshot};
+        use Command::{Annotate, Check, Critical, Dump, Export, Pack, Search, Show, Snapshot};
         matches!(self, Search(_) | Show(_) | Check(_) | Critical(_) | Pack(_) | Dump(_) | Annotate(_) | Snapshot(_))
+            || matches!(self, Export(_))
     }
 }
 

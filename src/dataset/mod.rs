@@ -5,6 +5,7 @@
 pub mod catalogue;
 mod error;
 pub mod list;
+pub mod predictions;
 mod scratch;
 mod shipped;
 mod sort;

@@ -47,7 +47,7 @@ impl JsonLinesWriter {
         self.push_json(&serde_json::to_string(value).map_err(DatasetError::scratch)?)
     }
 
-    pub(super) fn push_json(&mut self, json: &str) -> Result<(), DatasetError> {
+    pub fn push_json(&mut self, json: &str) -> Result<(), DatasetError> {
         self.hasher.update(json);
         self.hasher.update("\n");
         self.count += 1;

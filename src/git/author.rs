@@ -43,6 +43,9 @@ pub struct Author {
 }
 
 impl Author {
+    pub const NAME: &str = "regminer";
+    pub const EMAIL: &str = "regminer@regminer.invalid";
+
     /// An empty repository in `dir`, on the branch `main`.
     pub fn init(dir: &Path) -> Result<Self, AuthorError> {
         let mut options = RepositoryInitOptions::new();
@@ -160,6 +163,18 @@ impl Author {
         Ok(self)
     }
 
+    /// Tags what has been written as a commit of no branch and with no parent, and starts again with no files.
+    pub fn tag_apart(&mut self, name: &str) -> Result<&mut Self, AuthorError> {
+        {
+            let tree = self.repo.find_tree(self.staged.write_tree_to(&self.repo)?)?;
+            let who = self.signature()?;
+            let id = self.repo.commit(None, &who, &who, &format!("{name}\n"), &tree, &[])?;
+            self.repo.tag_lightweight(name, &self.repo.find_object(id, None)?, false)?;
+        }
+        self.staged.clear()?;
+        Ok(self)
+    }
+
     /// Makes the files on disk those of the last commit, byte for byte whatever `core.autocrlf` says.
     pub fn write_work_tree(&self) -> Result<(), AuthorError> {
         Ok(self.repo.checkout_head(Some(CheckoutBuilder::new().force().disable_filters(true)))?)
@@ -169,11 +184,15 @@ impl Author {
         let tree = self.repo.find_tree(self.staged.write_tree_to(&self.repo)?)?;
         let parents = self.repo.refname_to_id(&self.branch).ok().into_iter().chain(merged);
         let parents = parents.map(|id| self.repo.find_commit(id)).collect::<Result<Vec<_>, _>>()?;
-        let who = Signature::new("regminer", "regminer@regminer.invalid", &Time::new(self.clock.as_second(), 0))?;
+        let who = self.signature()?;
         let message = format!("{}\n", message.trim_end());
         let id = self.repo.commit(Some(&self.branch), &who, &who, &message, &tree, &Vec::from_iter(&parents))?;
         self.clock = self.clock.checked_add(TICK).unwrap_or(self.clock);
         Ok(super::repo::commit_id(id))
+    }
+
+    fn signature(&self) -> Result<Signature<'static>, git2::Error> {
+        Signature::new(Self::NAME, Self::EMAIL, &Time::new(self.clock.as_second(), 0))
     }
 
     fn take(&mut self, path: &str) -> Result<Vec<IndexEntry>, AuthorError> {

@@ -70,7 +70,7 @@ pub(super) fn apply(
 }
 
 /// Whether a patch may change this file: production code, and nothing that steers a test framework.
-fn may_change(path: &str, recipe: &Recipe) -> bool {
+pub fn may_change(path: &str, recipe: &Recipe) -> bool {
     let name = git::split(path).1;
     let steers =
         name == "junit-platform.properties" || ["org.junit.", "org.testng."].iter().any(|it| name.starts_with(it));

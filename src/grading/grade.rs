@@ -31,7 +31,7 @@ pub enum GradeTests {
     Affected,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum GradeOutcome {
     DoesNotApply,
@@ -45,7 +45,7 @@ pub enum GradeOutcome {
 }
 
 /// The result of grading a patch.
-#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Grade {
     pub outcome: GradeOutcome,
     pub detail: String,
@@ -115,6 +115,8 @@ impl Grade {
                 return Ok(None);
             }
         };
+        // Buggy's classes are in the cache, so only what the patch reaches is compiled.
+        buggy.suite(replay, Version::Buggy, executor, control)?;
         let patched = before.with_edits(files, &executor.engine, control);
         match patched.and_then(|patched| Suite::build(executor, &patched, control)) {
             Ok(suite) => Ok(Some(suite)),

@@ -77,6 +77,23 @@ pub fn measure(
     Ok(Baseline { fail_to_pass, pass_to_pass, failing_fixtures, not_run, class_limit })
 }
 
+/// Those of `tests` that pass in one run of a suite: the regression's own by themselves, and the others with their classes.
+pub fn passing(
+    suite: &Suite,
+    tests: &BTreeSet<TestId>,
+    baseline: &Baseline,
+    executor: &mut Executor,
+    control: &Control,
+) -> Result<BTreeSet<TestId>, WorkspaceError> {
+    let triggers = &suite.prepared().recipe.test_names;
+    let others = tests - &triggers.iter().cloned().collect();
+    let runs = suite.run(executor, &classes_of(&others), &RunSpec::fresh(baseline.class_limit), control)?;
+    let mut passing = &others & &passed(&runs, &baseline.failing_fixtures);
+    let own = triggers.iter().zip(suite.run_triggers(executor, control)?);
+    passing.extend(own.filter(|(test, run)| tests.contains(test) && run.verdict.is_pass()).map(|it| it.0.clone()));
+    Ok(passing)
+}
+
 /// The test sources of the fix that buggy's suite lacks, in whole or in part.
 fn incomplete_sources(replay: &Replay, buggy: &SuiteSetup) -> BTreeMap<String, String> {
     let recipe = replay.recipe(Version::Rfc);

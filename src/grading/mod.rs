@@ -5,5 +5,6 @@ mod grade;
 mod measure;
 mod patch;
 
+pub use apply::may_change;
 pub use grade::{Expectations, Grade, GradeOutcome, GradeTests, grade};
-pub use measure::{Baseline, measure};
+pub use measure::{Baseline, measure, passing};

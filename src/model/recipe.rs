@@ -185,6 +185,12 @@ impl Conditions {
         *self == Self::default()
     }
 
+    /// Drops the minutes and seconds of the date, which would name the commit of the fix.
+    pub fn round_date(&mut self) {
+        let to_hour = |date: Timestamp| Timestamp::from_second(date.as_second() - date.as_second().rem_euclid(3600));
+        self.date = self.date.map(|date| to_hour(date).unwrap_or(date));
+    }
+
     pub fn needs_agent(&self) -> bool {
         self.date.is_some() || self.schedule.as_ref().is_some_and(|schedule| schedule.delay.is_some())
     }

@@ -49,7 +49,7 @@ pub(super) fn place_of_reduction(side: Side) -> String {
     format!("critical/{side}.json")
 }
 
-pub(super) fn place_of_jar(jar: &Jar) -> String {
+pub fn place_of_jar(jar: &Jar) -> String {
     let name = format!("{}-{}", jar.artifact.split(':').nth(1).unwrap_or(&jar.artifact), jar.version);
     let kept = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
     format!("jars/{}-{:.12}.jar", name.chars().take(100).map(kept).collect::<String>(), jar.sha256)

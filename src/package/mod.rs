@@ -7,15 +7,15 @@ mod pack;
 mod readme;
 mod replay;
 mod rerun;
-mod runner;
+pub mod runner;
 mod spool;
 mod unpack;
 mod vet;
 
 pub use destination::Destination;
 pub use error::{Flaw, PackageError};
-pub use manifest::Manifest;
-pub use pack::{Extras, Package, Packed, file_name};
+pub use manifest::{Manifest, place_of_jar};
+pub use pack::{Extras, Package, Packed, append_file, file_name};
 pub use replay::{Contents, Replay};
 pub use rerun::{MAX_TIMES, Outcome, Outcomes, Rerun};
 pub use spool::{Slice, Spool, scratch_file};

@@ -150,25 +150,7 @@ impl Package {
     }
 
     fn append(&self, tar: &mut tar::Builder<impl Write>, path: &str, mode: FileMode, bytes: &[u8]) -> io::Result<()> {
-        let path = format!("regminer-{}/{path}", self.manifest.record.id);
-        let mut header = Header::new_gnu();
-        header.set_mtime(MODIFIED);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_mode(if mode == FileMode::Plain { 0o644 } else { 0o755 });
-        if mode != FileMode::Symlink {
-            header.set_entry_type(EntryType::Regular);
-            header.set_size(bytes.len() as u64);
-            return tar.append_data(&mut header, path, bytes);
-        }
-        header.set_entry_type(EntryType::Symlink);
-        header.set_size(0);
-        // `append_link` would tidy a target such as `a//b`, and so change its digest.
-        if header.set_link_name_literal(bytes).is_err() {
-            tar.append_pax_extensions([("linkpath", bytes)])?;
-            header.set_link_name_literal(&bytes[..bytes.len().min(99)])?;
-        }
-        tar.append_data(&mut header, path, io::empty())
+        append_file(tar, &format!("regminer-{}/{path}", self.manifest.record.id), mode, bytes)
     }
 }
 
@@ -189,4 +171,26 @@ impl<W: Write> Write for HashingWriter<W> {
     fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
     }
+}
+
+/// Adds a file or a link to an archive, with a fixed owner and time.
+pub fn append_file(tar: &mut tar::Builder<impl Write>, path: &str, mode: FileMode, bytes: &[u8]) -> io::Result<()> {
+    let mut header = Header::new_gnu();
+    header.set_mtime(MODIFIED);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mode(if mode == FileMode::Plain { 0o644 } else { 0o755 });
+    if mode != FileMode::Symlink {
+        header.set_entry_type(EntryType::Regular);
+        header.set_size(bytes.len() as u64);
+        return tar.append_data(&mut header, path, bytes);
+    }
+    header.set_entry_type(EntryType::Symlink);
+    header.set_size(0);
+    // `append_link` would tidy a target such as `a//b`, and so change its digest.
+    if header.set_link_name_literal(bytes).is_err() {
+        tar.append_pax_extensions([("linkpath", bytes)])?;
+        header.set_link_name_literal(&bytes[..bytes.len().min(99)])?;
+    }
+    tar.append_data(&mut header, path, io::empty())
 }

@@ -9,7 +9,7 @@ use crate::{
     build,
     git::{self, Tree},
     jvm::{self, AgentKit, CORE_SOURCES},
-    model::{ClasspathEntry, Conditions, Launch, Recipe, Schedule, SourceSet, Version},
+    model::{ClasspathEntry, Conditions, Framework, Launch, Recipe, Schedule, SourceSet, Version},
     probe::{Flakiness, RunnableVersion},
 };
 
@@ -22,23 +22,58 @@ const DRIVER_CLASSES: &str = "../runner/driver";
 
 /// Paths in the package, and their contents.
 pub(super) fn files(replay: &Replay) -> io::Result<Vec<(String, Vec<u8>)>> {
-    let mut files = vec![(SCRIPT.to_owned(), include_str!("run.sh").to_owned())];
-    files.extend(CORE_SOURCES.map(|(name, text)| (format!("runner/core/{name}"), text.to_owned())));
+    let mut files = common_files(replay)?;
     for version in Version::ALL {
-        let runnable = replay.runnable(version);
-        let recipe = &runnable.recipe;
-        let mut script = Script { version, recipe, steps: Vec::new(), requests: Vec::new(), files: Vec::new() };
-        script.build(&runnable);
-        files.push((format!("runner/{version}.sh"), script.text(replay)));
-        files.extend(script.files);
+        let script =
+            VersionScript::new(replay, version, &replay.runnable(version), &[replay.recipe(version).framework]);
+        files.extend(script.files.into_iter().map(|(path, text)| (path, text.into_bytes())));
+        files.push((script.path, script.text.into_bytes()));
     }
-    let mut files = Vec::from_iter(files.into_iter().map(|(path, text)| (path, text.into_bytes())));
+    Ok(files)
+}
+
+/// The files that all versions share: `run.sh`, our runner, and our agent if a version needs it.
+pub fn common_files(replay: &Replay) -> io::Result<Vec<(String, Vec<u8>)>> {
+    let mut files = vec![(SCRIPT.to_owned(), include_str!("run.sh").into())];
+    files.extend(CORE_SOURCES.map(|(name, text)| (format!("runner/core/{name}"), text.into())));
     if let Some(asm) = Version::ALL.iter().find_map(|version| replay.recipe(*version).conditions.asm.as_ref()) {
         let AgentKit { sources, jar } = AgentKit::new(replay.contents.read(asm.sha256)?)?;
         files.extend(sources.into_iter().map(|(name, text)| (format!("runner/agent/{name}"), text.into_bytes())));
         files.push(("runner/agent.jar".into(), jar));
     }
     Ok(files)
+}
+
+/// What `run.sh` reads to build and run one version.
+pub struct VersionScript {
+    pub path: String,
+    pub text: String,
+    /// The drivers and the requests to javac, by their paths in the package.
+    pub files: Vec<(String, String)>,
+    /// By the output folder of a source set, the path of the request that compiles it.
+    pub requests: BTreeMap<String, String>,
+}
+
+impl VersionScript {
+    /// The script compiles a driver for each of `frameworks`.
+    pub fn new(replay: &Replay, version: Version, runnable: &RunnableVersion, frameworks: &[Framework]) -> Self {
+        let mut script = Script {
+            version,
+            recipe: &runnable.recipe,
+            steps: Vec::new(),
+            requests: Vec::new(),
+            files: Vec::new(),
+            request_paths: BTreeMap::new(),
+        };
+        script.build(runnable, frameworks);
+        let text = script.text(replay);
+        Self { path: format!("runner/{version}.sh"), text, files: script.files, requests: script.request_paths }
+    }
+}
+
+/// A shell word for the class path of the tests and our runner.
+pub fn test_classpath(recipe: &Recipe) -> String {
+    joined(recipe.runtime_classpath().iter().map(locate).chain([DRIVER_CLASSES, CORE_CLASSES].map(String::from)))
 }
 
 /// The shell functions that build and run one version, and the files that they need.
@@ -50,11 +85,12 @@ struct Script<'a> {
     /// Source sets that wait to be compiled. They share a JVM, since starting javac is most of its cost.
     requests: Vec<String>,
     files: Vec<(String, String)>,
+    request_paths: BTreeMap<String, String>,
 }
 
 impl Script<'_> {
     /// Adds the steps that lay out and compile a version.
-    fn build(&mut self, version: &RunnableVersion) {
+    fn build(&mut self, version: &RunnableVersion, frameworks: &[Framework]) {
         let recipe = self.recipe;
         let tree = version.tree();
         for (part, layer) in [("generated", &version.generated), ("migrated", &version.tests)] {
@@ -69,8 +105,9 @@ impl Script<'_> {
 
         self.steps.push(format!("mkdir -p {}", in_tree(&recipe.launch.working_dir)));
 
-        let (name, text) = jvm::driver_source(recipe.framework);
-        self.files.push((format!("runner/drivers/{name}"), text.to_owned()));
+        let drivers = Vec::from_iter(frameworks.iter().map(|framework| jvm::driver_source(*framework)));
+        self.files.extend(drivers.iter().map(|(name, text)| (format!("runner/drivers/{name}"), (*text).to_owned())));
+        let drivers = Vec::from_iter(drivers.iter().map(|(name, _)| format!("../runner/drivers/{name}")));
         let core = ClasspathEntry::Output(CORE_CLASSES.into());
         let driver = SourceSet {
             output: DRIVER_CLASSES.into(),
@@ -79,7 +116,7 @@ impl Script<'_> {
             classpath: recipe.tests.classpath.iter().cloned().chain([core]).collect(),
             ..SourceSet::default()
         };
-        self.source_set(&driver, &tree, [format!("../runner/drivers/{name}").as_str()].into_iter());
+        self.source_set(&driver, &tree, drivers.iter().map(String::as_str));
         self.compile();
         self.package();
     }
@@ -127,6 +164,7 @@ impl Script<'_> {
         let name = format!("{}-{}.javac", self.version, self.files.len() + 1);
         self.requests.push(in_tree(&format!("../runner/{name}")));
         self.files.push((format!("runner/{name}"), request));
+        self.request_paths.insert(set.output.clone(), format!("runner/{name}"));
 
         for weave in &set.weaves {
             self.compile();
@@ -155,8 +193,7 @@ impl Script<'_> {
         let Recipe { jdk, test_names, framework, launch, conditions, .. } = self.recipe;
         let variables: Vec<_> = launch.environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let places = r#""-Duser.home=$work/home" -Duser.name=regminer "-Djava.io.tmpdir=$work/tmp""#;
-        let classpath = self.recipe.runtime_classpath();
-        let classpath = joined(classpath.iter().map(locate).chain([DRIVER_CLASSES, CORE_CLASSES].map(String::from)));
+        let classpath = test_classpath(self.recipe);
         let tests: Vec<_> = test_names.iter().map(|test| quote(test.as_str())).collect();
         let is_optimized = conditions.schedule.as_ref().is_some_and(|schedule| schedule.optimizing_compiler);
         let delay = conditions.schedule.as_ref().map(Schedule::longest).unwrap_or_default();
@@ -220,6 +257,6 @@ fn words<'a>(texts: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 /// Quotes text for the shell. NULs are dropped: no shell word can hold one, and no program could be given one.
-fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     shlex::try_quote(&text.replace('\0', "")).unwrap_or_default().into_owned()
 }

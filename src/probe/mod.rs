@@ -26,7 +26,7 @@ pub use dependencies::Dependencies;
 pub use executor::{Base, Compile, Executor, Prepared, Run};
 pub use failure::{BuildError, BuildFailure};
 pub use judge::verdict;
-pub use migrate::{Breadth, MigratedTests, TestFile, TestIndex, TestMigrator};
+pub use migrate::{Breadth, MigratedTests, TestFile, TestIndex, TestMigrator, cut_to};
 pub use planned_tree::{OtherLanguages, PlannedTree};
 pub use planning::{Focus, Lender, Planning};
 pub use sampler::{Flakiness, Sample, Sampler, Suspicion};

@@ -6,9 +6,8 @@ use serde::Serialize;
 
 use super::{Service, ServiceError, measurements, replay};
 use crate::{
-    git::Tree,
     model::{Control, RegressionId, TestId, Version},
-    workspace::{Checkout, CheckoutTarget, SuiteSetup},
+    workspace::{Additions, Checkout, CheckoutTarget, SuiteSetup},
 };
 
 #[derive(Debug, Serialize)]
@@ -24,9 +23,8 @@ pub struct CheckedOut {
 }
 
 impl CheckedOut {
-    pub(super) fn of(checkout: Checkout, suite_setup: SuiteSetup, control: &Control) -> Self {
+    pub(super) fn of(id: RegressionId, checkout: Checkout, suite_setup: SuiteSetup, control: &Control) -> Self {
         let Checkout { dir, description, .. } = checkout;
-        let id = description.id;
         let version = description.version;
         let recipe = description.recipe;
         for path in &suite_setup.left_out {
@@ -40,16 +38,19 @@ impl CheckedOut {
     }
 }
 
+/// The schedule of a race names a line that the race passes through, so it may be left out.
 pub fn create(
     service: &Service,
     id: RegressionId,
     version: Version,
     target: CheckoutTarget,
+    keeps_schedule: bool,
     control: &Control,
 ) -> Result<CheckedOut, ServiceError> {
     target.check()?;
     let replay = replay::load(service, id, control)?;
-    let suite_setup = measurements::suite_setup(service, &replay, version, control)?;
-    let checkout = Checkout::create(target, &replay, version, &suite_setup, None, (&Tree::default(), version.name()))?;
-    Ok(CheckedOut::of(checkout, suite_setup, control))
+    let mut suite_setup = measurements::suite_setup(service, &replay, version, control)?;
+    suite_setup.recipe.conditions.schedule.take_if(|_| !keeps_schedule);
+    let checkout = Checkout::create(target, &replay, version, &suite_setup, Additions::default())?;
+    Ok(CheckedOut::of(replay.record.id, checkout, suite_setup, control))
 }

@@ -35,6 +35,7 @@ service_errors! {
     Snapshot(SnapshotError),
     D4j(D4jError),
     Dataset(crate::dataset::DatasetError),
+    Export(crate::export::ExportError),
     Git(GitError),
     Job(JobError),
     Lookup(LookupError),
@@ -97,8 +98,9 @@ pub enum D4jError {
     Withdrawn { project: String, number: u32, reason: String },
     #[error("this folder was made by `regminer checkout`, which hides where the fix is; use `d4j checkout`")]
     NoHints,
-    #[error("the sources do not compile:\n{0}")]
-    Compilation(String),
+    /// `errors` are worded as by javac. Defects4J's command line prints them in Ant's way.
+    #[error("the {} do not compile", if *is_in_tests { "tests" } else { "sources" })]
+    Compilation { is_in_tests: bool, errors: Vec<String> },
     #[error("{test} did not run: {reason}")]
     NotRun { test: String, reason: String },
     #[error("{0:?} is not the name of a class; give one per line, such as org.example.Parser")]

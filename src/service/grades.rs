@@ -14,6 +14,7 @@ use super::{Service, ServiceError, evaluation, jobs::JobHandler, measurements, r
 use crate::{
     grading::{self, Expectations, Grade, GradeTests},
     model::{Control, Digest, RegressionId, Version},
+    package::Replay,
     probe::Executor,
     workspace::{Suite, WorkspaceError},
 };
@@ -70,14 +71,26 @@ pub fn grade(
     control: &Control,
 ) -> Result<Grade, ServiceError> {
     let replay = replay::load(service, id, control)?;
-    let buggy = measurements::suite_setup(service, &replay, Version::Buggy, control)?;
+    grade_with(service, &replay, patch, tests, &mut Executor::new(&service.engine()?)?, control)
+}
+
+/// As [`grade`], with JVMs that may be warm.
+pub(super) fn grade_with(
+    service: &Service,
+    replay: &Replay,
+    patch: &[u8],
+    tests: GradeTests,
+    executor: &mut Executor,
+    control: &Control,
+) -> Result<Grade, ServiceError> {
+    let buggy = measurements::suite_setup(service, replay, Version::Buggy, control)?;
     let expect = |patched: &Suite| {
-        let baseline = measurements::baseline(service, &replay, &buggy, control)?;
+        let baseline = measurements::baseline(service, replay, &buggy, control)?;
         let unaffected = match tests {
             GradeTests::All => BTreeSet::new(),
-            GradeTests::Affected => evaluation::unaffected(service, &replay, &buggy, patched, control)?,
+            GradeTests::Affected => evaluation::unaffected(service, replay, &buggy, patched, control)?,
         };
         Ok(Expectations { baseline, unaffected })
     };
-    grading::grade(&replay, &buggy, patch, &mut Executor::new(&service.engine()?)?, expect, control)
+    grading::grade(replay, &buggy, patch, executor, expect, control)
 }

@@ -5,6 +5,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Service, ServiceError, locks};
 use crate::{
     build::plan::PlanError,
+    export::Failure,
     grading::{self, Baseline},
     model::{Control, Digest, Recipe, Version},
     package::Replay,
@@ -92,6 +93,19 @@ pub(super) fn of_suite<T: Serialize + DeserializeOwned>(
     })
 }
 
+/// How each of the regression's tests fails at buggy. A race that stays hidden is not among them.
+pub(super) fn failures(
+    service: &Service,
+    replay: &Replay,
+    buggy: &SuiteSetup,
+    control: &Control,
+) -> Result<Vec<Failure>, ServiceError> {
+    measure_once(service, replay, ("failures", buggy), control, |executor| {
+        let suite = buggy.suite(replay, Version::Buggy, executor, control)?;
+        Ok(Failure::observe(&replay.record, &suite, executor, control)?)
+    })
+}
+
 /// Measures `what` of a regression once, and keeps the result. Processes that want the same thing wait for the
 /// first, so all of them work from one result.
 pub(super) fn measure_once<T: Serialize + DeserializeOwned>(
@@ -101,14 +115,27 @@ pub(super) fn measure_once<T: Serialize + DeserializeOwned>(
     control: &Control,
     measure: impl FnOnce(&mut Executor) -> Result<T, ServiceError>,
 ) -> Result<T, ServiceError> {
+    keep(service, replay, what, false, control, || measure(&mut Executor::new(&service.engine()?)?))
+}
+
+/// As [`measure_once`], for a caller that has an executor. With `again`, an earlier result is replaced.
+pub(super) fn keep<T: Serialize + DeserializeOwned>(
+    service: &Service,
+    replay: &Replay,
+    what: impl Serialize,
+    again: bool,
+    control: &Control,
+    measure: impl FnOnce() -> Result<T, ServiceError>,
+) -> Result<T, ServiceError> {
     let store = service.store()?;
     let key = Digest::of_json(&(MEASURING_RULES, &replay.bundle, what));
     let _lock = locks::acquire(service, key, control)?;
     // One whose blob is lost is made again.
-    if let Some(known) = store.get(&MEASUREMENTS, key)?.and_then(|blob| store.blobs().get_json(blob).ok()) {
+    let blob = store.get(&MEASUREMENTS, key)?.filter(|_| !again);
+    if let Some(known) = blob.and_then(|blob| store.blobs().get_json(blob).ok()) {
         return Ok(known);
     }
-    let result = measure(&mut Executor::new(&service.engine()?)?)?;
+    let result = measure()?;
     store.put(&MEASUREMENTS, key, &store.keep_json(&result)?)?;
     Ok(result)
 }

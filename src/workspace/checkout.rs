@@ -19,13 +19,14 @@ use super::{Suite, SuiteSetup, WorkspaceError, read_folder};
 use crate::{
     build::plan,
     git::{self, Author, AuthorError, ContentId, File, Tree},
-    model::{ClasspathEntry, Control, FileMode, FileSet, Jar, Recipe, RegressionId, SourceSet, Version},
+    model::{ClasspathEntry, Control, FileMode, FileSet, Jar, Recipe, SourceSet, Version},
     package::Replay,
     probe::{Engine, RunnableVersion},
     sandbox::{Exit, Spec},
 };
 
-const FORMAT: u32 = 1;
+/// Format 1 also held the regression's id.
+const FORMAT: u32 = 2;
 const OURS: &str = ".git/regminer";
 const DESCRIPTION: &str = ".git/regminer/checkout.json";
 const GENERATED: &str = ".git/regminer/generated";
@@ -33,10 +34,10 @@ const REPORTS: [&str; 4] = ["failing_tests", "all_tests", "coverage.xml", "summa
 const EXTERNAL_SUITE: &str = ".test_suite";
 const SECONDS_A_DAY: i64 = 24 * 60 * 60;
 
+/// Whoever works in the folder can read this, so it names neither the regression nor a commit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Description {
     format: u32,
-    pub id: RegressionId,
     pub version: Version,
     pub recipe: Recipe,
     pub hints: Option<Hints>,
@@ -55,6 +56,18 @@ pub struct Hints {
     pub broken_tests: BTreeSet<String>,
     /// Measured when first asked for.
     pub relevant_tests: Option<Vec<String>>,
+}
+
+/// What a checkout holds besides the version.
+#[derive(Default)]
+pub struct Additions {
+    pub hints: Option<Hints>,
+    /// Files that are committed with the project.
+    pub files: Tree,
+    /// The tag of the commit, by default the name of the version.
+    pub tag: Option<String>,
+    /// Other versions, each under its tag.
+    pub tagged: Vec<(String, Tree)>,
 }
 
 pub struct Checkout {
@@ -108,14 +121,13 @@ fn first_change(dir: &Path) -> Option<String> {
 }
 
 impl Checkout {
-    /// Replaces an earlier checkout in the target. `extra` is committed with the project, under the name `tag`.
+    /// Replaces an earlier checkout in the target.
     pub fn create(
         target: CheckoutTarget,
         replay: &Replay,
         version: Version,
         suite_setup: &SuiteSetup,
-        hints: Option<Hints>,
-        (extra, tag): (&Tree, &str),
+        Additions { hints, files: extra, tag, tagged }: Additions,
     ) -> Result<Self, WorkspaceError> {
         let dir = target.dir;
         let at = || WorkspaceError::at(dir);
@@ -123,25 +135,31 @@ impl Checkout {
         let lock = fs::File::open(dir).map_err(at())?;
         lock.lock().map_err(at())?;
         target.check()?;
-        let RunnableVersion { mut files, generated, recipe, date, .. } = suite_setup.runnable(replay, version);
-        files.overlay(extra);
+        let RunnableVersion { mut files, generated, mut recipe, date, .. } = suite_setup.runnable(replay, version);
+        files.overlay(&extra);
+        recipe.conditions.round_date();
         // The exact time would name the commit.
         let date = Timestamp::from_second(date.as_second() - date.as_second().rem_euclid(SECONDS_A_DAY)).ok();
         let original = Some(files.iter().map(|(path, file)| (path.clone(), file.id)).collect());
-        let id = replay.record.id;
-        let checkout = Self::at(dir, Description { format: FORMAT, id, version, recipe, hints, date, original })?;
+        let checkout = Self::at(dir, Description { format: FORMAT, version, recipe, hints, date, original })?;
         checkout.clear().map_err(at())?;
 
         let mut author = Author::init(dir)?;
-        for (path, file) in files.iter() {
-            author.write_as(path, file.read()?, git::git_mode(file.mode))?;
+        for (tag, files) in &tagged {
+            stage(&mut author, files)?.tag_apart(tag)?;
         }
+        stage(&mut author, &files)?;
         author.commit(&format!("{} at {version}", replay.record.project))?;
-        author.tag(tag)?.write_work_tree()?;
+        author.tag(tag.as_deref().unwrap_or(version.name()))?.write_work_tree()?;
         // The files are exactly as committed, and must not look changed for their line ends.
         checkout.write(".git/info/attributes", b"* -text -eol -filter -ident\n")?;
         let mut config = author.repository().config().map_err(AuthorError::from)?;
         config.set_bool("core.autocrlf", false).map_err(AuthorError::from)?;
+        if !tagged.is_empty() {
+            // Scripts that move between tags also commit, on machines where Git knows no user.
+            config.set_str("user.name", Author::NAME).map_err(AuthorError::from)?;
+            config.set_str("user.email", Author::EMAIL).map_err(AuthorError::from)?;
+        }
         let ignored = checkout.outputs().chain(REPORTS).map(|path| format!("/{path}\n"));
         checkout.write(".git/info/exclude", ignored.collect::<String>().as_bytes())?;
         for jar in checkout.description.recipe.jars() {
@@ -306,6 +324,13 @@ impl Checkout {
         version.recipe.test_patterns = Some(Vec::new());
         Ok(())
     }
+}
+
+fn stage<'a>(author: &'a mut Author, files: &Tree) -> Result<&'a mut Author, WorkspaceError> {
+    for (path, file) in files.iter() {
+        author.write_as(path, file.read()?, git::git_mode(file.mode))?;
+    }
+    Ok(author)
 }
 
 fn jar_path(jar: &Jar) -> String {

@@ -10,7 +10,7 @@ mod suite;
 
 use std::{io, path::PathBuf};
 
-pub use checkout::{Checkout, CheckoutTarget, Description, Hints, Replace};
+pub use checkout::{Additions, Checkout, CheckoutTarget, Description, Hints, Replace};
 pub use coverage::{CoverageCounts, CoverageReport};
 pub use discovery::{ANY_METHOD, TestClass, test_classes};
 pub use folder::{is_tool_folder, read_folder};

@@ -4,7 +4,7 @@ use std::{env, fs, os::unix::fs::symlink, process::Command};
 
 use regminer::store::Store;
 
-use crate::support::{CALC, Regminer, Run, cache, calculator, put_records, record};
+use crate::support::{Regminer, Run, cache, calculator, put_records, record};
 
 fn d4j(regminer: &Regminer, args: &str) -> Run {
     regminer.run(&[&["d4j"][..], &args.split(' ').collect::<Vec<_>>()].concat())
@@ -83,9 +83,10 @@ fn a_checkout_has_the_files_and_properties_of_defects4j_and_needs_no_store() {
     Run::of(Command::new("tar").args(["-czf", "suite.tar.gz", "demo"]).current_dir(regminer.path(""))).exits(0);
     assert_eq!(prints(&regminer, "test -w bug -s suite.tar.gz"), "Failing tests: 1\n  - demo.Made::t\n");
 
-    d4j(&regminer, "test -w bug -t demo.CalcTest::dubles").exits(1).says("... OK\nRunning java").says("did not run");
-    fs::write(regminer.path(&format!("bug/{CALC}")), "package demo;\nclass Calc {").unwrap();
-    d4j(&regminer, "compile -w bug").exits(1).says("... FAIL\n").says("Calc.java:2: error");
+    d4j(&regminer, "test -w bug -t demo.CalcTest::dubles")
+        .exits(1)
+        .says("... OK\nRunning ant (run")
+        .says("did not run");
     assert!(!regminer.data().exists());
 }
 

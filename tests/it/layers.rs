@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 /// A module imports only modules named before it.
 const ORDER: &str = "model logging git java sandbox store toolchain jvm build impact probe package dataset workspace critical \
-                     doubts tags suite grading reproduce mine service cluster server cli";
+                     doubts tags suite grading export reproduce mine service cluster server cli";
 
 struct Source {
     /// Relative to `src`.

@@ -13,6 +13,7 @@ mod critical;
 mod d4j;
 mod datasets;
 mod doubts;
+mod exports;
 mod faults;
 mod grading;
 mod jobs;

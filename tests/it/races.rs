@@ -65,6 +65,25 @@ fn a_deadlock_has_its_cycle_on_the_page() {
 }
 
 #[test]
+fn a_task_hides_the_schedule_and_moves_it_with_the_code() {
+    let (regminer, record) = (mined().copy(), mined().record("SeatsTest"));
+    let task = crate::support::export_task(&regminer, &record.id.to_string());
+    let verify = "/tests/test.sh >/logs/output; cat /logs/verifier/reward.txt";
+    let commands = [
+        "grep -rl site=demo /opt/task",
+        &format!("sed -i 's/^package demo;/&\\n\\n\\n/' {SEATS}; {verify}"),
+        &format!("git checkout -q .; /solution/solve.sh && {verify}"),
+    ];
+    let runs = crate::support::harness(&regminer, record.jdk.buggy, &[&["shell", &task], &commands[..]].concat());
+    assert_eq!([0, 1, 2].map(|number| runs[number]["output"].as_str().unwrap()), ["", "0\n", "1\n"]);
+
+    let description = || fs::read_to_string(regminer.path("bug/.git/regminer/checkout.json")).unwrap();
+    assert!(description().contains("\"schedule\""));
+    regminer.json(&["checkout", &record.id.to_string(), "-w", "bug", "--no-schedule"]);
+    assert!(!description().contains("\"schedule\""));
+}
+
+#[test]
 fn the_schedule_goes_with_the_race_into_a_checkout_and_a_reduction() {
     let regminer = mined().copy();
     let id = mined().id("SeatsTest");

@@ -8,6 +8,7 @@ use regminer::{
 use super::Result;
 
 pub struct Case {
+    class: String,
     name: String,
     verdict: Verdict,
 }
@@ -35,7 +36,8 @@ pub fn cases(reports: &Tree) -> Result<Vec<Case>> {
                 (None, Some(_)) => Verdict::NotRun { reason: "skipped".into() },
                 (None, None) => Verdict::Pass,
             };
-            cases.push(Case { name: case.attribute("name").unwrap_or("").into(), verdict });
+            let [class, name] = ["classname", "name"].map(|it| case.attribute(it).unwrap_or("").into());
+            cases.push(Case { class, name, verdict });
         }
     }
     Ok(cases)
@@ -43,7 +45,10 @@ pub fn cases(reports: &Tree) -> Result<Vec<Case>> {
 
 /// A sibling's failure never counts, and neither does that of the class's set-up.
 pub fn verdict(test: &TestId, cases: &[Case]) -> Option<Verdict> {
-    let of_method = || cases.iter().filter(|case| case.name.split(['[', '(', '{', ' ']).next() == Some(test.method()));
+    // A report may give a class another name, such as that of its suite.
+    let has_class = cases.iter().any(|case| case.class == test.class());
+    let of_class = || cases.iter().filter(|case| !has_class || case.class == test.class());
+    let of_method = || of_class().filter(|case| case.name.split(['[', '(', '{', ' ']).next() == Some(test.method()));
     let label = test.case().map(|label| format!("[{label}]"));
     let of_case = of_method().find(|case| label.as_ref().is_some_and(|label| case.name.ends_with(label)));
     // TestNG's reports name a row of data by its values, or not at all, but keep the rows in order.

@@ -6,16 +6,16 @@ use std::{
     path::PathBuf,
 };
 
-use clap::{Args, ValueEnum};
+use clap::{Args, ValueEnum, builder::FalseyValueParser};
 
-use super::{Answer, CliError, Context, step};
+use super::{Answer, CliError, Context, steps};
 use crate::{
     cli::text::printable,
     dataset::{DatasetError, SortedFileWriter, scratch_file, table},
     model::Version,
     package::Destination,
     service::{
-        d4j::{self, D4jProject, Field, NumberedBug},
+        d4j::{self, BugScope, BugVersion, D4jProject, Field, NumberedBug},
         regressions,
     },
 };
@@ -49,8 +49,8 @@ pub struct BidsArgs {
 }
 
 impl BidsArgs {
-    pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
-        let project = d4j::project(&context.service, &self.bugs.project, snapshot)?;
+    pub fn run(self, context: &Context, scope: BugScope) -> Result<(), CliError> {
+        let project = d4j::project(&context.service, &self.bugs.project, scope)?;
         let numbers: Vec<_> = self.bugs.of(&project).map(|(number, _)| number).collect();
         context.print(&numbers, || numbers.iter().map(|number| format!("{number}\n")).collect())
     }
@@ -78,7 +78,7 @@ fn name(field: &Field) -> String {
 }
 
 impl BugQueryArgs {
-    pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<Answer, CliError> {
+    pub fn run(self, context: &Context, scope: BugScope) -> Result<Answer, CliError> {
         if self.list_fields {
             let names: Vec<_> = Field::value_variants().iter().map(name).collect();
             context.print(&names, || format!("Available fields: {}", names.join(", ")))?;
@@ -86,7 +86,7 @@ impl BugQueryArgs {
             return Ok(Answer::No);
         }
         let file = self.output.as_deref().map(Destination::new).transpose()?;
-        let project = d4j::project(&context.service, &self.bugs.project, snapshot)?;
+        let project = d4j::project(&context.service, &self.bugs.project, scope)?;
         let numbers: HashMap<_, _> = self.bugs.of(&project).map(|(number, bug)| (bug.id, number)).collect();
         let ids: Vec<_> = self.bugs.of(&project).map(|(_, bug)| bug.id).collect();
         let cache = &context.service.settings().cache;
@@ -134,8 +134,8 @@ pub struct InfoArgs {
 }
 
 impl InfoArgs {
-    pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
-        let project = d4j::project(&context.service, &self.project, snapshot)?;
+    pub fn run(self, context: &Context, scope: BugScope) -> Result<(), CliError> {
+        let project = d4j::project(&context.service, &self.project, scope)?;
         let bug = self.bug.map(|number| project.bug(number).map(|bug| (number, bug))).transpose()?;
         let Some((number, shown)) = bug.or(project.bugs.iter().next().map(|(number, bug)| (*number, bug))) else {
             return Ok(());
@@ -188,13 +188,16 @@ pub struct BugCheckoutArgs {
     project: String,
     /// The bug's number, then b (buggy), f (fixed), i (inducing) or w (working)
     #[arg(short, value_name = "VERSION", value_parser = version)]
-    version: (u32, Version),
+    version: BugVersion,
     /// A new or empty folder, or an earlier checkout, all of whose files are replaced
     #[arg(short, value_name = "DIR")]
     work_dir: PathBuf,
+    /// Also tag the versions before and after the fix, as Defects4J does. The folder then holds the fix
+    #[arg(long, env = "REGMINER_D4J_TAGS", value_parser = FalseyValueParser::new())]
+    tags: bool,
 }
 
-fn version(text: &str) -> Result<(u32, Version), &'static str> {
+fn version(text: &str) -> Result<BugVersion, &'static str> {
     let (number, letter) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(0));
     let version = match letter {
         "w" | "wc" => Some(Version::Wc),
@@ -203,15 +206,20 @@ fn version(text: &str) -> Result<(u32, Version), &'static str> {
         "f" | "rfc" => Some(Version::Rfc),
         _ => None,
     };
-    number.parse().ok().zip(version).ok_or("write a bug's number and then b, f, i or w, as in 1b")
+    let bug = number.parse().ok().zip(version).map(|(number, version)| BugVersion { number, version });
+    bug.ok_or("write a bug's number and then b, f, i or w, as in 1b")
 }
 
 impl BugCheckoutArgs {
-    pub fn run(self, context: &Context, snapshot: Option<&str>) -> Result<(), CliError> {
-        let project = d4j::project(&context.service, &self.project, snapshot)?;
-        let (number, version) = self.version;
-        let done = d4j::checkout_bug(&context.service, &project, number, version, &self.work_dir, &context.control);
-        let name = format!("Check out program version: {}-{number} {version}", project.id);
-        context.print(&step(context, &[&name], done)?, String::new)
+    pub fn run(self, context: &Context, scope: BugScope) -> Result<(), CliError> {
+        let project = d4j::project(&context.service, &self.project, scope)?;
+        let done =
+            d4j::checkout_bug(&context.service, &project, self.version, &self.work_dir, self.tags, &context.control);
+        steps::print(
+            context,
+            &format!("Check out program version: {}-{}", project.id, self.version.id()),
+            done.is_ok(),
+        );
+        context.print(&done?, String::new)
     }
 }

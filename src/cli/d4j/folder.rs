@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
-use super::{CliError, Context, step};
+use super::{CliError, Context, steps};
 use crate::{
     cli::run::note_ignored_agents,
     package::Destination,
@@ -33,6 +33,11 @@ struct TestChoiceArgs {
 }
 
 impl TestChoiceArgs {
+    /// The Ant targets that compile and run these tests in Defects4J.
+    fn targets(&self) -> [&'static str; 2] {
+        if self.suite.is_some() { ["compile.gen.tests", "run.gen.tests"] } else { ["compile.tests", "run.dev.tests"] }
+    }
+
     fn tests(&self) -> TestChoice<'_> {
         TestChoice {
             only_relevant: self.relevant,
@@ -54,10 +59,7 @@ pub struct CompileArgs {
 impl CompileArgs {
     pub fn run(self, context: &Context) -> Result<(), CliError> {
         let compiled = d4j::compile_checkout(&context.service, &self.folder.work_dir, &context.control);
-        context.print(
-            &step(context, &["Running javac (compile)", "Running javac (compile.tests)"], compiled)?,
-            String::new,
-        )
+        context.print(&steps::of_ant(context, &["compile", "compile.tests"], compiled)?, String::new)
     }
 }
 
@@ -73,14 +75,12 @@ pub struct TestArgs {
     user: UserOptions,
 }
 
-const STEPS: [&str; 2] = ["Running javac (compile.tests)", "Running java (run.dev.tests)"];
-
 impl TestArgs {
     pub fn run(self, context: &Context) -> Result<(), CliError> {
         note_ignored_agents(context);
         let tests = TestChoice { options: self.user, ..self.selection.tests() };
         let results = d4j::test_checkout(&context.service, &self.folder.work_dir, &tests, &context.control);
-        let results = step(context, &STEPS, results)?;
+        let results = steps::of_ant(context, &self.selection.targets(), results)?;
         let lines: String = results.failing.iter().map(|test| format!("  - {test}\n")).collect();
         context.print(&results, || format!("Failing tests: {}\n{lines}", results.failing.len()))
     }
@@ -104,7 +104,9 @@ impl CoverageArgs {
         let dir = &self.folder.work_dir;
         let classes = self.instrument.as_deref();
         let covered = d4j::cover_checkout(&context.service, dir, &self.selection.tests(), classes, &context.control);
-        let (counts, results) = step(context, &STEPS, covered)?;
+        let [compile, run] = self.selection.targets();
+        let targets = ["compile", compile, "coverage.instrument", run, "coverage.report"];
+        let (counts, results) = steps::of_ant(context, &targets, covered)?;
         let rows = [
             ("Lines total", counts.lines.to_string()),
             ("Lines covered", counts.lines_covered.to_string()),
@@ -136,7 +138,9 @@ pub struct PropertyExportArgs {
 
 impl PropertyExportArgs {
     pub fn run(self, context: &Context) -> Result<(), CliError> {
-        let values = d4j::export(&context.service, &self.folder.work_dir, self.property, &context.control)?;
+        let values = d4j::export(&context.service, &self.folder.work_dir, self.property, &context.control);
+        let target = self.property.to_possible_value().map(|name| format!("export.{}", name.get_name()));
+        let values = steps::of_ant(context, &[&target.unwrap_or_default()], values)?;
         if context.json && self.output.is_none() {
             return context.print(&values, String::new);
         }

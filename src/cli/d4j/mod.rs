@@ -2,13 +2,17 @@
 
 mod bugs;
 mod folder;
+mod steps;
 
-use std::{ffi::OsString, path::Path};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use clap::{Args, Subcommand};
 
 use super::{Answer, CliError, Context};
-use crate::service::{ServiceError, d4j, error::D4jError};
+use crate::service::d4j::{self, BugScope};
 
 /// Defects4J's command line; a link to regminer named defects4j does the same
 #[derive(Args)]
@@ -20,6 +24,9 @@ pub struct D4jArgs {
     /// Use only the bugs of this snapshot
     #[arg(long, global = true, env = "REGMINER_SNAPSHOT", value_name = "NAME")]
     snapshot: Option<String>,
+    /// Use only the bugs of this folder, which `export --format defects4j` wrote
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -40,15 +47,16 @@ enum D4jCommand {
 impl D4jArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let snapshot = self.snapshot.as_deref().filter(|name| !name.is_empty());
+        let scope = BugScope { snapshot, home: self.home.as_deref() };
         match self.command {
             D4jCommand::Pids => {
-                let ids = d4j::project_ids(&context.service, snapshot)?;
+                let ids = d4j::project_ids(&context.service, scope)?;
                 context.print(&ids, || ids.join("\n"))
             }
-            D4jCommand::Bids(command) => command.run(context, snapshot),
-            D4jCommand::Info(command) => command.run(context, snapshot),
-            D4jCommand::Query(command) => return command.run(context, snapshot),
-            D4jCommand::Checkout(command) => command.run(context, snapshot),
+            D4jCommand::Bids(command) => command.run(context, scope),
+            D4jCommand::Info(command) => command.run(context, scope),
+            D4jCommand::Query(command) => return command.run(context, scope),
+            D4jCommand::Checkout(command) => command.run(context, scope),
             D4jCommand::Compile(command) => command.run(context),
             D4jCommand::Test(command) => command.run(context),
             D4jCommand::Coverage(command) => command.run(context),
@@ -71,18 +79,4 @@ pub fn arguments() -> Vec<OsString> {
 pub fn is_meant(regminer: clap::Command, arguments: &[OsString]) -> bool {
     let matches = regminer.ignore_errors(true).try_get_matches_from(arguments);
     arguments.get(1).is_some_and(|first| first == "d4j") || matches.is_ok_and(|it| it.subcommand_name() == Some("d4j"))
-}
-
-/// Scripts look for the `OK` or `FAIL` that ends each step's line on stderr.
-fn step<T, E: Into<CliError>>(context: &Context, names: &[&str], outcome: Result<T, E>) -> Result<T, CliError> {
-    let outcome = outcome.map_err(Into::into);
-    let done = match &outcome {
-        Ok(_) => names.len(),
-        Err(CliError::Service(ServiceError::D4j(D4jError::NotRun { .. }))) => names.len() - 1,
-        Err(_) => 0,
-    };
-    for (at, name) in names.iter().enumerate().take(done + 1) {
-        context.control.note(format!("{name:.<75} {}", if at < done { "OK" } else { "FAIL" }));
-    }
-    outcome
 }

@@ -10,7 +10,7 @@ use std::{
 
 use super::TestIndex;
 use crate::{
-    git::File,
+    git::{File, Tree},
     java::{self, Declaration, Edit, JavaSource, Kind, Name, Role},
     model::TestId,
 };
@@ -44,6 +44,13 @@ pub(super) struct Cut {
     pub needed: HashSet<Name>,
     /// Those of `files` that are there only because a framework might look for them.
     pub spare: Vec<usize>,
+}
+
+/// The sources that some tests need, cut down to what they need of them.
+pub fn cut_to(index: &TestIndex, tests: &[TestId]) -> io::Result<Tree> {
+    let Cut { files, spare, .. } = cut(index, tests, &Breadth::Narrow)?;
+    let named = files.into_iter().filter(|(number, _)| !spare.contains(number));
+    Ok(named.map(|(number, file)| (index.files[number].path.clone(), file)).collect())
 }
 
 pub(super) fn cut(index: &TestIndex, tests: &[TestId], breadth: &Breadth) -> io::Result<Cut> {

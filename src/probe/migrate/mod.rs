@@ -19,7 +19,7 @@ use std::{
     sync::Arc,
 };
 
-pub use cut::Breadth;
+pub use cut::{Breadth, cut_to};
 pub use index::{TestFile, TestIndex};
 
 use self::{adapted::Adapted, environment::TestEnvironment};

@@ -5,6 +5,7 @@ use clap::ValueEnum;
 use super::{D4jProject, modified_classes, trigger_names};
 use crate::{
     model::{Control, MaybeUnknown, Version, spelling},
+    package::Replay,
     service::{Service, ServiceError, measurements, replay},
     store::StoredRegression,
 };
@@ -100,12 +101,18 @@ pub fn bug_field(
         }
         Field::RelevantClasses => fixed()?.loaded_classes.into_iter().collect(),
         Field::RelevantTestClasses => fixed()?.loaded_tests.into_iter().collect(),
-        Field::RelevantTests => {
-            let replay = replay()?;
-            let classes = modified_classes(&replay.record, Version::Rfc);
-            measurements::of_suite(service, &replay, Version::Rfc, "the relevant tests", control, |suite, executor| {
-                suite.loading(executor, &classes, control)
-            })?
-        }
+        Field::RelevantTests => relevant_tests(service, &replay()?, control)?,
+    })
+}
+
+/// The test classes that load a class which the fix modifies.
+pub(super) fn relevant_tests(
+    service: &Service,
+    replay: &Replay,
+    control: &Control,
+) -> Result<Vec<String>, ServiceError> {
+    let classes = modified_classes(&replay.record, Version::Rfc);
+    measurements::of_suite(service, replay, Version::Rfc, "the relevant tests", control, |suite, executor| {
+        suite.loading(executor, &classes, control)
     })
 }

@@ -273,16 +273,14 @@ fn expose_race(
 fn build_error(checkout: &Checkout, error: BuildError) -> ServiceError {
     let failure = match error {
         BuildError::Probe(error) => return error.into(),
-        BuildError::Failed(failure) if failure.errors.is_empty() => {
-            return D4jError::Compilation(format!("error: {}", failure.cause())).into();
-        }
         BuildError::Failed(failure) => failure,
     };
     let errors = failure.errors.iter().map(|error| match &error.path {
         Some(path) => format!("{}:{}: error: {}", checkout.dir.join(path).display(), error.line, error.message),
         None => format!("error: {}", error.message),
     });
-    D4jError::Compilation(errors.collect::<Vec<_>>().join("\n")).into()
+    let errors = if failure.errors.is_empty() { vec![format!("error: {}", failure.cause())] } else { errors.collect() };
+    D4jError::Compilation { is_in_tests: !failure.is_unbuildable(), errors }.into()
 }
 
 fn class_names(text: &str) -> Result<Vec<String>, D4jError> {
@@ -291,6 +289,12 @@ fn class_names(text: &str) -> Result<Vec<String>, D4jError> {
         false => Err(D4jError::BadClass(name.chars().take(100).collect())),
     };
     text.trim_start_matches('\u{feff}').split_whitespace().map(checked).collect()
+}
+
+/// One failure, as `failing_tests` and `trigger_tests` have it.
+pub(super) fn failure_entry(test: &str, trace: &str) -> String {
+    // A line of a message must not read as the start of another failure.
+    format!("--- {test}\n{}\n", trace.trim_end().replace("\n--- ", "\n --- "))
 }
 
 /// Writes `failing_tests` and `all_tests`.
@@ -318,9 +322,7 @@ fn report(checkout: &Checkout, tests: &TestChoice, runs: &[(String, Run)]) -> Re
             failures.push((name.replacen('#', "::", 1), format!("{}\n{}", run.verdict, run.report.traces)));
         }
     }
-    // A line of a message must not read as the start of another failure.
-    let entry =
-        |(test, trace): &(String, String)| format!("--- {test}\n{}\n", trace.trim_end().replace("\n--- ", "\n --- "));
+    let entry = |(test, trace): &(String, String)| failure_entry(test, trace);
     checkout.write("failing_tests", failures.iter().map(entry).collect::<String>().as_bytes())?;
     checkout.write("all_tests", all.concat().as_bytes())?;
     failures.sort_by_key(|(test, _)| test.contains("::"));

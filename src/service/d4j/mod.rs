@@ -1,32 +1,57 @@
 //! The store as Defects4J would show it: projects, numbered bugs, and their checkouts.
 
+mod checkout;
 mod fields;
 mod folder;
+mod home;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fs, io,
     path::Path,
 };
 
+pub use checkout::{BugVersion, checkout_bug};
 pub use fields::{Field, bug_field};
-use folder::main_source_dir;
 pub use folder::{Property, TestChoice, compile_checkout, cover_checkout, export, test_checkout};
+pub(super) use home::Home;
 
 use super::{
     Service, ServiceError,
-    checkouts::CheckedOut,
     error::D4jError,
-    measurements,
     numbers::{self, FixOrder},
-    regressions, replay, snapshots,
+    regressions, snapshots,
 };
 use crate::{
     dataset::catalogue::project_id,
-    git::{File, Tree},
     java,
-    model::{Change, Control, Record, RegressionId, TestId, Version},
-    workspace::{Checkout, CheckoutTarget, Hints, Replace},
+    model::{Change, Record, RegressionId, TestId, Version},
+    workspace::WorkspaceError,
 };
+
+/// The folder of a home that has a folder for each project.
+const PROJECTS: &str = "framework/projects";
+
+/// Which of the store's bugs are shown. By default, all are.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct BugScope<'a> {
+    pub snapshot: Option<&'a str>,
+    /// A folder that `export --format defects4j` wrote. Scripts expect its files for every bug that is listed.
+    pub home: Option<&'a Path>,
+}
+
+impl BugScope<'_> {
+    /// The numbers of a project's bugs in the home. None if there is no home.
+    fn exported(self, project: &str) -> Result<Option<BTreeSet<u32>>, WorkspaceError> {
+        let Some(projects) = self.home.map(|home| home.join(PROJECTS)) else { return Ok(None) };
+        let path = projects.join(project).join("commit-db");
+        let rows = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && projects.is_dir() => String::new(),
+            rows => rows.map_err(WorkspaceError::at(path))?,
+        };
+        Ok(Some(rows.lines().filter_map(|row| row.split(',').next()?.parse().ok()).collect()))
+    }
+}
 
 pub struct D4jProject {
     pub id: String,
@@ -57,22 +82,27 @@ impl D4jProject {
     }
 }
 
-pub fn project_ids(service: &Service, snapshot: Option<&str>) -> Result<Vec<String>, ServiceError> {
+pub fn project_ids(service: &Service, scope: BugScope) -> Result<Vec<String>, ServiceError> {
     let mut ids = BTreeMap::new();
-    for stored in regressions::all_matching(service, &scope(service, snapshot, "")?)? {
+    for stored in regressions::all_matching(service, &query(service, scope.snapshot, "")?)? {
         let id = project_id(&stored?.record.project);
         ids.entry(id.to_ascii_lowercase()).or_insert(id);
     }
-    Ok(ids.into_values().collect())
+    let mut shown = Vec::new();
+    for id in ids.into_values() {
+        shown.extend(scope.exported(&id)?.is_none_or(|numbers| !numbers.is_empty()).then_some(id));
+    }
+    Ok(shown)
 }
 
 /// The project with this id or name, in any case. Its bugs that have no number are given local ones.
-pub fn project(service: &Service, name: &str, snapshot: Option<&str>) -> Result<D4jProject, ServiceError> {
+pub fn project(service: &Service, name: &str, scope: BugScope) -> Result<D4jProject, ServiceError> {
+    let snapshot = scope.snapshot;
     let key = project_id(name).to_ascii_lowercase();
     let mut id = None;
     let mut bugs = Vec::new();
     let mut unnumbered = Vec::new();
-    for stored in regressions::all_matching(service, &scope(service, snapshot, "withdrawn:any")?)? {
+    for stored in regressions::all_matching(service, &query(service, snapshot, "withdrawn:any")?)? {
         let stored = stored?;
         if numbers::project_key(&stored.record) != key {
             continue;
@@ -91,70 +121,18 @@ pub fn project(service: &Service, name: &str, snapshot: Option<&str>) -> Result<
             bug.numbers.extend(given.remove(&bug.id).unwrap_or_default());
         }
     }
-    Ok(D4jProject { id, bugs: bugs.into_iter().filter_map(|bug| Some((*bug.numbers.first()?, bug))).collect() })
+    let exported = scope.exported(&id)?;
+    let is_shown = |number: &&u32| exported.as_ref().is_none_or(|numbers| numbers.contains(number));
+    let bugs = bugs.into_iter().filter_map(|bug| Some((*bug.numbers.iter().find(is_shown)?, bug)));
+    Ok(D4jProject { id, bugs: bugs.collect() })
 }
 
 /// The query for the snapshot's members, or `otherwise` without a snapshot.
-fn scope(service: &Service, snapshot: Option<&str>, otherwise: &str) -> Result<String, ServiceError> {
+fn query(service: &Service, snapshot: Option<&str>, otherwise: &str) -> Result<String, ServiceError> {
     match snapshot {
         Some(name) => Ok(format!("snapshot:{}", snapshots::get(service, name)?.snapshot)),
         None => Ok(otherwise.to_owned()),
     }
-}
-
-pub fn checkout_bug(
-    service: &Service,
-    project: &D4jProject,
-    number: u32,
-    version: Version,
-    dir: &Path,
-    control: &Control,
-) -> Result<CheckedOut, ServiceError> {
-    // Defects4J empties an earlier checkout without asking, and scripts rely on that.
-    let target = CheckoutTarget { dir, replace: Replace::Any };
-    target.check()?;
-    let replay = replay::load(service, project.bug(number)?.id, control)?;
-    let suite_setup = measurements::suite_setup(service, &replay, version, control)?;
-    let recipe = replay.recipe(version);
-    // Scripts take "Failing tests: 0" for a fix, which a test that always fails would rule out.
-    let sound = if version < Version::Buggy { Version::Wc } else { Version::Rfc };
-    let mut broken_tests =
-        measurements::of_suite(service, &replay, sound, "the tests that fail anyway", control, |suite, executor| {
-            suite.failing(executor, control)
-        })?;
-    broken_tests
-        .retain(|broken| recipe.test_names.iter().all(|own| *broken != format!("{}#{}", own.class(), own.method())));
-    let hints = Hints {
-        broken_tests,
-        modified_classes: modified_classes(&replay.record, version),
-        relevant_classes: suite_setup.loaded_classes.iter().cloned().collect(),
-        relevant_tests: None,
-    };
-    let (letter, name) = match version {
-        Version::Wc => ('w', "WORKING"),
-        Version::Ric => ('i', "INDUCING"),
-        Version::Buggy => ('b', "BUGGY"),
-        Version::Rfc => ('f', "FIXED"),
-    };
-    let config = settings(&[("pid", project.id.clone()), ("vid", format!("{number}{letter}"))]);
-    let properties = settings(&[
-        ("d4j.bug.id", number.to_string()),
-        ("d4j.classes.modified", hints.modified_classes.join(",")),
-        ("d4j.classes.relevant", hints.relevant_classes.join(",")),
-        ("d4j.dir.src.classes", main_source_dir(recipe)),
-        ("d4j.dir.src.tests", folder::source_dir(&recipe.tests)),
-        ("d4j.project.id", project.id.clone()),
-        ("d4j.tests.trigger", trigger_names(&recipe.test_names).join(",")),
-    ]);
-    let files = Tree::from_iter([(".defects4j.config", config), ("defects4j.build.properties", properties)]);
-    let tag = format!("D4J_{}_{number}_{name}_VERSION", project.id);
-    let checkout = Checkout::create(target, &replay, version, &suite_setup, Some(hints), (&files, &tag))?;
-    Ok(CheckedOut::of(checkout, suite_setup, control))
-}
-
-fn settings(values: &[(&str, String)]) -> File {
-    let lines: String = values.iter().map(|(name, value)| format!("{name}={value}\n")).collect();
-    File::of(format!("#Written by regminer\n{lines}"))
 }
 
 /// The names of tests as `pkg.Class::method`. Cases are left off, since their names may hold the commas that separate the list.

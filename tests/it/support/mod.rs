@@ -15,6 +15,7 @@ mod records;
 mod scripted;
 mod served;
 mod started;
+mod tasks;
 mod tls;
 mod waiting;
 
@@ -31,5 +32,6 @@ pub use records::{bundle_adding, commit, failure, put_records, record};
 pub use scripted::{Answer, Scripted};
 pub use served::{Served, json_of, loopback_client};
 pub use started::Started;
+pub use tasks::{export_task, harness};
 pub use tls::TlsProxy;
 pub use waiting::{eventually, with_enough_time};

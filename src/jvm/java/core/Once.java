@@ -106,7 +106,7 @@ public final class Once {
         return code;
     }
 
-    private static TestRun runTest(String test, String driver, long limitMillis, Wire host)
+    static TestRun runTest(String test, String driver, long limitMillis, Wire host)
             throws IOException, InterruptedException {
         TestRun run = new TestRun(test);
         run.observer = observer;

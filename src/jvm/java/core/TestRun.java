@@ -8,6 +8,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.TreeSet;
 
 /**
@@ -41,6 +42,8 @@ final class TestRun implements Driver.Results {
     private final List<String> methods;
     private final String variant;
     private final List<Json> cases = new ArrayList<>();
+    /** Whether each method has had a case that passed and none that failed. The class as a whole is "". */
+    private final Map<String, Boolean> passing = new TreeMap<>();
     private final StringBuilder traces = new StringBuilder();
     /** The stack traces of what ended other threads of the test. */
     private final Set<String> uncaught = new TreeSet<>();
@@ -151,6 +154,7 @@ final class TestRun implements Driver.Results {
     public synchronized void passed(String name, String nameOfCase) {
         if (isOurs(name, nameOfCase)) {
             anyPassed = true;
+            passing.putIfAbsent(name == null ? "" : name, true);
             add("passed", name, nameOfCase);
         }
     }
@@ -175,6 +179,7 @@ final class TestRun implements Driver.Results {
             return;
         }
         anyFailed = true;
+        passing.put(name == null ? "" : name, false);
         if (++failures > MAX_DESCRIBED) {
             add("failed", name, nameOfCase).put("exception", cause.getClass().getName());
             return;
@@ -231,6 +236,10 @@ final class TestRun implements Driver.Results {
 
     synchronized boolean hung() {
         return hung;
+    }
+
+    synchronized Map<String, Boolean> passing() {
+        return new TreeMap<>(passing);
     }
 
     synchronized String verdict() {
