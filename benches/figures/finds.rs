@@ -54,7 +54,8 @@ impl Finds {
                 return Err(format!("{} is not a data folder; mine into it first", folder.display()).into());
             }
             let store = Store::open(folder)?;
-            for (_, stored) in store.scan(&REGRESSIONS, "")?.into_iter().filter(|(_, it)| it.timeline.is_some()) {
+            let is_mined = |stored: &StoredRegression| stored.timeline.is_some() && stored.bundle.is_some();
+            for (_, stored) in store.scan(&REGRESSIONS, "")?.into_iter().filter(|(_, it)| is_mined(it)) {
                 regressions.entry(stored.record.id).or_insert(Find { stored, store: store.clone() });
             }
             stores.push(store);

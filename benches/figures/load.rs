@@ -44,7 +44,7 @@ struct Figures {
 impl Load {
     pub fn run(self, context: &Context) -> Result<()> {
         let (data, mut words) = (tempfile::tempdir()?, Words::new(context.seed));
-        search::fill(data.path(), self.records, &mut words)?;
+        search::fill(data.path(), self.records, &mut words, |_| {})?;
         let queries: Vec<_> = (0..5000).map(|number| words.query(number)).collect();
         let server = Server::start(data.path(), &["--cache", &context.cache.to_string_lossy()])?;
         server.search("")?;

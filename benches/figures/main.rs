@@ -10,6 +10,7 @@ mod critical;
 mod datasets;
 mod doubts;
 mod finds;
+mod first_use;
 mod fixes;
 mod generate;
 mod grading;
@@ -18,6 +19,7 @@ mod load;
 mod pace;
 mod precision;
 mod probe;
+mod queries;
 mod races;
 mod ranking;
 mod recall;
@@ -76,6 +78,10 @@ enum Benchmark {
     Selection(selection::Selection),
     Grading(grading::Grading),
     Search(search::Search),
+    Queries(queries::Queries),
+    Fetch(first_use::Fetch),
+    FirstRun(first_use::FirstRun),
+    Published(first_use::Published),
     Datasets(datasets::Datasets),
     Load(load::Load),
     Ranking(reproduce::ranking::Ranking),
@@ -136,6 +142,10 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Selection(it) => it.run(&context),
         Benchmark::Grading(it) => it.run(&context),
         Benchmark::Search(it) => it.run(&context),
+        Benchmark::Queries(it) => it.run(&context),
+        Benchmark::Fetch(it) => it.run(&context),
+        Benchmark::FirstRun(it) => it.run(&context),
+        Benchmark::Published(it) => it.run(&context),
         Benchmark::Datasets(it) => it.run(&context),
         Benchmark::Load(it) => it.run(&context),
         Benchmark::Ranking(it) => it.run(&context),

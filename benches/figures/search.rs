@@ -12,8 +12,8 @@ use clap::Args;
 use fastrand::Rng;
 use regminer::{
     dataset::catalogue,
-    model::{Change, CommitId, Record, Signature, TestId, Verdict, Versions},
-    store::{Store, StoreError},
+    model::{Change, CommitId, Record, Sides, Signature, SummaryBy, TestId, Verdict, Versions},
+    store::{Fetched, Store, StoreError, StoredRegression},
 };
 use serde::Serialize;
 
@@ -23,6 +23,9 @@ use crate::{
 };
 
 const WORDS: usize = 20_000;
+/// Records share this many diffs, which spares the disk a million files. Each record's are indexed.
+const DIFFS: usize = 4000;
+const DIFF_LINES: usize = 40;
 const TAGS: [&str; 8] =
     ["concurrency", "io", "socket", "time", "encoding", "reflection", "serialisation", "arithmetic"];
 
@@ -35,6 +38,9 @@ pub struct Search {
     /// How many queries are timed on each
     #[arg(long, value_name = "N", default_value_t = 500)]
     queries: usize,
+    /// Leave out the scans, which hold all records in memory twice
+    #[arg(long)]
+    no_scan: bool,
 }
 
 #[derive(Serialize)]
@@ -47,6 +53,7 @@ struct Figures {
     /// Of a copy that was put in lower case beforehand.
     prepared_scan: [f64; 2],
     peak_mib: u64,
+    indexing_seconds: f64,
 }
 
 impl Search {
@@ -69,13 +76,18 @@ impl Search {
 
     fn measure(&self, count: usize, context: &Context) -> Result<Figures> {
         let (dir, mut words) = (tempfile::tempdir()?, Words::new(context.seed));
-        let texts = fill(dir.path(), count, &mut words)?;
+        let mut texts = Vec::new();
+        fill(dir.path(), count, &mut words, |record| {
+            texts.extend((!self.no_scan).then(|| serde_json::json!(record).to_string()))
+        })?;
         let mut words = Words::new(context.seed);
         let queries: Vec<_> = (0..self.queries).map(|number| words.query(number)).collect();
 
         let server = Server::start(dir.path(), &[])?;
         // The first search builds the index.
+        let start = Instant::now();
         server.search("")?;
+        let indexing_seconds = start.elapsed().as_secs_f64();
         let (mut matches, mut searches) = (0, Vec::new());
         for query in &queries {
             let start = Instant::now();
@@ -88,7 +100,7 @@ impl Search {
         let [search, scan, prepared_scan] = [searches, scans, scan(&queries, &texts, |text| Cow::Borrowed(text))]
             .map(|times| [0.5, 0.95].map(|share| percentile_ms(times.clone(), share)));
         let mean_matches = matches / queries.len().max(1);
-        Ok(Figures { records: count, mean_matches, search, scan, prepared_scan, peak_mib })
+        Ok(Figures { records: count, mean_matches, search, scan, prepared_scan, peak_mib, indexing_seconds })
     }
 }
 
@@ -101,7 +113,7 @@ fn scan(queries: &[String], texts: &[String], lower: impl Fn(&str) -> Cow<str>) 
         std::hint::black_box(texts.iter().map(|text| lower(text)).filter(has_all).count());
         start.elapsed()
     };
-    queries.iter().map(time).collect()
+    queries.iter().filter(|_| !texts.is_empty()).map(time).collect()
 }
 
 pub fn percentile_ms(mut times: Vec<Duration>, share: f64) -> f64 {
@@ -109,18 +121,25 @@ pub fn percentile_ms(mut times: Vec<Duration>, share: f64) -> f64 {
     times.get((times.len() as f64 * share) as usize).map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
 }
 
-/// Gives each record as JSON.
-pub fn fill(data: &Path, count: usize, words: &mut Words) -> Result<Vec<String>> {
-    let (store, mut texts) = (Store::open(data)?, Vec::new());
-    while texts.len() < count {
-        let records: Vec<_> = (texts.len()..count).take(2000).map(|_| words.record()).collect();
+/// Stores records with two diffs each, and passes them to `each`.
+pub fn fill(data: &Path, count: usize, words: &mut Words, mut each: impl FnMut(&Record)) -> Result<()> {
+    let store = Store::open(data)?;
+    let diffs = (0..DIFFS).map(|_| store.blobs().put(words.diff().as_bytes()));
+    let diffs = diffs.collect::<std::result::Result<Vec<_>, _>>()?;
+    for start in (0..count).step_by(2000) {
+        let regression = |_| {
+            let [ric, rfc] = [(); 2].map(|()| words.random.choice(&diffs).copied());
+            let fetched = Fetched { diffs: Sides { ric, rfc }, ..Fetched::default() };
+            StoredRegression { fetched: Some(fetched), ..words.record().into() }
+        };
+        let regressions: Vec<_> = (start..count).take(2000).map(regression).collect();
         store.transact(|batch| {
-            records.iter().for_each(|record| batch.put_regression(&record.clone().into()));
+            regressions.iter().for_each(|stored| batch.put_regression(stored));
             Ok::<_, StoreError>(())
         })?;
-        texts.extend(records.iter().map(serde_json::to_string).collect::<serde_json::Result<Vec<_>>>()?);
+        regressions.iter().for_each(|stored| each(&stored.record));
     }
-    Ok(texts)
+    Ok(())
 }
 
 /// Made-up words, as common as Zipf's law has them.
@@ -150,6 +169,14 @@ impl Words {
         [self.word(10.0), self.word(10.0)].map(|word| word[..1].to_uppercase() + &word[1..]).concat()
     }
 
+    fn diff(&mut self) -> String {
+        (0..DIFF_LINES)
+            .map(|line| {
+                format!("{}    {}.{}({});\n", ["-", "+"][line % 2], self.word(1.0), self.word(1.0), self.word(1.0))
+            })
+            .collect()
+    }
+
     /// In turn a word, two words, a phrase, a word with a tag, and a tag alone.
     pub fn query(&mut self, number: usize) -> String {
         let (one, two, tag) = (self.word(20.0), self.word(20.0), TAGS[self.random.usize(..TAGS.len())]);
@@ -166,6 +193,7 @@ impl Words {
         let [inducing, fixing] = [8, 3].map(|files| Change {
             message: Some(self.text(30)),
             paths: (0..files).map(|_| format!("src/main/java/org/example/{}.java", self.class())).collect(),
+            methods: (0..files).map(|_| format!("{}.{}", self.class(), self.word(10.0))).collect(),
             ..Change::default()
         });
         let exception = format!("org.example.{}Exception", self.words[self.random.usize(..40)]);
@@ -173,6 +201,8 @@ impl Words {
         let start = self.random.i64(1_200_000_000..1_700_000_000);
         let date = |version| jiff::Timestamp::from_second(start + version as i64 * 1_000_000).unwrap_or_default();
         Record {
+            summary: self.text(20),
+            summary_by: SummaryBy::Model,
             wc: commits.wc,
             buggy: commits.buggy,
             dates: Versions::from_fn(date),
@@ -197,7 +227,7 @@ impl Server {
     pub fn start(data: &Path, options: &[&str]) -> Result<Self> {
         let mut command = Command::new(env!("CARGO_BIN_EXE_regminer"));
         command.args(["serve", "--listen", "127.0.0.1:0", "--data"]).arg(data).args(options).stdout(Stdio::piped());
-        let client = reqwest::blocking::Client::builder().no_proxy().timeout(Duration::from_secs(900)).build()?;
+        let client = reqwest::blocking::Client::builder().no_proxy().timeout(Duration::from_secs(3600)).build()?;
         let mut server = Self { url: String::new(), client, child: command.spawn()? };
         BufReader::new(server.child.stdout.take().ok_or("the server has no output")?).read_line(&mut server.url)?;
         server.url = server.url.trim().strip_prefix("Serving on ").ok_or("the server did not start")?.to_owned();

@@ -7,19 +7,22 @@ use clap::Args;
 use super::{Answer, CliError, Context, snapshot};
 use crate::{model::Digest, service::import};
 
-/// Add packages, catalogues, snapshots and lists of fixes to the store: all of them, or none
+/// Add packages, catalogues, dumps, lists of fixes and published datasets to the store: all of them, or none
+///
+/// Of a published dataset or another regminer server, the records are added now, and each package on its first use.
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  regminer import --catalogue\n  regminer import bug.tar.zst\n  regminer import packages/*.tar.zst\n  \
-    regminer import regressions.jsonl fixes.csv"
+    regminer import regressions.jsonl fixes.csv\n  regminer import https://example.org/datasets/core/"
 )]
 pub struct ImportArgs {
-    #[arg(required_unless_present = "catalogue", value_name = "FILE")]
+    /// A file, the folder of a published dataset, or the URL of either or of a regminer server
+    #[arg(required_unless_present = "catalogue", value_name = "FILE|DIR|URL")]
     files: Vec<PathBuf>,
     /// Add the catalogue that comes with regminer
     #[arg(long, conflicts_with_all = ["files", "digest"])]
     catalogue: bool,
-    /// Refuse FILE unless it is the snapshot with this SHA-256
+    /// Refuse anything but the snapshot or the published dataset with this SHA-256
     #[arg(long, value_name = "SHA256")]
     digest: Option<Digest>,
 }

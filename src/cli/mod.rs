@@ -15,6 +15,7 @@ mod dump;
 mod error;
 mod explain;
 mod export;
+mod fetch;
 mod grade;
 mod import;
 mod logging;
@@ -23,6 +24,7 @@ mod model;
 mod options;
 mod pack;
 mod progress;
+mod publish;
 mod reproduce;
 mod run;
 mod search;
@@ -70,6 +72,7 @@ commands! {
     Bisect(bisect::BisectArgs),
     Search(search::SearchArgs),
     Show(show::ShowArgs),
+    Fetch(fetch::FetchArgs),
     Run(run::RunArgs),
     Check(check::CheckArgs),
     Critical(critical::CriticalArgs),
@@ -83,6 +86,7 @@ commands! {
     D4j(d4j::D4jArgs),
     Dump(dump::DumpArgs),
     Export(export::ExportArgs),
+    Publish(publish::PublishArgs),
     Annotate(annotate::AnnotateArgs),
     Snapshot(snapshot::SnapshotArgs),
     Token(token::TokenArgs),
@@ -95,9 +99,9 @@ commands! {
 impl Command {
     /// Whether it prints, exports or filters by stored tags. A server brings them up to date in the background.
     fn gives_tags(&self) -> bool {
-        use Command::{Annotate, Check, Critical, Dump, Export, Pack, Search, Show, Snapshot};
+        use Command::{Annotate, Check, Critical, Dump, Export, Pack, Publish, Search, Show, Snapshot};
         matches!(self, Search(_) | Show(_) | Check(_) | Critical(_) | Pack(_) | Dump(_) | Annotate(_) | Snapshot(_))
-            || matches!(self, Export(_))
+            || matches!(self, Export(_) | Publish(_))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `regminer search`
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 
 use clap::{
     Args,
@@ -15,19 +15,23 @@ use crate::{
 };
 
 const SCREENFUL: usize = 20;
+/// Enough for a query to be refused with its limit.
+const MAX_INPUT_BYTES: u64 = 2 << 20;
+const EMPTY_STORE: &str = "The store is empty. `regminer import --catalogue` loads the catalogue that comes with regminer, and \
+    `regminer mine REPOSITORY` finds new regressions.";
 
 /// Find regressions by words and filters
 #[derive(Args)]
 #[command(after_help = "Examples:
   regminer search input reader
   regminer search 'date:>=2020 NOT mark:flaky' --sort oldest --json
-  regminer search \"$(head -20 trace.txt)\"
+  regminer search - < trace.txt
 
-Filters: quality: doubt: project: tag: exception: verdict: status: mark: flaky: exact: date: introduced: days: jdk:
-         critical: critical-fix: analysed: checked: examined: id: commit: wc: ric: buggy: rfc: similar: snapshot:
-         withdrawn: message: test: path: diff: failure: comment:")]
+Filters: quality: doubt: project: tag: kind: exception: verdict: status: mark: flaky: exact: date: since: before:
+         introduced: days: jdk: critical: critical-fix: analysed: checked: examined: fetched: id: commit: wc: ric: buggy:
+         rfc: similar: snapshot: withdrawn: summary: message: test: method: path: diff: failure: comment:")]
 pub struct SearchArgs {
-    /// Words, "phrases", AND, OR, NOT, filters, a hash or a stack trace [default: all regressions]
+    /// Words, "phrases", AND, OR, NOT, filters, a hash or a stack trace; - reads standard input [default: all regressions]
     query: Vec<String>,
     /// The most hits to print [default: 20 as text on a terminal, else all]
     #[arg(long, value_name = "N")]
@@ -49,7 +53,7 @@ impl SearchArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
         let is_read = !context.json && io::stdout().is_terminal();
         let limit = self.limit.unwrap_or(if is_read { SCREENFUL } else { usize::MAX });
-        let query = parse_query(&self.query.join(" "))?;
+        let query = parse_query(&self.text()?)?;
         let results = regressions::long_search(
             &context.service,
             &SearchRequest { query, sort: self.sort, offset: self.offset, limit },
@@ -63,18 +67,35 @@ impl SearchArgs {
                     out.write_all(printable(&describe(&hit, results.snippets.get(&hit.id))).as_bytes())
                 })
             })?;
-            context.control.note(self.summary(&results));
+            results.hints.iter().for_each(|hint| context.control.note(hint));
+            let is_empty = results.total == 0 && regressions::is_empty(&context.service)?;
+            context.control.note(if is_empty { EMPTY_STORE.into() } else { self.summary(&results) });
         }
         Ok(Answer::Yes)
+    }
+
+    fn text(&self) -> Result<String, CliError> {
+        let word = |word: &String| {
+            if word != "-" || self.query.last() != Some(word) || io::stdin().is_terminal() {
+                return Ok(word.clone());
+            }
+            let mut bytes = Vec::new();
+            let read = io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes);
+            read.map(|_| String::from_utf8_lossy(&bytes).into_owned())
+                .map_err(|error| CliError::Io("read the query", error))
+        };
+        Ok(self.query.iter().map(word).collect::<Result<Vec<_>, _>>()?.join(" "))
     }
 
     fn summary(&self, results: &LongSearchResults) -> String {
         let total = results.total;
         let shown = results.hits.count();
         match total {
-            0 if self.query.is_empty() => {
-                "There are no regressions. `regminer mine REPOSITORY` finds some; `withdrawn:yes` lists any withdrawn."
-                    .into()
+            0 if self.query.is_empty() => "All regressions are withdrawn. `withdrawn:yes` lists them.".into(),
+            _ if results.relaxed.is_some() => {
+                format!(
+                    "Few or none have all the words, so {total} with some of them match. AND between words asks for all."
+                )
             }
             0 => "No regression matches. Try fewer words, or OR between them.".into(),
             1 if shown == 1 => "1 regression.".into(),

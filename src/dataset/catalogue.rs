@@ -88,8 +88,16 @@ fn heading(file: &Document, (line, text): &(usize, String)) -> Result<Option<Hea
     Ok(Some(heading))
 }
 
-fn entry(line: &str) -> Result<Entry, String> {
-    let entry: Entry = serde_json::from_str(line).map_err(|error| {
+/// Parses and checks a line of a dump. An instance of SWE-bench holds its entry in a field.
+pub(super) fn entry(line: &str) -> Result<Entry, String> {
+    #[derive(Deserialize)]
+    struct Instance {
+        regminer_record: String,
+    }
+    let of_instance = |error| {
+        serde_json::from_str::<Instance>(line).map_or(Err(error), |it| serde_json::from_str(&it.regminer_record))
+    };
+    let entry: Entry = serde_json::from_str(line).or_else(of_instance).map_err(|error| {
         let cause = error.to_string().replace(" at line 1 column", " at column");
         format!("this is not a record as `regminer dump` writes them, one per line ({cause})")
     })?;

@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use crate::model::ErrorKind;
+use crate::model::{Cancelled, ErrorKind};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DatasetError {
@@ -14,13 +14,28 @@ pub enum DatasetError {
     Line { path: PathBuf, line: usize, cause: String },
     #[error("cannot use a scratch file in the cache folder: {0}; check its permissions and free space")]
     Scratch(#[source] io::Error),
+    #[error("cannot write to {}: {source}; check its permissions and free space, or name another folder", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("{} does not exist", .0.display())]
+    Absent(PathBuf),
+    #[error("cannot get {location}: {cause}")]
+    Unreachable { location: String, cause: String },
+    #[error(
+        "the URL holds a name, a password or a query, which would be stored and shown; download the files, and import those"
+    )]
+    Credentials,
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
 }
 
 impl DatasetError {
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Read { .. } | Self::File { .. } | Self::Line { .. } => ErrorKind::BadInput,
-            Self::Scratch(_) => ErrorKind::Environment,
+            Self::Read { .. } | Self::File { .. } | Self::Line { .. } | Self::Absent(_) | Self::Credentials => {
+                ErrorKind::BadInput
+            }
+            Self::Scratch(_) | Self::Write { .. } | Self::Unreachable { .. } => ErrorKind::Environment,
+            Self::Cancelled(_) => ErrorKind::Cancelled,
         }
     }
 

@@ -6,10 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{DatasetError, Document, TextStream, text::content_lines};
+use super::{DatasetError, Document, TextStream, catalogue, text::content_lines};
 use crate::{
     git::Source,
-    model::{Annotation, CommitId, TestId},
+    model::{Annotation, CommitId, Entry, MaybeUnknown, TestId},
 };
 
 const DELIMITERS: [u8; 5] = *b",;\t| ";
@@ -26,7 +26,7 @@ const TESTS: &[&str] = &["tests", "test", "testcase", "testcases"];
 const DUMP_COLUMNS: &[&str] = &["ricexact", "withdrawn", "annotations"];
 
 /// One row of a list.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct ListRow {
     pub line: usize,
     pub repository: Option<String>,
@@ -35,6 +35,8 @@ pub struct ListRow {
     pub tests: Vec<TestId>,
     /// Only a CSV dump has them.
     pub annotations: BTreeSet<Annotation>,
+    /// The whole entry, if this is a row of a dump that has not been edited.
+    pub entry: Option<Box<Entry>>,
 }
 
 /// A commit's hash in lower case, perhaps shortened.
@@ -160,11 +162,24 @@ impl Header {
         let first = |names| self.columns(names).next().and_then(filled);
         let mut row =
             ListRow::of(line, self.columns(REPOSITORY).find_map(filled), first(RFC), first(RIC), first(TESTS))?;
-        // In anyone else's list, a column of this name holds notes.
-        if let Some(json) = first(&["annotations"]).filter(|_| self.columns(DUMP_COLUMNS).count() == DUMP_COLUMNS.len())
-        {
+        // In anyone else's list, columns of these names hold notes.
+        if self.columns(DUMP_COLUMNS).count() < DUMP_COLUMNS.len() {
+            return Ok(row);
+        }
+        if let Some(json) = first(&["annotations"]) {
             row.annotations = serde_json::from_str(json)
                 .map_err(|error| format!("the annotations are not as `regminer dump` writes them ({error})"))?;
+        }
+        if let Some(json) = first(&["record"]) {
+            let advice = |cause| format!("{cause}; delete the column record to import the rows as a list");
+            let entry = catalogue::entry(json).map_err(advice)?;
+            let record = &entry.record;
+            let full = |hash: &Option<HashPrefix>| hash.as_ref().and_then(HashPrefix::full);
+            let tests = test_names(&Vec::from_iter(record.tests.iter().map(TestId::as_str)).join(";"));
+            let is_unedited = [full(&row.rfc), full(&row.ric)] == [record.rfc.known(), record.ric.known()]
+                && tests.as_ref() == Ok(&row.tests)
+                && first(&["repository"]) == record.repository.as_deref().filter(|it| !it.is_empty());
+            row.entry = is_unedited.then(|| Entry { annotations: row.annotations.clone(), ..entry }.into());
         }
         Ok(row)
     }
@@ -291,6 +306,7 @@ impl ListRow {
             ric: ric.map(HashPrefix::parse).transpose()?,
             tests: test_names(tests.unwrap_or_default())?,
             annotations: BTreeSet::new(),
+            entry: None,
         };
         if row.repository.is_none() && row.rfc.is_none() {
             return Err("the row has neither a repository nor a fix commit".into());

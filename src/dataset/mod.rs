@@ -5,7 +5,9 @@
 pub mod catalogue;
 mod error;
 pub mod list;
+pub mod parquet_input;
 pub mod predictions;
+pub mod publication;
 mod scratch;
 mod shipped;
 mod sort;

@@ -16,7 +16,7 @@ use parquet::{
 
 use super::DatasetError;
 use crate::{
-    model::{CommitId, MaybeUnknown, Verdict, spelling},
+    model::{CommitId, Entry, MaybeUnknown, Verdict, spelling},
     store::StoredRegression,
 };
 
@@ -89,6 +89,7 @@ const COLUMNS: &[(&str, Column)] = &[
     ("ric_methods", Text(|it| joined(&it.record.inducing.methods))),
     ("rfc_critical_methods", Text(|it| joined(&it.record.fixing.critical_methods))),
     ("ric_critical_methods", Text(|it| joined(&it.record.inducing.critical_methods))),
+    ("record", Text(|it| serde_json::to_string(&Entry { annotations: BTreeSet::new(), ..it.entry() }).ok())),
 ];
 
 fn hash(commit: CommitId) -> Option<String> {

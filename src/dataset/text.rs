@@ -8,7 +8,7 @@ use std::{
 
 use super::DatasetError;
 
-const MAX_BYTES: u64 = 256 << 20;
+pub(super) const MAX_BYTES: u64 = 256 << 20;
 /// How much of a file's start is looked at to tell its kind and its header.
 const HEAD_BYTES: usize = 64 << 10;
 const BYTE_ORDER_MARK: &str = "\u{feff}";

@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::{ExportError, Task};
 use crate::{
-    dataset::predictions::instance_id,
+    dataset::{catalogue, predictions::instance_id},
     git,
-    model::{CommitId, RegressionId},
+    model::{CommitId, Entry, RegressionId},
 };
 
 /// One instance. As in the published dataset, every field is a string, and lists are JSON within one.
@@ -36,6 +36,8 @@ struct Instance<'a> {
     regminer_id: RegressionId,
     ric: CommitId,
     marks: String,
+    /// Its line of a catalogue, so that `import` takes the file.
+    regminer_record: String,
 }
 
 /// The instance as one line of JSON.
@@ -72,6 +74,12 @@ pub fn instance(task: &Task) -> Result<String, ExportError> {
         regminer_id: record.id,
         ric: record.ric,
         marks: json!(record.marks).to_string(),
+        regminer_record: json!(catalogue::facts(Entry {
+            record: record.clone(),
+            number: None,
+            annotations: [].into()
+        }))
+        .to_string(),
     };
     Ok(escape_line_breaks(&serde_json::to_string(&instance).map_err(std::io::Error::from)?))
 }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// How many commits that touch only tests are looked through, on either side of a fix, for its test.
-const NEIGHBOURS: usize = 2;
+pub(super) const NEIGHBOURS: usize = 2;
 
 /// A test that may show a fix.
 #[derive(Debug, Clone)]

@@ -13,9 +13,19 @@ pub(super) struct Changes(Vec<Vec<FileChange>>);
 
 impl Changes {
     pub fn read(repo: &Repo, history: &History, control: &Control) -> Result<Self, GitError> {
+        Self::read_some(repo, history, |_| true, control)
+    }
+
+    /// Commits that are not `wanted` seem to change nothing.
+    pub fn read_some(
+        repo: &Repo,
+        history: &History,
+        wanted: impl Fn(CommitIndex) -> bool,
+        control: &Control,
+    ) -> Result<Self, GitError> {
         let changes = history.indices().map(|commit| {
             control.check()?;
-            let parent = history.parents(commit).first();
+            let parent = history.parents(commit).first().filter(|_| wanted(commit));
             parent.map_or(Ok(Vec::new()), |&parent| repo.changes(history[parent].id, history[commit].id))
         });
         Ok(Self(changes.collect::<Result<_, _>>()?))

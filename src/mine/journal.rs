@@ -42,6 +42,14 @@ impl Journal {
         Ok(Self { path: Some(path), file: None, earlier })
     }
 
+    /// Deletes its file, and its folder if that holds no other.
+    pub fn discard(self) {
+        if let Some(path) = self.path {
+            fs::remove_file(&path).ok();
+            path.parent().map(fs::remove_dir);
+        }
+    }
+
     /// The next earlier value with this key.
     pub fn take<T: DeserializeOwned>(&mut self, key: &str) -> Option<T> {
         let values = self.earlier.get_mut(key)?;

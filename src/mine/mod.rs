@@ -10,7 +10,7 @@
 //!
 //! Validation, sweep and confirmation see a project only through a `Prober`, so their tests use a fake one. `pool` and
 //! `queue` spread the work over the cores, and a `Journal` keeps it until the candidate is finished.
-//! `verify` checks a catalogued entry by confirmation alone.
+//! `verify` checks a catalogued entry by confirmation alone, and `fetch` only reads its files.
 
 mod at_fix;
 mod bisect;
@@ -29,6 +29,7 @@ mod existing;
 #[cfg(test)]
 mod fake;
 mod fallback;
+mod fetch;
 mod fix;
 mod followed;
 mod guesses;
@@ -36,6 +37,7 @@ mod history_search;
 mod journal;
 mod jvm_settings;
 pub mod limits;
+mod listings;
 mod mining;
 mod onset;
 mod options;
@@ -59,6 +61,7 @@ mod written;
 
 pub use bisect::{Bisected, Bisection};
 pub use error::MineError;
+pub use fetch::Fetcher;
 pub use mining::Mining;
 pub use options::{Options, Shortcuts};
 pub use tally::Tally;

@@ -13,17 +13,18 @@ use super::{
     confirm::{Confirmed, ConfirmedVersion},
     context::{CommitBuild, WorkerContext},
     journal::Journal,
+    listings::ListingWriter,
     onset,
     prober::Build,
     triggering::ProbeResult,
 };
 use crate::{
-    git::{self, CommitIndex, ContentId, File, History, Tree},
+    git::{self, CommitIndex, File, History, Tree},
     java,
     model::{
-        Bundle, CandidateReport, Change, CommitSummary, Digest, EngineKind, Event, FileRef, Listing, Mark, Phase,
-        Record, RegressionId, Repair, Reproduction, ReproductionKind, ScheduledRuns, Snapshot, Status, StatusEvent,
-        SummaryBy, TestFate, TestId, Timeline, Verdict, Versions,
+        Bundle, CandidateReport, Change, CommitSummary, Digest, EngineKind, Event, Mark, Phase, Record, RegressionId,
+        Repair, Reproduction, ReproductionKind, ScheduledRuns, Snapshot, Status, StatusEvent, SummaryBy, TestFate,
+        TestId, Timeline, Verdict, Versions,
     },
     probe::race::{self, Explanation},
     store::{REGRESSIONS, Store, StoredRegression},
@@ -46,15 +47,14 @@ pub(super) enum Overwrite {
 
 pub(super) struct Recorder<'a> {
     store: &'a Store,
-    /// The contents stored so far, which most of the next regression's are too.
-    stored: Mutex<HashMap<ContentId, Digest>>,
+    listings: ListingWriter<'a>,
     /// Held while a record is written.
     writing: Mutex<()>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, stored: Mutex::default(), writing: Mutex::default() }
+        Self { store, listings: ListingWriter::new(store.blobs()), writing: Mutex::default() }
     }
 
     pub fn record(
@@ -138,25 +138,12 @@ impl<'a> Recorder<'a> {
         }
         let sources = tried.build.migrated.files.filter(|path| recipe.test_files.iter().any(|file| file == path));
         Ok(Snapshot {
-            files: self.listing(&tried.build.planned.checkout.tree)?,
-            generated: self.listing(&tried.build.planned.plan.generated)?,
-            migrated: self.listing(&tried.build.migrated.files)?,
+            files: self.listings.store(&tried.build.planned.checkout.tree)?,
+            generated: self.listings.store(&tried.build.planned.plan.generated)?,
+            migrated: self.listings.store(&tried.build.migrated.files)?,
             migration_diff: self.put(&git::diff(written, &sources)?)?,
             recipe,
         })
-    }
-
-    fn listing(&self, tree: &Tree) -> Result<Listing, MineError> {
-        let mut stored = self.stored.lock();
-        let entries = tree.iter().map(|(path, file)| {
-            let sha256 = match stored.get(&file.id) {
-                Some(digest) => *digest,
-                None => self.put(&file.read()?)?,
-            };
-            stored.insert(file.id, sha256);
-            Ok((path.to_string(), FileRef { sha256, mode: file.mode }))
-        });
-        entries.collect()
     }
 
     fn put(&self, bytes: &[u8]) -> Result<Digest, MineError> {
@@ -170,12 +157,17 @@ fn timeline(history: &History, confirmed: &Regression) -> Timeline {
     for (_, VersionResult { commit, verdict, log, .. }) in confirmed.versions.iter() {
         test.note(&history[*commit], Phase::Confirm, ProbeResult::probed(verdict.clone(), log.clone()));
     }
-    let leads_to_fix = history.ancestors([rfc.commit]);
-    let after_ric = history.descendants(ric.commit);
-    let between = after_ric.iter().filter(|it| leads_to_fix.contains(*it) && ![ric.commit, rfc.commit].contains(it));
+    let between = commits_between(history, ric.commit, rfc.commit);
+    Timeline { test: test.source.candidate.test, points: test.points, between }
+}
+
+/// The commits that descend from ric and lead to rfc, newest first.
+pub(super) fn commits_between(history: &History, ric: CommitIndex, rfc: CommitIndex) -> Vec<CommitSummary> {
+    let leads_to_fix = history.ancestors([rfc]);
+    let after_ric = history.descendants(ric);
+    let between = after_ric.iter().filter(|it| leads_to_fix.contains(*it) && ![ric, rfc].contains(it));
     let between = between.map(|commit| &history[commit]);
-    let between = between.map(|it| CommitSummary { commit: it.id, date: it.date, subject: it.subject.clone() });
-    Timeline { test: test.source.candidate.test, points: test.points, between: between.collect() }
+    between.map(|it| CommitSummary { commit: it.id, date: it.date, subject: it.subject.clone() }).collect()
 }
 
 pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Result<Record, MineError> {

@@ -2,14 +2,14 @@
 //! says counts as evidence: it is confirmed as strictly as a mined one.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, atomic::AtomicU64},
 };
 
 use super::{
     MineError,
     at_fix::{FixRunner, Rejection},
-    candidates::{CandidateTest, Scanner},
+    candidates::{CandidateTest, NEIGHBOURS, Scanner},
     changes::Changes,
     confirm::{Confirmation, Confirmed, confirm},
     context::WorkerContext,
@@ -25,7 +25,7 @@ use crate::{
     git::{self, CommitIndex, History, Repo},
     java,
     jvm::JvmKind,
-    model::{CommitId, Control, Mark, Record, TestId, Verdict, Version},
+    model::{CandidateReport, CommitId, Control, Mark, Record, TestId, Verdict, Version},
     probe::{Engine, EngineChoice, Flakiness, Sampler, race::Exposure},
     store::Store,
 };
@@ -42,11 +42,27 @@ pub enum EntryCheck {
     NotConfirmed,
 }
 
+/// Each run is kept in a journal until there is a result, so an interrupted check goes on where it stopped.
 pub fn verify_entry(
     entry: &Record,
     repo: &Repo,
     engine: &Arc<Engine>,
     store: &Store,
+    control: &Control,
+) -> Result<EntryCheck, MineError> {
+    let name = format!("verify-{}-{}", entry.id, CandidateReport::REVISION);
+    let mut journal = Journal::open(store.unfinished_dir(entry.rfc).join(name))?;
+    let check = check_entry(entry, repo, engine, store, &mut journal, control)?;
+    journal.discard();
+    Ok(check)
+}
+
+fn check_entry(
+    entry: &Record,
+    repo: &Repo,
+    engine: &Arc<Engine>,
+    store: &Store,
+    journal: &mut Journal,
     control: &Control,
 ) -> Result<EntryCheck, MineError> {
     let Ok(rfc) = repo.resolve(&entry.rfc.to_string()) else { return Ok(EntryCheck::NotConfirmed) };
@@ -56,16 +72,13 @@ pub fn verify_entry(
     let Some(culprit) = culprit_of(entry, fix, history).filter(|_| !entry.tests.is_empty()) else {
         return Ok(EntryCheck::NotConfirmed);
     };
-    let changes = Changes::read(repo, history, control)?;
-    let sources = &engine.classes.sources;
-    let scanner = Scanner { repo, history, changes: &changes, sources, expected: &entry.tests };
     let probes = AtomicU64::new(0);
     let control = control.without_console();
     let mut context = WorkerContext::new(engine, repo, history, EngineChoice::Auto, &probes, &control)?;
 
-    let journal = &mut Journal::default();
-    for tests in forms_of_tests(entry, fix, &scanner)? {
-        let Some(tests) = pass_at_fix(&mut context, fix, tests, entry)? else { continue };
+    for origin in [TestOrigin::Fix, TestOrigin::LaterCommit] {
+        let Some(tests) = find_tests(entry, fix, origin, &context)? else { continue };
+        let Some(tests) = pass_at_fix(&mut context, journal, fix, tests, entry)? else { continue };
         let commits = culprit.versions(history, fix);
         let confirmed = match confirm(&mut context, journal, tests.clone(), &culprit, &commits)? {
             Confirmation::Confirmed(confirmed) => confirmed,
@@ -95,15 +108,14 @@ pub fn find_onset(
 ) -> Result<Option<CommitId>, MineError> {
     let history = &History::read(repo, &[vec![repo.resolve(&record.rfc.to_string())?], repo.tips()?].concat())?;
     let Some(fix) = history.index_of(record.rfc) else { return Ok(None) };
-    let changes = Changes::read(repo, history, control)?;
-    let scanner =
-        Scanner { repo, history, changes: &changes, sources: &engine.classes.sources, expected: &record.tests };
     let probes = AtomicU64::new(0);
     let control = control.without_console();
     let mut context = WorkerContext::new(engine, repo, history, EngineChoice::Auto, &probes, &control)?;
-    for mut tests in forms_of_tests(record, fix, &scanner)? {
+    for origin in [TestOrigin::Fix, TestOrigin::LaterCommit] {
+        let Some(mut tests) = find_tests(record, fix, origin, &context)? else { continue };
         tests.truncate(1);
-        let Some(test) = pass_at_fix(&mut context, fix, tests, record)?.and_then(|mut it| it.pop()) else { continue };
+        let passed = pass_at_fix(&mut context, &mut Journal::default(), fix, tests, record)?;
+        let Some(test) = passed.and_then(|mut it| it.pop()) else { continue };
         let Some(mut migrator) = if_built(context.migrator(&[&test.source]))? else { continue };
         return onset::search(record, history, HashMap::new(), |commit| {
             context.reset(&mut migrator);
@@ -131,10 +143,36 @@ fn culprit_of(entry: &Record, fix: CommitIndex, history: &History) -> Option<Cul
     (is_before_fix && leads_to_wc && are_between).then_some(Culprit { ric, wc, hidden })
 }
 
-/// The entry's tests as the fix has them, and as the next commit that changes them does.
-fn forms_of_tests(entry: &Record, fix: CommitIndex, scanner: &Scanner) -> Result<Vec<Vec<CandidateTest>>, MineError> {
-    let Some(candidate) = scanner.candidate(fix, true)? else { return Ok(Vec::new()) };
-    let files = scanner.repo.checkout(entry.rfc)?.tree;
+/// Where an entry's tests are taken from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum TestOrigin {
+    /// The fix, or a commit next to it.
+    Fix,
+    /// The next commit that changes them.
+    LaterCommit,
+}
+
+/// None unless one commit has all the entry's tests. Only the diffs of the commits that may have them are read.
+fn find_tests(
+    entry: &Record,
+    fix: CommitIndex,
+    origin: TestOrigin,
+    context: &WorkerContext,
+) -> Result<Option<Vec<CandidateTest>>, MineError> {
+    let WorkerContext { repo, history, control, .. } = *context;
+    let mut wanted = HashSet::from([fix]);
+    for _ in 0..NEIGHBOURS {
+        let links = wanted.iter().flat_map(|commit| [history.parents(*commit), history.children(*commit)]);
+        wanted.extend(links.flatten().copied().collect::<Vec<_>>());
+    }
+    if origin == TestOrigin::LaterCommit {
+        wanted.extend(history.descendants(fix).iter());
+    }
+    let changes = &Changes::read_some(repo, history, |commit| wanted.contains(&commit), control)?;
+    let sources = &context.executor.engine.classes.sources;
+    let scanner = Scanner { repo, history, changes, sources, expected: &entry.tests };
+    let Some(candidate) = scanner.candidate(fix, true)? else { return Ok(None) };
+    let files = repo.checkout(entry.rfc)?.tree;
     // The class that runs a test may inherit it.
     let changed = |test: &TestId| {
         let namesakes = || candidate.tests.iter().filter(|it| it.test.method() == test.method());
@@ -151,21 +189,22 @@ fn forms_of_tests(entry: &Record, fix: CommitIndex, scanner: &Scanner) -> Result
         let found = candidate.later.iter().find(|it| it.test.is_same_method(test))?;
         Some(found.named(test.clone()))
     };
-    let at_fix: Option<Vec<_>> = entry.tests.iter().map(|test| changed(test).or_else(|| unchanged(test))).collect();
-    let after_fix: Option<Vec<_>> = entry.tests.iter().map(later).collect();
-    let share_origin = |tests: &Vec<CandidateTest>| tests.iter().all(|test| test.origin == tests[0].origin);
-    Ok(at_fix.into_iter().chain(after_fix).filter(share_origin).collect())
+    let tests: Option<Vec<_>> = match origin {
+        TestOrigin::Fix => entry.tests.iter().map(|test| changed(test).or_else(|| unchanged(test))).collect(),
+        TestOrigin::LaterCommit => entry.tests.iter().map(later).collect(),
+    };
+    Ok(tests.filter(|tests| tests.iter().all(|test| test.origin == tests[0].origin)))
 }
 
 /// Finds how each test has to be cut and how long it takes. None if one does not pass.
 fn pass_at_fix(
     context: &mut WorkerContext,
+    journal: &mut Journal,
     fix: CommitIndex,
     tests: Vec<CandidateTest>,
     entry: &Record,
 ) -> Result<Option<Vec<TriggeringTest>>, MineError> {
     let mut passed = Vec::new();
-    let journal = &mut Journal::default();
     for test in tests {
         let Some(module) = if_built(context.module_of(&test))?.flatten() else { return Ok(None) };
         let mut runner = FixRunner::new(context, journal, fix, Effort::Full);

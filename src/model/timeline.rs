@@ -61,4 +61,6 @@ pub enum Basis {
     Probed,
     /// Taken over from an earlier probe, because nothing that the test depends on differs.
     Inferred,
+    /// What the catalogue says. It has not been run here.
+    Catalogued,
 }

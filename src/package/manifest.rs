@@ -85,7 +85,7 @@ pub(super) fn payload_digest(environments: Value, files: &Listing) -> Digest {
 }
 
 impl Manifest {
-    pub(super) fn parse(bytes: &[u8]) -> Result<Self, Flaw> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Flaw> {
         #[derive(Deserialize)]
         struct Head {
             format: u64,

@@ -16,10 +16,10 @@ pub use destination::Destination;
 pub use error::{Flaw, PackageError};
 pub use manifest::{Manifest, place_of_jar};
 pub use pack::{Extras, Package, Packed, append_file, file_name};
-pub use replay::{Contents, Replay};
+pub use replay::{Contents, Replay, tree_of};
 pub use rerun::{MAX_TIMES, Outcome, Outcomes, Rerun};
 pub use spool::{Slice, Spool, scratch_file};
-pub use unpack::{Unpacked, starts_as_package, unpack, unpack_from};
+pub use unpack::{Unpacked, of_manifest, starts_as_package, unpack, unpack_from};
 
 /// The format of the packages that this program writes, and the newest that it reads.
 pub const FORMAT: u64 = 1;

@@ -110,6 +110,11 @@ impl Package {
         &self.manifest
     }
 
+    /// The content of one of its files.
+    pub fn read(&self, digest: Digest) -> io::Result<Vec<u8>> {
+        self.own.get(&digest).map_or_else(|| self.contents.read(digest), |bytes| Ok(bytes.clone()))
+    }
+
     /// Writes the file whole or not at all.
     pub fn save(&self, path: &Path, control: &Control) -> Result<Packed, PackageError> {
         let destination = Destination::new(path)?;
@@ -139,10 +144,7 @@ impl Package {
         self.append(&mut tar, MANIFEST, FileMode::Plain, manifest.as_bytes())?;
         for (path, file) in files {
             control.check().map_err(io::Error::other)?;
-            match self.own.get(&file.sha256) {
-                Some(bytes) => self.append(&mut tar, path, file.mode, bytes)?,
-                None => self.append(&mut tar, path, file.mode, &self.contents.read(file.sha256)?)?,
-            }
+            self.append(&mut tar, path, file.mode, &self.read(file.sha256)?)?;
         }
         let mut out = tar.into_inner()?.finish()?;
         out.flush()?;

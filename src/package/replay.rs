@@ -84,11 +84,16 @@ impl Replay {
     }
 
     pub fn tree_of(&self, listing: &Listing) -> Tree {
-        let files = listing.iter().map(|(path, file)| {
-            let contents = self.contents.clone();
-            let digest = file.sha256;
-            (path.as_str(), File::new(digest.into(), file.mode, Arc::new(move || contents.read(digest))))
-        });
-        files.collect()
+        tree_of(listing, &self.contents)
     }
+}
+
+/// The files of a listing, each read when it is needed.
+pub fn tree_of(listing: &Listing, contents: &Arc<dyn Contents>) -> Tree {
+    let files = listing.iter().map(|(path, file)| {
+        let contents = contents.clone();
+        let digest = file.sha256;
+        (path.as_str(), File::new(digest.into(), file.mode, Arc::new(move || contents.read(digest))))
+    });
+    files.collect()
 }

@@ -56,15 +56,35 @@ pub fn unpack_from(
     let reading = Reading { spool, manifest: None, found: BTreeMap::new(), root: None, bytes: 0, name_bytes: 0 };
     let unpacked =
         if is_zstd { reading.all(input, control) } else { Err(Flaw::Foreign("it is not a zstd file").into()) };
-    unpacked.map_err(|stop| match stop {
-        ReadError::Flaw(flaw) => PackageError::Refused { file: file.to_owned(), flaw },
-        ReadError::Ours(error) => error,
-    })
+    unpacked.map_err(|stop| stop.about(file))
+}
+
+/// Checks a package that did not come as an archive. `contents` have all its files, and `file` names it in errors.
+pub fn of_manifest(manifest: Manifest, contents: &dyn Contents, file: &Path) -> Result<Unpacked, PackageError> {
+    let check = || {
+        if manifest.files.len() > MAX_ENTRIES {
+            return Err(Flaw::TooMany.into());
+        }
+        vet::tree(manifest.files.keys())?;
+        let mut links = manifest.files.iter().filter(|(_, file)| file.mode == FileMode::Symlink);
+        links.try_for_each(|(path, file)| check_link(path, &read(contents, file.sha256)?))?;
+        open(manifest, contents)
+    };
+    check().map_err(|stop| stop.about(file))
 }
 
 enum ReadError {
     Flaw(Flaw),
     Ours(PackageError),
+}
+
+impl ReadError {
+    fn about(self, file: &Path) -> PackageError {
+        match self {
+            Self::Flaw(flaw) => PackageError::Refused { file: file.to_owned(), flaw },
+            Self::Ours(error) => error,
+        }
+    }
 }
 
 impl<F: Into<Flaw>> From<F> for ReadError {
@@ -147,11 +167,11 @@ impl Reading<'_> {
             }
         }
         let digest = self.spool.seal();
-        if kind == EntryType::Symlink && !vet::link_stays_inside(&path, &self.read(digest)?) {
-            return Err(Flaw::hazard(&path, "is a link that leaves its folder").into());
+        if kind == EntryType::Symlink {
+            check_link(&path, &read(self.spool, digest)?)?;
         }
         if path == MANIFEST {
-            let manifest = Manifest::parse(&self.read(digest)?)?;
+            let manifest = Manifest::parse(&read(self.spool, digest)?)?;
             vet::tree(manifest.files.keys())?;
             self.manifest = Some(manifest);
         }
@@ -198,33 +218,48 @@ impl Reading<'_> {
         if let Some(path) = self.found.keys().next() {
             return Err(Flaw::altered(path, "is not in the manifest").into());
         }
-        let bundle = manifest.bundle()?;
-        vet::regression(&manifest.record, &bundle)?;
-        let mut reductions = Sides::default();
-        for side in Side::ALL {
-            let path = place_of_reduction(side);
-            reductions[side] = self.parse::<Reduction>(&manifest, &path, "is not a critical change")?;
-            if reductions[side].as_ref().is_some_and(|it| Some(&it.critical) != manifest.record.critical[side].as_ref())
-            {
-                return Err(Flaw::altered(&path, "is not the record's critical change").into());
-            }
+        open(manifest, self.spool)
+    }
+}
+
+fn check_link(path: &str, target: &[u8]) -> Result<(), ReadError> {
+    if vet::link_stays_inside(path, target) {
+        Ok(())
+    } else {
+        Err(Flaw::hazard(path, "is a link that leaves its folder").into())
+    }
+}
+
+/// The regression of a manifest whose files have been checked.
+fn open(manifest: Manifest, contents: &dyn Contents) -> Result<Unpacked, ReadError> {
+    let bundle = manifest.bundle()?;
+    vet::regression(&manifest.record, &bundle)?;
+    let mut reductions = Sides::default();
+    for side in Side::ALL {
+        let path = place_of_reduction(side);
+        reductions[side] = parse::<Reduction>(&manifest, contents, &path, "is not a critical change")?;
+        if reductions[side].as_ref().is_some_and(|it| Some(&it.critical) != manifest.record.critical[side].as_ref()) {
+            return Err(Flaw::altered(&path, "is not the record's critical change").into());
         }
-        let timeline = self.parse(&manifest, TIMELINE, "is not a timeline")?;
-        let extras = Extras { timeline, annotations: manifest.annotations, reductions };
-        Ok(Unpacked { record: super::pack::as_packaged(manifest.record), bundle, extras })
     }
+    let timeline = parse(&manifest, contents, TIMELINE, "is not a timeline")?;
+    let extras = Extras { timeline, annotations: manifest.annotations, reductions };
+    Ok(Unpacked { record: super::pack::as_packaged(manifest.record), bundle, extras })
+}
 
-    fn parse<T: DeserializeOwned>(
-        &self,
-        manifest: &Manifest,
-        path: &str,
-        otherwise: &'static str,
-    ) -> Result<Option<T>, ReadError> {
-        let Some(file) = manifest.files.get(path) else { return Ok(None) };
-        Ok(Some(serde_json::from_slice(&self.read(file.sha256)?).map_err(|_| Flaw::altered(path, otherwise))?))
-    }
+fn parse<T: DeserializeOwned>(
+    manifest: &Manifest,
+    contents: &dyn Contents,
+    path: &str,
+    otherwise: &'static str,
+) -> Result<Option<T>, ReadError> {
+    let Some(file) = manifest.files.get(path) else { return Ok(None) };
+    Ok(Some(serde_json::from_slice(&read(contents, file.sha256)?).map_err(|_| Flaw::altered(path, otherwise))?))
+}
 
-    fn read(&self, digest: Digest) -> Result<Vec<u8>, ReadError> {
-        self.spool.read(digest).map_err(|error| ReadError::Ours(PackageError::Scratch(error)))
-    }
+/// A content, or as much of it as may be held.
+fn read(contents: &dyn Contents, digest: Digest) -> Result<Vec<u8>, ReadError> {
+    let mut bytes = Vec::new();
+    let read = contents.open(digest).and_then(|content| content.take(MAX_HELD_BYTES).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| ReadError::Ours(PackageError::Scratch(error)))
 }

@@ -17,6 +17,7 @@ const STYLE: &str = "text/css; charset=utf-8";
 const ASSETS: &[(&str, &str, &str)] = assets! {
     "annotate.js" => SCRIPT,
     "api.js" => SCRIPT,
+    "catalogue.js" => SCRIPT,
     "code.css" => STYLE,
     "commits.js" => SCRIPT,
     "connection.js" => SCRIPT,

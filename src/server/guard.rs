@@ -19,6 +19,9 @@ use crate::service::tokens::{self, TokenSecret};
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+/// These only read. They take a POST because a stack trace does not fit in an address.
+const SEARCHES: [&str; 2] = ["/", "/api/v1/search"];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     /// This machine's users may do anything, but other sites may not do it through their browsers.
@@ -79,7 +82,7 @@ pub async fn admit(State(app): State<App>, mut request: Request, next: Next) -> 
             };
             match name {
                 Some(name) => drop(request.extensions_mut().insert(Caller(name.to_string()))),
-                None if request.method().is_safe() => {}
+                None if request.method().is_safe() || SEARCHES.contains(&request.uri().path()) => {}
                 None => return Err(unauthorised(why)),
             }
         }

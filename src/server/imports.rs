@@ -17,10 +17,17 @@ use crate::{
 };
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(import_file))
+    OpenApiRouter::new().routes(routes!(import_file)).routes(routes!(import_catalogue))
 }
 
-/// Import a package, a catalogue, a snapshot or a list
+/// Import the catalogue that comes with regminer
+#[utoipa::path(post, path = "/imports/catalogue", tag = "regressions",
+    responses((status = OK, description = "What `regminer import --catalogue --json` prints", body = Imported)))]
+async fn import_catalogue(State(app): State<App>) -> Result<Json<Imported>, Problem> {
+    app.call(|app| import::import_shipped(&app.service, &Control::silent())).await.map(Json)
+}
+
+/// Import a package, a catalogue, a snapshot, a dump or a list
 ///
 /// The body is the file, of at most 1 GiB. All of it is stored, or none.
 #[utoipa::path(post, path = "/imports", tag = "regressions",
@@ -53,6 +60,6 @@ async fn import_file(State(app): State<App>, headers: HeaderMap, body: Body) -> 
     let work = CancelOnDrop(Control::silent());
     let shown = path.display().to_string();
     let control = work.0.clone();
-    let imported = app.call(move |app| import::import(&app.service, &[path], None, &control)).await;
+    let imported = app.call(move |app| import::import_upload(&app.service, &path, &control)).await;
     imported.map(Json).map_err(|problem| problem.replacing(&shown, "the file"))
 }

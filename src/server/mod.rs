@@ -5,6 +5,7 @@ mod browsing;
 mod cluster;
 mod critical;
 mod curation;
+mod fetch;
 mod guard;
 mod health;
 mod imports;
@@ -58,6 +59,7 @@ fn api() -> OpenApiRouter<App> {
         .merge(cluster::routes())
         .merge(critical::routes())
         .merge(curation::routes())
+        .merge(fetch::routes())
         .merge(health::routes())
         .merge(guard::routes())
         .merge(imports::routes())

@@ -6,7 +6,7 @@ use axum::{
     http::StatusCode,
 };
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{App, Problem};
@@ -25,15 +25,16 @@ const MAX_LIMIT: usize = 1000;
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(search_regressions))
+        .routes(routes!(search_by_body))
         .routes(routes!(get_regression))
         .routes(routes!(get_timeline))
         .routes(routes!(get_statistics))
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Deserialize, IntoParams, ToSchema)]
 #[into_params(parameter_in = Query)]
 struct SearchParameters {
-    /// Words, phrases, AND, OR, NOT and filters, up to 4096 bytes. None lists all.
+    /// Words, phrases, AND, OR, NOT and filters, up to 4096 bytes; or a stack trace. None lists all.
     q: Option<String>,
     #[param(default = 20, maximum = 1000)]
     limit: Option<usize>,
@@ -64,6 +65,19 @@ async fn search_regressions(
     let query = parse_query(&q.unwrap_or_default())?;
     let selection = SearchRequest { query, sort: sort.unwrap_or_default(), offset: offset.unwrap_or(0), limit };
     app.call(move |app| regressions::search(&app.service, &selection)).await.map(Json)
+}
+
+/// Search regressions, with a query that is too long for an address
+///
+/// A stack trace may have 1 MiB. This only reads, and needs no token.
+#[utoipa::path(post, path = "/search", tag = "regressions",
+    request_body(content = SearchParameters, example = json!({"q": "java.io.EOFException: at a.Reader.next(Reader.java:12)"})),
+    responses((status = OK, description = "A page of matches", body = SearchResults)))]
+async fn search_by_body(
+    app: State<App>,
+    Json(parameters): Json<SearchParameters>,
+) -> Result<Json<SearchResults>, Problem> {
+    search_regressions(app, Query(parameters)).await
 }
 
 /// A regression's record

@@ -17,7 +17,7 @@ use super::{
     Service, ServiceError, checks, critical_changes, engines,
     error::VerificationError,
     jobs::JobHandler,
-    locks,
+    locks, origins,
     regressions::{self, parse_query},
     replay, runs, tagging,
 };
@@ -218,6 +218,7 @@ impl Batch {
 
 /// The contents of a regression. One that came in a package has to replay first.
 fn load_verified(service: &Service, id: RegressionId, control: &Control) -> Result<Replay, ServiceError> {
+    origins::download(service, id, control)?;
     if regressions::get(service, id)?.record.status == Status::Packaged {
         let record = runs::verify(service, id, &control.without_console())?.record;
         if let Some(reason) = record.status_reason {

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Service, ServiceError, lists::folder_name, numbers, snapshots, sources};
+use super::{Service, ServiceError, import_sources::PackageSource, lists::folder_name, numbers, snapshots, sources};
 use crate::{
     dataset::{
         DatasetError, SortedFile, SortedFileWriter, TextStream,
@@ -16,6 +16,7 @@ use crate::{
     },
     git::{Repo, Source},
     model::{Annotation, CommitId, Control, Entry, MaybeUnknown, RegressionId, TestId},
+    store::Origin,
 };
 
 /// An entry to import, and what is known of its origin.
@@ -26,12 +27,13 @@ pub(super) struct IncomingEntry {
     pub snapshot: Option<String>,
     /// Whether an earlier entry of the import has the same bug number.
     pub repeats_number: bool,
+    pub origin: Option<Origin>,
 }
 
 /// What the scratch file holds.
 #[derive(Serialize, Deserialize)]
 enum Staged {
-    Entry { file: usize, entry: Box<Entry>, repeats_number: bool },
+    Entry { file: usize, entry: Box<Entry>, repeats_number: bool, origin: Option<Origin> },
     Row(ListedFix),
 }
 
@@ -53,6 +55,8 @@ pub(super) struct CatalogueReader<'a> {
     staged: SortedFileWriter<RegressionId, Staged>,
     /// For each file read so far, the snapshot that it is.
     snapshots: Vec<Option<SnapshotFile>>,
+    /// Where the packages of the file that is being read are.
+    packages: Option<PackageSource>,
     /// The bug numbers seen so far, with their projects.
     numbers: HashSet<(String, u32)>,
     has_open_ric: bool,
@@ -69,6 +73,7 @@ impl<'a> CatalogueReader<'a> {
             control,
             staged: SortedFileWriter::new(&service.settings().cache),
             snapshots: Vec::new(),
+            packages: None,
             numbers: HashSet::new(),
             has_open_ric: false,
             identities: quick_cache::unsync::Cache::new(1024),
@@ -77,9 +82,14 @@ impl<'a> CatalogueReader<'a> {
     }
 
     /// Reads and checks a dump, a catalogue, a snapshot or a list. Returns the snapshot, if the file is one.
-    pub fn read(&mut self, text: TextStream) -> Result<Option<&SnapshotFile>, ServiceError> {
+    pub fn read(
+        &mut self,
+        text: TextStream,
+        packages: Option<PackageSource>,
+    ) -> Result<Option<&SnapshotFile>, ServiceError> {
+        self.packages = packages;
         let path = text.path().to_owned();
-        let mut snapshot = if text.is_json() {
+        let mut snapshot = if text.is_json() || self.packages.is_some() {
             catalogue::read(text, &self.service.settings().cache, |entry| self.add_entry(entry, &path))?
         } else {
             list::read(text, |row| self.add_row(row, &path)).map(|()| None)?
@@ -102,10 +112,16 @@ impl<'a> CatalogueReader<'a> {
         self.has_open_ric |= entry.record.ric.known().is_none();
         let repeats_number =
             entry.number.is_some_and(|number| !self.numbers.insert((numbers::project_key(&entry.record), number)));
-        Ok(self.staged.push(id, &Staged::Entry { file: self.snapshots.len(), entry: entry.into(), repeats_number })?)
+        let origin = self.packages.as_ref().and_then(|packages| packages.origin_of(&entry.record));
+        Ok(self
+            .staged
+            .push(id, &Staged::Entry { file: self.snapshots.len(), entry: entry.into(), repeats_number, origin })?)
     }
 
     fn add_row(&mut self, row: ListRow, path: &Path) -> Result<(), ServiceError> {
+        if let Some(entry) = row.entry {
+            return self.add_entry(*entry, path);
+        }
         self.control.check()?;
         let line = row.line;
         let fix = self.resolve(row);
@@ -197,9 +213,9 @@ impl Catalogues {
         std::iter::from_fn(move || {
             let mut fix = match staged.next()? {
                 Ok(Staged::Row(fix)) => fix,
-                Ok(Staged::Entry { file, entry, repeats_number }) => {
+                Ok(Staged::Entry { file, entry, repeats_number, origin }) => {
                     let snapshot = self.snapshots[file].as_ref().map(|it| it.heading.snapshot.clone());
-                    return Some(Ok(IncomingEntry { entry: *entry, snapshot, repeats_number }));
+                    return Some(Ok(IncomingEntry { entry: *entry, snapshot, repeats_number, origin }));
                 }
                 Err(error) => return Some(Err(error)),
             };
@@ -213,7 +229,7 @@ impl Catalogues {
             }
             let record = catalogue::listed(fix.project, fix.repository, fix.rfc, fix.ric, fix.tests);
             let entry = Entry { record, number: None, annotations: fix.annotations };
-            Some(Ok(IncomingEntry { entry, snapshot: None, repeats_number: false }))
+            Some(Ok(IncomingEntry { entry, snapshot: None, repeats_number: false, origin: None }))
         })
     }
 }

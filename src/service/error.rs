@@ -36,6 +36,7 @@ service_errors! {
     D4j(D4jError),
     Dataset(crate::dataset::DatasetError),
     Export(crate::export::ExportError),
+    Download(DownloadError),
     Git(GitError),
     Job(JobError),
     Lookup(LookupError),
@@ -116,6 +117,20 @@ impl D4jError {
 }
 
 #[derive(Debug, thiserror::Error)]
+#[error("cannot use the package of {id}: {cause}. `regminer verify {id}` builds it from its project instead")]
+pub struct DownloadError {
+    pub id: RegressionId,
+    pub cause: String,
+    pub kind: ErrorKind,
+}
+
+impl DownloadError {
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
 pub enum JobError {
     #[error("{0} jobs are already waiting; try again when some have finished")]
     Busy(usize),
@@ -141,8 +156,14 @@ impl JobError {
 
 #[derive(Debug, thiserror::Error)]
 pub enum LookupError {
-    #[error("{0} has no timeline, as it was not mined here; `regminer mine --fix` on its project makes one")]
+    #[error(
+        "{0} has no timeline, as it was not mined here; `regminer fetch id:{0}` or `regminer mine --fix` makes one"
+    )]
     NoTimeline(RegressionId),
+    #[error("{0} is known only from a catalogue; `regminer fetch id:{0}` brings its diffs and files")]
+    NotFetched(RegressionId),
+    #[error("{0} was listed without its ric; `regminer verify {0}` finds that")]
+    NoRic(RegressionId),
     #[error("{0} has no file or folder {1:?}; another version may have it")]
     NoFile(Version, String),
 }

@@ -2,18 +2,18 @@
 
 use std::{
     collections::BTreeMap,
-    fs::File,
-    io::{BufRead, BufReader},
+    io::BufRead,
     path::{Path, PathBuf},
 };
 
 use super::{
     Service, ServiceError,
     catalogues::{CatalogueReader, Catalogues, check_repository},
+    import_sources::ImportSource,
     merge::{self, IncomingPackage},
 };
 use crate::{
-    dataset::{self, DatasetError, SortedFileWriter, TextStream},
+    dataset::{self, DatasetError, SortedFileWriter, TextStream, parquet_input},
     model::{Control, Digest, Event, RegressionId},
     package::{self, Spool},
 };
@@ -23,10 +23,27 @@ pub use super::merge::Imported;
 /// The largest file that a server takes.
 pub const MAX_UPLOAD_BYTES: u64 = 1 << 30;
 
-/// Checks all files, and then stores them. With `digest`, each file must be the snapshot of that digest.
+/// Imports the files, folders and URLs that the operator has named. With `digest`, each must be the snapshot or the
+/// published dataset of that digest.
 pub fn import(
     service: &Service,
-    files: &[PathBuf],
+    names: &[PathBuf],
+    digest: Option<Digest>,
+    control: &Control,
+) -> Result<Imported, ServiceError> {
+    let sources = names.iter().map(|name| ImportSource::named(name, &service.settings().cache, control));
+    import_sources(service, sources, digest, control)
+}
+
+/// Imports a file that anyone may have sent. Nothing in it can name a place to download from.
+pub fn import_upload(service: &Service, file: &Path, control: &Control) -> Result<Imported, ServiceError> {
+    import_sources(service, std::iter::once(ImportSource::file(file)), None, control)
+}
+
+/// Checks all sources, and then stores them.
+fn import_sources(
+    service: &Service,
+    sources: impl ExactSizeIterator<Item = Result<ImportSource, DatasetError>>,
     digest: Option<Digest>,
     control: &Control,
 ) -> Result<Imported, ServiceError> {
@@ -34,18 +51,26 @@ pub fn import(
     // Each lists thousands of files, so they too wait on disk.
     let mut packages = SortedFileWriter::new(&service.settings().cache);
     let mut catalogues = CatalogueReader::new(service, control);
-    for (done, file) in files.iter().enumerate() {
-        if files.len() > 1 {
-            control.emit(Event::Transfer { what: "Checking".into(), done: done as u64, total: files.len() as u64 });
+    let total = sources.len() as u64;
+    for (done, source) in (0..).zip(sources) {
+        if total > 1 {
+            control.emit(Event::Transfer { what: "Checking".into(), done, total });
         }
-        let mut input = open(file)?;
-        let found = if is_package(&mut input, file)? {
+        let ImportSource { mut input, name: ref file, packages: package_source, digest: of_dataset } = source?;
+        let start = input.fill_buf().map_err(|source| DatasetError::Read { path: file.clone(), source })?;
+        let found = if is_package(start, file) {
             let package = package::unpack_from(input, file, &mut spool, control)?;
             check_repository(package.record.id, package.record.repository.as_deref(), file)?;
             packages.push(package.record.id, &package)?;
             None
         } else {
-            catalogues.read(TextStream::from_file(input, file)?)?.map(|snapshot| snapshot.heading.digest)
+            let text = match parquet_input::is_parquet(start) {
+                true => {
+                    parquet_input::as_text(input.into_inner(), file, package::scratch_file(&service.settings().cache)?)?
+                }
+                false => TextStream::from_file(input, file)?,
+            };
+            of_dataset.or(catalogues.read(text, package_source)?.map(|snapshot| snapshot.heading.digest))
         };
         digest.map(|wanted| check_digest(file, found, wanted)).transpose()?;
     }
@@ -65,7 +90,7 @@ pub fn import(
 pub fn import_shipped(service: &Service, control: &Control) -> Result<Imported, ServiceError> {
     let mut catalogues = CatalogueReader::new(service, control);
     for document in dataset::shipped() {
-        catalogues.read(document.stream())?;
+        catalogues.read(document.stream(), None)?;
     }
     commit_import(service, &BTreeMap::new(), catalogues.finish()?, control)
 }
@@ -81,26 +106,17 @@ fn commit_import(
     store.transact(|transaction| merge::merge(&store, transaction, packages, &mut catalogues, control))
 }
 
-fn open(file: &Path) -> Result<BufReader<File>, DatasetError> {
-    if file.is_dir() {
-        let cause = "is a folder; name its files, as in FOLDER/*.tar.zst".into();
-        return Err(DatasetError::File { path: file.to_owned(), cause });
-    }
-    File::open(file).map(BufReader::new).map_err(|source| DatasetError::Read { path: file.to_owned(), source })
-}
-
 /// Whether to read the file as a package. Its content decides, since names get changed; a name only chooses the error.
-fn is_package(input: &mut impl BufRead, file: &Path) -> Result<bool, DatasetError> {
-    let start = input.fill_buf().map_err(|source| DatasetError::Read { path: file.to_owned(), source })?;
-    Ok(package::starts_as_package(start) || file.extension().is_some_and(|ending| ending == "zst" || ending == "tar"))
+fn is_package(start: &[u8], file: &Path) -> bool {
+    package::starts_as_package(start) || file.extension().is_some_and(|ending| ending == "zst" || ending == "tar")
 }
 
-/// `found` is the digest of the snapshot that the file is, if it is one.
+/// `found` is the digest of the snapshot or the dataset that the file is, if it is one.
 fn check_digest(file: &Path, found: Option<Digest>, wanted: Digest) -> Result<(), DatasetError> {
     let cause = match found {
         Some(found) if found == wanted => return Ok(()),
-        Some(found) => format!("is another snapshot: its digest is {found}"),
-        None => "is not a snapshot, so --digest cannot check it".into(),
+        Some(found) => format!("is another snapshot or dataset: its digest is {found}"),
+        None => "is not a snapshot or a published dataset, so --digest cannot check it".into(),
     };
     Err(DatasetError::File { path: file.to_owned(), cause })
 }

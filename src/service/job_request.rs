@@ -20,7 +20,7 @@ macro_rules! job_kinds {
 
         impl JobHandler for JobRequest {
             /// The kinds that may take hours, and all the cores or all of the model that they can get.
-            const ONE_AT_A_TIME: &[&str] = &["mine", "analyse", "reproduce"];
+            const ONE_AT_A_TIME: &[&str] = &["mine", "analyse", "reproduce", "fetch"];
             const BACKLOG: Option<&str> = Some("mine");
 
             fn run(&self, service: &Service, control: &Control) -> Result<Value, ServiceError> {
@@ -38,6 +38,7 @@ job_kinds! {
     Critical(super::critical_changes::CriticalRequest),
     Check(super::annotations::CheckRequest),
     Analyse(super::analysis::AnalyseAll),
+    Fetch(super::fetch::FetchRequest),
     Grade(super::grades::GradeRequest),
     Mine(super::project_job::MineRequest),
     Explain(super::project_commits::ExplainRequest),

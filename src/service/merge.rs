@@ -17,7 +17,7 @@ use crate::{
         Annotation, CommitId, Control, Curation, Digest, Entry, MaybeUnknown, Record, RegressionId, Side, Sides,
         Status, StatusEvent,
     },
-    package::{Contents, Extras, PackageError, Spool, Unpacked},
+    package::{Contents, Extras, PackageError, Unpacked},
     store::{IDS, REGRESSIONS, Store, StoreError, StoredRegression, Transaction},
 };
 
@@ -62,11 +62,15 @@ pub(super) fn merge(
             package.merge_into(merged.get_or_insert_with(|| package.record.clone().into()));
         }
         for incoming in group.iter().flat_map(|(_, incoming)| catalogues.entries(*incoming)) {
-            let IncomingEntry { entry, snapshot, repeats_number } = incoming?;
+            let IncomingEntry { entry, snapshot, repeats_number, origin } = incoming?;
+            let origin = origin.filter(|_| entry.record.id == id);
             let number = entry.number;
             let known = merged.take();
             let stored = merged.insert(merge_entry(known, entry));
             stored.curation.snapshots.extend(snapshot);
+            if origin.is_some() && stored.bundle.is_none() {
+                stored.origin = origin;
+            }
             if let Some(number) = number.filter(|number| !stored.curation.numbers.contains(number))
                 && (repeats_number || !numbering.claim(store, transaction, stored, number)?)
             {
@@ -132,7 +136,7 @@ fn with_same_fix(
 }
 
 /// A known regression keeps its record. It gains the entry's id, annotations and written summary, and the names of methods
-/// that it lacks.
+/// that it lacks. One that is only catalogued also gains the other facts that it lacks.
 fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. }: Entry) -> StoredRegression {
     let record = record.after(StatusEvent::Listed);
     let mut stored = match known {
@@ -144,6 +148,10 @@ fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. 
             } else if stored.record.wc.known().is_none() && record.wc.known().is_some() {
                 // A full record tells more than a row of a list did.
                 stored.replace_record(record);
+                stored.fetched = None;
+                stored.timeline = None;
+            } else if stored.record.status == Status::Catalogued {
+                add_facts(&mut stored.record, record);
             } else if stored.record.lacks_methods() {
                 stored.record.take_methods(&record);
             }
@@ -153,6 +161,19 @@ fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. 
     stored.curation.annotations.extend(annotations);
     stored.curation.amend(&mut stored.record);
     stored
+}
+
+fn add_facts(to: &mut Record, from: Record) {
+    to.keep_analysis_of(&from);
+    for side in Side::ALL {
+        let message = &mut to.change_mut(side).message;
+        *message = message.take().or_else(|| from.change(side).message.clone());
+    }
+    if to.tag_rules.is_none() && from.tag_rules.is_some() {
+        to.tag_rules = from.tag_rules;
+        to.tags = from.tags;
+        to.evidence = from.evidence;
+    }
 }
 
 /// The bug numbers that one import has given. A transaction does not show its own writes.
@@ -191,7 +212,7 @@ impl IncomingPackage {
     pub fn store_contents(
         store: &Store,
         package: Unpacked,
-        spool: &Spool,
+        contents: &dyn Contents,
         control: &Control,
     ) -> Result<Self, ServiceError> {
         let Unpacked { record, bundle, extras: Extras { timeline, annotations, reductions } } = package;
@@ -199,7 +220,7 @@ impl IncomingPackage {
         for digest in bundle.contents().collect::<BTreeSet<_>>() {
             control.check()?;
             if !blobs.contains(digest) {
-                blobs.put_stream(spool.open(digest).map_err(PackageError::Scratch)?)?;
+                blobs.put_stream(contents.open(digest).map_err(PackageError::Scratch)?)?;
             }
         }
         let timeline = timeline.map(|timeline| blobs.put_json(&timeline)).transpose()?;
@@ -208,13 +229,13 @@ impl IncomingPackage {
         Ok(Self { record, annotations, bundle: blobs.put_json(&bundle)?, timeline, reductions })
     }
 
-    fn merge_into(&self, stored: &mut StoredRegression) {
+    pub fn merge_into(&self, stored: &mut StoredRegression) {
         stored.curation.annotations.extend(self.annotations.iter().cloned());
         // What was mined here is a fact of this store even while it is broken.
         let is_trusted = stored.record.status == Status::Verified || stored.bundle.is_some() && !stored.is_imported;
         if stored.record.id == self.record.id && !is_trusted {
             stored.replace_record(self.record.clone());
-            stored.bundle = Some(self.bundle);
+            stored.set_bundle(self.bundle);
             stored.timeline = self.timeline;
             stored.is_imported = true;
         }

@@ -74,7 +74,7 @@ impl Downloads {
     }
 }
 
-fn assemble(service: &Service, id: RegressionId, control: &Control) -> Result<Package, ServiceError> {
+pub(super) fn assemble(service: &Service, id: RegressionId, control: &Control) -> Result<Package, ServiceError> {
     let replay = replay::load(service, id, control)?;
     let stored = regressions::get(service, replay.record.id)?;
     let store = service.store()?;

@@ -10,21 +10,27 @@ use crate::{
     dataset::{SortedFile, SortedFileWriter},
     model::{Record, RegressionId, Timeline},
     store::{
-        IdPrefix, StoreError, StoredRegression,
-        search::{FacetCount, Matches, Query, SearchRequest, Snippet, Sort},
+        IDS, IdPrefix, StoreError, StoredRegression,
+        search::{FacetCount, Matches, Query, Relaxation, SearchRequest, Snippet, Sort},
     },
 };
+
+const FEW_MATCHES: usize = 5;
 
 #[derive(Debug, Default, Serialize, ToSchema)]
 pub struct SearchResults {
     /// The number of matches on all pages.
     pub total: usize,
     pub hits: Vec<Record>,
-    /// By the name of a filter, its commonest values among all matches.
+    /// By the name of a filter, its commonest values among all matches. Years are in the order of time.
     pub facets: BTreeMap<String, Vec<FacetCount>>,
     /// By the id of a hit, the passage that matched the query's words.
     #[schema(value_type = BTreeMap<String, Snippet>)]
     pub snippets: BTreeMap<RegressionId, Snippet>,
+    /// Sentences on the parts of the query that match nothing, and on what may have been meant.
+    pub hints: Vec<String>,
+    /// If few or no regressions have all the words of a question: the query for any of them, which these are the results of.
+    pub relaxed: Option<String>,
 }
 
 /// [`SearchResults`] of any size, with the same JSON.
@@ -35,6 +41,8 @@ pub struct LongSearchResults {
     pub hits: SortedFile<usize, Record>,
     pub facets: BTreeMap<String, Vec<FacetCount>>,
     pub snippets: BTreeMap<RegressionId, Snippet>,
+    pub hints: Vec<String>,
+    pub relaxed: Option<String>,
 }
 
 pub fn parse_query(text: &str) -> Result<Query, ServiceError> {
@@ -44,19 +52,44 @@ pub fn parse_query(text: &str) -> Result<Query, ServiceError> {
 /// One page of a search. Its hits are all held in memory.
 pub fn search(service: &Service, request: &SearchRequest) -> Result<SearchResults, ServiceError> {
     let Some(store) = service.existing_store()? else { return Ok(SearchResults::default()) };
-    let matches = store.search(request)?;
-    let found = store.regressions(&matches.ids)?;
+    let (Matches { total, ids, facets, hints }, relaxed) = closest_matches(service, request)?;
+    let found = store.regressions(&ids)?;
     Ok(SearchResults {
-        total: matches.total,
-        facets: matches.facets,
-        snippets: store.snippets(&request.query, &found),
+        total,
+        facets,
+        snippets: store.snippets(relaxed.as_ref().unwrap_or(&request.query), &found),
         hits: found.into_iter().map(|stored| stored.record).collect(),
+        hints,
+        relaxed: relaxed.map(String::from),
     })
+}
+
+/// Whether the store holds no regression, not even a withdrawn one.
+pub fn is_empty(service: &Service) -> Result<bool, ServiceError> {
+    Ok(service.existing_store()?.is_none_or(|store| store.iter(&IDS, "").next().is_none()))
+}
+
+/// The matches of a search, or those of its relaxed query, which is then given too. That is used if nothing has all the
+/// words, or if few have all those of a sentence: these are mostly huge changes that have them by chance.
+///
+/// Only a person who reads the hits wants that, so commands that act on the matches never get it.
+fn closest_matches(service: &Service, request: &SearchRequest) -> Result<(Matches, Option<Query>), ServiceError> {
+    let exact = matches(service, request)?;
+    let relaxation = (exact.total < FEW_MATCHES).then(|| request.query.relaxed()).flatten();
+    let Some(Relaxation { query, sentence }) = relaxation else { return Ok((exact, None)) };
+    // Filters are left aside, or choosing one on the page could bring more results.
+    let has_few =
+        |query| Ok(matches(service, &SearchRequest { limit: 0, ..SearchRequest::all(query) })?.total < FEW_MATCHES);
+    if exact.total > 0 && !sentence.map_or(Ok::<_, ServiceError>(false), has_few)? {
+        return Ok((exact, None));
+    }
+    let closest = matches(service, &SearchRequest { query: query.clone(), ..request.clone() })?;
+    Ok(if closest.total <= exact.total { (exact, None) } else { (closest, Some(query)) })
 }
 
 /// A search whose hits may be all regressions.
 pub fn long_search(service: &Service, request: &SearchRequest) -> Result<LongSearchResults, ServiceError> {
-    let Matches { total, ids, facets } = matches(service, request)?;
+    let (Matches { total, ids, facets, hints }, relaxed) = closest_matches(service, request)?;
     let ranks = places(&ids);
     let mut hits = SortedFileWriter::new(&service.settings().cache);
     let mut snippets = BTreeMap::new();
@@ -64,9 +97,10 @@ pub fn long_search(service: &Service, request: &SearchRequest) -> Result<LongSea
     loop {
         let page = unread.by_ref().take(256).collect::<Result<Vec<_>, _>>()?;
         if page.is_empty() {
-            return Ok(LongSearchResults { total, hits: hits.finish()?, facets, snippets });
+            let relaxed = relaxed.map(String::from);
+            return Ok(LongSearchResults { total, hits: hits.finish()?, facets, snippets, hints, relaxed });
         }
-        snippets.extend(service.store()?.snippets(&request.query, &page));
+        snippets.extend(service.store()?.snippets(relaxed.as_ref().unwrap_or(&request.query), &page));
         page.iter().try_for_each(|stored| hits.push(ranks[&stored.record.id], &stored.record))?;
     }
 }

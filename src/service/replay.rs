@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Service, ServiceError, error::ReplayError, regressions, verification};
+use super::{Service, ServiceError, error::ReplayError, origins, regressions, verification};
 use crate::{
     model::{Control, RegressionId},
     package::Replay,
 };
 
-/// The record and contents of a regression. One that is only catalogued is verified first, and may then have
-/// another id than the one given.
+/// The record and contents of a regression. One that is only catalogued is downloaded if it can be. Otherwise it is
+/// verified first, and may then have another id than the one given.
 pub(super) fn load(service: &Service, id: RegressionId, control: &Control) -> Result<Replay, ServiceError> {
     let stored = regressions::get(service, id)?;
-    if stored.bundle.is_none() {
+    if stored.bundle.is_none() && stored.origin.is_some() {
+        origins::download(service, stored.record.id, control)?;
+    } else if stored.bundle.is_none() {
         verification::verify_catalogued(service, stored.record.id, control)?;
     }
     load_stored(service, id)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Service, ServiceError, engines, jobs::JobHandler, replay, verification};
+use super::{Service, ServiceError, engines, jobs::JobHandler, origins, replay, verification};
 use crate::{
     build::plan::BuildTool,
     model::{Control, Record, RegressionId, Status, StatusEvent, Version},
@@ -126,6 +126,7 @@ pub fn run(
 /// that was marked as broken is tried again.
 pub fn verify(service: &Service, id: RegressionId, control: &Control) -> Result<Replayed, ServiceError> {
     verification::reopen(service, id)?;
+    origins::download_or_forget(service, id, control)?;
     rerun_and_set_status(service, id, Rerun::THOROUGH, BuildTool::default(), |_| true, control)
 }
 

@@ -67,15 +67,13 @@ pub fn compute(service: &Service) -> Result<Statistics, ServiceError> {
             |FacetCount { value, count }| GroupCount { query: Query::filter(name, &value), label: value, count };
         all.facets.get(name).into_iter().flatten().cloned().map(share).collect()
     };
-    let mut years = facet("year");
-    years.sort_by(|a, b| a.label.cmp(&b.label));
     Ok(Statistics {
         total: all.total as u64,
         projects: facet("project"),
         tags: facet("tag"),
         exceptions: facet("exception"),
         statuses: facet("status"),
-        years,
+        years: facet("year"),
         lifetimes: LIFETIMES.iter().map(|(label, query)| share(label, query)).collect::<Result<_, _>>()?,
         critical_sizes: SIZES.iter().map(|(label, query)| share(label, query)).collect::<Result<_, _>>()?,
     })

@@ -9,9 +9,9 @@ use super::{
     error::{IoContext, StoreError},
     handle::Store,
     progress::REPORTS,
-    stored::{Analysis, REGRESSIONS, StoredRegression},
+    stored::{Analysis, Fetched, REGRESSIONS, StoredRegression},
 };
-use crate::model::{Bundle, Control, Digest, RegressionId, StatusEvent};
+use crate::model::{Bundle, Control, Digest, Listing, RegressionId, StatusEvent};
 
 #[derive(Debug, Default)]
 pub struct Damage {
@@ -31,7 +31,7 @@ impl Store {
             control.check()?;
             let (_, mut stored) = row?;
             let extras: Vec<Digest> = extras(&mut stored).filter_map(|slot| *slot).collect();
-            named.push((stored.record.id, stored.bundle, extras));
+            named.push((stored.record.id, stored.bundle, extras, stored.fetched));
         }
         let mut intact = BTreeSet::new();
         let mut damage = Damage::default();
@@ -44,18 +44,26 @@ impl Store {
                 Err(_) => damage.blobs.insert(digest),
             };
         }
-        for (id, bundle, extras) in named {
+        for (id, bundle, mut extras, fetched) in named {
             let mut lost = BTreeSet::from_iter(bundle);
             if let Some(bundle) = bundle.filter(|digest| intact.contains(digest)) {
                 lost.extend(self.blobs.get_json::<Bundle>(bundle)?.contents());
             }
             lost.retain(|digest| !intact.contains(digest));
             let lacks_contents = !lost.is_empty();
+            extras.extend(fetched.iter().flat_map(|fetched| self.blobs_of(fetched)));
             lost.extend(extras.into_iter().filter(|digest| !intact.contains(digest)));
             damage.regressions.extend((!lost.is_empty()).then_some((id, lacks_contents)));
             damage.blobs.extend(lost);
         }
         Ok(Damage { sound_blobs: intact.len(), ..damage })
+    }
+
+    /// The diffs and listings that were fetched, and the files of those listings that can be read.
+    fn blobs_of(&self, fetched: &Fetched) -> Vec<Digest> {
+        let listings = fetched.files.values().filter_map(|listing| self.blobs.get_json::<Listing>(*listing).ok());
+        let files = listings.flat_map(Listing::into_values).map(|file| file.sha256);
+        files.chain(fetched.files.values().copied()).chain(fetched.diffs.iter().map(|(_, diff)| *diff)).collect()
     }
 
     /// Deletes the damaged blobs. Records and annotations stay, and what they named is made again when it is needed.
@@ -76,6 +84,7 @@ impl Store {
                 for slot in extras(stored) {
                     slot.take_if(|digest| damage.blobs.contains(digest));
                 }
+                stored.fetched.take_if(|fetched| self.blobs_of(fetched).iter().any(|it| damage.blobs.contains(it)));
                 if is_unreplayable(id) {
                     stored.bundle = None;
                     stored.record.apply(StatusEvent::ContentsLost);

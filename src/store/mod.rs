@@ -35,7 +35,7 @@ pub use format::FORMAT;
 pub use handle::Store;
 pub use id_prefix::IdPrefix;
 pub use link::try_lock;
-pub use stored::{IDS, REGRESSIONS, StoredRegression};
+pub use stored::{Fetched, IDS, Origin, PackagePlace, REGRESSIONS, StoredRegression};
 pub use table::Table;
 pub use transaction::Transaction;
 pub use unique::unique_name;

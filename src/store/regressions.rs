@@ -83,7 +83,7 @@ impl Store {
             let mut stored = known.unwrap_or_else(|| record.clone().into());
             stored.replace_record(record.clone());
             stored.is_imported &= bundle.is_none();
-            stored.bundle = bundle.or(stored.bundle);
+            bundle.into_iter().for_each(|bundle| stored.set_bundle(bundle));
             stored.timeline = timeline.or(stored.timeline);
             // If this id had itself been superseded, it now stands on its own again.
             if let Some(successor) =

@@ -1,11 +1,14 @@
 //! What the store keeps of a regression, and the tables that hold it.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{error::StoreError, id_prefix::IdPrefix, table::Table};
-use crate::model::{Curation, Digest, Entry, Record, RegressionId, Side, Sides};
+use crate::model::{Curation, Digest, Entry, Record, RegressionId, Side, Sides, Version};
 
 /// The regressions by id. The search index follows every write to this table.
 pub const REGRESSIONS: Table<StoredRegression> = Table::new("regressions", 1);
@@ -19,7 +22,7 @@ pub struct StoredRegression {
     pub record: Record,
     /// The blob of its [`Bundle`](crate::model::Bundle). A catalogued regression has none.
     pub bundle: Option<Digest>,
-    /// The blob of its [`Timeline`](crate::model::Timeline), if it was mined here.
+    /// The blob of its [`Timeline`](crate::model::Timeline), if it was mined or fetched here.
     pub timeline: Option<Digest>,
     /// Whether its bundle came in a package, and so is a stranger's work even once it is verified.
     #[serde(default)]
@@ -30,6 +33,40 @@ pub struct StoredRegression {
     pub curation: Curation,
     #[serde(default)]
     pub analysis: Analysis,
+    /// What has been read from its project's clone, while it has no bundle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fetched: Option<Fetched>,
+    /// Where its package can be downloaded. No dump holds this, so only the operator's own import sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// The files and diffs of a catalogued regression. A row of a list that names no ric has only those of its fix.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fetched {
+    /// The blob of each version's [`Listing`](crate::model::Listing).
+    pub files: BTreeMap<Version, Digest>,
+    pub diffs: Sides<Digest>,
+}
+
+/// A published dataset, or a regminer server.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// A URL, or an absolute path.
+    pub location: String,
+    /// None for a server.
+    pub place: Option<PackagePlace>,
+}
+
+/// Where a published dataset has a package.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PackagePlace {
+    pub file: String,
+    /// Of the file, or of the frame's content.
+    pub sha256: Digest,
+    /// The offset and the length of its frame, if the file holds many packages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frame: Option<[u64; 2]>,
 }
 
 /// A record that was stored without a summary gets one as it is read.
@@ -57,6 +94,17 @@ pub struct Analysis {
 }
 
 impl StoredRegression {
+    /// Whether its diffs and files can be shown.
+    pub fn has_files(&self) -> bool {
+        self.bundle.is_some() || self.fetched.is_some()
+    }
+
+    /// Gives it a bundle, which has all that was fetched.
+    pub fn set_bundle(&mut self, bundle: Digest) {
+        self.bundle = Some(bundle);
+        self.fetched = None;
+    }
+
     /// Whether nothing is left to do about this change. A reduction that ran out of time is taken up again.
     pub fn is_analysed(&self, side: Side) -> bool {
         let is_minimal = self.record.critical[side].as_ref().is_some_and(|critical| critical.minimal);
@@ -103,6 +151,8 @@ impl From<Record> for StoredRegression {
             former_ids: BTreeSet::new(),
             curation: Curation::default(),
             analysis: Analysis::default(),
+            fetched: None,
+            origin: None,
         }
     }
 }

@@ -1,11 +1,12 @@
 //! Lists and catalogues: what `mine` and `import` make of them, and the first use of an entry.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use regminer::model::{CommitId, Framework, MaybeUnknown, Record, RegressionId, Verdict};
+use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Project, Regminer, Served, calculator, commit, record};
+use crate::support::{GATE, Gate, Project, Regminer, Served, calculator, commit, record};
 
 fn write(regminer: &Regminer, name: &str, text: &str) {
     fs::write(regminer.path(name), text).unwrap();
@@ -131,6 +132,52 @@ fn an_entry_leads_straight_to_its_break_and_a_wrong_one_is_corrected() {
     write(&regminer, "entry.jsonl", &json!(entry).to_string());
     regminer.json(&["import", "entry.jsonl"]);
     regminer.run(&["verify", &entry.id.to_string()]).exits(1).says("where the record has hang");
+}
+
+#[test]
+fn verifying_runs_only_the_four_versions_and_goes_on_where_it_was_interrupted() {
+    let mut project = Project::maven(Framework::Junit4);
+    let calc = |project: &mut Project, name: &str, result: &str| {
+        let members = format!("static int twice(int n) {{ Gate.pass({name:?}); return {result}; }}");
+        project.class("Gate", GATE).class("Calc", &members).commit(name)
+    };
+    let [_, wc, ric, _, buggy] = [("early", "2 * n"), ("wc", "n * 2"), ("ric", "n"), ("between", "n"), ("buggy", "n")]
+        .map(|(name, result)| calc(&mut project, name, result));
+    project.test("CalcTest", &[("doubles", "assertEquals(6, Calc.twice(3));")]);
+    let rfc = calc(&mut project, "rfc", "n + n");
+    let (tests, repository) = (vec!["demo.CalcTest#doubles".parse().unwrap()], Some(project.source().into()));
+    let entry = Record { id: RegressionId::of(rfc, ric), tests, repository, wc, ric, buggy, rfc, ..record("Any") };
+    let regminer = Regminer::new();
+    write(&regminer, "entry.jsonl", &json!(entry).to_string());
+    regminer.json(&["import", "entry.jsonl"]);
+
+    // The test sleeps, so each version gets a series of runs. Confirmation comes to wc last.
+    let pack = ["pack", &entry.id.to_string()];
+    let mut places = [Vec::new(), Vec::new()];
+    let interrupted = regminer.start(&pack);
+    let process = interrupted.id();
+    let stop_at_wc = |gate: Gate| match gate.place.ends_with("wc") {
+        true if places[0].contains(&gate.place) => {}
+        true => {
+            places[0].push(gate.place);
+            kill_process(process, Signal::INT).unwrap();
+        }
+        false => {
+            places[0].push(gate.place.clone());
+            gate.open();
+        }
+    };
+    interrupted.finish_with(stop_at_wc).exits(130);
+    let resumed = regminer.start(&pack).finish_with(|gate| {
+        places[1].push(gate.place.clone());
+        gate.open();
+    });
+    resumed.exits(0);
+    let fresh =
+        places.each_ref().map(|places| BTreeSet::from_iter(places.iter().filter_map(|it| it.strip_prefix("Once-"))));
+    assert!(fresh[0].is_superset(&["ric", "buggy", "rfc"].into()) && fresh[1] == ["wc"].into(), "{places:?}");
+    assert!(!places.concat().iter().any(|place| place.ends_with("early") || place.ends_with("between")), "{places:?}");
+    assert_eq!(fs::read_dir(regminer.data().join("unfinished")).unwrap().count(), 0);
 }
 
 #[test]

@@ -11,9 +11,10 @@ use regminer::{
         search::{Matches, Query, SearchRequest, Sort},
     },
 };
+use serde_json::json;
 use tempfile::TempDir;
 
-use crate::support::{bundle_adding, commit, failure, put_records, record};
+use crate::support::{Regminer, bundle_adding, commit, failure, put_records, record};
 
 struct Corpus {
     store: Store,
@@ -26,18 +27,19 @@ fn corpus() -> Corpus {
     pool.project = "acme/Pool".into();
     pool.tests = vec![TestId::new("acme.pool.PoolTest", "closeTwice")];
     (pool.verdicts.ric, pool.verdicts.buggy) = (Verdict::Hang, Verdict::Hang);
-    (pool.tags, pool.marks, pool.ric_exact) = (vec!["concurrency".into()], vec![Mark::Flaky], false);
+    (pool.tags, pool.marks, pool.ric_exact) = (vec!["concurrency".into(), "deadlock".into()], vec![Mark::Flaky], false);
     pool.ric_candidates.push(commit("hidden"));
     pool.dates.rfc = "2022-12-31T23:59:59Z".parse().unwrap();
 
     let mut csv = record("Csv: keep the last line of a UTF-8 input");
-    csv.fixing.paths = vec!["src/ConcurrentCharInputReader.java".into()];
+    csv.fixing.paths = vec!["src/main/java/csv/ConcurrentCharInputReader.java".into()];
     csv.verdicts.buggy = failure("java.lang.NullPointerException", "buffer is null", "csv.LineBuffer.refill");
     (csv.tags, csv.status, csv.jdk.buggy) = (vec!["io".into()], Status::Verified, 17);
     csv.dates.rfc = "2021-06-15T00:00:00Z".parse().unwrap();
 
     let mut tsv = record("Tsv: the line last read is kept");
     tsv.fixing.paths = csv.fixing.paths.clone();
+    tsv.inducing.methods = vec!["AtomicFlag.raise".into()];
     (tsv.ric, tsv.ric_candidates, tsv.jdk.buggy) = (csv.ric, vec![csv.ric], 11);
 
     let mut sum = record("Sum: avoid a deadlock in the café");
@@ -91,6 +93,12 @@ fn words_find_identifiers_stems_synonyms_and_changed_lines() {
         ("race", "Pool"),
         ("threads", "Pool"),
         ("DeadLock", "Pool Sum"),
+        ("deadlocks -threads", "Sum"),
+        ("data race", ""),
+        ("atomicity", ""),
+        ("atomic method:AtomicFlag.raise", "Tsv"),
+        ("NPE", "Csv"),
+        ("summary:hangs", "Pool"),
         ("I/O", "Csv"),
         ("utf-8 CAFE", ""),
         ("utf-8 OR CAFE", "Csv Sum"),
@@ -127,6 +135,10 @@ fn filters_select_exactly() {
         ("flaky:no", "Csv Tsv Sum"),
         ("jdk:1.8", "Pool Sum"),
         ("jdk:>=11", "Csv Tsv"),
+        ("jdk:11,17 not tag:io", "Tsv"),
+        ("kind:deadlock", "Pool"),
+        ("since:2021 until:2021", "Csv"),
+        ("date>=2021", "Pool Csv"),
         ("date:2022", "Pool"),
         ("date:>2020", "Pool Csv"),
         ("date:<2021-06-15", "Tsv Sum"),
@@ -164,6 +176,20 @@ fn a_stack_trace_finds_its_regression_however_it_is_pasted() {
     for pasted in [trace.to_owned(), trace.replace('\n', "\r\n"), trace.replace("\n\t", "")] {
         assert_eq!(corpus.names(&pasted, Sort::Relevance), "Csv Tsv", "{pasted}");
     }
+    let deep =
+        format!("java.lang.StackOverflowError\n{}", "\tat csv.LineBuffer.refill(LineBuffer.java:40)\n".repeat(2000));
+    for (pasted, found) in [
+        (format!("Exception: it broke\nStatus: 500\n{trace}"), "Csv Tsv"),
+        (format!("{trace}\n\tat acme.pool.PoolTest.closeTwice(PoolTest.java:3)"), "Pool Csv Tsv"),
+        (deep, "Csv"),
+        ("java.lang.NullPointerException: other words".into(), "Csv"),
+        ("Exception in thread \"main\" java.lang.NullPointerException".into(), "Csv"),
+        ("[ERROR] PoolTest.closeTwice:297 » NullPointer".into(), "Pool"),
+        ("java.lang.NullPointerException\n\tat com.acme.Main.main(Main.java:5)".into(), ""),
+        ("java.lang.AssertionError: jdk:11".into(), "Tsv"),
+    ] {
+        assert_eq!(corpus.names(&pasted, Sort::Relevance), found, "{pasted:.200}");
+    }
     for filters in ["jdk:11", "-tag:io", "flaky:no NOT jdk:17", "(jdk:11 OR jdk:8) exact:yes", "jdk:8 OR jdk:11"] {
         let query = format!("{filters} {trace}");
         assert_eq!(corpus.names(&query, Sort::Relevance), "Tsv", "{filters}");
@@ -182,12 +208,44 @@ fn hits_are_sorted_and_every_facet_counts_what_its_filter_selects() {
     let facets = corpus.select("line OR pool", Sort::Relevance).facets;
     assert_eq!(
         facets.keys().collect::<Vec<_>>(),
-        ["exception", "jdk", "mark", "project", "quality", "status", "tag", "year"]
+        ["exception", "fetched", "jdk", "kind", "mark", "project", "quality", "status", "tag", "verdict", "year"]
     );
+    assert_eq!(Vec::from_iter(facets["year"].iter().map(|year| &year.value)), ["2020", "2021", "2022"]);
     for (name, counted) in facets.iter().flat_map(|(name, values)| values.iter().map(move |value| (name, value))) {
         let narrowed = query.narrowed(&Query::filter(name, &counted.value));
         assert_eq!(corpus.select(&narrowed, Sort::Relevance).total as u64, counted.count, "{narrowed}");
     }
+}
+
+#[test]
+fn a_value_that_nothing_has_gets_a_hint() {
+    let corpus = corpus();
+    for (query, hint) in [
+        ("tag:concurency", "Did you mean `tag:concurrency`?"),
+        ("line -project:poo", "Did you mean `project:pool`?"),
+        ("exception:NullPointer", "Did you mean `exception:nullpointerexception`?"),
+        ("tag:other", "There are: concurrency, deadlock, io."),
+        ("snapshot:paper", "There is no snapshot yet."),
+        ("projet:pool", "Did you mean `project:pool`?"),
+        ("data race", "`tag:concurrency` finds more."),
+    ] {
+        let hints = corpus.select(query, Sort::Newest).hints;
+        assert!(hints.len() == 1 && hints[0].ends_with(hint), "{query}: {hints:?}");
+    }
+    assert_eq!(corpus.select("tag:io project:pool http://example.org", Sort::Newest).hints, [""; 0]);
+}
+
+#[test]
+fn a_question_shows_its_closest_matches_and_no_command_acts_on_those() {
+    let regminer = Regminer::new();
+    regminer.run(&["search", "pool"]).exits(0).says("The store is empty. `regminer import --catalogue`");
+    let records = ["Close the pool once", "Drain the pool", "Tidy up"].map(record);
+    put_records(&Store::open(regminer.data()).unwrap(), records.clone());
+    let question = "which bugs leak when closing a pool?";
+    let results = regminer.json(&["search", question]);
+    assert_eq!(json!([results["hits"], results["relaxed"]]), json!([records[..2], "leak OR closing OR pool?"]));
+    assert_eq!([regminer.total("closing of the pool"), regminer.total("close pool once")], [2, 1]);
+    assert_eq!([regminer.dump(question).len() as u64, regminer.total("leak AND closing AND pool")], [0, 0]);
 }
 
 #[test]
@@ -218,9 +276,9 @@ fn a_snippet_marks_the_words_that_matched() {
         let parts = snippet.parts.into_iter().map(|p| if p.matched { format!("[{}]", p.text) } else { p.text });
         Some(format!("{}: {}", snippet.field, parts.collect::<String>()))
     };
-    assert_eq!(snippet("char reader").unwrap(), "path: src/Concurrent[Char]Input[Reader].java");
+    assert_eq!(snippet("char reader").unwrap(), "path: src/main/java/csv/Concurrent[Char]Input[Reader].java");
     assert_eq!(snippet("inputstream").unwrap(), "diff: in = new File[InputStream](name); skipBlanks();");
-    assert_eq!(snippet("race").unwrap(), "tag: [concurrency]");
+    assert_eq!(snippet("threads").unwrap(), "tag: [concurrency]");
     assert_eq!(snippet("tag:io -pool"), None);
 }
 

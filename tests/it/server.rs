@@ -104,7 +104,9 @@ fn in_public_anyone_reads_and_every_other_route_needs_a_live_token() {
     assert_eq!(server.request(Method::GET, "/").header("host", "data.example").send().unwrap().status(), 200);
     let mut guarded = 0;
     for (path, operations) in server.json("/api/v1/openapi.json")["paths"].as_object().unwrap() {
-        for method in operations.as_object().unwrap().keys().filter(|method| *method != "get") {
+        for method in
+            operations.as_object().unwrap().keys().filter(|method| *method != "get" && path != "/api/v1/search")
+        {
             problem(server.request(method.to_uppercase().parse().unwrap(), path).send().unwrap(), 401);
             guarded += 1;
         }
@@ -147,6 +149,50 @@ fn the_search_page_keeps_its_state_in_its_links() {
     let missing = server.request(Method::GET, "/regressions/00").header("accept", "text/html").send().unwrap();
     assert_eq!(missing.status(), 404);
     assert!(missing.text().unwrap().contains("<h1>Not Found</h1>"));
+}
+
+#[test]
+fn facets_take_several_values_and_a_range_of_years_and_anyone_may_post_a_long_trace() {
+    let regminer = Regminer::new();
+    let fixed = |(project, year): (&str, u16)| {
+        let mut record = record(&format!("Mend {year}"));
+        record.project = project.into();
+        record.dates.rfc = format!("{year}-04-01T12:00:00Z").parse().unwrap();
+        record
+    };
+    put_records(
+        &Store::open(regminer.data()).unwrap(),
+        [("a/x", 2023), ("a/y", 2021), ("a/y", 2022), ("a/z", 2024)].map(fixed),
+    );
+    let server = Served::start(&regminer, &["--public"]);
+    let has_all = |page: String, parts: &[&str]| {
+        parts.iter().for_each(|part| assert!(page.contains(part), "no {part} in {page}"))
+    };
+    has_all(
+        server.text("/?q=project:x+mend"),
+        &[
+            ">1 regression<",
+            r#"href="/?q=project%3Aa%2Fx%2Ca%2Fy+mend" title="a/y"><span>a/y</span><small>2<"#,
+            ">Verdict<",
+        ],
+    );
+    let submit = |form: String| {
+        let request = server.request(Method::POST, "/").header("content-type", "application/x-www-form-urlencoded");
+        let response = request.body(form).send().unwrap();
+        (response.url().query().unwrap().to_owned(), response.text().unwrap())
+    };
+    let (address, page) = submit("q=year:2024+project:a/x,a/y&from=2023&to=2022".into());
+    assert_eq!(address, "q=year%3A2022..2023+project%3Aa%2Fx%2Ca%2Fy");
+    has_all(
+        page,
+        &[">2 regressions<", r#"q=year%3A2023+project%3Aa%2Fx%2Ca%2Fy" title="2022" aria-current"#, r#"title="2021">"#],
+    );
+    has_all(server.text("/?q=tag:oi"), &["No regression has <code>tag:oi</code>"]);
+
+    let trace = format!("java.lang.StackOverflowError {}", "at demo.UnitTest.works(UnitTest.java:1) ".repeat(2000));
+    let (address, page) = submit(format!("q={trace}"));
+    assert!(address.len() < 100 && page.contains(">4 regressions<"), "{address}");
+    assert_eq!(json_of(server.post("/api/v1/search", json!({ "q": trace })).send().unwrap())["total"], 4);
 }
 
 #[test]

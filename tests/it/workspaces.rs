@@ -135,6 +135,9 @@ fn grading_tells_the_outcomes_apart_and_a_swe_bench_instance_holds_what_it_measu
     regminer.run(&["grade", &calculator().id("doubles"), "--patch", "absent.diff"]).exits(2).says("absent.diff");
 
     let instance = regminer.run(&["dump", "--format", "swe-bench"]).exits(0).json();
+    let other = Regminer::new();
+    fs::write(other.path("instances.jsonl"), instance.to_string()).unwrap();
+    assert_eq!(other.json(&["import", "instances.jsonl"])["added"][0], instance["regminer_id"]);
     let text = |field: &str| instance[field].as_str().unwrap();
     assert_eq!(text("FAIL_TO_PASS"), r#"["demo.CalcTest#doubles"]"#);
     assert_eq!(

@@ -8,7 +8,7 @@ import { askForToken, setToken, token } from "./token.js";
  * @typedef {object} Job
  * @property {string} id
  * @property {"queued" | "running" | "done" | "failed" | "cancelled"} state
- * @property {{kind: string, regression?: string, of?: string, project?: string, commit?: string}} request
+ * @property {{kind: string, regression?: string, query?: string, of?: string, project?: string, commit?: string}} request
  * @property {any} result
  * @property {{message: string} | null} error
  *

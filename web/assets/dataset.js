@@ -1,5 +1,6 @@
 // Importing a file.
 
+import "./catalogue.js";
 import { call } from "./api.js";
 import { onSubmit } from "./controls.js";
 import { catchUp } from "./live.js";

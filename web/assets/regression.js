@@ -1,6 +1,7 @@
 // The page of a regression: rerunning and downloading it, and the Copy buttons.
 
 import "./annotate.js";
+import "./catalogue.js";
 import "./grade.js";
 import "./reduce.js";
 import { call } from "./api.js";

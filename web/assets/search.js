@@ -1,13 +1,14 @@
 // Results while typing, and regressions appearing as they are mined. The page works without it.
 
+import "./catalogue.js";
 import { call, follow } from "./api.js";
 import { progressOf } from "./jobs.js";
 import { catchUp, each } from "./live.js";
 import { element } from "./page.js";
 import { Status } from "./status.js";
 
-/** Enough for the server to refuse the query with its limit, and few enough for an address. */
-const LONGEST_SENT = 4097;
+/** Proxies refuse a longer address. */
+const LONGEST_ADDRESS = 7000;
 /** A search that has been looked at for this long is one that Back returns to. */
 const SETTLED_MS = 1500;
 
@@ -30,9 +31,11 @@ async function show() {
 function search(isFinal) {
   clearTimeout(typing);
   const parameters = new URLSearchParams();
-  if (query.value) parameters.set("q", query.value.slice(0, LONGEST_SENT));
+  if (query.value) parameters.set("q", query.value);
   if (sort.selectedIndex > 0) parameters.set("sort", sort.value);
   const address = new URL(parameters.size > 0 ? `/?${parameters}` : "/", location.href).href;
+  // The server shortens a stack trace, and leads to its address.
+  if (address.length > LONGEST_ADDRESS) return form.submit();
   if (address !== location.href && Date.now() >= settled) history.pushState(null, "", address);
   else history.replaceState(null, "", address);
   settled = isFinal ? 0 : Date.now() + SETTLED_MS;

@@ -9,7 +9,7 @@ import { create, element, reason } from "./page.js";
  * @property {string} date
  * @property {string} subject
  * @property {"validate" | "sweep" | "confirm"} phase
- * @property {"probed" | "inferred"} basis
+ * @property {"probed" | "inferred" | "catalogued"} basis
  * @property {{verdict: string, reason?: string, signature?: {exception: string, message?: string} | null}} outcome
  * @property {string} log
  */
@@ -35,7 +35,7 @@ function logOf(step) {
     const { log, commit } = points[earlier];
     if (log) return earlier === step ? log : `As at ${commit.slice(0, 10)}:\n${log}`;
   }
-  return "Nothing was printed.";
+  return points[step].basis === "catalogued" ? "It has not been run here." : "Nothing was printed.";
 }
 
 /**
@@ -53,7 +53,7 @@ function show(step, hidesLater) {
   status.textContent = `Step ${step + 1} of ${points.length}: ${outcome.verdict} at ${commit.slice(0, 10)}`;
   panel.hidden = false;
   element("h2", HTMLElement, panel).textContent = subject;
-  const facts = [date.slice(0, 10), PHASES[phase], basis].map((text) => create("span", text));
+  const facts = [date.slice(0, 10), ...(basis === "catalogued" ? ["As the catalogue says"] : [PHASES[phase], basis])].map((text) => create("span", text));
   element(".facts", HTMLElement, panel).replaceChildren(create("code", commit), ...facts);
   const verdict = element(".failure", HTMLElement, panel);
   verdict.textContent = [outcome.verdict, outcome.reason, outcome.signature?.exception, outcome.signature?.message].filter(Boolean).join(": ");

@@ -19,8 +19,17 @@ pub struct Installation {
 impl Installation {
     /// It has the downloads, but no plans and no classes. Without a `binary`, it is the one built with the benchmarks.
     pub fn cold(binary: Option<&Path>, context: &Context) -> Result<Self> {
+        Self::sharing(&DOWNLOADS, binary, context)
+    }
+
+    /// Of the usual cache, it has only these folders.
+    pub fn sharing(folders: &[&str], binary: Option<&Path>, context: &Context) -> Result<Self> {
         let binary = binary.unwrap_or(Path::new(env!("CARGO_BIN_EXE_regminer"))).to_owned();
-        Ok(Self { binary, cache: cache_with(&DOWNLOADS, context)? })
+        Ok(Self { binary, cache: cache_with(folders, context)? })
+    }
+
+    pub fn cache(&self) -> &Path {
+        self.cache.path()
     }
 
     pub fn command(&self, args: &[&str]) -> Command {

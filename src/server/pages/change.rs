@@ -9,9 +9,10 @@ use super::{
 };
 use crate::{
     critical::Subject,
-    model::{Annotation, Digest, Effect, LineChange, Lines, Reduction, Remark, Side},
+    git::Tree,
+    model::{Annotation, Digest, Effect, LineChange, Lines, Reduction, RegressionId, Remark, Side, Version},
     package::Replay,
-    service::{Service, ServiceError},
+    service::{Service, ServiceError, browsing},
     store::StoredRegression,
     tags::Observation,
 };
@@ -49,7 +50,57 @@ pub struct Excerpt {
     pub lines: Vec<Line>,
 }
 
+/// The files before and after a change.
+struct ChangedCode<'a> {
+    id: RegressionId,
+    versions: [Version; 2],
+    trees: [Tree; 2],
+    observation: Option<&'a Observation>,
+}
+
+impl ChangedCode<'_> {
+    fn highlighted(&self, paths: [&str; 2]) -> [HighlightedCode; 2] {
+        [0, 1].map(|at| {
+            let ran = self.observation.and_then(|it| it[self.versions[at]].files.get(paths[at])).map(|run| &run.lines);
+            HighlightedCode::of(paths[at], self.trees[at].get(paths[at]), ran)
+        })
+    }
+
+    /// The files of a diff, coloured and with the `changes` [marked](mark).
+    fn diff(&self, text: &str, changes: [&[LineChange]; 3]) -> Vec<FileDiff> {
+        let Self { id, versions, trees, .. } = self;
+        let [critical, recommended, _] = changes;
+        // The order of the files follows what was recommended, so that no annotation moves a file.
+        let mut files = diff::parse(text, |path| recommended.iter().any(|change| change.path == path));
+        for file in &mut files {
+            file.is_critical = critical.iter().any(|change| change.path == file.path);
+            let paths = [&*file.old_path, &*file.path];
+            let links = (0..2).filter(|at| trees[*at].contains(paths[*at]));
+            file.links = links.map(|at| (versions[at].name(), file_link(*id, versions[at], paths[at]))).collect();
+            if !file.lines.is_empty() {
+                let code = self.highlighted(paths);
+                file.lines.iter_mut().for_each(|line| line.paint(&code));
+                mark(file, changes);
+            }
+        }
+        files
+    }
+}
+
 impl ChangeView {
+    /// The diff of a regression that has only been fetched. Its critical lines are marked, and cannot be edited.
+    pub fn fetched(service: &Service, stored: &StoredRegression, side: Side) -> Result<Self, ServiceError> {
+        let Some(diff) = stored.fetched.as_ref().and_then(|fetched| fetched.diffs[side]) else {
+            return Ok(Self { side, ..Self::default() });
+        };
+        let versions = [side.base(), side.target()];
+        let [old, new] = versions.map(|version| browsing::project_files(service, stored, version));
+        let code = ChangedCode { id: stored.record.id, versions, trees: [old?, new?], observation: None };
+        let critical = stored.record.critical[side].as_ref().map_or(&[][..], |critical| &critical.changes);
+        let files = code.diff(&service.store()?.blobs().head(diff, DIFF_BYTES)?, [critical, critical, &[]]);
+        Ok(Self { side, files, ..Self::default() })
+    }
+
     pub fn new(
         service: &Service,
         stored: &StoredRegression,
@@ -65,29 +116,10 @@ impl ChangeView {
         let edited = change.edited(record, &stored.curation, side)?;
         let all = change.lines(&change.all());
         let recommended = change.units_of(record.critical[side].as_ref().map_or(&[], |critical| &critical.changes));
-        let trees = versions.map(|version| replay.files(version));
-        let code = |paths: [&str; 2]| {
-            [0, 1].map(|at| {
-                let ran = observation.and_then(|it| it[versions[at]].files.get(paths[at])).map(|run| &run.lines);
-                HighlightedCode::of(paths[at], trees[at].get(paths[at]), ran)
-            })
-        };
-
+        let code =
+            ChangedCode { id: record.id, versions, trees: versions.map(|version| replay.files(version)), observation };
         let text = store.blobs().head(replay.bundle.diff(side), DIFF_BYTES)?;
-        // The order of the files follows what was recommended, so that no annotation moves a file.
-        let recommended_lines = change.lines(&recommended);
-        let mut files = diff::parse(&text, |path| recommended_lines.iter().any(|change| change.path == path));
-        for file in &mut files {
-            file.is_critical = edited.changes.iter().any(|change| change.path == file.path);
-            let paths = [&*file.old_path, &*file.path];
-            let links = (0..2).filter(|at| trees[*at].contains(paths[*at]));
-            file.links = links.map(|at| (versions[at].name(), file_link(record.id, versions[at], paths[at]))).collect();
-            if !file.lines.is_empty() {
-                let code = code(paths);
-                file.lines.iter_mut().for_each(|line| line.paint(&code));
-                mark(file, [&edited.changes, &recommended_lines, &all]);
-            }
-        }
+        let files = code.diff(&text, [&edited.changes, &change.lines(&recommended), &all]);
 
         let said: Vec<_> = stored.curation.on_change(record, side).collect();
         let confirmed = said.iter().filter_map(|annotation| match &annotation.remark {
@@ -108,7 +140,7 @@ impl ChangeView {
         for changes in changes.chunk_by_mut(|a, b| a.0.path == b.0.path) {
             let path = changes[0].0.path.clone();
             let old_path = files.iter().find(|file| file.path == path).map_or(&path, |file| &file.old_path);
-            let code = code([old_path, &path]);
+            let code = code.highlighted([old_path, &path]);
             excerpts.extend(changes.iter().map(|(change, state)| {
                 let (at, lines, path) =
                     if change.new.count > 0 { (1, change.new, &path) } else { (0, change.old, old_path) };

@@ -10,7 +10,10 @@ use axum::{
 use serde::Deserialize;
 use url::form_urlencoded::byte_serialize;
 
-use super::code::{self, HighlightedCode};
+use super::{
+    code::{self, HighlightedCode},
+    unfetched::UnfetchedPage,
+};
 use crate::{
     git,
     model::{Record, RegressionId, Version},
@@ -79,7 +82,11 @@ pub async fn page(
     Path(id): Path<String>,
     Query(address): Query<FilesPageQuery>,
 ) -> Result<Html<String>, Problem> {
-    app.call_on(id, move |service, id| Ok(render(&gather(service, id, address)?))).await?
+    let page = app.call_on(id, move |service, id| match regressions::get(service, id)? {
+        stored if stored.has_files() => Ok(render(&gather(service, id, address)?)),
+        stored => Ok(render(&UnfetchedPage { stored, tab: "files" })),
+    });
+    page.await?
 }
 
 fn gather(service: &Service, id: RegressionId, address: FilesPageQuery) -> Result<FilesPage, ServiceError> {

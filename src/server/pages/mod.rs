@@ -7,12 +7,14 @@ mod dataset;
 mod diff;
 mod explorer;
 mod explorer_examples;
+mod facets;
 mod files;
 mod mining;
 mod regression;
 mod reproduce;
 mod search;
 mod timeline;
+mod unfetched;
 
 use axum::{Router, routing::get};
 
@@ -20,7 +22,7 @@ use super::App;
 
 pub fn routes() -> Router<App> {
     Router::new()
-        .route("/", get(search::page))
+        .route("/", get(search::page).post(search::submit))
         .route("/regressions/{id}", get(regression::page))
         .route("/regressions/{id}/files", get(files::page))
         .route("/regressions/{id}/timeline", get(timeline::page))

@@ -55,6 +55,8 @@ struct RegressionPage {
     obstacles: crate::model::Sides<String>,
     /// What the server does about it in the background.
     analysis: Option<AnalysisProgress>,
+    /// Whether its diffs and files are there, if only fetched.
+    has_files: bool,
     is_split: bool,
     /// Whether its files are here, so that its package can be downloaded at once.
     is_stored: bool,
@@ -192,10 +194,13 @@ fn gather(service: &Service, id: RegressionId, view: View) -> Result<RegressionP
         )
     };
     let contents = match stored.bundle {
-        Some(_) => contents(service, &stored).map_err(|error| format!("The diff cannot be shown: {error}.")),
-        None => Err("Run it once to see its diffs and files. That clones the project.".into()),
+        Some(_) => contents(service, &stored),
+        None => {
+            let changes = Side::ALL.into_iter().map(|side| ChangeView::fetched(service, &stored, side));
+            changes.collect::<Result<_, _>>().map(|changes| PageContents { changes, ..PageContents::default() })
+        }
     };
-    let no_contents = contents.as_ref().err().cloned();
+    let no_contents = contents.as_ref().err().map(|error| format!("The diff cannot be shown: {error}."));
     let bare = || Side::ALL.map(|side| ChangeView { side, ..ChangeView::default() }).into();
     Ok(RegressionPage {
         same_ric: related(format!("ric:{ric} -id:{id}"))?,
@@ -203,6 +208,7 @@ fn gather(service: &Service, id: RegressionId, view: View) -> Result<RegressionP
         between: service.store()?.timeline(&stored).ok().flatten().map(|timeline| timeline.between),
         contents: contents.unwrap_or_else(|_| PageContents { changes: bare(), ..PageContents::default() }),
         is_stored: stored.bundle.is_some(),
+        has_files: stored.has_files(),
         is_split: view == View::Split,
         record: stored.record,
         curation: stored.curation,

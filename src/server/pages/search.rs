@@ -2,31 +2,24 @@
 
 use askama::Template;
 use axum::{
+    Form,
     extract::{Query as UrlQuery, State},
     http::StatusCode,
     response::{IntoResponse, Redirect, Response},
 };
 use serde::Deserialize;
 
+use super::facets::{self, Facet};
 use crate::{
     model::{ErrorKind, spelling},
     server::{App, Problem, problem::render, prose::prose, regressions::PAGE},
-    service::regressions::{self, SearchResults, parse_query},
+    service::{
+        ServiceError,
+        regressions::{self, SearchResults, parse_query},
+    },
     store::search::{Query, SearchRequest, Sort},
 };
 
-/// The facets, in the order shown.
-const FACETS: [(&str, &str); 9] = [
-    ("quality", "Quality"),
-    ("doubt", "Doubt"),
-    ("tag", "Tag"),
-    ("project", "Project"),
-    ("exception", "Exception"),
-    ("mark", "Mark"),
-    ("year", "Fixed in"),
-    ("jdk", "JDK"),
-    ("status", "Status"),
-];
 const EXAMPLES: [&str; 7] = [
     "quality:core",
     "concurrency",
@@ -65,7 +58,7 @@ pub fn filter_link(name: &str, value: &str) -> String {
     search_link(&Query::filter(name, value))
 }
 
-#[derive(Template)]
+#[derive(Default, Template)]
 #[template(path = "search.html")]
 struct SearchPage {
     address: SearchPageQuery,
@@ -73,15 +66,8 @@ struct SearchPage {
     results: SearchResults,
     /// Why the query was refused.
     refusal: Option<String>,
-    facets: Vec<(&'static str, Vec<Choice>)>,
-}
-
-/// A facet's value. Its link adds the filter, or takes it away if it is chosen.
-struct Choice {
-    value: String,
-    count: u64,
-    link: String,
-    is_chosen: bool,
+    facets: Vec<Facet>,
+    is_store_empty: bool,
 }
 
 impl SearchPage {
@@ -106,8 +92,18 @@ impl SearchPage {
         (*page < self.pages()).then(|| self.address.link(q, page + 1))
     }
 
+    /// The query whose matches are shown.
+    fn shown_query(&self) -> &str {
+        self.results.relaxed.as_ref().unwrap_or(&self.address.q)
+    }
+
+    /// How many matches have no diffs and files.
+    fn unfetched(&self) -> u64 {
+        self.results.facets.get("fetched").into_iter().flatten().find(|it| it.value == "no").map_or(0, |it| it.count)
+    }
+
     fn downloads(&self) -> [(&str, String); 3] {
-        let q: String = url::form_urlencoded::byte_serialize(self.address.q.as_bytes()).collect();
+        let q: String = url::form_urlencoded::byte_serialize(self.shown_query().as_bytes()).collect();
         [("CSV", "csv"), ("JSON Lines", "jsonl"), ("Parquet", "parquet")]
             .map(|(name, format)| (name, format!("/api/v1/dump?format={format}&q={q}")))
     }
@@ -125,47 +121,59 @@ pub async fn page(
     let text = address.q.clone();
     let sort = address.sort;
     let offset = (address.page as usize - 1).saturating_mul(PAGE);
-    let found = app.call(move |app| {
+    let found = app.call(move |App { service, .. }| {
         Ok(parse_query(&text).and_then(|query| {
-            let selection = SearchRequest { query, sort, offset, limit: PAGE };
-            Ok((regressions::search(&app.service, &selection)?, selection.query))
+            let request = SearchRequest { query, sort, offset, limit: PAGE };
+            let results = regressions::search(service, &request)?;
+            Ok(SearchPage {
+                facets: facets::facets(service, &request.query, &results.facets)?,
+                is_store_empty: results.total == 0 && regressions::is_empty(service)?,
+                query: request.query,
+                results,
+                ..SearchPage::default()
+            })
         }))
     });
-    let mut page = SearchPage {
-        address,
-        query: Query::default(),
-        results: SearchResults::default(),
-        refusal: None,
-        facets: Vec::new(),
+    let page = match found.await? {
+        Ok(page) => SearchPage { address, ..page },
+        Err(error) => return refusal(address, error),
     };
-    match found.await? {
-        Ok((results, query)) => {
-            page.facets = facets(&page.address, &query, &results);
-            page.results = results;
-            page.query = query;
-        }
-        // Shown under the box, where it can be corrected.
-        Err(error) if error.kind() != ErrorKind::Environment => page.refusal = Some(error.to_string()),
-        Err(error) => return Err(error.into()),
-    }
     if page.address.page > page.pages().max(1) {
         return Ok(Redirect::to(&page.address.link(&page.address.q, page.pages())).into_response());
     }
-    Ok((if page.refusal.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK }, render(&page)?).into_response())
+    Ok(render(&page)?.into_response())
 }
 
-fn facets(address: &SearchPageQuery, query: &Query, results: &SearchResults) -> Vec<(&'static str, Vec<Choice>)> {
-    let facet = |(name, title): (&str, &'static str)| {
-        let choices = results.facets.get(name)?.iter().map(|counted| {
-            let filter = Query::filter(name, &counted.value);
-            let without = query.widened(&filter);
-            let is_chosen = without.is_some();
-            let link = address.link(&without.unwrap_or_else(|| query.narrowed(&filter)), 1);
-            Choice { value: counted.value.clone(), count: counted.count, link, is_chosen }
-        });
-        Some((title, choices.collect()))
-    };
-    FACETS.into_iter().filter_map(facet).collect()
+/// The form of the query, or that of the years.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct SearchForm {
+    q: String,
+    sort: Sort,
+    from: Option<u16>,
+    to: Option<u16>,
+}
+
+/// Leads to the address of a search. Of a long stack trace, that holds only what matters.
+pub async fn submit(Form(SearchForm { q, sort, from, to }): Form<SearchForm>) -> Result<Response, Problem> {
+    let address = SearchPageQuery { q, sort, page: 1 };
+    let text = parse_query(&address.q).and_then(|query| match from.zip(to) {
+        Some((from, to)) => facets::with_years(&query, from, to),
+        None => Ok(query.into()),
+    });
+    match text {
+        Ok(text) => Ok(Redirect::to(&address.link(&text, 1)).into_response()),
+        Err(error) => refusal(address, error),
+    }
+}
+
+/// Shows what is wrong with a query under its box, where it can be corrected.
+fn refusal(address: SearchPageQuery, error: ServiceError) -> Result<Response, Problem> {
+    if error.kind() == ErrorKind::Environment {
+        return Err(error.into());
+    }
+    let page = SearchPage { address, refusal: Some(error.to_string()), ..SearchPage::default() };
+    Ok((StatusCode::BAD_REQUEST, render(&page)?).into_response())
 }
 
 /// A number of days, as one would say it.

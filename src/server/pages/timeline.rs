@@ -11,6 +11,7 @@ use axum::{
     response::Html,
 };
 
+use super::unfetched::UnfetchedPage;
 use crate::{
     model::{Basis, Phase, Point, Record, Timeline, Version},
     server::{App, Problem, problem::render},
@@ -103,6 +104,10 @@ impl TimelinePage {
         self.timeline.points.iter().any(|point| point.phase == Phase::Sweep)
     }
 
+    fn is_catalogued(&self) -> bool {
+        self.timeline.points.iter().any(|point| point.basis == Basis::Catalogued)
+    }
+
     fn probes(&self) -> usize {
         self.timeline.points.iter().filter(|point| point.basis == Basis::Probed).count()
     }
@@ -110,10 +115,11 @@ impl TimelinePage {
 
 pub async fn page(State(app): State<App>, Path(id): Path<String>) -> Result<Html<String>, Problem> {
     let page = app.call_on(id, |service, id| {
-        Ok(TimelinePage {
-            record: regressions::get(service, id)?.record,
-            timeline: regressions::timeline(service, id)?,
+        let stored = regressions::get(service, id)?;
+        Ok(match service.store()?.timeline(&stored)? {
+            Some(timeline) => render(&TimelinePage { record: stored.record, timeline }),
+            None => render(&UnfetchedPage { stored, tab: "timeline" }),
         })
     });
-    render(&page.await?)
+    page.await?
 }

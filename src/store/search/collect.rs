@@ -68,7 +68,8 @@ impl Collector for MatchCollector<'_> {
         }
         ranks.sort_unstable();
         let ids = ranks.into_iter().skip(self.0.offset).map(|(_, _, id)| id).collect();
-        Ok(Matches { total, ids, facets: commonest(counts, if self.0.limit == 0 { usize::MAX } else { FACET_VALUES }) })
+        let facets = commonest(counts, if self.0.limit == 0 { usize::MAX } else { FACET_VALUES });
+        Ok(Matches { total, ids, facets, hints: Vec::new() })
     }
 }
 
@@ -79,7 +80,7 @@ fn commonest(counts: BTreeMap<String, u64>, most: usize) -> Facets {
             facets.entry(name.to_owned()).or_default().push(FacetCount { value: value.to_owned(), count });
         }
     }
-    for values in facets.values_mut() {
+    for (_, values) in facets.iter_mut().filter(|(name, _)| *name != "year") {
         values.sort_by_key(|value| Reverse(value.count));
         values.truncate(most);
     }

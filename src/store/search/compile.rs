@@ -5,19 +5,22 @@ use std::{collections::BTreeSet, ops::Bound};
 use tantivy::{
     Searcher, Term,
     query::{
-        AllQuery, BooleanQuery, BoostQuery, ConstScoreQuery, EmptyQuery, Occur, PhraseQuery, Query, RangeQuery,
-        TermQuery,
+        AllQuery, BooleanQuery, BoostQuery, ConstScoreQuery, DisjunctionMaxQuery, EmptyQuery, Occur, PhraseQuery,
+        Query, RangeQuery, TermQuery,
     },
     schema::IndexRecordOption,
 };
 
 use super::{
+    clues::ClueKind,
     document::Fields,
     field::TextField,
     filter::HASHES,
+    kinds::Kind,
     node::{Filter, QueryNode},
     phrase::Forward,
     synonyms::tags_for,
+    trace::Trace,
     words::{compound, stems},
 };
 use crate::store::{blobs::Blobs, error::StoreError, id_prefix::IdPrefix, stored::StoredRegression};
@@ -25,6 +28,11 @@ use crate::store::{blobs::Blobs, error::StoreError, id_prefix::IdPrefix, stored:
 /// The fewest digits of a word that is also tried as a hash. With fewer, words such as "face" would match by chance.
 const HASH_DIGITS: usize = 7;
 const SIMILAR_TERMS: usize = 25;
+/// How much a word's other fields add to its best one. A sum would let one word outweigh several.
+const OTHER_FIELDS: f32 = 0.3;
+/// The scores of what is certain. No sum of words reaches them.
+const OF_KIND: f32 = 20.0;
+const OF_TEST: f32 = 1000.0;
 
 type Boxed = Box<dyn Query>;
 
@@ -44,6 +52,8 @@ impl QueryCompiler<'_> {
             QueryNode::Word(word) => self.word(word),
             QueryNode::Phrase(Some(field), text) => self.phrase(&[*field], &stems(text)),
             QueryNode::Phrase(None, text) => self.phrase(&TextField::ALL, &stems(text)),
+            QueryNode::Kind(kind) => self.kind(kind),
+            QueryNode::Trace(trace) => self.trace(trace),
             QueryNode::Filter(Filter::Value(name, value)) => unscored(term(self.fields.label(name, value))),
             QueryNode::Filter(Filter::Prefix(names, digits)) => unscored(self.hash(names, digits)),
             QueryNode::Filter(Filter::Range(number, range)) => {
@@ -83,20 +93,51 @@ impl QueryCompiler<'_> {
             ways.push(Box::new(BooleanQuery::intersection(both.into())));
         }
         if word.len() >= HASH_DIGITS && word.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            ways.push(Box::new(ConstScoreQuery::new(self.hash(HASHES, &word.to_lowercase()), 100.0)));
+            ways.push(scored(self.hash(HASHES, &word.to_lowercase()), 100.0));
         }
-        any(ways)
+        best(ways)
+    }
+
+    fn kind(&self, kind: &Kind) -> Boxed {
+        let labels = any(kind.labels.iter().map(|(name, value)| term(self.fields.label(name, value))));
+        let phrases = best(kind.phrases.iter().map(|phrase| self.phrase(&TextField::PROSE, &stems(phrase))));
+        any([scored(labels, OF_KIND), phrases])
+    }
+
+    /// What shares a test, a method or a class with the trace. Its exceptions decide only if it has none of those.
+    fn trace(&self, trace: &Trace) -> Boxed {
+        let clue = |kind: ClueKind, name: &str| term(self.fields.clue(&kind.of(name)));
+        let mut places = Vec::new();
+        for (depth, method) in (0u8..).zip(&trace.methods) {
+            let name = &method.qualified();
+            places.extend([name, &method.simple()].map(|name| scored(clue(ClueKind::Test, name), OF_TEST)));
+            let clues = [
+                (ClueKind::Faulty, &**name, 2.0),
+                (ClueKind::Changed, name, 1.0),
+                (ClueKind::Class, method.outer_class(), 0.3),
+            ];
+            let nearness = 4.0 / (4.0 + f32::from(depth));
+            places.extend(clues.map(|(kind, name, weight)| boosted(clue(kind, name), weight * nearness)));
+        }
+        let thrown = any(trace.exceptions.iter().map(|name| scored(clue(ClueKind::Thrown, name), OF_KIND)));
+        let words = trace.message.iter().map(|word| boosted(self.phrase(&TextField::PROSE, &stems(word)), 0.3));
+        let message = any(words.chain([self.phrase(&[TextField::Failure], &stems(&trace.message.join(" ")))]));
+        let clauses = match places.is_empty() {
+            true => vec![(Occur::Must, thrown), (Occur::Should, message)],
+            false => vec![(Occur::Must, any(places)), (Occur::Should, thrown), (Occur::Should, message)],
+        };
+        Box::new(BooleanQuery::new(clauses))
     }
 
     fn phrase(&self, texts: &[TextField], stems: &[String]) -> Boxed {
-        any(texts.iter().map(|text| {
+        best(texts.iter().map(|text| {
             let mut terms: Vec<Term> = stems.iter().map(|stem| self.fields.word(*text, stem)).collect();
             let query: Boxed = match terms.len() {
                 0 => Box::new(EmptyQuery),
                 1 => term(terms.remove(0)),
                 _ => Box::new(Forward(PhraseQuery::new(terms))),
             };
-            Box::new(BoostQuery::new(query, text.weight())) as Boxed
+            boosted(query, text.weight())
         }))
     }
 
@@ -111,7 +152,14 @@ impl QueryCompiler<'_> {
     /// The query for others that share a regression's rarest words. A word that most regressions hold says nothing.
     fn similar(&self, stored: &StoredRegression) -> Result<Boxed, StoreError> {
         let mut terms = BTreeSet::from([self.fields.label("ric", &stored.record.ric.to_string())]);
-        for text in [TextField::Message, TextField::Test, TextField::Failure, TextField::Path, TextField::Tag] {
+        for text in [
+            TextField::Message,
+            TextField::Test,
+            TextField::Failure,
+            TextField::Method,
+            TextField::Path,
+            TextField::Tag,
+        ] {
             let words = text.values(stored, self.blobs).into_iter().flat_map(|value| stems(&value));
             terms.extend(words.filter(|stem| stem.len() > 1).map(|stem| self.fields.word(text, &stem)));
         }
@@ -147,6 +195,19 @@ fn any(queries: impl IntoIterator<Item = Boxed>) -> Boxed {
     Box::new(BooleanQuery::union(queries.into_iter().collect()))
 }
 
+/// As [`any`], with the score of the best and a share of the others'.
+fn best(queries: impl IntoIterator<Item = Boxed>) -> Boxed {
+    Box::new(DisjunctionMaxQuery::with_tie_breaker(queries.into_iter().collect(), OTHER_FIELDS))
+}
+
+fn boosted(query: Boxed, weight: f32) -> Boxed {
+    Box::new(BoostQuery::new(query, weight))
+}
+
+fn scored(query: Boxed, score: f32) -> Boxed {
+    Box::new(ConstScoreQuery::new(query, score))
+}
+
 fn unscored(query: impl Query) -> Boxed {
-    Box::new(ConstScoreQuery::new(Box::new(query), 0.0))
+    scored(Box::new(query), 0.0)
 }

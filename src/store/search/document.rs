@@ -8,14 +8,18 @@ use tantivy::{
     schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions},
 };
 
-use super::field::{NumberField, TextField};
+use super::{
+    clues::clues,
+    field::{NumberField, TextField},
+    kinds::KIND_TAGS,
+};
 use crate::{
     model::{Digest, MaybeUnknown, Record, RegressionId, Verdict, Version, spelling},
     store::{blobs::Blobs, stored::StoredRegression},
 };
 
 /// The version of what the index holds. An index of another version is rebuilt.
-pub(super) const LAYOUT: u32 = 5;
+pub(super) const LAYOUT: u32 = 6;
 pub(super) const TOKENIZER: &str = "words";
 /// How much of each diff is searchable.
 const DIFF_BYTES: u64 = 128 * 1024;
@@ -29,6 +33,9 @@ impl TextField {
             Self::Message => changes.filter_map(|change| change.message.clone()).collect(),
             Self::Test => record.tests.iter().map(ToString::to_string).collect(),
             Self::Failure => failures(record).map(failure_text).collect(),
+            Self::CriticalMethod => changes.flat_map(|change| change.critical_methods.clone()).collect(),
+            Self::Method => changes.flat_map(|change| change.methods.clone()).collect(),
+            Self::Summary => vec![record.summary.clone()],
             Self::Path => changes.flat_map(|change| change.paths.clone()).collect(),
             Self::Tag => record.tags.clone(),
             Self::Project => vec![record.project.clone()],
@@ -62,6 +69,8 @@ pub(super) struct Fields {
     labels: Field,
     /// `name:value` as shown, to count.
     facets: Field,
+    /// The names that a stack trace may hold.
+    clues: Field,
 }
 
 impl Fields {
@@ -79,6 +88,7 @@ impl Fields {
             numbers: NumberField::ALL.map(|number| schema.add_i64_field(number.name(), INDEXED | FAST)),
             labels: schema.add_text_field("labels", indexing("raw", IndexRecordOption::Basic)),
             facets: schema.add_text_field(Self::FACETS, FAST),
+            clues: schema.add_text_field("clues", indexing("raw", IndexRecordOption::Basic)),
             schema: schema.build(),
         }
     }
@@ -95,6 +105,10 @@ impl Fields {
         Term::from_field_text(self.labels, &format!("{name}:{value}"))
     }
 
+    pub fn clue(&self, clue: &str) -> Term {
+        Term::from_field_text(self.clues, clue)
+    }
+
     pub fn id(&self, id: RegressionId) -> Term {
         self.number(NumberField::Id, i64::from_be_bytes(id.0))
     }
@@ -109,7 +123,8 @@ impl Fields {
                 document.add_i64(self.numbers[number as usize], value);
             }
         }
-        let facets = facets(&stored.record);
+        clues(&stored.record).iter().for_each(|clue| document.add_text(self.clues, clue));
+        let facets = facets(stored);
         for (name, value) in &facets {
             document.add_text(self.facets, format!("{name}:{value}"));
         }
@@ -121,11 +136,16 @@ impl Fields {
 }
 
 /// A record's facets as names and values. Each name is also a filter that selects exactly what was counted.
-fn facets(record: &Record) -> BTreeSet<(&'static str, String)> {
+fn facets(stored: &StoredRegression) -> BTreeSet<(&'static str, String)> {
+    let record = &stored.record;
     let mut facets = BTreeSet::from([("project", record.project.clone()), ("status", spelling(&record.status))]);
     facets.extend(record.jdk.buggy.known().map(|jdk| ("jdk", jdk.to_string())));
     facets.extend(record.dates.rfc.known().map(|date| ("year", date.strftime("%Y").to_string())));
     facets.extend(record.tags.iter().map(|tag| ("tag", tag.clone())));
+    facets.extend(record.tags.iter().filter(|tag| KIND_TAGS.contains(&tag.as_str())).map(|tag| ("kind", tag.clone())));
+    let has_failed = |verdict: &&Verdict| verdict.shows_bug();
+    facets.extend(failures(record).filter(has_failed).map(|verdict| ("verdict", verdict.name().to_owned())));
+    facets.insert(("fetched", if stored.has_files() { "yes" } else { "no" }.into()));
     facets.insert(("quality", spelling(&record.quality)));
     facets.extend(record.doubts.iter().map(|doubt| ("doubt", doubt.to_string())));
     facets.extend(record.marks.iter().map(|mark| ("mark", spelling(mark))));
@@ -141,7 +161,6 @@ fn other_labels(stored: &StoredRegression) -> Vec<(&'static str, String)> {
     labels.extend(record.checks.as_ref().map(|checks| ("checked", checks.revision.to_string())));
     labels.extend(record.is_examined().then(|| ("examined", "yes".into())));
     labels.extend(exceptions(record).map(|name| ("exception", name.to_owned())));
-    labels.extend(failures(record).map(|verdict| ("verdict", verdict.name().to_owned())));
     labels.extend(stored.former_ids.iter().chain([&record.id]).map(|id| ("id", id.to_string())));
     let commit = |version: Version| Some((version.name(), record.commit(version).known()?.to_string()));
     labels.extend(Version::ALL.into_iter().filter_map(commit));
@@ -176,7 +195,8 @@ fn diffs(stored: &StoredRegression, blobs: &Blobs) -> Vec<String> {
         inducing_diff: Digest,
     }
     let diffs = stored.bundle.and_then(|bundle| blobs.get_json::<Diffs>(bundle).ok());
-    let digests = diffs.into_iter().flat_map(|diffs| [diffs.fixing_diff, diffs.inducing_diff]);
+    let fetched = stored.fetched.iter().flat_map(|fetched| [fetched.diffs.rfc, fetched.diffs.ric]).flatten();
+    let digests = diffs.into_iter().flat_map(|diffs| [diffs.fixing_diff, diffs.inducing_diff]).chain(fetched);
     let changed = |diff: String| {
         let lines = diff.lines().filter(|line| !line.starts_with("+++ ") && !line.starts_with("--- "));
         let heading = |line| str::strip_prefix(line, "@@").and_then(|rest| Some(rest.split_once("@@")?.1));

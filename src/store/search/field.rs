@@ -6,26 +6,54 @@ pub(super) enum TextField {
     Message,
     Test,
     Failure,
+    CriticalMethod,
+    Method,
     Path,
     Tag,
     Project,
     Comment,
+    Summary,
     Diff,
 }
 
 impl TextField {
-    pub const ALL: [Self; 8] =
-        [Self::Message, Self::Test, Self::Failure, Self::Path, Self::Tag, Self::Project, Self::Comment, Self::Diff];
+    pub const ALL: [Self; 11] = [
+        Self::Message,
+        Self::Test,
+        Self::Failure,
+        Self::CriticalMethod,
+        Self::Method,
+        Self::Path,
+        Self::Tag,
+        Self::Project,
+        Self::Comment,
+        Self::Summary,
+        Self::Diff,
+    ];
+    /// Those that say in words what a bug is.
+    pub const PROSE: [Self; 5] = [Self::Message, Self::Test, Self::Failure, Self::Comment, Self::Summary];
 
     pub fn name(self) -> &'static str {
-        ["message", "test", "failure", "path", "tag", "project", "comment", "diff"][self as usize]
+        [
+            "message",
+            "test",
+            "failure",
+            "critical-method",
+            "method",
+            "path",
+            "tag",
+            "project",
+            "comment",
+            "summary",
+            "diff",
+        ][self as usize]
     }
 
     pub fn weight(self) -> f32 {
         match self {
             Self::Tag => 3.0,
-            Self::Message | Self::Test | Self::Comment => 2.0,
-            Self::Failure | Self::Path | Self::Project => 1.5,
+            Self::Message | Self::Test | Self::Comment | Self::Summary | Self::CriticalMethod => 2.0,
+            Self::Failure | Self::Method | Self::Path | Self::Project => 1.5,
             Self::Diff => 0.5,
         }
     }

@@ -14,6 +14,11 @@ use crate::model::{Checks, Doubt, Mark, Quality, Status};
 /// The names of the labels that hold an id or a commit.
 pub(super) const HASHES: &[&str] = &["id", "wc", "ric", "buggy", "rfc"];
 
+/// The names of the filters, without other spellings.
+pub(super) const FILTERS: &str = "project tag kind exception verdict status mark quality doubt checked examined flaky exact \
+    analysed fetched snapshot withdrawn date year since after before until introduced jdk days critical critical-fix id wc ric \
+    buggy rfc commit similar summary message test method path diff comment failure";
+
 /// A parsed filter. An error says what the value should have been.
 type Parsed = Result<QueryNode, String>;
 
@@ -21,7 +26,7 @@ type Parsed = Result<QueryNode, String>;
 pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
     Some(match name {
         "project" => |value| label("project", value),
-        "tag" => |value| label("tag", &tag_name(value)),
+        "tag" | "kind" => |value| label("tag", &tag_name(value)),
         "exception" => |value| label("exception", value),
         "verdict" => verdict,
         "status" => |value| variant::<Status>("status", value),
@@ -33,9 +38,14 @@ pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
         "flaky" => |value| yes_or_no(label("mark", "flaky")?, value),
         "exact" => |value| yes_or_no(label("exact", "yes")?, value),
         "analysed" | "analyzed" => |value| yes_or_no(label("analysed", "yes")?, value),
+        "fetched" => |value| yes_or_no(label("fetched", "yes")?, value),
         "snapshot" => |value| label("snapshot", value),
         "withdrawn" => withdrawn,
         "date" | "fixed" | "year" => |value| dates(NumberField::Fixed, value),
+        "since" => |value| dates(NumberField::Fixed, &format!(">={value}")),
+        "after" => |value| dates(NumberField::Fixed, &format!(">{value}")),
+        "before" => |value| dates(NumberField::Fixed, &format!("<{value}")),
+        "until" => |value| dates(NumberField::Fixed, &format!("<={value}")),
         "introduced" => |value| dates(NumberField::Introduced, value),
         "jdk" => |value| numbers(NumberField::Jdk, value),
         "days" => |value| numbers(NumberField::Days, value),
@@ -48,6 +58,8 @@ pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
         "rfc" => |value| hash(&["rfc"], value),
         "commit" => |value| hash(&HASHES[1..], value),
         "similar" => |value| Ok(QueryNode::Filter(Filter::Similar(value.parse().map_err(|_| "a regression's id")?))),
+        "summary" => |value| phrase(TextField::Summary, value),
+        "method" => |value| phrase(TextField::Method, value),
         "message" => |value| phrase(TextField::Message, value),
         "test" => |value| phrase(TextField::Test, value),
         "path" => |value| phrase(TextField::Path, value),
@@ -56,6 +68,20 @@ pub(super) fn parser(name: &str) -> Option<fn(&str) -> Parsed> {
         "failure" => |value| phrase(TextField::Failure, value),
         _ => return None,
     })
+}
+
+/// Whether a filter takes a comparison, which may then stand in place of its colon.
+pub(super) fn takes_range(name: &str) -> bool {
+    ["date", "fixed", "year", "introduced", "jdk", "days", "critical", "critical-fix"].contains(&name)
+}
+
+/// Whether a filter searches one field for words, so that a comma is part of its value.
+pub(super) fn takes_text(name: &str) -> bool {
+    TextField::ALL.iter().any(|field| field.name() == name) && !["tag", "project"].contains(&name)
+}
+
+pub(super) fn is_preposition(name: &str) -> bool {
+    ["since", "after", "before", "until"].contains(&name)
 }
 
 /// A tag as it is stored: in lower case, and spelt as our own tags are.
@@ -166,7 +192,7 @@ fn range(text: &str, one: impl Fn(&str) -> Option<RangeInclusive<i64>>) -> Optio
         (">", value) => one(value)?.end() + 1..=i64::MAX,
         ("<=", value) => i64::MIN..=*one(value)?.end(),
         ("<", value) => i64::MIN..=one(value)?.start() - 1,
-        ("", value) => match value.split_once("..") {
+        ("" | "=" | "==", value) => match value.split_once("..") {
             Some((from, "")) => *one(from)?.start()..=i64::MAX,
             Some(("", to)) => i64::MIN..=*one(to)?.end(),
             Some((from, to)) => Some(*one(from)?.start()..=*one(to)?.end()).filter(|range| !range.is_empty())?,
@@ -174,4 +200,12 @@ fn range(text: &str, one: impl Fn(&str) -> Option<RangeInclusive<i64>>) -> Optio
         },
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_name_that_a_hint_may_suggest_is_a_filter() {
+        assert_eq!(super::FILTERS.split(' ').find(|name| super::parser(name).is_none()), None);
+    }
 }

@@ -18,6 +18,7 @@ use super::{
     compile::QueryCompiler,
     document::{Fields, LAYOUT, TOKENIZER},
     filter,
+    hints::hints,
     request::{Matches, SearchRequest},
     words,
 };
@@ -116,7 +117,11 @@ impl Index {
         let regression = &|id: &IdPrefix| self.regression(id);
         let compiler = QueryCompiler { fields: &self.fields, searcher: &searcher, blobs: &self.blobs, regression };
         let query = compiler.compile(&filter::without_withdrawn(request.query.root.as_ref()))?;
-        Ok(searcher.search(&query, &MatchCollector(request))?)
+        let mut matches = searcher.search(&query, &MatchCollector(request))?;
+        if let Some(root) = request.query.root.as_ref().filter(|_| searcher.num_docs() > 0) {
+            matches.hints = hints(root, matches.total > 0, &self.fields, &searcher)?;
+        }
+        Ok(matches)
     }
 
     pub fn renew(&self) -> Result<(), StoreError> {

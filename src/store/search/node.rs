@@ -2,7 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use super::field::{NumberField, TextField};
+use super::{
+    field::{NumberField, TextField},
+    kinds::Kind,
+    trace::Trace,
+};
 use crate::store::id_prefix::IdPrefix;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -14,6 +18,8 @@ pub(super) enum QueryNode {
     Word(String),
     /// These words in this order, in one field or in any.
     Phrase(Option<TextField>, String),
+    Kind(&'static Kind),
+    Trace(Trace),
     Filter(Filter),
 }
 

@@ -1,18 +1,19 @@
 //! Parses queries. People paste anything, so stray quotes, brackets and operators are repaired; only
 //! a filter with a wrong value or a query past the limits is refused.
 
-use std::{iter::Peekable, str::FromStr, sync::LazyLock, vec};
+use std::{iter::Peekable, ops::Range, str::FromStr, sync::LazyLock, vec};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    filter,
+    kinds::{self, MAX_NAME_WORDS},
+    lexer::{QueryToken, leading_filters, lex, starts_with_plain_filter},
     node::{Filter, QueryNode},
     synonyms::names_a_kind,
-    trace,
+    trace::Trace,
     words::{compound, stems},
 };
-use crate::store::query_error::{MAX_BYTES, MAX_DEPTH, QueryError};
+use crate::store::query_error::{MAX_BYTES, MAX_DEPTH, MAX_TRACE_BYTES, QueryError};
 
 const FILLERS: [&str; 13] = ["a", "an", "at", "by", "for", "in", "is", "of", "on", "the", "to", "when", "with"];
 /// Words that add nothing to the name of a tag, as in "race condition" and "IO regressions".
@@ -22,7 +23,8 @@ static BUG_STEMS: LazyLock<Vec<String>> = LazyLock::new(|| stems("bug regression
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Query {
-    text: String,
+    /// Of a long stack trace, only what matters.
+    pub(super) text: String,
     /// `None` matches everything.
     pub(super) root: Option<QueryNode>,
 }
@@ -30,20 +32,35 @@ pub struct Query {
 impl FromStr for Query {
     type Err = QueryError;
     fn from_str(text: &str) -> Result<Self, QueryError> {
-        if text.len() > MAX_BYTES {
+        if text.len() > MAX_TRACE_BYTES {
             return Err(QueryError::TooLong(text.len()));
         }
-        let clues = trace::clues(text);
-        let mut tokens = tokens(text, clues.is_some())?;
-        tokens.retain(|token| !matches!(token, QueryToken::Stray(_)));
-        let mut root = alternatives(&mut tokens.into_iter().peekable(), 0)?;
-        if let Some(clues) = clues {
-            let clues = QueryNode::Any(clues.into_iter().map(|clue| QueryNode::Phrase(None, clue)).collect());
-            let filters = if let Some(QueryNode::All(filters)) = root { filters } else { Vec::from_iter(root) };
-            root = Some(QueryNode::All([filters, vec![clues]].concat()));
+        let (typed, trace) = split_trace(text)?;
+        if typed.len() > MAX_BYTES {
+            return Err(QueryError::TooLong(text.len()));
         }
-        Ok(Self { text: text.to_owned(), root })
+        let mut tokens: Vec<_> = lex(typed)?.into_iter().map(|(_, token)| token).collect();
+        tokens.retain(|token| !matches!(token, QueryToken::Stray | QueryToken::And));
+        let root = alternatives(&mut tokens.into_iter().peekable(), 0)?;
+        let Some(trace) = trace else { return Ok(Self { text: text.to_owned(), root }) };
+        // A link has to hold the query.
+        let text = if text.len() > MAX_BYTES { format!("{typed} {trace}").trim().to_owned() } else { text.to_owned() };
+        let mut nodes = if let Some(QueryNode::All(filters)) = root { filters } else { Vec::from_iter(root) };
+        nodes.push(QueryNode::Trace(trace));
+        Ok(Self { text, root: Some(QueryNode::All(nodes)) })
     }
+}
+
+/// What the user has typed, and the trace that they have pasted after it.
+fn split_trace(text: &str) -> Result<(&str, Option<Trace>), QueryError> {
+    let Some(trace) = Trace::read(text) else { return Ok((text, None)) };
+    let filters = leading_filters(text)?;
+    let pasted = &text[filters.len()..];
+    // An exception's line with a filter after it is a query like any other.
+    let is_typed = trace.methods.is_empty()
+        && !pasted.contains(['\n', '('])
+        && pasted.split_whitespace().any(|word| starts_with_plain_filter(word.trim_start_matches('-')));
+    Ok(Trace::read(pasted).filter(|_| !is_typed).map_or((text, None), |trace| (filters, Some(trace))))
 }
 
 impl TryFrom<String> for Query {
@@ -60,145 +77,10 @@ impl From<Query> for String {
 }
 
 impl Query {
-    /// `name:value`, written so that it parses as that filter whatever the value holds.
-    pub fn filter(name: &str, value: &str) -> String {
-        if value.contains(|c: char| c.is_whitespace() || "()\\".contains(c) || is_quote(c)) {
-            let escaped: String =
-                value.chars().flat_map(|c| (c == '\\' || is_quote(c)).then_some('\\').into_iter().chain([c])).collect();
-            return format!("{name}:\"{escaped}\"");
-        }
-        format!("{name}:{value}")
+    /// The tokens of what the user has typed.
+    pub(super) fn tokens(&self) -> Vec<(Range<usize>, QueryToken)> {
+        split_trace(&self.text).and_then(|(typed, _)| lex(typed)).unwrap_or_default()
     }
-
-    /// The text of a query for those matches of this one that also pass `filter`.
-    pub fn narrowed(&self, filter: &str) -> String {
-        let mut text = self.text.clone();
-        let mut depth = 0;
-        let mut has_alternatives = false;
-        for token in tokens(&self.text, trace::clues(&self.text).is_some()).unwrap_or_default() {
-            match token {
-                QueryToken::Open => depth += 1,
-                QueryToken::Close => depth -= 1,
-                // It would close our bracket.
-                QueryToken::Stray(at) => text.replace_range(at..=at, " "),
-                QueryToken::Or => has_alternatives |= depth == 0,
-                QueryToken::Not | QueryToken::Leaf(_) => {}
-            }
-        }
-        // In front, an unclosed quote or bracket cannot swallow the filter.
-        let text = text.trim();
-        if !has_alternatives {
-            return format!("{filter} {text}").trim_end().to_owned();
-        }
-        let can_close = format!("({text})").parse::<Self>().is_ok_and(|closed| closed.root == self.root);
-        format!("{filter} ({text}{}", if can_close { ")" } else { "" })
-    }
-
-    /// The text of this query without `filter`, if all its matches must pass that.
-    pub fn widened(&self, filter: &str) -> Option<String> {
-        let wanted = filter.parse::<Self>().ok()?.root?;
-        let is_required = match self.root.as_ref()? {
-            QueryNode::All(nodes) => nodes.contains(&wanted),
-            root => *root == wanted,
-        };
-        let padded = format!(" {} ", self.text);
-        let at =
-            padded.to_ascii_lowercase().find(&format!(" {} ", filter.to_ascii_lowercase())).filter(|_| is_required)?;
-        Some(format!("{}{}", &padded[..at], &padded[at + 1 + filter.len()..]).trim().to_owned())
-    }
-}
-
-#[derive(Debug, PartialEq)]
-enum QueryToken {
-    Open,
-    Close,
-    /// A closing bracket that closes nothing, and its offset.
-    Stray(usize),
-    Or,
-    Not,
-    Leaf(QueryNode),
-}
-
-/// Whether this is a double quote, straight or as word processors curl it.
-fn is_quote(c: char) -> bool {
-    matches!(c, '"' | '“' | '”')
-}
-
-/// The tokens of a query. Of a pasted stack trace, only the filters in front are read.
-fn tokens(text: &str, is_trace: bool) -> Result<Vec<QueryToken>, QueryError> {
-    lex(if is_trace { leading_filters(text)? } else { text })
-}
-
-fn lex(text: &str) -> Result<Vec<QueryToken>, QueryError> {
-    let mut tokens = Vec::new();
-    let mut open = 0;
-    let mut rest = text.trim_start();
-    while let Some(first) = rest.chars().next() {
-        let after = &rest[first.len_utf8()..];
-        let negates = first == '-' && after.starts_with(|c: char| c.is_alphabetic() || c == '(' || is_quote(c));
-        let (token, left) = match first {
-            '(' => (Some(QueryToken::Open), after),
-            ')' if open == 0 => (Some(QueryToken::Stray(text.len() - rest.len())), after),
-            ')' => (Some(QueryToken::Close), after),
-            _ if negates => (Some(QueryToken::Not), after),
-            _ if is_quote(first) => {
-                let (phrase, left) = quoted(after);
-                ((!stems(&phrase).is_empty()).then_some(QueryToken::Leaf(QueryNode::Phrase(None, phrase))), left)
-            }
-            _ => word(rest)?,
-        };
-        open += i32::from(token == Some(QueryToken::Open)) - i32::from(token == Some(QueryToken::Close));
-        tokens.extend(token);
-        rest = left.trim_start();
-    }
-    Ok(tokens)
-}
-
-/// The text up to the closing quote or the end, and the rest.
-fn quoted(text: &str) -> (String, &str) {
-    let mut content = String::new();
-    let mut chars = text.chars();
-    while let Some(c) = chars.next().filter(|c| !is_quote(*c)) {
-        let escapes = c == '\\' && chars.as_str().starts_with(|next| next == '\\' || is_quote(next));
-        content.extend(if escapes { chars.next() } else { Some(c) });
-    }
-    (content, chars.as_str())
-}
-
-/// The first word, and the rest. Brackets that open inside a word, as in `read(buffer)`, belong to it.
-fn split_word(text: &str) -> (&str, &str) {
-    let mut open = 0;
-    let end = text.find(|c: char| {
-        open += i32::from(c == '(') - i32::from(c == ')');
-        c.is_whitespace() || is_quote(c) || open < 0
-    });
-    text.split_at(end.unwrap_or(text.len()))
-}
-
-fn word(text: &str) -> Result<(Option<QueryToken>, &str), QueryError> {
-    // A small "not" is a word, as in so many failure messages.
-    let operators = [("AND", None), ("and", None), ("OR", Some(QueryToken::Or)), ("or", Some(QueryToken::Or))];
-    for (operator, token) in operators.into_iter().chain([("NOT", Some(QueryToken::Not))]) {
-        let ends =
-            |left: &&str| left.chars().next().is_none_or(|c| c.is_whitespace() || "()".contains(c) || is_quote(c));
-        if let Some(left) = text.strip_prefix(operator).filter(ends) {
-            return Ok((token, left));
-        }
-    }
-    let (word, left) = split_word(text);
-    if let Some((name, value)) = word.split_once(':').filter(|(_, value)| !value.starts_with(':'))
-        && let Some(parse) = filter::parser(&name.to_lowercase())
-    {
-        // "tag: io" means "tag:io".
-        let after = if value.is_empty() { left.trim_start() } else { &text[name.len() + 1..] };
-        let (value, left) = after.strip_prefix(is_quote).map(quoted).unwrap_or_else(|| {
-            let (value, left) = split_word(after);
-            (value.to_owned(), left)
-        });
-        let node = parse(&value).map_err(|expected| QueryError::BadValue { name: name.into(), value, expected })?;
-        return Ok((Some(QueryToken::Leaf(node)), left));
-    }
-    Ok((Some(QueryToken::Leaf(QueryNode::Word(word.to_owned()))), left))
 }
 
 type QueryTokens = Peekable<vec::IntoIter<QueryToken>>;
@@ -223,23 +105,29 @@ fn operand(token: QueryToken, tokens: &mut QueryTokens, depth: usize) -> Result<
         QueryToken::Open | QueryToken::Not if depth == MAX_DEPTH => Err(QueryError::TooDeep),
         QueryToken::Open => alternatives(tokens, depth + 1),
         QueryToken::Not => match tokens.next_if(|next| !matches!(next, QueryToken::Close | QueryToken::Or)) {
-            Some(next) => Ok(operand(next, tokens, depth + 1)?.map(|node| QueryNode::Not(Box::new(node)))),
+            Some(next) => Ok(operand(next, tokens, depth + 1)?
+                .and_then(|node| with_kinds(vec![node]).pop())
+                .map(|node| QueryNode::Not(Box::new(node)))),
             None => Ok(None),
         },
         QueryToken::Leaf(node) => Ok(Some(node)),
-        QueryToken::Close | QueryToken::Stray(_) | QueryToken::Or => Ok(None),
+        QueryToken::Filter(filter) => Ok(Some(filter.node)),
+        QueryToken::Close | QueryToken::Stray | QueryToken::And | QueryToken::Or => Ok(None),
     }
 }
 
 /// Joins nodes by AND. Beside other words, punctuation and words such as "the" are dropped.
-fn conjunction(mut nodes: Vec<QueryNode>) -> Option<QueryNode> {
-    let is_filler = |node: &QueryNode| matches!(node, QueryNode::Word(word) if FILLERS.contains(&word.to_lowercase().as_str()) || stems(word).is_empty());
-    if nodes.iter().any(|node| matches!(node, QueryNode::Word(_) | QueryNode::Phrase(..)) && !is_filler(node)) {
+fn conjunction(nodes: Vec<QueryNode>) -> Option<QueryNode> {
+    let mut nodes = with_kinds(nodes);
+    let is_filler =
+        |node: &QueryNode| matches!(node, QueryNode::Word(word) if is_filler(word) || stems(word).is_empty());
+    let is_text = |node: &QueryNode| matches!(node, QueryNode::Word(_) | QueryNode::Phrase(..) | QueryNode::Kind(_));
+    if nodes.iter().any(|node| is_text(node) && !is_filler(node)) {
         nodes.retain(|node| !is_filler(node));
     }
     let is_kind = |node: &QueryNode| match node {
         QueryNode::Word(word) => names_a_kind(word),
-        node => matches!(node, QueryNode::Filter(Filter::Value("tag", _))),
+        node => matches!(node, QueryNode::Kind(_) | QueryNode::Filter(Filter::Value("tag", _))),
     };
     if nodes.iter().any(is_kind) {
         nodes.retain(
@@ -249,23 +137,30 @@ fn conjunction(mut nodes: Vec<QueryNode>) -> Option<QueryNode> {
     join(nodes, QueryNode::All)
 }
 
-fn join(mut nodes: Vec<QueryNode>, group: fn(Vec<QueryNode>) -> QueryNode) -> Option<QueryNode> {
-    if nodes.len() > 1 { Some(group(nodes)) } else { nodes.pop() }
+pub(super) fn is_filler(word: &str) -> bool {
+    FILLERS.contains(&word.to_lowercase().as_str())
 }
 
-/// The start of the text that holds nothing but filters and what combines them.
-fn leading_filters(text: &str) -> Result<&str, QueryError> {
-    let mut rest = text;
-    let mut end = 0;
-    loop {
-        let (token, left) = word(rest.trim_start_matches(|c: char| c.is_whitespace() || "()-".contains(c)))?;
-        match token {
-            Some(QueryToken::Leaf(QueryNode::Word(_) | QueryNode::Phrase(..))) => return Ok(&text[..end]),
-            Some(QueryToken::Leaf(_)) => end = text.len() - left.len(),
-            _ => {}
-        }
-        rest = left;
+/// Replaces neighbouring words that name a kind of bug by that kind. The longer name wins, as "data race" over "race".
+pub(super) fn with_kinds(nodes: Vec<QueryNode>) -> Vec<QueryNode> {
+    let kind_of = |nodes: &[QueryNode]| {
+        let words = nodes.iter().map(|node| if let QueryNode::Word(word) = node { Some(word.as_str()) } else { None });
+        kinds::named(&words.collect::<Option<String>>()?)
+    };
+    let mut replaced = Vec::new();
+    let mut rest = &nodes[..];
+    while let Some(first) = rest.first() {
+        let named =
+            (1..=MAX_NAME_WORDS).rev().find_map(|count| Some((QueryNode::Kind(kind_of(rest.get(..count)?)?), count)));
+        let (node, count) = named.unwrap_or_else(|| (first.clone(), 1));
+        replaced.push(node);
+        rest = &rest[count..];
     }
+    replaced
+}
+
+fn join(mut nodes: Vec<QueryNode>, group: fn(Vec<QueryNode>) -> QueryNode) -> Option<QueryNode> {
+    if nodes.len() > 1 { Some(group(nodes)) } else { nodes.pop() }
 }
 
 #[cfg(test)]
@@ -297,9 +192,19 @@ mod tests {
             ("concurrency bug OR I/O regressions", "concurrency OR I/O"),
             ("tag:io bugs", "tag:io"),
             ("()", ""),
+            ("since:2020", "date:>=2020"),
+            ("date>=2020 days > 3", "date:>=2020 days:>3"),
+            ("before:2020 jdk: >= 11", "date:<2020 jdk:>=11"),
+            ("tag:io not tag:socket", "tag:io -tag:socket"),
+            ("kind:deadlock,data-race, x", "(tag:deadlock OR tag:data-race) x"),
+            ("Data Races", "data-race"),
         ] {
             assert_eq!(tree(untidy), tree(tidy), "{untidy}");
         }
+        assert_eq!(
+            tree("not after: days >").map(|root| matches!(root, QueryNode::All(all) if all.len() == 3)),
+            Some(true)
+        );
         assert_ne!(tree("loop condition"), tree("loop"));
         assert_ne!(tree("x (y OR z)"), tree("x y OR z"));
         assert_eq!(tree("(Foo#bar())"), Some(QueryNode::Word("Foo#bar()".into())));
@@ -318,10 +223,12 @@ mod tests {
     }
 
     #[test]
-    fn a_written_filter_parses_back_to_its_value_and_narrows_every_alternative() {
-        let value = "my \"old\" (2) c:\\copy\\";
-        let filter = QueryNode::Filter(Filter::Value("project", value.into()));
-        assert_eq!(tree(&Query::filter("project", value)), Some(filter));
-        assert_eq!(tree(&"x OR y".parse::<Query>().unwrap().narrowed("tag:io")), tree("tag:io (x OR y)"));
+    fn a_long_trace_is_shortened_to_a_text_that_means_the_same() {
+        let frames = "\tat a.Node.walk(Node.java:7)\n\tat java.base/java.util.ArrayList.forEach(ArrayList.java:1)\n";
+        let trace = |depth| format!("tag:io java.lang.StackOverflowError\n{}", frames.repeat(depth));
+        let text = String::from(trace(1000).parse::<Query>().unwrap());
+        assert_eq!(text, "tag:io StackOverflowError: at a.Node.walk(Unknown)");
+        assert_eq!([tree(&text), tree(&trace(1000))], [tree(&trace(1)), tree(&trace(1))]);
+        assert!(matches!(trace(20_000).parse::<Query>(), Err(QueryError::TooLong(_))));
     }
 }

@@ -55,9 +55,11 @@ pub struct Matches {
     pub total: usize,
     pub ids: Vec<RegressionId>,
     pub facets: Facets,
+    /// Sentences on the parts of the query that match nothing.
+    pub hints: Vec<String>,
 }
 
-/// By the name of a filter, its commonest values among all matches.
+/// By the name of a filter, its commonest values among all matches. Years are in the order of time.
 pub type Facets = BTreeMap<String, Vec<FacetCount>>;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

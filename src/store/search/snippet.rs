@@ -28,7 +28,8 @@ const LEAD: usize = 60;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Snippet {
-    /// Where it is from: `message`, `test`, `failure`, `path`, `tag`, `project`, `comment` or `diff`.
+    /// Where it is from: `message`, `test`, `failure`, `critical-method`, `method`, `path`, `tag`, `project`, `comment`,
+    /// `summary` or `diff`.
     pub field: String,
     /// Plain text, never markup.
     pub parts: Vec<SnippetPart>,
@@ -77,7 +78,19 @@ fn gather(node: &QueryNode, text: TextField, wanted: &mut BTreeSet<String>) {
             tags.chain(stems(word)).chain(whole.clone()).collect()
         }
         QueryNode::Phrase(field, phrase) if field.is_none_or(|field| field == text) => stems(phrase),
-        QueryNode::Phrase(..) | QueryNode::Not(_) | QueryNode::Filter(_) => return,
+        QueryNode::Kind(kind) if text == TextField::Tag => {
+            kind.labels.iter().flat_map(|(_, value)| stems(value)).collect()
+        }
+        QueryNode::Kind(kind) if TextField::PROSE.contains(&text) => {
+            kind.phrases.iter().flat_map(|it| stems(it)).collect()
+        }
+        QueryNode::Trace(trace) if matches!(text, TextField::Test | TextField::Failure | TextField::Method) => {
+            let names = trace.methods.iter().map(|method| &method.name).chain(&trace.exceptions);
+            names.filter_map(|name| compound(name)).collect()
+        }
+        QueryNode::Phrase(..) | QueryNode::Kind(_) | QueryNode::Trace(_) | QueryNode::Not(_) | QueryNode::Filter(_) => {
+            return;
+        }
     };
     wanted.extend(found);
 }

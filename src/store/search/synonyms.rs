@@ -6,7 +6,7 @@ use super::words::{compound, stems};
 
 /// Words that also find the regressions with a tag.
 const SYNONYMS: [(&str, &str); 8] = [
-    ("concurrency", "race deadlock livelock thread multithreaded threadsafe synchronized synchronised parallel"),
+    ("concurrency", "livelock thread multithreaded threadsafe synchronized synchronised parallel"),
     ("io", "file filesystem disk"),
     ("socket", "network tcp udp"),
     ("time", "date clock timezone calendar"),

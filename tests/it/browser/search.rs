@@ -4,7 +4,7 @@ use regminer::{
 };
 
 use super::MARKUP;
-use crate::support::{Browser, Regminer, Served, put_records, record};
+use crate::support::{Browser, Regminer, Served, calculator, put_records, record};
 
 const QUERY: &str = "//input[@name='q']";
 
@@ -59,4 +59,32 @@ fn results_follow_typing_back_returns_to_them_and_filters_are_near() {
     browser.retype(QUERY, "similar:0000");
     browser.wait_for("//*[@id='count'][starts-with(., 'The query cannot be used: no regression')]/code");
     assert!(!browser.texts("#count")[0].contains('`'));
+}
+
+#[test]
+fn a_newcomer_loads_the_catalogue_pastes_a_long_trace_and_fetches_an_entry() {
+    let regminer = Regminer::new();
+    let mirror = calculator().repository.parent().unwrap().to_str().unwrap();
+    let (server, browser) = (Served::start(&regminer, &["--mirror", mirror]), Browser::start());
+    browser.open(&format!("{}/?q=pool", server.url));
+    browser.click("//button[.='Load the catalogue']");
+    browser.wait_for("//ol[@class='hits']/li");
+    browser.click("//button[.='Fetch diffs and files']");
+    browser.wait_for("//form[@id='fetch']//li[contains(., 'holds no clone of')]");
+
+    calculator().copy().json(&["dump", "--format", "catalogue", "-o", &regminer.path("facts.jsonl")]);
+    regminer.json(&["import", "facts.jsonl"]);
+    let paste = "(found.value = 'at demo.CalcTest.doubles(CalcTest.java:9) '.repeat(2000), found.dispatchEvent(new Event('input')))";
+    browser.on(QUERY, paste);
+    browser.wait_for("//input[@value='at demo.CalcTest.doubles(Unknown)']");
+    browser.click("//h3/a[starts-with(., 'CalcTest.doubles')]");
+    browser.click("//a[.='Timeline']");
+    browser.click("//*[@id='unfetched']//button[.='Fetch diffs and files']");
+    browser.wait_for("//*[@id='step'][starts-with(., 'Replay')]");
+    assert_eq!(browser.texts("ol .role"), ["wc", "ric", "buggy", "rfc"]);
+    browser.click("//a[.='Files']");
+    browser.wait_for("//ul[@class='entries']//code[.='pom.xml']");
+    browser.click("//a[.='Overview']");
+    browser.wait_for("//section[@id='ric']//td[contains(@class, 'added')][contains(., 'n * n')]");
+    assert_eq!((browser.texts("#fetch"), browser.errors()), (vec![], vec![]));
 }
