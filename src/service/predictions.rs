@@ -8,7 +8,7 @@ use super::{Service, ServiceError, grades, measurements, numbers::FixOrder, para
 use crate::{
     dataset::predictions::{self, Prediction},
     grading::{Grade, GradeOutcome, GradeTests},
-    model::{Control, Digest, RegressionId, spelling},
+    model::{Control, Digest, Event, RegressionId, Version, spelling},
     probe::Executor,
 };
 
@@ -163,10 +163,18 @@ fn grade_once(
     let replay = replay::load(service, *id, control)?;
     // Another release may grade in another way.
     let what = ("grade", env!("CARGO_PKG_VERSION"), Digest::of(patch), tests);
+    let loud = control.clone();
+    // The steps of hundreds of grades, several at a time, would tell nobody anything.
+    let quiet = control.heard_by(move |event| {
+        if matches!(event, Event::Transfer { .. }) {
+            loud.emit(event);
+        }
+    });
     measurements::keep(service, &replay, what, again, control, || {
+        measurements::suite_setup(service, &replay, Version::Buggy, control)?;
         // An executor that met an error is not used again.
         let mut own = executor.take().map_or_else(|| Ok::<_, ServiceError>(Executor::new(&service.engine()?)?), Ok)?;
-        let grade = grades::grade_with(service, &replay, patch.as_bytes(), tests, &mut own, control)?;
+        let grade = grades::grade_with(service, &replay, patch.as_bytes(), tests, &mut own, &quiet)?;
         *executor = Some(own);
         Ok(grade)
     })

@@ -146,7 +146,7 @@ impl Task {
         let encoded = STANDARD.encode(archive(&self.hidden_plan())?);
         let encoded = lines(encoded.as_bytes().chunks(120).map(String::from_utf8_lossy));
         Ok(format!(
-            "# The hidden tests, and the script that runs them.\nhidden=$(mktemp -d)\n\
+            "# The hidden tests, and the script that runs them.\nhidden=$(mktemp -d)\ntrap 'rm -rf \"$hidden\"' EXIT\n\
              base64 -d <<'END.' | tar -xzf - -C \"$hidden\"\n{encoded}END.\n\
              verify() {{ chmod a+rx \"$hidden\" && bash \"$hidden/verify.sh\"; }}\n"
         ))

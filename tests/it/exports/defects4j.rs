@@ -93,6 +93,13 @@ fn steps_and_compile_errors_are_worded_as_by_ant() {
     assert_eq!(d4j("test -r").exits(0).stderr, step("compile.tests", "OK") + &step("run.dev.tests", "OK"));
     d4j("export -p dir.src.tests").exits(0).says(&step("export.dir.src.tests", "OK"));
 
+    // Each command starts from the classes of the one before, and a test that it need not compile again may be stale.
+    let text = regminer.path("bug/src/main/java/demo/Text.java");
+    let original = fs::read_to_string(&text).unwrap();
+    fs::write(&text, original.replace("hello()", "hello(int n)")).unwrap();
+    d4j("compile").exits(1).says("TextTest.java:");
+    fs::write(&text, original).unwrap();
+
     let test = regminer.path("bug/src/test/java/demo/Made.java");
     fs::write(&test, "package demo;\nclass Made { int a = unknown; }").unwrap();
     let failed = d4j("compile").exits(1).says(&(step("compile", "OK") + &step("compile.tests", "FAIL")));
