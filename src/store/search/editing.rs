@@ -92,7 +92,9 @@ impl Query {
         let mut words = Vec::new();
         for (at, (place, token)) in tokens.iter().enumerate() {
             match token {
+                // In small letters and between words, these may be part of a sentence.
                 QueryToken::And if &self.text[place.clone()] == "and" => {}
+                QueryToken::Or if &self.text[place.clone()] == "or" && is_between_words(&tokens, at) => {}
                 QueryToken::And | QueryToken::Or | QueryToken::Open | QueryToken::Close | QueryToken::Stray => {
                     return None;
                 }
@@ -138,6 +140,11 @@ fn is_negated(tokens: &Tokens, at: usize) -> bool {
     before.is_some_and(|(_, token)| *token == QueryToken::Not)
 }
 
+fn is_between_words(tokens: &Tokens, at: usize) -> bool {
+    let is_word = |at: usize| matches!(tokens.get(at), Some((_, QueryToken::Leaf(QueryNode::Word(_)))));
+    at > 0 && is_word(at - 1) && is_word(at + 1)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -166,6 +173,7 @@ mod tests {
         let relaxed = |text| query(text).relaxed().map(|it| String::from(it.query));
         let question = "jdk:8 which bugs have a data race in the pool? -socket";
         assert_eq!(relaxed(question).unwrap(), "( data-race OR concurrency OR pool? ) jdk:8 NOT socket");
+        assert_eq!(relaxed("pairs or emoji are escaped").unwrap(), "pairs OR emoji OR escaped");
         assert_eq!(["two words", "x AND y AND z", "x y z OR w", "what is it"].map(relaxed), [None, None, None, None]);
     }
 }
