@@ -18,8 +18,9 @@ each("#fetch", HTMLFormElement, (form) => {
   /** @type {import("./jobs.js").JobKind} */
   const fetching = {
     start: () => call("POST", "/fetches", { q: form.dataset.query }),
+    input: () => form.dataset.query ?? "",
     conclude: (/** @type {{fetched: string[], failed: {ids: string[], reason: string}[]}} */ { fetched, failed }) => {
-      if (needsReload && failed.length === 0) location.reload();
+      if (needsReload && fetched.length > 0) location.reload();
       const details = listing("Not fetched", failed.map(({ ids, reason }) => `${counted(ids.length, "regression")}: ${reason}`));
       return { text: `Fetched ${counted(fetched.length, "regression")}.`, tone: failed.length > 0 ? "bad" : "good", details };
     },

@@ -27,7 +27,9 @@ function holdingStill(change) {
   }
   change();
   const [anchor, before] = anchors.find(([candidate]) => candidate.isConnected) ?? [];
-  if (anchor && before !== undefined) scrollBy(0, anchor.getBoundingClientRect().top - before);
+  const shift = anchor && before !== undefined ? anchor.getBoundingClientRect().top - before : 0;
+  // Even a shift of nothing would stop a scroll that is under way.
+  if (shift) scrollBy(0, shift);
 }
 
 /** The refresh that was asked for last. */

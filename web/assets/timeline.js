@@ -87,7 +87,7 @@ function listen() {
 
 try {
   ({ points } = await call("GET", `/regressions/${timeline.dataset.regression}/timeline`));
-  status.textContent = points.length > 0 ? "Replay the search with Next or the arrow keys, or choose a commit." : "The search recorded no steps.";
+  status.textContent = points.length > 0 ? "Replay the steps with Next or the arrow keys, or choose a commit." : "The search recorded no steps.";
   if (points.length > 0) listen();
 } catch (error) {
   status.textContent = `The steps cannot be shown: ${reason(error)}.`;

@@ -31,6 +31,12 @@ struct Chart<'a> {
     left_out: Option<(u64, &'static str)>,
 }
 
+impl Chart<'_> {
+    fn has_long_labels(&self) -> bool {
+        self.bars.iter().any(|(group, _)| group.label.len() > 14)
+    }
+}
+
 impl DatasetPage {
     fn charts(&self) -> Vec<Chart<'_>> {
         let Statistics { total, projects, tags, exceptions, years, lifetimes, critical_sizes, .. } = &self.statistics;

@@ -42,7 +42,8 @@ fn every_example_of_the_explorer_succeeds_and_an_answer_is_saved() {
     let (regminer, id) = (tripling().copy(), tripling().id("CalcTest"));
     regminer.json(&["critical", &id]);
     regminer.json(&["snapshot", "first"]);
-    let (server, browser) = (Served::start(&regminer, &[]), Browser::start());
+    // With a mirror, no example reaches the network.
+    let (server, browser) = (Served::start(&regminer, &["--mirror", &regminer.path(".")]), Browser::start());
     let added = json_of(server.post("/api/v1/projects", json!({ "source": tripling().repository })).send().unwrap());
     eventually(|| {
         (server.json(&format!("/api/v1/projects/{}", added["id"].as_str().unwrap()))["state"] == "done").then_some(())

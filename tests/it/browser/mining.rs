@@ -1,6 +1,7 @@
 use regminer::model::Framework;
+use serde_json::json;
 
-use super::{MARKUP, status, tripling};
+use super::{MARKUP, hold, status, tripling};
 use crate::support::{Browser, GATE, Gate, Pom, Project, Regminer, Served};
 
 #[test]
@@ -25,7 +26,8 @@ fn mining_is_started_stopped_and_resumed_across_restarts_and_its_search_is_repla
     let server = start();
     browser.press("//textarea", &format!("{}{}", project.source(), Browser::ENTER));
     wait_until("running");
-    browser.double_click("//button[.='Stop']", || drop(wait_until("stopped")));
+    let second = browser.double_click("//button[.='Stop']", || drop(wait_until("stopped")));
+    assert!(second == "Resume" || second == "Start", "{second}");
     browser.wait_for("//main[not(.//*[@data-busy])]");
     drop(server);
 
@@ -127,7 +129,8 @@ fn a_project_is_one_card_with_its_limits_its_regressions_and_the_fate_of_each_co
 
     // Its build is on another branch, and does not compile there.
     let mut broken = Project::empty();
-    broken.file("README", "").commit("Start");
+    // At this date, no newer JDK is worth a try.
+    broken.date("2016-01-01").file("README", "").commit("Start");
     broken.branch("java").pom(&Pom::new(Framework::Junit4));
     broken.class("Calc", "static int twice(int n) { return n * m; }").commit("Add twice");
     broken.edit("Calc", "n * m", "n + m").test("CalcTest", &[("doubles", "assertEquals(6, Calc.twice(3));")]);
@@ -142,11 +145,16 @@ fn a_project_is_one_card_with_its_limits_its_regressions_and_the_fate_of_each_co
     browser.click("//ol[@class='fates']/li[contains(pre, 'cannot find symbol')]//a");
     browser.wait_for("//pre[@id='log'][contains(., 'Calc.java:4')]");
 
-    // The Remove of the second card comes to lie where that of the first was.
     open();
-    browser.double_click("//button[.='Remove']", || {
-        drop(browser.wait_for("//*[@id='projects'][count(*[@data-path]) = 1]"))
-    });
+    let id = server.json("/api/v1/projects")[1]["id"].as_str().unwrap().to_owned();
+    let _lock = hold(&regminer, &format!("project-{id}"));
+    browser.click("//button[.='Try these commits again']");
+    browser.wait_for("//*[@data-state='running']");
+    let retried = server.json(&format!("/api/v1/projects/{id}"));
+    assert_eq!((&retried["retry"], &retried["rev"]), (&json!(["fix-unbuildable"]), &json!("java")));
+
+    let one_is_left = || drop(browser.wait_for("//*[@id='projects'][count(*[@data-path]) = 1]"));
+    assert_eq!(browser.double_click("//button[.='Remove']", one_is_left), "Remove");
     browser.wait_for("//main[not(.//*[@data-busy])]");
     assert_eq!(server.json("/api/v1/projects").as_array().unwrap().len(), 1);
 }

@@ -6,11 +6,14 @@ mod regression;
 mod search;
 mod session;
 
-use std::sync::LazyLock;
+use std::{
+    fs::{self, File},
+    sync::LazyLock,
+};
 
 use regminer::model::Framework;
 
-use crate::support::{Browser, Mined, Project};
+use crate::support::{Browser, Mined, Project, Regminer};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)> <b>bold</b>";
 
@@ -32,6 +35,14 @@ fn tripling() -> &'static Mined {
         Mined::of("tripling", &project)
     });
     &TRIPLING
+}
+
+/// Takes one of the data folder's locks, as another process would. A job that needs it waits until it is dropped.
+fn hold(regminer: &Regminer, lock: &str) -> File {
+    let locks = regminer.data().join("turns");
+    let file = fs::create_dir_all(&locks).and_then(|()| File::create(locks.join(lock))).unwrap();
+    file.lock().unwrap();
+    file
 }
 
 /// Waits until a form's status starts with these words. It fails at once if the form ends in another way.

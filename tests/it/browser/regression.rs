@@ -1,9 +1,7 @@
-use std::fs::{self, File};
-
 use regminer::model::Digest;
 use serde_json::json;
 
-use super::{MARKUP, status, tripling};
+use super::{MARKUP, hold, status, tripling};
 use crate::support::{Browser, CALC, Regminer, Served, sample};
 
 const PATCH: &str = "//textarea[@name='patch']";
@@ -150,16 +148,15 @@ fn typed_text_stays_and_the_verdict_on_a_patch_is_whole_and_lasts_as_long_as_its
 #[test]
 fn a_catalogued_entry_is_downloaded_analysed_and_replayed_on_a_page_that_keeps_up() {
     let (regminer, id) = (Regminer::new(), tripling().id("CalcTest"));
-    tripling().copy().run(&["dump", "--format", "catalogue", "-o", &regminer.path("facts.jsonl")]).exits(0);
+    let mut entry = json!(tripling().record("CalcTest"));
+    let line = json!({ "start": 5, "count": 1 });
+    let changes = json!([{ "path": CALC, "old": line, "new": line }]);
+    entry["critical"]["rfc"] = json!({ "changes": changes, "lines": 2, "minimal": true });
+    std::fs::write(regminer.path("facts.jsonl"), entry.to_string()).unwrap();
     regminer.json(&["import", "facts.jsonl"]);
     let mirror = tripling().repository.parent().unwrap().to_str().unwrap();
     let (server, browser) = (Served::as_usual(&regminer, &["--mirror", mirror]), Browser::start());
-    // The server waits for these locks as it would for another process.
-    fs::create_dir_all(regminer.data().join("turns")).unwrap();
-    let [verifying, reducing] = [id.clone(), format!("{id}-rfc")].map(|name| {
-        let lock = File::create(regminer.data().join("turns").join(name)).unwrap();
-        lock.lock().map(|()| lock).unwrap()
-    });
+    let [verifying, reducing] = [&id, &format!("{id}-rfc")].map(|lock| hold(&regminer, lock));
     let download = "//button[.='Download package']";
 
     browser.open(&format!("{}/regressions/{id}", server.url));
@@ -174,6 +171,7 @@ fn a_catalogued_entry_is_downloaded_analysed_and_replayed_on_a_page_that_keeps_u
     assert!(browser.texts("#facts .chip").contains(&"verified".into()));
 
     browser.wait_for("//*[@id='rfc-critical']//*[.='Running in the background']");
+    assert!(browser.texts("#rfc-critical > p")[0].starts_with("These lines came with the record"));
     assert!(browser.texts("#ric-critical b")[0].starts_with("2 of 6"));
     assert!(browser.texts("#doubts .ongoing")[0].contains("comes to this soon"));
     drop(reducing);

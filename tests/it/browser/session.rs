@@ -1,6 +1,4 @@
-use std::fs::{self, File};
-
-use super::{status, tripling};
+use super::{hold, status, tripling};
 use crate::support::{Browser, Served, TlsProxy};
 
 #[test]
@@ -38,10 +36,7 @@ fn behind_a_tls_proxy_a_public_server_asks_for_tokens_and_its_pages_tell_when_it
     browser.wait_for("//*[@id='annotations'][contains(., 'First')][contains(., 'twice')]");
     assert_eq!(browser.texts("#annotations b"), ["tester"; 2]);
 
-    // The job cannot go on while this lock is held.
-    fs::create_dir_all(regminer.data().join("turns")).unwrap();
-    let lock = File::create(regminer.data().join(format!("turns/{id}-ric"))).unwrap();
-    lock.lock().unwrap();
+    let lock = hold(&regminer, &format!("{id}-ric"));
     browser.click("//form[@id='ric-reduce']/button[.='Reduce']");
     status(&browser, "ric-reduce", "Running…");
     drop(server);

@@ -112,8 +112,9 @@ impl Browser {
     }
 
     /// Clicks twice at one place. `between` waits for what the first click does, as a slow hand would let it happen.
+    /// Gives the text of what the second click lands on.
     #[track_caller]
-    pub fn double_click(&self, xpath: &str, between: impl FnOnce()) {
+    pub fn double_click(&self, xpath: &str, between: impl FnOnce()) -> Value {
         let [x, y] = self.point_at(xpath);
         let click = |count: u32| {
             for kind in ["mousePressed", "mouseReleased"] {
@@ -122,7 +123,9 @@ impl Browser {
         };
         click(1);
         between();
+        let hit = self.on("//body", &format!("document.elementFromPoint({x}, {y}).textContent"));
         click(2);
+        hit
     }
 
     /// Moves the pointer to an element, and gives its place in the window.
