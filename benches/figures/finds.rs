@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use regminer::{
-    model::{CandidateReport, CommitId, DropReason, Record, RegressionId, Timeline},
+    model::{CandidateReport, CommitId, DropReason, Record, Reduction, RegressionId, Side, Timeline},
     package::Replay,
     store::{REGRESSIONS, Store, StoredRegression},
     tags::Observation,
@@ -32,6 +32,10 @@ impl Find {
     pub fn observation(&self) -> Result<Observation> {
         let missing = || format!("{} has not been analysed; run `regminer critical --all`", self.record().id);
         Ok(self.store.blobs().get_json(self.stored.analysis.observation.ok_or_else(missing)?)?)
+    }
+
+    pub fn reduction(&self, side: Side) -> Result<Option<Reduction>> {
+        Ok(self.store.reduction(&self.stored, side)?)
     }
 
     pub fn replay(&self) -> Result<Replay> {

@@ -1,20 +1,13 @@
 //! `repeat`: does mining give the same dump on a quiet machine as on a busy one where it is killed again and again?
 
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    process::Stdio,
-    sync::atomic::{AtomicBool, Ordering},
-    thread,
-    time::Instant,
-};
+use std::{collections::BTreeMap, path::PathBuf, process::Stdio, thread, time::Instant};
 
 use clap::Args;
 use serde_json::{Value, json};
 
 use crate::{
     Context,
-    support::{Result, installation::Installation, meter::Cost},
+    support::{self, Result, installation::Installation, meter::Cost},
 };
 
 /// Mining with one job, beside mining with two under load and kills
@@ -42,30 +35,19 @@ impl Repeat {
 
         let troubled = Installation::cold(None, context)?;
         let mut random = fastrand::Rng::with_seed(context.seed);
-        let is_over = AtomicBool::new(false);
         let mut kills = 0;
         let start = Instant::now();
-        let second = thread::scope(|scope| {
-            scope.spawn(|| {
-                while !is_over.load(Ordering::Relaxed) {
-                    std::hint::spin_loop();
-                }
-            });
-            let mut kill_and_finish = || {
-                for _ in 0..self.kills {
-                    let mut child = mine(&troubled, "2").stdout(Stdio::null()).spawn()?;
-                    // On average, the kills are spread over three quarters of the quiet run's length.
-                    let seconds = 1.5 * random.f64() * quiet_cost.wall_seconds / f64::from(self.kills);
-                    thread::sleep(std::time::Duration::from_secs_f64(seconds));
-                    kills += u32::from(child.try_wait()?.is_none());
-                    child.kill()?;
-                    child.wait()?;
-                }
-                Installation::json(&mut mine(&troubled, "2"))
-            };
-            let result = kill_and_finish();
-            is_over.store(true, Ordering::Relaxed);
-            result
+        let second = support::beside_busy_loop(|| {
+            for _ in 0..self.kills {
+                let mut child = mine(&troubled, "2").stdout(Stdio::null()).spawn()?;
+                // On average, the kills are spread over three quarters of the quiet run's length.
+                let seconds = 1.5 * random.f64() * quiet_cost.wall_seconds / f64::from(self.kills);
+                thread::sleep(std::time::Duration::from_secs_f64(seconds));
+                kills += u32::from(child.try_wait()?.is_none());
+                child.kill()?;
+                child.wait()?;
+            }
+            Installation::json(&mut mine(&troubled, "2"))
         })?;
         let troubled_seconds = start.elapsed().as_secs_f64();
 

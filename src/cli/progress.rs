@@ -40,14 +40,11 @@ impl ProgressDisplay {
                 self.advance(format!("Reducing {of}"), (units - kept).into(), units.into(), &status, false);
             }
             Event::Repeating { version, counts, most } => {
-                let status = format!("{} failures in {} of up to {most} runs", counts.failures, counts.runs);
-                self.advance(
-                    format!("Running {version}"),
-                    counts.runs.into(),
-                    most.into(),
-                    &status,
-                    counts.runs >= most,
-                );
+                let limit = most.map(|most| format!("of up to {most} ")).unwrap_or_default();
+                let status = format!("{} failures in {} {limit}runs", counts.failures, counts.runs);
+                let is_over = most.is_some_and(|most| counts.runs >= most);
+                let total = most.unwrap_or(counts.runs);
+                self.advance(format!("Running {version}"), counts.runs.into(), total.into(), &status, is_over);
             }
             Event::Transfer { what, done, total } => {
                 let percent = (u128::from(done) * 100).checked_div(total.into()).unwrap_or(100);

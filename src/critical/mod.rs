@@ -51,6 +51,8 @@ const GRACE_WHEN_STOPPED: Duration = Duration::from_secs(10);
 pub enum CriticalError {
     #[error("the change of {0} cannot be reduced: with all of it, the test gives {1}; see `regminer verify`")]
     NotReproduced(Side, Box<Verdict>),
+    #[error("it cannot be checked: the test should pass at {0}, but gives {1}; see `regminer verify`")]
+    NoPass(crate::model::Version, Box<Verdict>),
     #[error(
         "the change of {0} cannot be reduced: the test does the same without it, so the cause is the JDK or the migration"
     )]
@@ -74,7 +76,7 @@ impl<E: Into<ProbeError>> From<E> for CriticalError {
 impl CriticalError {
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::NotReproduced(..) => ErrorKind::Environment,
+            Self::NotReproduced(..) | Self::NoPass(..) => ErrorKind::Environment,
             Self::NotTheCause(_) | Self::NoSuchChange(..) | Self::AmbiguousPath(..) => ErrorKind::BadInput,
             Self::Probe(error) => error.kind(),
         }

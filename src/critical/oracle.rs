@@ -150,15 +150,11 @@ impl<'a> Oracle<'a> {
         })?;
         let mut verdict = sample.deciding_run().verdict.clone();
         let has_bug = if self.side == Side::Ric { Version::Ric } else { Version::Buggy };
-        // This tree may lack the line of the schedule's site, and still have the race.
-        let known = Exposure::recorded(self.record, has_bug).filter(|_| verdict.is_pass());
-        if let Some(known) = known
-            .filter(|it| self.mode != ProbeMode::BuildTool && !race::has_fired(sample.deciding_run(), &it.schedule))
-        {
+        if let Some(known) = Exposure::recorded(self.record, has_bug).filter(|_| self.mode != ProbeMode::BuildTool) {
             let [old, new] = self.endpoints.ends.each_ref().map(|end| end.files.clone());
             let changes = [CodeChange { old, new }];
             let mut runner = ExecutorRunner { executor: self.executor, changes: &changes, jvm, limit, control };
-            verdict = race::search_afresh(&mut runner, prepared, &known)?.map_or(verdict, |run| run.verdict);
+            verdict = race::verdict_of_edited(&mut runner, prepared, &known, sample.deciding_run())?;
         }
         let mut seen = TreeResult { judgement: Effect::OtherFailure.into(), verdict, ran };
         if let Verdict::Unbuildable { reason } | Verdict::Unfit { reason } = &seen.verdict {

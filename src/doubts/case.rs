@@ -8,6 +8,7 @@ use crate::{
     probe::{
         BuildError, Compile, EngineChoice, Executor, Flakiness, Prepared, ProbeError, RunSpec, RunnableVersion,
         Sampler, Timeouts,
+        race::{self, CodeChange, ExecutorRunner, Exposure},
     },
 };
 
@@ -31,6 +32,11 @@ pub(super) struct CriticalPart {
 }
 
 impl CriticalPart {
+    /// How many lines it adds and removes.
+    pub fn lines(&self) -> u32 {
+        self.changes.iter().map(|change| change.old.count + change.new.count).sum()
+    }
+
     fn new(replay: &Replay, side: Side, reduction: Option<&Reduction>) -> Result<Self, CriticalError> {
         let change = Subject::new(replay, side).change(reduction.is_some_and(|it| it.verbatim))?;
         let units = reduction.map_or_else(|| change.all(), |it| change.units_of(&it.critical.changes));
@@ -78,6 +84,14 @@ impl<'a> Case<'a> {
         let first = &prepared.test_names()[..1];
         let sampler = Sampler::deciding(Flakiness::of(&self.replay.record));
         let sample = sampler.run(|| self.executor.run(&prepared, first, &spec, self.control))?;
-        Ok(Some(sample.deciding_run().verdict.clone()))
+        let has_bug = if matches!(version, Version::Wc | Version::Ric) { Version::Ric } else { Version::Buggy };
+        let Some(known) = Exposure::recorded(&self.replay.record, has_bug) else {
+            return Ok(Some(sample.deciding_run().verdict.clone()));
+        };
+        let changes = &[(&self.files[version], files), (&self.files.buggy, &self.files.rfc)]
+            .map(|(old, new)| CodeChange { old: old.clone(), new: new.clone() });
+        let Self { executor, control, .. } = self;
+        let runner = &mut ExecutorRunner { executor, changes, jvm: spec.jvm, limit: spec.limit, control };
+        Ok(Some(race::verdict_of_edited(runner, &prepared, &known, sample.deciding_run())?))
     }
 }

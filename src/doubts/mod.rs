@@ -52,16 +52,16 @@ pub fn check(
     }
     findings.insert(0, cause);
     findings.extend(passes::check(case, &faulty.lines)?);
-    findings.extend(without_experiment(&replay.record));
+    let fix = replay.record.critical.rfc.as_ref().map_or_else(|| case.critical(Side::Rfc).lines(), |it| it.lines);
+    findings.extend(without_experiment(&replay.record, fix));
     Ok(Checked { checks: Checks { revision: Checks::REVISION, findings }, faulty_lines: faulty.lines })
 }
 
 /// What mining and the reductions have shown already.
-fn without_experiment(record: &Record) -> impl Iterator<Item = Finding> {
-    let fix = record.critical.rfc.as_ref().map(|critical| critical.lines);
+fn without_experiment(record: &Record, lines_of_fix: u32) -> impl Iterator<Item = Finding> {
     let findings = [
         record.marks.contains(&Mark::ExpectationChanged).then_some(Finding::ExpectationChanged),
-        fix.filter(|lines| *lines > LARGEST_FIX).map(|lines| Finding::LargeFix { lines }),
+        (lines_of_fix > LARGEST_FIX).then_some(Finding::LargeFix { lines: lines_of_fix }),
         (!record.ric_exact).then_some(Finding::SeveralCandidates { commits: record.ric_candidates.len() as u32 }),
     ];
     findings.into_iter().flatten()
@@ -72,20 +72,17 @@ mod tests {
     use super::*;
     use crate::{
         dataset::catalogue,
-        model::{CommitId, Critical, Doubt},
+        model::{CommitId, Doubt},
     };
 
     #[test]
     fn a_large_fix_a_flipped_expectation_and_several_candidates_are_doubts() {
-        let doubts = |record: &Record| Vec::from_iter(without_experiment(record).filter_map(|it| it.doubt()));
-        let fix_of = |lines| Some(Critical { changes: Vec::new(), lines, minimal: true });
+        let doubts = |record: &Record, fix| Vec::from_iter(without_experiment(record, fix).filter_map(|it| it.doubt()));
         let commit = CommitId([1; 20]);
         let mut record = catalogue::listed(String::new(), String::new(), commit, Some(commit), Vec::new());
-        record.critical.rfc = fix_of(LARGEST_FIX);
-        assert_eq!(doubts(&record), []);
-        record.critical.rfc = fix_of(LARGEST_FIX + 1);
+        assert_eq!(doubts(&record, LARGEST_FIX), []);
         record.marks.push(Mark::ExpectationChanged);
         record.ric_exact = false;
-        assert_eq!(doubts(&record), [Doubt::Deliberate, Doubt::Rewrite, Doubt::Inexact]);
+        assert_eq!(doubts(&record, LARGEST_FIX + 1), [Doubt::Deliberate, Doubt::Rewrite, Doubt::Inexact]);
     }
 }

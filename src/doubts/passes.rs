@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use super::{case::Case, lines::Text};
 use crate::{
+    critical::CriticalError,
     git::{GitError, Tree},
     impact::SourceCoverage,
     java::{self, Name, TokenKind},
     model::{FaultyLines, Finding, Side, Verdict, Version},
-    probe::{CoverageKind, Flakiness, Prepared, ProbeError, RunSpec, Sampler, Timeouts},
+    probe::{
+        Compile, CoverageKind, EngineChoice, Flakiness, JvmKind, Prepared, ProbeError, RunSpec, Sampler, Timeouts,
+    },
 };
 
 /// How the names of assertions start, in all the usual libraries.
@@ -30,7 +33,7 @@ impl PassingRun {
     }
 }
 
-pub(super) fn check(case: &mut Case, faulty: &[FaultyLines]) -> Result<Vec<Finding>, ProbeError> {
+pub(super) fn check(case: &mut Case, faulty: &[FaultyLines]) -> Result<Vec<Finding>, CriticalError> {
     let mut findings = Vec::new();
     let rfc = run(case, Version::Rfc, &mut findings)?;
     let wc = run(case, Version::Wc, &mut findings)?;
@@ -48,24 +51,34 @@ pub(super) fn check(case: &mut Case, faulty: &[FaultyLines]) -> Result<Vec<Findi
     Ok(findings)
 }
 
-/// Records a run and, if the next might end otherwise, repeats it. None if it could not be recorded.
-fn run(case: &mut Case, version: Version, findings: &mut Vec<Finding>) -> Result<Option<PassingRun>, ProbeError> {
+/// Records a run and, if the next might end otherwise, repeats it. None if no passing run could be recorded.
+fn run(case: &mut Case, version: Version, findings: &mut Vec<Finding>) -> Result<Option<PassingRun>, CriticalError> {
     let runnable = case.replay.runnable(version);
-    let Some(prepared) = case.build(&runnable, &runnable.files)? else { return Ok(None) };
     let Case { executor, control, replay, .. } = case;
+    let prepared = match executor.build(&runnable, Compile::Transient, EngineChoice::Auto, control) {
+        Ok(prepared) => prepared,
+        Err(error) => return Err(CriticalError::NoPass(version, error.into_failure()?.verdict.into())),
+    };
     let names = prepared.test_names();
     let limit = Timeouts::recorded(&prepared.recipe);
     let runs = executor.run_for_coverage(&prepared, &names, CoverageKind::Lines, limit, &Verdict::Pass, control)?;
+    let has_passed = runs.iter().all(|run| run.verdict.is_pass());
     let mut flakiness = Flakiness::of(&replay.record);
     runs.iter().for_each(|run| flakiness.observe_run(run));
-    if let Some(sampler) = Sampler::steadiness(version, flakiness) {
-        let sample = sampler.run(|| executor.run(&prepared, &names, &RunSpec::resident(limit), control))?;
-        // A test that always fails in a resident JVM says nothing about a fresh one.
-        if let Verdict::Flaky { failures, runs, .. } = sample.verdict() {
-            findings.push(Finding::SometimesFails { version, failures, runs });
+    // A test that always fails in a resident JVM says nothing about a fresh one.
+    for jvm in [JvmKind::Resident, JvmKind::Fresh] {
+        let after_failure = || (!has_passed).then(|| Sampler::confirming(version, flakiness, true));
+        let Some(sampler) = Sampler::steadiness(version, flakiness).or_else(after_failure) else { break };
+        match sampler.run(|| executor.run(&prepared, &names, &RunSpec::new(jvm, limit), control))?.verdict() {
+            Verdict::Pass => break,
+            Verdict::Flaky { failures, runs, .. } => {
+                findings.push(Finding::SometimesFails { version, failures, runs });
+                break;
+            }
+            verdict if jvm == JvmKind::Fresh => return Err(CriticalError::NoPass(version, verdict.into())),
+            _ => {}
         }
     }
-    let has_passed = runs.iter().all(|run| run.verdict.is_pass());
     let coverage = SourceCoverage::of(runs.iter().map(|run| run.report.recording.as_ref()), &prepared.tests);
     Ok(coverage.filter(|_| has_passed).map(|coverage| PassingRun { tests: runnable.tree(), prepared, coverage }))
 }

@@ -49,9 +49,11 @@ pub(super) fn confirm_race<P: Prober>(
         exposure: test.exposure.clone(),
         expected: test.expected_failure.clone(),
     };
+    // Statistics would need thousands of runs for a race that only a schedule has shown.
+    let is_hidden = natural.is_none() && (test.exposure.is_some() || test.expected_failure.is_none());
     let measured = match race::accept(runner, &builds, known)? {
         Acceptance::Accepted(measured) => *measured,
-        Acceptance::Rejected(version, run) if natural.is_none() && test.expected_failure.is_none() => {
+        Acceptance::Rejected(version, run) if is_hidden => {
             return Ok(RaceConfirmation::Contradicted(version, run.verdict.clone(), run.log()));
         }
         Acceptance::Rejected(..) | Acceptance::NotFound => return Ok(RaceConfirmation::NoSchedule),
@@ -73,7 +75,10 @@ pub(super) fn confirm_race<P: Prober>(
         // The schedule was made for the first test, and the others have to show the bug too.
         let mut tests = verdicts.iter().zip(&measured[version].have_failed);
         if version.has_bug() && tests.any(|(natural, has_failed)| !natural.shows_bug() && !has_failed) {
-            return Ok(RaceConfirmation::NoSchedule);
+            return Ok(match is_hidden {
+                true => RaceConfirmation::Contradicted(version, Verdict::Pass, String::new()),
+                false => RaceConfirmation::NoSchedule,
+            });
         }
         counts.push(RunCounts::of(if version == Version::Buggy { &buggy_runs } else { sample.runs_of_first_test() }));
     }

@@ -16,13 +16,14 @@ use super::{
     commit_plans::CommitPlans,
     jvm_settings::ClassAtOrigin,
     prober::{Build, JvmSettings, Prober, Setback, TestModule, TestSelection, TestSource, if_built},
+    race_progress::RaceProgress,
 };
 use crate::{
     build::plan::Module,
     git::{self, CommitIndex, ContentId, FileChange, History, Repo, Tree},
     impact::{Footprint, FootprintState},
     java::Sources,
-    model::{CommitId, Conditions, Control, Digest, EngineKind, Launch, Recipe, Schedule, TestId, Verdict},
+    model::{CommitId, Conditions, Control, Digest, EngineKind, Launch, Recipe, Repair, Schedule, TestId, Verdict},
     probe::{
         Base, Breadth, BuildError, BuildFailure, Compile, Dependencies, Engine, EngineChoice, Executor, Focus, JvmKind,
         MigratedTests, PlannedTree, Prepared, ProbeError, Run, RunSpec, RunnableVersion, Sampler, TestIndex,
@@ -41,6 +42,7 @@ pub(super) struct WorkerContext<'a> {
     pub migrates: bool,
     /// If set, a run that fails in any other way may have done so by chance, and is repeated a few times.
     pub only_failure: Option<Verdict>,
+    pub race_progress: Option<RaceProgress<'a>>,
     /// The tests of a sweep ask for those of one commit in turn.
     last_changes: Option<(CommitIndex, Vec<FileChange>)>,
     probes: &'a AtomicU64,
@@ -114,6 +116,7 @@ impl<'a> WorkerContext<'a> {
             history,
             control,
             only_failure: None,
+            race_progress: None,
             last_changes: None,
             migrates: true,
             probes,
@@ -159,7 +162,11 @@ impl<'a> WorkerContext<'a> {
         }
         let Some(mut origin) = self.origin(test.origin, jdk, &focus, &|planned| planned.module_testing(&test.path))?
         else {
-            return Ok(None);
+            let planned = self.plans.get(test.origin, jdk, &focus)?;
+            let skipped = planned.plan.repairs.iter().find(|repair| {
+                matches!(repair, Repair::SubprojectSkipped { dir, .. } if git::relative(dir, &test.path).is_some())
+            });
+            return skipped.map_or(Ok(None), |repair| Err(BuildFailure::unbuildable(repair.to_string()).into()));
         };
         if let Some(file) = &test.written {
             origin.index =
@@ -350,10 +357,14 @@ impl Prober for WorkerContext<'_> {
         };
         let spec = RunSpec { spin_limit: build.spin_limit, ..RunSpec::new(jvm, limit) };
         let mut run = || self.executor.run(&build.migrated.prepared, &names, &spec, self.control);
-        match &self.only_failure {
-            Some(failure) => Sampler::past_noise(failure, run),
-            None => run(),
+        let runs = match &self.only_failure {
+            Some(failure) => Sampler::past_noise(failure, run)?,
+            None => run()?,
+        };
+        if let Some(progress) = &mut self.race_progress {
+            progress.add(build.commit, &runs);
         }
+        Ok(runs)
     }
 
     fn dependencies(&self, build: &CommitBuild, footprint: &Arc<Footprint>) -> Option<Arc<Dependencies>> {

@@ -45,6 +45,7 @@ mod pool;
 mod potential;
 mod prober;
 mod queue;
+mod race_progress;
 mod record;
 mod resume;
 pub mod sample;

@@ -22,9 +22,9 @@ use crate::{
     git::{self, CommitIndex, File, History, Tree},
     java,
     model::{
-        Bundle, CandidateReport, Change, CommitSummary, Digest, EngineKind, Event, Mark, Phase, Record, RegressionId,
-        Repair, Reproduction, ReproductionKind, ScheduledRuns, Snapshot, Status, StatusEvent, SummaryBy, TestFate,
-        TestId, Timeline, Verdict, Versions,
+        Bundle, CandidateReport, Change, CommitId, CommitSummary, Digest, EngineKind, Event, Mark, Phase, Record,
+        RegressionId, Repair, Reproduction, ReproductionKind, ScheduledRuns, Snapshot, Status, StatusEvent, SummaryBy,
+        TestFate, TestId, Timeline, Verdict, Versions,
     },
     probe::race::{self, Explanation},
     store::{REGRESSIONS, Store, StoredRegression},
@@ -193,6 +193,8 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
     let migrations: BTreeSet<_> =
         versions.iter().flat_map(|(_, tried)| tried.build.migrated.migrations.iter().cloned()).collect();
     let is_by_tool = versions.iter().any(|(_, tried)| tried.build.planned.engine == EngineKind::BuildTool);
+    let mut ric_candidates: Vec<_> = [&ric.commit].into_iter().chain(&culprit.hidden).map(|&it| id(it)).collect();
+    ric_candidates.extend(lender_of_other_libraries(wc, ric));
     Ok(Record {
         id: RegressionId::of(id(rfc.commit), id(ric.commit)),
         summary: String::new(),
@@ -206,8 +208,8 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
         buggy: id(buggy.commit),
         ric: id(ric.commit),
         wc: id(wc.commit),
-        ric_exact: culprit.hidden.is_empty(),
-        ric_candidates: [&ric.commit].into_iter().chain(&culprit.hidden).map(|&commit| id(commit)).collect(),
+        ric_exact: ric_candidates.len() == 1,
+        ric_candidates,
         dates: Versions::from_fn(|version| context.history[versions[version].commit].date),
         author_dates: Versions::try_from_fn(|version| context.repo.author_date(id(versions[version].commit)))?,
         inducing: change(wc, ric)?,
@@ -233,6 +235,18 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
         status_reason: None,
     }
     .after(StatusEvent::Confirmed))
+}
+
+/// The commit whose build files ric has borrowed, if they give it other libraries than wc has. The break may then be there.
+fn lender_of_other_libraries(wc: &VersionResult, ric: &VersionResult) -> Option<CommitId> {
+    let lender = |tried: &VersionResult| {
+        tried.build.planned.plan.repairs.iter().find_map(|repair| match repair {
+            Repair::BorrowedPlan { commit } => Some(*commit),
+            _ => None,
+        })
+    };
+    let [old, new] = [wc, ric].map(|tried| BTreeSet::from_iter(tried.build.migrated.prepared.recipe.jars()));
+    lender(ric).filter(|commit| lender(wc) != Some(*commit) && old != new)
 }
 
 /// Without what the threads do, which takes another run.

@@ -18,6 +18,7 @@ use super::{
     journal::Journal,
     onset,
     prober::{Prober, TestSelection, TestSource, if_built},
+    race_progress::RaceProgress,
     record::{Overwrite, Recorder},
     triggering::TriggeringTest,
 };
@@ -75,11 +76,12 @@ fn check_entry(
     let probes = AtomicU64::new(0);
     let control = control.without_console();
     let mut context = WorkerContext::new(engine, repo, history, EngineChoice::Auto, &probes, &control)?;
+    let commits = culprit.versions(history, fix);
+    context.race_progress = entry.is_race().then(|| RaceProgress::new(commits.clone(), &control));
 
     for origin in [TestOrigin::Fix, TestOrigin::LaterCommit] {
         let Some(tests) = find_tests(entry, fix, origin, &context)? else { continue };
         let Some(tests) = pass_at_fix(&mut context, journal, fix, tests, entry)? else { continue };
-        let commits = culprit.versions(history, fix);
         let confirmed = match confirm(&mut context, journal, tests.clone(), &culprit, &commits)? {
             Confirmation::Confirmed(confirmed) => confirmed,
             Confirmation::Contradicted(it) if entry.is_race() && it.result.verdict.is_pass() => {
@@ -119,9 +121,14 @@ pub fn find_onset(
         let Some(mut migrator) = if_built(context.migrator(&[&test.source]))? else { continue };
         return onset::search(record, history, HashMap::new(), |commit| {
             context.reset(&mut migrator);
-            let Some(build) = if_built(context.build(&mut migrator, commit))? else { return Ok(None) };
+            let Some(mut build) = if_built(context.build(&mut migrator, commit))? else { return Ok(None) };
+            if let Some(exposure) = &test.exposure {
+                build = context.with_schedule(&build, &exposure.schedule)?;
+            }
             let run = || context.run(&build, TestSelection::One(0), test.jvm, test.timeouts.search());
-            Ok(Some(Sampler::replaying(Version::Buggy, test.flakiness).run(run)?.deciding_run().verdict.clone()))
+            let sample = Sampler::replaying(Version::Buggy, Flakiness::of(record)).run(run)?;
+            // A race that stays hidden does not say how it would fail.
+            Ok(Some(sample.deciding_run().verdict.clone()).filter(|verdict| !record.is_race() || !verdict.is_pass()))
         });
     }
     Ok(None)

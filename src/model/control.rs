@@ -69,11 +69,11 @@ pub enum Event {
     Found {
         id: RegressionId,
     },
-    /// One of several runs of a version has ended. It is over when `most` is reached.
+    /// One of several runs of a version has ended. It is over when `most` is reached, which a search does not know.
     Repeating {
         version: Version,
         counts: RunCounts,
-        most: u32,
+        most: Option<u32>,
     },
     /// A probe of delta debugging. `number` counts from 0, and starts again if the search does.
     Reducing {

@@ -251,9 +251,14 @@ impl Reduction {
         self.probes.unwrap_or(self.steps.len() as u32)
     }
 
-    /// Whether no algorithm or granularity has a finer answer to give.
+    /// Whether it matched the failure without its causes, and so may blame lines that give another bug.
+    pub fn is_outdated(&self) -> bool {
+        self.probes.is_none()
+    }
+
+    /// Whether no algorithm or granularity has a better answer to give.
     pub fn is_final(&self) -> bool {
-        self.critical.minimal && self.granularity == Granularity::Statements
+        !self.is_outdated() && self.critical.minimal && self.granularity == Granularity::Statements
     }
 
     pub fn is_as_good_as(&self, other: &Self) -> bool {

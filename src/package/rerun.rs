@@ -185,7 +185,7 @@ impl Rerun<'_> {
                 control.emit(Event::Repeating {
                     version,
                     counts,
-                    most: if sampler.wants_run() { times } else { counts.runs },
+                    most: Some(if sampler.wants_run() { times } else { counts.runs }),
                 });
             }
         }

@@ -8,7 +8,8 @@
 #   --keep DIR              saves each run's output, and the files that it wrote
 #   --time-scale FACTOR     multiplies the time limit
 #   --optimize              turns on the optimising compiler
-#   --no-schedule           runs a race without its schedule
+#   --count                 goes on after a failure, and counts the failures
+#   --no-schedule           runs a race without its schedule, and counts
 #
 # Exits with 0 if the tests pass, 1 if they fail or hang, and 2 if they could not be run. A race is
 # run as often as it needs, or TIMES times, and stops at its first failure. Nothing is written here.
@@ -158,6 +159,7 @@ agents=
 keep=
 scale=1
 is_natural=
+is_counting=
 while [ $# -gt 0 ]; do
   option=$1
   shift
@@ -171,7 +173,8 @@ while [ $# -gt 0 ]; do
     --keep) keep=$(mkdir -p -- "$1" && cd -- "$1" && pwd -P) && shift || stop "cannot make the folder $1" ;;
     --time-scale) scale=$1 && shift ;;
     --optimize) arguments=-XX:TieredStopAtLevel=4$newline$arguments ;;
-    --no-schedule) is_natural=yes ;;
+    --count) is_counting=yes ;;
+    --no-schedule) is_natural=yes is_counting=yes ;;
     wc | ric | buggy | rfc) [ -z "$version" ] && version=$option || stop "$usage" ;;
     -*) stop "$usage" ;;
     *) [ -n "$version" ] && [ -z "$asked_times" ] && asked_times=${option:-none} || stop "$usage" ;;
@@ -227,6 +230,7 @@ cd "$work"
 give_up_root
 
 run=1
+failures=0
 while :; do
   [ -z "$owner" ] || chown -hR "$owner" "$root" "$work/home" "$work/tmp"
   code=0
@@ -237,8 +241,11 @@ while :; do
     cat "$work/output.txt"
     keep_run
   fi
+  if [ "$code$is_counting" = 81yes ]; then
+    failures=$((failures + 1)) code=80
+  fi
   [ "$code" = 80 ] && [ "$run" -lt "$times" ] || break
-  say "$version has passed $run of up to $times runs"
+  say "$version has passed $((run - failures)) of up to $times runs"
   run=$((run + 1))
   remove "$root" "$work/home" "$work/tmp"
   mkdir "$work/home" "$work/tmp"
@@ -262,6 +269,10 @@ case $code in
     result=1 verdict="ends its JVM with code $code"
     ;;
 esac
-[ "$times" = 1 ] || verdict="$verdict (run $run of $times)"
+if [ "$code$is_counting" = 80yes ]; then
+  result=$((failures > 0)) verdict="fails in $failures of $times runs"
+elif [ "$times" != 1 ]; then
+  verdict="$verdict (run $run of $times)"
+fi
 say "$version $verdict; recorded: $recorded"
 status=$result

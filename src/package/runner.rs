@@ -10,7 +10,7 @@ use crate::{
     git::{self, Tree},
     jvm::{self, AgentKit, CORE_SOURCES},
     model::{ClasspathEntry, Conditions, Framework, Launch, Recipe, Schedule, SourceSet, Version},
-    probe::{Flakiness, RunnableVersion},
+    probe::{Flakiness, RunnableVersion, Sampler},
 };
 
 pub(super) const SCRIPT: &str = "run.sh";
@@ -201,7 +201,7 @@ impl Script<'_> {
             "# Read by run.sh.".to_owned(),
             format!("jdk={jdk}"),
             format!("times={}", Flakiness::of(&replay.record).runs_allowed(self.version)),
-            format!("natural_times={}", Flakiness::needing(replay.record.runs_needed).runs_allowed(self.version)),
+            format!("natural_times={}", Sampler::runs_for_rate()),
             format!("natural_conditions={}", quote(&jvm::agent_argument(&Conditions::at(conditions.date)))),
             format!("schedule_option={}", if is_optimized { jvm::OPTIMIZING_COMPILER } else { "" }),
             format!("conditions={}", quote(&jvm::agent_argument(conditions))),

@@ -72,11 +72,12 @@ impl Prepared {
     }
 
     /// Has the project's Maven or Gradle compile and run the tests of `version` from now on. The classes that are
-    /// compiled already then only tell the project's code from that of libraries.
+    /// compiled already then only tell the project's code from that of libraries. We cannot have the tool use the
+    /// module path or a jar, so tests that need those stay with our runner.
     pub fn use_build_tool(&mut self, version: RunnableVersion) {
         let RunnableVersion { files, tests, recipe, date, .. } = version;
+        self.tool_run = (!recipe.launch.needs_fresh_jvm()).then_some(BuildToolRun { files, migrated: tests, date });
         self.recipe = recipe;
-        self.tool_run = Some(BuildToolRun { files, migrated: tests, date });
     }
 }
 

@@ -14,6 +14,7 @@ pub(super) fn of_repairs<E>(
 ) -> Result<Vec<String>, E> {
     let mut lacking = Vec::new();
     let mut plugins = Vec::new();
+    let mut scripts = BTreeSet::new();
     for repair in repairs {
         match repair {
             Repair::DependencyDropped { artifact } => lacking.push(artifact.clone()),
@@ -21,6 +22,7 @@ pub(super) fn of_repairs<E>(
                 lacking.push(format!("{artifact}:{wanted}"));
             }
             Repair::PluginSkipped { plugin } => plugins.push(plugin.clone()),
+            Repair::StatementSkipped { script, .. } => _ = scripts.insert(script.clone()),
             _ => {}
         }
     }
@@ -31,6 +33,9 @@ pub(super) fn of_repairs<E>(
     }
     if !plugins.is_empty() {
         limits.push(format!("regminer skipped {}, which --engine build-tool may be able to run", some_of(plugins)));
+    }
+    if !scripts.is_empty() {
+        limits.push(format!("regminer skipped statements that fail in {}", some_of(Vec::from_iter(scripts))));
     }
     Ok(limits)
 }

@@ -52,6 +52,9 @@ impl Planning<'_> {
         let Self { engine, date, control, .. } = *self;
         let build_tree = engine.planner.narrow(&checkout.tree, &self.focus.paths)?;
         let mut plan = self.read_build(&build_tree)?;
+        if plan.has_joint_java(&build_tree) {
+            Arc::make_mut(&mut plan).needs_build_tool = Some("another language's compiler compiles its Java".into());
+        }
         let has_other_languages = !plan.other_sources(&build_tree).is_empty();
         let is_tool_asked = self.choice == EngineChoice::BuildTool;
         // A plugin that a plan skips may be the very reason for asking.

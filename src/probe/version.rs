@@ -43,18 +43,25 @@ impl RunnableVersion {
         let inputs = self.changed_build_inputs(&files);
         let mut edited = Self { files, ..self.clone() };
         let has_other_classes = self.generated.iter().any(|(path, _)| path.ends_with(".class"));
-        if inputs.is_empty()
-            && !plan::is_prebuilt_stale(&edited.tree(), &self.recipe.prerequisites)?
-            && !(has_other_classes && self.declarations_differ(&edited.files, &engine.classes.sources))
-        {
+        let parsed = &engine.classes.sources;
+        let gains_other_classes =
+            !has_other_classes && plan::do_edits_name_other_languages(&self.files, &edited.files, parsed)?;
+        let is_stale = !inputs.is_empty()
+            || gains_other_classes
+            || plan::is_prebuilt_stale(&edited.tree(), &self.recipe.prerequisites)?
+            || has_other_classes && self.declarations_differ(&edited.files, parsed);
+        if !is_stale {
             return Ok(edited);
         }
-        let mut plan = edited.plan(engine, control)?;
+        let mut plan = match edited.plan(engine, control) {
+            // A version whose plan was borrowed has no build of its own to ask, with or without the edits.
+            Err(BuildError::Failed(_)) if self.test_patterns(engine, control)?.is_none() => return Ok(edited),
+            plan => plan?,
+        };
         let files = edited.build_tree(engine)?;
         if plan.needs_build_tool.is_some() || self.is_prebuilt() {
             plan = usable(engine.planner.prebuild(&files, self.date, &plan, control)?)?;
-        } else if has_other_classes {
-            let parsed = &engine.classes.sources;
+        } else if has_other_classes || gains_other_classes {
             plan = usable(engine.planner.compile_other_languages(&files, self.date, &plan, parsed, control)?)?;
         }
         let module = self.module_in(&plan)?;

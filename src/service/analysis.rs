@@ -19,7 +19,9 @@ use super::{
     jobs::JobHandler,
     locks, origins,
     regressions::{self, parse_query},
-    replay, runs, tagging,
+    replay,
+    runs::{self, Replayed},
+    tagging,
 };
 use crate::{
     critical::{CriticalError, DEFAULT_BUDGET, MAX_PROBES, Method, Subject},
@@ -184,7 +186,7 @@ impl Batch {
         let store = service.store()?;
         let _lock = locks::acquire(service, format!("{id}-{side}"), control)?;
         let stored = regressions::get(service, id)?;
-        if stored.is_analysed(side) {
+        if stored.is_analysed(side) && !store.reduction(&stored, side)?.is_some_and(|known| known.is_outdated()) {
             return Ok(());
         }
         let out_of_time = format!("{id}: reducing {side} did not end within the budget; give a larger --budget");
@@ -220,9 +222,12 @@ impl Batch {
 fn load_verified(service: &Service, id: RegressionId, control: &Control) -> Result<Replay, ServiceError> {
     origins::download(service, id, control)?;
     if regressions::get(service, id)?.record.status == Status::Packaged {
-        let record = runs::verify(service, id, &control.without_console())?.record;
+        let Replayed { record, outcomes } = runs::verify(service, id, &control.without_console())?;
         if let Some(reason) = record.status_reason {
             return Err(VerificationError::Broken { id, reason }.into());
+        }
+        if let Some((&version, _)) = outcomes.0.iter().find(|(_, outcome)| outcome.inconclusive) {
+            return Err(VerificationError::Inconclusive { id, version }.into());
         }
     }
     replay::load(service, id, control)

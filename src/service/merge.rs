@@ -135,8 +135,14 @@ fn with_same_fix(
     Ok(meant)
 }
 
+fn is_better_checked(record: &Record, other: &Record) -> bool {
+    let revision = |record: &Record| record.checks.as_ref().map(|checks| checks.revision);
+    revision(record) > revision(other)
+}
+
 /// A known regression keeps its record. It gains the entry's id, annotations and written summary, and the names of methods
-/// that it lacks. One that is only catalogued also gains the other facts that it lacks.
+/// and author dates that it lacks. One that is only catalogued also gains the other facts that it lacks,
+/// and newer checks.
 fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. }: Entry) -> StoredRegression {
     let record = record.after(StatusEvent::Listed);
     let mut stored = match known {
@@ -151,9 +157,23 @@ fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. 
                 stored.fetched = None;
                 stored.timeline = None;
             } else if stored.record.status == Status::Catalogued {
-                add_facts(&mut stored.record, record);
-            } else if stored.record.lacks_methods() {
-                stored.record.take_methods(&record);
+                // The checks go with the critical changes and tags that they were made with.
+                if is_better_checked(&record, &stored.record) {
+                    let old = stored.record.clone();
+                    stored.replace_record(record);
+                    stored.record.inducing.message = old.inducing.message.clone();
+                    stored.record.fixing.message = old.fixing.message.clone();
+                    add_facts(&mut stored.record, old);
+                } else {
+                    add_facts(&mut stored.record, record);
+                }
+            } else {
+                if stored.record.lacks_methods() {
+                    stored.record.take_methods(&record);
+                }
+                if stored.record.author_dates.rfc.known().is_none() && stored.record.wc == record.wc {
+                    stored.record.author_dates = record.author_dates;
+                }
             }
             stored
         }

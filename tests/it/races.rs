@@ -23,7 +23,11 @@ const SEATS: &str = "src/main/java/demo/Seats.java";
 fn mined() -> &'static Mined {
     static MINED: LazyLock<Mined> = LazyLock::new(|| {
         let mut project = Project::maven(Framework::Junit4);
-        for program in RACY.iter().chain(&CORRECT).filter(|it| ["Seats", "Embrace", "Lazy"].contains(&it.class)) {
+        for program in RACY
+            .iter()
+            .chain(&CORRECT)
+            .filter(|it| ["Seats", "Embrace", "Flusher", "Lazy", "Hurried"].contains(&it.class))
+        {
             program.commit_to(&mut project);
         }
         Mined::of("races", &project)
@@ -33,7 +37,9 @@ fn mined() -> &'static Mined {
 
 #[test]
 fn a_race_gets_a_schedule_that_tells_it_and_a_correct_program_gets_no_record() {
-    assert_eq!(mined().records.len(), 2);
+    assert_eq!(mined().records.len(), 3);
+    let flusher = mined().record("FlusherTest");
+    assert!(RACY[4].kinds.iter().all(|kind| flusher.tags.iter().any(|tag| tag == kind)), "{flusher:#?}");
     let record = mined().record("SeatsTest");
     let reproduction = record.reproduction.as_ref().unwrap();
     let scheduled = reproduction.scheduled.as_ref().unwrap();
@@ -91,7 +97,9 @@ fn the_schedule_goes_with_the_race_into_a_checkout_and_a_reduction() {
     let file = Path::new(&regminer.path("bug")).join(SEATS);
     fs::write(&file, fs::read_to_string(&file).unwrap().replace("int free", "\n\n\nint unused;\nint free")).unwrap();
     assert_eq!(regminer.json(&["d4j", "test", "-w", "bug"])["failing"], json!(["demo.SeatsTest::works"]));
-    assert!(regminer.json(&["critical", &id])["patch"].as_str().unwrap().contains("+void book() {"));
+    assert_eq!(regminer.json(&["d4j", "test", "-w", "bug", "--no-schedule", "--optimize"])["failing"], json!([]));
+    let patch = regminer.json(&["critical", &id])["patch"].take();
+    assert!(patch.as_str().is_some_and(|it| it.contains("+void book() {") && !it.contains("+static")), "{patch}");
 }
 
 #[test]
@@ -176,4 +184,7 @@ fn the_guide_attaches_an_agent_to_a_race_and_so_does_the_package() {
         "{failed:?}"
     );
     assert!(kept("kept/buggy/1/project/loaded.txt").contains("demo/Seats\n"));
+    let script = |args: &[&str]| Run::of(&mut elsewhere.command(User::Ordinary, &jdk, args));
+    script(&["ric", "2", "--count"]).exits(1).says("ric fails in 2 of 2 runs");
+    script(&["rfc", "2", "--no-schedule"]).exits(0).says("rfc fails in 0 of 2 runs");
 }

@@ -16,7 +16,7 @@ import { askForToken, setToken, token } from "./token.js";
  *   | {event: "transfer", what: string, done: number, total: number}
  *   | {event: "mining", progress: {project: string, funnel: {candidates: number, pending: number, regressions: number}}}
  *   | {event: "reducing", units: number, number: number, step: Step}
- *   | {event: "repeating", version: string, counts: {runs: number, failures: number}, most: number}
+ *   | {event: "repeating", version: string, counts: {runs: number, failures: number}, most: number | null}
  *   | {event: "found", id: string}} JobEvent
  *
  * @typedef {{kept: [number, number][], effect: string}} Step

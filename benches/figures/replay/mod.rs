@@ -2,6 +2,7 @@
 
 #[path = "../../../tests/it/support/elsewhere.rs"]
 mod elsewhere;
+mod schedules;
 mod speed;
 
 use std::{
@@ -50,6 +51,8 @@ enum Part {
     Sizes,
     Replay,
     Speed,
+    /// Races under their schedules. Set REGMINER_MIRROR to a folder with their clones
+    Schedules,
 }
 
 struct Subject {
@@ -105,6 +108,9 @@ impl Replay {
         }
         if self.parts.contains(&Part::Speed) {
             speed::compare(&subject, &context.sample(records.clone(), usize::MAX), self.timed)?;
+        }
+        if self.parts.contains(&Part::Schedules) {
+            schedules::measure(&subject, &records, context)?;
         }
         let replayed = context.sample(records, self.replayed.unwrap_or(usize::MAX));
         if self.parts.contains(&Part::Replay) && !replay(&subject, &replayed) {

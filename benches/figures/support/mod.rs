@@ -89,3 +89,13 @@ pub fn count_downloads(context: &crate::Context) -> usize {
     let entries = walkdir::WalkDir::new(context.cache.join("maven")).into_iter().flatten();
     entries.filter(|entry| entry.file_type().is_file()).count()
 }
+
+/// Does `work` while another thread keeps a core busy.
+pub fn beside_busy_loop<T>(work: impl FnOnce() -> T) -> T {
+    let (over, is_over) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || while is_over.try_recv() == Err(std::sync::mpsc::TryRecvError::Empty) {});
+        let _over = over;
+        work()
+    })
+}

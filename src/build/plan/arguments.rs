@@ -7,7 +7,7 @@ use regex::Regex;
 use super::report;
 use crate::model::{FileSet, Launch};
 
-const PINS: [&str; 5] =
+pub(super) const PINS: [&str; 5] =
     ["-Duser.timezone=UTC", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8", "-ea"];
 const TIMEOUT_MS: u64 = 60_000;
 

@@ -354,7 +354,9 @@ pub(super) fn portable(folder: &Folder, text: &str) -> Option<String> {
 pub(super) fn relocated(file: &File, folder: &Folder, module: &str) -> File {
     let Some(text) = file.read().ok().and_then(|bytes| String::from_utf8(bytes).ok()) else { return file.clone() };
     let up = if module.is_empty() { ".".to_owned() } else { vec![".."; module.split('/').count()].join("/") };
-    File::of(text.replace(&folder.path().display().to_string(), &up))
+    let mut moved = File::of(text.replace(&folder.path().display().to_string(), &up));
+    moved.mode = file.mode;
+    moved
 }
 
 /// Whether a file that a build wrote may be there for its tests.
@@ -365,7 +367,7 @@ pub(super) fn is_for_tests(path: &str) -> bool {
     };
     let is_noise = |name: &&str| {
         name.starts_with(".regminer")
-            || [".gradle", "node_modules", "dependency-reduced-pom.xml", "jpms.args"].contains(name)
+            || [".gradle", "buildSrc", "node_modules", "dependency-reduced-pom.xml", "jpms.args"].contains(name)
     };
     !names.windows(2).any(is_bookkeeping) && !names.iter().any(is_noise) && !path.ends_with(".java")
 }

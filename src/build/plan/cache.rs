@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The version of the stored outcomes. Raise it when the same report would give another plan, or be stored differently.
-const FORMAT: &str = "v9";
+const FORMAT: &str = "v10";
 
 /// How many build definitions have their outcomes in memory.
 const MAX_LOADED_BUILDS: usize = 1024;
@@ -72,7 +72,7 @@ struct StoredOutcome {
 }
 
 /// Files of the cache, by their paths in a tree.
-type StoredFiles = BTreeMap<Arc<str>, Digest>;
+type StoredFiles = BTreeMap<Arc<str>, (Digest, FileMode)>;
 
 /// The outcomes of one build definition, which differ in their other inputs.
 #[derive(Default)]
@@ -148,7 +148,7 @@ impl PlanCache {
             if !self.file(digest).exists() {
                 write_shared(&self.file(digest), &bytes)?;
             }
-            stored.insert(path.clone(), digest);
+            stored.insert(path.clone(), (digest, file.mode));
         }
         Ok(stored)
     }
@@ -170,7 +170,7 @@ impl PlanCache {
         let PlanOutcome::Plan { plan, .. } = &stored.outcome else { return true };
         let mut jars = plan.modules.iter().flat_map(|module| module.main.jars().chain(module.tests.jars()));
         let mut files = stored.generated.values().chain(stored.placed.values());
-        jars.all(|jar| self.jars.path(jar).exists()) && files.all(|file| self.file(*file).exists())
+        jars.all(|jar| self.jars.path(jar).exists()) && files.all(|(file, _)| self.file(*file).exists())
     }
 
     /// Keeps an outcome in memory. Generated files stay on disk until they are read: a long history has hundreds of
@@ -181,9 +181,9 @@ impl PlanCache {
         variants: &mut Variants,
     ) -> PlanOutcome {
         if let PlanOutcome::Plan { plan, .. } = &mut outcome {
-            let on_disk = |(path, digest): (Arc<str>, Digest)| {
+            let on_disk = |(path, (digest, mode)): (Arc<str>, (Digest, FileMode))| {
                 let file = self.file(digest);
-                (path, File::new(digest.into(), FileMode::Plain, Arc::new(move || fs::read(&file))))
+                (path, File::new(digest.into(), mode, Arc::new(move || fs::read(&file))))
             };
             let plan = Arc::make_mut(plan);
             plan.generated = generated.into_iter().map(on_disk).collect();

@@ -38,7 +38,7 @@ pub use self::{
     language::Language,
     module::{Module, Plan},
     observe::{Observation, ObservedTest, TestJvm},
-    other_sources::are_other_languages_named,
+    other_sources::{are_other_languages_named, do_edits_name_other_languages},
     prebuilt::is_prebuilt_stale,
     results::BuildToolResult,
     test_run::BuildToolRun,
@@ -220,14 +220,19 @@ impl Planner {
 
     /// Whether [`Self::narrow`] can leave anything out of this tree's build.
     pub fn is_large(&self, tree: &Tree) -> Result<bool, PlanError> {
-        Ok(self.reactor(tree)?.is_some_and(|reactor| reactor.is_large()))
+        Ok(match locate(tree, self.preferred) {
+            Some((BuildTool::Gradle, root)) => gradle::focus::is_large(tree, root),
+            _ => self.reactor(tree)?.is_some_and(|reactor| reactor.is_large()),
+        })
     }
 
     /// The tree whose build has only the modules that hold these paths, and those that they need. Nothing is then
     /// downloaded or run for the others. A small build stays whole, and so does any if there are no paths.
     pub fn narrow(&self, tree: &Tree, paths: &[String]) -> Result<Tree, PlanError> {
         let mut narrowed = tree.clone();
-        if let Some(reactor) = self.reactor(tree)?.filter(|reactor| reactor.is_large()) {
+        if let Some((BuildTool::Gradle, root)) = locate(tree, self.preferred) {
+            gradle::focus::narrow(&mut narrowed, root, paths);
+        } else if let Some(reactor) = self.reactor(tree)?.filter(|reactor| reactor.is_large()) {
             reactor.unneeded_by(paths).into_iter().for_each(|pom| narrowed.insert(pom, File::of("")));
         }
         Ok(narrowed)

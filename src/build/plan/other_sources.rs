@@ -51,25 +51,58 @@ impl Plan {
         self.modules.iter().flat_map(|module| module.other_sources(tree)).collect()
     }
 
+    /// Whether the compiler of another language also compiles Java that is none of javac's sources.
+    pub fn has_joint_java(&self, tree: &Tree) -> bool {
+        self.modules.iter().any(|module| {
+            let names = module.languages.iter().map(|language| language.name().to_lowercase());
+            let dirs = names.chain((!module.languages.is_empty()).then(|| "java".into()));
+            let mut dirs = dirs.map(|name| git::join(&module.dir, &format!("src/main/{name}")));
+            dirs.any(|dir| {
+                module.main.sources.iter().all(|files| git::relative(&files.dir, &format!("{dir}/")).is_none())
+                    && tree.under(&dir).any(|(path, _)| path.ends_with(".java"))
+            })
+        })
+    }
+
     fn java_sources(&self, tree: &Tree) -> Vec<(Arc<str>, File)> {
         let sets = self.modules.iter().map(|module| build::sources(&module.main, tree));
         sets.flat_map(|set| Vec::from_iter(set.iter().map(|(path, file)| (path.clone(), file.clone())))).collect()
     }
 }
 
-/// Whether a class in another language is named by a main source in Java, by one of these tests, or by their helpers.
-pub fn are_other_languages_named(plan: &Plan, tree: &Tree, tests: &[String], parsed: &Sources) -> io::Result<bool> {
+/// The names by which Java can use the classes of these sources.
+fn declared_names(others: &Tree) -> io::Result<HashSet<Name>> {
     static DECLARED: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r#"(?m)^(?:[@\w][^\n]*? )?(?:class|interface|object|trait|enum) +([A-Z]\w*)|JvmName\("(\w+)"\)"#;
         Regex::new(pattern).expect("the pattern is fixed")
     });
     let mut declared = HashSet::new();
-    for (path, file) in plan.other_sources(tree).iter() {
+    for (path, file) in others.iter() {
         let text = String::from_utf8_lossy(&file.read()?).into_owned();
         let found = DECLARED.captures_iter(&text).filter_map(|found| found.get(1).or(found.get(2)));
         declared.extend(found.map(|name| Name::of(name.as_str())));
         declared.extend([Name::of(stem(path)), Name::of(&format!("{}Kt", stem(path)))]);
     }
+    Ok(declared)
+}
+
+/// Whether an edited Java source names a class in another language that it did not name before. This needs no plan.
+pub fn do_edits_name_other_languages(old: &Tree, new: &Tree, parsed: &Sources) -> io::Result<bool> {
+    let declared = declared_names(&new.filter(|path| path.contains("src/main/") && Language::of_file(path).is_some()))?;
+    for path in old.differences(new).into_iter().filter(|path| !declared.is_empty() && path.ends_with(".java")) {
+        let Some(file) = new.get(path) else { continue };
+        let before = old.get(path).and_then(|file| parsed.get(file).ok());
+        let is_new = |name: Name| before.as_ref().is_none_or(|before| !before.names.contains(name));
+        if parsed.get(file)?.names.iter().any(|name| declared.contains(&name) && is_new(name)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a class in another language is named by a main source in Java, by one of these tests, or by their helpers.
+pub fn are_other_languages_named(plan: &Plan, tree: &Tree, tests: &[String], parsed: &Sources) -> io::Result<bool> {
+    let declared = declared_names(&plan.other_sources(tree))?;
     let mut helpers = HashMap::<_, Vec<_>>::new();
     for module in plan.modules.iter().filter(|_| !tests.is_empty()) {
         for (path, file) in build::sources(&module.tests, tree).iter() {

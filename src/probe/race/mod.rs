@@ -17,4 +17,4 @@ pub use candidates::{Candidates, CodeChange};
 pub use explain::{Explanation, explain};
 pub use runner::{ExecutorRunner, candidates_for};
 pub use search::{Exposure, ScheduleSearch, SearchBudget, has_fired};
-pub use trial::{Presence, ScheduleRunner, Scrutiny, discover, examine, search_afresh, unique_to};
+pub use trial::{Presence, ScheduleRunner, Scrutiny, discover, examine, unique_to, verdict_of_edited};

@@ -177,10 +177,25 @@ fn a_schedule_has_to_work_in_fresh_jvms() {
 
 #[test]
 fn a_patch_that_moves_the_race_is_caught_and_one_that_shares_a_race_with_the_fix_is_not() {
-    let known = Exposure { schedule: delay(2, 50, 1, 1), failure: failure("was 0"), delayed_millis: 50 };
+    let mut failure = failure("was 0");
+    let Verdict::Fail { signature } = &mut failure else { unreachable!() };
+    signature.frame = Some("p.A.beforeThePatch".into());
+    let known = Exposure { schedule: delay(2, 50, 1, 1), failure, delayed_millis: 50 };
     let moved = FakeVersion(&[7, 8], |delay, _| delay.site.site.line == 8);
     let is_caught = |fixed| unique_to(&mut FakeRunner::default(), [&moved, fixed], &known).unwrap().is_some();
     assert_eq!([is_caught(&SOUND), is_caught(&moved)], [true, false]);
+}
+
+#[test]
+fn a_pass_of_edited_code_counts_only_if_the_schedule_fired_or_a_search_finds_nothing() {
+    let known = Exposure { schedule: delay(2, 50, 1, 1), failure: failure("was 0"), delayed_millis: 50 };
+    let passes = |edited: FakeVersion| {
+        let runner = &mut FakeRunner::default();
+        let run = runner.run(&edited, &known.schedule).unwrap();
+        verdict_of_edited(runner, &edited, &known, &run).unwrap().is_pass()
+    };
+    let versions = [SOUND, FakeVersion(&[7], |_, _| false), FakeVersion(&[7], |_, _| true)];
+    assert_eq!(versions.map(passes), [true, true, false]);
 }
 
 #[test]

@@ -103,13 +103,19 @@ pub fn examine<R: ScheduleRunner>(
     })
 }
 
-/// Searches a version for a known failure, and gives a run that has it.
-pub fn search_afresh<R: ScheduleRunner>(
+/// What a run of edited code under a known schedule says. That code may lack the line of the schedule's site and still
+/// have the race, so a pass counts only if the schedule fired, or if a search finds nothing like its failure.
+pub fn verdict_of_edited<R: ScheduleRunner>(
     runner: &mut R,
     build: &R::Build,
     known: &Exposure,
-) -> Result<Option<Run>, ProbeError> {
-    Ok(search_like(runner, build, known)?.next_found(runner, build)?.map(|(_, run)| run))
+    run: &Run,
+) -> Result<Verdict, ProbeError> {
+    if !run.verdict.is_pass() || has_fired(run, &known.schedule) {
+        return Ok(run.verdict.clone());
+    }
+    let found = search_like(runner, build, known)?.next_found(runner, build)?;
+    Ok(found.map_or(Verdict::Pass, |(_, run)| run.verdict))
 }
 
 /// A search that delays threads by somewhat more than the known schedule did, and no more. If that one only used up the
@@ -167,14 +173,19 @@ pub fn discover<R: ScheduleRunner>(
     first_absent_from(runner, search, [buggy, fixed], Scrutiny::of(natural))
 }
 
-/// A schedule that gives a known failure in `patched`, and not in the `fixed` version.
+/// A schedule that gives a known kind of failure in `patched`, and not in the `fixed` version. The failure may be in any
+/// method, as a patch can move the code that throws.
 pub fn unique_to<R: ScheduleRunner>(
     runner: &mut R,
     [patched, fixed]: [&R::Build; 2],
     known: &Exposure,
 ) -> Result<Option<Exposure>, ProbeError> {
     let candidates = runner.candidates(patched, Some(&known.schedule))?;
-    let search = ScheduleSearch::new(candidates.schedules, Some(known.failure.clone()), SearchBudget::SMALL);
+    let mut failure = known.failure.clone();
+    if let Verdict::Fail { signature } | Verdict::Flaky { signature: Some(signature), .. } = &mut failure {
+        signature.frame = None;
+    }
+    let search = ScheduleSearch::new(candidates.schedules, Some(failure), SearchBudget::SMALL);
     let found = first_absent_from(runner, search, [patched, fixed], Scrutiny::IfNotFired)?;
     Ok(found.map(|(exposure, _)| exposure))
 }

@@ -178,3 +178,47 @@ fn a_large_build_is_planned_for_the_test_alone_and_a_test_that_cannot_run_names_
         "{detail}"
     );
 }
+
+#[test]
+fn a_commit_that_fails_only_with_a_borrowed_library_shares_the_blame_with_its_lender() {
+    let pom =
+        |version| Pom::new(Framework::Junit4).dependency(&format!("org.opentest4j:opentest4j:{version}"), "compile");
+    let body = r#"public static int twice(int n) {
+        return Calc.class.getResource("/org/opentest4j/FileInfo.class") == null ? n * 2 : 0; }"#;
+    let mut project = Project::empty();
+    project.pom(&pom("1.2.0")).class("Calc", body).commit("Add twice");
+    let torn = project.file("pom.xml", "<torn").commit("Tear the POM");
+    let lender = project.pom(&pom("1.3.0")).commit("Upgrade");
+    let rfc = project.class("Calc", TWICE).test("CalcTest", &[("doubles", DOUBLES)]).commit("Fix twice");
+    let outcome = Outcome::of(project, &[]);
+    let record = outcome.fixed_by(rfc);
+    assert_eq!((record.ric_exact, &record.ric_candidates[..]), (false, &[torn, lender][..]));
+}
+
+#[test]
+fn a_test_of_a_large_gradle_build_gets_the_jvm_that_its_task_starts() {
+    let build = "allprojects { apply plugin: 'java'; repositories { mavenCentral() } }
+        project(':app') {
+            dependencies { implementation project(':core'); testImplementation 'junit:junit:4.13.2' }
+            test.doFirst { file('build/note.txt').text = 'made' }
+        }";
+    let mut project = Project::empty();
+    project
+        .file("gradle/wrapper/gradle-wrapper.properties", "distributionUrl=https://gradle.invalid/gradle-8.9-bin.zip");
+    project.file("build.gradle", build).file("settings.gradle", "include 'core', 'app', 'a', 'b', 'c', 'd', 'e'");
+    for name in ["a", "b", "c", "d", "e"] {
+        // If it were planned, the plan would have a repair.
+        project.file(&format!("{name}/build.gradle"), "dependencies { implementation 'invalid.sample:lost:1' }");
+        project.file(&format!("{name}/src/main/java/Unused.java"), "class Unused {}");
+    }
+    let calc = "core/src/main/java/demo/Calc.java";
+    project.file(calc, format!("package demo; public class Calc {{ {TWICE} }}"));
+    project.file("app/src/main/java/demo/App.java", "package demo; class App {}");
+    let culprit = break_twice(&mut project, calc);
+    let checks = r#"assertTrue(new java.io.File("build/note.txt").isFile());
+        assertEquals(java.util.Locale.US, java.util.Locale.getDefault());"#;
+    let path = "src/test/java/demo/CalcTest.java";
+    project.test("CalcTest", &[("doubles", &format!("{checks}{DOUBLES}"))]).rename(path, &format!("app/{path}"));
+    let rfc = project.commit("Fix twice");
+    assert_eq!(replayed(&Outcome::of(project, &[]), rfc, culprit).repairs, []);
+}

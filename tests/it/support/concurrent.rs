@@ -36,13 +36,17 @@ impl Program {
     /// Adds its three commits to a history, and gives the last two.
     pub fn commit_to(&self, project: &mut Project) -> [CommitId; 2] {
         let Self { class, members, edit: [before, after], test, .. } = self;
-        project.main_source(class, &format!("{IMPORTS}\npublic class {class} {{\n{members}\n}}")).commit("Add");
+        let source =
+            |more| format!("{IMPORTS}\npublic class {class} {{\n{members}\n}}\nclass {class}Extra {{{more}\n}}");
+        project.main_source(class, &source("")).commit("Add");
+        // A reduction has to leave this out.
+        project.main_source(class, &source("\nstatic int unused() { return 0; }"));
         let edited = project.edit(class, before, after).commit("Edit");
         let test = format!(
             "{IMPORTS}import static org.junit.Assert.*;\n\npublic class {class}Test {{{HELPERS}\n\
              @org.junit.Test public void works() throws Exception {{\n{class} it = new {class}();\n{test}\n}} }}"
         );
-        project.main_source(class, &format!("{IMPORTS}\npublic class {class} {{\n{members}\n}}"));
+        project.main_source(class, &source(""));
         [edited, project.test_source(&format!("{class}Test"), &test).commit("Fix")]
     }
 }

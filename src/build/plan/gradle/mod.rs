@@ -1,5 +1,6 @@
 //! Asks Gradle, through an init script.
 
+pub(super) mod focus;
 mod guard;
 mod repair;
 mod script;
@@ -11,6 +12,7 @@ use jiff::Timestamp;
 use quick_cache::sync::Cache;
 
 use self::{
+    focus::FOCUS,
     repair::{SCRIPT_FAILED, Scripts},
     script::ScriptSummary,
 };
@@ -39,8 +41,6 @@ const COMMON: &str = concat!(
 );
 const FOR_PLAN: &str = concat!(include_str!("launch.gradle"), include_str!("report.gradle"));
 const FOR_REQUEST: &str = include_str!("request.gradle");
-/// The file, at the root of a narrowed build, that lists the folders of the subprojects to plan.
-const FOCUS: &str = ".regminer-focus.gradle.txt";
 /// How often Gradle is run for one answer. What is removed from a script may leave other statements broken.
 const MAX_RUNS: usize = 8;
 /// The Gradle for a build without a wrapper: the last version of each generation, and when the next came out.

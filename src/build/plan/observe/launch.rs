@@ -16,6 +16,8 @@ use crate::{
     model::{ClasspathEntry, Digest, Jar, Launch, TestPaths},
 };
 
+/// Some tests tell by this that Gradle runs them.
+const GRADLE_WORKER: &str = "-Dorg.gradle.test.worker=1";
 /// Parts of the paths of jars with which a build tool runs tests. Our drivers take their place.
 const RUNNERS: [&str; 6] =
     ["surefire", "gradle-worker", "junit-platform", "junit-jupiter", "junit-vintage", "org.gradle"];
@@ -65,7 +67,8 @@ impl<'a> LaunchReader<'a> {
         let root = folder.path().display().to_string();
         let properties = facts.properties(&root).into_iter().map(|(name, value)| format!("-D{name}={value}"));
         let args: Vec<_> = facts.arguments.iter().cloned().chain(properties).filter(|arg| self.keeps(arg)).collect();
-        let args: Vec<_> = args.iter().filter_map(|arg| self.portable(arg)).collect();
+        let mut args: Vec<_> = args.iter().filter_map(|arg| self.portable(arg)).collect();
+        args.extend(self.is_gradle().then(|| GRADLE_WORKER.to_owned()));
         let variables = facts.variables(&root).into_iter();
         let variables: Vec<_> = variables.filter_map(|(name, value)| Some((name, self.portable(&value)?))).collect();
         let working_dir = inside(folder, &facts.working_dir).unwrap_or_else(|| module.launch.working_dir.clone());
@@ -126,6 +129,10 @@ impl<'a> LaunchReader<'a> {
         let of_witness = format!("/{}=ALL-UNNAMED", java::package_of(self.test.class));
         let of_jdk = |module: &str| module.starts_with("java.") || module.starts_with("jdk.");
         match name {
+            // Gradle copies these from its own JVM, unless the build sets them. Then the plan has them too.
+            "-Duser.country" | "-Duser.language" | "-Duser.variant" | "-Dfile.encoding" if self.is_gradle() => {
+                self.planned_args().iter().any(|planned| planned == arg)
+            }
             "--module-path" | "--patch-module" => false,
             "--add-modules" => value.split(',').all(of_jdk),
             "--add-opens" | "--add-exports" | "--add-reads" => {
@@ -139,6 +146,15 @@ impl<'a> LaunchReader<'a> {
                     && !value.contains("org.gradle")
             }
         }
+    }
+
+    fn is_gradle(&self) -> bool {
+        self.planned_args().iter().any(|arg| arg == GRADLE_WORKER)
+    }
+
+    /// What the plan's launch has beside our pins.
+    fn planned_args(&self) -> &[String] {
+        &self.test.module.launch.jvm_args[arguments::PINS.len()..]
     }
 
     /// Puts `${root}` for the work folder, and keeps the downloads that the text names, such as an agent's jar.

@@ -105,11 +105,20 @@ impl Planner {
             ]);
             let control = &control.without_console();
             self.sessions.with(|session| {
-                let tree = with_witness(test, &witness, &session.project().path().display().to_string());
-                match self.ask(session, &tree, &definition, plan.jdk, &request, control)? {
-                    ToolAnswer::Reported(report) => read(test, &report, session),
-                    ToolAnswer::Failed(failure) => Ok((Inputs::default(), PlanOutcome::Unbuildable(failure))),
+                let mut observe_in = |tree: &Tree| {
+                    let tree = with_witness(tree, test, &witness, &session.project().path().display().to_string());
+                    match self.ask(session, &tree, &definition, plan.jdk, &request, control)? {
+                        ToolAnswer::Reported(report) => read(test, &report, session),
+                        ToolAnswer::Failed(failure) => Ok((Inputs::default(), PlanOutcome::Unbuildable(failure))),
+                    }
+                };
+                let alone = observe_in(&with_only_tests(tree, module, &[]))?;
+                if matches!(alone.1, PlanOutcome::Plan { .. }) {
+                    return Ok(alone);
                 }
+                // A service file or a setting may name a class among the tests, such as a listener.
+                let among_tests = observe_in(tree)?;
+                Ok(if matches!(among_tests.1, PlanOutcome::Plan { .. }) { among_tests } else { alone })
             })
         })?;
         Ok(match outcome.planned(plan.jdk) {
@@ -121,12 +130,12 @@ impl Planner {
     }
 }
 
-/// The tree with the witness in place of the module's tests.
-fn with_witness(test: ObservedTest, witness: &Witness, root: &str) -> Tree {
+/// The tree with the witness among the module's tests.
+fn with_witness(tree: &Tree, test: ObservedTest, witness: &Witness, root: &str) -> Tree {
     let file = java::source_file_of(test.class);
     let dirs = || test.module.tests.sources.iter().map(|set| set.dir.as_str());
     let dir = dirs().find(|dir| test.tree.contains(&git::join(dir, &file))).or(dirs().next()).unwrap_or_default();
-    let mut tree = with_only_tests(test.tree, test.module, &[]);
+    let mut tree = tree.clone();
     tree.overlay(&witness.sources(dir, root));
     if test.plan.jdk > 8 { tree } else { without_module_info(&tree) }
 }

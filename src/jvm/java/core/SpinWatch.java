@@ -28,7 +28,8 @@ final class SpinWatch {
                 classes = loaded;
                 quietSince = System.nanoTime();
                 cpuBefore = cpuNanos(threads);
-            } else if (Math.min(System.nanoTime() - quietSince, cpuNanos(threads) - cpuBefore) > spinMillis * 1_000_000) {
+            } else if (Math.min(System.nanoTime() - quietSince, cpuNanos(threads) - cpuBefore)
+                    > spinMillis * 1_000_000) {
                 return true;
             }
             test.join(LOOK_MILLIS);
