@@ -161,8 +161,6 @@ fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. 
                 if is_better_checked(&record, &stored.record) {
                     let old = stored.record.clone();
                     stored.replace_record(record);
-                    stored.record.inducing.message = old.inducing.message.clone();
-                    stored.record.fixing.message = old.fixing.message.clone();
                     add_facts(&mut stored.record, old);
                 } else {
                     add_facts(&mut stored.record, record);
