@@ -45,6 +45,12 @@ pub struct Bisect {
     /// Leave out Git's bisection
     #[arg(long)]
     no_baseline: bool,
+    /// Leave out the first N of the sample, to go on with a run that was stopped
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    skip: usize,
+    /// Further arguments of `bisect`, such as --quick or --no-critical
+    #[arg(last = true)]
+    options: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -52,7 +58,6 @@ struct Trial {
     id: String,
     ric: CommitId,
     ours: OurBisection,
-    quick: OurBisection,
     baseline: Option<GitBisection>,
 }
 
@@ -84,8 +89,9 @@ impl Bisect {
         let mut tool = PlainBuild::new(&context.cache, &engine.jvms.sandbox)?;
         let mut trials = Vec::new();
         let mut passed_over = 0;
+        let mut drawn = 0;
         for entry in context.sample(entries, usize::MAX) {
-            if trials.len() == self.sample {
+            if drawn == self.sample {
                 break;
             }
             let clone = self.clones.join(format!("{}.git", git::split(&entry.project).1));
@@ -94,12 +100,15 @@ impl Bisect {
                 passed_over += 1;
                 continue;
             };
+            drawn += 1;
+            if drawn <= self.skip {
+                continue;
+            }
             let copy = working_copy(&clone, entry.buggy, &tests)?;
-            let ours = bisect(&entry, copy.path(), &[], context)?;
-            let quick = bisect(&entry, copy.path(), &["--quick", "--no-critical"], context)?;
+            let ours = bisect(&entry, copy.path(), &self.options, context)?;
             let baseline = (!self.no_baseline).then(|| git_bisect(&entry, &repo, copy.path(), &tests, &mut tool));
             let id = entry.id.to_string();
-            trials.push(Trial { id, ric: entry.ric, ours, quick, baseline: baseline.transpose()? });
+            trials.push(Trial { id, ric: entry.ric, ours, baseline: baseline.transpose()? });
             context.save("bisect", &serde_json::json!({ "passed_over": passed_over, "trials": trials }))?;
         }
         print(&trials);
@@ -143,7 +152,7 @@ fn working_copy(clone: &Path, commit: CommitId, tests: &Tree) -> Result<tempfile
 }
 
 /// A run that had to download anything is repeated, as Maven's downloads do not count either.
-fn bisect(entry: &Record, dir: &Path, options: &[&str], context: &Context) -> Result<OurBisection> {
+fn bisect(entry: &Record, dir: &Path, options: &[String], context: &Context) -> Result<OurBisection> {
     let once = || Cost::of(|| run_bisect(entry, dir, options, context));
     let before = support::count_downloads(context);
     let first = once()?;
@@ -152,7 +161,7 @@ fn bisect(entry: &Record, dir: &Path, options: &[&str], context: &Context) -> Re
 }
 
 /// The result, and the seconds until the commit was named.
-fn run_bisect(entry: &Record, dir: &Path, options: &[&str], context: &Context) -> Result<(Value, f64)> {
+fn run_bisect(entry: &Record, dir: &Path, options: &[String], context: &Context) -> Result<(Value, f64)> {
     let installation = Installation::cold(None, context)?;
     let mut command = installation.command(&["--json", "bisect", "--test", entry.tests[0].as_str(), "-C"]);
     let stdout = tempfile::NamedTempFile::new()?;
@@ -214,21 +223,11 @@ fn print(trials: &[Trial]) {
             format!("{:.1}", support::median(seconds)),
         ]
     };
-    let right =
-        |of: fn(&Trial) -> &OurBisection| trials.iter().filter(|it| of(it).result["ric"] == it.ric.to_string()).count();
+    let right = trials.iter().filter(|it| it.ours.result["ric"] == it.ric.to_string()).count();
     let baselines = || trials.iter().filter_map(|it| Some((it.ric, it.baseline.as_ref()?)));
     let rows = [
-        row("bisect, to the commit", right(|it| &it.ours), trials.iter().map(|it| it.ours.seconds_to_commit).collect()),
-        row(
-            "bisect, with critical lines",
-            right(|it| &it.ours),
-            trials.iter().map(|it| it.ours.cost.wall_seconds).collect(),
-        ),
-        row(
-            "bisect --quick, to the commit",
-            right(|it| &it.quick),
-            trials.iter().map(|it| it.quick.seconds_to_commit).collect(),
-        ),
+        row("bisect, to the commit", right, trials.iter().map(|it| it.ours.seconds_to_commit).collect()),
+        row("bisect, to its end", right, trials.iter().map(|it| it.ours.cost.wall_seconds).collect()),
         row(
             "git bisect run",
             baselines().filter(|(ric, it)| it.blamed == Some(*ric)).count(),

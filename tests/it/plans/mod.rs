@@ -68,7 +68,7 @@ fn names(path: &[ClasspathEntry]) -> Vec<String> {
 }
 
 fn generated(plan: &Plan, path: &str) -> String {
-    let file = plan.generated.get(path).unwrap_or_else(|| panic!("no {path} in {plan:#?}"));
+    let file = plan.generated.get(path).unwrap_or_else(|| panic!("no {path} in {:?}", plan.generated));
     String::from_utf8(file.read().unwrap()).unwrap()
 }
 

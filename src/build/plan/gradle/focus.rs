@@ -9,10 +9,13 @@ pub(super) const FOCUS: &str = ".regminer-focus.gradle.txt";
 /// A build with no more projects than this is planned whole, so that all its tests share one plan.
 const SMALL_BUILD: usize = 6;
 
-/// The folder that has a source file in its `src`. If that is no project's, Gradle plans them all.
+/// The folder that has a source file in its `src`, or the folder itself. If that is no project's, Gradle plans them all.
 fn project_of<'a>(root: &str, path: &'a str) -> Option<&'a str> {
     let path = git::relative(root, path)?;
-    if path.starts_with("src/") { Some(".") } else { Some(path.split_once("/src/")?.0) }
+    if path.is_empty() || path.starts_with("src/") {
+        return Some(".");
+    }
+    path.strip_suffix('/').or_else(|| Some(path.split_once("/src/")?.0))
 }
 
 pub fn is_large(tree: &Tree, root: &str) -> bool {
