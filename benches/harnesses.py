@@ -110,8 +110,7 @@ def swebench(options):
             run_evaluation.RUN_EVALUATION_LOG_DIR = Path(logs)
             # The harness runs nothing for an empty patch, unless it is told to skip the patch.
             is_empty = options.empty or not prediction["model_patch"]
-            with contextlib.redirect_stdout(sys.stderr):
-                done = run_evaluation.run_instance(spec, prediction, docker_client(box), "run", skip_patch=is_empty)
+            done = run_evaluation.run_instance(spec, prediction, docker_client(box), "run", skip_patch=is_empty)
             report = done[1][spec.instance_id] if done else {}
             if options.verbose:
                 sys.stderr.writelines(log.read_text() for log in Path(logs).rglob("test_output.txt"))
@@ -179,7 +178,9 @@ def main():
     command.set_defaults(run=shell)
     options = parser.parse_args()
     options.jdk = dict(jdk.split("=", 1) for jdk in options.jdk)
-    json.dump(options.run(options), sys.stdout, indent=1)
+    with contextlib.redirect_stdout(sys.stderr):
+        results = options.run(options)
+    json.dump(results, sys.stdout, indent=1)
     print()
 
 
