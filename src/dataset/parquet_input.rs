@@ -7,19 +7,27 @@ use std::{
 };
 
 use parquet::{
+    basic::Repetition,
     errors::ParquetError,
     file::reader::{FileReader, SerializedFileReader},
     record::Field,
+    schema::types::{Type, TypePtr},
 };
 
 use super::{DatasetError, TextStream, text::MAX_BYTES};
+use crate::model::Control;
 
 pub fn is_parquet(start: &[u8]) -> bool {
     start.starts_with(b"PAR1")
 }
 
 /// The table's texts as CSV. `scratch` is an empty file to hold that.
-pub fn as_text(file: File, path: &Path, mut scratch: File) -> Result<TextStream<'static>, DatasetError> {
+pub fn as_text(
+    file: File,
+    path: &Path,
+    mut scratch: File,
+    control: &Control,
+) -> Result<TextStream<'static>, DatasetError> {
     let unreadable = |error: ParquetError| DatasetError::File {
         path: path.to_owned(),
         cause: format!(
@@ -28,10 +36,19 @@ pub fn as_text(file: File, path: &Path, mut scratch: File) -> Result<TextStream<
     };
     let reader = SerializedFileReader::new(file).map_err(unreadable)?;
     let mut csv = csv::Writer::from_writer(&mut scratch);
-    let columns = reader.metadata().file_metadata().schema().get_fields();
+    // A few bytes of a nested column can stand for billions of values.
+    let is_flat =
+        |column: &&TypePtr| column.is_primitive() && column.get_basic_info().repetition() != Repetition::REPEATED;
+    let schema = reader.metadata().file_metadata().schema();
+    let columns: Vec<_> = schema.get_fields().iter().filter(is_flat).cloned().collect();
+    if columns.is_empty() {
+        return Err(DatasetError::File { path: path.to_owned(), cause: "has no column of text".into() });
+    }
     csv.write_record(columns.iter().map(|column| column.name())).map_err(DatasetError::scratch)?;
     let mut bytes = 0;
-    for row in reader.get_row_iter(None).map_err(unreadable)? {
+    let flat = Type::group_type_builder(schema.name()).with_fields(columns).build().map_err(unreadable)?;
+    for row in reader.get_row_iter(Some(flat)).map_err(unreadable)? {
+        control.check()?;
         let text = |(_, field)| if let Field::Str(text) = field { text.replace('\0', " ") } else { String::new() };
         let cells: Vec<_> = row.map_err(unreadable)?.into_columns().into_iter().map(text).collect();
         bytes += cells.iter().map(|cell| cell.len() as u64 + 1).sum::<u64>();

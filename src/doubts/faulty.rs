@@ -56,7 +56,7 @@ fn spots(case: &Case, side: Side) -> Result<Spots, GitError> {
         for change in changes.iter().filter(|change| !change.is_of_file()) {
             let (own, missing) = if side == Side::Ric { (change.new, change.old) } else { (change.old, change.new) };
             for line in text.code_in(own) {
-                match followed.and_then(|(at_buggy, map)| Some((at_buggy, map.line(line)?))) {
+                match followed.and_then(|(at_buggy, map)| Some((at_buggy, text.successor(line, at_buggy, map)?))) {
                     Some((at_buggy, line)) => {
                         spots.found.push(Spot { path: at_buggy.path.clone(), is_omission: false, line })
                     }

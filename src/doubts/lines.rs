@@ -8,6 +8,9 @@ use crate::{
     model::Lines,
 };
 
+/// How far into a replaced stretch a reworded line is looked for.
+const MAX_REWORDED_LINES: usize = 20;
+
 /// A file as lines.
 pub(super) struct Text {
     pub path: String,
@@ -99,6 +102,26 @@ impl Text {
         }
         Ok(LineMap(map))
     }
+
+    /// The line of `other` that a line is, or has been reworded to: one in its place that has nearly the same words.
+    pub fn successor(&self, line: u32, other: &Self, map: &LineMap) -> Option<u32> {
+        let reworded = || {
+            let before = (1..line).rev().find_map(|earlier| map.line(earlier)).unwrap_or(0);
+            let mut later = line + 1..=self.lines.len() as u32;
+            let after = later.find_map(|later| map.line(later)).unwrap_or(other.lines.len() as u32 + 1);
+            let own = self.words(line);
+            (before + 1..after).take(MAX_REWORDED_LINES).find(|candidate| {
+                let theirs = other.words(*candidate);
+                4 * own.intersection(&theirs).count() >= 3 * own.union(&theirs).count()
+            })
+        };
+        map.line(line).or_else(reworded)
+    }
+
+    fn words(&self, line: u32) -> BTreeSet<&[u8]> {
+        let words = self.lines[line as usize - 1].split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+        words.filter(|word| !word.is_empty()).collect()
+    }
 }
 
 pub(super) struct LineMap(HashMap<u32, u32>);
@@ -111,5 +134,22 @@ impl LineMap {
     /// The gap after a line, as the line before it in the other file. One of its two neighbours has to be unchanged.
     pub fn gap_after(&self, line: u32) -> Option<u32> {
         if line == 0 { Some(0) } else { self.line(line).or_else(|| Some(self.line(line + 1)? - 1)) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::File;
+
+    #[test]
+    fn a_line_is_followed_through_a_small_edit_and_not_through_a_replacement() {
+        let text = |lines: &str| {
+            Text::read(&Tree::from_iter([("a", File::of(lines.replace('|', "\n")))]), "a").unwrap().unwrap()
+        };
+        let old = text("start|out = open(file, Charsets.UTF_8)|one(2)|end");
+        let new = text("start|more|out = open(file, UTF_8)|one(3)|end");
+        let map = old.unchanged_in(&new).unwrap();
+        assert_eq!([2, 3, 4].map(|line| old.successor(line, &new, &map)), [Some(3), None, Some(5)]);
     }
 }

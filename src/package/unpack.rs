@@ -66,11 +66,26 @@ pub fn of_manifest(manifest: Manifest, contents: &dyn Contents, file: &Path) -> 
             return Err(Flaw::TooMany.into());
         }
         vet::tree(manifest.files.keys())?;
+        check_size(&manifest, contents)?;
         let mut links = manifest.files.iter().filter(|(_, file)| file.mode == FileMode::Symlink);
         links.try_for_each(|(path, file)| check_link(path, &read(contents, file.sha256)?))?;
         open(manifest, contents)
     };
     check().map_err(|stop| stop.about(file))
+}
+
+/// A content that is stored once is still unpacked for each of its paths.
+fn check_size(manifest: &Manifest, contents: &dyn Contents) -> Result<(), ReadError> {
+    let mut paths_of = BTreeMap::<_, u64>::new();
+    manifest.files.values().for_each(|file| *paths_of.entry(file.sha256).or_default() += 1);
+    let mut bytes = 0;
+    for (digest, paths) in paths_of {
+        bytes += paths * io::copy(&mut contents.open(digest)?.take(MAX_BYTES + 1), &mut io::sink())?;
+        if bytes > MAX_BYTES {
+            return Err(Flaw::TooLarge("4 GiB unpacked").into());
+        }
+    }
+    Ok(())
 }
 
 enum ReadError {

@@ -61,16 +61,25 @@ async fn list_projects(State(app): State<App>) -> Result<Json<Vec<Project>>, Pro
     app.call(|app| projects::list(&app.service, &app.jobs)).await.map(Json)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct AddParameters {
+    /// Whether a repository that was added before keeps the options that the request leaves at their defaults
+    keep: Option<bool>,
+}
+
 /// Add a repository, and start mining it
 ///
 /// The result of its job is a `Mined`. A public server takes only https URLs of the hosts that its operator allows.
-#[utoipa::path(post, path = "/projects", tag = "mining", request_body(content = ProjectSpec, example = json!({"source": ":sample"})),
+#[utoipa::path(post, path = "/projects", tag = "mining", params(AddParameters), request_body(content = ProjectSpec, example = json!({"source": ":sample"})),
     responses((status = ACCEPTED, description = "The project, with its job", body = Project)))]
 async fn add_project(
     State(app): State<App>,
+    Query(AddParameters { keep }): Query<AddParameters>,
     Json(spec): Json<ProjectSpec>,
 ) -> Result<(StatusCode, Json<Project>), Problem> {
-    Ok((StatusCode::ACCEPTED, Json(app.call(|app| projects::add(&app.service, &app.jobs, spec)).await?)))
+    let add = if keep == Some(true) { projects::add_keeping } else { projects::add };
+    Ok((StatusCode::ACCEPTED, Json(app.call(move |app| add(&app.service, &app.jobs, spec)).await?)))
 }
 
 /// The mining progress of a repository

@@ -1,12 +1,18 @@
 //! How far a server's background analysis is with one regression.
 
-use super::{Service, ServiceError, analysis, job_request::JobRequest, jobs::Jobs};
+use super::{
+    Service, ServiceError, analysis,
+    job_request::JobRequest,
+    jobs::{Job, JobState, Jobs},
+};
 use crate::model::{AnalysisStage, Event, RegressionId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AnalysisProgress {
     /// It lacks an analysis, but no job is going to reach it. The next one may.
     Due,
+    /// The last job ended with an error, and has not finished this one.
+    Failed,
     /// The job has finished `done` of `total` regressions, and has not come to this one.
     Waiting { done: u64, total: u64 },
     /// `probes` are those of this stage so far.
@@ -22,8 +28,10 @@ pub fn of(
     if analysis::awaiting(service, &format!("id:{id}"))?.is_empty() {
         return Ok(None);
     }
-    let Some(job) = jobs.unfinished().into_iter().find(|job| job.request["kind"] == "analyse") else {
-        return Ok(Some(AnalysisProgress::Due));
+    let is_analysis = |job: &Job| job.request["kind"] == "analyse";
+    let Some(job) = jobs.unfinished().into_iter().find(is_analysis) else {
+        let has_failed = jobs.latest(is_analysis, 1)?.iter().any(|job| job.state == JobState::Failed);
+        return Ok(Some(if has_failed { AnalysisProgress::Failed } else { AnalysisProgress::Due }));
     };
     let feed = jobs.subscribe(&job.id)?;
     Ok(Some(read(feed.borrow().events(), id)))

@@ -65,9 +65,12 @@ fn import_sources(
             None
         } else {
             let text = match parquet_input::is_parquet(start) {
-                true => {
-                    parquet_input::as_text(input.into_inner(), file, package::scratch_file(&service.settings().cache)?)?
-                }
+                true => parquet_input::as_text(
+                    input.into_inner(),
+                    file,
+                    package::scratch_file(&service.settings().cache)?,
+                    control,
+                )?,
                 false => TextStream::from_file(input, file)?,
             };
             of_dataset.or(catalogues.read(text, package_source)?.map(|snapshot| snapshot.heading.digest))

@@ -4,11 +4,11 @@ use std::io::BufReader;
 
 use super::{
     Service, ServiceError, catalogues::check_repository, error::DownloadError, locks, merge::IncomingPackage,
-    regressions,
+    regressions, verification,
 };
 use crate::{
     dataset::publication::{Host, read_shared},
-    model::{Control, ErrorKind, RegressionId},
+    model::{Control, ErrorKind, Mark, RegressionId},
     package::{self, Contents, Spool},
     store::{Origin, PackagePlace},
 };
@@ -33,12 +33,14 @@ pub(super) fn download(service: &Service, id: RegressionId, control: &Control) -
     Ok(())
 }
 
-/// As [`download`]. If that fails, the origin is forgotten, so that the regression is built from its project.
-pub(super) fn download_or_forget(service: &Service, id: RegressionId, control: &Control) -> Result<(), ServiceError> {
+/// As [`download`]. If that fails, the regression is built from its project, provided that the project has its test.
+pub(super) fn download_or_build(service: &Service, id: RegressionId, control: &Control) -> Result<(), ServiceError> {
     match download(service, id, control) {
-        Err(ServiceError::Download(DownloadError { id, cause, .. })) => {
+        Err(ServiceError::Download(DownloadError { id, cause, .. }))
+            if !regressions::get(service, id)?.record.marks.contains(&Mark::ModelWrittenTest) =>
+        {
             control.note(format!("Its package cannot be used: {cause}."));
-            Ok(service.store()?.update_regression(id, |stored| stored.origin = None).map(drop)?)
+            verification::verify_catalogued(service, id, control)
         }
         other => other,
     }

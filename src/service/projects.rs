@@ -1,6 +1,7 @@
 //! Adding, starting, stopping and removing the repositories that a server mines.
 
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::{
     Service, ServiceError,
@@ -17,9 +18,8 @@ use crate::store::StoreError;
 pub fn add(service: &Service, jobs: &Jobs<JobRequest>, spec: ProjectSpec) -> Result<Project, ServiceError> {
     let spec = project_spec::check(service, spec)?;
     let store = service.store()?;
-    // An earlier version made the id from the path as it was typed.
     let id = spec.id();
-    let known = list(service, jobs)?.into_iter().find(|known| known.id == id || known.spec.id() == id);
+    let known = find(service, jobs, &spec)?;
     if let Some(known) = known.as_ref().filter(|known| known.spec != spec) {
         stop(service, jobs, &known.id)?;
     }
@@ -44,6 +44,25 @@ pub fn add(service: &Service, jobs: &Jobs<JobRequest>, spec: ProjectSpec) -> Res
         Ok::<_, StoreError>(())
     })?;
     start(service, jobs, &id)
+}
+
+fn find(service: &Service, jobs: &Jobs<JobRequest>, spec: &ProjectSpec) -> Result<Option<Project>, ServiceError> {
+    // An earlier version made the id from the path as it was typed.
+    let id = spec.id();
+    Ok(list(service, jobs)?.into_iter().find(|known| known.id == id || known.spec.id() == id))
+}
+
+/// As [`add`], but a known repository keeps the options that `spec` leaves at their defaults.
+pub fn add_keeping(service: &Service, jobs: &Jobs<JobRequest>, spec: ProjectSpec) -> Result<Project, ServiceError> {
+    let spec = project_spec::check(service, spec)?;
+    let Some(known) = find(service, jobs, &spec)? else { return add(service, jobs, spec) };
+    let defaults = json!(ProjectSpec::default());
+    let mut merged = json!(known.spec);
+    for (name, value) in json!(spec).as_object().into_iter().flatten().filter(|(name, value)| defaults[name] != **value)
+    {
+        merged[name] = value.clone();
+    }
+    add(service, jobs, serde_json::from_value(merged).expect("each field is that of a spec"))
 }
 
 /// The repositories that have been added, oldest first.

@@ -9,7 +9,8 @@ use crate::{
     dataset::{
         self, DatasetError, JsonLinesWriter, SortedFileWriter, TextStream, catalogue,
         publication::{
-            CATALOGUE, Card, Contents, INDEX, Index, PACKAGES, PackageLine, PublicationFolder, SharedWriter, TABLE,
+            CATALOGUE, Card, Contents, Host, INDEX, Index, PACKAGES, PackageLine, PublicationFolder, SharedWriter,
+            TABLE,
         },
         table,
     },
@@ -76,6 +77,9 @@ pub fn publish(
     table.rewind().map_err(DatasetError::Scratch)?;
     folder.add(TABLE, table)?;
 
+    if layout != PackageLayout::None {
+        require_earlier_packages(service, dir, &ids, control)?;
+    }
     let places = write_packages(service, &ids, layout, &folder, control)?.finish()?;
     contents.packages = places.count;
     let index = Index::new(card.title.clone(), catalogue, folder.add(PACKAGES, places.file)?);
@@ -90,6 +94,26 @@ pub fn publish(
     }
     let Contents { count, packages, .. } = contents;
     Ok(Published { path: dir.display().to_string(), count, packages, bytes: written.bytes, digest })
+}
+
+/// Refuses to replace an edition that has a package which this store lacks, as that may be the only copy.
+fn require_earlier_packages(
+    service: &Service,
+    dir: &Path,
+    ids: &[RegressionId],
+    control: &Control,
+) -> Result<(), ServiceError> {
+    let host = Host::new(&dir.to_string_lossy(), &service.settings().cache)?;
+    let Some((index, _)) = Index::read(&host, control)? else { return Ok(()) };
+    let earlier = index.places(&host, control)?;
+    for &id in ids.iter().filter(|id| earlier.contains_key(id)) {
+        let is_broken = regressions::get(service, id).is_ok_and(|stored| stored.record.status == Status::Broken);
+        if !is_broken && !has_package(service, id)? {
+            let cause = format!("has the package of {id}, which this store lacks; run `regminer import` on it first");
+            return Err(DatasetError::File { path: dir.to_owned(), cause }.into());
+        }
+    }
+    Ok(())
 }
 
 /// Gives the lines of the list of packages.

@@ -126,7 +126,7 @@ pub fn run(
 /// that was marked as broken is tried again.
 pub fn verify(service: &Service, id: RegressionId, control: &Control) -> Result<Replayed, ServiceError> {
     verification::reopen(service, id)?;
-    origins::download_or_forget(service, id, control)?;
+    origins::download_or_build(service, id, control)?;
     rerun_and_set_status(service, id, Rerun::THOROUGH, BuildTool::default(), |_| true, control)
 }
 

@@ -155,7 +155,7 @@ fn annotations_overrule_and_exports_carry_the_doubts(regminer: &Regminer) {
 
     let catalogue = regminer.path("catalogue.jsonl");
     regminer.json(&["dump", "--format", "catalogue", "-o", &catalogue]);
-    assert!(!fs::read_to_string(&catalogue).unwrap().contains("Names.clean"));
+    assert!(!fs::read_to_string(&catalogue).unwrap().contains("own.get()"));
     let other = Regminer::new();
     other.json(&["import", &catalogue]);
     let facts = |record: Value| {

@@ -46,6 +46,7 @@ fn the_commands_of_the_readme_and_the_guides_run() {
             let mut shell = Command::new("bash");
             shell.args(["-o", "pipefail", "-c", &line]).current_dir(&home).env("HOME", &home);
             shell.env("PATH", format!("{bin}:{}", env::var("PATH").unwrap())).env("REGMINER_NO_CHECK", "1");
+            shell.env("REGMINER_MIRROR", mined.repository.parent().unwrap());
             let run = Run::of(shell.env("REGMINER_DATA", regminer.data()).env("REGMINER_CACHE", cache()));
             assert_eq!(run.code, Some(line.contains("exits with 1").into()), "{}: {line}\n{run:#?}", path.display());
             count += 1;

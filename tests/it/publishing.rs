@@ -60,6 +60,7 @@ fn altered_files_are_refused_and_verify_then_builds_from_the_project() {
         assert_eq!(user.json(&["show", &id])["status"], "catalogued");
         if layout == "shared" {
             let mirror = calculator().repository.parent().unwrap().to_str().unwrap();
+            user.run(&["--mirror", &mined.path("no-clones"), "verify", &id]).says("Its package cannot be used");
             user.run(&["--mirror", mirror, "verify", &id]).exits(0).says("Its package cannot be used");
         }
     }
@@ -124,6 +125,10 @@ print(json.dumps([card["pretty_name"], citation["title"], citation["authors"], l
     mined.json(&["publish", "-o", "out", "--title", TITLE, "--author", "Family, Given", "--packages", "archives"]);
     let authors = json!([{ "family-names": "Family", "given-names": "Given" }]);
     assert_eq!(inside("python3", &["-c", READ]).exits(0).json(), json!([TITLE, TITLE, authors, 1, 0]));
+
+    let other = Regminer::new();
+    put_records(&Store::open(other.data()).unwrap(), [record("Other")]);
+    other.run(&["publish", "-o", &mined.path("out")]).exits(2).says("which this store lacks");
 
     fs::write(mined.path("out/README.md"), "Mine").unwrap();
     put_records(&Store::open(mined.data()).unwrap(), [record("Later")]);

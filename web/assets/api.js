@@ -101,6 +101,8 @@ async function look(id) {
  */
 export async function follow({ id, state }, { hear, see, rewind }) {
   for (;;) {
+    // A browser allows a host only six connections, so a tab that nobody sees gives up its own.
+    while (document.hidden) await pause(POLL_MS.queued);
     const source = new EventSource(`/api/v1/jobs/${id}/events`);
     source.addEventListener("open", () => rewind?.());
     source.addEventListener("message", (message) => hear(JSON.parse(message.data)));
@@ -116,7 +118,7 @@ export async function follow({ id, state }, { hear, see, rewind }) {
         ended = await Promise.race([end, pause(POLL_MS[state === "queued" ? "queued" : "running"])]);
         if (ended) return ended;
         const now = await look(id);
-        if (!now) break;
+        if (!now || document.hidden) break;
         state = now.state;
       }
     } finally {

@@ -4,8 +4,12 @@
 import { each } from "./live.js";
 import { recall, remember } from "./memory.js";
 
+/** A regression has several addresses, as its id may be shortened, or a former one. */
+const id = document.querySelector("[data-regression]")?.getAttribute("data-regression");
+const page = id ? location.pathname.replace(/^\/regressions\/[^/]+/, `/regressions/${id}`) : location.pathname;
+
 /** `data-draft` tells apart the things that one form is about. @type {(form: HTMLFormElement) => string} */
-const keyOf = (form) => `draft ${location.pathname} ${form.closest("[id]")?.getAttribute("id")} ${form.dataset.draft ?? ""}`;
+const keyOf = (form) => `draft ${page} ${form.closest("[id]")?.getAttribute("id")} ${form.dataset.draft ?? ""}`;
 
 /** @type {(form: HTMLFormElement) => void} */
 export const forgetDraft = (form) => remember(keyOf(form));

@@ -36,21 +36,27 @@ async function startWith(control, changes) {
 // Each line that is added leaves the box, so those that are refused stay to be corrected.
 onSubmit("#add", async () => {
   const limits = changedLimits(adding);
-  const lines = () => sources.value.split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
-  const wanted = [...new Set(lines())];
+  const lines = sources.value.split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
+  const wanted = [...new Set(lines)];
   const refusals = create("ul", "", "plain");
   let added = 0;
   for (const [place, source] of wanted.entries()) {
     status.working(`Adding \`${source}\`…`, place / wanted.length);
     try {
-      await call("POST", "/projects", { source, ...limits });
+      await call("POST", "/projects?keep=true", { source, ...limits });
       added++;
-      retype(sources, lines().filter((line) => line !== source).join("\n"));
+      retype(sources, sources.value.split("\n").filter((line) => line.trim() !== source).join("\n"));
     } catch (error) {
       refusals.appendChild(create("li", "")).append("Cannot add ", create("code", source), ": ", ...prose(reason(error)));
       // The others would fare no better.
       if (!(error instanceof Refusal) || [401, 429].includes(error.status)) break;
     }
+  }
+  if (added === wanted.length) {
+    // The limits were for these repositories.
+    const rest = sources.value.trim();
+    adding.reset();
+    retype(sources, rest);
   }
   await catchUp();
   if (added === wanted.length) status.clear();
@@ -67,7 +73,7 @@ onSubmit("form.limits", async (form) => {
   form.reset();
 });
 onClick("[data-retry]", (button) => startWith(button, { retry: button.dataset.retry?.split(" ") }));
-onClick("[data-source]", ({ dataset: { source } }) => call("POST", "/projects", { source }).then(catchUp));
+onClick("[data-source]", ({ dataset: { source } }) => call("POST", "/projects?keep=true", { source }).then(catchUp));
 onClick("[data-action]", async (button) => {
   const { action } = button.dataset;
   await (action === "remove" ? call("DELETE", pathOf(button)) : call("POST", `${pathOf(button)}/${action}`));

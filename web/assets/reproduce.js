@@ -10,7 +10,11 @@ import { checkSession } from "./session.js";
 const form = element("#reproduce", HTMLFormElement);
 const jobId = new URLSearchParams(location.search).get("job");
 
+/** Whether the form holds a report of its own, which that of the address must not mix with. */
+let hasStarted = false;
+
 async function start() {
+  hasStarted = true;
   const { samples, with_class: withClass, repair, again, lone, ...texts } = Object.fromEntries(new FormData(form));
   const manner = { samples: Number(samples), with_class: Boolean(withClass), repair: Boolean(repair), again: Boolean(again), threshold: lone ? 0 : null };
   const job = await call("POST", "/reproductions", { ...texts, ...manner });
@@ -23,7 +27,7 @@ async function start() {
 
 /** Puts the job's report back, as the form's defaults, so that what has been typed since stays. Reading it needs a token. */
 async function restore() {
-  if (!jobId || !(await checkSession())) return;
+  if (!jobId || hasStarted || !(await checkSession())) return;
   const bug = await call("GET", `/reproductions/${jobId}`);
   for (const [name, value] of Object.entries({ ...bug, lone: bug.threshold === 0 })) {
     const field = form.elements.namedItem(name);

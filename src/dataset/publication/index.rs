@@ -17,6 +17,7 @@ pub const PACKAGES: &str = "packages.jsonl";
 pub const TABLE: &str = "regressions.parquet";
 
 const FORMAT: u32 = 1;
+const MAX_INDEX_BYTES: u64 = 1 << 20;
 
 /// `dataset.json`
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,6 +53,9 @@ impl Index {
             Err(DatasetError::Absent(_)) => return Ok(None),
             copied => copied?,
         };
+        if file.metadata().map_err(DatasetError::Scratch)?.len() > MAX_INDEX_BYTES {
+            return Err(host.fault(INDEX, "is not as `regminer publish` writes it (it is larger than 1 MiB)"));
+        }
         let foreign = |error| host.fault(INDEX, format!("is not as `regminer publish` writes it ({error})"));
         let json: serde_json::Value = serde_json::from_reader(BufReader::new(file)).map_err(foreign)?;
         let Head { format } = Head::deserialize(&json).map_err(foreign)?;

@@ -49,7 +49,7 @@ impl Card {
         let found = service.store()?.regressions(&project.found[..project.found.len().min(FOUND_SHOWN)])?;
         let finds = found.into_iter().filter(|it| it.curation.withdrawal().is_none()).map(|it| it.record).collect();
         let mut card = Self { project, finds, total: 0, is_on_cluster };
-        if !card.project.found.is_empty() {
+        if !card.project.found.is_empty() || card.project.progress.is_some() {
             let request = SearchRequest { limit: 0, ..SearchRequest::all(parse_query(&card.query())?) };
             card.total = regressions::search(service, &request)?.total;
         }

@@ -106,10 +106,14 @@ impl RegressionPage {
         Doubt::value_variants().iter().map(view).filter(|view| view.stands || !view.findings.is_empty()).collect()
     }
 
+    fn has_analysis_failed(&self) -> bool {
+        self.analysis == Some(AnalysisProgress::Failed)
+    }
+
     /// What the background analysis does about one of its stages, if it has yet to finish that.
     fn background(&self, wanted: AnalysisStage) -> Option<String> {
         Some(match self.analysis? {
-            AnalysisProgress::Due => return None,
+            AnalysisProgress::Due | AnalysisProgress::Failed => return None,
             AnalysisProgress::Running { stage, .. } if stage > wanted => return None,
             AnalysisProgress::Running { stage, .. } if stage < wanted => {
                 "The background analysis is at this regression, and comes to this soon".into()

@@ -46,7 +46,12 @@ pub async fn page(State(app): State<App>, Query(query): Query<ReproducePageQuery
     let page = app.call(|App { service, jobs, .. }| {
         let is_reproduction = |job: &Job| job.request["kind"] == "reproduce";
         // First, so that a page which lacks the job's result is still taken for unfinished, and asked for again.
-        let latest = jobs.latest(is_reproduction, JOBS_SHOWN)?.into_iter().map(|job| {
+        // A model's tests restate the report, so a public server leads nobody to those of others.
+        let is_public = service.settings().allowed_hosts.is_some();
+        let is_listed = |job: &Job| {
+            is_reproduction(job) && (!is_public || !job.state.is_finished() || query.job.as_ref() == Some(&job.id))
+        };
+        let latest = jobs.latest(is_listed, JOBS_SHOWN)?.into_iter().map(|job| {
             let repository = reproduction::bug_of(service, &job).map(|bug| bug.repository);
             (job, repository.unwrap_or_default())
         });

@@ -173,7 +173,7 @@ fn value<'a>(name: &str, text: &'a str) -> (String, &'a str) {
     let operand = if filter::takes_range(name) { text.trim_start_matches(['<', '>', '=']) } else { text };
     let comparison = &text[..text.len() - operand.len()];
     let operand = if comparison.is_empty() { operand } else { operand.trim_start() };
-    let (word, _) = split_word(operand);
-    let word = if filter::takes_text(name) { word } else { word.split(',').next().unwrap_or(word) };
+    let (word, _) =
+        split_word(if filter::takes_text(name) { operand } else { operand.split(',').next().unwrap_or(operand) });
     (format!("{comparison}{word}"), &operand[word.len()..])
 }

@@ -54,7 +54,8 @@ impl FromStr for Query {
 /// What the user has typed, and the trace that they have pasted after it.
 fn split_trace(text: &str) -> Result<(&str, Option<Trace>), QueryError> {
     let Some(trace) = Trace::read(text) else { return Ok((text, None)) };
-    let filters = leading_filters(text)?;
+    // Filters that go past the limit are refused, so the rest of them need not be read.
+    let filters = leading_filters(&text[..text.ceil_char_boundary(2 * MAX_BYTES)])?;
     let pasted = &text[filters.len()..];
     // An exception's line with a filter after it is a query like any other.
     let is_typed = trace.methods.is_empty()
@@ -229,6 +230,8 @@ mod tests {
         let text = String::from(trace(1000).parse::<Query>().unwrap());
         assert_eq!(text, "tag:io StackOverflowError: at a.Node.walk(Unknown)");
         assert_eq!([tree(&text), tree(&trace(1000))], [tree(&trace(1)), tree(&trace(1))]);
+        let filters = format!("tag:{}a java.io.IOException: x", "a,".repeat(500_000));
+        assert!(matches!(filters.parse::<Query>(), Err(QueryError::TooLong(_))));
         assert!(matches!(trace(20_000).parse::<Query>(), Err(QueryError::TooLong(_))));
     }
 }

@@ -96,10 +96,17 @@ fn a_project_is_one_card_with_its_limits_its_regressions_and_the_fate_of_each_co
     done("none");
     assert_eq!((browser.texts(".project").len(), browser.texts("#total")), (1, vec!["1".to_owned()]));
 
+    browser.click("//button[.='Remove']");
+    browser.wait_for("//main[not(.//*[@data-state]) and not(.//*[@data-busy])]");
     browser.click("//form[@id='add']//summary");
     browser.on("//form[@id='add']//input[@name='since']", "found.value = '2099-01-01'");
     add(path);
     done("fixes since 2099-01-01");
+    // The form is blank again, and does not wipe the project's limits.
+    assert_eq!(browser.value("//form[@id='add']//input[@name='since']"), "");
+    add(&format!("# Again\n{path}"));
+    done("fixes since 2099-01-01");
+    assert_eq!(browser.value("//textarea"), "# Again");
     assert_eq!(browser.texts(".funnel .regressions, #total, .all"), ["1", "0regressions", "Search its 1 regression"]);
     let since = "//form[contains(@class, 'limits')]//input[@name='since']";
     assert_eq!(browser.value(since), "2099-01-01");

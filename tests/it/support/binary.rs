@@ -48,6 +48,10 @@ impl Regminer {
         command.env("REGMINER_DATA", self.data()).env("REGMINER_CACHE", cache());
         // Checks cost more than mining does, so only their own tests ask for them.
         command.env("REGMINER_NO_CHECK", "1");
+        command.envs(
+            ["NO_PROXY", "no_proxy"]
+                .map(|name| (name, format!("localhost,127.0.0.1,{}", env::var(name).unwrap_or_default()))),
+        );
         command
     }
 
