@@ -42,7 +42,7 @@ export function progressOf(event) {
     case "transfer":
       return event.done < event.total ? [`${event.what}: ${Math.floor((100 * event.done) / event.total)}%…`, event.done / event.total] : ["Running…"];
     case "repeating":
-      return [`Running ${event.version}: ${counted(event.counts.failures, "failure")} in ${counted(event.counts.runs, "run")}…`, event.counts.runs / event.most];
+      return [`Running ${event.version}: ${counted(event.counts.failures, "failure")} in ${counted(event.counts.runs, "run")}…`, event.most ? event.counts.runs / event.most : undefined];
     case "mining": {
       const { candidates, pending, regressions } = event.progress.funnel;
       const done = candidates - pending;

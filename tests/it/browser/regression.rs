@@ -43,6 +43,8 @@ fn a_change_is_reduced_edited_and_checked_and_the_diff_holds_still() {
     browser.open(&format!("{}/regressions/{id}", server.url));
     browser.click(&button("Reduce"));
     status(&browser, "ric-reduce", "Done. It found 2 lines");
+    let colour = |xpath| browser.on(xpath, "getComputedStyle(found).color");
+    assert_ne!(colour("//form[@id='ric-reduce']//*[@data-tone != '']"), colour("//form[@id='ric-reduce']"));
     assert_eq!(browser.texts("#ric .steps li span")[..2], ["has no effect", "reproduces"]);
     assert_eq!(browser.texts("#ric-diff .critical.removed :is(.keyword, .number)"), ["int", "2"]);
     browser.click("//form[@id='ric-reduce']//option[.='ddmin']");
@@ -72,8 +74,6 @@ fn a_change_is_reduced_edited_and_checked_and_the_diff_holds_still() {
     browser.reload();
     browser.click(&button("Check edits"));
     status(&browser, "ric-reduce", "Done.");
-    let colour = |xpath| browser.on(xpath, "getComputedStyle(found).color");
-    assert_ne!(colour("//form[@id='ric-reduce']//*[@data-tone != '']"), colour("//form[@id='ric-reduce']"));
     let errors = &browser.texts(".checked[data-tone=bad] pre")[0];
     assert!(errors.starts_with("Calc.java:7: cannot find symbol") && errors.ends_with("factor + zero;"), "{errors}");
     browser.click(&format!("{}//button[.='Reject']", excerpt("added")));
