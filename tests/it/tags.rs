@@ -19,7 +19,7 @@ fn tags_come_from_evidence_and_never_from_names_or_a_fixture() {
     let (regminer, id) = (sample().copy(), sample().id("StoreTest"));
     assert!(regminer.run(&["show", &id]).exits(0).stdout.contains("synchronized in a changed line at wc (Store.java:"));
     let total = |query| regminer.total(query);
-    assert_eq!(["concurrency", "deadlock", "I/O tag:io -tag:socket"].map(total), [1, 0, 1]);
+    assert_eq!(["tag:concurrency", "deadlock", "I/O tag:io -tag:socket"].map(total), [1, 0, 1]);
     regminer.json(&["annotate", &id, "--dispute", "concurrency"]);
     regminer.json(&["critical", &id]);
     let record = regminer.json(&["show", &id]);
