@@ -149,6 +149,10 @@ fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. 
         None => record.into(),
         Some(mut stored) => {
             stored.record.take_written_summary(&record);
+            let has_same_commits = (stored.record.id, stored.record.wc) == (record.id, record.wc);
+            if has_same_commits && stored.record.author_dates.rfc.known().is_none() {
+                stored.record.author_dates = record.author_dates.clone();
+            }
             if stored.record.id != record.id {
                 stored.former_ids.insert(record.id);
             } else if stored.record.wc.known().is_none() && record.wc.known().is_some() {
@@ -165,13 +169,8 @@ fn merge_entry(known: Option<StoredRegression>, Entry { record, annotations, .. 
                 } else {
                     add_facts(&mut stored.record, record);
                 }
-            } else {
-                if stored.record.lacks_methods() {
-                    stored.record.take_methods(&record);
-                }
-                if stored.record.author_dates.rfc.known().is_none() && stored.record.wc == record.wc {
-                    stored.record.author_dates = record.author_dates;
-                }
+            } else if stored.record.lacks_methods() {
+                stored.record.take_methods(&record);
             }
             stored
         }

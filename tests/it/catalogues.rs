@@ -242,3 +242,21 @@ fn the_shipped_catalogue_is_searchable_at_once_and_takes_nothing_from_what_is_th
     assert_eq!(regminer.total("status:catalogued"), lines.lines().count() as u64 - 1);
     assert_eq!(regminer.json(&["show", &id]), expected);
 }
+
+#[test]
+fn a_known_regression_gains_its_author_dates_whatever_its_status() {
+    let lines = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/dataset/zt-zip.jsonl")).unwrap();
+    let line = lines.lines().next().unwrap();
+    for status in ["catalogued", "verified"] {
+        let mut old: serde_json::Value = serde_json::from_str(line).unwrap();
+        let dates = old.as_object_mut().unwrap().remove("author_dates").unwrap();
+        assert!(dates["rfc"].is_string());
+        old["status"] = status.into();
+        let old: regminer::model::Record = serde_json::from_value(old).unwrap();
+        let (regminer, id) = (Regminer::new(), old.id.to_string());
+        crate::support::put_records(&regminer::store::Store::open(regminer.data()).unwrap(), [old]);
+        std::fs::write(regminer.path("entry.jsonl"), line).unwrap();
+        regminer.json(&["import", "entry.jsonl"]);
+        assert_eq!(regminer.json(&["show", &id])["author_dates"], dates, "{status}");
+    }
+}
