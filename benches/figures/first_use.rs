@@ -1,7 +1,7 @@
 //! `fetch`, `first-run` and `published`: how long a newcomer waits for an entry of the catalogue.
 
 #[path = "../../tests/it/support/file_host.rs"]
-#[allow(dead_code)]
+#[expect(dead_code, reason = "the tests use the rest")]
 mod file_host;
 
 use std::{

@@ -303,6 +303,8 @@ impl Planner {
     }
 }
 
+/// A build with no more POMs or Gradle projects than this is planned whole, as one plan then serves all its modules.
+const SMALL_BUILD: usize = 6;
 const NO_BUILD: &str = "there is no Maven or Gradle build";
 const GRADLE_FILES: [&str; 4] = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::git::{self, File, Tree};
+use crate::{
+    build::plan::SMALL_BUILD,
+    git::{self, File, Tree},
+};
 
 /// The file, at the root of a narrowed build, that lists the folders of the subprojects to plan.
 pub(super) const FOCUS: &str = ".regminer-focus.gradle.txt";
-/// A build with no more projects than this is planned whole, so that all its tests share one plan.
-const SMALL_BUILD: usize = 6;
 
 /// The folder that has a source file in its `src`, or the folder itself. If that is no project's, Gradle plans them all.
 fn project_of<'a>(root: &str, path: &'a str) -> Option<&'a str> {

@@ -7,12 +7,10 @@ use std::{
 
 use super::pom::Pom;
 use crate::{
-    build::plan::{PlanError, assemble::normalise},
+    build::plan::{PlanError, SMALL_BUILD, assemble::normalise},
     git::{self, File, Tree},
 };
 
-/// A build with no more POMs than this is planned whole, as one plan then serves all its modules.
-const SMALL_BUILD: usize = 6;
 /// The hosts of Maven Central, which a POM need not have named.
 const CENTRAL: [&str; 3] = ["repo.maven.apache.org", "repo1.maven.org", "central.maven.org"];
 
