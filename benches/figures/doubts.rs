@@ -24,14 +24,14 @@ pub struct Doubts {
 #[derive(Deserialize)]
 struct Label {
     id: RegressionId,
-    half: Half,
+    half: Part,
     label: String,
     reason: String,
 }
 
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "kebab-case")]
-enum Half {
+pub enum Part {
     Tuning,
     HeldOut,
 }
@@ -51,7 +51,7 @@ struct Score {
 impl Doubts {
     pub fn run(self, context: &Context) -> Result<()> {
         let mut labels: Vec<Label> = csv::Reader::from_path(&self.labels)?.deserialize().collect::<csv::Result<_>>()?;
-        labels.retain(|label| (label.half == Half::HeldOut) == self.held_out);
+        labels.retain(|label| (label.half == Part::HeldOut) == self.held_out);
         let finds = Finds::open(&self.data)?;
         let mut score = Score { entries: labels.len(), ..Score::default() };
         for Label { id, label, reason, .. } in &labels {

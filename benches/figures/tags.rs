@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use regminer::{
-    model::{Digest, RegressionId, Versions},
+    model::{RegressionId, Versions},
     tags,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Context,
+    doubts::Part,
     finds::Finds,
     support::{self, Result},
 };
@@ -22,12 +23,12 @@ const TAGS: [(&str, &[&str]); 2] =
 /// Precision and recall of the tags `concurrency` and `io`
 #[derive(Args)]
 pub struct Tags {
-    /// A CSV file with the columns id and tags, the latter separated by semicolons
+    /// A CSV file with the columns id, part (tuning or held-out) and tags, separated by semicolons
     labels: PathBuf,
     /// A data folder whose regressions have been analysed; may be repeated
     #[arg(long, value_name = "DIR", required = true)]
     data: Vec<PathBuf>,
-    /// Score the half that is kept from tuning, and list no mistakes. The SHA-256 of an id decides its half
+    /// Score the part that is kept from tuning, and list no mistakes
     #[arg(long)]
     held_out: bool,
 }
@@ -35,6 +36,7 @@ pub struct Tags {
 #[derive(Deserialize)]
 struct Label {
     id: RegressionId,
+    part: Part,
     tags: String,
 }
 
@@ -49,13 +51,14 @@ struct Score {
 impl Tags {
     pub fn run(self, context: &Context) -> Result<()> {
         let mut labels: Vec<Label> = csv::Reader::from_path(&self.labels)?.deserialize().collect::<csv::Result<_>>()?;
-        labels.retain(|label| (Digest::of(label.id.to_string()).0[0] % 2 == 1) == self.held_out);
+        labels.retain(|label| (label.part == Part::HeldOut) == self.held_out);
         let finds = Finds::open(&self.data)?;
         let names = TAGS.iter().flat_map(|(tag, _)| [tag.to_string(), format!("{tag}, by substring")]);
         let mut scores: Vec<_> = names.map(|name| Score { name, ..Score::default() }).collect();
-        for Label { id, tags: labelled } in &labels {
-            let find =
-                finds.regressions.iter().find(|find| find.is_called(*id)).ok_or(format!("{id} has not been mined"))?;
+        let mut scored = 0;
+        for Label { id, tags: labelled, .. } in &labels {
+            let Some(find) = finds.regressions.iter().find(|find| find.is_called(*id)) else { continue };
+            scored += 1;
             let replay = find.replay()?;
             let evidence = tags::score(find.record(), &find.observation()?, &Versions::from_fn(|it| replay.files(it)))?;
             let mut text = serde_json::to_vec(&(&replay.record.fixing, &replay.record.inducing, &replay.record.tests))?;
@@ -79,7 +82,7 @@ impl Tags {
                 }
             }
         }
-        println!("{} regressions\n", labels.len());
+        println!("{scored} of the {} labelled regressions are in the data folders.\n", labels.len());
         let lines = scores.iter().map(|it| {
             let share =
                 |of: u32| format!("{}/{of} {:3.0}%", it.right, 100.0 * f64::from(it.right) / f64::from(of.max(1)));
