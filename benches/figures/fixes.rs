@@ -1,9 +1,16 @@
 //! `fixes`: at how many fix commits do we run the fix's test, beside the project's own build tool?
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    iter,
+    path::PathBuf,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use clap::Args;
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use regminer::{
     build::plan::{BuildTool, tool_of},
     git::{Repo, Tree},
@@ -17,7 +24,6 @@ use crate::{
     Context,
     support::{
         self, Result,
-        meter::Cost,
         plain::{Calls, Job, PlainBuild},
     },
 };
@@ -36,9 +42,21 @@ pub struct FixTests {
     /// How many of them are drawn
     #[arg(long, value_name = "N", default_value_t = 50)]
     sample: usize,
+    /// How many of those, at least, are built with Gradle
+    #[arg(long, value_name = "N", default_value_t = 12)]
+    gradle: usize,
+    /// How many projects are tried at once
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    jobs: usize,
     /// Leave out Maven and Gradle
     #[arg(long)]
     no_baseline: bool,
+}
+
+struct Fix {
+    commit: CommitId,
+    date: Timestamp,
+    test: OwnTest,
 }
 
 #[derive(Serialize)]
@@ -48,7 +66,8 @@ struct Row {
     date: Timestamp,
     tool: Option<BuildTool>,
     ours: Trial,
-    cost: Cost,
+    /// Our wall time, with downloads.
+    seconds: f64,
     plain: Option<Verdict>,
 }
 
@@ -78,37 +97,81 @@ impl Row {
     }
 }
 
+#[derive(Default, Serialize)]
+struct Figures {
+    rows: Vec<Row>,
+    errors: Vec<String>,
+}
+
 impl FixTests {
     pub fn run(self, context: &Context) -> Result<()> {
         let engine = support::engine(&context.cache)?;
-        let mut tool = PlainBuild::new(&context.cache, &engine.jvms.sandbox)?;
-        let control = Control::silent();
-        let mut rows = Vec::new();
-        let mut errors = Vec::new();
-        for clone in context.sample(self.clones, self.sample) {
-            let repo = Repo::open(&clone)?;
-            let fixes = Fixes::read(&repo, &control)?;
-            for (commit, date, test) in draw(&fixes, &engine, context)? {
-                let tree = repo.checkout(commit)?.tree;
-                let row = Cost::of(|| Ok(fixes.try_at_fix(test, &engine, &control)?)).and_then(|(ours, cost)| {
-                    let plain = (!self.no_baseline).then(|| run_plain(&mut tool, &tree, &ours)).transpose()?;
-                    let tool = tool_of(&tree, BuildTool::Maven);
-                    Ok(Row { project: repo.project.clone(), commit, date, tool, ours, cost, plain })
-                });
-                match row {
-                    Ok(row) => rows.push(row),
-                    Err(error) => errors.push(format!("{} {}: {error}", repo.project, commit.short())),
+        let projects = Mutex::new(self.projects(context)?.into_iter());
+        let figures = Mutex::new(Figures::default());
+        let work = || -> Result<()> {
+            let mut tool = PlainBuild::new(&context.cache, &engine.jvms.sandbox)?.untimed();
+            for repo in iter::from_fn(|| projects.lock().next()) {
+                let fixes = Fixes::read(&repo, &Control::silent())?;
+                for fix in draw(&fixes, &engine, context)? {
+                    let name = format!("{} {}", repo.project, fix.commit.short());
+                    let row = self.measure(&repo, &fixes, fix, &engine, &mut tool);
+                    let mut figures = figures.lock();
+                    match row {
+                        Ok(row) => figures.rows.push(row),
+                        Err(error) => figures.errors.push(format!("{name}: {error}")),
+                    }
+                    context.save("fixes", &*figures)?;
                 }
-                context.save("fixes", &serde_json::json!({ "rows": rows, "errors": errors }))?;
             }
-        }
+            Ok(())
+        };
+        thread::scope(|scope| {
+            let workers: Vec<_> = (0..self.jobs).map(|_| scope.spawn(|| work().map_err(|it| it.to_string()))).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+        })?;
+        let Figures { rows, errors } = figures.into_inner();
         print(&rows, &errors);
         Ok(())
+    }
+
+    /// The first of the shuffled clones, but with enough of those that are built with Gradle today.
+    fn projects(&self, context: &Context) -> Result<Vec<Repo>> {
+        let mut projects = Vec::new();
+        let mut gradle_wanted = self.gradle.min(self.sample);
+        let mut others_wanted = self.sample - gradle_wanted;
+        for clone in context.sample(self.clones.clone(), usize::MAX) {
+            let repo = Repo::open(&clone)?;
+            let is_gradle = tool_of(&repo.checkout(repo.head()?)?.tree, BuildTool::Maven) == Some(BuildTool::Gradle);
+            let wanted = if is_gradle && gradle_wanted > 0 { &mut gradle_wanted } else { &mut others_wanted };
+            if *wanted > 0 {
+                *wanted -= 1;
+                projects.push(repo);
+            }
+        }
+        Ok(projects)
+    }
+
+    fn measure(
+        &self,
+        repo: &Repo,
+        fixes: &Fixes,
+        fix: Fix,
+        engine: &Arc<Engine>,
+        tool: &mut PlainBuild,
+    ) -> Result<Row> {
+        let Fix { commit, date, test } = fix;
+        let tree = repo.checkout(commit)?.tree;
+        let start = Instant::now();
+        let ours = fixes.try_at_fix(test, engine, &Control::silent())?;
+        let seconds = start.elapsed().as_secs_f64();
+        let plain = (!self.no_baseline).then(|| run_plain(tool, &tree, &ours)).transpose()?;
+        let tool = tool_of(&tree, BuildTool::Maven);
+        Ok(Row { project: repo.project.clone(), commit, date, tool, ours, seconds, plain })
     }
 }
 
 /// A fix of the project's last two years, and another that is at least five years old, as far as it has them.
-fn draw(fixes: &Fixes, engine: &Arc<Engine>, context: &Context) -> Result<Vec<(CommitId, Timestamp, OwnTest)>> {
+fn draw(fixes: &Fixes, engine: &Arc<Engine>, context: &Context) -> Result<Vec<Fix>> {
     let history = &fixes.history;
     let newest = history.commits.iter().map(|commit| commit.date).max().ok_or("the history is empty")?;
     let recent = newest - 2 * YEAR..Timestamp::MAX;
@@ -118,7 +181,7 @@ fn draw(fixes: &Fixes, engine: &Arc<Engine>, context: &Context) -> Result<Vec<(C
         let commits = history.indices().filter(|commit| period.contains(&history[*commit].date));
         for commit in context.sample(commits.collect(), usize::MAX) {
             if let Some(test) = fixes.own_test(commit, &engine.classes.sources)? {
-                drawn.push((history[commit].id, history[commit].date, test));
+                drawn.push(Fix { commit: history[commit].id, date: history[commit].date, test });
                 break;
             }
         }

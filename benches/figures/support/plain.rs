@@ -25,6 +25,7 @@ const BUILD_LIMIT: Duration = Duration::from_secs(5 * 60);
 const GATEWAY_PORT: u16 = 18_080;
 const GRADLE_FILES: [&str; 4] = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
 const OLD_SUREFIRE: &str = "org.apache.maven.plugins:maven-surefire-plugin:2.22.2:test";
+const QUICK_START: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 /// Plugins that only find fault, or want a `.git` folder. Skipping them can only make Maven faster.
 const SKIPPED: [&str; 8] =
     ["rat", "enforcer", "checkstyle", "animal.sniffer", "license", "maven.buildNumber", "maven.gitcommitid", "jacoco"];
@@ -110,6 +111,7 @@ pub struct PlainBuild {
     downloads: Folder,
     /// A POM that names no version of Surefire gets today's, which refuses the JUnit of its day.
     pins_surefire: bool,
+    is_timed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,15 +130,21 @@ impl PlainBuild {
         downloads.sync(&settings.into_iter().map(|(name, text)| (name, File::of(text))).collect())?;
         let (toolchains, gateway) = (Toolchains::new(cache), Gateway::new(cache)?);
         let (sandbox, built) = (sandbox.clone(), Tree::default());
-        Ok(Self { sandbox, toolchains, gateway, project, built, downloads, pins_surefire: false })
+        Ok(Self { sandbox, toolchains, gateway, project, built, downloads, pins_surefire: false, is_timed: true })
+    }
+
+    /// For verdicts alone: the build downloads as it goes, and its own JVM is set up to start quickly.
+    pub fn untimed(self) -> Self {
+        Self { is_timed: false, ..self }
     }
 
     /// Only the last attempt is counted: not downloads, nor other tests that a carried one keeps from compiling.
     pub fn run(&mut self, job: &Job, calls: Calls) -> Result<Outcome> {
-        let (mut outcome, mut log) = self.attempt(job, calls, Network::Offline)?;
+        let network = if self.is_timed { Network::Offline } else { Network::Gateway };
+        let (mut outcome, mut log) = self.attempt(job, calls, network)?;
         let is_unbuildable = |outcome: &Outcome| matches!(outcome.verdicts[..], [Verdict::Unbuildable { .. }, ..]);
         let lacks_download = ["offline", "could not resolve plugin", "Error resolving version for plugin"];
-        if is_unbuildable(&outcome) && lacks_download.iter().any(|words| log.contains(words)) {
+        if self.is_timed && is_unbuildable(&outcome) && lacks_download.iter().any(|words| log.contains(words)) {
             self.attempt(job, Calls::Test, Network::Gateway)?;
             (outcome, log) = self.attempt(job, calls, Network::Offline)?;
         }
@@ -181,13 +189,14 @@ impl PlainBuild {
             [module, .., root] => self.maven(job, job.module.as_deref().unwrap_or(module), root, &control)?,
         };
         let sockets = tempfile::tempdir()?;
-        let (guard, limit) = if network == Network::Gateway {
+        let guard = if network == Network::Gateway {
             let relay = spec.relay.insert(Relay { port: GATEWAY_PORT, socket: sockets.path().join("gateway") });
-            (Some(self.gateway.serve(&relay.socket, &control)?), DOWNLOAD_LIMIT)
+            Some(self.gateway.serve(&relay.socket, &control)?)
         } else {
             spec.args(["--offline"]);
-            (None, BUILD_LIMIT + job.limit)
+            None
         };
+        let limit = if self.is_timed && guard.is_some() { DOWNLOAD_LIMIT } else { BUILD_LIMIT + job.limit };
         let options = spec.args.clone();
         let mut call = |goals: &[String]| -> Result<Finished> {
             spec.args.clone_from(&options);
@@ -214,6 +223,9 @@ impl PlainBuild {
         let gateway = format!("http://127.0.0.1:{GATEWAY_PORT}/");
         let pins = [("REGMINER_GATEWAY", &*gateway), ("LC_ALL", "C.UTF-8"), ("TZ", "UTC")];
         spec.env.extend(pins.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        if !self.is_timed {
+            spec.env.extend(["MAVEN_OPTS", "GRADLE_OPTS"].map(|name| (name.to_owned(), QUICK_START.to_owned())));
+        }
         spec.writable.push(&self.downloads);
         spec.readable.extend(jdk.mounts);
         spec.working_dir = self.project.path().join(dir);
@@ -274,6 +286,7 @@ impl PlainBuild {
         let mut spec = self.spec(gradle.home.join("bin/gradle"), jdk, module, control)?;
         spec.readable.extend(gradle.mounts);
         spec.args(["--no-daemon", "--no-build-cache", "--console=plain"]);
+        spec.args((!self.is_timed).then(|| format!("-Dorg.gradle.jvmargs={QUICK_START} -Xmx2g")));
         spec.args(["-g", &format!("{downloads}/gradle"), "-I", &format!("{downloads}/gateway.gradle")]);
         let filters = classes(job).into_iter().flat_map(|class| ["--tests", class]);
         Ok((spec, vec!["testClasses".into()], ["test"].into_iter().chain(filters).map(String::from).collect()))
