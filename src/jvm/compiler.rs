@@ -156,8 +156,8 @@ impl Compiler {
         let own_output = ClasspathEntry::Output(set.output.clone());
         let mut request = Request::default();
         request.add("--level", [set.level]).add("--encoding", [&set.encoding]).add("--output", [OUTPUT]);
-        request.add("--classpath", [&own_output].into_iter().chain(&set.classpath).map(locate));
-        request.add("--processor", set.processor_path.iter().map(locate));
+        request.add("--classpath", [&own_output].into_iter().chain(&set.classpath).flat_map(locate));
+        request.add("--processor", set.processor_path.iter().flat_map(locate));
         request.add("--settings", [processor_files(set, tree).digest()]);
         request.add("--arg", &set.compiler_args).add("--source", sources);
 
@@ -197,7 +197,8 @@ impl Compiler {
         let jdk = self.jvms.jdk(jdk, control)?;
         let own_output = ClasspathEntry::Output(set.output.clone());
         let entries = [&own_output].into_iter().chain(&set.classpath);
-        let classpath = entries.map(|entry| self.jvms.locate(entry, &jdk, &self.folder)).collect::<Vec<_>>().join(":");
+        let classpath =
+            entries.flat_map(|entry| self.jvms.locate(entry, &jdk, &self.folder)).collect::<Vec<_>>().join(":");
         for weave in &set.weaves {
             self.folder.make_dir(&weave.working_dir)?;
             let root = self.folder.path().display().to_string();

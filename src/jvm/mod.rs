@@ -134,12 +134,13 @@ impl Jvms {
         spec
     }
 
-    /// Where a class path entry is, for a tree that lies in `folder`.
-    pub fn locate(&self, entry: &ClasspathEntry, jdk: &Jdk, folder: &Folder) -> String {
-        match entry {
-            ClasspathEntry::JdkTools => jdk.home.join("lib/tools.jar").display().to_string(),
-            ClasspathEntry::Jar(jar) => self.jars.path(jar).display().to_string(),
-            ClasspathEntry::Output(path) | ClasspathEntry::File(path) => folder.path().join(path).display().to_string(),
-        }
+    /// Where the files of a class path entry are, for a tree that lies in `folder`.
+    pub fn locate(&self, entry: &ClasspathEntry, jdk: &Jdk, folder: &Folder) -> Vec<String> {
+        let paths = match entry {
+            ClasspathEntry::JdkTools => ClasspathEntry::JDK_TOOLS.map(|jar| jdk.home.join("lib").join(jar)).into(),
+            ClasspathEntry::Jar(jar) => vec![self.jars.path(jar)],
+            ClasspathEntry::Output(path) | ClasspathEntry::File(path) => vec![folder.path().join(path)],
+        };
+        paths.iter().map(|path| path.display().to_string()).collect()
     }
 }

@@ -240,7 +240,7 @@ impl TestRunner {
     fn classpath(&self, program: &TestProgram, jdk: &Jdk) -> Vec<String> {
         let entries =
             program.recipe.runtime_classpath().into_iter().chain([ClasspathEntry::Jar(program.driver.clone())]);
-        entries.map(|entry| self.jvms.locate(&entry, jdk, &self.folder)).collect()
+        entries.flat_map(|entry| self.jvms.locate(&entry, jdk, &self.folder)).collect()
     }
 
     fn java(&self, jdk: &Jdk, launch: &Launch) -> Spec<'_> {

@@ -43,6 +43,11 @@ impl CandidateTest {
         Self { written: Some(file), ..self }
     }
 
+    /// The same test in a copy of its file, in another module.
+    pub fn copied_to(&self, path: &str, file: &File) -> Self {
+        Self { path: path.to_owned(), ..self.clone() }.in_file(file.clone())
+    }
+
     /// The same source as another test: that of a subclass, or one of its cases.
     pub fn named(&self, test: TestId) -> Self {
         Self { test, ..self.clone() }

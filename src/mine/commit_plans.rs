@@ -53,6 +53,7 @@ impl<'a> CommitPlans<'a> {
             let planned = known.planned.as_ref().ok();
             known.commit == commit
                 && (known.jdk == jdk || planned.is_some_and(|planned| Some(planned.plan.jdk) == jdk))
+                && known.focus.takes_other_build == focus.takes_other_build
                 && (known.focus == *focus || planned.is_some_and(|planned| !planned.depends_on_focus))
         };
         if let Some(known) = self.recent.iter().find(serves) {
@@ -67,13 +68,17 @@ impl<'a> CommitPlans<'a> {
         Ok(planned?)
     }
 
+    pub fn has_two_builds(&self, commit: CommitIndex) -> Result<bool, ProbeError> {
+        Ok(self.engine.planner.with_other_build(&self.repo.checkout(self.history[commit].id)?.tree).is_some())
+    }
+
     fn plan(&mut self, commit: CommitIndex, jdk: Option<u32>, focus: &Focus) -> Result<PlannedTree, BuildError> {
         let id = self.history[commit].id;
         let failure = match self.planning(commit, jdk, focus).plan(self.repo.checkout(id)?) {
             Ok(planned) => return Ok(planned),
             Err(error) => error.into_failure()?,
         };
-        if self.choice == EngineChoice::BuildTool || self.has_usable_build(commit, focus)? {
+        if self.choice == EngineChoice::BuildTool || focus.takes_other_build || self.has_usable_build(commit, focus)? {
             return Err(failure.into());
         }
         let Some(lender) = self.lender(commit, focus)? else { return Err(failure.into()) };

@@ -1,6 +1,7 @@
 //! One mining thread's view of a project: any commit with its build plan, and the JVMs that compile and run it.
 
 use std::{
+    io,
     rc::Rc,
     sync::{
         Arc,
@@ -20,9 +21,9 @@ use super::{
 };
 use crate::{
     build::plan::Module,
-    git::{self, CommitIndex, ContentId, FileChange, History, Repo, Tree},
+    git::{self, CommitIndex, ContentId, File, FileChange, History, Repo, Tree},
     impact::{Footprint, FootprintState},
-    java::Sources,
+    java::{self, Sources},
     model::{CommitId, Conditions, Control, Digest, EngineKind, Launch, Recipe, Repair, Schedule, TestId, Verdict},
     probe::{
         Base, Breadth, BuildError, BuildFailure, Compile, Dependencies, Engine, EngineChoice, Executor, Focus, JvmKind,
@@ -133,13 +134,35 @@ impl<'a> WorkerContext<'a> {
         choose: &dyn Fn(&PlannedTree) -> Option<&Module>,
     ) -> Result<Option<Origin>, BuildError> {
         let _span = self.span(commit).entered();
-        let plan = |context: &mut Self, jdk| context.plans.get(commit, jdk, focus);
-        jdk::build_on_first_that_works(self, jdk, plan, |context, planned| {
+        self.build_with_first_plan_that_works(commit, jdk, focus, |context, planned| {
             let Some(module) = choose(&planned).cloned() else { return Ok(None) };
             let base = planned.base(&mut context.executor, &module, context.control)?;
             let index = TestIndex::new(&module.tests, &planned.tree, context.sources())?;
             Ok(Some(Origin { commit, planned, module, base, index, focus: focus.clone(), written: None, jdk }))
         })
+    }
+
+    /// Tries the JDKs that may suit a commit and then, if it has two builds, the second. One of them is often neglected.
+    fn build_with_first_plan_that_works<T>(
+        &mut self,
+        commit: CommitIndex,
+        jdk: Option<u32>,
+        focus: &Focus,
+        mut build: impl FnMut(&mut Self, Rc<PlannedTree>) -> Result<T, BuildError>,
+    ) -> Result<T, BuildError> {
+        let mut attempt = |context: &mut Self, focus: &Focus| {
+            let plan = |context: &mut Self, jdk| context.plans.get(commit, jdk, focus);
+            jdk::build_on_first_that_works(context, jdk, plan, &mut build)
+        };
+        match attempt(self, focus) {
+            Err(BuildError::Failed(failure)) if failure.is_unbuildable() && self.plans.has_two_builds(commit)? => {
+                match attempt(self, &Focus { takes_other_build: true, ..focus.clone() }) {
+                    Err(BuildError::Failed(second)) if second.is_unbuildable() => Err(failure.into()),
+                    built => built,
+                }
+            }
+            built => built,
+        }
     }
 
     /// The module that has the test's file.
@@ -149,7 +172,7 @@ impl<'a> WorkerContext<'a> {
         jdk: Option<u32>,
         settings: JvmSettings,
     ) -> Result<Option<Rc<Origin>>, BuildError> {
-        let focus = Focus { paths: vec![test.path.clone()], languages: settings.languages() };
+        let focus = Focus { paths: vec![test.path.clone()], languages: settings.languages(), ..Focus::default() };
         let written = test.written.as_ref().map(|file| file.id);
         let serves = |origin: &&Rc<Origin>| {
             (origin.commit, origin.written) == (test.origin, written)
@@ -203,15 +226,32 @@ impl<'a> WorkerContext<'a> {
     }
 }
 
+/// The file of an abstract test class, with its path among the test sources of the first module that has a subclass.
+fn copy_beside_subclass(tree: &Tree, test: &CandidateTest, sources: &Sources) -> io::Result<Option<(String, File)>> {
+    let index = TestIndex::of(&tree.filter(|path| path.ends_with(".java") && java::is_test_path(path)), sources)?;
+    let subclass = index.runners(test.test.class()).iter().find_map(|runner| index.file_of(runner));
+    let base = index.files.iter().find(|file| *file.path == test.path);
+    Ok(subclass.map(|file| &index.files[file]).zip(base).and_then(|(subclass, base)| {
+        let folder = subclass.path.strip_suffix(&subclass.relative_path())?;
+        Some((format!("{folder}{}", base.relative_path()), base.file.clone()))
+    }))
+}
+
 impl Prober for WorkerContext<'_> {
     type Migrator = Migrator;
     type Build = CommitBuild;
 
     fn module_of(&mut self, test: &CandidateTest) -> Result<Option<TestModule>, BuildError> {
-        Ok(self.origin_of(test, None, JvmSettings::Usual)?.map(|origin| TestModule {
-            jdk: origin.planned.plan.jdk,
-            runners: origin.index.runners(test.test.class()),
-        }))
+        let Some(origin) = self.origin_of(test, None, JvmSettings::Usual)? else { return Ok(None) };
+        let runners = origin.index.runners(test.test.class());
+        if runners.is_empty()
+            && test.written.is_none()
+            && let Some((path, file)) = copy_beside_subclass(&origin.planned.checkout.tree, test, self.sources())?
+            && let Some(module) = self.module_of(&test.copied_to(&path, &file))?
+        {
+            return Ok(Some(TestModule { copy: Some((path, file)), ..module }));
+        }
+        Ok(Some(TestModule { jdk: origin.planned.plan.jdk, runners, copy: None }))
     }
 
     fn migrator(&mut self, tests: &[&TestSource]) -> Result<Migrator, BuildError> {
@@ -233,7 +273,11 @@ impl Prober for WorkerContext<'_> {
         if let Some(paths) = tests.iter().map(|test| test.resources.clone()).collect::<Option<Vec<_>>>() {
             test_migrator.narrow_resources(&paths.into_iter().flatten().collect());
         }
-        let focus = Focus { paths: vec![git::join(&origin.module.dir, "")], languages: origin.planned.languages };
+        let focus = Focus {
+            paths: vec![git::join(&origin.module.dir, "")],
+            languages: origin.planned.languages,
+            ..Focus::default()
+        };
         Ok(Migrator {
             test_migrator,
             module_dir: origin.module.dir.clone(),
@@ -280,8 +324,7 @@ impl Prober for WorkerContext<'_> {
     fn build(&mut self, migrator: &mut Migrator, commit: CommitIndex) -> Result<CommitBuild, BuildError> {
         let _span = self.span(commit).entered();
         let focus = migrator.focus.clone();
-        let plan = |context: &mut Self, jdk| context.plans.get(commit, jdk, &focus);
-        jdk::build_on_first_that_works(self, Some(migrator.jdk), plan, |context, planned| {
+        self.build_with_first_plan_that_works(commit, Some(migrator.jdk), &focus, |context, planned| {
             let migrated = match migrator.test_migrator.migrate(&mut context.executor, &planned, context.control) {
                 Err(BuildError::Failed(failure)) if commit == migrator.origin && !failure.is_unbuildable() => {
                     return Err(failure.with_limits(&planned.limits_of_tests(&migrator.module_dir)).into());

@@ -69,7 +69,7 @@ fn focus(context: &WorkerContext, candidate: &Candidate, reach: UnchangedTests) 
         let named = repo.checkout(id)?.tree.filter(|path| java::is_test_path(path) && is_named_after(path, candidate));
         paths.extend(named.iter().map(|(path, _)| path.to_string()));
     }
-    Ok(Focus { paths, languages: OtherLanguages::IfNamed })
+    Ok(Focus { paths, languages: OtherLanguages::IfNamed, ..Focus::default() })
 }
 
 fn is_named_after(test_file: &str, candidate: &Candidate) -> bool {

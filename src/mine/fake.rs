@@ -168,7 +168,7 @@ impl Prober for FakeProber {
     type Build = FakeBuild;
 
     fn module_of(&mut self, test: &CandidateTest) -> Result<Option<TestModule>, BuildError> {
-        Ok(Some(TestModule { jdk: 8, runners: vec![test.test.class().into()] }))
+        Ok(Some(TestModule { jdk: 8, runners: vec![test.test.class().into()], copy: None }))
     }
 
     fn migrator(&mut self, tests: &[&TestSource]) -> Result<Vec<TestId>, BuildError> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::candidates::CandidateTest;
 use crate::{
-    git::CommitIndex,
+    git::{CommitIndex, File},
     impact::{Footprint, FootprintState},
     model::{Conditions, Digest, Schedule, TestId},
     probe::{Breadth, BuildError, Dependencies, JvmKind, OtherLanguages, ProbeError, Run, race::Candidates},
@@ -71,6 +71,16 @@ pub(super) struct TestModule {
     pub jdk: u32,
     /// The classes that run the test: the one that declares it or, if that is abstract, its subclasses.
     pub runners: Vec<String>,
+    /// If those are in another module than the test, the place and content of a copy of its file beside them.
+    pub copy: Option<(String, File)>,
+}
+
+impl TestModule {
+    /// A test of this module, under the name by which it is run.
+    pub fn source(&self, test: &CandidateTest, name: TestId) -> TestSource {
+        let test = test.named(name);
+        TestSource::new(self.copy.as_ref().map(|(path, file)| test.copied_to(path, file)).unwrap_or(test), self.jdk)
+    }
 }
 
 /// Which tests of a build are run.

@@ -12,7 +12,7 @@ use super::{
     context::WorkerContext,
     effort::Effort,
     journal::Journal,
-    prober::{Prober, TestSource},
+    prober::Prober,
 };
 use crate::{
     git::{CommitIndex, History, Repo},
@@ -74,7 +74,7 @@ impl<'a> Fixes<'a> {
             return Ok(not_tried(DropReason::NotRunAtFix, "no module of the build runs this test".into()));
         };
         let name = test.test.in_class(&module.runners[0]);
-        let source = TestSource::new(test.named(name.clone()), module.jdk);
+        let source = module.source(&test, name.clone());
         let journal = &mut Journal::default();
         let (reason, detail) =
             match FixRunner::new(context, journal, test.origin, Effort::Full).pass_in_any_form(source) {

@@ -80,12 +80,11 @@ impl<'a, P: Prober> Validator<'a, P> {
         let (reason, detail) = match self.prober().module_of(tests[0]) {
             Ok(Some(module)) if !module.runners.is_empty() => {
                 return module.runners.iter().try_for_each(|runner| {
-                    let in_runner =
-                        |test: &&CandidateTest| TestSource::new(test.named(test.test.in_class(runner)), module.jdk);
+                    let in_runner = |test: &&CandidateTest| module.source(test, test.test.in_class(runner));
                     self.validate_class(tests.iter().map(in_runner).collect())
                 });
             }
-            Ok(Some(_)) => (DropReason::NotRunAtFix, "its class is abstract, and has no subclass in its module".into()),
+            Ok(Some(_)) => (DropReason::NotRunAtFix, "its class is abstract, and no test class extends it".into()),
             Ok(None) => (DropReason::NotRunAtFix, "no module of the build has this test".into()),
             Err(error) => {
                 let failure = error.into_failure()?;

@@ -17,7 +17,7 @@ use super::{
     effort::Effort,
     journal::Journal,
     onset,
-    prober::{Prober, TestSelection, TestSource, if_built},
+    prober::{Prober, TestSelection, if_built},
     race_progress::RaceProgress,
     record::{Overwrite, Recorder},
     triggering::TriggeringTest,
@@ -215,7 +215,7 @@ fn pass_at_fix(
     for test in tests {
         let Some(module) = if_built(context.module_of(&test))?.flatten() else { return Ok(None) };
         let mut runner = FixRunner::new(context, journal, fix, Effort::Full);
-        let mut test = match runner.pass_in_any_form(TestSource::new(test, module.jdk)) {
+        let mut test = match runner.pass_in_any_form(module.source(&test, test.test.clone())) {
             Ok(test) => test,
             Err(Rejection::Error(error)) => return Err(error.into()),
             Err(_) => return Ok(None),

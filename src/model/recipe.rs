@@ -103,11 +103,14 @@ pub enum ClasspathEntry {
     Jar(Jar),
     /// A jar that is part of the tree.
     File(String),
-    /// JDK 8's `tools.jar`. Later JDKs have its classes built in.
+    /// JDK 8's `tools.jar` and `jconsole.jar`. Later JDKs have their classes built in.
     JdkTools,
 }
 
 impl ClasspathEntry {
+    /// The files of [`Self::JdkTools`], in the JDK's `lib`.
+    pub const JDK_TOOLS: [&str; 2] = ["tools.jar", "jconsole.jar"];
+
     pub fn jar(&self) -> Option<&Jar> {
         match self {
             Self::Jar(jar) => Some(jar),

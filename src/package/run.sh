@@ -202,7 +202,7 @@ make_work_folder
 root=$work/project
 mkdir "$work/home" "$work/tmp"
 cp -RP "$package/runner" "$work"
-ln -s "$java_home/lib/tools.jar" "$work/tools.jar"
+ln -s "$java_home/lib" "$work/jdk-lib"
 [ ! -d "$package/jars" ] || cp -RP "$package/jars" "$work"
 cp -RP "$package/versions/$version" "$work/layers"
 chmod -R u+w,a+rX "$work/runner" "$work/layers"

@@ -9,7 +9,7 @@ use crate::{
     build,
     git::{self, Tree},
     jvm::{self, AgentKit, CORE_SOURCES},
-    model::{ClasspathEntry, Conditions, Framework, Launch, Recipe, Schedule, SourceSet, Version},
+    model::{ClasspathEntry, Conditions, Framework, Jar, Launch, Recipe, Schedule, SourceSet, Version},
     probe::{Flakiness, RunnableVersion, Sampler},
 };
 
@@ -73,7 +73,7 @@ impl VersionScript {
 
 /// A shell word for the class path of the tests and our runner.
 pub fn test_classpath(recipe: &Recipe) -> String {
-    joined(recipe.runtime_classpath().iter().map(locate).chain([DRIVER_CLASSES, CORE_CLASSES].map(String::from)))
+    joined(recipe.runtime_classpath().iter().flat_map(locate).chain([DRIVER_CLASSES, CORE_CLASSES].map(String::from)))
 }
 
 /// The shell functions that build and run one version, and the files that they need.
@@ -125,7 +125,7 @@ impl Script<'_> {
     fn package(&mut self) {
         let recipe = self.recipe;
         for (jar, place) in recipe.module_libraries() {
-            let source = in_tree(&locate(&ClasspathEntry::Jar(jar.clone())));
+            let source = in_tree(&locate_jar(jar));
             self.steps.push(format!("mkdir -p {} && cp {source} {}", in_tree(git::split(&place).0), in_tree(&place)));
         }
         for (_, args) in recipe.descriptor_commands() {
@@ -158,7 +158,7 @@ impl Script<'_> {
         let mut request = format!("--level\n{}\n--encoding\n{}\n--output\n{}\n", set.level, set.encoding, set.output);
         let mut add = |option: &str, value: &str| request += &format!("{option}\n{value}\n");
         classpath(set).for_each(|entry| add("--classpath", &entry));
-        set.processor_path.iter().for_each(|entry| add("--processor", &locate(entry)));
+        set.processor_path.iter().flat_map(locate).for_each(|entry| add("--processor", &entry));
         set.compiler_args.iter().for_each(|arg| add("--arg", arg));
         sources.for_each(|path| add("--source", path));
         let name = format!("{}-{}.javac", self.version, self.files.len() + 1);
@@ -225,17 +225,21 @@ impl Script<'_> {
     }
 }
 
-/// The path of an entry, relative to the root of the tree.
-fn locate(entry: &ClasspathEntry) -> String {
+/// The paths of an entry, relative to the root of the tree.
+fn locate(entry: &ClasspathEntry) -> Vec<String> {
     match entry {
-        ClasspathEntry::Jar(jar) => format!("../{}", place_of_jar(jar)),
-        ClasspathEntry::JdkTools => "../tools.jar".into(),
-        ClasspathEntry::Output(path) | ClasspathEntry::File(path) => path.clone(),
+        ClasspathEntry::Jar(jar) => vec![locate_jar(jar)],
+        ClasspathEntry::JdkTools => ClasspathEntry::JDK_TOOLS.map(|jar| format!("../jdk-lib/{jar}")).into(),
+        ClasspathEntry::Output(path) | ClasspathEntry::File(path) => vec![path.clone()],
     }
 }
 
+fn locate_jar(jar: &Jar) -> String {
+    format!("../{}", place_of_jar(jar))
+}
+
 fn classpath(set: &SourceSet) -> impl Iterator<Item = String> {
-    [set.output.clone()].into_iter().chain(set.classpath.iter().map(locate))
+    [set.output.clone()].into_iter().chain(set.classpath.iter().flat_map(locate))
 }
 
 fn joined(classpath: impl Iterator<Item = String>) -> String {

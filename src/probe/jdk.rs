@@ -5,7 +5,7 @@
 use std::{collections::VecDeque, rc::Rc, sync::LazyLock};
 
 use jiff::{SignedDuration, Timestamp};
-use regex::RegexSet;
+use regex::{Regex, RegexSet};
 
 use super::{BuildError, Engine, PlannedTree, ProbeError};
 use crate::{
@@ -32,6 +32,15 @@ static LACKS_API: LazyLock<RegexSet> = LazyLock::new(|| {
     ];
     RegexSet::new(signs).expect("the patterns are fixed")
 });
+
+/// How javac says that old code clashes with what a later Java has added to its API.
+static CLASHES_WITH_API: LazyLock<Regex> = LazyLock::new(|| {
+    let signs =
+        "cannot implement|cannot override|does not override abstract|is ambiguous|name clash|incompatible types";
+    Regex::new(&format!(r"({signs}).*\bjavax?\.")).expect("the pattern is fixed")
+});
+/// The JDK that can compile against the APIs of Java 6 and 7, neither of which can be installed.
+const WITH_OLD_APIS: NewerJdk = NewerJdk { jdk: 11, is_guess: true };
 
 /// Whether a newer JDK is tried after a failure that does not name the JDK.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,7 +82,8 @@ impl NewerJdk {
 /// 1. `preferred`, which tests bring from another commit, so that a change of JDK is not taken for a change of the code;
 /// 2. the tree's own;
 /// 3. the oldest for its language level, if its own is newer only for the sake of a library;
-/// 4. a [`NewerJdk`], if javac has rejected the sources. It is guessed only if no JDK is preferred.
+/// 4. one that hides Java 8's API, if older sources clash with that;
+/// 5. a [`NewerJdk`], if javac has rejected the sources. It is guessed only if no JDK is preferred.
 ///
 /// `plan` plans the tree for a JDK, or else for its own. Tests from another commit that do not compile are no reason to
 /// go on. If no JDK works, the first failure is given.
@@ -96,7 +106,7 @@ pub fn build_on_first_that_works<C, T>(
             },
         };
         let planned = plan(context, request);
-        let about = planned.as_ref().ok().map(|planned| (planned.plan.jdk, planned.date));
+        let about = planned.as_ref().ok().map(|planned| (planned.plan.clone(), planned.date));
         if let Ok(PlannedTree { plan, .. }) = planned.as_deref() {
             if request.is_none() {
                 requests.extend(plan.older_jdk().map(Some));
@@ -108,9 +118,11 @@ pub fn build_on_first_that_works<C, T>(
         }
         match planned.and_then(|planned| build(context, planned)) {
             Err(BuildError::Failed(failure)) if failure.is_unbuildable() || preferred.is_none() => {
-                if let Some((jdk, date)) = about.filter(|_| first_failure.is_none() && !failure.errors.is_empty()) {
+                if let Some((plan, date)) = about.filter(|_| first_failure.is_none() && !failure.errors.is_empty()) {
                     let guess = if preferred.is_none() { Guess::Once } else { Guess::Never };
-                    newer.extend(NewerJdk::after_failure(jdk, date, &failure.log(), guess));
+                    let is_old = plan.modules.iter().any(|module| module.main.level < 8);
+                    newer.extend((is_old && CLASHES_WITH_API.is_match(&failure.log())).then_some(WITH_OLD_APIS));
+                    newer.extend(NewerJdk::after_failure(plan.jdk, date, &failure.log(), guess));
                 }
                 first_failure.get_or_insert(failure);
             }

@@ -19,6 +19,8 @@ pub struct Focus {
     /// Files, or folders with a final slash. Of a large build, only the modules that they need are planned.
     pub paths: Vec<String>,
     pub languages: OtherLanguages,
+    /// Whether a tree with both a Maven and a Gradle build is planned with the one that is not preferred.
+    pub takes_other_build: bool,
 }
 
 /// A commit that lends its build files to one with no usable build.
@@ -50,8 +52,12 @@ impl Planning<'_> {
 
     pub fn plan(&self, checkout: CommitFiles) -> Result<PlannedTree, BuildError> {
         let Self { engine, date, control, .. } = *self;
-        let build_tree = engine.planner.narrow(&checkout.tree, &self.focus.paths)?;
+        let other = self.focus.takes_other_build.then(|| engine.planner.with_other_build(&checkout.tree)).flatten();
+        let build_tree = engine.planner.narrow(other.as_ref().unwrap_or(&checkout.tree), &self.focus.paths)?;
         let mut plan = self.read_build(&build_tree)?;
+        if other.is_some() {
+            Arc::make_mut(&mut plan).repairs.push(Repair::OtherBuild);
+        }
         if plan.has_joint_java(&build_tree) {
             Arc::make_mut(&mut plan).needs_build_tool = Some("another language's compiler compiles its Java".into());
         }

@@ -2,14 +2,12 @@
 
 use std::fmt;
 
-use super::quota::MAX_FOLDER_BYTES;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Exit {
     Code(i32),
     Signal(i32),
     TimedOut,
-    WroteTooMuch,
+    WroteTooMuch { limit: u64 },
 }
 
 impl fmt::Display for Exit {
@@ -18,7 +16,7 @@ impl fmt::Display for Exit {
             Self::Code(code) => write!(f, "exit code {code}"),
             Self::Signal(signal) => write!(f, "signal {signal}"),
             Self::TimedOut => f.write_str("time limit"),
-            Self::WroteTooMuch => write!(f, "more than {} GiB of files", MAX_FOLDER_BYTES >> 30),
+            Self::WroteTooMuch { limit } => write!(f, "more than {} GiB of files", limit >> 30),
         }
     }
 }

@@ -32,7 +32,7 @@ impl MachineFault {
     /// The fault that ended a program, if one did. `log` is the end of its output.
     pub fn of_exit(exit: Exit, log: &str) -> Option<Self> {
         let signal = match exit {
-            Exit::Code(0) | Exit::TimedOut | Exit::WroteTooMuch => return None,
+            Exit::Code(0) | Exit::TimedOut | Exit::WroteTooMuch { .. } => return None,
             // bubblewrap and the JVM report a signal as a shell does.
             Exit::Code(code) => code - 128,
             Exit::Signal(signal) => signal,

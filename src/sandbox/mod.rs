@@ -29,6 +29,7 @@ pub use exit::Exit;
 pub use fault::{MachineFault, MaybeFault, retry_faults};
 pub use folder::Folder;
 pub use process::{Finished, Log, MAX_LINE_BYTES, Output, Process};
+pub use quota::{MAX_DOWNLOAD_BYTES, disk_usage};
 pub use timer::Timer;
 pub use usage::thread_cpu_time;
 pub use user_git::run_user_git;
@@ -211,7 +212,7 @@ impl Sandbox {
         // The launcher hands these on once it is confined: `LD_PRELOAD` must not reach it or bubblewrap.
         command.envs(spec.env.iter().map(|(name, value)| (format!("{}{name}", enter::ENV_PREFIX), value)));
         let name = command.get_program().display().to_string();
-        let folders = spec.writable.iter().chain([&spec.folder]).map(|folder| folder.private().to_owned());
+        let folders = [&spec.folder].into_iter().chain(&spec.writable).map(|folder| folder.private().to_owned());
         let process = Process::start(command, quota::Quota::new(folders.collect()), lease)
             .map_err(SandboxError::io(format!("start {name}")))?;
         tracing::debug!(pid = process.id(), program = %spec.program.display(), args = ?spec.args, "process started");

@@ -118,8 +118,8 @@ impl Process {
             if timer.left().is_zero() {
                 break Output::Ended(Exit::TimedOut);
             }
-            if self.quota.is_exceeded() {
-                break Output::Ended(Exit::WroteTooMuch);
+            if let Some(limit) = self.quota.exceeded() {
+                break Output::Ended(Exit::WroteTooMuch { limit });
             }
             let received = self.output.recv_timeout(timer.left().min(CANCEL_POLL));
             timer.sample(|| {

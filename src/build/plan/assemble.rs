@@ -278,7 +278,9 @@ impl Assembly<'_> {
         for entry in entries {
             let entry = match entry {
                 ReportedEntry::Output(dir) => self.inside(dir).map(ClasspathEntry::Output),
-                ReportedEntry::File(file) if file.ends_with("/tools.jar") && self.inside(file).is_none() => {
+                ReportedEntry::File(file)
+                    if ClasspathEntry::JDK_TOOLS.contains(&git::split(file).1) && self.inside(file).is_none() =>
+                {
                     Some(ClasspathEntry::JdkTools)
                 }
                 ReportedEntry::File(file) => {

@@ -238,6 +238,15 @@ impl Planner {
         Ok(narrowed)
     }
 
+    /// The tree without the build that it is planned with, if it then has one of the other tool in the same folder.
+    pub fn with_other_build(&self, tree: &Tree) -> Option<Tree> {
+        let (tool, root) = locate(tree, self.preferred)?;
+        let mut rest = tree.clone();
+        let files = if tool == BuildTool::Maven { &["pom.xml"][..] } else { &GRADLE_FILES };
+        files.iter().for_each(|name| drop(rest.remove(&git::join(root, name))));
+        locate(&rest, self.preferred).is_some_and(|(_, dir)| dir == root).then_some(rest)
+    }
+
     /// The remote repositories that a tree's build names. They are never contacted unless the user's settings name them.
     pub fn named_repositories(&self, tree: &Tree) -> Result<BTreeSet<String>, PlanError> {
         Ok(self.reactor(tree)?.map(|reactor| reactor.repositories()).unwrap_or_default())

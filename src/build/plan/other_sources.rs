@@ -81,7 +81,9 @@ fn declared_names(others: &Tree) -> io::Result<HashSet<Name>> {
         let text = String::from_utf8_lossy(&file.read()?).into_owned();
         let found = DECLARED.captures_iter(&text).filter_map(|found| found.get(1).or(found.get(2)));
         declared.extend(found.map(|name| Name::of(name.as_str())));
-        declared.extend([Name::of(stem(path)), Name::of(&format!("{}Kt", stem(path)))]);
+        // The functions and statements outside any class go to one that is named after the file.
+        let suffix = if Language::of_file(path) == Some(Language::Kotlin) { "Kt" } else { "" };
+        declared.insert(Name::of(&format!("{}{suffix}", stem(path))));
     }
     Ok(declared)
 }
@@ -248,6 +250,13 @@ fn stem(path: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn kotlin_functions_for_a_java_class_do_not_declare_that_class() {
+        let sources = [("Cart.kt", "fun Cart.sum() = 1\ndata class Total(val n: Int)"), ("Setup.groovy", "println 1")];
+        let declared = declared_names(&sources.map(|(path, text)| (path, File::of(text))).into_iter().collect());
+        assert_eq!(declared.unwrap(), ["CartKt", "Total", "Setup"].map(Name::of).into());
+    }
 
     #[test]
     fn only_java_declarations_that_kotlin_can_use_make_it_stale() {

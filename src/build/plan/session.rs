@@ -14,7 +14,9 @@ use super::{
 use crate::{
     git::{File, Tree},
     model::{Control, Event},
-    sandbox::{Exit, Folder, Isolation, Log, MachineFault, Output, Process, Relay, Sandbox, Spec, Timer, retry_faults},
+    sandbox::{
+        self, Exit, Folder, Isolation, Log, MachineFault, Output, Process, Relay, Sandbox, Spec, Timer, retry_faults,
+    },
     toolchain::{Gateway, GatewayServer, Jdk},
 };
 
@@ -25,8 +27,14 @@ const TIME_LIMIT: Duration = Duration::from_secs(20 * 60);
 /// How much of a build's output is shown or kept, beside its end.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// Options for JVMs that live a few seconds.
-pub(super) const QUICK_JVM: [&str; 5] =
-    ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xverify:none", "-Xmx1g"];
+pub(super) const QUICK_JVM: [&str; 6] = [
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:-UsePerfData",
+    "-Xverify:none",
+    "-Xmx2g",
+    "-XX:MetaspaceSize=256m",
+];
 
 /// What a resident tool prints after each build.
 const DONE: &str = "regminer: the build is over";
@@ -114,7 +122,10 @@ impl SessionPool {
             },
         };
         let result = work(&mut session)?;
-        self.idle.lock().push(session);
+        // What earlier builds have downloaded counts against the limit of the next.
+        if sandbox::disk_usage(session.downloads.path()) < sandbox::MAX_DOWNLOAD_BYTES / 4 {
+            self.idle.lock().push(session);
+        }
         Ok(result)
     }
 }

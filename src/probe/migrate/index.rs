@@ -35,9 +35,13 @@ pub struct TestIndex {
 
 impl TestIndex {
     pub fn new(set: &SourceSet, tree: &Tree, sources: &Sources) -> io::Result<Self> {
+        Self::of(&build::sources(set, tree), sources)
+    }
+
+    pub fn of(java_files: &Tree, sources: &Sources) -> io::Result<Self> {
         let mut files = Vec::new();
         let mut declaring = HashMap::<_, Vec<_>>::new();
-        for (path, file) in build::sources(set, tree).iter() {
+        for (path, file) in java_files.iter() {
             let source = sources.get(file)?;
             source
                 .types

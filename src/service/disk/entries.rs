@@ -2,12 +2,13 @@
 
 use std::{
     fs,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
 use walkdir::WalkDir;
+
+use crate::sandbox::disk_usage;
 
 use crate::model::{Cancelled, Control};
 
@@ -33,13 +34,7 @@ const FOLDERS: [Folder; 5] = [
 
 pub fn cache_bytes(cache: &Path) -> u64 {
     let names = FOLDERS.iter().map(|folder| folder.name).chain(["scratch"]);
-    names.map(|name| bytes_below(&cache.join(name))).sum()
-}
-
-/// The disk space of a file, or of the files in a folder.
-pub fn bytes_below(path: &Path) -> u64 {
-    let files = WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    files.filter_map(|file| fs::symlink_metadata(file.path()).ok()).map(|meta| meta.blocks() * 512).sum()
+    names.map(|name| disk_usage(&cache.join(name))).sum()
 }
 
 /// Deletes entries until the cache is no larger than `goal`, in each folder the longest unused first. No engine may be
@@ -56,7 +51,7 @@ pub fn trim(cache: &Path, goal: u64, control: &Control) -> Result<(), Cancelled>
             if size <= goal {
                 return Ok(());
             }
-            let bytes = bytes_below(&path);
+            let bytes = disk_usage(&path);
             let deleted = if path.is_dir() { delete_clone(&path) } else { fs::remove_file(&path) };
             size = size.saturating_sub(deleted.map_or(0, |()| bytes));
         }

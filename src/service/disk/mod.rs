@@ -17,6 +17,7 @@ use crate::{
     build::ClassCache,
     model::Control,
     probe::ProbeError,
+    sandbox::disk_usage,
     store::{Store, Table},
 };
 
@@ -65,7 +66,7 @@ impl Measurement {
         let kept = store.get(&KEPT_BLOB_BYTES, "").ok().flatten().unwrap_or(0);
         Self {
             cache: entries::cache_bytes(&service.settings().cache),
-            new_blobs: entries::bytes_below(store.blobs().dir()).saturating_sub(kept),
+            new_blobs: disk_usage(store.blobs().dir()).saturating_sub(kept),
             expiry: Instant::now() + (start.elapsed() * PAUSE_PER_MEASUREMENT).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
         }
     }
@@ -103,7 +104,7 @@ impl DiskBudget {
         self.service.release_engines();
         if self.last.new_blobs > 0 {
             match self.store.delete_unreferenced_blobs(control) {
-                Ok(()) => self.store.put(&KEPT_BLOB_BYTES, "", &entries::bytes_below(self.store.blobs().dir()))?,
+                Ok(()) => self.store.put(&KEPT_BLOB_BYTES, "", &disk_usage(self.store.blobs().dir()))?,
                 Err(error) => {
                     control.check()?;
                     control.note(format!("Warning: unreferenced blobs were not deleted: {error}"));

@@ -6,6 +6,7 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::OnceLock,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -223,7 +224,14 @@ impl Upstreams {
         file: &Path,
         control: &Control,
     ) -> Result<bool, DownloadError> {
-        let Some(mut body) = self.open(from, path.as_str())? else { return Ok(false) };
+        // A build asks for hundreds of small files in turn, so the time of a second request would double its own.
+        let (body, checksum) = thread::scope(|scope| {
+            // A file that changes may do so between the two requests, and caches on the way age them apart.
+            let checksum = (!path.changes()).then(|| scope.spawn(|| self.checksum(from, path)));
+            (self.open(from, path.as_str()), checksum.map(|it| it.join().expect("a download does not panic")))
+        });
+        let Some(mut body) = body? else { return Ok(false) };
+        let checksum = checksum.transpose()?.flatten();
         let unwritable = |source| DownloadError::Local(GatewayError::Cache { path: file.to_owned(), source });
         let folder = file.parent().unwrap_or(file);
         let mut download =
@@ -239,8 +247,7 @@ impl Upstreams {
             sha1.update(&buffer[..count]);
             download.write_all(&buffer[..count]).map_err(unwritable)?;
         }
-        // A file that changes may do so between the two requests, and caches on the way age them apart.
-        if !path.changes() && self.checksum(from, path)?.is_some_and(|sum| sum != hex::encode(sha1.finalize())) {
+        if checksum.is_some_and(|sum| sum != hex::encode(sha1.finalize())) {
             return Err(DownloadError::Transient("its content does not match its SHA-1 checksum".to_owned(), None));
         }
         download.as_file().set_permissions(Permissions::from_mode(0o644)).map_err(unwritable)?;

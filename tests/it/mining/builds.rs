@@ -78,6 +78,7 @@ fn a_test_gets_all_that_surefire_gives_it() {
     let checks = r#"
         assertTrue(org.github.jamm.MemoryMeter.hasInstrumentation());
         assertTrue(com.sun.tools.attach.VirtualMachine.class.getName().endsWith("Machine"));
+        assertTrue(com.sun.tools.jconsole.JConsolePlugin.class.getName().endsWith("Plugin"));
         assertSame(Integer.valueOf(4000), Integer.valueOf(4000));
         assertEquals("set 1 yes", System.getProperty("late") + " " + System.getProperty("fork") + " " + System.getProperty("from.file"));
         assertNotNull(getClass().getResource("/added.txt"));
@@ -140,6 +141,51 @@ fn a_commit_with_no_usable_build_borrows_the_nearest() {
     let outcome = Outcome::of(project, &[]);
     let record = replayed(&outcome, rfc, [wc, ric]);
     assert_eq!(record.repairs, [Repair::BorrowedPlan { commit: lender }]);
+}
+
+#[test]
+fn sources_that_clash_with_java_8_are_compiled_against_the_api_of_their_level() {
+    let table = "public class Table extends java.util.HashMap<String, String> {
+        public void replace(String key, String value) {} }";
+    let mut project = Project::empty();
+    project.file("pom.xml", Pom::new(Framework::Junit4).xml().replace("1.8", "1.7")).main_source("Table", table);
+    let culprit = break_twice(project.class("Calc", TWICE), "Calc");
+    let rfc = project.test("CalcTest", &[("doubles", DOUBLES)]).commit("Fix twice");
+    assert_eq!(replayed(&Outcome::of(project, &[]), rfc, culprit).jdk.buggy, 11);
+}
+
+#[test]
+fn a_neglected_pom_gives_way_to_the_gradle_build_beside_it() {
+    let build = "apply plugin: 'java'; repositories { mavenCentral() }
+        dependencies { implementation 'org.opentest4j:opentest4j:1.2.0'; testImplementation 'junit:junit:4.13.2' }";
+    let mut project = Project::maven(Framework::Junit4);
+    project.file("build.gradle", build).class("Calc", &format!("org.opentest4j.ValueWrapper last; {TWICE}"));
+    project.file(
+        "gradle/wrapper/gradle-wrapper.properties",
+        "distributionUrl=https://gradle.invalid/gradle-6.8.2-bin.zip",
+    );
+    let culprit = break_twice(&mut project, "Calc");
+    let rfc = project.test("CalcTest", &[("doubles", DOUBLES)]).commit("Fix twice");
+    assert_eq!(replayed(&Outcome::of(project, &[]), rfc, culprit).repairs, [Repair::OtherBuild]);
+}
+
+#[test]
+fn a_test_of_an_abstract_class_is_run_by_its_subclass_in_another_module() {
+    let module = |name| Pom::new(Framework::Junit4).artifact(name);
+    let app = module("app").dependency("demo:core:1.0", "compile").dependency("demo:core:1.0", "provided").xml();
+    let modules = "<packaging>pom</packaging><modules><module>core</module><module>app</module></modules>";
+    let (calc, base) = ("core/src/main/java/demo/Calc.java", "core/src/test/java/demo/Laws.java");
+    let mut project = Project::empty();
+    project.pom(&module("root").with(modules)).file("core/pom.xml", module("core").xml());
+    project.file("app/pom.xml", app.replace("<scope>provided</scope>", "<type>test-jar</type><scope>test</scope>"));
+    project.file(calc, format!("package demo; public class Calc {{ {TWICE} }}"));
+    project.file(base, "package demo; public abstract class Laws extends org.junit.Assert { /* none */ }");
+    project.file("app/src/test/java/demo/AppTest.java", "package demo; public class AppTest extends Laws {}");
+    let culprit = break_twice(&mut project, calc);
+    let test = format!("@org.junit.Test public void doubles() {{ {DOUBLES} }}");
+    let rfc = project.edit(base, "/* none */", &test).commit("Fix twice");
+    let outcome = Outcome::of(project, &[]);
+    assert_eq!(replayed(&outcome, rfc, culprit).tests[0].as_str(), "demo.AppTest#doubles");
 }
 
 #[test]

@@ -38,6 +38,9 @@ lombok {
 subprojects {
     apply plugin: 'java-library'
     sourceCompatibility = 1.7
+    // A release of its own name must not stand in for the project `core`.
+    group = 'com.google.zxing'
+    version = '3.3.0-SNAPSHOT'
     repositories { jcenter(); maven { url 'http://dead.invalid/' } }
 }";
     let app = "
@@ -217,6 +220,10 @@ tasks.register('copyBoot', Copy) {
     rename { 'Boot.raw' }
 }
 sourceSets.main.output.dir(raw, builtBy: 'copyBoot')
+def unsafe = objects.sourceDirectorySet('unsafe', 'Unsafe sources').srcDir('src/unsafe')
+sourceSets.test.allJava.source(unsafe)
+sourceSets.test.output.classesDirs.from('build/unsafe')
+tasks.register('compileUnsafe', JavaCompile) { source = unsafe; destinationDirectory = file('build/unsafe') }
 testing.suites.register('integration', JvmTestSuite) {
     useJUnit()
     dependencies { implementation project() }
@@ -242,6 +249,7 @@ test {
         ("build.gradle", shop),
         ("src/main/java/Boot.java", "class Boot {}"),
         ("src/main/java/Other.java", "class Other {}"),
+        ("src/unsafe/Raw.java", "class Raw {}"),
     ]);
     let (planner, _plans) = planner();
     let first = plan(&planner, &project, None);
@@ -249,6 +257,7 @@ test {
     assert_eq!((first.jdk, usual.main.level), (17, 17));
     assert_eq!(names(&usual.tests.classpath)[..2], ["build/classes/java/main", "junit:junit:4.13.2"]);
     assert!(has_root(&usual.tests, "src/testFixtures/java") && has_root(&integration.tests, "src/integration/java"));
+    assert!(has_root(&usual.tests, "src/unsafe"));
     let expected = ["-Dorg.gradle.test.worker=1", "-Dmode=on", "-Dprovided=${root}/build/classes/java/test", "-da"];
     assert_eq!(usual.launch.jvm_args[5..], expected);
     assert_eq!((&*usual.launch.working_dir, &*usual.launch.environment["LATE"]), ("src", "yes"));

@@ -194,7 +194,16 @@ fn a_rotten_maven_build_is_repaired() {
 #[test]
 fn a_later_parent_takes_no_junit_away_and_shared_tests_belong_to_the_first_module() {
     let parent = format!("<parent>{}</parent>", gav("org.sonatype.oss:oss-parent:99-SNAPSHOT"));
-    let shared = format!("{parent}<build><testSourceDirectory>../common</testSourceDirectory></build>");
+    let compile = |id: &str, output: &str| {
+        let settings = format!("<compileSourceRoots><root>{id}</root></compileSourceRoots>{output}");
+        execution("test-compile", "testCompile", &settings).replace("<execution>", &format!("<execution><id>{id}</id>"))
+    };
+    let executions = [compile("aside", "<outputDirectory>target/aside</outputDirectory>"), compile("more", "")];
+    let executions = executions.concat().replace("</executions><executions>", "");
+    let compiler = plugin("org.apache.maven.plugins:maven-compiler-plugin:3.8.1", &executions);
+    let shared = format!(
+        "{parent}<build><testSourceDirectory>../common</testSourceDirectory><plugins>{compiler}</plugins></build>"
+    );
     let project = tree(&[
         (
             "pom.xml",
@@ -205,6 +214,7 @@ fn a_later_parent_takes_no_junit_away_and_shared_tests_belong_to_the_first_modul
     ]);
     let plan = plan(&planner().0, &project, None);
     let module = plan.module_testing("common/ATest.java").unwrap();
+    assert_eq!(Vec::from_iter(module.tests.sources.iter().map(|it| &*it.dir)), ["common", "a/more"]);
     assert_eq!(
         names(&module.tests.classpath),
         ["a/target/classes", "junit:junit:4.13.2", "org.hamcrest:hamcrest-core:1.3"]

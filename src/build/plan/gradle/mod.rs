@@ -64,11 +64,18 @@ pub(super) struct Gradle {
     /// Part of every key, as another init script may report the same build differently.
     script: Digest,
     summaries: Cache<ContentId, Arc<ScriptSummary>>,
+    /// The scripts with which a build was planned. Finding their repairs again can take minutes.
+    repaired: Cache<Digest, Scripts>,
 }
 
 impl Gradle {
     pub fn new(toolchains: Toolchains) -> Self {
-        Self { toolchains, script: Digest::of([COMMON, FOR_PLAN].concat()), summaries: Cache::new(10_000) }
+        Self {
+            toolchains,
+            script: Digest::of([COMMON, FOR_PLAN].concat()),
+            summaries: Cache::new(10_000),
+            repaired: Cache::new(32),
+        }
     }
 
     pub fn define(&self, tree: &Tree, root: &str, date: Timestamp) -> Result<Definition, PlanError> {
@@ -142,11 +149,17 @@ impl Gradle {
 
         let mut scripts = Scripts::default();
         let is_code = |path: &str| [".java", ".groovy", ".kt"].iter().any(|ending| path.ends_with(ending));
-        for (path, _) in self.build_files(tree, root)? {
+        let files = self.build_files(tree, root)?;
+        let build = Digest::of_json(&(
+            jdk,
+            Vec::from_iter(files.iter().map(|(path, _)| (path, tree.get(path).map(|it| it.id)))),
+        ));
+        for (path, _) in files {
             if let Some(file) = tree.get(path).filter(|_| is_script(path) || is_code(path)) {
                 scripts.add(path, &file.read().map_err(PlanError::io(format!("read {path}")))?);
             }
         }
+        let mut scripts = self.repaired.get(&build).unwrap_or(scripts);
         // Checksums and locks would refuse every repair.
         let mut tree = tree.clone();
         for name in ["gradle/verification-metadata.xml", "gradle/gradle-daemon-jvm.properties"] {
@@ -175,12 +188,20 @@ impl Gradle {
                 spec.args(["-Dorg.gradle.internal.http.socketTimeout=0", "-Dhttp.socketTimeout=0"]);
                 spec.args(["-cp".into(), launcher, "org.gradle.launcher.GradleMain".into()]);
                 spec.args(["-g".into(), home.clone()]);
-                spec.args(["--no-daemon", "--quiet", "--console=plain", "--continue", "--max-workers=1"]);
+                // Tasks run one at a time, and the workers download side by side.
+                spec.args([
+                    "--no-daemon",
+                    "--quiet",
+                    "--console=plain",
+                    "--continue",
+                    "--no-parallel",
+                    "--max-workers=8",
+                ]);
                 spec.args([
                     "-Pkotlin.compiler.execution.strategy=in-process",
                     "-Pkotlin.jvm.target.validation.mode=ignore",
                 ]);
-                spec.args([":regminerGenerate", ":regminerReport"]);
+                spec.args(["--build-cache", ":regminerGenerate", ":regminerReport"]);
                 spec.readable.extend(gradle.mounts.iter().chain(&target.mounts).cloned());
                 spec.working_dir = folder.join(root);
             };
@@ -195,6 +216,9 @@ impl Gradle {
             }
             return Ok(match answer {
                 ToolAnswer::Reported(mut report) => {
+                    if request.is_empty() {
+                        self.repaired.insert(build, scripts.clone());
+                    }
                     report.repairs.extend(scripts.repairs);
                     ToolAnswer::Reported(report)
                 }

@@ -20,7 +20,7 @@ use crate::{
 /// What `projects.gradle` prints before each failure that it has got past.
 pub(super) const SCRIPT_FAILED: &str = "regminer: a script failed: ";
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct Scripts {
     texts: BTreeMap<String, String>,
     /// The Groovy scripts whose syntax we seem to have misread.
@@ -133,6 +133,7 @@ impl Scripts {
         text.replace_range(statement.range.clone(), &String::from_iter(spaces));
         // Without a label, it was part of a statement that is gone.
         if !label.is_empty() {
+            tracing::debug!(script = path, statement = label, "statement removed");
             self.repairs.insert(Repair::StatementSkipped { script: path.to_owned(), statement: label });
         }
     }

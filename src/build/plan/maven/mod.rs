@@ -26,6 +26,7 @@ use crate::{
 };
 
 const SETTINGS: &str = ".regminer-settings.xml";
+const STAND_IN_VERSION: &str = "1.0.0-SNAPSHOT";
 
 fn ignored_plugins() -> impl Iterator<Item = &'static str> {
     listed(include_str!("ignored-plugins.txt"))
@@ -60,7 +61,7 @@ impl Maven {
     }
 
     pub fn define(&self, tree: &Tree, root: &str) -> Result<Definition, PlanError> {
-        let options = options(tree, root)?;
+        let options = [options(tree, root)?, opened_packages(tree, root)?].concat();
         let poms = self.reactor(tree, root)?.poms;
         let is_own = |artifact: &&pom::Coordinates| poms.values().any(|pom| pom.coordinates == **artifact);
         // Options can switch on profiles that the digest of a POM leaves out.
@@ -93,6 +94,11 @@ impl Maven {
         let boot = boot.map(|jar| jar.display().to_string()).collect::<Vec<_>>().join(":");
         let lifetime = if request.is_empty() { Lifetime::Resident } else { Lifetime::Once };
         let options = options(tree, job.root)?;
+        let opened = opened_packages(tree, job.root)?;
+        let reactor = self.reactor(tree, job.root)?;
+        // The project's own options come later, and win.
+        let versions = reactor.unset_versions().into_iter().map(|name| format!("-D{name}={STAND_IN_VERSION}"));
+        let options = Vec::from_iter(versions.chain(options));
         let root = session.project().path().to_owned();
         let repository = session.downloads().path().join("maven");
         let project = root.join(job.root);
@@ -118,6 +124,7 @@ impl Maven {
                 format!("-Dregminer.ignoredSettings={}", ignored_test_settings().collect::<Vec<_>>().join(",")),
                 "-Daether.connector.basic.threads=8".into(),
             ]);
+            spec.args(opened.iter().filter(|_| jdk.major > 8));
             spec.args(["-XX:SoftRefLRUPolicyMSPerMB=0", "-Djansi.passthrough=true", "-cp", &boot]);
             spec.args([match lifetime {
                 Lifetime::Resident => "regminer.plan.Host",
@@ -152,11 +159,23 @@ fn unreadable(log: &str) -> impl Iterator<Item = &str> {
     log.lines().filter_map(|line| Some(line.split_once("The project ")?.1.split_once('(')?.1.rsplit_once(") has ")?.0))
 }
 
+fn words_of(tree: &Tree, root: &str, name: &str) -> Result<Vec<String>, PlanError> {
+    let Some(file) = tree.get(&git::join(root, name)) else { return Ok(Vec::new()) };
+    let bytes = file.read().map_err(PlanError::io(format!("read {name}")))?;
+    Ok(shlex::split(&String::from_utf8_lossy(&bytes).replace('\r', " ")).unwrap_or_default())
+}
+
+/// The packages of the JDK that `.mvn/jvm.config` opens to plugins and annotation processors.
+fn opened_packages(tree: &Tree, root: &str) -> Result<Vec<String>, PlanError> {
+    let text = words_of(tree, root, ".mvn/jvm.config")?.join(" ");
+    let text = text.replace("--add-opens ", "--add-opens=").replace("--add-exports ", "--add-exports=");
+    let is_opening = |word: &&str| word.starts_with("--add-opens=") || word.starts_with("--add-exports=");
+    Ok(text.split(' ').filter(is_opening).map(str::to_owned).collect())
+}
+
 /// The properties and profiles in `.mvn/maven.config`.
 fn options(tree: &Tree, root: &str) -> Result<Vec<String>, PlanError> {
-    let Some(file) = tree.get(&git::join(root, ".mvn/maven.config")) else { return Ok(Vec::new()) };
-    let bytes = file.read().map_err(PlanError::io("read .mvn/maven.config"))?;
-    let words = shlex::split(&String::from_utf8_lossy(&bytes)).unwrap_or_default();
+    let words = words_of(tree, root, ".mvn/maven.config")?;
     let joined = words.iter().enumerate().map(|(i, word)| match (word.as_str(), words.get(i + 1)) {
         ("-D" | "-P", Some(value)) => format!("{word}{value}"),
         _ => word.clone(),
@@ -181,4 +200,16 @@ fn cause(log: &str) -> Option<String> {
     // The rest names the gateway's port, which is another each time.
     let error = error.split(" in gateway (").next().unwrap_or(error);
     Some(format!("Maven: {}", error.trim().trim_end_matches(" -> [Help 1]")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_the_options_for_mavens_jvm_only_those_that_open_packages_are_taken() {
+        let options = "-Xmx9g --add-opens a/b=ALL-UNNAMED\r\n-javaagent:x.jar\r\n--add-exports=c/d=ALL-UNNAMED\r\n";
+        let opened = opened_packages(&Tree::from_iter([("app/.mvn/jvm.config", File::of(options))]), "app");
+        assert_eq!(opened.unwrap(), ["--add-opens=a/b=ALL-UNNAMED", "--add-exports=c/d=ALL-UNNAMED"]);
+    }
 }

@@ -72,6 +72,8 @@ pub(super) struct Pom {
     pub needs: Vec<String>,
     /// The addresses of the remote repositories that it names.
     pub repositories: Vec<String>,
+    /// The names of the properties that it sets, in any profile.
+    pub properties: Vec<String>,
     pub level: Option<u32>,
 }
 
@@ -85,6 +87,7 @@ impl Pom {
             parent: None,
             needs: Vec::new(),
             repositories: Vec::new(),
+            properties: Vec::new(),
             level: None,
         };
         // Maven knows the entities of HTML, such as `&oslash;`. Here they need only stay apart.
@@ -105,6 +108,8 @@ impl Pom {
         let repositories = project.descendants().filter(|node| is_in(*node, "repositories"));
         let urls = repositories.filter_map(|node| Some(with_properties(value(node, "url")?, project)));
         pom.repositories.extend(urls.filter(|url| url.starts_with("http")).map(str::to_owned));
+        let properties = project.descendants().filter(|node| node.is_element() && is_in(*node, "properties"));
+        pom.properties.extend(properties.map(|node| node.tag_name().name().to_owned()));
         pom.level = level(project);
 
         let mut essence = String::new();

@@ -43,6 +43,13 @@ impl Reactor {
         urls.filter(|url| !CENTRAL.iter().any(|host| url.contains(host))).cloned().collect()
     }
 
+    /// The properties that stand for a module's version, and that no POM sets. A build extension takes those from Git.
+    pub(super) fn unset_versions(&self) -> BTreeSet<&str> {
+        let is_set = |name: &str| self.poms.values().any(|pom| pom.properties.iter().any(|set| set == name));
+        let names = self.poms.values().filter_map(|pom| pom.coordinates.version.strip_prefix("${")?.strip_suffix('}'));
+        names.filter(|name| !name.contains('}') && !name.ends_with("parent.version") && !is_set(name)).collect()
+    }
+
     pub fn is_large(&self) -> bool {
         self.poms.len() > SMALL_BUILD
     }
@@ -119,8 +126,20 @@ mod tests {
         let pom = |(dir, name, body)| {
             (git::join(dir, "pom.xml"), File::of(format!("<project><artifactId>{name}</artifactId>{body}</project>")))
         };
-        let tree = poms.into_iter().map(pom).collect();
-        Reactor::read(&tree, "", |_, file| Ok(Arc::new(Pom::parse(&file.read().unwrap())))).unwrap()
+        read(&poms.into_iter().map(pom).collect())
+    }
+
+    fn read(tree: &Tree) -> Reactor {
+        Reactor::read(tree, "", |_, file| Ok(Arc::new(Pom::parse(&file.read().unwrap())))).unwrap()
+    }
+
+    #[test]
+    fn a_version_is_unset_unless_a_pom_has_its_property() {
+        for (properties, unset) in [("", &["git.version"][..]), ("<git.version>1</git.version>", &[])] {
+            let pom =
+                format!("<project><version>${{git.version}}</version><properties>{properties}</properties></project>");
+            assert_eq!(Vec::from_iter(read(&Tree::from_iter([("pom.xml", File::of(pom))])).unset_versions()), unset);
+        }
     }
 
     #[test]

@@ -72,7 +72,7 @@ public final class Javac {
         for (List<String> request = wire.read(); !request.isEmpty(); request = wire.read()) {
             List<Json> problems = new ArrayList<>();
             try {
-                if (!compile(request, false) && errors.isEmpty()) {
+                if (!compileForItsLevel(request) && errors.isEmpty()) {
                     problems.add(new Json().put("line", 0).put("code", "").put("message", "javac failed"));
                 }
             } catch (RuntimeException crash) {
@@ -86,6 +86,15 @@ public final class Javac {
             }
             wire.send(new Json().put("errors", problems).put("classes", classes));
         }
+    }
+
+    /** Java 8 gave old interfaces methods that may clash with those of older code. A later JDK can hide them. */
+    private boolean compileForItsLevel(List<String> request) throws IOException {
+        if (compile(request, false)) {
+            return true;
+        }
+        boolean canHide = JDK > 8 && JDK < 20 && Integer.parseInt(Wire.value(request, "--level")) < 8;
+        return canHide && compile(request, true);
     }
 
     private boolean compile(List<String> request, boolean hideNewerClasses) throws IOException {

@@ -6,6 +6,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.Collectors;
 import org.apache.maven.model.Dependency;
 import org.apache.maven.model.Plugin;
@@ -16,12 +17,15 @@ import org.apache.maven.project.MavenProject;
 final class Javac {
   static final String PLUGIN = "maven-compiler-plugin";
   private static final String VERSIONS = "META-INF/versions";
+  private static final String ROOTS = "compileSourceRoots";
 
   /** The id of the execution that compiles them, if there is one. */
   final String execution;
   private final MavenProject project;
   private final boolean tests;
   private final Settings settings;
+  /** What other executions compile alike, to the same folder. */
+  private final List<String> furtherRoots = new ArrayList<>();
 
   Javac(MavenProject project, boolean tests) {
     this.project = project;
@@ -37,10 +41,23 @@ final class Javac {
     }
     // Of several executions, those for chosen files or a higher level are there for `module-info.java` and the like.
     settings = candidates.keySet().stream()
-        .min(Comparator.comparing((Settings each) -> !each.list(tests ? "testIncludes" : "includes").isEmpty())
-            .thenComparing(each -> level(each), Comparator.nullsLast(Comparator.naturalOrder())))
+        .min(Comparator.comparing((Settings each) -> compilesElsewhere(each))
+            .thenComparing(each -> !each.list(tests ? "testIncludes" : "includes").isEmpty())
+            .thenComparing(each -> level(each), Comparator.nullsLast(Comparator.naturalOrder()))
+            .thenComparing(each -> !each.list(ROOTS).isEmpty()))
         .orElse(new Settings(project, plugin.getConfiguration()));
     execution = candidates.get(settings);
+    for (Settings other : candidates.keySet()) {
+      if (other != settings && !compilesElsewhere(other) && Objects.equals(level(other), level(settings))) {
+        furtherRoots.addAll(other.list(ROOTS));
+      }
+    }
+  }
+
+  private boolean compilesElsewhere(Settings execution) {
+    String own = execution.get("outputDirectory");
+    String usual = tests ? project.getBuild().getTestOutputDirectory() : project.getBuild().getOutputDirectory();
+    return own != null && !Reporter.resolve(project, own).equals(Reporter.resolve(project, usual));
   }
 
   private Javac(MavenProject project, PluginExecution execution) {
@@ -96,9 +113,10 @@ final class Javac {
   }
 
   Map<String, Object> describe(Dependencies dependencies, List<String> roots) {
-    List<String> dirs = new ArrayList<>(settings.list("compileSourceRoots"));
+    List<String> dirs = new ArrayList<>(settings.list(ROOTS).isEmpty() ? roots : settings.list(ROOTS));
+    dirs.addAll(furtherRoots);
     List<Object> sources = new ArrayList<>();
-    for (String dir : dirs.isEmpty() ? roots : dirs) {
+    for (String dir : dirs) {
       sources.add(Json.object("dir", Reporter.resolve(project, dir), "includes",
           settings.list(tests ? "testIncludes" : "includes"), "excludes",
           settings.list(tests ? "testExcludes" : "excludes")));

@@ -17,6 +17,7 @@ import org.codehaus.plexus.util.xml.Xpp3Dom;
 final class Lifecycle {
   private static final String MAIN = "process-classes";
   private static final String TESTS = "process-test-classes";
+  private static final String LINT = "(?s)\\s*(-Werror|-Xplugin:ErrorProne.*)";
 
   private final PlexusContainer container;
   private final MavenSession session;
@@ -139,7 +140,7 @@ final class Lifecycle {
     }
   }
 
-  /** As in a plan, the level is one that the JDK takes, and a warning is no error. */
+  /** As in a plan, the level is one that the JDK takes, and nothing that only finds fault stops the build. */
   private static void repair(Xpp3Dom configuration, Integer declared, String lowest) {
     int level = Math.max(declared == null ? 8 : declared, Integer.parseInt(lowest));
     remove(configuration, "(test)?[rR]elease|test(Source|Target)|failOnWarning");
@@ -153,7 +154,7 @@ final class Lifecycle {
 
   static void remove(Xpp3Dom dom, String names) {
     for (int i = dom.getChildCount() - 1; i >= 0; i--) {
-      if (dom.getChild(i).getName().matches(names) || "-Werror".equals(dom.getChild(i).getValue())) {
+      if (dom.getChild(i).getName().matches(names) || String.valueOf(dom.getChild(i).getValue()).matches(LINT)) {
         dom.removeChild(i);
       }
     }
