@@ -2,7 +2,7 @@
 
 use std::{
     iter,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -18,7 +18,7 @@ use regminer::{
     model::{CommitId, Control, DropReason, Verdict},
     probe::Engine,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Context,
@@ -45,12 +45,21 @@ pub struct FixTests {
     /// How many of those, at least, are built with Gradle
     #[arg(long, value_name = "N", default_value_t = 12)]
     gradle: usize,
+    /// In place of a draw, the fixes in this CSV file, with the columns repository and commit
+    #[arg(long, value_name = "FILE")]
+    cases: Option<PathBuf>,
     /// How many projects are tried at once
     #[arg(long, value_name = "N", default_value_t = 2)]
     jobs: usize,
     /// Leave out Maven and Gradle
     #[arg(long)]
     no_baseline: bool,
+}
+
+#[derive(Deserialize)]
+struct Case {
+    repository: String,
+    commit: String,
 }
 
 struct Fix {
@@ -112,7 +121,11 @@ impl FixTests {
             let mut tool = PlainBuild::new(&context.cache, &engine.jvms.sandbox)?.untimed();
             for repo in iter::from_fn(|| projects.lock().next()) {
                 let fixes = Fixes::read(&repo, &Control::silent())?;
-                for fix in draw(&fixes, &engine, context)? {
+                let chosen = match &self.cases {
+                    Some(file) => listed(file, &repo, &fixes, &engine)?,
+                    None => draw(&fixes, &engine, context)?,
+                };
+                for fix in chosen {
                     let name = format!("{} {}", repo.project, fix.commit.short());
                     let row = self.measure(&repo, &fixes, fix, &engine, &mut tool);
                     let mut figures = figures.lock();
@@ -180,13 +193,26 @@ fn draw(fixes: &Fixes, engine: &Arc<Engine>, context: &Context) -> Result<Vec<Fi
     for period in [recent, old] {
         let commits = history.indices().filter(|commit| period.contains(&history[*commit].date));
         for commit in context.sample(commits.collect(), usize::MAX) {
-            if let Some(test) = fixes.own_test(commit, &engine.classes.sources)? {
+            if let Some(test) = fixes.own_test(commit, false, &engine.classes.sources)? {
                 drawn.push(Fix { commit: history[commit].id, date: history[commit].date, test });
                 break;
             }
         }
     }
     Ok(drawn)
+}
+
+fn listed(file: &Path, repo: &Repo, fixes: &Fixes, engine: &Arc<Engine>) -> Result<Vec<Fix>> {
+    let history = &fixes.history;
+    let cases: Vec<Case> = csv::Reader::from_path(file)?.deserialize().collect::<csv::Result<_>>()?;
+    let fix = |case: &Case| -> Result<Fix> {
+        let commit = history.indices().find(|commit| history[*commit].id.to_string().starts_with(&case.commit));
+        let commit = commit.ok_or(format!("{} is not on the default branch", case.commit))?;
+        let test = fixes.own_test(commit, true, &engine.classes.sources)?;
+        let test = test.ok_or(format!("{} has no test of its own", case.commit))?;
+        Ok(Fix { commit: history[commit].id, date: history[commit].date, test })
+    };
+    cases.iter().filter(|case| case.repository == repo.project).map(fix).collect()
 }
 
 fn run_plain(tool: &mut PlainBuild, tree: &Tree, ours: &Trial) -> Result<Verdict> {

@@ -47,11 +47,16 @@ impl<'a> Fixes<'a> {
         Ok(Self { changes: Changes::read(repo, &history, control)?, repo, history })
     }
 
-    /// The first test of a commit. None unless it has one, changes production code, and speaks of a fix.
-    pub fn own_test(&self, commit: CommitIndex, sources: &Sources) -> Result<Option<OwnTest>, MineError> {
+    /// The first test of a commit. None unless it has one, changes production code, and is named or speaks of a fix.
+    pub fn own_test(
+        &self,
+        commit: CommitIndex,
+        is_named: bool,
+        sources: &Sources,
+    ) -> Result<Option<OwnTest>, MineError> {
         let Self { repo, history, changes } = self;
-        let candidate = Scanner { repo, history, changes, sources, expected: &[] }.candidate(commit, false)?;
-        let fix = candidate.filter(|it| it.message_score > 0.0 && !it.production.is_empty());
+        let candidate = Scanner { repo, history, changes, sources, expected: &[] }.candidate(commit, is_named)?;
+        let fix = candidate.filter(|it| (is_named || it.message_score > 0.0) && !it.production.is_empty());
         Ok(fix.and_then(|fix| fix.tests.into_iter().find(|test| test.mark.is_none())).map(OwnTest))
     }
 

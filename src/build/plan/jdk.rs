@@ -17,7 +17,7 @@ pub(super) const DEFAULT_LEVEL: u32 = 8;
 /// How many classes of a jar are read to tell its Java version.
 const SAMPLED_CLASSES: usize = 15;
 /// The major version in a class file's header, less the Java version that it stands for.
-const CLASS_VERSION_OFFSET: u32 = 44;
+pub(super) const CLASS_VERSION_OFFSET: u32 = 44;
 
 /// The JDK for a commit that needs Java `level`: the oldest long-term release that has it, or else that very version.
 pub(super) fn choose(level: u32, date: Timestamp) -> u32 {

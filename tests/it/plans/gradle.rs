@@ -115,6 +115,18 @@ fn gradle_is_asked_again_when_a_jar_or_the_logic_of_a_build_in_a_subfolder_chang
 }
 
 #[test]
+fn gradle_gets_a_jdk_that_loads_its_plugins_and_the_plan_keeps_its_own() {
+    // This release is compiled for Java 11.
+    let script = "buildscript { dependencies { classpath('org.testng:testng:7.8.0') { transitive = false } } }
+        apply plugin: 'java'
+        sourceCompatibility = 1.8
+        test.systemProperty 'name', buildscript.classLoader.loadClass('org.testng.Assert').simpleName";
+    let plan = plan(&planner().0, &tree(&[WRAPPER, ("build.gradle", script)]), None);
+    assert_eq!((plan.jdk, &plan.repairs[..]), (8, &[][..]));
+    assert!(plan.modules[0].launch.jvm_args.contains(&"-Dname=Assert".into()));
+}
+
+#[test]
 fn gradle_describes_a_kotlin_script_build() {
     let script = r#"
 plugins { java }

@@ -64,8 +64,8 @@ pub(super) struct Gradle {
     /// Part of every key, as another init script may report the same build differently.
     script: Digest,
     summaries: Cache<ContentId, Arc<ScriptSummary>>,
-    /// The scripts with which a build was planned. Finding their repairs again can take minutes.
-    repaired: Cache<Digest, Scripts>,
+    /// The scripts with which a build was planned, and the JDK that its plugins need. Finding those can take minutes.
+    repaired: Cache<Digest, (Scripts, u32)>,
 }
 
 impl Gradle {
@@ -130,7 +130,7 @@ impl Gradle {
         Ok(files)
     }
 
-    /// Runs Gradle, on the plan's JDK if it can, and else on the nearest that it can.
+    /// Runs Gradle, on the plan's JDK if it can, and else on the nearest that it and the build's plugins can.
     pub fn ask(
         &self,
         session: &mut BuildToolSession,
@@ -140,26 +140,24 @@ impl Gradle {
     ) -> Result<ToolAnswer, PlanError> {
         let gradle = self.toolchains.gradle(wanted, control)?;
         let able = gradle_jdks(&gradle.version);
-        let hosts = jdk::LONG_TERM.into_iter().chain([jdk]).filter(|host| able.contains(host));
-        let host = self.toolchains.jdk(hosts.min_by_key(|host| host.abs_diff(jdk)).unwrap_or(jdk), control)?;
+        let host_from = |lowest: u32| {
+            let hosts = jdk::LONG_TERM.into_iter().chain([jdk]).filter(|host| *host >= lowest && able.contains(host));
+            hosts.min_by_key(|host| host.abs_diff(jdk))
+        };
         let script = if request.is_empty() { FOR_PLAN } else { FOR_REQUEST };
-        let target = if request.is_empty() { host.clone() } else { self.toolchains.jdk(jdk, control)? };
         let cause_in = |log: &str| cause(log).unwrap_or_else(|| "it ended without saying why".into());
-        let invocation = Invocation { jdk: &host, lifetime: Lifetime::Once, request, cause_in };
 
         let mut scripts = Scripts::default();
         let is_code = |path: &str| [".java", ".groovy", ".kt"].iter().any(|ending| path.ends_with(ending));
         let files = self.build_files(tree, root)?;
-        let build = Digest::of_json(&(
-            jdk,
-            Vec::from_iter(files.iter().map(|(path, _)| (path, tree.get(path).map(|it| it.id)))),
-        ));
+        let build =
+            Digest::of_json(&Vec::from_iter(files.iter().map(|(path, _)| (path, tree.get(path).map(|it| it.id)))));
         for (path, _) in files {
             if let Some(file) = tree.get(path).filter(|_| is_script(path) || is_code(path)) {
                 scripts.add(path, &file.read().map_err(PlanError::io(format!("read {path}")))?);
             }
         }
-        let mut scripts = self.repaired.get(&build).unwrap_or(scripts);
+        let (mut scripts, mut lowest_host) = self.repaired.get(&build).unwrap_or((scripts, 0));
         // Checksums and locks would refuse every repair.
         let mut tree = tree.clone();
         for name in ["gradle/verification-metadata.xml", "gradle/gradle-daemon-jvm.properties"] {
@@ -171,6 +169,9 @@ impl Gradle {
         session.put_among_downloads(INIT_SCRIPT, File::of([COMMON, script].concat()))?;
         let mut runs = 0;
         loop {
+            let host = self.toolchains.jdk(host_from(lowest_host).unwrap_or(jdk), control)?;
+            let target = if request.is_empty() { host.clone() } else { self.toolchains.jdk(jdk, control)? };
+            let invocation = Invocation { jdk: &host, lifetime: Lifetime::Once, request, cause_in };
             let complete = |spec: &mut Spec| {
                 let opened = OPENED.iter().filter(|_| host.major > 8);
                 let opened: Vec<_> = opened.map(|package| format!("--add-opens={package}=ALL-UNNAMED")).collect();
@@ -211,13 +212,21 @@ impl Gradle {
                 ToolAnswer::Reported(report) => Some(&*report.log).filter(|log| log.contains(SCRIPT_FAILED)),
                 ToolAnswer::Failed(failure) => Some(&*failure.log),
             };
+            let needed = match &answer {
+                ToolAnswer::Reported(report) => jdk_for_plugins(&report.log),
+                ToolAnswer::Failed(failure) => jdk_for_plugins(&failure.log),
+            };
+            if let Some(needed) = needed.filter(|needed| *needed > host.major && host_from(*needed).is_some()) {
+                lowest_host = needed;
+                continue;
+            }
             if runs < MAX_RUNS && failures.is_some_and(|log| scripts.repair_after(log)) {
                 continue;
             }
             return Ok(match answer {
                 ToolAnswer::Reported(mut report) => {
                     if request.is_empty() {
-                        self.repaired.insert(build, scripts.clone());
+                        self.repaired.insert(build, (scripts.clone(), lowest_host));
                     }
                     report.repairs.extend(scripts.repairs);
                     ToolAnswer::Reported(report)
@@ -238,6 +247,14 @@ impl Gradle {
 
 fn is_script(path: &str) -> bool {
     [".gradle", ".gradle.kts", "gradle.properties"].iter().any(|ending| path.ends_with(ending))
+}
+
+/// The Java version of the plugins that Gradle's own JVM could not load, or that Gradle refused for it.
+fn jdk_for_plugins(log: &str) -> Option<u32> {
+    let numbers_after = |words| log.split(words).skip(1).filter_map(|rest| rest.split('.').next()?.parse::<u32>().ok());
+    let of_classes = numbers_after("more recent version of the Java Runtime (class file version ");
+    let of_classes = of_classes.filter_map(|version| version.checked_sub(jdk::CLASS_VERSION_OFFSET));
+    of_classes.chain(numbers_after("regminer: a plugin needs JDK ")).max()
 }
 
 fn cause(log: &str) -> Option<String> {
