@@ -69,7 +69,7 @@ impl<'a> CommitPlans<'a> {
     }
 
     pub fn has_two_builds(&self, commit: CommitIndex) -> Result<bool, ProbeError> {
-        Ok(self.engine.planner.with_other_build(&self.repo.checkout(self.history[commit].id)?.tree).is_some())
+        Ok(!self.engine.planner.preferred_build_files(&self.repo.checkout(self.history[commit].id)?.tree).is_empty())
     }
 
     fn plan(&mut self, commit: CommitIndex, jdk: Option<u32>, focus: &Focus) -> Result<PlannedTree, BuildError> {
@@ -78,7 +78,7 @@ impl<'a> CommitPlans<'a> {
             Ok(planned) => return Ok(planned),
             Err(error) => error.into_failure()?,
         };
-        if self.choice == EngineChoice::BuildTool || focus.takes_other_build || self.has_usable_build(commit, focus)? {
+        if self.choice == EngineChoice::BuildTool || self.has_usable_build(commit, focus)? {
             return Err(failure.into());
         }
         let Some(lender) = self.lender(commit, focus)? else { return Err(failure.into()) };

@@ -125,7 +125,8 @@ impl<'a> WorkerContext<'a> {
         })
     }
 
-    /// The module that `choose` picks at a commit, compiled. None if it picks none.
+    /// The module that `choose` picks at a commit, compiled. None if it picks none. Of two builds one is often neglected,
+    /// so the second is tried if the first fails.
     pub fn origin(
         &mut self,
         commit: CommitIndex,
@@ -134,34 +135,23 @@ impl<'a> WorkerContext<'a> {
         choose: &dyn Fn(&PlannedTree) -> Option<&Module>,
     ) -> Result<Option<Origin>, BuildError> {
         let _span = self.span(commit).entered();
-        self.build_with_first_plan_that_works(commit, jdk, focus, |context, planned| {
-            let Some(module) = choose(&planned).cloned() else { return Ok(None) };
-            let base = planned.base(&mut context.executor, &module, context.control)?;
-            let index = TestIndex::new(&module.tests, &planned.tree, context.sources())?;
-            Ok(Some(Origin { commit, planned, module, base, index, focus: focus.clone(), written: None, jdk }))
-        })
-    }
-
-    /// Tries the JDKs that may suit a commit and then, if it has two builds, the second. One of them is often neglected.
-    fn build_with_first_plan_that_works<T>(
-        &mut self,
-        commit: CommitIndex,
-        jdk: Option<u32>,
-        focus: &Focus,
-        mut build: impl FnMut(&mut Self, Rc<PlannedTree>) -> Result<T, BuildError>,
-    ) -> Result<T, BuildError> {
-        let mut attempt = |context: &mut Self, focus: &Focus| {
-            let plan = |context: &mut Self, jdk| context.plans.get(commit, jdk, focus);
-            jdk::build_on_first_that_works(context, jdk, plan, &mut build)
+        let attempt = |context: &mut Self, takes_other_build| {
+            let chosen = Focus { takes_other_build, ..focus.clone() };
+            let plan = |context: &mut Self, jdk| context.plans.get(commit, jdk, &chosen);
+            jdk::build_on_first_that_works(context, jdk, plan, |context, planned| {
+                let Some(module) = choose(&planned).cloned() else { return Ok(None) };
+                let base = planned.base(&mut context.executor, &module, context.control)?;
+                let index = TestIndex::new(&module.tests, &planned.tree, context.sources())?;
+                Ok(Some(Origin { commit, planned, module, base, index, focus: focus.clone(), written: None, jdk }))
+            })
         };
-        match attempt(self, focus) {
-            Err(BuildError::Failed(failure)) if failure.is_unbuildable() && self.plans.has_two_builds(commit)? => {
-                match attempt(self, &Focus { takes_other_build: true, ..focus.clone() }) {
-                    Err(BuildError::Failed(second)) if second.is_unbuildable() => Err(failure.into()),
-                    built => built,
-                }
-            }
-            built => built,
+        match attempt(self, false) {
+            Err(BuildError::Failed(failure)) if self.plans.has_two_builds(commit)? => match attempt(self, true) {
+                Ok(None) | Err(BuildError::Failed(_)) => Err(failure.into()),
+                Err(error) if error.is_missing_toolchain() => Err(failure.into()),
+                second => second,
+            },
+            first => first,
         }
     }
 
@@ -276,7 +266,8 @@ impl Prober for WorkerContext<'_> {
         let focus = Focus {
             paths: vec![git::join(&origin.module.dir, "")],
             languages: origin.planned.languages,
-            ..Focus::default()
+            // Other commits get the same build, so that a difference between the two is not taken for a change.
+            takes_other_build: !origin.planned.plan.ignored_build_files().is_empty(),
         };
         Ok(Migrator {
             test_migrator,
@@ -324,7 +315,8 @@ impl Prober for WorkerContext<'_> {
     fn build(&mut self, migrator: &mut Migrator, commit: CommitIndex) -> Result<CommitBuild, BuildError> {
         let _span = self.span(commit).entered();
         let focus = migrator.focus.clone();
-        self.build_with_first_plan_that_works(commit, Some(migrator.jdk), &focus, |context, planned| {
+        let plan = |context: &mut Self, jdk| context.plans.get(commit, jdk, &focus);
+        jdk::build_on_first_that_works(self, Some(migrator.jdk), plan, |context, planned| {
             let migrated = match migrator.test_migrator.migrate(&mut context.executor, &planned, context.control) {
                 Err(BuildError::Failed(failure)) if commit == migrator.origin && !failure.is_unbuildable() => {
                     return Err(failure.with_limits(&planned.limits_of_tests(&migrator.module_dir)).into());

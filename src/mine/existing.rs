@@ -47,7 +47,9 @@ pub(super) fn tests(
             continue;
         }
         let origin = context.origin(candidate.commit, None, focus, &|planned| {
-            planned.plan.modules.iter().find(|it| it.tests.output == module.tests.output)
+            // The second of two builds has other output folders.
+            let mut beside = planned.plan.modules.iter().filter(|it| it.dir == module.dir);
+            beside.clone().find(|it| it.tests.output == module.tests.output).or_else(|| beside.next())
         });
         match origin {
             Err(BuildError::Failed(_)) if modules.len() > 1 => {}

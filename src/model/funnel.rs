@@ -126,7 +126,7 @@ pub struct CandidateReport {
 
 impl CandidateReport {
     /// Raise it when mining again would give other results.
-    pub const REVISION: u32 = 2;
+    pub const REVISION: u32 = 3;
 
     /// The ids of its regressions, once for each test that shows one.
     pub fn regressions(&self) -> impl Iterator<Item = RegressionId> {

@@ -30,6 +30,9 @@ pub struct Recipe {
     pub launch: Launch,
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
+    /// If the version has two builds and compiles only with the second, the files of the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored_build_files: Vec<String>,
 }
 
 impl Recipe {

@@ -387,8 +387,8 @@ pub enum Repair {
     FileMissing { path: String },
     /// The commit has no build that can be used, so the build files of this other commit were.
     BorrowedPlan { commit: CommitId },
-    /// The commit has both a Maven and a Gradle build, and compiles only with the one that was not preferred.
-    OtherBuild,
+    /// The commit has both a Maven and a Gradle build. The preferred one fails, so these files of it were ignored.
+    OtherBuild { ignored: Vec<String> },
 }
 
 impl fmt::Display for Repair {
@@ -402,7 +402,7 @@ impl fmt::Display for Repair {
             Self::SubprojectSkipped { dir, cause } => write!(f, "Left out the subproject in {dir}/: {cause}"),
             Self::FileMissing { path } => write!(f, "Left out the missing file {path}"),
             Self::BorrowedPlan { commit } => write!(f, "Used the build files of {}", commit.short()),
-            Self::OtherBuild => f.write_str("Used the second of its Maven and Gradle builds, as the first fails"),
+            Self::OtherBuild { ignored } => write!(f, "Used the second build, and ignored {}", ignored.join(", ")),
         }
     }
 }

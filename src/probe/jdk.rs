@@ -72,8 +72,14 @@ impl NewerJdk {
 
     /// Whether the error says only that a JDK which was a mere guess cannot be installed.
     pub fn may_pass_over(self, error: &BuildError) -> bool {
-        let BuildError::Probe(ProbeError::Plan(PlanError::Toolchain(error))) = error else { return false };
-        self.is_guess && error.kind() == ErrorKind::Environment
+        self.is_guess && error.is_missing_toolchain()
+    }
+}
+
+impl BuildError {
+    /// Whether it says only that a JDK or a build tool cannot be installed.
+    pub fn is_missing_toolchain(&self) -> bool {
+        matches!(self, Self::Probe(ProbeError::Plan(PlanError::Toolchain(error))) if error.kind() == ErrorKind::Environment)
     }
 }
 

@@ -154,6 +154,7 @@ impl PlannedTree {
             framework,
             launch: module.launch.clone(),
             conditions: Conditions::default(),
+            ignored_build_files: self.plan.ignored_build_files().to_vec(),
         }
     }
 

@@ -52,11 +52,13 @@ impl Planning<'_> {
 
     pub fn plan(&self, checkout: CommitFiles) -> Result<PlannedTree, BuildError> {
         let Self { engine, date, control, .. } = *self;
-        let other = self.focus.takes_other_build.then(|| engine.planner.with_other_build(&checkout.tree)).flatten();
-        let build_tree = engine.planner.narrow(other.as_ref().unwrap_or(&checkout.tree), &self.focus.paths)?;
+        let ignored = self.focus.takes_other_build.then(|| engine.planner.preferred_build_files(&checkout.tree));
+        let ignored = ignored.unwrap_or_default();
+        let whole = plan::without(&checkout.tree, &ignored);
+        let build_tree = engine.planner.narrow(&whole, &self.focus.paths)?;
         let mut plan = self.read_build(&build_tree)?;
-        if other.is_some() {
-            Arc::make_mut(&mut plan).repairs.push(Repair::OtherBuild);
+        if !ignored.is_empty() {
+            Arc::make_mut(&mut plan).repairs.push(Repair::OtherBuild { ignored });
         }
         if plan.has_joint_java(&build_tree) {
             Arc::make_mut(&mut plan).needs_build_tool = Some("another language's compiler compiles its Java".into());
@@ -78,7 +80,7 @@ impl Planning<'_> {
         }
         let mut planned = self.finish(checkout, build_tree, plan)?;
         planned.languages = if compiles_other_languages { OtherLanguages::Always } else { OtherLanguages::IfNamed };
-        planned.depends_on_focus = has_other_languages || engine.planner.is_large(&planned.checkout.tree)?;
+        planned.depends_on_focus = has_other_languages || engine.planner.is_large(&whole)?;
         if is_tool_asked || planned.plan.needs_build_tool.is_some() {
             planned.engine = EngineKind::BuildTool;
         }

@@ -119,7 +119,7 @@ impl RunnableVersion {
 
     /// The files, with only the modules that the tests need.
     fn build_tree(&self, engine: &Engine) -> Result<Tree, PlanError> {
-        engine.planner.narrow(&self.files, &self.recipe.test_files)
+        engine.planner.build_tree(&self.files, &self.recipe)
     }
 
     /// Whether a main source in Java may declare something else in `files`. The old text is not always at hand.
@@ -200,6 +200,7 @@ mod tests {
             framework: Framework::Junit4,
             launch: Default::default(),
             conditions: Default::default(),
+            ignored_build_files: Vec::new(),
         };
         let files = tree(&["pom.xml", "Lexer.jj", "code/A.java", "code/Stamp.java", "other/src/main/java/B.java"]);
         RunnableVersion {

@@ -123,14 +123,20 @@ fn mounts(home: &Path) -> Vec<PathBuf> {
     let own = home.ancestors().take(3).find(|folder| folder.join("conda-meta").is_dir()).unwrap_or(home);
     let links = WalkDir::new(home).into_iter().flatten().filter(|entry| entry.path_is_symlink());
     let targets = links.filter_map(|link| link.path().canonicalize().ok());
-    let configuration = targets.filter_map(|target| {
-        let folder = target.strip_prefix("/etc").ok()?.iter().next()?;
-        // These hold private keys next to the trust store, which a JVM without a network can do without.
-        (folder != "ssl" && folder != "pki").then(|| Path::new("/etc").join(folder))
-    });
+    let configuration = targets.filter_map(configuration_with);
     let always_shown = |folder: &PathBuf| ["/usr", "/bin", "/lib", "/lib64"].iter().any(|top| folder.starts_with(top));
     let mounts: BTreeSet<_> = configuration.chain([own.to_owned()]).filter(|folder| !always_shown(folder)).collect();
     mounts.into_iter().collect()
+}
+
+/// What is shown of `/etc` for the sake of a file that a tool links to.
+fn configuration_with(file: PathBuf) -> Option<PathBuf> {
+    let folder = file.strip_prefix("/etc").ok()?.iter().next()?;
+    if folder != "ssl" && folder != "pki" {
+        return Some(Path::new("/etc").join(folder));
+    }
+    // These hold private keys too. Without the trust store, Gradle 7 downloads nothing, even over plain HTTP.
+    file.ends_with("cacerts").then_some(file)
 }
 
 #[cfg(test)]
@@ -144,6 +150,14 @@ mod tests {
         fs::write(home.join("bin/javac"), "").unwrap();
         let release = format!("JAVA_VERSION_DATE=\"2025-04-15\"\r\nJAVA_VERSION=\"{version}\"\r\n");
         fs::write(home.join("release"), release).unwrap();
+    }
+
+    #[test]
+    fn the_trust_store_is_shown_without_the_keys_beside_it() {
+        let shown = |file: &str| configuration_with(file.into());
+        assert_eq!(shown("/etc/ssl/certs/java/cacerts"), Some("/etc/ssl/certs/java/cacerts".into()));
+        assert_eq!(shown("/etc/pki/tls/private/host.key"), None);
+        assert_eq!(shown("/etc/java-17/security/default.policy"), Some("/etc/java-17".into()));
     }
 
     #[test]

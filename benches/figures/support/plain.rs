@@ -9,7 +9,10 @@ use std::{
 };
 
 use regminer::{
-    build,
+    build::{
+        self,
+        plan::{BuildTool, tool_of},
+    },
     git::{self, File, Tree},
     model::{Control, Recipe, TestId, Verdict, Version},
     package::Replay,
@@ -183,7 +186,8 @@ impl PlainBuild {
             self.project.restore()?;
         }
         self.edit(&job.tree)?;
-        let (mut spec, compile, test) = match job.builds(&["pom.xml"])[..] {
+        let has_maven = tool_of(&job.tree, BuildTool::Maven) != Some(BuildTool::Gradle);
+        let (mut spec, compile, test) = match job.builds(if has_maven { &["pom.xml"] } else { &[] })[..] {
             [] => self.gradle(job, &control)?,
             [module] => self.maven(job, module, module, &control)?,
             [module, .., root] => self.maven(job, job.module.as_deref().unwrap_or(module), root, &control)?,

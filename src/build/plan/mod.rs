@@ -238,13 +238,18 @@ impl Planner {
         Ok(narrowed)
     }
 
-    /// The tree without the build that it is planned with, if it then has one of the other tool in the same folder.
-    pub fn with_other_build(&self, tree: &Tree) -> Option<Tree> {
-        let (tool, root) = locate(tree, self.preferred)?;
-        let mut rest = tree.clone();
-        let files = if tool == BuildTool::Maven { &["pom.xml"][..] } else { &GRADLE_FILES };
-        files.iter().for_each(|name| drop(rest.remove(&git::join(root, name))));
-        locate(&rest, self.preferred).is_some_and(|(_, dir)| dir == root).then_some(rest)
+    /// The files without which a tree is planned with the other tool. Empty unless it has a build for each, in one folder.
+    pub fn preferred_build_files(&self, tree: &Tree) -> Vec<String> {
+        let Some((tool, root)) = locate(tree, self.preferred) else { return Vec::new() };
+        let names = if tool == BuildTool::Maven { &["pom.xml"][..] } else { &GRADLE_FILES };
+        let files = Vec::from_iter(names.iter().map(|name| git::join(root, name)).filter(|path| tree.contains(path)));
+        let has_other = locate(&without(tree, &files), self.preferred).is_some_and(|(_, dir)| dir == root);
+        if has_other { files } else { Vec::new() }
+    }
+
+    /// The files that the build tool is given for a recipe: its build, with only the modules that its tests need.
+    pub fn build_tree(&self, files: &Tree, recipe: &Recipe) -> Result<Tree, PlanError> {
+        self.narrow(&without(files, &recipe.ignored_build_files), &recipe.test_files)
     }
 
     /// The remote repositories that a tree's build names. They are never contacted unless the user's settings name them.
@@ -316,6 +321,12 @@ impl Planner {
 const SMALL_BUILD: usize = 6;
 const NO_BUILD: &str = "there is no Maven or Gradle build";
 const GRADLE_FILES: [&str; 4] = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+
+pub fn without(tree: &Tree, paths: &[String]) -> Tree {
+    let mut rest = tree.clone();
+    paths.iter().for_each(|path| drop(rest.remove(path)));
+    rest
+}
 
 pub fn has_build(tree: &Tree) -> bool {
     tool_of(tree, BuildTool::default()).is_some()

@@ -80,6 +80,15 @@ impl Plan {
         Ok(modules)
     }
 
+    /// The files of the preferred build, if this is a plan of the other.
+    pub fn ignored_build_files(&self) -> &[String] {
+        let ignored = self.repairs.iter().find_map(|repair| match repair {
+            Repair::OtherBuild { ignored } => Some(ignored),
+            _ => None,
+        });
+        ignored.map_or(&[], Vec::as_slice)
+    }
+
     /// The JDK for the language level alone, if the plan's own is newer. That one was taken for the sake of a library,
     /// and may lack what the code uses, such as JAXB.
     pub fn older_jdk(&self) -> Option<u32> {

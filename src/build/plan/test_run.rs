@@ -44,7 +44,7 @@ impl Planner {
         let unbuildable = |FailedBuild { cause, log }| {
             Ok(BuildToolResult::NotBuilt { verdict: Verdict::Unbuildable { reason: cause }, log: log.to_string() })
         };
-        let files = &self.narrow(&tool_run.files, &recipe.test_files)?;
+        let files = &self.build_tree(&tool_run.files, recipe)?;
         let plan = match self.plan(files, tool_run.date, Some(recipe.jdk), control)? {
             Planned::Plan(plan) => plan,
             Planned::Unbuildable(failure) => return unbuildable(failure),

@@ -166,7 +166,10 @@ fn a_neglected_pom_gives_way_to_the_gradle_build_beside_it() {
     );
     let culprit = break_twice(&mut project, "Calc");
     let rfc = project.test("CalcTest", &[("doubles", DOUBLES)]).commit("Fix twice");
-    assert_eq!(replayed(&Outcome::of(project, &[]), rfc, culprit).repairs, [Repair::OtherBuild]);
+    let outcome = Outcome::of(project, &[]);
+    let record = replayed(&outcome, rfc, culprit);
+    assert_eq!(record.repairs, [Repair::OtherBuild { ignored: vec!["pom.xml".into()] }]);
+    outcome.regminer.run(&["run", &record.id.to_string(), "--at", "rfc", "--engine", "build-tool"]).exits(0);
 }
 
 #[test]

@@ -82,6 +82,7 @@ pub fn bundle_adding(store: &Store, line: &str) -> Bundle {
         migrated: Default::default(),
         migration_diff: empty,
         recipe: Recipe {
+            ignored_build_files: Vec::new(),
             jdk: 8,
             prerequisites: Vec::new(),
             tests: Default::default(),

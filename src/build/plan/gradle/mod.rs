@@ -150,14 +150,16 @@ impl Gradle {
         let mut scripts = Scripts::default();
         let is_code = |path: &str| [".java", ".groovy", ".kt"].iter().any(|ending| path.ends_with(ending));
         let files = self.build_files(tree, root)?;
-        let build =
-            Digest::of_json(&Vec::from_iter(files.iter().map(|(path, _)| (path, tree.get(path).map(|it| it.id)))));
+        let ids = Vec::from_iter(files.iter().map(|(path, _)| (path, tree.get(path).map(|it| it.id))));
+        let build = Digest::of_json(&(ids, jdk, &gradle.version));
         for (path, _) in files {
             if let Some(file) = tree.get(path).filter(|_| is_script(path) || is_code(path)) {
                 scripts.add(path, &file.read().map_err(PlanError::io(format!("read {path}")))?);
             }
         }
-        let (mut scripts, mut lowest_host) = self.repaired.get(&build).unwrap_or((scripts, 0));
+        // A plan must not depend on what was planned before it.
+        let known = self.repaired.get(&build).filter(|_| !request.is_empty());
+        let (mut scripts, mut lowest_host) = known.unwrap_or((scripts, 0));
         // Checksums and locks would refuse every repair.
         let mut tree = tree.clone();
         for name in ["gradle/verification-metadata.xml", "gradle/gradle-daemon-jvm.properties"] {

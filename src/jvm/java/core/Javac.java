@@ -93,8 +93,16 @@ public final class Javac {
         if (compile(request, false)) {
             return true;
         }
-        boolean canHide = JDK > 8 && JDK < 20 && Integer.parseInt(Wire.value(request, "--level")) < 8;
-        return canHide && compile(request, true);
+        if (JDK <= 8 || JDK >= 20 || Integer.parseInt(Wire.value(request, "--level")) >= 8) {
+            return false;
+        }
+        List<Diagnostic<? extends JavaFileObject>> first = new ArrayList<>(errors);
+        if (compile(request, true)) {
+            return true;
+        }
+        errors.clear();
+        errors.addAll(first);
+        return false;
     }
 
     private boolean compile(List<String> request, boolean hideNewerClasses) throws IOException {
