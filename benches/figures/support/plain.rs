@@ -306,8 +306,8 @@ fn classes(job: &Job) -> Vec<&str> {
 /// For a test that is in no report. Surefire tells of a JVM that it lost in words alone.
 fn unreported(exit: Exit, log: &str, cases: &[results::Case]) -> Verdict {
     let error = log.lines().find(|line| line.starts_with("[ERROR]") && !line.contains("COMPILATION ERROR"));
-    let error = error.or_else(|| log.split_once("* What went wrong:\n")?.1.lines().next());
-    let reason = error.map_or_else(|| exit.to_string(), |line| line.chars().take(300).collect());
+    let error = error.or_else(|| log.split_once("* What went wrong:\n")?.1.split("\n* Try:").next());
+    let reason = error.map_or_else(|| exit.to_string(), |text| text.replace('\n', " ").chars().take(300).collect());
     if log.contains("There was a timeout") {
         Verdict::Hang
     } else if log.contains("The forked VM terminated") && log.contains("Running ") {

@@ -104,7 +104,9 @@ impl Assembly<'_> {
             .map_err(PlanError::io("read the project's licence file"))?;
         let repairs = repairs.into_iter().collect();
         let is_woven = report.modules.iter().any(|module| module.languages.iter().any(|word| word == "aspectj"));
-        let needs_build_tool = is_woven.then(|| "its classes are woven by AspectJ".to_owned());
+        let rewriter = report.modules.iter().find_map(|module| module.rewriter.as_deref());
+        let rewriter = rewriter.or(is_woven.then_some("AspectJ"));
+        let needs_build_tool = rewriter.map(|name| format!("its classes are rewritten by {name}"));
         let placed = self.placed(&written, &generated, &modules);
         let modules = in_order(modules);
         let plan = Plan { jdk: self.jdk, modules, generated, placed, repairs, license, needs_build_tool };

@@ -105,6 +105,8 @@ pub(super) struct ReportedModule {
     pub launch: ReportedLaunch,
     /// The other compilers that the module sets up.
     pub languages: Vec<String>,
+    /// The task that makes its classes out of javac's.
+    pub rewriter: Option<String>,
 }
 
 /// A module's main sources or its tests, and how they are compiled.

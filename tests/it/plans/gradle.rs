@@ -127,6 +127,17 @@ fn gradle_gets_a_jdk_that_loads_its_plugins_and_the_plan_keeps_its_own() {
 }
 
 #[test]
+fn classes_that_a_task_makes_out_of_javacs_need_gradle() {
+    let script = "apply plugin: 'java'
+        compileJava.destinationDirectory.set(file('build/raw'))
+        sourceSets.main.output.classesDirs.setFrom('build/woven')
+        task weave(type: Copy) { from compileJava; into 'build/woven' }
+        classes.dependsOn weave";
+    let plan = plan(&planner().0, &tree(&[WRAPPER, ("build.gradle", script)]), None);
+    assert_eq!(plan.needs_build_tool.as_deref(), Some("its classes are rewritten by :weave"));
+}
+
+#[test]
 fn gradle_describes_a_kotlin_script_build() {
     let script = r#"
 plugins { java }

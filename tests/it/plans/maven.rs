@@ -201,8 +201,10 @@ fn a_later_parent_takes_no_junit_away_and_shared_tests_belong_to_the_first_modul
     let executions = [compile("aside", "<outputDirectory>target/aside</outputDirectory>"), compile("more", "")];
     let executions = executions.concat().replace("</executions><executions>", "");
     let compiler = plugin("org.apache.maven.plugins:maven-compiler-plugin:3.8.1", &executions);
+    let tool = execution("compile", "java", "<mainClass>a.Tool</mainClass><classpathScope>test</classpathScope>");
+    let tool = plugin("org.codehaus.mojo:exec-maven-plugin:1.6.0", &tool);
     let shared = format!(
-        "{parent}<build><testSourceDirectory>../common</testSourceDirectory><plugins>{compiler}</plugins></build>"
+        "{parent}<build><testSourceDirectory>../common</testSourceDirectory><plugins>{compiler}{tool}</plugins></build>"
     );
     let project = tree(&[
         (
@@ -215,6 +217,7 @@ fn a_later_parent_takes_no_junit_away_and_shared_tests_belong_to_the_first_modul
     let plan = plan(&planner().0, &project, None);
     let module = plan.module_testing("common/ATest.java").unwrap();
     assert_eq!(Vec::from_iter(module.tests.sources.iter().map(|it| &*it.dir)), ["common", "a/more"]);
+    assert_eq!(module.main.weaves, [], "a weave would lack the libraries of the tests");
     assert_eq!(
         names(&module.tests.classpath),
         ["a/target/classes", "junit:junit:4.13.2", "org.hamcrest:hamcrest-core:1.3"]

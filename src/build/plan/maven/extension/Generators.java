@@ -71,7 +71,7 @@ final class Generators {
       return false;
     }
     List<String> command = name.equals("exec-maven-plugin") ? javaCommand(execution, settings) : new ArrayList<>();
-    if (AFTER_JAVAC.contains(phase) && !command.isEmpty()) {
+    if (AFTER_JAVAC.contains(phase) && !command.isEmpty() && !needsOtherLibraries(settings)) {
       String main = command.remove(0);
       mainWeaves.add(Json.object("main_class", main, "args", command, "working_dir", project.getBasedir()));
       return false;
@@ -81,6 +81,12 @@ final class Generators {
           || !filtered(project.getTestResources()).isEmpty() && execution.getGoals().contains("testResources");
     }
     return true;
+  }
+
+  /** A weave gets only the class path of the main sources. */
+  private static boolean needsOtherLibraries(Settings exec) {
+    return !exec.child("executableDependency").children().isEmpty()
+        || "true".equals(exec.get("includePluginDependencies")) || "test".equals(exec.get("classpathScope"));
   }
 
   /** The main class that `exec:java`, or `exec:exec` of `java`, would run, and its arguments. */
