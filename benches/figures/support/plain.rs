@@ -157,7 +157,8 @@ impl PlainBuild {
             self.pins_surefire = false;
             return outcome;
         }
-        if is_unbuildable(&outcome) && job.other_tests.iter().any(|path| log.contains(path)) {
+        let is_in_the_way = |path: &String| log.contains(path) || log.contains("duplicate class");
+        if is_unbuildable(&outcome) && job.other_tests.iter().any(is_in_the_way) {
             return self.run(&job.clone().without_other_tests(), calls);
         }
         Ok(outcome)

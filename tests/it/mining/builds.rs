@@ -155,6 +155,15 @@ fn sources_that_clash_with_java_8_are_compiled_against_the_api_of_their_level() 
 }
 
 #[test]
+fn one_method_is_run_by_testng_5_8() {
+    let old = "<version>5.8</version><classifier>jdk15</classifier>";
+    let mut project = Project::maven(Framework::TestNg);
+    let culprit = break_twice(project.edit("pom.xml", "<version>7.5.1</version>", old).class("Calc", TWICE), "Calc");
+    let rfc = project.test("CalcTest", &[("doubles", DOUBLES), ("fails", "fail();")]).commit("Fix twice");
+    assert_eq!(replayed(&Outcome::of(project, &[]), rfc, culprit).tests.len(), 1);
+}
+
+#[test]
 fn a_neglected_pom_gives_way_to_the_gradle_build_beside_it() {
     let build = "apply plugin: 'java'; repositories { mavenCentral() }
         dependencies { implementation 'org.opentest4j:opentest4j:1.2.0'; testImplementation 'junit:junit:4.13.2' }";

@@ -14,7 +14,6 @@ import org.testng.TestListenerAdapter;
 import org.testng.TestNG;
 import org.testng.annotations.Test;
 import org.testng.xml.XmlClass;
-import org.testng.xml.XmlInclude;
 import org.testng.xml.XmlSuite;
 import org.testng.xml.XmlTest;
 import regminer.Driver;
@@ -29,11 +28,7 @@ public final class TestNgDriver implements Driver {
             for (String method : methods) {
                 addWithDependencies(type, method, names);
             }
-            List<XmlInclude> includes = new ArrayList<>();
-            for (String name : names) {
-                includes.add(new XmlInclude(name));
-            }
-            xmlClass.setIncludedMethods(includes);
+            include(xmlClass, names);
         }
         XmlSuite suite = new XmlSuite();
         suite.setName("regminer");
@@ -48,6 +43,24 @@ public final class TestNgDriver implements Driver {
         ITestNGListener listener = new Listener(results);
         testng.addListener(listener);
         testng.run();
+    }
+
+    /** Early releases of TestNG 5 have no {@code XmlInclude}, and take the names themselves. */
+    private static void include(XmlClass xmlClass, Set<String> names) {
+        try {
+            List<Object> includes = new ArrayList<>();
+            try {
+                Class<?> type = Class.forName("org.testng.xml.XmlInclude");
+                for (String name : names) {
+                    includes.add(type.getConstructor(String.class).newInstance(name));
+                }
+            } catch (ClassNotFoundException early) {
+                includes.addAll(names);
+            }
+            XmlClass.class.getMethod("setIncludedMethods", List.class).invoke(xmlClass, includes);
+        } catch (ReflectiveOperationException failure) {
+            throw new IllegalStateException(failure);
+        }
     }
 
     private static void addWithDependencies(Class<?> type, String name, Set<String> names) {
