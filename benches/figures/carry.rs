@@ -60,7 +60,7 @@ impl<'a> Carried<'a> {
                 continue;
             }
             let Some(base) = if_built(planned.base(executor, module, &control))? else { continue };
-            for breadth in [Breadth::Narrow, Breadth::Wide(Vec::new())] {
+            for breadth in [Breadth::Narrow, Breadth::Wide(Vec::new()), Breadth::Whole] {
                 let migrator =
                     TestMigrator::new(&planned, module, &base, &index, std::slice::from_ref(test), &breadth)?;
                 let Some(mut migrator) = migrator else { continue };

@@ -50,40 +50,38 @@ pub struct Judge {
 impl Judge {
     pub fn new(context: &Context) -> Result<Self> {
         let engine = support::engine(&context.cache)?;
-        Ok(Self { tool: PlainBuild::new(&context.cache, &engine.jvms.sandbox)?, executor: Executor::new(&engine)? })
+        Ok(Self {
+            tool: PlainBuild::new(&context.cache, &engine.jvms.sandbox)?.untimed(),
+            executor: Executor::new(&engine)?,
+        })
     }
 
     /// Every test of the record must pass, fail, fail and pass.
     pub fn regression(&mut self, replay: &Replay) -> Result<Ruling> {
-        let (record, mut undecided) = (&replay.record, None);
+        let record = &replay.record;
         let is_repeat = |version: &Version| *version == Version::Buggy && record.buggy == record.ric;
-        for version in Version::ALL.into_iter().filter(|version| !is_repeat(version)) {
-            match self.version(Job::of_version(replay, version), version, record.runs_needed.min(MAX_RUNS))? {
-                Ruling::Confirmed => {}
-                // The other versions may still disprove it.
-                ruling @ Ruling::Undecided(_) => undecided = undecided.or(Some(ruling)),
-                disproved => return Ok(disproved),
-            }
-        }
-        Ok(undecided.unwrap_or(Ruling::Confirmed))
+        let versions = Version::ALL.into_iter().filter(|version| !is_repeat(version));
+        let runs = record.runs_needed.min(MAX_RUNS);
+        weigh(versions.map(|version| self.version(Job::of_version(replay, version), version, runs)))
     }
 
-    /// One of the tests, carried from `rfc`, must pass at `wc` and fail at `ric`.
+    /// One of the tests, carried from `rfc`, must pass at `wc`, and fail at `ric` and just before `rfc`.
     pub fn claim(&mut self, project: &Project, [wc, ric, rfc]: [CommitId; 3], tests: &[TestId]) -> Result<Ruling> {
         if let Some(lost) = [wc, ric, rfc].into_iter().find(|commit| project.history.index_of(*commit).is_none()) {
             return Ok(Ruling::Undecided(format!("the clone lacks {}", lost.short())));
         }
+        // Of a merge, either parent may have the bug.
+        let is_merge = project.repo.resolve(&format!("{rfc}^2")).is_ok();
+        let buggy = Some((Version::Buggy, project.repo.resolve(&format!("{rfc}^"))?)).filter(|_| !is_merge);
         let mut rulings = Vec::new();
         for test in tests.iter().take(MAX_TESTS) {
             let mut ruling = Ruling::Undecided(format!("{test} cannot be made to pass at rfc"));
             if let Some(mut carried) = Carried::new(project, &mut self.executor, rfc, test)? {
-                for (version, commit) in [(Version::Wc, wc), (Version::Ric, ric)] {
+                let commits = [(Version::Wc, wc), (Version::Ric, ric)].into_iter().chain(buggy);
+                ruling = weigh(commits.map(|(version, commit)| {
                     let job = carried.job(&mut self.executor, commit)?;
-                    ruling = self.version(job, version, 1)?;
-                    if ruling != Ruling::Confirmed {
-                        break;
-                    }
-                }
+                    self.version(job, version, 1)
+                }))?;
             }
             if ruling == Ruling::Confirmed {
                 return Ok(ruling);
@@ -115,4 +113,18 @@ impl Judge {
         let passing = job.tests.iter().zip(has_failed).find(|(_, has_failed)| version.has_bug() && !has_failed);
         Ok(passing.map_or(Ruling::Confirmed, |(test, _)| Ruling::Disproved(format!("{test} passes at {version}"))))
     }
+}
+
+/// The ruling on a claim about several versions, from that on each.
+fn weigh(rulings: impl Iterator<Item = Result<Ruling>>) -> Result<Ruling> {
+    let mut undecided = None;
+    for ruling in rulings {
+        match ruling? {
+            Ruling::Confirmed => {}
+            // The other versions may still disprove it.
+            ruling @ Ruling::Undecided(_) => undecided = undecided.or(Some(ruling)),
+            disproved => return Ok(disproved),
+        }
+    }
+    Ok(undecided.unwrap_or(Ruling::Confirmed))
 }

@@ -10,7 +10,7 @@ use std::{
 use super::{Breadth, MigrationTarget, TestIndex, cut, fix_errors::ErrorFixer, rename::Renames};
 use crate::{
     build::Upstream,
-    git::{self, File},
+    git::File,
     java::{self, JavaSource, Name, Sources},
     jvm::CompileError,
     model::{Migration, TestId},
@@ -54,7 +54,7 @@ impl Adapted {
     ) -> io::Result<bool> {
         let mut is_changed = false;
         for (path, file) in &mut self.sources {
-            let path = git::join(&target.dir, path);
+            let path = target.place(path);
             let errors: Vec<_> = errors.iter().filter(|error| error.path.as_ref() == Some(&path)).collect();
             if errors.is_empty() {
                 continue;
@@ -76,7 +76,7 @@ impl Adapted {
     pub fn drop_spare(&mut self, errors: &[CompileError], spare: &HashSet<String>, target: &MigrationTarget) -> bool {
         let before = self.sources.len();
         let spare: HashSet<_> = spare.iter().map(|path| self.renames.path(path)).collect();
-        let has_error = |path: &str| errors.iter().any(|it| it.path.as_ref() == Some(&git::join(&target.dir, path)));
+        let has_error = |path: &str| errors.iter().any(|it| it.path.as_ref() == Some(&target.place(path)));
         self.sources.retain(|path, _| !spare.contains(path) || !has_error(path));
         self.sources.len() < before
     }
@@ -95,7 +95,7 @@ impl Adapted {
         };
         let mut classes = Vec::new();
         for (path, file) in &self.sources {
-            let in_tree = git::join(&target.dir, path);
+            let in_tree = target.place(path);
             if errors.iter().any(|error| error.path.as_ref() == Some(&in_tree))
                 && target.planned.tree.contains(&in_tree)
                 && !holds_test(&*target.parsed.get(file)?)

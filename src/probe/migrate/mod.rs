@@ -15,7 +15,7 @@ mod test_jvm;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    io, mem,
+    io, iter, mem,
     sync::Arc,
 };
 
@@ -50,9 +50,18 @@ struct Blocked {
 struct MigrationTarget<'a> {
     planned: &'a PlannedTree,
     module: &'a Module,
-    /// The source folder that the tests go to.
+    /// The source folder for the files that the version lacks.
     dir: String,
     parsed: &'a Sources,
+}
+
+impl MigrationTarget<'_> {
+    /// Where a source goes, by its path below a source folder. It replaces its namesake, or there would be two.
+    fn place(&self, path: &str) -> String {
+        let dirs = iter::once(&self.dir).chain(self.module.tests.sources.iter().map(|set| &set.dir));
+        let taken = dirs.map(|dir| git::join(dir, path)).find(|place| self.planned.tree.contains(place));
+        taken.unwrap_or_else(|| git::join(&self.dir, path))
+    }
 }
 
 /// Tests that have been migrated to a version, and compiled there.
@@ -241,7 +250,7 @@ impl TestMigrator {
     fn lay_out(&self, adapted: &Adapted, target: &MigrationTarget) -> io::Result<(Tree, Recipe)> {
         let mut migrated =
             self.environment.resources_for(target.module, &target.planned.tree, |path| adapted.renames.path(path));
-        let test_files: Vec<_> = adapted.sources.keys().map(|path| git::join(&target.dir, path)).collect();
+        let test_files: Vec<_> = adapted.sources.keys().map(|path| target.place(path)).collect();
         test_files.iter().zip(adapted.sources.values()).for_each(|(path, file)| migrated.insert(&**path, file.clone()));
         migrated.overlay(&self.environment.services_for(target.module, &target.planned.tree, &test_files)?);
         let recipe = Recipe {

@@ -155,6 +155,25 @@ fn sources_that_clash_with_java_8_are_compiled_against_the_api_of_their_level() 
 }
 
 #[test]
+fn a_migrated_test_replaces_its_namesake_in_any_source_folder() {
+    let second_folder =
+        execution("generate-test-sources", "add-test-source", "<sources><source>shared</source></sources>");
+    let helper = format!(
+        "<plugin><groupId>org.codehaus.mojo</groupId><artifactId>build-helper-maven-plugin</artifactId>\
+         <version>3.5.0</version>{second_folder}</plugin>"
+    );
+    let (usual, shared) = ("src/test/java/demo/CalcTest.java", "shared/demo/CalcTest.java");
+    let mut project = Project::empty();
+    project.pom(&Pom::new(Framework::Junit4).with(&plugins(&[helper]))).class("Calc", TWICE);
+    let [wc, _] = break_twice(project.test("CalcTest", &[("loads", "")]).rename(usual, shared), "Calc");
+    let rfc = project.delete(shared).test("CalcTest", &[("doubles", DOUBLES)]).commit("Fix twice");
+    let outcome = Outcome::of(project, &[]);
+    let record = outcome.fixed_by(rfc);
+    assert_eq!(record.wc, wc);
+    outcome.regminer.run(&["run", &record.id.to_string(), "--at", "wc", "--engine", "build-tool"]).exits(0);
+}
+
+#[test]
 fn one_method_is_run_by_testng_5_8() {
     let old = "<version>5.8</version><classifier>jdk15</classifier>";
     let mut project = Project::maven(Framework::TestNg);
