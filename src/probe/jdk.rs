@@ -33,6 +33,9 @@ static LACKS_API: LazyLock<RegexSet> = LazyLock::new(|| {
     RegexSet::new(signs).expect("the patterns are fixed")
 });
 
+/// How the frameworks say that a test skipped itself, as one for a new language feature does on older JDKs.
+const SKIPS: [&str; 3] = ["AssumptionViolatedException", "TestAbortedException", "SkipException"];
+
 /// How javac says that old code clashes with what a later Java has added to its API.
 static CLASHES_WITH_API: LazyLock<Regex> = LazyLock::new(|| {
     let signs =
@@ -59,14 +62,16 @@ pub struct NewerJdk {
 
 impl NewerJdk {
     /// For code of this date that failed on `jdk`: every newer long-term release of its day if the log names something
-    /// that the JDK lacks, oldest first. As a guess, the one that was usual then.
+    /// that the JDK lacks, oldest first. As a guess, the one that was usual then, or the newest for a test that skipped
+    /// itself.
     pub fn after_failure(jdk: u32, date: Timestamp, log: &str, guess: Guess) -> Vec<Self> {
         let newer = LONG_TERM_JDKS.into_iter().filter(|newer| *newer > jdk);
         let age = |jdk: &u32| date.duration_since(jdk_release_date(*jdk));
         if LACKS_API.is_match(log) {
             return newer.filter(|jdk| age(jdk) >= -PREVIEW_TIME).map(|jdk| Self { jdk, is_guess: false }).collect();
         }
-        let usual = newer.filter(|jdk| guess == Guess::Once && age(jdk) >= ADOPTION_TIME).max();
+        let least_age = if SKIPS.iter().any(|sign| log.contains(sign)) { SignedDuration::ZERO } else { ADOPTION_TIME };
+        let usual = newer.filter(|jdk| guess == Guess::Once && age(jdk) >= least_age).max();
         Vec::from_iter(usual.map(|jdk| Self { jdk, is_guess: true }))
     }
 
@@ -192,5 +197,9 @@ mod tests {
         assert!(newer(8, "2024-06-01", log, Guess::Never).is_empty());
         assert!(newer(17, "2024-06-01", log, Guess::Once).is_empty());
         assert!(newer(8, "2019-06-01", log, Guess::Once).is_empty());
+        assert_eq!(
+            newer(8, "2019-06-01", "not-run (org.junit.AssumptionViolatedException: got: 0)", Guess::Once),
+            [11]
+        );
     }
 }
