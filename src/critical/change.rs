@@ -203,15 +203,32 @@ impl SplitDiff {
         self.files.iter().flat_map(ChangedFile::outline).collect()
     }
 
-    /// The units among `pool` that may be to blame for an error with `applied`, by their being there or not.
-    pub(super) fn suspects(&self, error: &CompileError, applied: &Units, pool: &Units) -> Units {
-        let is_there =
-            |file: &ChangedFile| file.entries.iter().flatten().any(|(path, _)| error.path.as_deref() == Some(path));
-        let file = self.files.iter().position(is_there);
-        let edit = file.and_then(|number| {
-            let (_, origins) = self.files[number].apply(self.chooses(number, applied));
-            Some((number, (*origins.get(error.line.checked_sub(1)?)?)?))
-        });
+    /// The units among `pool` that may be to blame for the errors with `applied`, by their being there or not.
+    pub(super) fn suspects(&self, errors: &[CompileError], applied: &Units, pool: &Units) -> Units {
+        let mut origins_by_file = HashMap::new();
+        let pool = Vec::from_iter(pool.iter().copied());
+        let of_error = |error: &CompileError| {
+            let is_there =
+                |file: &ChangedFile| file.entries.iter().flatten().any(|(path, _)| error.path.as_deref() == Some(path));
+            let file = self.files.iter().position(is_there);
+            let edit = file.and_then(|number| {
+                let apply = || self.files[number].apply(self.chooses(number, applied)).1;
+                let origins = origins_by_file.entry(number).or_insert_with(apply);
+                Some((number, (*origins.get(error.line.checked_sub(1)?)?)?))
+            });
+            self.suspects_of(error, file, edit, &pool)
+        };
+        errors.iter().flat_map(of_error).collect()
+    }
+
+    /// The error is in `file`, on a line that comes from `edit`.
+    fn suspects_of(
+        &self,
+        error: &CompileError,
+        file: Option<usize>,
+        edit: Option<(usize, usize)>,
+        pool: &[usize],
+    ) -> Units {
         let declaration = edit.map(|(file, edit)| self.files[file].edits[edit].declaration);
         let words = |text: &str| -> Vec<_> {
             text.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).map(Name::of).collect()

@@ -143,8 +143,7 @@ impl<'a> GuidedSearch<'a> {
             }
             let judgement = attempts.attempt(&kept)?;
             let pool = if completion == Completion::Keep { &best - &kept } else { kept.clone() };
-            let suspects = judgement.errors.iter().flat_map(|error| self.change.suspects(error, &kept, &pool));
-            let suspects: Units = suspects.collect();
+            let suspects = self.change.suspects(&judgement.errors, &kept, &pool);
             if suspects.is_empty() {
                 return Ok(judgement.effect == Effect::Reproduces);
             }

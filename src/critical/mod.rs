@@ -41,7 +41,7 @@ use crate::{
 
 pub const DEFAULT_BUDGET: Duration = Duration::from_secs(600);
 /// After this many probes the default algorithm gives its best result so far. Few changes need a fifth of them.
-pub const MAX_PROBES: u32 = 2000;
+const MAX_PROBES: u32 = 2000;
 /// How many compile errors a check keeps.
 const MAX_ERRORS: usize = 10;
 /// How long confirming the best result so far may take after Ctrl-C.
@@ -90,7 +90,7 @@ pub struct Method {
     /// By default statements, but hunks for the published algorithms.
     pub granularity: Option<Granularity>,
     pub engine: EngineChoice,
-    /// By default [`MAX_PROBES`], but no limit for the published algorithms.
+    /// By default 2,000, but no limit for the published algorithms.
     pub max_probes: Option<u32>,
 }
 
@@ -100,8 +100,11 @@ impl Method {
         self.granularity.unwrap_or(usual)
     }
 
-    fn max_probes(&self) -> u32 {
-        self.max_probes.unwrap_or(if self.algorithm == Algorithm::Guided { MAX_PROBES } else { u32::MAX })
+    /// Whether a search ends after this many probes. A result is known to be minimal only after a probe for each of
+    /// its changes, so one with more `changes` than there are probes is given up early.
+    fn gives_up(&self, probes: u32, changes: usize) -> bool {
+        let most = self.max_probes.unwrap_or(if self.algorithm == Algorithm::Guided { MAX_PROBES } else { u32::MAX });
+        probes >= most || probes >= most.max(MAX_PROBES) / 5 && changes > most as usize
     }
 }
 
@@ -260,10 +263,16 @@ impl<'a> Subject<'a> {
             .zip(after.ran)
             .map(|runs| start::guesses(change, &runs.into(), recipe, |it| self.endpoints.is_build_input(it)));
 
-        let mut probes_left = 2..method.max_probes();
+        let (mut probes, mut fewest) = (2, change.groups(&change.all(), method.granularity()).len());
         let mut judge = |kept: &Units| {
-            probes_left.next().ok_or(Cancelled)?;
+            if method.gives_up(probes, fewest) {
+                return Err(Cancelled.into());
+            }
+            probes += 1;
             let judgement = oracle.try_tree(&change.apply(kept), false, control)?.judgement;
+            if judgement.effect == Effect::Reproduces {
+                fewest = fewest.min(change.groups(kept, method.granularity()).len());
+            }
             note(kept, judgement.effect);
             Ok(judgement)
         };
@@ -342,4 +351,18 @@ pub fn one_less(change: &SplitDiff, kept: &Units) -> Vec<Units> {
     whole.retain(|it| it.additions.is_subset(kept));
     let search = guided::GuidedSearch::new(change, Granularity::Statements, whole);
     search.singles(kept).iter().map(|gone| search.without(kept, gone)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_that_is_too_large_to_be_shown_minimal_is_given_up_early() {
+        let usual = Method::default();
+        assert!(usual.gives_up(2000, 1) && usual.gives_up(400, 2001));
+        assert!(!usual.gives_up(1999, 2000) && !usual.gives_up(399, 9000));
+        assert!(!Method { max_probes: Some(10_000), ..usual }.gives_up(5000, 9000));
+        assert!(!Method { algorithm: Algorithm::Ddmin, ..usual }.gives_up(5000, 9000));
+    }
 }

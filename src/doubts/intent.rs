@@ -18,6 +18,15 @@ use crate::{
 const MAX_CLASSES: usize = 6;
 const MAX_TESTS_OF_CLASS: usize = 30;
 
+/// Nobody means code to throw these, even if a test was changed to get around one.
+const ACCIDENTS: [&str; 5] = [
+    "java.lang.NullPointerException",
+    "java.lang.ArrayIndexOutOfBoundsException",
+    "java.lang.StringIndexOutOfBoundsException",
+    "java.lang.ClassCastException",
+    "java.lang.ArithmeticException",
+];
+
 /// Test methods by their classes.
 type Tests = BTreeMap<String, BTreeSet<String>>;
 
@@ -46,10 +55,11 @@ pub(super) fn check(case: &mut Case) -> Result<Vec<Finding>, ProbeError> {
     Ok(Vec::new())
 }
 
-/// Whether the project's own code threw it, just as for the regression's test at ric.
+/// Whether the project's own code threw it on purpose, just as for the regression's test at ric.
 fn is_failure_of_ric(case: &Case, failure: &Verdict) -> bool {
     let class_of = |frame: &str| frame.rsplit_once('.').map(|(class, _)| java::source_file_of(class));
-    let file = failure.signature().and_then(|signature| class_of(signature.frame.as_ref()?));
+    let thrown = failure.signature().filter(|signature| !ACCIDENTS.contains(&&*signature.exception));
+    let file = thrown.and_then(|signature| class_of(signature.frame.as_ref()?));
     let is_production =
         |file: String| case.files.ric.iter().any(|(it, _)| it.ends_with(&file) && !java::is_test_path(it));
     let recorded = &case.replay.record.verdicts.ric;

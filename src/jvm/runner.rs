@@ -187,6 +187,11 @@ impl TestRunner {
         if spec.coverage.needs_agent() {
             options.push(format!("coverage={},root={}", spec.coverage.java_name(), self.folder.path().display()));
             java.args(UNVERIFIED);
+            if launch.needs_fresh_jvm() {
+                let outputs = program.recipe.source_sets().map(|set| self.folder.path().join(&set.output));
+                let outputs = Vec::from_iter(outputs.map(|path| path.display().to_string()));
+                java.args([format!("-Dregminer.outputs={}", outputs.join(":"))]);
+            }
         }
         if !options.is_empty() {
             // Ours is the first agent, since another would load classes of the JDK before they can be rewritten.

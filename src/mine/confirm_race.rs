@@ -45,7 +45,7 @@ pub(super) fn confirm_race<P: Prober>(
 
     let known = KnownRace {
         natural: natural.clone(),
-        is_frequent: 2 * failures.len() > buggy_runs.len(),
+        is_frequent: 4 * failures.len() > 3 * buggy_runs.len(),
         exposure: test.exposure.clone(),
         expected: test.expected_failure.clone(),
     };

@@ -299,7 +299,7 @@ impl Executor {
         };
         for recording in reports.iter_mut().filter_map(|report| report.recording.as_mut()) {
             recording.uses_chance = impact::uses_chance(recording, &prepared.tests);
-            // The agent does not see the classes in jars and modules.
+            // The agent does not see which resources are read from jars and modules.
             recording.is_complete &= !recipe.launch.needs_fresh_jvm();
         }
         let is_ours = |class: &str| prepared.tests.class(Name::of(class)).is_some();

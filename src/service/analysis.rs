@@ -6,7 +6,7 @@ use std::{
         atomic::{AtomicUsize, Ordering},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -24,7 +24,7 @@ use super::{
     tagging,
 };
 use crate::{
-    critical::{CriticalError, DEFAULT_BUDGET, MAX_PROBES, Method, Subject},
+    critical::{CriticalError, DEFAULT_BUDGET, Method, Subject},
     model::{AnalysisStage, Control, Event, Record, RegressionId, Side, Status},
     package::Replay,
     probe::Executor,
@@ -194,16 +194,20 @@ impl Batch {
             control.note(out_of_time);
             return Ok(());
         }
+        let start = Instant::now();
         let reduced = Subject::new(replay, side).reduce(Method::default(), self.budget, executor, control);
         // Stopped and not out of time, it is left for the next start.
         control.check()?;
         match reduced {
             Ok(reduction) => {
                 critical_changes::keep_reduction(service, id, &reduction)?;
-                let probes = reduction.probe_count();
-                if probes >= MAX_PROBES {
+                if reduction.critical.minimal {
+                    return Ok(());
+                }
+                if start.elapsed() < self.budget {
+                    let probes = reduction.probe_count();
                     store.update_regression(id, |stored| stored.analysis.spent_probes[side] = Some(probes))?;
-                } else if !reduction.critical.minimal {
+                } else {
                     control.note(out_of_time);
                     store.update_regression(id, |stored| stored.analysis.spent_budgets[side] = Some(self.budget))?;
                 }

@@ -46,7 +46,7 @@ impl From<ProbeError> for Refusal {
 pub struct KnownRace {
     /// How the test fails by itself, if it was seen to.
     pub natural: Option<Verdict>,
-    /// Whether it does so in most runs. A schedule that does nothing might then get through with one pass.
+    /// Whether it does so in over three of four runs. A schedule that does nothing might then get through with one pass.
     pub is_frequent: bool,
     /// It is tried before any search.
     pub exposure: Option<Exposure>,

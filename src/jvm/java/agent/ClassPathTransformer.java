@@ -14,13 +14,15 @@ import java.util.List;
  */
 final class ClassPathTransformer implements ClassFileTransformer {
     private final ClassLoader systemLoader = ClassLoader.getSystemClassLoader();
-    /** The folders of the class path that are in the project's tree. */
+    /** The folders with the project's classes. The JVM may load those from a module, or from a jar that has copies. */
     private final List<File> folders = new ArrayList<>();
     private final Recording recording;
 
     ClassPathTransformer(Recording recording, Path root) {
         this.recording = recording;
-        for (String entry : System.getProperty("java.class.path").split(File.pathSeparator)) {
+        String entries = System.getProperty("java.class.path") + File.pathSeparator
+                + System.getProperty("regminer.outputs", "");
+        for (String entry : entries.split(File.pathSeparator)) {
             if (!entry.endsWith(".jar") && Paths.get(entry).startsWith(root)) {
                 folders.add(new File(entry));
             }
