@@ -79,6 +79,9 @@ pub enum Finding {
     FixPassesAtRic,
     /// Neither experiment passed, but the failure is the same at ric and buggy, and ric's critical lines are still there.
     CauseLivesOn { undoing_ric: Trial, fix_at_ric: Trial },
+    /// Neither experiment passed, and ric's critical lines have been rewritten. But the failure is the same, and either
+    /// has a message that tells it from others, or is fixed in a method that ric broke.
+    CauseIsRewritten { undoing_ric: Trial, fix_at_ric: Trial },
     /// Neither experiment passed, and the failure at buggy is not that of ric.
     FailureChanges { undoing_ric: Trial, fix_at_ric: Trial },
     /// Neither experiment passed, and ric's critical lines are gone at buggy.
@@ -131,7 +134,10 @@ impl Finding {
     /// The doubt that it raises. None if it speaks for the regression.
     pub fn doubt(&self) -> Option<Doubt> {
         Some(match self {
-            Self::UndoingRicPasses | Self::FixPassesAtRic | Self::CauseLivesOn { .. } => return None,
+            Self::UndoingRicPasses
+            | Self::FixPassesAtRic
+            | Self::CauseLivesOn { .. }
+            | Self::CauseIsRewritten { .. } => return None,
             Self::FailureChanges { .. } | Self::CauseIsGone { .. } | Self::ChangeHasNoEffect { .. } => {
                 Doubt::OtherCause
             }
@@ -159,6 +165,12 @@ impl fmt::Display for Finding {
             Self::FixPassesAtRic => "With rfc's critical change applied at ric, the test passes.".into(),
             Self::CauseLivesOn { undoing_ric, fix_at_ric } => with_trials(
                 "The test fails alike at ric and buggy, and ric's critical lines are still there at buggy.",
+                undoing_ric,
+                fix_at_ric,
+            ),
+            Self::CauseIsRewritten { undoing_ric, fix_at_ric } => with_trials(
+                "ric's critical lines have been rewritten, but the test fails alike at ric and buggy, with the same \
+                 values or by the same method.",
                 undoing_ric,
                 fix_at_ric,
             ),
