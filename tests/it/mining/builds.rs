@@ -4,6 +4,8 @@ use std::path::Path;
 
 use regminer::{
     model::{CommitId, Control, Framework, Record, Repair, TestFate, Version},
+    store::{REGRESSIONS, Store},
+    tags::Observation,
     toolchain::Toolchains,
 };
 
@@ -121,8 +123,14 @@ fn tests_run_on_the_module_path_and_on_the_jar_where_the_build_runs_them_there()
     let module_fix = project.commit("Fix the exports");
 
     let outcome = Outcome::of(project, &[]);
-    replayed(&outcome, jar_fix, in_jar);
+    let id = replayed(&outcome, jar_fix, in_jar).id;
     replayed(&outcome, module_fix, [jar_fix, ric]);
+
+    // Tags, reductions and schedules all start from what ran.
+    let store = Store::open(outcome.regminer.data()).unwrap();
+    let stored = store.get(&REGRESSIONS, id).unwrap().unwrap();
+    let ran: Observation = store.blobs().get_json(stored.analysis.observation.unwrap()).unwrap();
+    assert!(ran.buggy.files.keys().any(|path| path.ends_with("/Calc.java")), "{ran:?}");
 }
 
 #[test]
