@@ -238,6 +238,25 @@ mod tests {
     }
 
     #[test]
+    fn a_removal_is_blamed_with_the_statement_that_takes_over_from_it() {
+        let class = |body: &str| format!("class A {{\nList f() {{\n{}\n}}\n}}\n", body.replace('|', "\n"));
+        let reduced = |old: &str, new: &str| {
+            let change = change(&[("A.java", &class(old))], &[("A.java", &class(new))]);
+            let mut judge = |kept: &Units| {
+                let is_filled = text(&change, kept.clone(), "A.java").unwrap().contains("fill()");
+                Ok(if is_filled { Effect::NoEffect } else { Effect::Reproduces }.into())
+            };
+            let mut attempts = Attempts::new(&change, &mut judge);
+            reduce(&mut attempts, &[], Granularity::Statements).unwrap();
+            text(&change, attempts.best, "A.java").unwrap()
+        };
+        let moved = "all = on ? some : null;|one();|two();";
+        assert_eq!(reduced("one();|two();|all = fill();", &format!("log();|stay();|{moved}")), class(moved));
+        assert_eq!(reduced("fill();|return all;", "return all(1);"), class("return all(1);"));
+        assert_eq!(reduced("fill();|one();|two(1);", "one();|two(2);"), class("one();|two(1);"));
+    }
+
+    #[test]
     fn a_search_that_is_stopped_keeps_the_best_so_far() {
         let class = |body: &str| format!("class A {{\nvoid f() {{\n{body}}}\n}}\n");
         let change = change(&[("A.java", &class(""))], &[("A.java", &class("bug();\na();\nb();\nc();\n"))]);
