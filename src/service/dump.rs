@@ -108,9 +108,15 @@ pub fn dump_catalogue(
         // The earlier edition may come from another store, which knew more.
         for entry in published.get(stored.record.id) {
             let entry = entry?;
-            stored.record.keep_analysis_of(&entry.record);
+            let is_outdated = stored.record.reproduction.is_none() && entry.record.reproduction.is_some();
+            let mut other = entry.record;
+            if is_outdated && stored.bundle.is_none() {
+                std::mem::swap(&mut stored.record, &mut other);
+            }
+            stored.record.keep_analysis_of(&other);
             stored.curation.annotations.extend(entry.annotations);
         }
+        stored.curation.amend(&mut stored.record);
         Ok(rows.push(FixOrder::of(&stored.record), &stored)?)
     };
     let mut added = HashSet::new();

@@ -65,16 +65,22 @@ print(json.dumps([{"rfc": list(t.rfc), "year": list(t.rfc_date.dt.year), "days":
 }
 
 #[test]
-fn extending_a_catalogue_keeps_the_critical_changes_that_it_has() {
+fn extending_a_catalogue_keeps_the_critical_changes_and_checks_that_it_has() {
     let (reduced, plain) = (Regminer::new(), Regminer::new());
     let (mut known, file) = (record("Same"), reduced.path("facts.jsonl"));
     known.critical.ric = Some(Critical { changes: Vec::new(), lines: 7, minimal: true });
+    known.checks =
+        serde_json::from_value(json!({ "revision": 1, "findings": [{ "kind": "expectation-changed" }] })).unwrap();
+    let natural = regminer::model::Versions::from_fn(|_| json!({ "runs": 1, "failures": 0 }));
+    let reproduction = json!({ "kind": "deterministic", "natural": natural, "scheduled": null, "date": null, "interleaving": [], "stuck": [] });
+    known.reproduction = serde_json::from_value(reproduction.clone()).unwrap();
     for (regminer, record) in [(&reduced, known), (&plain, record("Same"))] {
         put_records(&Store::open(regminer.data()).unwrap(), [record]);
         regminer.json(&["dump", "--format", "catalogue", "-o", &file]);
     }
     let entry: Value = serde_json::from_str(&fs::read_to_string(file).unwrap()).unwrap();
-    assert_eq!(entry["critical"]["ric"]["lines"], 7);
+    assert_eq!((&entry["critical"]["ric"]["lines"], &entry["reproduction"]), (&json!(7), &reproduction));
+    assert_eq!((&entry["quality"], &entry["doubts"]), (&json!("doubtful"), &json!(["deliberate"])));
 }
 
 #[test]
