@@ -37,15 +37,19 @@ pub enum Ablation {
     WithoutMigration,
     PlainBisection,
     WithoutSkipping,
+    WithoutSchedules,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Request {
     pub clone: PathBuf,
     /// Where the regressions are kept, if they are.
     pub data: Option<PathBuf>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
+    /// If there are any, only these commits are mined.
+    pub fixes: Vec<String>,
+    pub budget: Option<Duration>,
     pub jobs: usize,
     pub ablation: Option<Ablation>,
 }
@@ -148,12 +152,13 @@ pub struct MineOnce {
 
 impl MineOnce {
     pub fn run(self, context: &Context) -> Result<()> {
-        let Request { clone, data, since, until, jobs, ablation } = serde_json::from_str(&self.request)?;
-        let mut options = Options { since, until, jobs, ..Options::default() };
+        let Request { clone, data, since, until, fixes, budget, jobs, ablation } = serde_json::from_str(&self.request)?;
+        let mut options = Options { since, until, fixes, budget, jobs, ..Options::default() };
         match ablation {
             Some(Ablation::WithoutMigration) => options.shortcuts.migration = false,
             Some(Ablation::PlainBisection) => options.shortcuts.sweeping = false,
             Some(Ablation::WithoutSkipping) => options.shortcuts.skipping = false,
+            Some(Ablation::WithoutSchedules) => options.shortcuts.scheduling = false,
             None => {}
         }
         let mining = Mining::new(Repo::open(&clone)?, options)?;

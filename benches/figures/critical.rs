@@ -109,7 +109,7 @@ impl Critical {
             Ok((reduction, timed)) => {
                 let change = subject.change(reduction.verbatim)?;
                 let kept = change.units_of(&reduction.critical.changes);
-                let sets = [vec![kept.clone()], critical::one_less(&change, &kept)].concat();
+                let sets = [vec![kept.clone()], critical::one_less(&change, Side::Ric, &kept)].concat();
                 let effects = subject.check(&change, &sets, &mut Executor::new(&engine)?, &Control::silent())?;
                 let is_sound =
                     effects.iter().enumerate().all(|(at, it)| (it.effect == Effect::Reproduces) == (at == 0));

@@ -27,6 +27,7 @@ mod repeat;
 mod replay;
 mod reproduce;
 mod scale;
+mod schedules;
 mod search;
 mod selection;
 mod support;
@@ -75,6 +76,7 @@ enum Benchmark {
     Doubts(doubts::Doubts),
     Tags(tags::Tags),
     Races(races::Races),
+    Schedules(schedules::Schedules),
     Selection(selection::Selection),
     Grading(grading::Grading),
     Search(search::Search),
@@ -139,6 +141,7 @@ fn run(Arguments { benchmark, cache, seed, json, bench: _ }: Arguments) -> Resul
         Benchmark::Doubts(it) => it.run(&context),
         Benchmark::Tags(it) => it.run(&context),
         Benchmark::Races(it) => it.run(&context),
+        Benchmark::Schedules(it) => it.run(&context),
         Benchmark::Selection(it) => it.run(&context),
         Benchmark::Grading(it) => it.run(&context),
         Benchmark::Search(it) => it.run(&context),

@@ -57,7 +57,7 @@ impl Pace {
         }
         let project = Project::open(&self.clone, &[])?;
         let Self { clone, data, since, until, .. } = self;
-        let full = Request { clone, data, since, until, jobs: self.jobs.get(), ablation: None };
+        let full = Request { clone, data, since, until, jobs: self.jobs.get(), ..Request::default() };
         let ablated = self.ablate.iter().map(|it| Request { ablation: Some(*it), data: None, ..full.clone() });
 
         // The baseline takes long, so what is known is saved as it comes.

@@ -35,8 +35,7 @@ impl Scale {
             let dir = tempfile::tempdir()?;
             let clone = dir.path().join("generated");
             generate::history(&clone, context.seed, &bugs, length)?;
-            Request { clone, data: None, since: None, until: None, jobs: self.jobs.get(), ablation: None }
-                .measure(context)
+            Request { clone, jobs: self.jobs.get(), ..Request::default() }.measure(context)
         };
         let (short, long) = (measure(self.commits)?, measure(FACTOR * self.commits)?);
 

@@ -179,20 +179,28 @@ impl Aligner<'_> {
         let keys = |rows: &[Row]| -> Vec<_> {
             rows.iter().filter(|row| row.tokens.len() > 1).map(|row| java::checksum(&row.tokens)).collect()
         };
-        let is_named_alike = |a: &Member, b: &Member| a.declaration.names == b.declaration.names;
-        let rules: [Match; 4] = [
+        let tokens = |rows: &[Row]| Vec::from_iter(rows.iter().flat_map(|row| &row.tokens).copied());
+        let rules: [Match; 3] = [
             &|a, b| old_rows[a.rows.start].tokens == new_rows[b.rows.start].tokens,
-            &|a, b| is_named_alike(a, b) && a.declaration.parameters == b.declaration.parameters,
-            &is_named_alike,
+            &|a, b| a.declaration.names == b.declaration.names,
             &|a, b| likeness(&keys(&old_rows[a.rows.clone()]), &keys(&new_rows[b.rows.clone()])) >= ALIKE_METHODS,
         ];
         let (mut partners, mut is_taken) = (vec![None; old.len()], vec![false; new.len()]);
         for rule in rules {
-            for (a, partner) in old.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none()) {
-                let fits =
-                    |b: &usize| !is_taken[*b] && a.declaration.kind == new[*b].declaration.kind && rule(a, &new[*b]);
-                *partner = (0..new.len()).find(fits);
-                partner.iter().for_each(|b| is_taken[*b] = true);
+            let mut pairs = Vec::new();
+            for (i, a) in old.iter().enumerate().filter(|(i, _)| partners[*i].is_none()) {
+                let free =
+                    new.iter().enumerate().filter(|(j, b)| !is_taken[*j] && a.declaration.kind == b.declaration.kind);
+                let score =
+                    |b: &Member| likeness(&tokens(&old_rows[a.rows.clone()]), &tokens(&new_rows[b.rows.clone()]));
+                pairs.extend(free.filter(|(_, b)| rule(a, b)).map(|(j, b)| (score(b), i, j)));
+            }
+            // Overloads that all lose a parameter are told apart by their bodies.
+            pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+            for (_, i, j) in pairs {
+                if partners[i].is_none() && !std::mem::replace(&mut is_taken[j], true) {
+                    partners[i] = Some(j);
+                }
             }
         }
         partners

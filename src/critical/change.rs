@@ -311,6 +311,18 @@ pub(super) mod tests {
     }
 
     #[test]
+    fn overloads_that_all_lose_a_parameter_stay_themselves() {
+        let class = |first: &str, last: &str| {
+            format!(
+                "class A {{\nA({first}int a) {{\nthis(a, 1);\n}}\nA({first}int a, int b) {{\nx = a;\ny = b;\n{last}}}\n}}\n"
+            )
+        };
+        let change = change(&[("A.java", &class("Rules rules, ", "check();\n"))], &[("A.java", &class("", ""))]);
+        let lines: Vec<_> = change.lines(&change.all()).iter().map(ToString::to_string).collect();
+        assert_eq!(lines, ["A.java:2", "A.java:5", "A.java:old:8"]);
+    }
+
+    #[test]
     fn a_use_needs_its_import_and_its_method() {
         let new = "import b.B;\nclass A {\nvoid f() {\nB.run(g());\n}\nint g() {\nreturn 1;\n}\n}\n";
         let change = change(&[("A.java", &method(""))], &[("A.java", new)]);

@@ -1,12 +1,7 @@
 //! The default algorithm. It starts from what the test ran, and takes away ever smaller groups of units. Where the
 //! rest does not compile, the errors tell what has to stay after all, or has to go too.
 
-use super::{
-    Units,
-    attempts::Attempts,
-    change::SplitDiff,
-    replacement::{Replacement, replacements},
-};
+use super::{Units, attempts::Attempts, change::SplitDiff, whole::Whole};
 use crate::{
     model::{Effect, Granularity},
     probe::ProbeError,
@@ -28,16 +23,19 @@ enum Completion {
 
 /// `starts` are guesses at the units that matter, the boldest first.
 ///
-/// If the result removes statements without those that the change puts in their place, the search is repeated with
-/// these replacements kept whole.
-pub(super) fn reduce(attempts: &mut Attempts, starts: &[Units], finest: Granularity) -> Result<(), ProbeError> {
+/// If the result tears any of `open`, the search is repeated with that kept whole.
+pub(super) fn reduce(
+    attempts: &mut Attempts,
+    starts: &[Units],
+    finest: Granularity,
+    mut open: Vec<Whole>,
+) -> Result<(), ProbeError> {
     let change = attempts.change;
-    let mut search = GuidedSearch::new(change, finest, Vec::new());
+    let mut search = GuidedSearch::new(change, finest, open.extract_if(.., |it| it.is_fragile()).collect());
     search.run(attempts, starts)?;
-    let mut open = if finest == Granularity::Statements { replacements(change) } else { Vec::new() };
-    while open.iter().any(|it| it.only_deletes(&attempts.best)) {
+    while open.iter().any(|it| it.is_torn(&attempts.best, change)) {
         let earlier = std::mem::replace(&mut attempts.best, change.all());
-        search.whole.extend(open.extract_if(.., |it| it.only_deletes(&earlier)));
+        open.extract_if(.., |it| it.is_torn(&earlier, change)).for_each(|it| search.keep_whole(it));
         let starts = [std::slice::from_ref(&earlier), starts].concat();
         search.run(attempts, &starts).inspect_err(|_| attempts.best = earlier)?;
     }
@@ -49,13 +47,20 @@ pub(super) struct GuidedSearch<'a> {
     finest: Granularity,
     /// The groups that are never split.
     atoms: Vec<Units>,
-    /// The replacements of which nothing is removed unless all is added.
-    whole: Vec<Replacement>,
+    /// For each unit, those without which it is never applied.
+    requires: Vec<Vec<usize>>,
 }
 
 impl<'a> GuidedSearch<'a> {
-    pub fn new(change: &'a SplitDiff, finest: Granularity, whole: Vec<Replacement>) -> Self {
-        Self { change, finest, atoms: change.groups(&change.all(), finest), whole }
+    pub fn new(change: &'a SplitDiff, finest: Granularity, whole: Vec<Whole>) -> Self {
+        let requires = change.units.iter().map(|unit| unit.requires.clone()).collect();
+        let mut search = Self { change, finest, atoms: change.groups(&change.all(), finest), requires };
+        whole.into_iter().for_each(|it| search.keep_whole(it));
+        search
+    }
+
+    fn keep_whole(&mut self, whole: Whole) {
+        whole.leading.iter().for_each(|unit| self.requires[*unit].extend(&whole.following));
     }
 
     fn run(&self, attempts: &mut Attempts, starts: &[Units]) -> Result<(), ProbeError> {
@@ -80,17 +85,11 @@ impl<'a> GuidedSearch<'a> {
         singles
     }
 
-    /// The units without which this one is never applied.
-    fn requires(&self, unit: usize) -> impl Iterator<Item = &usize> {
-        let replaced = self.whole.iter().filter(move |it| it.removals.contains(&unit));
-        self.change.units[unit].requires.iter().chain(replaced.flat_map(|it| &it.additions))
-    }
-
     /// Without `gone`, and without what requires it.
     pub fn without(&self, kept: &Units, gone: &Units) -> Units {
         let mut kept = kept - gone;
         loop {
-            let is_orphan = |unit: &usize| self.requires(*unit).any(|required| !kept.contains(required));
+            let is_orphan = |unit: &usize| self.requires[*unit].iter().any(|required| !kept.contains(required));
             let orphans: Units = kept.iter().copied().filter(is_orphan).collect();
             if orphans.is_empty() {
                 return kept;
@@ -157,7 +156,8 @@ impl<'a> GuidedSearch<'a> {
         loop {
             let mut moved = Units::new();
             for atom in self.atoms.iter().filter(|atom| !atom.is_disjoint(&kept)) {
-                let needs = atom.iter().flat_map(|unit| self.requires(*unit).chain(&self.change.units[*unit].needs));
+                let needs =
+                    atom.iter().flat_map(|unit| self.requires[*unit].iter().chain(&self.change.units[*unit].needs));
                 let mut lacking = needs.chain(atom).filter(|unit| best.contains(unit) && !kept.contains(unit));
                 match completion {
                     Completion::Keep => moved.extend(lacking),
@@ -182,6 +182,7 @@ mod tests {
         critical::{
             attempts::Judgement,
             change::tests::{change, text},
+            whole::{new_methods, replacements},
         },
         jvm::CompileError,
     };
@@ -213,7 +214,7 @@ mod tests {
             change(&[("A.java", &class("1", "int a", ""))], &[("A.java", &class("1, 2", "int a, int b", "bug();\n"))]);
         let mut judge = |kept: &Units| Ok(judgement(&text(&change, kept.clone(), "A.java").unwrap()));
         let mut attempts = Attempts::new(&change, &mut judge);
-        reduce(&mut attempts, &[], Granularity::Statements).unwrap();
+        reduce(&mut attempts, &[], Granularity::Statements, replacements(&change)).unwrap();
         assert_eq!(text(&change, attempts.best, "A.java").unwrap(), class("1", "int a", "bug();\n"));
     }
 
@@ -229,7 +230,7 @@ mod tests {
             };
             let mut attempts = Attempts::new(&change, &mut judge);
             let removal = change.all().into_iter().filter(|unit| change.lines(&[*unit].into())[0].new.count == 0);
-            reduce(&mut attempts, &[removal.collect()], Granularity::Statements).unwrap();
+            reduce(&mut attempts, &[removal.collect()], Granularity::Statements, replacements(&change)).unwrap();
             text(&change, attempts.best, "A.java").unwrap()
         };
         let faulty = "int x = 1;|this.door = x > 1;|stay();";
@@ -247,13 +248,37 @@ mod tests {
                 Ok(if is_filled { Effect::NoEffect } else { Effect::Reproduces }.into())
             };
             let mut attempts = Attempts::new(&change, &mut judge);
-            reduce(&mut attempts, &[], Granularity::Statements).unwrap();
+            reduce(&mut attempts, &[], Granularity::Statements, replacements(&change)).unwrap();
             text(&change, attempts.best, "A.java").unwrap()
         };
         let moved = "all = on ? some : null;|one();|two();";
         assert_eq!(reduced("one();|two();|all = fill();", &format!("log();|stay();|{moved}")), class(moved));
         assert_eq!(reduced("fill();|return all;", "return all(1);"), class("return all(1);"));
         assert_eq!(reduced("fill();|one();|two(1);", "one();|two(2);"), class("one();|two(1);"));
+    }
+
+    #[test]
+    fn a_new_method_keeps_the_statements_that_ran_unless_it_only_adds_an_effect() {
+        let class =
+            |body: &str, added: &str| format!("class A {{\nint f() {{\n{body}\n}}\n{added}}}\n").replace('|', "\n");
+        // The test fails once g is called, whatever is left of it. It never comes to `rare`.
+        let reduced = |body: &str, added: &str| {
+            let change = change(&[("A.java", &class("old();", ""))], &[("A.java", &class(body, added))]);
+            let source = |kept: &Units| text(&change, kept.clone(), "A.java").unwrap();
+            let mut judge = |kept: &Units| {
+                let fails = source(kept).contains("g();") && source(kept).contains("g() {");
+                Ok(if fails { Effect::Reproduces } else { Effect::NoEffect }.into())
+            };
+            let ran = change.all().into_iter().filter(|unit| !source(&[*unit].into()).contains("rare")).collect();
+            let mut attempts = Attempts::new(&change, &mut judge);
+            reduce(&mut attempts, &[], Granularity::Statements, new_methods(&change, &ran)).unwrap();
+            source(&attempts.best)
+        };
+        let function = |rest: &str| format!("int g() {{|int x = 1;|{rest}return x;|}}|");
+        assert_eq!(reduced("old();|g();", &function("rare();|")), class("old();|g();", &function("")));
+        let procedure = "void g() {|one();|two();|}|";
+        assert_eq!(reduced("g();", procedure), class("g();", procedure));
+        assert_eq!(reduced("old();|g();", procedure), class("old();|g();", "void g() {|}|"));
     }
 
     #[test]
@@ -266,7 +291,7 @@ mod tests {
             Ok(judgement(&text(&change, kept.clone(), "A.java").unwrap()))
         };
         let mut attempts = Attempts::new(&change, &mut judge);
-        assert!(reduce(&mut attempts, &[], Granularity::Statements).is_err());
+        assert!(reduce(&mut attempts, &[], Granularity::Statements, Vec::new()).is_err());
         assert_eq!(attempts.best, [0, 1].into());
     }
 }

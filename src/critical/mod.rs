@@ -14,10 +14,10 @@ mod expected;
 mod file;
 mod guided;
 mod oracle;
-mod replacement;
 mod rows;
 mod start;
 mod step_log;
+mod whole;
 
 use std::time::Duration;
 
@@ -236,6 +236,7 @@ impl<'a> Subject<'a> {
             units: change.outline().into_iter().filter_map(|lines| lines.into_iter().next()).collect(),
             steps: log.steps,
             probes: Some(log.probes),
+            revision: Reduction::REVISION,
         })
     }
 
@@ -263,7 +264,9 @@ impl<'a> Subject<'a> {
             .zip(after.ran)
             .map(|runs| start::guesses(change, &runs.into(), recipe, |it| self.endpoints.is_build_input(it)));
 
-        let (mut probes, mut fewest) = (2, change.groups(&change.all(), method.granularity()).len());
+        let starts = starts.unwrap_or_default();
+        let groups = change.groups(&change.all(), method.granularity());
+        let (mut probes, mut fewest) = (2, groups.len());
         let mut judge = |kept: &Units| {
             if method.gives_up(probes, fewest) {
                 return Err(Cancelled.into());
@@ -277,13 +280,15 @@ impl<'a> Subject<'a> {
             Ok(judgement)
         };
         let mut attempts = Attempts::new(change, &mut judge);
-        let groups = change.groups(&change.all(), method.granularity());
         let mut test =
             |items: &[usize]| attempts.reproduces(&items.iter().flat_map(|item| groups[*item].clone()).collect());
         let searched = match method.algorithm {
             Algorithm::Ddmin => classic::ddmin(groups.len(), &mut test).map(drop),
             Algorithm::Probdd => classic::probdd(groups.len(), &mut test).map(drop),
-            Algorithm::Guided => guided::reduce(&mut attempts, &starts.unwrap_or_default(), method.granularity()),
+            Algorithm::Guided => {
+                let ran = starts.first().cloned().unwrap_or_else(|| change.all());
+                guided::reduce(&mut attempts, &starts, method.granularity(), wholes(change, self.side, method, &ran))
+            }
         };
         *best = attempts.best;
         Ok(searched?)
@@ -345,10 +350,19 @@ fn with_code(error: &CompileError, tree: &git::Tree) -> String {
     format!("{:.500}{}", error.to_string(), code.map(|code| format!("\n    {:.300}", code.trim())).unwrap_or_default())
 }
 
+/// What a search may have to keep whole. A hollow method that makes a test pass is a fix like any other.
+fn wholes(change: &SplitDiff, side: Side, method: Method, ran: &Units) -> Vec<whole::Whole> {
+    match (method.granularity(), side) {
+        (Granularity::Statements, Side::Ric) => [whole::replacements(change), whole::new_methods(change, ran)].concat(),
+        (Granularity::Statements, Side::Rfc) => whole::replacements(change),
+        _ => Vec::new(),
+    }
+}
+
 /// The sets that are smaller than a result by a single change. None of them reproduces if it is minimal.
-pub fn one_less(change: &SplitDiff, kept: &Units) -> Vec<Units> {
-    let mut whole = replacement::replacements(change);
-    whole.retain(|it| it.additions.is_subset(kept));
+pub fn one_less(change: &SplitDiff, side: Side, kept: &Units) -> Vec<Units> {
+    let mut whole = wholes(change, side, Method::default(), kept);
+    whole.retain(|it| it.following.is_subset(kept));
     let search = guided::GuidedSearch::new(change, Granularity::Statements, whole);
     search.singles(kept).iter().map(|gone| search.without(kept, gone)).collect()
 }

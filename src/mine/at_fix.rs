@@ -164,7 +164,7 @@ impl<'p, P: Prober> FixRunner<'p, P> {
             flakiness,
             runs_at_buggy: Vec::new(),
             exposure: None,
-            expected_failure: None,
+            catalogued: None,
             suspects: Vec::new(),
             points: Vec::new(),
         };

@@ -169,7 +169,7 @@ fn failing_test(context: &mut WorkerContext, source: &TestSource, jvm: JvmKind) 
         flakiness,
         runs_at_buggy: Vec::new(),
         exposure: None,
-        expected_failure: None,
+        catalogued: None,
         suspects: Vec::new(),
         points: Vec::new(),
     };

@@ -6,7 +6,7 @@ use super::{
     triggering::TriggeringTest,
 };
 use crate::{
-    model::{RunCounts, Verdict, Version, Versions},
+    model::{Reproduction, RunCounts, Verdict, Version, Versions},
     probe::{
         Flakiness, ProbeError, Sample, Sampler,
         race::{self, Acceptance, KnownRace, Measured},
@@ -37,9 +37,17 @@ pub(super) fn confirm_race<P: Prober>(
         Versions::from_fn(
             |version| if version == Version::Ric && is_ric_buggy { &clean.buggy } else { &clean[version] },
         );
+    if let Some(entry) = &test.catalogued
+        && let Some(Reproduction { scheduled: Some(accepted), natural, .. }) = &entry.reproduction
+        && let Some(measured) = race::replay_accepted(runner, &builds, accepted, &entry.verdicts)?
+    {
+        let versions = measured.map(|version, measured| ScheduledVersion { measured, natural: natural[version] });
+        return Ok(RaceConfirmation::Scheduled(versions.into()));
+    }
+    let expected = test.catalogued.as_ref().map(|entry| &entry.verdicts.buggy).filter(|it| it.shows_bug());
     let at_buggy = natural_sample(runner, builds.buggy, Version::Buggy, *flakiness)?;
     let buggy_runs = [at_buggy.runs_of_first_test(), &test.runs_at_buggy].concat();
-    let is_expected = |run: &&Verdict| test.expected_failure.as_ref().is_none_or(|expected| run.fails_like(expected));
+    let is_expected = |run: &&Verdict| expected.is_none_or(|expected| run.fails_like(expected));
     let failures: Vec<_> = buggy_runs.iter().filter(|run| run.shows_bug()).filter(is_expected).cloned().collect();
     let natural = (!failures.is_empty()).then(|| Verdict::of_runs(&failures));
 
@@ -47,10 +55,10 @@ pub(super) fn confirm_race<P: Prober>(
         natural: natural.clone(),
         is_frequent: 4 * failures.len() > 3 * buggy_runs.len(),
         exposure: test.exposure.clone(),
-        expected: test.expected_failure.clone(),
+        expected: expected.cloned(),
     };
     // Statistics would need thousands of runs for a race that only a schedule has shown.
-    let is_hidden = natural.is_none() && (test.exposure.is_some() || test.expected_failure.is_none());
+    let is_hidden = natural.is_none() && (test.exposure.is_some() || expected.is_none());
     let measured = match race::accept(runner, &builds, known)? {
         Acceptance::Accepted(measured) => *measured,
         Acceptance::Rejected(version, run) if is_hidden => {

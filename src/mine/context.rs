@@ -16,6 +16,7 @@ use super::{
     candidates::CandidateTest,
     commit_plans::CommitPlans,
     jvm_settings::ClassAtOrigin,
+    options::Shortcuts,
     prober::{Build, JvmSettings, Prober, Setback, TestModule, TestSelection, TestSource, if_built},
     race_progress::RaceProgress,
 };
@@ -39,8 +40,7 @@ pub(super) struct WorkerContext<'a> {
     pub repo: &'a Repo,
     pub history: &'a History,
     pub control: &'a Control,
-    /// False only to measure what migration is worth.
-    pub migrates: bool,
+    pub shortcuts: Shortcuts,
     /// If set, a run that fails in any other way may have done so by chance, and is repeated a few times.
     pub only_failure: Option<Verdict>,
     pub race_progress: Option<RaceProgress<'a>>,
@@ -119,7 +119,7 @@ impl<'a> WorkerContext<'a> {
             only_failure: None,
             race_progress: None,
             last_changes: None,
-            migrates: true,
+            shortcuts: Shortcuts::ALL,
             probes,
             last_origin: None,
         })
@@ -257,7 +257,7 @@ impl Prober for WorkerContext<'_> {
         if let Some(jvm) = self.class_at(&origin, tests[0]).observed_jvm(settings)? {
             test_migrator.use_jvm(jvm, &origin.planned.tree);
         }
-        if !self.migrates {
+        if !self.shortcuts.migration {
             test_migrator.stop_adapting();
         }
         if let Some(paths) = tests.iter().map(|test| test.resources.clone()).collect::<Option<Vec<_>>>() {
@@ -364,6 +364,9 @@ impl Prober for WorkerContext<'_> {
         hint: Option<&Schedule>,
         jvm: JvmKind,
     ) -> Result<Candidates, ProbeError> {
+        if !self.shortcuts.scheduling {
+            return Ok(Candidates::default());
+        }
         let _span = self.span(build.commit).entered();
         let tree = |commit: CommitIndex| self.repo.checkout(self.history[commit].id).map(|checkout| checkout.tree);
         let changes = changes.iter().map(|&[old, new]| Ok(CodeChange { old: tree(old)?, new: tree(new)? }));

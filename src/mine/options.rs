@@ -20,6 +20,12 @@ pub struct Shortcuts {
     pub sweeping: bool,
     /// Inferring a verdict where nothing in the test's footprint differs.
     pub skipping: bool,
+    /// Searching for schedules under which races show.
+    pub scheduling: bool,
+}
+
+impl Shortcuts {
+    pub const ALL: Self = Self { migration: true, sweeping: true, skipping: true, scheduling: true };
 }
 
 #[derive(Debug, Clone)]
@@ -68,7 +74,7 @@ impl Default for Options {
             quick: false,
             engine: EngineChoice::Auto,
             build: BuildTool::Maven,
-            shortcuts: Shortcuts { migration: true, sweeping: true, skipping: true },
+            shortcuts: Shortcuts::ALL,
             written: Written::None,
         }
     }

@@ -144,7 +144,7 @@ impl WorkerPool<'_> {
     fn work(&self, shared: &PoolState) -> Result<(), MineError> {
         let Self { engine, repo, journals: Journals { history, options, .. }, .. } = self;
         let mut context = WorkerContext::new(engine, repo, history, options.engine, &shared.probes, &shared.control)?;
-        context.migrates = options.shortcuts.migration;
+        context.shortcuts = options.shortcuts;
         while let Some(task) = shared.next_task(options.jobs)? {
             self.do_task(&mut context, task, shared)?;
             shared.work.lock().queue.end_task();

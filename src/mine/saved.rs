@@ -123,7 +123,7 @@ impl SavedTest {
             flakiness,
             runs_at_buggy,
             exposure: self.exposure,
-            expected_failure: None,
+            catalogued: None,
             suspects: self.suspects.into_iter().map(|commit| history.index_of(commit)).collect::<Option<_>>()?,
             points,
         })

@@ -1,11 +1,11 @@
 //! A triggering test: one that fails before a fix and passes with it, and so is worth following through the history.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{candidates::Candidate, effort::Effort, prober::TestSource};
 use crate::{
     git::{Commit, CommitIndex, History},
-    model::{Basis, CandidateReport, Phase, Point, TestId, Verdict},
+    model::{Basis, CandidateReport, Phase, Point, Record, TestId, Verdict},
     probe::{BuildFailure, Flakiness, JvmKind, Timeouts, race::Exposure},
 };
 
@@ -49,8 +49,8 @@ pub(super) struct TriggeringTest {
     pub runs_at_buggy: Vec<Verdict>,
     /// For a race, a schedule under which it fails there and passes at `rfc`.
     pub exposure: Option<Exposure>,
-    /// How a catalogue says that its race fails there.
-    pub expected_failure: Option<Verdict>,
+    /// The catalogue's entry, for a race that is being verified.
+    pub catalogued: Option<Arc<Record>>,
     /// The last commits before `rfc` that changed what it fixes, newest first.
     pub suspects: Vec<CommitIndex>,
     /// Its timeline so far.

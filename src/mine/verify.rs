@@ -1,5 +1,5 @@
 //! Checks a catalogued regression by building its four known versions. Nothing is searched, and nothing that the entry
-//! says counts as evidence: it is confirmed as strictly as a mined one.
+//! says counts as evidence: it is confirmed as strictly as a mined one. Only a race's rates are kept, if its schedules replay.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -26,7 +26,7 @@ use crate::{
     git::{self, CommitIndex, History, Repo},
     java,
     jvm::JvmKind,
-    model::{CandidateReport, CommitId, Control, Mark, Record, TestId, Verdict, Version},
+    model::{CandidateReport, CommitId, Control, Mark, Record, TestId, Version},
     probe::{Engine, EngineChoice, Flakiness, Sampler, race::Exposure},
     store::Store,
 };
@@ -223,7 +223,7 @@ fn pass_at_fix(
         if entry.is_race() {
             test.flakiness = test.flakiness.combined(Flakiness::needing(entry.runs_needed));
             test.exposure = Exposure::recorded(entry, Version::Buggy);
-            test.expected_failure = Some(entry.verdicts.buggy.clone()).filter(Verdict::shows_bug);
+            test.catalogued = Some(entry.clone().into());
         }
         passed.push(test);
     }

@@ -244,16 +244,21 @@ pub struct Reduction {
     /// How many probes were made. Null in a reduction of an older release, whose `steps` list them all.
     #[serde(default)]
     pub probes: Option<u32>,
+    /// Of the rules by which it was found. One of an earlier revision is computed again when it is next needed.
+    #[serde(default)]
+    pub revision: u32,
 }
 
 impl Reduction {
+    /// Raised whenever the rules would blame other lines.
+    pub const REVISION: u32 = 1;
+
     pub fn probe_count(&self) -> u32 {
         self.probes.unwrap_or(self.steps.len() as u32)
     }
 
-    /// Whether it matched the failure without its causes, and so may blame lines that give another bug.
     pub fn is_outdated(&self) -> bool {
-        self.probes.is_none()
+        self.revision < Self::REVISION
     }
 
     /// Whether no algorithm or granularity has a better answer to give.

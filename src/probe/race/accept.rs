@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{RunCounts, Schedule, ScheduledRuns, Verdict, Version, Versions},
-    probe::{JvmKind, ProbeError, Run, Sampler},
+    probe::{Flakiness, JvmKind, ProbeError, Run, Sampler},
 };
 
 pub enum Acceptance {
@@ -72,7 +72,8 @@ pub fn accept<R: ScheduleRunner>(
                     Some(search) => search,
                     None => {
                         let candidates = runner.candidates(builds.buggy, None)?.schedules;
-                        search.insert(ScheduleSearch::new(candidates, wanted.clone(), SearchBudget::LARGE))
+                        let new = ScheduleSearch::new(candidates, wanted.clone(), SearchBudget::LARGE);
+                        search.insert(if is_frequent { new.without_reduction() } else { new })
                     }
                 };
                 let Some((found, _)) = search.next_found(runner, builds.buggy)? else { break };
@@ -99,6 +100,35 @@ pub fn accept<R: ScheduleRunner>(
         }
     }
     Ok(result)
+}
+
+/// Replays each version under the schedule that was accepted for it before. The rates stay those that were measured then.
+/// None unless all four do as recorded.
+pub fn replay_accepted<R: ScheduleRunner>(
+    runner: &mut R,
+    builds: &Versions<&R::Build>,
+    accepted: &Versions<ScheduledRuns>,
+    verdicts: &Versions<Verdict>,
+) -> Result<Option<Versions<Measured>>, ProbeError> {
+    let replayed = Versions::try_from_fn(|version| {
+        let ScheduledRuns { schedule, fired, .. } = &accepted[version];
+        let mut measured = Measured::under(schedule);
+        let mut has_shown = false;
+        let sampler = Sampler::replaying(version, Flakiness::SCHEDULED).until_failure_like(&verdicts[version]);
+        let sample = sampler.run(|| {
+            let runs = runner.replay(builds[version], schedule)?;
+            measured.add(&runs);
+            has_shown |= shows(&runs[0], schedule, &verdicts[version]);
+            Ok::<_, ProbeError>(runs)
+        })?;
+        let holds = match version.has_bug() {
+            true => has_shown && !measured.have_failed.contains(&false),
+            false => sample.verdicts().iter().all(Verdict::is_pass) && measured.scheduled.fired >= *fired,
+        };
+        let log = sample.deciding_run().log();
+        holds.then(|| Measured { scheduled: accepted[version].clone(), log, ..measured }).ok_or(None::<ProbeError>)
+    });
+    replayed.map(Some).or_else(|error| error.map_or(Ok(None), Err))
 }
 
 struct Judge<'a, R: ScheduleRunner> {

@@ -12,7 +12,7 @@ mod search;
 mod tests;
 mod trial;
 
-pub use accept::{Acceptance, KnownRace, Measured, accept};
+pub use accept::{Acceptance, KnownRace, Measured, accept, replay_accepted};
 pub use candidates::{Candidates, CodeChange};
 pub use explain::{Explanation, explain};
 pub use runner::{ExecutorRunner, candidates_for};

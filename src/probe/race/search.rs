@@ -3,7 +3,10 @@
 //!
 //! It runs nothing itself: ask which schedule it wants, and report what a run under that gave.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::{HashSet, VecDeque},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +75,9 @@ pub struct ScheduleSearch {
     unreduced: Option<Exposure>,
     /// The smaller forms of `found` that have not been tried.
     smaller: VecDeque<Schedule>,
+    /// Those that have once not failed. Another streak of theirs would be luck.
+    missed: HashSet<Schedule>,
+    reduces: bool,
 }
 
 /// The runs so far of the schedule that is being tried, all of which have failed.
@@ -92,7 +98,14 @@ impl ScheduleSearch {
             found: None,
             unreduced: None,
             smaller: VecDeque::new(),
+            missed: HashSet::new(),
+            reduces: true,
         }
+    }
+
+    /// For a race that mostly fails by itself, so that a short streak cannot tell whether a smaller schedule does anything.
+    pub fn without_reduction(self) -> Self {
+        Self { reduces: false, ..self }
     }
 
     /// The schedule to run next. None if one has been found and reduced, or if the search is over.
@@ -119,6 +132,7 @@ impl ScheduleSearch {
             if found.is_none() && !streak.failures.is_empty() {
                 self.try_longer(&streak.schedule);
             }
+            self.missed.insert(streak.schedule);
             return;
         }
         streak.failures.push(run.verdict.clone());
@@ -132,6 +146,7 @@ impl ScheduleSearch {
             return;
         }
         self.smaller = smaller_forms(&streak.schedule).into();
+        self.smaller.retain(|form| self.reduces && !self.missed.contains(form));
         let delayed_millis = run.report.delayed_millis.unwrap_or(0);
         let larger =
             self.found.replace(Exposure { schedule: streak.schedule, failure: run.verdict.clone(), delayed_millis });

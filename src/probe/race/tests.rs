@@ -80,6 +80,38 @@ fn a_schedule_is_reduced_as_far_as_it_still_fails_every_time() {
 }
 
 #[test]
+fn a_smaller_schedule_that_has_passed_once_gets_no_second_try() {
+    let lucky = FakeVersion(&[1], |delay, run| delay.threads > 1 || run != 6);
+    assert_eq!(discovered(&lucky, &SOUND, None), Some(delay(1, 50, 1, 4)));
+}
+
+#[test]
+fn a_race_that_mostly_fails_by_itself_keeps_its_whole_schedule() {
+    let known = KnownRace { natural: Some(failure("was 0")), is_frequent: true, ..KnownRace::default() };
+    let builds = Versions { wc: &SOUND, ric: &RACY, buggy: &RACY, rfc: &SOUND };
+    let Ok(Acceptance::Accepted(measured)) = accept(&mut FakeRunner::default(), &builds, known) else { panic!() };
+    assert_eq!(measured.buggy.scheduled.schedule, delay(2, 50, 3, 4));
+}
+
+#[test]
+fn accepted_schedules_are_replayed_in_a_few_runs_and_must_still_hold() {
+    let right = [&SOUND, &RACY, &RACY, &SOUND];
+    let Acceptance::Accepted(measured) = acceptance(&mut FakeRunner::default(), right) else { panic!() };
+    let accepted = Versions::from_fn(|version| measured[version].scheduled.clone());
+    let replayed = |[wc, ric, buggy, rfc]: [&FakeVersion; 4], message: &str| {
+        let mut runner = FakeRunner::default();
+        let verdicts = Versions::from_fn(|version| if version.has_bug() { failure(message) } else { Verdict::Pass });
+        let measured = replay_accepted(&mut runner, &Versions { wc, ric, buggy, rfc }, &accepted, &verdicts).unwrap();
+        measured.map(|it| (runner.runs, it.buggy.scheduled.counts.failures))
+    };
+    assert_eq!(replayed(right, "was 0"), Some((8, 20)));
+    assert_eq!(replayed(right, "could not bind"), None);
+    assert_eq!(replayed([&SOUND, &SOUND, &RACY, &SOUND], "was 0"), None);
+    assert_eq!(replayed([&SOUND, &RACY, &RACY, &RACY], "was 0"), None);
+    assert_eq!(replayed([&FakeVersion(&[], |_, _| false), &RACY, &RACY, &SOUND], "was 0"), None);
+}
+
+#[test]
 fn a_schedule_that_fails_often_gets_a_longer_pause() {
     let needs_time = FakeVersion(&[1], |delay, run| delay.hits == 3 && (delay.millis > 100 || run % 3 != 0));
     assert_eq!(discovered(&needs_time, &SOUND, Some(&failure("was 0"))), Some(delay(1, 200, 3, 4)));

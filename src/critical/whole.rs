@@ -1,0 +1,114 @@
+//! Which units must not be taken apart? A test may fail for want of a statement just as it does for a fault in it, and the
+//! result would then leave out the line at fault: that of a removal's replacement, or of a new method that is left hollow.
+
+use super::{SplitDiff, Units, file::ChangedFile, rows::Row};
+use crate::java::Name;
+
+/// While it is kept whole, none of `leading` is applied without all of `following`.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Whole {
+    pub leading: Units,
+    pub following: Units,
+    kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Kind {
+    /// Removed statements, and those that take over from them.
+    Replacement,
+    /// The heading of a new method that gives a value or an object, and the statements that make it.
+    Function,
+    /// The heading and the statements of a new `void` method.
+    Procedure,
+}
+
+impl Whole {
+    /// Whether `kept` may fail only because it lacks a part of this.
+    pub fn is_torn(&self, kept: &Units, change: &SplitDiff) -> bool {
+        let removes = |unit: &usize| change.rows(*unit).any(|[old, _]| old.is_some());
+        !self.leading.is_disjoint(kept)
+            && match self.kind {
+                Kind::Replacement => self.following.is_disjoint(kept),
+                Kind::Function => !self.following.is_subset(kept),
+                // What it no longer does can only be missed where old code has gone.
+                Kind::Procedure => !self.following.is_subset(kept) && kept.iter().any(removes),
+            }
+    }
+
+    /// Whether a search would nearly always tear it, and so had better not try.
+    pub fn is_fragile(&self) -> bool {
+        self.kind == Kind::Function
+    }
+}
+
+/// The methods that the change adds, each with those of its statements that are among `ran`.
+pub(super) fn new_methods(change: &SplitDiff, ran: &Units) -> Vec<Whole> {
+    let mut found = Vec::new();
+    let mut first_unit = 0;
+    for file in &change.files {
+        let numbers = Vec::from_iter(0..file.edits.len());
+        let declarations = numbers.chunk_by(|a, b| file.edits[*a].declaration == file.edits[*b].declaration);
+        for edits in
+            declarations.filter(|edits| file.edits[edits[0]].method.as_ref().is_some_and(|[old, _]| old.is_empty()))
+        {
+            let mut units = edits.iter().filter_map(|edit| Some(first_unit + file.part_of[*edit]?));
+            let leading = Units::from_iter(units.next());
+            let following = units.filter(|unit| ran.contains(unit) && !leading.contains(unit)).collect();
+            let is_void = file.rows_of(edits[0])[1].is_some_and(|row| row.tokens.contains(&Name::of("void")));
+            found.push(Whole { leading, following, kind: if is_void { Kind::Procedure } else { Kind::Function } });
+        }
+        first_unit += file.parts.len();
+    }
+    found.retain(|it| !it.following.is_empty());
+    found
+}
+
+/// The replacements within methods whose rows were too unlike to be paired. A pair of rows is one unit anyway.
+pub(super) fn replacements(change: &SplitDiff) -> Vec<Whole> {
+    let mut found = Vec::new();
+    let mut first_unit = 0;
+    for file in &change.files {
+        let hunk_if_unpaired = |number: usize| {
+            let edit = &file.edits[number];
+            edit.hunk.filter(|_| edit.method.is_some() && edit.old.is_some() != edit.new.is_some())
+        };
+        let numbers = Vec::from_iter(0..file.edits.len());
+        let stretches = numbers.chunk_by(|a, b| hunk_if_unpaired(*a) == hunk_if_unpaired(*b));
+        for stretch in stretches.filter(|edits| hunk_if_unpaired(edits[0]).is_some()) {
+            let (mut added, removed): (Vec<_>, Vec<_>) =
+                stretch.iter().partition(|edit| file.edits[**edit].new.is_some());
+            if added.is_empty() {
+                added = successors(file, &removed);
+            }
+            let units =
+                |edits: &[usize]| edits.iter().filter_map(|edit| Some(first_unit + file.part_of[*edit]?)).collect();
+            found.push(Whole { leading: units(&removed), following: units(&added), kind: Kind::Replacement });
+        }
+        first_unit += file.parts.len();
+    }
+    found.retain(|it| !it.leading.is_empty() && !it.following.is_empty());
+    found
+}
+
+/// The edits that take over from removed rows with nothing added in their place: those of the method that assign to the
+/// same variables, or else the changed rows next to them.
+fn successors(file: &ChangedFile, removed: &[usize]) -> Vec<usize> {
+    let place = &file.edits[removed[0]];
+    let changed = (0..file.edits.len()).filter(|number| {
+        let edit = &file.edits[*number];
+        edit.declaration == place.declaration && edit.hunk.is_some() && edit.new.is_some()
+    });
+    let targets = Vec::from_iter(removed.iter().filter_map(|edit| assigned(file.rows_of(*edit)[0]?)));
+    let assigns_too = |edit: &usize| file.rows_of(*edit)[1].and_then(assigned).is_some_and(|it| targets.contains(&it));
+    let assignments = Vec::from_iter(changed.clone().filter(assigns_too));
+    if assignments.is_empty() {
+        changed.filter(|edit| file.edits[*edit].hunk == place.hunk).collect()
+    } else {
+        assignments
+    }
+}
+
+/// The variable that a row assigns to.
+fn assigned(row: &Row) -> Option<Name> {
+    row.tokens.windows(2).find(|pair| pair[1] == Name::of("=")).map(|pair| pair[0])
+}
