@@ -52,6 +52,8 @@ pub struct Request {
     pub budget: Option<Duration>,
     pub jobs: usize,
     pub ablation: Option<Ablation>,
+    /// Whether it may use and make the plans of other runs.
+    pub shares_plans: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,7 +95,8 @@ impl Run {
 
 impl Request {
     pub fn measure(&self, context: &Context) -> Result<Run> {
-        let cache = support::cache_with(&DOWNLOADS, context)?;
+        let shared = Vec::from_iter(DOWNLOADS.into_iter().chain(self.shares_plans.then_some("plans")));
+        let cache = support::cache_with(&shared, context)?;
         let (files_before, mut output) = (support::count_downloads(context), tempfile::tempfile()?);
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["mine-once", &serde_json::to_string(self)?, "--cache"]).arg(cache.path());
@@ -152,7 +155,8 @@ pub struct MineOnce {
 
 impl MineOnce {
     pub fn run(self, context: &Context) -> Result<()> {
-        let Request { clone, data, since, until, fixes, budget, jobs, ablation } = serde_json::from_str(&self.request)?;
+        let Request { clone, data, since, until, fixes, budget, jobs, ablation, .. } =
+            serde_json::from_str(&self.request)?;
         let mut options = Options { since, until, fixes, budget, jobs, ..Options::default() };
         match ablation {
             Some(Ablation::WithoutMigration) => options.shortcuts.migration = false,

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     git::CommitIndex,
-    model::{Conditions, RunCounts, ScheduledRuns, Verdict, Version, Versions},
+    model::{Conditions, ReproductionKind, RunCounts, ScheduledRuns, Verdict, Version, Versions},
     probe::{BuildError, Flakiness, JvmKind, ProbeError, Sample, Sampler, Timeouts},
 };
 
@@ -131,7 +131,9 @@ fn confirm_versions<P: Prober>(
     let versions = match scheduled {
         Some(versions) => versions,
         None => {
-            let results = by_statistics(runner, &builds, &mut flakiness)?;
+            let catalogued = tests[0].catalogued.as_ref().and_then(|entry| entry.reproduction.as_ref());
+            let steady = catalogued.filter(|it| it.kind == ReproductionKind::Deterministic);
+            let results = by_statistics(runner, &builds, &mut flakiness, steady.is_some())?;
             // Only the series of the confirmation may have shown that it is a race.
             if !was_race && flakiness.wants_schedule() {
                 scheduled = by_schedule(runner, &builds, &tests[0], &mut flakiness, commits)?;
@@ -143,7 +145,10 @@ fn confirm_versions<P: Prober>(
                         runs.extend(tests[0].runs_at_buggy.iter().cloned());
                     }
                     let verdict = Verdict::of_runs(&runs);
-                    let natural = RunCounts::of(&runs);
+                    let natural = match steady {
+                        Some(steady) if !matches!(verdict, Verdict::Flaky { .. }) => steady.natural[version],
+                        _ => RunCounts::of(&runs),
+                    };
                     ConfirmedVersion { commit: commits[version], build, verdict, runs, log, natural, scheduled: None }
                 })
             })
@@ -187,6 +192,7 @@ fn by_statistics<P: Prober>(
     ProberRunner { prober, journal, jvm, timeouts, .. }: &mut ProberRunner<P>,
     builds: &Versions<P::Build>,
     flakiness: &mut Flakiness,
+    was_steady: bool,
 ) -> Result<BTreeMap<Version, VersionRuns>, Failure> {
     let mut results = BTreeMap::<Version, VersionRuns>::new();
     for version in ORDER_OF_RUNS {
@@ -201,6 +207,7 @@ fn by_statistics<P: Prober>(
                 build: &builds[version],
                 clean: None,
                 timeouts: *timeouts,
+                was_steady,
             }
             .check(flakiness, *jvm)?,
         };
@@ -225,6 +232,8 @@ struct CleanVersion<'a, P: Prober> {
     build: &'a P::Build,
     clean: Option<P::Build>,
     timeouts: Timeouts,
+    /// Whether its series of runs was made when it was catalogued.
+    was_steady: bool,
 }
 
 impl<P: Prober> CleanVersion<'_, P> {
@@ -234,8 +243,9 @@ impl<P: Prober> CleanVersion<'_, P> {
         let mut is_doubted = false;
         // The rate of a known race has to be that of fresh JVMs, as in a replay.
         let series = Sampler::steadiness(version, *flakiness).filter(|_| !version.has_bug() || !flakiness.is_race());
-        if let Some(series) = series {
+        if let Some(series) = series.filter(|_| !self.was_steady) {
             let sample = self.sample(series, "series", cheap_jvm)?;
+            flakiness.observe_run(sample.first_run());
             for (place, verdict) in sample.verdicts().into_iter().enumerate() {
                 // A test that always does otherwise in a resident JVM says nothing about a fresh one.
                 is_doubted |= !version.expects(&verdict);
@@ -275,7 +285,11 @@ impl<P: Prober> CleanVersion<'_, P> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mine::fake::FakeProber;
+    use crate::{
+        dataset::catalogue,
+        mine::fake::FakeProber,
+        model::{CommitId, Reproduction},
+    };
 
     /// In a history of rfc, buggy, ric and wc.
     fn confirmation(prober: &mut FakeProber) -> Confirmation<FakeProber> {
@@ -302,6 +316,28 @@ mod tests {
             let Confirmation::Confirmed(confirmed) = confirmation(&mut prober) else { panic!("it was not confirmed") };
             assert!(confirmed.flakiness.is_race(), "{timeline}");
         }
+    }
+
+    #[test]
+    fn a_catalogued_test_that_was_steady_gets_no_series_and_keeps_its_counts() {
+        let mut prober = FakeProber::new(&[("a", "pffp")]).using_chance();
+        let mut test = prober.validate().triggering.remove(0);
+        let mut entry = catalogue::listed(String::new(), String::new(), CommitId([1; 20]), None, Vec::new());
+        entry.reproduction = Some(Reproduction {
+            kind: ReproductionKind::Deterministic,
+            natural: Versions::from_fn(|it| RunCounts { runs: 45, failures: if it.has_bug() { 45 } else { 0 } }),
+            scheduled: None,
+            date: None,
+            interleaving: Vec::new(),
+            stuck: Vec::new(),
+        });
+        test.catalogued = Some(entry.into());
+        let culprit = Culprit { ric: CommitIndex(2), wc: CommitIndex(3), hidden: Vec::new() };
+        prober.runs.clear();
+        let commits = culprit.versions(&prober.history(), test.rfc);
+        let confirmed = confirm(&mut prober, &mut Journal::default(), vec![test], &culprit, &commits).unwrap();
+        let Confirmation::Confirmed(confirmed) = confirmed else { panic!("it was not confirmed") };
+        assert_eq!((prober.runs.len(), confirmed.versions.ric.natural.failures), (4, 45));
     }
 
     #[test]

@@ -44,7 +44,8 @@ pub(super) fn confirm_race<P: Prober>(
         let versions = measured.map(|version, measured| ScheduledVersion { measured, natural: natural[version] });
         return Ok(RaceConfirmation::Scheduled(versions.into()));
     }
-    let expected = test.catalogued.as_ref().map(|entry| &entry.verdicts.buggy).filter(|it| it.shows_bug());
+    let race = test.catalogued.as_ref().filter(|entry| entry.is_race());
+    let expected = race.map(|entry| &entry.verdicts.buggy).filter(|it| it.shows_bug());
     let at_buggy = natural_sample(runner, builds.buggy, Version::Buggy, *flakiness)?;
     let buggy_runs = [at_buggy.runs_of_first_test(), &test.runs_at_buggy].concat();
     let is_expected = |run: &&Verdict| expected.is_none_or(|expected| run.fails_like(expected));

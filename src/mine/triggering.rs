@@ -49,7 +49,7 @@ pub(super) struct TriggeringTest {
     pub runs_at_buggy: Vec<Verdict>,
     /// For a race, a schedule under which it fails there and passes at `rfc`.
     pub exposure: Option<Exposure>,
-    /// The catalogue's entry, for a race that is being verified.
+    /// The catalogue's entry, if that is being verified.
     pub catalogued: Option<Arc<Record>>,
     /// The last commits before `rfc` that changed what it fixes, newest first.
     pub suspects: Vec<CommitIndex>,

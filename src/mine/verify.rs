@@ -1,5 +1,6 @@
 //! Checks a catalogued regression by building its four known versions. Nothing is searched, and nothing that the entry
-//! says counts as evidence: it is confirmed as strictly as a mined one. Only a race's rates are kept, if its schedules replay.
+//! says counts as evidence: it is confirmed as strictly as a mined one. Only the long series of runs that
+//! measured its rates are not repeated.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -223,8 +224,8 @@ fn pass_at_fix(
         if entry.is_race() {
             test.flakiness = test.flakiness.combined(Flakiness::needing(entry.runs_needed));
             test.exposure = Exposure::recorded(entry, Version::Buggy);
-            test.catalogued = Some(entry.clone().into());
         }
+        test.catalogued = Some(entry.clone().into());
         passed.push(test);
     }
     Ok(Some(passed))

@@ -226,6 +226,7 @@ enum Goal {
     Steadiness {
         has_bug: bool,
         most: u32,
+        if_slow: u32,
     },
     Confirm {
         version: Version,
@@ -303,7 +304,8 @@ impl Sampler {
             (false, false) => STEADY_PASSES_WITH_THREADS,
         };
         let most = most.max(flakiness.runs_needed);
-        let goal = Goal::Steadiness { has_bug: version.has_bug(), most };
+        let if_slow = STEADY_RUNS_IF_SLOW.max(flakiness.runs_needed);
+        let goal = Goal::Steadiness { has_bug: version.has_bug(), most, if_slow };
         (flakiness.may_be_unsteady() || flakiness.is_race()).then(|| Self::new(goal))
     }
 
@@ -373,7 +375,9 @@ impl Sampler {
             Goal::Sweep { .. } if failures < runs => RUNS_FOR_RATE,
             Goal::Sweep { previous, .. } if previous.as_ref() == sample.rounds.first() => runs,
             Goal::Sweep { flakiness, .. } => 2 + 2 * u32::from(flakiness.may_be_chance(&sample.rounds[0])),
-            Goal::Steadiness { has_bug, most } => {
+            // A test may be slow only where it fails.
+            Goal::Steadiness { if_slow, .. } if sample.first_run().time() >= SLOW => *if_slow,
+            Goal::Steadiness { has_bug, most, .. } => {
                 let is_surprising = sample.any(|verdict| verdict.shows_bug() != *has_bug);
                 if is_surprising { RUNS_FOR_RATE.min(*most) } else { *most }
             }

@@ -105,4 +105,8 @@ fn only_a_test_with_threads_or_chance_is_run_many_times() {
     assert_eq!(series(Version::Rfc, observed(false, true, 0), "p"), Some(44));
     let slow = observed(true, false, 2000);
     assert_eq!((series(Version::Ric, slow, "h"), slow.runs_for_record(), threads.runs_for_record()), (Some(4), 2, 1));
+    let fails_slowly = || {
+        Ok::<_, ()>(vec![Run { verdict: Verdict::Hang, report: RunReport { millis: 2000, ..RunReport::default() } }])
+    };
+    assert_eq!(Sampler::steadiness(Version::Ric, threads).unwrap().run(fails_slowly).unwrap().counts().runs, 4);
 }
