@@ -182,7 +182,7 @@ mod tests {
         critical::{
             attempts::Judgement,
             change::tests::{change, text},
-            whole::{new_methods, replacements},
+            whole::{methods, replacements},
         },
         jvm::CompileError,
     };
@@ -271,7 +271,7 @@ mod tests {
             };
             let ran = change.all().into_iter().filter(|unit| !source(&[*unit].into()).contains("rare")).collect();
             let mut attempts = Attempts::new(&change, &mut judge);
-            reduce(&mut attempts, &[], Granularity::Statements, new_methods(&change, &ran)).unwrap();
+            reduce(&mut attempts, &[], Granularity::Statements, methods(&change, &ran)).unwrap();
             source(&attempts.best)
         };
         let function = |rest: &str| format!("int g() {{|int x = 1;|{rest}return x;|}}|");
@@ -279,6 +279,23 @@ mod tests {
         let procedure = "void g() {|one();|two();|}|";
         assert_eq!(reduced("g();", procedure), class("g();", procedure));
         assert_eq!(reduced("old();|g();", procedure), class("old();|g();", "void g() {|}|"));
+    }
+
+    #[test]
+    fn a_method_of_which_little_stays_is_not_mixed_from_old_and_new() {
+        let class = |body: &str| format!("class A {{\nvoid f() {{\n{}\n}}\n}}\n", body.replace('|', "\n"));
+        let reduced = |rest: &str| {
+            let [old, new] =
+                ["a(1);|b(1);|c(1);|d(1);", "a(2);|b(2);|c(2);|d(2);"].map(|it| class(&format!("{it}{rest}")));
+            let change = change(&[("A.java", &old)], &[("A.java", &new)]);
+            let mut judge =
+                |kept: &Units| Ok(if kept.contains(&1) { Effect::Reproduces } else { Effect::NoEffect }.into());
+            let mut attempts = Attempts::new(&change, &mut judge);
+            reduce(&mut attempts, &[], Granularity::Statements, methods(&change, &[0, 1, 2].into())).unwrap();
+            attempts.best
+        };
+        assert_eq!(reduced("|stay();"), [0, 1, 2].into());
+        assert_eq!(reduced(&"|stay();".repeat(4)), [1].into());
     }
 
     #[test]

@@ -353,7 +353,7 @@ fn with_code(error: &CompileError, tree: &git::Tree) -> String {
 /// What a search may have to keep whole. A hollow method that makes a test pass is a fix like any other.
 fn wholes(change: &SplitDiff, side: Side, method: Method, ran: &Units) -> Vec<whole::Whole> {
     match (method.granularity(), side) {
-        (Granularity::Statements, Side::Ric) => [whole::replacements(change), whole::new_methods(change, ran)].concat(),
+        (Granularity::Statements, Side::Ric) => [whole::replacements(change), whole::methods(change, ran)].concat(),
         (Granularity::Statements, Side::Rfc) => whole::replacements(change),
         _ => Vec::new(),
     }

@@ -1,8 +1,11 @@
 //! Which units must not be taken apart? A test may fail for want of a statement just as it does for a fault in it, and the
-//! result would then leave out the line at fault: that of a removal's replacement, or of a new method that is left hollow.
+//! result would then leave out the line at fault: that of a removal's replacement, or of a method that is left half made.
 
 use super::{SplitDiff, Units, file::ChangedFile, rows::Row};
 use crate::java::Name;
+
+/// The fewest statements that a method loses if it is rewritten.
+const REWRITTEN_STATEMENTS: usize = 4;
 
 /// While it is kept whole, none of `leading` is applied without all of `following`.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,6 +23,8 @@ enum Kind {
     Function,
     /// The heading and the statements of a new `void` method.
     Procedure,
+    /// The changes to a method of which little stays. A mix of its old and new statements is code that nobody wrote.
+    Rewrite,
 }
 
 impl Whole {
@@ -29,7 +34,7 @@ impl Whole {
         !self.leading.is_disjoint(kept)
             && match self.kind {
                 Kind::Replacement => self.following.is_disjoint(kept),
-                Kind::Function => !self.following.is_subset(kept),
+                Kind::Function | Kind::Rewrite => !self.following.is_subset(kept),
                 // What it no longer does can only be missed where old code has gone.
                 Kind::Procedure => !self.following.is_subset(kept) && kept.iter().any(removes),
             }
@@ -37,30 +42,40 @@ impl Whole {
 
     /// Whether a search would nearly always tear it, and so had better not try.
     pub fn is_fragile(&self) -> bool {
-        self.kind == Kind::Function
+        matches!(self.kind, Kind::Function | Kind::Rewrite)
     }
 }
 
-/// The methods that the change adds, each with those of its statements that are among `ran`.
-pub(super) fn new_methods(change: &SplitDiff, ran: &Units) -> Vec<Whole> {
+/// The methods that the change adds or rewrites, each with those of its units that are among `ran`.
+pub(super) fn methods(change: &SplitDiff, ran: &Units) -> Vec<Whole> {
     let mut found = Vec::new();
     let mut first_unit = 0;
     for file in &change.files {
         let numbers = Vec::from_iter(0..file.edits.len());
-        let declarations = numbers.chunk_by(|a, b| file.edits[*a].declaration == file.edits[*b].declaration);
-        for edits in
-            declarations.filter(|edits| file.edits[edits[0]].method.as_ref().is_some_and(|[old, _]| old.is_empty()))
-        {
-            let mut units = edits.iter().filter_map(|edit| Some(first_unit + file.part_of[*edit]?));
-            let leading = Units::from_iter(units.next());
-            let following = units.filter(|unit| ran.contains(unit) && !leading.contains(unit)).collect();
-            let is_void = file.rows_of(edits[0])[1].is_some_and(|row| row.tokens.contains(&Name::of("void")));
-            found.push(Whole { leading, following, kind: if is_void { Kind::Procedure } else { Kind::Function } });
+        for edits in numbers.chunk_by(|a, b| file.edits[*a].declaration == file.edits[*b].declaration) {
+            let first = &file.edits[edits[0]];
+            let Some([old, _]) = first.method.as_ref().filter(|_| !first.goes_whole) else { continue };
+            let units = || edits.iter().filter_map(|edit| Some(first_unit + file.part_of[*edit]?));
+            let following = units().filter(|unit| ran.contains(unit)).collect();
+            if old.is_empty() {
+                let is_void = file.rows_of(edits[0])[1].is_some_and(|row| row.tokens.contains(&Name::of("void")));
+                let kind = if is_void { Kind::Procedure } else { Kind::Function };
+                found.push(Whole { leading: units().take(1).collect(), following, kind });
+            } else if is_rewritten(file, edits) {
+                found.push(Whole { leading: units().collect(), following, kind: Kind::Rewrite });
+            }
         }
         first_unit += file.parts.len();
     }
     found.retain(|it| !it.following.is_empty());
     found
+}
+
+/// Whether a method loses several of its statements, and keeps fewer than it loses.
+fn is_rewritten(file: &ChangedFile, edits: &[usize]) -> bool {
+    let statements = edits[1..].iter().filter(|edit| file.rows_of(**edit)[0].is_some_and(|row| row.tokens.len() > 1));
+    let (gone, kept): (Vec<usize>, Vec<_>) = statements.partition(|edit| file.edits[**edit].hunk.is_some());
+    gone.len() >= REWRITTEN_STATEMENTS && gone.len() > kept.len()
 }
 
 /// The replacements within methods whose rows were too unlike to be paired. A pair of rows is one unit anyway.

@@ -270,7 +270,7 @@ impl<P: Prober> CleanVersion<'_, P> {
     }
 
     fn sample(&mut self, sampler: Sampler, purpose: &str, jvm: JvmKind) -> Result<Sample, Failure> {
-        let Self { prober, journal, version, build, clean, timeouts } = self;
+        let Self { prober, journal, version, build, clean, timeouts, .. } = self;
         let key = format!("{purpose} {version} {}", build.key());
         let limit = if jvm == JvmKind::Fresh { timeouts.confirmation() } else { timeouts.search() };
         sampler.run(|| {

@@ -251,7 +251,7 @@ pub struct Reduction {
 
 impl Reduction {
     /// Raised whenever the rules would blame other lines.
-    pub const REVISION: u32 = 1;
+    pub const REVISION: u32 = 2;
 
     pub fn probe_count(&self) -> u32 {
         self.probes.unwrap_or(self.steps.len() as u32)
