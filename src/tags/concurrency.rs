@@ -58,7 +58,7 @@ pub(super) fn refine(
     let uses = ChangedUses::of(changes, observation, files)?;
     let mut kinds = record.reproduction.iter().flat_map(|it| kinds_in_run(it, &uses)).collect::<Vec<_>>();
     let has_threads = observation.iter().any(|(_, observed)| observed.has_threads());
-    let threads_matter = !kinds.is_empty() || has_threads && (record.is_race() || uses.concern_threads());
+    let threads_matter = !kinds.is_empty() || has_threads && (depends_on_timing(record) || uses.concern_threads());
     if !threads_matter {
         evidence.retain(|it| it.tag != rules::CONCURRENCY);
         return Ok(());
@@ -75,6 +75,15 @@ pub(super) fn refine(
         }
     }
     Ok(())
+}
+
+/// Whether it is a race by more than a single pass, which a stalled machine can give to any test that sleeps.
+fn depends_on_timing(record: &Record) -> bool {
+    let has_passed_once = |it: &Reproduction| {
+        let passes: u32 = [it.natural.ric, it.natural.buggy].iter().map(|it| it.runs - it.failures).sum();
+        it.scheduled.is_none() && passes == 1
+    };
+    record.is_race() && !record.reproduction.as_ref().is_some_and(has_passed_once)
 }
 
 fn is_lifecycle(method: &str) -> bool {
@@ -198,7 +207,8 @@ impl ChangedUses {
     /// Whether a changed line deals with threads, or with state that threads share.
     fn concern_threads(&self) -> bool {
         let rule = rules::RULES.iter().find(|rule| rule.tag == rules::CONCURRENCY);
-        self.0.iter().any(|used| {
+        // No bug comes of making a field volatile.
+        self.0.iter().filter(|used| used.clue.what != rules::VOLATILE || !used.clue.version.has_bug()).any(|used| {
             let is_for_threads = rule.is_some_and(|rule| rule.weight(&used.clue.what) > 0.0);
             is_for_threads || used.is_among_threads && used.clue.what == rules::MUTABLE_FIELD
         })
@@ -228,4 +238,39 @@ fn uses_of_lines(
         uses.extend((0..count).map(|_| used(word, lines.start, true)));
     }
     Ok(uses)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        dataset::catalogue,
+        model::{CommitId, Mark, ReproductionKind, RunCounts},
+    };
+
+    #[test]
+    fn one_pass_in_all_runs_does_not_show_that_timing_matters() {
+        let depends = |failures_at_ric| {
+            let mut record = catalogue::listed(String::new(), String::new(), CommitId([1; 20]), None, Vec::new());
+            record.marks.push(Mark::Flaky);
+            let mut natural = Versions::from_fn(|it| RunCounts { runs: 20, failures: 20 * u32::from(it.has_bug()) });
+            natural.ric.failures = failures_at_ric;
+            let (kind, interleaving, stuck) = (ReproductionKind::Statistical, Vec::new(), Vec::new());
+            record.reproduction =
+                Some(Reproduction { kind, natural, scheduled: None, date: None, interleaving, stuck });
+            depends_on_timing(&record)
+        };
+        assert_eq!([19, 18].map(depends), [false, true]);
+    }
+
+    #[test]
+    fn a_volatile_field_concerns_threads_only_where_the_test_passes() {
+        let concerns = |version| {
+            let clue = Clue { version, ..failure_clue(rules::VOLATILE.into(), "A.java", 1) };
+            let used =
+                ChangedUse { clue, weight: 1.0, is_on_one_side: true, is_modifier: true, is_among_threads: false };
+            ChangedUses(vec![used]).concern_threads()
+        };
+        assert_eq!([Version::Ric, Version::Rfc].map(concerns), [false, true]);
+    }
 }
