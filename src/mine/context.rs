@@ -16,9 +16,9 @@ use super::{
     candidates::CandidateTest,
     commit_plans::CommitPlans,
     jvm_settings::ClassAtOrigin,
-    options::Shortcuts,
     prober::{Build, JvmSettings, Prober, Setback, TestModule, TestSelection, TestSource, if_built},
     race_progress::RaceProgress,
+    shortcuts::Shortcuts,
 };
 use crate::{
     build::plan::Module,

@@ -4,29 +4,12 @@ use std::{collections::HashSet, time::Duration};
 
 use jiff::Timestamp;
 
-use super::written::Written;
+use super::{shortcuts::Shortcuts, written::Written};
 use crate::{
     build::plan::BuildTool,
     model::{CommitId, DropReason, TestId},
     probe::EngineChoice,
 };
-
-/// What makes mining fast or thorough. They are only ever switched off to measure what each is worth.
-#[derive(Debug, Clone, Copy)]
-pub struct Shortcuts {
-    /// Undoing renames and repairing compile errors.
-    pub migration: bool,
-    /// Visiting every commit, instead of bisecting.
-    pub sweeping: bool,
-    /// Inferring a verdict where nothing in the test's footprint differs.
-    pub skipping: bool,
-    /// Searching for schedules under which races show.
-    pub scheduling: bool,
-}
-
-impl Shortcuts {
-    pub const ALL: Self = Self { migration: true, sweeping: true, skipping: true, scheduling: true };
-}
 
 #[derive(Debug, Clone)]
 pub struct Options {
