@@ -362,7 +362,7 @@ fn wholes(change: &SplitDiff, side: Side, method: Method, ran: &Units) -> Vec<wh
 /// The sets that are smaller than a result by a single change. None of them reproduces if it is minimal.
 pub fn one_less(change: &SplitDiff, side: Side, kept: &Units) -> Vec<Units> {
     let mut whole = wholes(change, side, Method::default(), kept);
-    whole.retain(|it| it.following.is_subset(kept));
+    whole.retain(|it| it.following.is_subset(kept) && it.binds(kept, change));
     let search = guided::GuidedSearch::new(change, Granularity::Statements, whole);
     search.singles(kept).iter().map(|gone| search.without(kept, gone)).collect()
 }

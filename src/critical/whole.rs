@@ -30,14 +30,16 @@ enum Kind {
 impl Whole {
     /// Whether `kept` may fail only because it lacks a part of this.
     pub fn is_torn(&self, kept: &Units, change: &SplitDiff) -> bool {
-        let removes = |unit: &usize| change.rows(*unit).any(|[old, _]| old.is_some());
-        !self.leading.is_disjoint(kept)
-            && match self.kind {
-                Kind::Replacement => self.following.is_disjoint(kept),
-                Kind::Function | Kind::Rewrite => !self.following.is_subset(kept),
-                // What it no longer does can only be missed where old code has gone.
-                Kind::Procedure => !self.following.is_subset(kept) && kept.iter().any(removes),
-            }
+        let lacks_part = match self.kind {
+            Kind::Replacement => self.following.is_disjoint(kept),
+            _ => !self.following.is_subset(kept),
+        };
+        lacks_part && !self.leading.is_disjoint(kept) && self.binds(kept, change)
+    }
+
+    /// Whether `kept` has to keep it whole. What a new `void` method does can only be missed where old code has gone.
+    pub fn binds(&self, kept: &Units, change: &SplitDiff) -> bool {
+        self.kind != Kind::Procedure || kept.iter().any(|unit| change.rows(*unit).any(|[old, _]| old.is_some()))
     }
 
     /// Whether a search would nearly always tear it, and so had better not try.

@@ -111,6 +111,9 @@ pub(super) fn entry(line: &str) -> Result<Entry, String> {
     if !(1..=MAX_TIMES).contains(&entry.record.runs_needed) {
         return Err(format!("runs_needed is not from 1 to {MAX_TIMES}"));
     }
+    if entry.record.reproduction.iter().flat_map(|it| it.natural.iter()).any(|(_, it)| it.failures > it.runs) {
+        return Err("its reproduction has more failures than runs".into());
+    }
     Ok(entry)
 }
 

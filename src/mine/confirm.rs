@@ -37,6 +37,14 @@ pub(super) struct Confirmed<P: Prober> {
     pub flakiness: Flakiness,
 }
 
+impl<P: Prober> Confirmed<P> {
+    /// For its record. A catalogued entry's were decided by more runs than verifying makes.
+    pub fn runs_needed(&self) -> u32 {
+        let catalogued = self.tests[0].catalogued.as_ref().map_or(1, |entry| entry.runs_needed);
+        self.flakiness.runs_for_record().max(catalogued)
+    }
+}
+
 pub(super) struct ConfirmedVersion<B> {
     pub commit: CommitIndex,
     pub build: B,
@@ -146,7 +154,7 @@ fn confirm_versions<P: Prober>(
                     }
                     let verdict = Verdict::of_runs(&runs);
                     let natural = match steady {
-                        Some(steady) if !matches!(verdict, Verdict::Flaky { .. }) => steady.natural[version],
+                        Some(steady) if !flakiness.is_race() => steady.natural[version],
                         _ => RunCounts::of(&runs),
                     };
                     ConfirmedVersion { commit: commits[version], build, verdict, runs, log, natural, scheduled: None }
@@ -331,13 +339,14 @@ mod tests {
             interleaving: Vec::new(),
             stuck: Vec::new(),
         });
+        entry.runs_needed = 2;
         test.catalogued = Some(entry.into());
         let culprit = Culprit { ric: CommitIndex(2), wc: CommitIndex(3), hidden: Vec::new() };
         prober.runs.clear();
         let commits = culprit.versions(&prober.history(), test.rfc);
         let confirmed = confirm(&mut prober, &mut Journal::default(), vec![test], &culprit, &commits).unwrap();
         let Confirmation::Confirmed(confirmed) = confirmed else { panic!("it was not confirmed") };
-        assert_eq!((prober.runs.len(), confirmed.versions.ric.natural.failures), (4, 45));
+        assert_eq!((prober.runs.len(), confirmed.versions.ric.natural.failures, confirmed.runs_needed()), (4, 45, 2));
     }
 
     #[test]

@@ -216,7 +216,7 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
         fixing: change(buggy, rfc)?,
         verdicts: Versions::from_fn(|version| versions[version].verdict.clone()),
         failure_since: None,
-        runs_needed: confirmed.flakiness.runs_for_record(),
+        runs_needed: confirmed.runs_needed(),
         reproduction: Some(reproduction(confirmed)),
         jdk: Versions::from_fn(|version| versions[version].build.planned.plan.jdk),
         engine: if is_by_tool { EngineKind::BuildTool } else { EngineKind::Resident },

@@ -267,6 +267,7 @@ impl Reduction {
     }
 
     pub fn is_as_good_as(&self, other: &Self) -> bool {
-        (!self.is_final(), self.critical.lines) <= (!other.is_final(), other.critical.lines)
+        let rank = |it: &Self| (it.is_outdated(), !it.is_final(), it.critical.lines);
+        rank(self) <= rank(other)
     }
 }

@@ -5,8 +5,8 @@ use super::{Observation, io_kinds::WeighedChange, observe::is_wait, rules};
 use crate::{
     git::{File, GitError, Tree},
     model::{
-        Action, Clue, ClueSource, Evidence, Lines, Moment, Record, Reproduction, Side, Site, ThreadStep, Verdict,
-        Version, Versions, Wait,
+        Action, Clue, ClueSource, Evidence, Lines, Moment, Record, Reproduction, RunCounts, Side, Site, ThreadStep,
+        Verdict, Version, Versions, Wait,
     },
 };
 
@@ -80,8 +80,10 @@ pub(super) fn refine(
 /// Whether it is a race by more than a single pass, which a stalled machine can give to any test that sleeps.
 fn depends_on_timing(record: &Record) -> bool {
     let has_passed_once = |it: &Reproduction| {
-        let passes: u32 = [it.natural.ric, it.natural.buggy].iter().map(|it| it.runs - it.failures).sum();
-        it.scheduled.is_none() && passes == 1
+        let passes = |counts: RunCounts| counts.runs.saturating_sub(counts.failures);
+        // Where ric is buggy, they have the same runs.
+        let at_ric = if record.ric == record.buggy { 0 } else { passes(it.natural.ric) };
+        it.scheduled.is_none() && at_ric + passes(it.natural.buggy) == 1
     };
     record.is_race() && !record.reproduction.as_ref().is_some_and(has_passed_once)
 }
@@ -245,22 +247,24 @@ mod tests {
     use super::*;
     use crate::{
         dataset::catalogue,
-        model::{CommitId, Mark, ReproductionKind, RunCounts},
+        model::{CommitId, Mark, ReproductionKind},
     };
 
     #[test]
     fn one_pass_in_all_runs_does_not_show_that_timing_matters() {
-        let depends = |failures_at_ric| {
+        let depends = |failures_at_ric, is_ric_buggy: bool| {
             let mut record = catalogue::listed(String::new(), String::new(), CommitId([1; 20]), None, Vec::new());
             record.marks.push(Mark::Flaky);
             let mut natural = Versions::from_fn(|it| RunCounts { runs: 20, failures: 20 * u32::from(it.has_bug()) });
             natural.ric.failures = failures_at_ric;
+            record.ric = if is_ric_buggy { record.buggy } else { CommitId([2; 20]) };
+            natural.buggy = if is_ric_buggy { natural.ric } else { natural.buggy };
             let (kind, interleaving, stuck) = (ReproductionKind::Statistical, Vec::new(), Vec::new());
             record.reproduction =
                 Some(Reproduction { kind, natural, scheduled: None, date: None, interleaving, stuck });
             depends_on_timing(&record)
         };
-        assert_eq!([19, 18].map(depends), [false, true]);
+        assert_eq!([depends(19, false), depends(19, true), depends(18, false)], [false, false, true]);
     }
 
     #[test]

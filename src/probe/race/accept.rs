@@ -103,7 +103,7 @@ pub fn accept<R: ScheduleRunner>(
 }
 
 /// Replays each version under the schedule that was accepted for it before. The rates stay those that were measured then.
-/// None unless all four do as recorded.
+/// None unless all four do as recorded. A pass counts only if the schedule fired, or a search finds nothing like the failure.
 pub fn replay_accepted<R: ScheduleRunner>(
     runner: &mut R,
     builds: &Versions<&R::Build>,
@@ -111,7 +111,7 @@ pub fn replay_accepted<R: ScheduleRunner>(
     verdicts: &Versions<Verdict>,
 ) -> Result<Option<Versions<Measured>>, ProbeError> {
     let replayed = Versions::try_from_fn(|version| {
-        let ScheduledRuns { schedule, fired, .. } = &accepted[version];
+        let schedule = &accepted[version].schedule;
         let mut measured = Measured::under(schedule);
         let mut has_shown = false;
         let sampler = Sampler::replaying(version, Flakiness::SCHEDULED).until_failure_like(&verdicts[version]);
@@ -123,7 +123,13 @@ pub fn replay_accepted<R: ScheduleRunner>(
         })?;
         let holds = match version.has_bug() {
             true => has_shown && !measured.have_failed.contains(&false),
-            false => sample.verdicts().iter().all(Verdict::is_pass) && measured.scheduled.fired >= *fired,
+            false if !sample.verdicts().iter().all(Verdict::is_pass) => false,
+            false if measured.scheduled.fired => true,
+            false => {
+                let failure = verdicts[if version == Version::Wc { Version::Ric } else { Version::Buggy }].clone();
+                let known = Exposure { delayed_millis: schedule.total_millis(), schedule: schedule.clone(), failure };
+                matches!(examine(runner, builds[version], &[known], Scrutiny::IfNotFired)?, Presence::Absent { .. })
+            }
         };
         let log = sample.deciding_run().log();
         holds.then(|| Measured { scheduled: accepted[version].clone(), log, ..measured }).ok_or(None::<ProbeError>)

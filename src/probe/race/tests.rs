@@ -108,7 +108,9 @@ fn accepted_schedules_are_replayed_in_a_few_runs_and_must_still_hold() {
     assert_eq!(replayed(right, "could not bind"), None);
     assert_eq!(replayed([&SOUND, &SOUND, &RACY, &SOUND], "was 0"), None);
     assert_eq!(replayed([&SOUND, &RACY, &RACY, &RACY], "was 0"), None);
-    assert_eq!(replayed([&FakeVersion(&[], |_, _| false), &RACY, &RACY, &SOUND], "was 0"), None);
+    // The schedule's line is not in wc.
+    assert_eq!(replayed([&FakeVersion(&[7], |_, _| true), &RACY, &RACY, &SOUND], "was 0"), None);
+    assert!(replayed([&FakeVersion(&[7], |_, _| false), &RACY, &RACY, &SOUND], "was 0").is_some());
 }
 
 #[test]
