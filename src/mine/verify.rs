@@ -1,6 +1,5 @@
-//! Checks a catalogued regression by building its four known versions. Nothing is searched, and nothing that the entry
-//! says counts as evidence: it is confirmed as strictly as a mined one. Only the long series of runs that
-//! measured its rates are not repeated.
+//! Checks a catalogued regression by building its four known versions. The history is not searched. Its verdicts are
+//! confirmed by runs of our own, but the rates that it gives are kept, and not measured again.
 
 use std::{
     collections::{HashMap, HashSet},
