@@ -8,6 +8,7 @@ use std::{
 };
 
 use clap::Args;
+use regminer::java;
 use serde::Serialize;
 
 use crate::{
@@ -84,7 +85,7 @@ fn synchronising_commits(clone: &Path) -> Result<Vec<String>> {
     let log = String::from_utf8(log.stdout)?;
     let fixes = log.split('\0').filter_map(|commit| {
         let sources = commit.lines().filter(|path| path.ends_with(".java"));
-        let (tests, main): (Vec<_>, Vec<_>) = sources.partition(|path| path.contains("/test/"));
+        let (tests, main): (Vec<_>, Vec<_>) = sources.partition(|path| java::is_test_path(path));
         commit.lines().next().filter(|_| !tests.is_empty() && main.len() <= MAX_FILES).map(str::to_owned)
     });
     let fixes = Vec::from_iter(fixes);

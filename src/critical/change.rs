@@ -42,7 +42,7 @@ pub struct SplitDiff {
     pub(super) files: Vec<ChangedFile>,
     pub(super) units: Vec<Unit>,
     /// For each file, its units.
-    spans: Vec<Range<usize>>,
+    pub(super) spans: Vec<Range<usize>>,
 }
 
 impl SplitDiff {

@@ -51,13 +51,12 @@ impl Whole {
 /// The methods that the change adds or rewrites, each with those of its units that are among `ran`.
 pub(super) fn methods(change: &SplitDiff, ran: &Units) -> Vec<Whole> {
     let mut found = Vec::new();
-    let mut first_unit = 0;
-    for file in &change.files {
+    for (file, span) in change.files.iter().zip(&change.spans) {
         let numbers = Vec::from_iter(0..file.edits.len());
         for edits in numbers.chunk_by(|a, b| file.edits[*a].declaration == file.edits[*b].declaration) {
             let first = &file.edits[edits[0]];
             let Some([old, _]) = first.method.as_ref().filter(|_| !first.goes_whole) else { continue };
-            let units = || edits.iter().filter_map(|edit| Some(first_unit + file.part_of[*edit]?));
+            let units = || edits.iter().filter_map(|edit| Some(span.start + file.part_of[*edit]?));
             let following = units().filter(|unit| ran.contains(unit)).collect();
             if old.is_empty() {
                 let is_void = file.rows_of(edits[0])[1].is_some_and(|row| row.tokens.contains(&Name::of("void")));
@@ -67,7 +66,6 @@ pub(super) fn methods(change: &SplitDiff, ran: &Units) -> Vec<Whole> {
                 found.push(Whole { leading: units().collect(), following, kind: Kind::Rewrite });
             }
         }
-        first_unit += file.parts.len();
     }
     found.retain(|it| !it.following.is_empty());
     found
@@ -83,8 +81,7 @@ fn is_rewritten(file: &ChangedFile, edits: &[usize]) -> bool {
 /// The replacements within methods whose rows were too unlike to be paired. A pair of rows is one unit anyway.
 pub(super) fn replacements(change: &SplitDiff) -> Vec<Whole> {
     let mut found = Vec::new();
-    let mut first_unit = 0;
-    for file in &change.files {
+    for (file, span) in change.files.iter().zip(&change.spans) {
         let hunk_if_unpaired = |number: usize| {
             let edit = &file.edits[number];
             edit.hunk.filter(|_| edit.method.is_some() && edit.old.is_some() != edit.new.is_some())
@@ -98,10 +95,9 @@ pub(super) fn replacements(change: &SplitDiff) -> Vec<Whole> {
                 added = successors(file, &removed);
             }
             let units =
-                |edits: &[usize]| edits.iter().filter_map(|edit| Some(first_unit + file.part_of[*edit]?)).collect();
+                |edits: &[usize]| edits.iter().filter_map(|edit| Some(span.start + file.part_of[*edit]?)).collect();
             found.push(Whole { leading: units(&removed), following: units(&added), kind: Kind::Replacement });
         }
-        first_unit += file.parts.len();
     }
     found.retain(|it| !it.leading.is_empty() && !it.following.is_empty());
     found

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     git::CommitIndex,
-    model::{Conditions, ReproductionKind, RunCounts, ScheduledRuns, Verdict, Version, Versions},
+    model::{Conditions, RunCounts, ScheduledRuns, Verdict, Version, Versions},
     probe::{BuildError, Flakiness, JvmKind, ProbeError, Sample, Sampler, Timeouts},
 };
 
@@ -38,9 +38,14 @@ pub(super) struct Confirmed<P: Prober> {
 }
 
 impl<P: Prober> Confirmed<P> {
+    /// Whether its rates were measured, now or for a catalogue.
+    pub fn has_rates(&self) -> bool {
+        self.tests[0].needs_rates() || self.tests[0].known_reproduction().is_some() || self.flakiness.is_race()
+    }
+
     /// For its record. A catalogued entry's were decided by more runs than verifying makes.
     pub fn runs_needed(&self) -> u32 {
-        let catalogued = self.tests[0].catalogued.as_ref().map_or(1, |entry| entry.runs_needed);
+        let catalogued = self.tests[0].entry().map_or(1, |entry| entry.runs_needed);
         self.flakiness.runs_for_record().max(catalogued)
     }
 }
@@ -125,7 +130,11 @@ fn confirm_versions<P: Prober>(
     let is_pinned = tests.iter().any(|test| test.source.date.is_some());
     if flakiness.may_read_date() && !is_pinned && commits.rfc != commits.wc {
         let find = || date_against_expiry(prober, &builds, &tests[0], flakiness, cheap_jvm);
-        if let Some(date) = journal.once(&format!("expiry {}", builds.wc.key()), find)? {
+        let date = match tests[0].known_reproduction() {
+            Some(known) => known.date,
+            None => journal.once(&format!("expiry {}", builds.wc.key()), find)?,
+        };
+        if let Some(date) = date {
             builds = Versions::try_from_fn(|version| prober.under(&builds[version], Conditions::at(Some(date))))?;
         }
     }
@@ -139,9 +148,8 @@ fn confirm_versions<P: Prober>(
     let versions = match scheduled {
         Some(versions) => versions,
         None => {
-            let catalogued = tests[0].catalogued.as_ref().and_then(|entry| entry.reproduction.as_ref());
-            let steady = catalogued.filter(|it| it.kind == ReproductionKind::Deterministic);
-            let results = by_statistics(runner, &builds, &mut flakiness, steady.is_some())?;
+            let steady = tests[0].known_reproduction().filter(|_| !tests[0].needs_rates());
+            let results = by_statistics(runner, &builds, &mut flakiness, tests[0].needs_rates())?;
             // Only the series of the confirmation may have shown that it is a race.
             if !was_race && flakiness.wants_schedule() {
                 scheduled = by_schedule(runner, &builds, &tests[0], &mut flakiness, commits)?;
@@ -200,7 +208,7 @@ fn by_statistics<P: Prober>(
     ProberRunner { prober, journal, jvm, timeouts, .. }: &mut ProberRunner<P>,
     builds: &Versions<P::Build>,
     flakiness: &mut Flakiness,
-    was_steady: bool,
+    needs_series: bool,
 ) -> Result<BTreeMap<Version, VersionRuns>, Failure> {
     let mut results = BTreeMap::<Version, VersionRuns>::new();
     for version in ORDER_OF_RUNS {
@@ -215,7 +223,7 @@ fn by_statistics<P: Prober>(
                 build: &builds[version],
                 clean: None,
                 timeouts: *timeouts,
-                was_steady,
+                needs_series,
             }
             .check(flakiness, *jvm)?,
         };
@@ -240,8 +248,7 @@ struct CleanVersion<'a, P: Prober> {
     build: &'a P::Build,
     clean: Option<P::Build>,
     timeouts: Timeouts,
-    /// Whether its series of runs was made when it was catalogued.
-    was_steady: bool,
+    needs_series: bool,
 }
 
 impl<P: Prober> CleanVersion<'_, P> {
@@ -251,7 +258,7 @@ impl<P: Prober> CleanVersion<'_, P> {
         let mut is_doubted = false;
         // The rate of a known race has to be that of fresh JVMs, as in a replay.
         let series = Sampler::steadiness(version, *flakiness).filter(|_| !version.has_bug() || !flakiness.is_race());
-        if let Some(series) = series.filter(|_| !self.was_steady) {
+        if let Some(series) = series.filter(|_| self.needs_series) {
             let sample = self.sample(series, "series", cheap_jvm)?;
             flakiness.observe_run(sample.first_run());
             for (place, verdict) in sample.verdicts().into_iter().enumerate() {
@@ -295,8 +302,11 @@ mod tests {
     use super::*;
     use crate::{
         dataset::catalogue,
-        mine::fake::FakeProber,
-        model::{CommitId, Reproduction},
+        mine::{
+            fake::FakeProber,
+            triggering::{Catalogued, Rigour},
+        },
+        model::{CommitId, Record, Reproduction, ReproductionKind},
     };
 
     /// In a history of rfc, buggy, ric and wc.
@@ -326,11 +336,32 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_catalogued_test_that_was_steady_gets_no_series_and_keeps_its_counts() {
+    /// Of a test that uses chance, with the number of runs that it took.
+    fn verification(entry: Record, rigour: Rigour) -> (Confirmed<FakeProber>, usize) {
         let mut prober = FakeProber::new(&[("a", "pffp")]).using_chance();
         let mut test = prober.validate().triggering.remove(0);
-        let mut entry = catalogue::listed(String::new(), String::new(), CommitId([1; 20]), None, Vec::new());
+        test.catalogued = Some(Catalogued { entry, rigour }.into());
+        let culprit = Culprit { ric: CommitIndex(2), wc: CommitIndex(3), hidden: Vec::new() };
+        prober.runs.clear();
+        let commits = culprit.versions(&prober.history(), test.rfc);
+        let confirmed = confirm(&mut prober, &mut Journal::default(), vec![test], &culprit, &commits).unwrap();
+        let Confirmation::Confirmed(confirmed) = confirmed else { panic!("it was not confirmed") };
+        (*confirmed, prober.runs.len())
+    }
+
+    fn entry_without_rates() -> Record {
+        catalogue::listed(String::new(), String::new(), CommitId([1; 20]), None, Vec::new())
+    }
+
+    #[test]
+    fn the_rates_that_an_entry_lacks_are_measured_only_by_a_thorough_verification() {
+        let runs = |rigour| verification(entry_without_rates(), rigour).1;
+        assert_eq!([Rigour::Brief, Rigour::Thorough].map(runs), [4, 4 + 2 * 45 + 2 * 44]);
+    }
+
+    #[test]
+    fn a_catalogued_test_that_was_steady_gets_no_series_and_keeps_its_counts() {
+        let mut entry = entry_without_rates();
         entry.reproduction = Some(Reproduction {
             kind: ReproductionKind::Deterministic,
             natural: Versions::from_fn(|it| RunCounts { runs: 45, failures: if it.has_bug() { 45 } else { 0 } }),
@@ -340,13 +371,8 @@ mod tests {
             stuck: Vec::new(),
         });
         entry.runs_needed = 2;
-        test.catalogued = Some(entry.into());
-        let culprit = Culprit { ric: CommitIndex(2), wc: CommitIndex(3), hidden: Vec::new() };
-        prober.runs.clear();
-        let commits = culprit.versions(&prober.history(), test.rfc);
-        let confirmed = confirm(&mut prober, &mut Journal::default(), vec![test], &culprit, &commits).unwrap();
-        let Confirmation::Confirmed(confirmed) = confirmed else { panic!("it was not confirmed") };
-        assert_eq!((prober.runs.len(), confirmed.versions.ric.natural.failures, confirmed.runs_needed()), (4, 45, 2));
+        let (confirmed, runs) = verification(entry, Rigour::Thorough);
+        assert_eq!((runs, confirmed.versions.ric.natural.failures, confirmed.runs_needed()), (4, 45, 2));
     }
 
     #[test]

@@ -37,14 +37,14 @@ pub(super) fn confirm_race<P: Prober>(
         Versions::from_fn(
             |version| if version == Version::Ric && is_ric_buggy { &clean.buggy } else { &clean[version] },
         );
-    if let Some(entry) = &test.catalogued
+    if let Some(entry) = test.entry()
         && let Some(Reproduction { scheduled: Some(accepted), natural, .. }) = &entry.reproduction
         && let Some(measured) = race::replay_accepted(runner, &builds, accepted, &entry.verdicts)?
     {
         let versions = measured.map(|version, measured| ScheduledVersion { measured, natural: natural[version] });
         return Ok(RaceConfirmation::Scheduled(versions.into()));
     }
-    let race = test.catalogued.as_ref().filter(|entry| entry.is_race());
+    let race = test.entry().filter(|entry| entry.is_race());
     let expected = race.map(|entry| &entry.verdicts.buggy).filter(|it| it.shows_bug());
     let at_buggy = natural_sample(runner, builds.buggy, Version::Buggy, *flakiness)?;
     let buggy_runs = [at_buggy.runs_of_first_test(), &test.runs_at_buggy].concat();

@@ -44,6 +44,8 @@ pub(super) struct WorkerContext<'a> {
     /// If set, a run that fails in any other way may have done so by chance, and is repeated a few times.
     pub only_failure: Option<Verdict>,
     pub race_progress: Option<RaceProgress<'a>>,
+    /// How the files of a package are compiled for confirmation.
+    pub rebuilding: Compile,
     /// The tests of a sweep ask for those of one commit in turn.
     last_changes: Option<(CommitIndex, Vec<FileChange>)>,
     probes: &'a AtomicU64,
@@ -118,6 +120,7 @@ impl<'a> WorkerContext<'a> {
             control,
             only_failure: None,
             race_progress: None,
+            rebuilding: Compile::Clean,
             last_changes: None,
             shortcuts: Shortcuts::ALL,
             probes,
@@ -339,7 +342,7 @@ impl Prober for WorkerContext<'_> {
 
     fn rebuild(&mut self, build: &CommitBuild) -> Result<CommitBuild, BuildError> {
         let _span = self.span(build.commit).entered();
-        let prepared = self.executor.build(&build.runnable(), Compile::Clean, EngineChoice::Auto, self.control)?;
+        let prepared = self.executor.build(&build.runnable(), self.rebuilding, EngineChoice::Auto, self.control)?;
         Ok(build.with_prepared(prepared))
     }
 

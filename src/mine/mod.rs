@@ -69,5 +69,6 @@ pub use options::Options;
 pub use shortcuts::Shortcuts;
 pub use tally::Tally;
 pub use trial::{Fixes, OwnTest, Trial};
-pub use verify::{EntryCheck, find_onset, verify_entry};
+pub use triggering::Rigour;
+pub use verify::{ConfirmingRuns, EntryCheck, find_onset, verify_entry};
 pub use written::{Synthesis, Written};

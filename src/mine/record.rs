@@ -71,7 +71,11 @@ impl<'a> Recorder<'a> {
         if let Some(reproduction) = record.reproduction.as_mut().filter(|_| confirmed.flakiness.starts_threads()) {
             let VersionResult { build, verdict, .. } = &versions.buggy;
             let explain = || race::explain(&mut context.executor, &build.migrated.prepared, verdict, context.control);
-            let Explanation { interleaving, stuck } = journal.once(&format!("explain {}", build.key()), explain)?;
+            let known = confirmed.tests[0].known_reproduction().filter(|it| it.scheduled == reproduction.scheduled);
+            let Explanation { interleaving, stuck } = match known.cloned() {
+                Some(Reproduction { interleaving, stuck, .. }) => Explanation { interleaving, stuck },
+                None => journal.once(&format!("explain {}", build.key()), explain)?,
+            };
             reproduction.interleaving = interleaving;
             reproduction.stuck = stuck;
         }
@@ -217,7 +221,7 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
         verdicts: Versions::from_fn(|version| versions[version].verdict.clone()),
         failure_since: None,
         runs_needed: confirmed.runs_needed(),
-        reproduction: Some(reproduction(confirmed)),
+        reproduction: confirmed.has_rates().then(|| reproduction(confirmed)),
         jdk: Versions::from_fn(|version| versions[version].build.planned.plan.jdk),
         engine: if is_by_tool { EngineKind::BuildTool } else { EngineKind::Resident },
         marks: marks(confirmed)?,

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{candidates::Candidate, effort::Effort, prober::TestSource};
 use crate::{
     git::{Commit, CommitIndex, History},
-    model::{Basis, CandidateReport, Phase, Point, Record, TestId, Verdict},
+    model::{Basis, CandidateReport, Phase, Point, Record, Reproduction, ReproductionKind, TestId, Verdict},
     probe::{BuildFailure, Flakiness, JvmKind, Timeouts, race::Exposure},
 };
 
@@ -49,12 +49,48 @@ pub(super) struct TriggeringTest {
     pub runs_at_buggy: Vec<Verdict>,
     /// For a race, a schedule under which it fails there and passes at `rfc`.
     pub exposure: Option<Exposure>,
-    /// The catalogue's entry, if that is being verified.
-    pub catalogued: Option<Arc<Record>>,
+    /// Set if a catalogue's entry is being verified.
+    pub catalogued: Option<Arc<Catalogued>>,
     /// The last commits before `rfc` that changed what it fixes, newest first.
     pub suspects: Vec<CommitIndex>,
     /// Its timeline so far.
     pub points: Vec<Point>,
+}
+
+impl TriggeringTest {
+    /// The catalogue's entry, if that is being verified.
+    pub fn entry(&self) -> Option<&Record> {
+        self.catalogued.as_ref().map(|catalogued| &catalogued.entry)
+    }
+
+    /// How a catalogue says that it is made to show.
+    pub fn known_reproduction(&self) -> Option<&Reproduction> {
+        self.entry()?.reproduction.as_ref()
+    }
+
+    /// Whether its rates are to be measured. Those that a catalogue has are kept.
+    pub fn needs_rates(&self) -> bool {
+        let is_brief = self.catalogued.as_ref().is_some_and(|catalogued| catalogued.rigour == Rigour::Brief);
+        match self.known_reproduction() {
+            Some(known) => known.kind != ReproductionKind::Deterministic,
+            None => !is_brief || self.flakiness.is_race(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Catalogued {
+    pub entry: Record,
+    pub rigour: Rigour,
+}
+
+/// How a catalogued regression is verified.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rigour {
+    /// Each version is compiled once, through the class cache, and run as a replay runs it.
+    Brief,
+    /// Each is also compiled from its sources alone, and the rates that the entry lacks are measured.
+    Thorough,
 }
 
 /// What a test did at one commit.

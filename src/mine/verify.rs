@@ -4,6 +4,7 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::{Arc, atomic::AtomicU64},
+    thread,
 };
 
 use super::{
@@ -11,7 +12,7 @@ use super::{
     at_fix::{FixRunner, Rejection},
     candidates::{CandidateTest, NEIGHBOURS, Scanner},
     changes::Changes,
-    confirm::{Confirmation, Confirmed, confirm},
+    confirm::{Confirmation, Confirmed, ConfirmedVersion, confirm},
     context::WorkerContext,
     culprit::Culprit,
     effort::Effort,
@@ -20,21 +21,21 @@ use super::{
     prober::{Prober, TestSelection, if_built},
     race_progress::RaceProgress,
     record::{Overwrite, Recorder},
-    triggering::TriggeringTest,
+    triggering::{Catalogued, Rigour, TriggeringTest},
 };
 use crate::{
     git::{self, CommitIndex, History, Repo},
     java,
     jvm::JvmKind,
-    model::{CandidateReport, CommitId, Control, Mark, Record, TestId, Version},
-    probe::{Engine, EngineChoice, Flakiness, Sampler, race::Exposure},
+    model::{CandidateReport, CommitId, Conditions, Control, Mark, MaybeUnknown, Record, TestId, Version, Versions},
+    probe::{Compile, Engine, EngineChoice, Flakiness, Sampler, race::Exposure},
     store::Store,
 };
 
 #[derive(Debug)]
 pub enum EntryCheck {
     /// It is stored with its files, under the entry's id.
-    Confirmed,
+    Confirmed(Box<Versions<ConfirmingRuns>>),
     /// The tests fail where they should, but not as the entry says. This says how.
     FailsOtherwise(String),
     /// It is a race, and did not show at this version. That says nothing against the entry.
@@ -43,29 +44,45 @@ pub enum EntryCheck {
     NotConfirmed,
 }
 
+/// The runs in fresh JVMs that confirmed one version.
+#[derive(Debug)]
+pub struct ConfirmingRuns {
+    pub count: u32,
+    /// Of a failure, if there was one.
+    pub log: String,
+}
+
 /// Each run is kept in a journal until there is a result, so an interrupted check goes on where it stopped.
 pub fn verify_entry(
     entry: &Record,
+    rigour: Rigour,
     repo: &Repo,
     engine: &Arc<Engine>,
     store: &Store,
     control: &Control,
 ) -> Result<EntryCheck, MineError> {
-    let name = format!("verify-{}-{}", entry.id, CandidateReport::REVISION);
+    let name = format!("verify-{}-{rigour:?}-{}", entry.id, CandidateReport::REVISION);
     let mut journal = Journal::open(store.unfinished_dir(entry.rfc).join(name))?;
-    let check = check_entry(entry, repo, engine, store, &mut journal, control)?;
+    let catalogued = Catalogued { entry: entry.clone(), rigour }.into();
+    let check = thread::scope(|scope| {
+        // Our agent is compiled while the build tool is asked. The first run meets any error of that again.
+        let compile = |jdk| engine.jvms.agent_jars(&engine.jvms.jdk(jdk, control)?, &Conditions::default(), control);
+        scope.spawn(move || entry.jdk.rfc.known().map(compile));
+        check_entry(&catalogued, repo, engine, store, &mut journal, control)
+    })?;
     journal.discard();
     Ok(check)
 }
 
 fn check_entry(
-    entry: &Record,
+    catalogued: &Arc<Catalogued>,
     repo: &Repo,
     engine: &Arc<Engine>,
     store: &Store,
     journal: &mut Journal,
     control: &Control,
 ) -> Result<EntryCheck, MineError> {
+    let entry = &catalogued.entry;
     let Ok(rfc) = repo.resolve(&entry.rfc.to_string()) else { return Ok(EntryCheck::NotConfirmed) };
     // The tests may come from a commit after the fix.
     let history = &History::read(repo, &[vec![rfc], repo.tips()?].concat())?;
@@ -78,10 +95,14 @@ fn check_entry(
     let mut context = WorkerContext::new(engine, repo, history, EngineChoice::Auto, &probes, &control)?;
     let commits = culprit.versions(history, fix);
     context.race_progress = entry.is_race().then(|| RaceProgress::new(commits.clone(), &control));
+    if catalogued.rigour == Rigour::Brief {
+        context.rebuilding = Compile::Cached;
+    }
 
     for origin in [TestOrigin::Fix, TestOrigin::LaterCommit] {
         let Some(tests) = find_tests(entry, fix, origin, &context)? else { continue };
-        let Some(tests) = pass_at_fix(&mut context, journal, fix, tests, entry)? else { continue };
+        let Some(mut tests) = pass_at_fix(&mut context, journal, fix, tests, entry)? else { continue };
+        tests.iter_mut().for_each(|test| test.catalogued = Some(catalogued.clone()));
         let confirmed = match confirm(&mut context, journal, tests.clone(), &culprit, &commits)? {
             Confirmation::Confirmed(confirmed) => confirmed,
             Confirmation::Contradicted(it) if entry.is_race() && it.result.verdict.is_pass() => {
@@ -95,8 +116,12 @@ fn check_entry(
         if !are_untestable(&mut context, &tests, &culprit)? {
             break;
         }
+        let runs = Versions::from_fn(|version| {
+            let ConfirmedVersion { runs, log, .. } = &confirmed.versions[version];
+            ConfirmingRuns { count: runs.len() as u32, log: log.clone() }
+        });
         Recorder::new(store).record(&mut context, journal, *confirmed, Overwrite::Always)?;
-        return Ok(EntryCheck::Confirmed);
+        return Ok(EntryCheck::Confirmed(runs.into()));
     }
     Ok(EntryCheck::NotConfirmed)
 }
@@ -224,7 +249,6 @@ fn pass_at_fix(
             test.flakiness = test.flakiness.combined(Flakiness::needing(entry.runs_needed));
             test.exposure = Exposure::recorded(entry, Version::Buggy);
         }
-        test.catalogued = Some(entry.clone().into());
         passed.push(test);
     }
     Ok(Some(passed))

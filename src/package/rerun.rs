@@ -65,6 +65,19 @@ impl Outcome {
         Self { verdict, as_recorded, signature_differs, inconclusive, times: sample.counts().runs, jdk }
     }
 
+    /// That of the runs from which a record was just made.
+    pub fn recorded(record: &Record, version: Version, times: u32) -> Self {
+        let verdict = record.verdicts[version].clone();
+        Self {
+            verdict,
+            as_recorded: true,
+            signature_differs: false,
+            inconclusive: false,
+            times,
+            jdk: record.jdk[version],
+        }
+    }
+
     fn not_built(verdict: Verdict, jdk: u32) -> Self {
         Self { verdict, as_recorded: false, signature_differs: false, inconclusive: false, times: 0, jdk }
     }

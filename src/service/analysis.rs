@@ -21,10 +21,11 @@ use super::{
     regressions::{self, parse_query},
     replay,
     runs::{self, Replayed},
-    tagging,
+    tagging, verification,
 };
 use crate::{
     critical::{CriticalError, DEFAULT_BUDGET, Method, Subject},
+    mine::Rigour,
     model::{AnalysisStage, Control, Event, Record, RegressionId, Side, Status},
     package::Replay,
     probe::Executor,
@@ -225,6 +226,7 @@ impl Batch {
 /// The contents of a regression. One that came in a package has to replay first.
 fn load_verified(service: &Service, id: RegressionId, control: &Control) -> Result<Replay, ServiceError> {
     origins::download(service, id, control)?;
+    verification::verify_catalogued(service, id, Rigour::Thorough, control)?;
     if regressions::get(service, id)?.record.status == Status::Packaged {
         let Replayed { record, outcomes } = runs::verify(service, id, &control.without_console())?;
         if let Some(reason) = record.status_reason {

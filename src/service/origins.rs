@@ -4,7 +4,7 @@ use std::io::BufReader;
 
 use super::{
     Service, ServiceError, catalogues::check_repository, error::DownloadError, locks, merge::IncomingPackage,
-    regressions, verification,
+    regressions,
 };
 use crate::{
     dataset::publication::{Host, read_shared},
@@ -33,14 +33,14 @@ pub(super) fn download(service: &Service, id: RegressionId, control: &Control) -
     Ok(())
 }
 
-/// As [`download`]. If that fails, the regression is built from its project, provided that the project has its test.
-pub(super) fn download_or_build(service: &Service, id: RegressionId, control: &Control) -> Result<(), ServiceError> {
+/// As [`download`], but a failure is only noted if the regression can be built from its project instead.
+pub(super) fn try_download(service: &Service, id: RegressionId, control: &Control) -> Result<(), ServiceError> {
     match download(service, id, control) {
         Err(ServiceError::Download(DownloadError { id, cause, .. }))
             if !regressions::get(service, id)?.record.marks.contains(&Mark::ModelWrittenTest) =>
         {
             control.note(format!("Its package cannot be used: {cause}."));
-            verification::verify_catalogued(service, id, control)
+            Ok(())
         }
         other => other,
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Service, ServiceError, error::ReplayError, origins, regressions, verification};
 use crate::{
+    mine::Rigour,
     model::{Control, RegressionId},
     package::Replay,
 };
@@ -15,7 +16,7 @@ pub(super) fn load(service: &Service, id: RegressionId, control: &Control) -> Re
     if stored.bundle.is_none() && stored.origin.is_some() {
         origins::download(service, stored.record.id, control)?;
     } else if stored.bundle.is_none() {
-        verification::verify_catalogued(service, stored.record.id, control)?;
+        verification::verify_catalogued(service, stored.record.id, Rigour::Brief, control)?;
     }
     load_stored(service, id)
 }

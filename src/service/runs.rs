@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Service, ServiceError, engines, jobs::JobHandler, origins, replay, verification};
+use super::{Service, ServiceError, engines, jobs::JobHandler, origins, regressions, replay, verification};
 use crate::{
     build::plan::BuildTool,
-    model::{Control, Record, RegressionId, Status, StatusEvent, Version},
-    package::{Outcomes, Replay, Rerun},
+    mine::{ConfirmingRuns, Rigour},
+    model::{Control, Event, Record, RegressionId, Status, StatusEvent, Version},
+    package::{Outcome, Outcomes, Replay, Rerun},
     probe::{Compile, EngineChoice, Flakiness, UserOptions},
 };
 
@@ -118,6 +119,13 @@ pub fn run(
     };
     // A status tells whether the package replays, which neither the build tool nor a user's own tools have a say in.
     let is_as_packaged = options.engine == EngineChoice::Auto && user.changes_nothing();
+    let is_usual = is_as_packaged && at == At::All && times.is_none() && user.keep.is_none();
+    if is_usual
+        && regressions::get(service, id)?.origin.is_none()
+        && let Some(replayed) = first_run(service, id, Rigour::Brief, control)?
+    {
+        return Ok(replayed);
+    }
     let is_in_question = |status| status != Status::Verified && is_as_packaged;
     rerun_and_set_status(service, id, rerun, options.build, is_in_question, control)
 }
@@ -126,8 +134,29 @@ pub fn run(
 /// that was marked as broken is tried again.
 pub fn verify(service: &Service, id: RegressionId, control: &Control) -> Result<Replayed, ServiceError> {
     verification::reopen(service, id)?;
-    origins::download_or_build(service, id, control)?;
-    rerun_and_set_status(service, id, Rerun::THOROUGH, BuildTool::default(), |_| true, control)
+    origins::try_download(service, id, control)?;
+    match first_run(service, id, Rigour::Thorough, control)? {
+        Some(replayed) => Ok(replayed),
+        None => rerun_and_set_status(service, id, Rerun::THOROUGH, BuildTool::default(), |_| true, control),
+    }
+}
+
+/// Verifies a catalogued regression, which runs all four versions. None if those have still to be run.
+fn first_run(
+    service: &Service,
+    id: RegressionId,
+    rigour: Rigour,
+    control: &Control,
+) -> Result<Option<Replayed>, ServiceError> {
+    let Some(runs) = verification::verify_catalogued(service, id, rigour, control)? else { return Ok(None) };
+    let record = regressions::get(service, id)?.record;
+    let outcomes = runs.iter().map(|(version, ConfirmingRuns { count, log })| {
+        control.note(format!("Ran {version} ({}) on JDK {}", record.commit(version).short(), record.jdk[version]));
+        control.emit(Event::Console { text: log.clone() });
+        (version, Outcome::recorded(&record, version, *count))
+    });
+    let outcomes = Outcomes(outcomes.collect());
+    Ok(Some(Replayed { record, outcomes }))
 }
 
 fn rerun_and_set_status(

@@ -4,35 +4,45 @@ use super::{Service, ServiceError, error::VerificationError, locks, regressions,
 use crate::{
     dataset::catalogue,
     git::Repo,
-    mine::{EntryCheck, Mining, Options, verify_entry},
+    mine::{ConfirmingRuns, EntryCheck, Mining, Options, Rigour, verify_entry},
     model::{
         CandidateReport, CommitId, Control, ErrorKind, Mark, MaybeUnknown, Record, RegressionId, Status, StatusEvent,
+        Versions,
     },
     store::{REGRESSIONS, StoredRegression},
 };
 
 /// What came of checking an entry.
 enum EntryOutcome {
-    /// The regression that it stands for, as it is stored now.
-    Found(Box<Record>),
+    /// The regression that it stands for, as it is stored now. It has no runs if its fix had to be mined.
+    Found(Box<Record>, Option<Box<Versions<ConfirmingRuns>>>),
     Broken(String),
 }
 
-/// Gives the regression a bundle. Its id changes if mining puts its ric elsewhere.
-pub(super) fn verify_catalogued(service: &Service, id: RegressionId, control: &Control) -> Result<(), ServiceError> {
+/// Gives the regression a bundle, unless it has one. Its id changes if mining puts its ric elsewhere. If its four versions
+/// were confirmed as the entry names them, this gives their runs.
+pub(super) fn verify_catalogued(
+    service: &Service,
+    id: RegressionId,
+    rigour: Rigour,
+    control: &Control,
+) -> Result<Option<Versions<ConfirmingRuns>>, ServiceError> {
+    if regressions::get(service, id)?.bundle.is_some() {
+        return Ok(None);
+    }
     let _lock = locks::acquire(service, id, control)?;
     let store = service.store()?;
     let stored = regressions::get(service, id)?;
     if stored.bundle.is_some() {
-        return Ok(());
+        return Ok(None);
     }
     let claimed = stored.record;
     if claimed.status == Status::Broken {
         return Err(VerificationError::Broken { id, reason: claimed.status_reason.unwrap_or_default() }.into());
     }
     control.note(format!("Verifying {id} by building it from {}; this is done once.", claimed.project));
-    let mut found = match check_entry(service, &claimed, control)? {
-        EntryOutcome::Found(found) => *found,
+    let (mut found, runs) = match check_entry(service, &claimed, rigour, control)? {
+        EntryOutcome::Found(found, runs) => (*found, runs),
         EntryOutcome::Broken(reason) => {
             store.update_regression(id, |stored| stored.record.apply(StatusEvent::NotConfirmed(reason.clone())))?;
             return Err(VerificationError::Broken { id, reason }.into());
@@ -50,7 +60,8 @@ pub(super) fn verify_catalogued(service: &Service, id: RegressionId, control: &C
     if claimed.evidence.is_empty() {
         found.tags.extend(claimed.tags.iter().filter(|tag| !found.tags.contains(tag)).cloned().collect::<Vec<_>>());
     }
-    Ok(store.put_regression(&found, None, None, Some(id).filter(|id| *id != found.id).as_slice())?)
+    store.put_regression(&found, None, None, Some(id).filter(|id| *id != found.id).as_slice())?;
+    Ok(runs.map(|runs| *runs))
 }
 
 /// Lets the next use of a catalogued regression try again, if an earlier one marked it as broken.
@@ -72,7 +83,12 @@ pub(super) fn replace_listed(service: &Service, mined: &Record) -> Result<(), Se
     Ok(())
 }
 
-fn check_entry(service: &Service, entry: &Record, control: &Control) -> Result<EntryOutcome, ServiceError> {
+fn check_entry(
+    service: &Service,
+    entry: &Record,
+    rigour: Rigour,
+    control: &Control,
+) -> Result<EntryOutcome, ServiceError> {
     if entry.marks.contains(&Mark::ModelWrittenTest) {
         let reason = "a model wrote its test, so the test is not in the project; import its package";
         return Ok(EntryOutcome::Broken(reason.into()));
@@ -81,8 +97,10 @@ fn check_entry(service: &Service, entry: &Record, control: &Control) -> Result<E
     // A mirror's folder and remote must not rename the project, as its bug numbers go by that name.
     repo.project = entry.project.clone();
     repo.url = entry.repository.clone().or(repo.url);
-    match verify_entry(entry, &repo, &service.engine()?, &service.store()?, control)? {
-        EntryCheck::Confirmed => Ok(EntryOutcome::Found(regressions::get(service, entry.id)?.record.into())),
+    match verify_entry(entry, rigour, &repo, &service.engine()?, &service.store()?, control)? {
+        EntryCheck::Confirmed(runs) => {
+            Ok(EntryOutcome::Found(regressions::get(service, entry.id)?.record.into(), Some(runs)))
+        }
         EntryCheck::FailsOtherwise(difference) => Ok(EntryOutcome::Broken(difference)),
         EntryCheck::StayedHidden(version) => Err(VerificationError::Inconclusive { id: entry.id, version }.into()),
         EntryCheck::NotConfirmed => mine_fix_of(service, entry, repo, control),
@@ -101,7 +119,7 @@ fn mine_fix_of(service: &Service, entry: &Record, repo: Repo, control: &Control)
     let found = found.collect::<Result<Vec<_>, _>>()?;
     let meant = found.iter().filter(|record| catalogue::means(entry, record));
     Ok(match (meant.min_by_key(|record| record.id != entry.id), found.first()) {
-        (Some(record), _) => EntryOutcome::Found(record.clone().into()),
+        (Some(record), _) => EntryOutcome::Found(record.clone().into(), None),
         (None, Some(other)) => {
             EntryOutcome::Broken(format!("its fix belongs to another regression, {}, with other tests", other.id))
         }

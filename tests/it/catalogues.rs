@@ -151,7 +151,7 @@ fn verifying_runs_only_the_four_versions_and_goes_on_where_it_was_interrupted() 
     write(&regminer, "entry.jsonl", &json!(entry).to_string());
     regminer.json(&["import", "entry.jsonl"]);
 
-    // The test sleeps, so each version gets a series of runs. Confirmation comes to wc last.
+    // Confirmation comes to wc last.
     let pack = ["pack", &entry.id.to_string()];
     let mut places = [Vec::new(), Vec::new()];
     let interrupted = regminer.start(&pack);
@@ -178,6 +178,16 @@ fn verifying_runs_only_the_four_versions_and_goes_on_where_it_was_interrupted() 
     assert!(fresh[0].is_superset(&["ric", "buggy", "rfc"].into()) && fresh[1] == ["wc"].into(), "{places:?}");
     assert!(!places.concat().iter().any(|place| place.ends_with("early") || place.ends_with("between")), "{places:?}");
     assert_eq!(fs::read_dir(regminer.data().join("unfinished")).unwrap().count(), 0);
+
+    let newcomer = Regminer::new();
+    newcomer.json(&["import", &regminer.path("entry.jsonl")]);
+    let mut fresh = Vec::new();
+    let first_run = newcomer.start(&["run", &entry.id.to_string()]).finish_with(|gate| {
+        fresh.extend(gate.place.strip_prefix("Once-").map(str::to_owned));
+        gate.open();
+    });
+    assert_eq!(first_run.exits(0).says("expected:<6> but was:<3>").json()["ric"]["as_recorded"], true);
+    assert_eq!(fresh, ["ric", "buggy", "rfc", "wc"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! May a schedule be stored? It has to give the race's failure nearly every time at ric and buggy, and never at wc and
 //! rfc. There it must have fired, or a search of their own must have found nothing like it.
 
-use std::slice;
+use std::{collections::BTreeMap, slice};
 
 use super::{
     search::{Exposure, ScheduleSearch, SearchBudget, has_fired, shows},
@@ -110,31 +110,46 @@ pub fn replay_accepted<R: ScheduleRunner>(
     accepted: &Versions<ScheduledRuns>,
     verdicts: &Versions<Verdict>,
 ) -> Result<Option<Versions<Measured>>, ProbeError> {
-    let replayed = Versions::try_from_fn(|version| {
-        let schedule = &accepted[version].schedule;
-        let mut measured = Measured::under(schedule);
-        let mut has_shown = false;
-        let sampler = Sampler::replaying(version, Flakiness::SCHEDULED).until_failure_like(&verdicts[version]);
-        let sample = sampler.run(|| {
-            let runs = runner.replay(builds[version], schedule)?;
-            measured.add(&runs);
-            has_shown |= shows(&runs[0], schedule, &verdicts[version]);
-            Ok::<_, ProbeError>(runs)
-        })?;
-        let holds = match version.has_bug() {
-            true => has_shown && !measured.have_failed.contains(&false),
-            false if !sample.verdicts().iter().all(Verdict::is_pass) => false,
-            false if measured.scheduled.fired => true,
-            false => {
-                let failure = verdicts[if version == Version::Wc { Version::Ric } else { Version::Buggy }].clone();
-                let known = Exposure { delayed_millis: schedule.total_millis(), schedule: schedule.clone(), failure };
-                matches!(examine(runner, builds[version], &[known], Scrutiny::IfNotFired)?, Presence::Absent { .. })
-            }
+    let mut replayed = BTreeMap::<Version, Measured>::new();
+    for version in Version::ALL {
+        let is_ric = version == Version::Buggy && std::ptr::eq(builds.buggy, builds.ric);
+        let measured = match replayed.get(&Version::Ric).filter(|_| is_ric) {
+            Some(at_ric) => Some(at_ric.clone()),
+            None => replay_version(runner, builds[version], version, &accepted[version].schedule, verdicts)?,
         };
-        let log = sample.deciding_run().log();
-        holds.then(|| Measured { scheduled: accepted[version].clone(), log, ..measured }).ok_or(None::<ProbeError>)
-    });
-    replayed.map(Some).or_else(|error| error.map_or(Ok(None), Err))
+        let Some(measured) = measured else { return Ok(None) };
+        replayed.insert(version, Measured { scheduled: accepted[version].clone(), ..measured });
+    }
+    Ok(Some(Versions::from_fn(|version| replayed[&version].clone())))
+}
+
+fn replay_version<R: ScheduleRunner>(
+    runner: &mut R,
+    build: &R::Build,
+    version: Version,
+    schedule: &Schedule,
+    verdicts: &Versions<Verdict>,
+) -> Result<Option<Measured>, ProbeError> {
+    let mut measured = Measured::under(schedule);
+    let mut has_shown = false;
+    let sampler = Sampler::replaying(version, Flakiness::SCHEDULED).until_failure_like(&verdicts[version]);
+    let sample = sampler.run(|| {
+        let runs = runner.replay(build, schedule)?;
+        measured.add(&runs);
+        has_shown |= shows(&runs[0], schedule, &verdicts[version]);
+        Ok::<_, ProbeError>(runs)
+    })?;
+    let holds = match version.has_bug() {
+        true => has_shown && !measured.have_failed.contains(&false),
+        false if !sample.verdicts().iter().all(Verdict::is_pass) => false,
+        false if measured.scheduled.fired => true,
+        false => {
+            let failure = &verdicts[if version == Version::Wc { Version::Ric } else { Version::Buggy }];
+            let known = Exposure::stored(schedule, failure);
+            matches!(examine(runner, build, &[known], Scrutiny::IfNotFired)?, Presence::Absent { .. })
+        }
+    };
+    Ok(holds.then(|| Measured { log: sample.deciding_run().log(), ..measured }))
 }
 
 struct Judge<'a, R: ScheduleRunner> {

@@ -21,6 +21,7 @@ const MAX_SITES_OF_LINE: usize = 3;
 /// How many of a thread's best sites are paired with those of the other threads.
 const PAIRED_SITES: usize = 16;
 const PAIRED_THREADS: usize = 6;
+const DETOURS: usize = 3;
 /// Calls into these classes are everywhere, and share nothing.
 const PLAIN_VALUES: [&str; 8] = [
     "java.lang.String",
@@ -190,7 +191,9 @@ impl<'a> Profile<'a> {
         // Two threads cannot meet within one lock, so the places where they are about to take one come first.
         let meeting_places = |thread: u32| {
             let mut own = Vec::from_iter(sites_of(thread));
-            own.sort_by_key(|it| (!it.was_unlocked, it.site.action != Action::Lock));
+            own.sort_by_cached_key(|it| {
+                (!it.was_unlocked, it.site.action != Action::Lock, !self.locks_again(&it.site))
+            });
             own.into_iter().take(PAIRED_SITES).enumerate()
         };
         for &&thread in threads.iter().take(PAIRED_THREADS) {
@@ -218,6 +221,22 @@ impl<'a> Profile<'a> {
         let schedules = queue.into_iter().map(|(_, schedule)| schedule).filter(|it| seen.insert(it.clone()));
         let schedules = schedules.take(2 * SearchBudget::LARGE.schedules as usize);
         Candidates { schedules: schedules.collect(), change_concerns_threads: self.change_concerns_threads() }
+    }
+
+    /// Delays that hold back each of a few threads in turn. The others may then get to code that they seldom reach.
+    pub fn detours(&self, hint: Option<&Schedule>, anchor: impl Fn(&Site) -> AnchoredSite) -> Vec<Schedule> {
+        let mut held = HashSet::new();
+        let holds_another = |it: &&VisitedSite| it.threads.keys().filter(|thread| held.insert(**thread)).count() > 0;
+        let sites = self.ranked(hint).into_iter().filter(holds_another).take(DETOURS);
+        sites.map(|it| USUAL.at(anchor(&it.site), None)).collect()
+    }
+
+    /// Whether it takes a lock in a method that has taken one before. What the method found under that may no longer hold.
+    fn locks_again(&self, site: &Site) -> bool {
+        let is_earlier =
+            |other: &Site| (&other.class, &other.method) == (&site.class, &site.method) && other.line < site.line;
+        site.action == Action::Lock
+            && self.sites.iter().any(|it| it.site.action == Action::Lock && is_earlier(&it.site))
     }
 
     fn change_concerns_threads(&self) -> bool {

@@ -48,6 +48,10 @@ pub fn explain(
             let interleaving = stories.rev().max_by_key(Vec::len).unwrap_or_default();
             return Ok(Explanation { interleaving, stuck: in_order_of_cycles(stuck) });
         }
+        // It is too slow to be recorded, and would be so again.
+        if run.verdict == Verdict::Hang && !hangs {
+            break;
+        }
     }
     Ok(Explanation::default())
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     jvm::{CoverageKind, JvmKind, RunSpec, VisitedSite},
-    model::{Control, Schedule},
+    model::{AnchoredSite, Control, Schedule, Site},
     probe::{
         Executor, Prepared, ProbeError, Run, Timeouts,
         sites::{CodeLines, ProductionSources},
@@ -56,32 +56,51 @@ pub fn candidates_for(
 ) -> Result<Candidates, ProbeError> {
     let production = ProductionSources::of(&prepared.tests);
     let spec = RunSpec::new(jvm, Timeouts::PROFILE).with_coverage(CoverageKind::Sites);
-    let mut sites = Vec::<VisitedSite>::new();
-    let mut sources = HashMap::new();
-    let mut candidates = Candidates::default();
-    // The second run is delayed, and so may get to code that a thread has no time for in the first.
-    for _ in 0..2 {
-        let delayed = candidates.schedules.iter().find(|schedule| schedule.delay.is_some());
-        let scheduled = executor.with_schedule(prepared, delayed, control)?;
+    let mut visits = |schedule: Option<&Schedule>| -> Result<_, ProbeError> {
+        let scheduled = executor.with_schedule(prepared, schedule, control)?;
         let run = executor.run(&scheduled, &prepared.test_names()[..1], &spec, control)?.remove(0);
-        let recording = run.report.recording.filter(|recording| recording.starts_threads);
-        let Some(threads) = recording.and_then(|recording| recording.threads) else { break };
-        for mut visited in threads.sites {
+        let threads = run.report.recording.filter(|it| it.starts_threads).and_then(|it| it.threads);
+        Ok(threads.map(|threads| threads.sites))
+    };
+    let Some(natural) = visits(None)? else { return Ok(Candidates::default()) };
+    let mut reached = Reached::default();
+    reached.add(natural, &production)?;
+    let focus = Focus::of(changes, &reached.sources)?;
+    for detour in Profile::new(&reached.sites, &focus).detours(hint, |site| reached.anchor(site)) {
+        reached.add(visits(Some(&detour))?.unwrap_or_default(), &production)?;
+    }
+    let focus = Focus::of(changes, &reached.sources)?;
+    Ok(Profile::new(&reached.sites, &focus).candidates(hint, |site| reached.anchor(site)))
+}
+
+/// The sites of production code that some runs came to.
+#[derive(Default)]
+struct Reached {
+    sites: Vec<VisitedSite>,
+    /// By their paths.
+    sources: HashMap<String, CodeLines>,
+}
+
+impl Reached {
+    fn add(&mut self, sites: Vec<VisitedSite>, production: &ProductionSources) -> Result<(), ProbeError> {
+        // Runs take different times to get going.
+        let start = sites.iter().flat_map(|it| it.threads.values().flatten()).copied().min().unwrap_or(0);
+        for mut visited in sites {
+            visited.threads.values_mut().flatten().for_each(|time| *time -= start);
             let Some((path, file)) = production.get(&visited.site.class) else { continue };
-            if !sources.contains_key(path) {
-                sources.insert(path.to_owned(), CodeLines::of(&file.read()?));
+            if !self.sources.contains_key(path) {
+                self.sources.insert(path.to_owned(), CodeLines::of(&file.read()?));
             }
             visited.site.path = path.into();
-            sites.push(visited);
+            self.sites.push(visited);
         }
-        merge_visits(&mut sites);
-        let focus = Focus::of(changes, &sources)?;
-        candidates = Profile::new(&sites, &focus).candidates(hint, |site| sources[&site.path].anchor(site.clone()));
-        if candidates.schedules.is_empty() {
-            break;
-        }
+        merge_visits(&mut self.sites);
+        Ok(())
     }
-    Ok(candidates)
+
+    fn anchor(&self, site: &Site) -> AnchoredSite {
+        self.sources[&site.path].anchor(site.clone())
+    }
 }
 
 /// Leaves one entry for each site, in the place of its first.

@@ -42,8 +42,13 @@ pub struct Exposure {
 impl Exposure {
     /// That of a version with the bug, if the record has schedules.
     pub fn recorded(record: &Record, version: Version) -> Option<Self> {
-        let schedule = record.reproduction.as_ref()?.scheduled.as_ref()?[version].schedule.clone();
-        Some(Self { delayed_millis: schedule.total_millis(), failure: record.verdicts[version].clone(), schedule })
+        let scheduled = record.reproduction.as_ref()?.scheduled.as_ref()?;
+        Some(Self::stored(&scheduled[version].schedule, &record.verdicts[version]))
+    }
+
+    /// A record does not keep how long the threads were delayed.
+    pub(super) fn stored(schedule: &Schedule, failure: &Verdict) -> Self {
+        Self { delayed_millis: schedule.total_millis(), failure: failure.clone(), schedule: schedule.clone() }
     }
 }
 

@@ -104,7 +104,7 @@ fn accepted_schedules_are_replayed_in_a_few_runs_and_must_still_hold() {
         let measured = replay_accepted(&mut runner, &Versions { wc, ric, buggy, rfc }, &accepted, &verdicts).unwrap();
         measured.map(|it| (runner.runs, it.buggy.scheduled.counts.failures))
     };
-    assert_eq!(replayed(right, "was 0"), Some((8, 20)));
+    assert_eq!(replayed(right, "was 0"), Some((7, 20)));
     assert_eq!(replayed(right, "could not bind"), None);
     assert_eq!(replayed([&SOUND, &SOUND, &RACY, &SOUND], "was 0"), None);
     assert_eq!(replayed([&SOUND, &RACY, &RACY, &RACY], "was 0"), None);
@@ -261,6 +261,24 @@ fn shared_fields_near_the_change_come_first_and_constants_never() {
     assert!(candidates.change_concerns_threads);
     assert!(candidates.schedules.iter().any(|schedule| schedule.sites().count() == 2));
     assert!(!Profile::new(&visits[..3], &focus).candidates(None, anchored).change_concerns_threads);
+}
+
+#[test]
+fn each_thread_gets_a_detour_and_a_pair_begins_where_a_method_takes_its_lock_again() {
+    let lock = |line, method: &str, thread| VisitedSite {
+        site: Site { method: method.into(), ..site(line, Action::Lock, "") },
+        threads: [(thread, vec![0])].into(),
+        hits: 1,
+        was_unlocked: true,
+    };
+    let visits = [lock(1, "m", 0), lock(2, "n", 0), lock(3, "n", 0), lock(4, "o", 1)];
+    let focus = Focus::default();
+    let profile = Profile::new(&visits, &focus);
+    let detours = profile.detours(None, anchored);
+    assert_eq!(Vec::from_iter(detours.iter().flat_map(Schedule::sites).map(|site| site.line)), [1, 4]);
+    let schedules = profile.candidates(None, anchored).schedules;
+    let first_pair = schedules.iter().find(|schedule| schedule.sites().count() == 2).unwrap();
+    assert_eq!(Vec::from_iter(first_pair.sites().map(|site| site.line)), [3, 4]);
 }
 
 #[test]

@@ -16,6 +16,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 public final class Accesses {
     private static final int MAX_THREADS_OF_SITE = 4;
     private static final int MAX_VISITS_OF_THREAD = 3;
+    private static final int MAX_HITS = 1000;
     private static final int MAX_PAUSES = 8;
     /** How many steps of a paused thread are kept, before its pause and after it. */
     private static final int NEARBY_STEPS = 24;
@@ -67,14 +68,15 @@ public final class Accesses {
         public final List<Step> after = new ArrayList<>();
         private final List<Step> ofOthers = new ArrayList<>();
         private ThreadState paused;
-        private boolean isOver;
+        private volatile boolean isOver;
+
+        /** Once the pause is over, no thread takes the monitor for a step that is not kept. */
+        private boolean wants(ThreadState state) {
+            return state == paused ? after.size() < NEARBY_STEPS : !isOver && ofOthers.size() < MAX_STEPS_MEANWHILE;
+        }
 
         private synchronized void add(ThreadState state, Step step) {
-            if (state == paused && after.size() < NEARBY_STEPS) {
-                after.add(step);
-            } else if (!isOver && ofOthers.size() < MAX_STEPS_MEANWHILE) {
-                ofOthers.add(step);
-            }
+            (state == paused ? after : ofOthers).add(step);
         }
 
         /** The first visit of each site by each other thread, but for fields of objects that are no concern of this. */
@@ -126,8 +128,13 @@ public final class Accesses {
         if (site == null) {
             site = run.add(name);
         }
-        site.hits++;
-        site.wasUnlocked |= state.locks == 0;
+        // Threads that write to one object at every visit would slow each other down.
+        if (site.hits < MAX_HITS) {
+            site.hits++;
+        }
+        if (!site.wasUnlocked && state.locks == 0) {
+            site.wasUnlocked = true;
+        }
         List<Long> visits = site.millisByThread.get(state.number);
         if (visits == null && site.millisByThread.size() < MAX_THREADS_OF_SITE && Trace.STARTED.contains("thread")) {
             visits = new CopyOnWriteArrayList<>();
@@ -143,7 +150,9 @@ public final class Accesses {
             state.latest.removeFirst();
         }
         for (Pause pause : run.pauses) {
-            pause.add(state, step);
+            if (pause.wants(state)) {
+                pause.add(state, step);
+            }
         }
     }
 
@@ -159,9 +168,7 @@ public final class Accesses {
     }
 
     static void endPause(Pause pause) {
-        synchronized (pause) {
-            pause.isOver = true;
-        }
+        pause.isOver = true;
     }
 
     static void cancelPause(Pause pause) {
