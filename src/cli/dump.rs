@@ -90,8 +90,9 @@ impl DumpArgs {
             let plural = if dump.count == 1 { "" } else { "s" };
             let summary = json!({ "path": path.to_string(), "count": dump.count, "left_out": dump.left_out });
             context.print(&summary, || format!("{path}: {} regression{plural}", dump.count))?;
-        } else if dump.count + dump.left_out == 0 {
-            context.control.note("No regression matches.");
+        }
+        if dump.count + dump.left_out == 0 {
+            super::search::note_no_match(context, &query)?;
         }
         Ok((dump.left_out == 0).into())
     }

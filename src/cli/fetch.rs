@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{Answer, CliError, Context};
+use super::{Answer, CliError, Context, search::note_no_match};
 use crate::service::fetch::{self, FetchFailure, FetchReport};
 
 /// Add the commit messages, diffs and files of catalogued regressions, by cloning their projects; nothing is built
@@ -16,7 +16,11 @@ pub struct FetchArgs {
 
 impl FetchArgs {
     pub fn run(self, context: &Context) -> Result<Answer, CliError> {
-        let report = fetch::fetch(&context.service, &self.query.join(" "), &context.control)?;
+        let query = self.query.join(" ");
+        let report = fetch::fetch(&context.service, &query, &context.control)?;
+        if report.fetched.is_empty() && report.kept.is_empty() && report.failed.is_empty() {
+            note_no_match(context, &query)?;
+        }
         context.print(&report, || describe(&report))?;
         let errors = report.failed.into_iter().map(|failure| failure.error);
         CliError::of_sources(errors.collect()).map_or(Ok(Answer::Yes), Err)
@@ -24,9 +28,6 @@ impl FetchArgs {
 }
 
 fn describe(FetchReport { fetched, kept, failed }: &FetchReport) -> String {
-    if fetched.is_empty() && kept.is_empty() && failed.is_empty() {
-        return "No regression matches. `regminer import --catalogue` loads the catalogue.".into();
-    }
     let failure = |FetchFailure { ids, reason, .. }: &FetchFailure| match &ids[..] {
         [id] => format!("Not fetched: {id}: {reason}\n"),
         ids => format!("Not fetched: {} regressions: {reason}\n", ids.len()),

@@ -105,6 +105,14 @@ impl SearchArgs {
     }
 }
 
+/// Says why a command's query has selected nothing.
+pub fn note_no_match(context: &Context, query: &str) -> Result<(), CliError> {
+    let request = SearchRequest { query: parse_query(query)?, sort: Sort::default(), offset: 0, limit: 0 };
+    regressions::search(&context.service, &request)?.hints.iter().for_each(|hint| context.control.note(hint));
+    context.control.note(if regressions::is_empty(&context.service)? { EMPTY_STORE } else { "No regression matches." });
+    Ok(())
+}
+
 fn describe(record: &Record, snippet: Option<&Snippet>) -> String {
     let mut labels = Vec::from_iter((record.quality == Quality::Core).then(|| spelling(&record.quality)));
     labels.extend(record.doubts.iter().map(|doubt| format!("doubt:{doubt}")));

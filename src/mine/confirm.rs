@@ -1,6 +1,7 @@
 //! Shortcuts only propose. Here the four versions are compiled from their sources, with no cache, and run in
 //! fresh JVMs, from the very files and recipes that go into the package. A test that may end otherwise from run to run
-//! also gets a series of cheap runs at each.
+//! also gets a series of cheap runs at each. A catalogued entry has been through this, and may be spared a part: see
+//! [`Rigour`].
 
 use std::collections::BTreeMap;
 
@@ -11,11 +12,11 @@ use super::{
     journal::Journal,
     prober::{Build, Prober, TestSelection},
     scheduled::ProberRunner,
-    triggering::{ProbeResult, TriggeringTest},
+    triggering::{ProbeResult, Rigour, TriggeringTest},
 };
 use crate::{
     git::CommitIndex,
-    model::{Conditions, RunCounts, ScheduledRuns, Verdict, Version, Versions},
+    model::{Conditions, ReproductionKind, RunCounts, ScheduledRuns, Verdict, Version, Versions},
     probe::{BuildError, Flakiness, JvmKind, ProbeError, Sample, Sampler, Timeouts},
 };
 
@@ -38,11 +39,6 @@ pub(super) struct Confirmed<P: Prober> {
 }
 
 impl<P: Prober> Confirmed<P> {
-    /// Whether its rates were measured, now or for a catalogue.
-    pub fn has_rates(&self) -> bool {
-        self.tests[0].needs_rates() || self.tests[0].known_reproduction().is_some() || self.flakiness.is_race()
-    }
-
     /// For its record. A catalogued entry's were decided by more runs than verifying makes.
     pub fn runs_needed(&self) -> u32 {
         let catalogued = self.tests[0].entry().map_or(1, |entry| entry.runs_needed);
@@ -128,13 +124,10 @@ fn confirm_versions<P: Prober>(
     let cheap_jvm = if needs_fresh_jvm { JvmKind::Fresh } else { JvmKind::Resident };
     // A bisection has no fix, and makes no package.
     let is_pinned = tests.iter().any(|test| test.source.date.is_some());
-    if flakiness.may_read_date() && !is_pinned && commits.rfc != commits.wc {
+    let is_date_known = is_pinned || tests[0].known_reproduction().is_some();
+    if flakiness.may_read_date() && !is_date_known && commits.rfc != commits.wc {
         let find = || date_against_expiry(prober, &builds, &tests[0], flakiness, cheap_jvm);
-        let date = match tests[0].known_reproduction() {
-            Some(known) => known.date,
-            None => journal.once(&format!("expiry {}", builds.wc.key()), find)?,
-        };
-        if let Some(date) = date {
+        if let Some(date) = journal.once(&format!("expiry {}", builds.wc.key()), find)? {
             builds = Versions::try_from_fn(|version| prober.under(&builds[version], Conditions::at(Some(date))))?;
         }
     }
@@ -148,8 +141,10 @@ fn confirm_versions<P: Prober>(
     let versions = match scheduled {
         Some(versions) => versions,
         None => {
-            let steady = tests[0].known_reproduction().filter(|_| !tests[0].needs_rates());
-            let results = by_statistics(runner, &builds, &mut flakiness, tests[0].needs_rates())?;
+            let steady = tests[0].known_reproduction().filter(|it| it.kind == ReproductionKind::Deterministic);
+            let is_brief = tests[0].catalogued.as_ref().is_some_and(|it| it.rigour == Rigour::Brief);
+            let needs_series = steady.is_none() && (!is_brief || flakiness.is_race() || flakiness.starts_threads());
+            let results = by_statistics(runner, &builds, &mut flakiness, needs_series)?;
             // Only the series of the confirmation may have shown that it is a race.
             if !was_race && flakiness.wants_schedule() {
                 scheduled = by_schedule(runner, &builds, &tests[0], &mut flakiness, commits)?;
@@ -302,11 +297,8 @@ mod tests {
     use super::*;
     use crate::{
         dataset::catalogue,
-        mine::{
-            fake::FakeProber,
-            triggering::{Catalogued, Rigour},
-        },
-        model::{CommitId, Record, Reproduction, ReproductionKind},
+        mine::{fake::FakeProber, triggering::Catalogued},
+        model::{CommitId, Record, Reproduction},
     };
 
     /// In a history of rfc, buggy, ric and wc.
@@ -354,7 +346,7 @@ mod tests {
     }
 
     #[test]
-    fn the_rates_that_an_entry_lacks_are_measured_only_by_a_thorough_verification() {
+    fn an_entry_without_rates_whose_test_uses_chance_gets_its_series_only_in_a_thorough_verification() {
         let runs = |rigour| verification(entry_without_rates(), rigour).1;
         assert_eq!([Rigour::Brief, Rigour::Thorough].map(runs), [4, 4 + 2 * 45 + 2 * 44]);
     }

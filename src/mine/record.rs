@@ -68,12 +68,13 @@ impl<'a> Recorder<'a> {
         let mut record = describe(context, &confirmed)?;
         let timeline = timeline(context.history, &confirmed);
         record.failure_since = onset::in_timeline(&record, &timeline, context.history);
-        if let Some(reproduction) = record.reproduction.as_mut().filter(|_| confirmed.flakiness.starts_threads()) {
+        if let Some(reproduction) = &mut record.reproduction {
             let VersionResult { build, verdict, .. } = &versions.buggy;
             let explain = || race::explain(&mut context.executor, &build.migrated.prepared, verdict, context.control);
             let known = confirmed.tests[0].known_reproduction().filter(|it| it.scheduled == reproduction.scheduled);
             let Explanation { interleaving, stuck } = match known.cloned() {
                 Some(Reproduction { interleaving, stuck, .. }) => Explanation { interleaving, stuck },
+                None if !confirmed.flakiness.starts_threads() => Explanation::default(),
                 None => journal.once(&format!("explain {}", build.key()), explain)?,
             };
             reproduction.interleaving = interleaving;
@@ -221,7 +222,7 @@ pub(super) fn describe(context: &WorkerContext, confirmed: &Regression) -> Resul
         verdicts: Versions::from_fn(|version| versions[version].verdict.clone()),
         failure_since: None,
         runs_needed: confirmed.runs_needed(),
-        reproduction: confirmed.has_rates().then(|| reproduction(confirmed)),
+        reproduction: Some(reproduction(confirmed)),
         jdk: Versions::from_fn(|version| versions[version].build.planned.plan.jdk),
         engine: if is_by_tool { EngineKind::BuildTool } else { EngineKind::Resident },
         marks: marks(confirmed)?,

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{candidates::Candidate, effort::Effort, prober::TestSource};
 use crate::{
     git::{Commit, CommitIndex, History},
-    model::{Basis, CandidateReport, Phase, Point, Record, Reproduction, ReproductionKind, TestId, Verdict},
+    model::{Basis, CandidateReport, Phase, Point, Record, Reproduction, TestId, Verdict},
     probe::{BuildFailure, Flakiness, JvmKind, Timeouts, race::Exposure},
 };
 
@@ -67,15 +67,6 @@ impl TriggeringTest {
     pub fn known_reproduction(&self) -> Option<&Reproduction> {
         self.entry()?.reproduction.as_ref()
     }
-
-    /// Whether its rates are to be measured. Those that a catalogue has are kept.
-    pub fn needs_rates(&self) -> bool {
-        let is_brief = self.catalogued.as_ref().is_some_and(|catalogued| catalogued.rigour == Rigour::Brief);
-        match self.known_reproduction() {
-            Some(known) => known.kind != ReproductionKind::Deterministic,
-            None => !is_brief || self.flakiness.is_race(),
-        }
-    }
 }
 
 #[derive(Debug)]
@@ -87,9 +78,9 @@ pub(super) struct Catalogued {
 /// How a catalogued regression is verified.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rigour {
-    /// Each version is compiled once, through the class cache, and run as a replay runs it.
+    /// Each version is compiled once, through the class cache. Only a race, or a test with threads, gets a series of runs.
     Brief,
-    /// Each is also compiled from its sources alone, and the rates that the entry lacks are measured.
+    /// Each is also compiled from its sources alone, and gets the series of any confirmation unless it is known to be steady.
     Thorough,
 }
 

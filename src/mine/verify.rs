@@ -18,7 +18,7 @@ use super::{
     effort::Effort,
     journal::Journal,
     onset,
-    prober::{Prober, TestSelection, if_built},
+    prober::{Prober, TestSelection, TestSource, if_built},
     race_progress::RaceProgress,
     record::{Overwrite, Recorder},
     triggering::{Catalogued, Rigour, TriggeringTest},
@@ -61,8 +61,11 @@ pub fn verify_entry(
     store: &Store,
     control: &Control,
 ) -> Result<EntryCheck, MineError> {
-    let name = format!("verify-{}-{rigour:?}-{}", entry.id, CandidateReport::REVISION);
-    let mut journal = Journal::open(store.unfinished_dir(entry.rfc).join(name))?;
+    let open = |rigour: Rigour| {
+        let name = format!("verify-{}-{rigour:?}-{}", entry.id, CandidateReport::REVISION);
+        Journal::open(store.unfinished_dir(entry.rfc).join(name))
+    };
+    let mut journal = open(rigour)?;
     let catalogued = Catalogued { entry: entry.clone(), rigour }.into();
     let check = thread::scope(|scope| {
         // Our agent is compiled while the build tool is asked. The first run meets any error of that again.
@@ -70,6 +73,7 @@ pub fn verify_entry(
         scope.spawn(move || entry.jdk.rfc.known().map(compile));
         check_entry(&catalogued, repo, engine, store, &mut journal, control)
     })?;
+    open(if rigour == Rigour::Brief { Rigour::Thorough } else { Rigour::Brief })?.discard();
     journal.discard();
     Ok(check)
 }
@@ -240,7 +244,8 @@ fn pass_at_fix(
     for test in tests {
         let Some(module) = if_built(context.module_of(&test))?.flatten() else { return Ok(None) };
         let mut runner = FixRunner::new(context, journal, fix, Effort::Full);
-        let mut test = match runner.pass_in_any_form(module.source(&test, test.test.clone())) {
+        let date = entry.reproduction.as_ref().and_then(|reproduction| reproduction.date);
+        let mut test = match runner.pass_in_any_form(TestSource { date, ..module.source(&test, test.test.clone()) }) {
             Ok(test) => test,
             Err(Rejection::Error(error)) => return Err(error.into()),
             Err(_) => return Ok(None),

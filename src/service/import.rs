@@ -13,7 +13,7 @@ use super::{
     merge::{self, IncomingPackage},
 };
 use crate::{
-    dataset::{self, DatasetError, SortedFileWriter, TextStream, parquet_input},
+    dataset::{self, DatasetError, SortedFileWriter, TextStream, parquet_input, publication::INDEX},
     model::{Control, Digest, Event, RegressionId},
     package::{self, Spool},
 };
@@ -75,7 +75,8 @@ fn import_sources(
             };
             of_dataset.or(catalogues.read(text, package_source)?.map(|snapshot| snapshot.heading.digest))
         };
-        digest.map(|wanted| check_digest(file, found, wanted)).transpose()?;
+        let checked = if of_dataset.is_some() { &file.with_file_name(INDEX) } else { file };
+        digest.map(|wanted| check_digest(checked, found, wanted)).transpose()?;
     }
     let catalogues = catalogues.finish()?;
 

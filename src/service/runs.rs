@@ -150,9 +150,14 @@ fn first_run(
 ) -> Result<Option<Replayed>, ServiceError> {
     let Some(runs) = verification::verify_catalogued(service, id, rigour, control)? else { return Ok(None) };
     let record = regressions::get(service, id)?.record;
+    if runs.wc.count.min(runs.rfc.count) < Flakiness::of(&record).runs_needed() {
+        return Ok(None);
+    }
     let outcomes = runs.iter().map(|(version, ConfirmingRuns { count, log })| {
         control.note(format!("Ran {version} ({}) on JDK {}", record.commit(version).short(), record.jdk[version]));
-        control.emit(Event::Console { text: log.clone() });
+        if !log.is_empty() {
+            control.emit(Event::Console { text: log.clone() });
+        }
         (version, Outcome::recorded(&record, version, *count))
     });
     let outcomes = Outcomes(outcomes.collect());

@@ -225,6 +225,8 @@ fn a_value_that_nothing_has_gets_a_hint() {
         ("line -project:poo", "Did you mean `project:pool`?"),
         ("exception:NullPointer", "Did you mean `exception:nullpointerexception`?"),
         ("tag:other", "There are: concurrency, deadlock, io."),
+        ("kind:race", "The word `race` finds more than a tag does."),
+        ("kind:data-rase", "Did you mean `tag:data-race`?"),
         ("snapshot:paper", "There is no snapshot yet."),
         ("projet:pool", "Did you mean `project:pool`?"),
         ("data race", "`tag:concurrency` finds more."),

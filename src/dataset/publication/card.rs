@@ -27,7 +27,7 @@ pub struct Card {
     #[arg(long, value_name = "VERSION")]
     edition: Option<String>,
     /// The SPDX id of the catalogue's licence, such as CC-BY-4.0. Packages stay under their projects' licences
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = spdx_id)]
     license: Option<String>,
     /// Where the files will be served from
     #[arg(long, value_name = "URL")]
@@ -64,6 +64,12 @@ impl Contents {
         licenses.extend(record.license.clone());
         record.tags.iter().for_each(|tag| *self.tags.entry(tag.clone()).or_default() += 1);
     }
+}
+
+/// A citation file takes no other licence, and only in its own spelling.
+fn spdx_id(text: &str) -> Result<String, &'static str> {
+    let mut ids = spdx::identifiers::LICENSES.iter().map(|license| license.name);
+    ids.find(|id| id.eq_ignore_ascii_case(text)).map(str::to_owned).ok_or("give an SPDX id, such as CC-BY-4.0")
 }
 
 impl Card {
@@ -134,4 +140,12 @@ impl Card {
 fn markdown(text: &str) -> String {
     let escaped = text.chars().map(|c| if c.is_control() { ' ' } else { c });
     escaped.flat_map(|c| "\\`*_[]<>|&#!".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_licence_is_an_spdx_id_in_its_own_spelling() {
+        assert_eq!(["cc-by-4.0", "banana"].map(|id| super::spdx_id(id).ok()), [Some("CC-BY-4.0".into()), None]);
+    }
 }

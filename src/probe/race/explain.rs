@@ -34,7 +34,11 @@ pub fn explain(
 ) -> Result<Explanation, ProbeError> {
     let hangs = *expected == Verdict::Hang;
     let limit = if hangs { Timeouts::KNOWN_HANG } else { Timeouts::recorded(&prepared.recipe) };
+    let mut too_slow_in = None;
     for jvm in ATTEMPTS {
+        if too_slow_in == Some(jvm) {
+            continue;
+        }
         let spec = RunSpec::new(jvm, limit).with_coverage(CoverageKind::Sites);
         let run = executor.run(prepared, &prepared.test_names()[..1], &spec, &control.without_console())?.remove(0);
         let threads = run.report.recording.as_ref().and_then(|recording| recording.threads.as_ref());
@@ -48,10 +52,7 @@ pub fn explain(
             let interleaving = stories.rev().max_by_key(Vec::len).unwrap_or_default();
             return Ok(Explanation { interleaving, stuck: in_order_of_cycles(stuck) });
         }
-        // It is too slow to be recorded, and would be so again.
-        if run.verdict == Verdict::Hang && !hangs {
-            break;
-        }
+        too_slow_in = (run.verdict == Verdict::Hang && !hangs).then_some(jvm);
     }
     Ok(Explanation::default())
 }

@@ -1,6 +1,6 @@
 //! Queries that are made from others: with a filter more or less, or with any of their words.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use super::{
     lexer::{QueryToken, WrittenFilter, is_quote},
@@ -118,7 +118,8 @@ impl Query {
             QueryNode::Word(word) => [Some(word.as_str()).filter(|word| is_telling(word)), None],
             _ => [None, None],
         });
-        let any = Vec::from_iter(alternatives.flatten()).join(" OR ");
+        let mut seen = HashSet::new();
+        let any = Vec::from_iter(alternatives.flatten().filter(|word| seen.insert(*word))).join(" OR ");
         let text = if kept.is_empty() { any.clone() } else { format!("( {any} ) {}", kept.join(" ")) };
         Some(Relaxation { query: text.parse().ok().filter(|_| !any.is_empty())?, sentence })
     }

@@ -7,6 +7,7 @@ use tantivy::Searcher;
 use super::{
     document::Fields,
     filter::FILTERS,
+    kinds::{self, KIND_TAGS},
     node::{Filter, QueryNode},
 };
 
@@ -36,10 +37,9 @@ pub(super) fn hints(
             }
             QueryNode::Word(word) if !has_matches => hints.extend(unknown_filter(word)),
             QueryNode::Kind(kind) if !has_matches => hints.extend(kind.broader.map(|tag| {
-                format!(
-                    "`{}` finds only regressions that are known to be of that kind; `tag:{tag}` finds more.",
-                    kind.names[0]
-                )
+                let name = kind.names[0];
+                let nearest = if name == "deadlock" { format!("tag:{tag} verdict:hang") } else { format!("tag:{tag}") };
+                format!("`{name}` finds only regressions that are known to be of that kind; `{nearest}` finds more.")
             })),
             _ => {}
         }
@@ -60,7 +60,11 @@ fn values(name: &str, fields: &Fields, searcher: &Searcher) -> tantivy::Result<B
 }
 
 fn unknown_value(name: &str, value: &str, known: &BTreeSet<String>) -> String {
-    let advice = match closest(value, known.iter().map(String::as_str)) {
+    let kinds = KIND_TAGS.into_iter().filter(|kind| name == "tag" && *kind != value);
+    let advice = match closest(value, known.iter().map(String::as_str).chain(kinds)) {
+        _ if name == "tag" && kinds::named(value).is_some() => {
+            format!(" The word `{value}` finds more than a tag does.")
+        }
         Some(meant) => format!(" Did you mean `{name}:{meant}`?"),
         None if known.is_empty() => format!(" There is no {name} yet."),
         None if known.len() <= MAX_LISTED => {

@@ -51,7 +51,12 @@ static KINDS: [Kind; 14] = [
         phrases: &["race"],
         broader: CONCURRENCY,
     },
-    Kind { names: &["data-race"], labels: &[("tag", "data-race")], phrases: &["data race"], broader: CONCURRENCY },
+    Kind {
+        names: &["data-race"],
+        labels: &[("tag", "data-race")],
+        phrases: &["data race", "threads race"],
+        broader: CONCURRENCY,
+    },
     Kind {
         names: &["atomicity", "atomicity violation"],
         labels: &[("tag", "atomicity-violation")],
@@ -74,20 +79,13 @@ static KINDS: [Kind; 14] = [
     Kind {
         names: &["thread-lifecycle", "thread leak"],
         labels: &[("tag", "thread-lifecycle")],
-        phrases: &["thread lifecycle", "thread leak"],
+        phrases: &["thread lifecycle", "thread leak", "threads running", "thread is not stopped"],
         broader: CONCURRENCY,
     },
     Kind {
         names: &["resource-leak", "stream leak", "unclosed stream"],
         labels: &[("tag", "resource-leak")],
-        phrases: &[
-            "resource leak",
-            "stream leak",
-            "file leak",
-            "descriptor leak",
-            "connection leak",
-            "unclosed stream",
-        ],
+        phrases: &["leak", "unclosed stream", "left open", "never closed"],
         broader: IO,
     },
     Kind {

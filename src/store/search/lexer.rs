@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{filter, node::QueryNode, words::stems};
+use super::{filter, kinds, node::QueryNode, words::stems};
 use crate::store::query_error::QueryError;
 
 #[derive(Debug, PartialEq)]
@@ -118,10 +118,14 @@ fn operator(text: &str) -> Option<(QueryToken, &str)> {
         "OR" | "or" => QueryToken::Or,
         "NOT" => QueryToken::Not,
         // Elsewhere a small "not" is a word, as in so many failure messages.
-        "not" | "Not" if starts_with_plain_filter(left.trim_start().trim_start_matches('(')) => QueryToken::Not,
+        "not" | "Not" if is_filter_or_kind(left.trim_start().trim_start_matches('(')) => QueryToken::Not,
         _ => return None,
     };
     Some((token, left))
+}
+
+fn is_filter_or_kind(text: &str) -> bool {
+    starts_with_plain_filter(text) || kinds::named(split_word(text).0).is_some()
 }
 
 fn word(text: &str) -> Result<(QueryToken, &str), QueryError> {

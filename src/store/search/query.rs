@@ -197,6 +197,7 @@ mod tests {
             ("date>=2020 days > 3", "date:>=2020 days:>3"),
             ("before:2020 jdk: >= 11", "date:<2020 jdk:>=11"),
             ("tag:io not tag:socket", "tag:io -tag:socket"),
+            ("race not deadlock", "race -deadlock"),
             ("kind:deadlock,data-race, x", "(tag:deadlock OR tag:data-race) x"),
             ("Data Races", "data-race"),
         ] {
