@@ -12,6 +12,7 @@ const FILES: &[(&str, &str)] = &files!(
     "HikariCP",
     "JSON-java",
     "Java-WebSocket",
+    "aviatorscript",
     "commonmark-java",
     "commons-cli",
     "commons-codec",
@@ -23,10 +24,16 @@ const FILES: &[(&str, &str)] = &files!(
     "cron-utils",
     "fastjson",
     "gson",
+    "jackcess",
     "jackson-core",
+    "java-util",
+    "jeromq",
     "jsoup",
+    "logstash-logback-encoder",
+    "rxjava-extras",
     "univocity-parsers",
     "zip4j",
+    "zoodb",
     "zt-zip"
 );
 

@@ -19,6 +19,7 @@ use super::{
     prober::{Build, JvmSettings, Prober, Setback, TestModule, TestSelection, TestSource, if_built},
     race_progress::RaceProgress,
     shortcuts::Shortcuts,
+    turn::Turn,
 };
 use crate::{
     build::plan::Module,
@@ -44,6 +45,8 @@ pub(super) struct WorkerContext<'a> {
     /// If set, a run that fails in any other way may have done so by chance, and is repeated a few times.
     pub only_failure: Option<Verdict>,
     pub race_progress: Option<RaceProgress<'a>>,
+    /// How much longer tests may run. After that, the next run is cancelled.
+    pub turn: Turn,
     /// How the files of a package are compiled for confirmation.
     pub rebuilding: Compile,
     /// The tests of a sweep ask for those of one commit in turn.
@@ -120,6 +123,7 @@ impl<'a> WorkerContext<'a> {
             control,
             only_failure: None,
             race_progress: None,
+            turn: Turn::Endless,
             rebuilding: Compile::Clean,
             last_changes: None,
             shortcuts: Shortcuts::ALL,
@@ -389,6 +393,7 @@ impl Prober for WorkerContext<'_> {
         limit: Duration,
     ) -> Result<Vec<Run>, ProbeError> {
         let _span = self.span(build.commit).entered();
+        self.turn.begin_run()?;
         self.probes.fetch_add(1, Ordering::Relaxed);
         let names = build.test_names();
         let names = match tests {
@@ -402,6 +407,7 @@ impl Prober for WorkerContext<'_> {
             Some(failure) => Sampler::past_noise(failure, run)?,
             None => run()?,
         };
+        self.turn.spend(runs.iter().map(Run::time).sum());
         if let Some(progress) = &mut self.race_progress {
             progress.add(build.commit, &runs);
         }

@@ -57,6 +57,7 @@ mod sweep;
 mod tally;
 mod trial;
 mod triggering;
+mod turn;
 mod validate;
 mod verify;
 mod written;

@@ -25,6 +25,8 @@ pub struct Options {
     pub until: Option<Timestamp>,
     pub budget: Option<Duration>,
     pub jobs: usize,
+    /// How long a candidate's tests may run in validation, before the others get a turn.
+    pub first_turn: Duration,
     /// Also mine the candidates that an earlier run has finished.
     pub again: bool,
     /// Also mine those that were dropped for one of these reasons.
@@ -51,6 +53,7 @@ impl Default for Options {
             until: None,
             budget: None,
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
+            first_turn: Duration::from_secs(30),
             again: false,
             retry: Vec::new(),
             finished: HashSet::new(),

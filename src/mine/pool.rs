@@ -24,6 +24,7 @@ use super::{
     record::{Overwrite, Recorder},
     resume::{Journals, RealFix},
     sweep::{Ended, Sweep},
+    turn::Turn,
 };
 use crate::{
     build::plan::PlanError,
@@ -163,8 +164,14 @@ impl WorkerPool<'_> {
         let mut by_commit = HashMap::new();
         for candidate in candidates {
             let commit = self.journals.history[candidate.commit].id;
+            context.turn = Turn::after(shared.work.lock().queue.turns_of(&candidate), self.journals.options.first_turn);
             let validate = || MineError::catch(|| self.journals.resume_or_validate(context, &candidate));
-            let fix = match shared.measure(Phase::Validate, validate) {
+            let validated = shared.measure(Phase::Validate, validate);
+            if std::mem::replace(&mut context.turn, Turn::Endless) == Turn::Over {
+                shared.work.lock().queue.postpone(candidate);
+                continue;
+            }
+            let fix = match validated {
                 Err(error) if error.scope() == Scope::Commit => {
                     self.interrupt(&candidate, error, shared)?;
                     continue;

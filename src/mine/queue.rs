@@ -1,7 +1,11 @@
 //! What should a free thread do next? The coarse work of all candidates comes before the fine work of any, and within
 //! each, what promises the most for its time.
 
-use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
 use super::{candidates::Candidate, history_search::Depth};
 use crate::git::CommitIndex;
@@ -28,6 +32,9 @@ fn rank(candidate: &Candidate, time_per_commit: Duration) -> Rank {
 #[derive(Default)]
 pub(super) struct Queue {
     coarse: BTreeMap<Rank, Candidate>,
+    /// Those whose validation has outlasted a turn, by the number of their turns first.
+    postponed: BTreeMap<(u32, Rank), Candidate>,
+    turns: HashMap<CommitIndex, u32>,
     /// Each with the number of its tests.
     fine: BTreeMap<Rank, (Candidate, usize)>,
     /// Those at which an earlier run had an error.
@@ -44,6 +51,18 @@ impl Queue {
 
     pub fn add_fine(&mut self, candidate: Candidate, time_per_commit: Duration, tests: usize) {
         self.fine.insert(rank(&candidate, time_per_commit), (candidate, tests));
+    }
+
+    /// Its next turn comes after the coarse work of all others.
+    pub fn postpone(&mut self, candidate: Candidate) {
+        let turns = self.turns.entry(candidate.commit).or_default();
+        *turns += 1;
+        self.postponed.insert((*turns, rank(&candidate, Duration::ZERO)), candidate);
+    }
+
+    /// How often a candidate has been postponed.
+    pub fn turns_of(&self, candidate: &Candidate) -> u32 {
+        self.turns.get(&candidate.commit).copied().unwrap_or(0)
     }
 
     /// A candidate that may fail again must not keep the others waiting.
@@ -67,8 +86,9 @@ impl Queue {
 
     /// For one of `jobs` threads.
     pub fn next(&mut self, jobs: usize) -> Option<MiningTask> {
-        let task = match self.coarse.pop_first() {
-            Some((_, candidate)) => MiningTask { depth: Depth::Coarse, candidates: vec![candidate] },
+        let coarse = self.coarse.pop_first().map(|(_, candidate)| candidate);
+        let task = match coarse.or_else(|| Some(self.postponed.pop_first()?.1)) {
+            Some(candidate) => MiningTask { depth: Depth::Coarse, candidates: vec![candidate] },
             None if self.fine.is_empty() => {
                 MiningTask { depth: Depth::Coarse, candidates: Vec::from_iter(self.last.pop()) }
             }

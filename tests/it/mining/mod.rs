@@ -14,6 +14,7 @@ mod processors;
 mod quick;
 mod repositories;
 mod shortcuts;
+mod turns;
 
 use std::sync::{Arc, LazyLock};
 
