@@ -160,7 +160,7 @@ impl QueryCompiler<'_> {
             TextField::Path,
             TextField::Tag,
         ] {
-            let words = text.values(stored, self.blobs).into_iter().flat_map(|value| stems(&value));
+            let words = text.values(stored, self.blobs).flat_map(|value| stems(&value));
             terms.extend(words.filter(|stem| stem.len() > 1).map(|stem| self.fields.word(text, &stem)));
         }
         // Replaced documents count in both figures until their segment is merged.

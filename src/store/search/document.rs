@@ -1,6 +1,6 @@
 //! What the index holds of a regression. Any change here needs a new [`LAYOUT`].
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use serde::Deserialize;
 use tantivy::{
@@ -24,23 +24,28 @@ pub(super) const TOKENIZER: &str = "words";
 /// How much of each diff is searchable.
 const DIFF_BYTES: u64 = 128 * 1024;
 
+type Texts<'a> = Box<dyn Iterator<Item = Cow<'a, str>> + 'a>;
+
 impl TextField {
-    /// A regression's texts in this field.
-    pub fn values(self, stored: &StoredRegression, blobs: &Blobs) -> Vec<String> {
+    /// A regression's texts in this field. A diff is read only when it is reached.
+    pub fn values<'a>(self, stored: &'a StoredRegression, blobs: &'a Blobs) -> Texts<'a> {
+        fn texts<'a, T: Into<Cow<'a, str>> + 'a>(texts: impl IntoIterator<Item = T> + 'a) -> Texts<'a> {
+            Box::new(texts.into_iter().map(Into::into))
+        }
         let record = &stored.record;
         let changes = [&record.fixing, &record.inducing].into_iter();
         match self {
-            Self::Message => changes.filter_map(|change| change.message.clone()).collect(),
-            Self::Test => record.tests.iter().map(ToString::to_string).collect(),
-            Self::Failure => failures(record).map(failure_text).collect(),
-            Self::CriticalMethod => changes.flat_map(|change| change.critical_methods.clone()).collect(),
-            Self::Method => changes.flat_map(|change| change.methods.clone()).collect(),
-            Self::Summary => vec![record.summary.clone()],
-            Self::Path => changes.flat_map(|change| change.paths.clone()).collect(),
-            Self::Tag => record.tags.clone(),
-            Self::Project => vec![record.project.clone()],
-            Self::Comment => stored.curation.comments().map(str::to_owned).collect(),
-            Self::Diff => diffs(stored, blobs),
+            Self::Message => texts(changes.filter_map(|change| change.message.as_deref())),
+            Self::Test => texts(record.tests.iter().map(ToString::to_string)),
+            Self::Failure => texts(failures(record).map(failure_text)),
+            Self::CriticalMethod => texts(changes.flat_map(|change| &change.critical_methods)),
+            Self::Method => texts(changes.flat_map(|change| &change.methods)),
+            Self::Summary => texts([&record.summary]),
+            Self::Path => texts(changes.flat_map(|change| &change.paths)),
+            Self::Tag => texts(&record.tags),
+            Self::Project => texts([&record.project]),
+            Self::Comment => texts(stored.curation.comments()),
+            Self::Diff => texts(diffs(stored, blobs)),
         }
     }
 }
@@ -116,7 +121,7 @@ impl Fields {
     pub fn document(&self, stored: &StoredRegression, blobs: &Blobs) -> TantivyDocument {
         let mut document = TantivyDocument::new();
         for text in TextField::ALL {
-            text.values(stored, blobs).iter().for_each(|value| document.add_text(self.texts[text as usize], value));
+            text.values(stored, blobs).for_each(|value| document.add_text(self.texts[text as usize], value));
         }
         for number in NumberField::ALL {
             if let Some(value) = number.value(&stored.record) {
@@ -187,7 +192,7 @@ fn failure_text(verdict: &Verdict) -> String {
 }
 
 /// The changed lines and hunk headings of both diffs. A damaged blob costs only its own words.
-fn diffs(stored: &StoredRegression, blobs: &Blobs) -> Vec<String> {
+fn diffs(stored: &StoredRegression, blobs: &Blobs) -> impl Iterator<Item = String> {
     /// Spares building a bundle's listings of thousands of files.
     #[derive(Deserialize)]
     struct Diffs {
@@ -202,5 +207,5 @@ fn diffs(stored: &StoredRegression, blobs: &Blobs) -> Vec<String> {
         let heading = |line| str::strip_prefix(line, "@@").and_then(|rest| Some(rest.split_once("@@")?.1));
         lines.filter_map(|line| line.strip_prefix(['+', '-']).or(heading(line))).collect::<Vec<_>>().join("\n")
     };
-    digests.filter_map(|digest| blobs.head(digest, DIFF_BYTES).ok()).map(changed).collect()
+    digests.filter_map(|digest| blobs.head(digest, DIFF_BYTES).ok()).map(changed)
 }

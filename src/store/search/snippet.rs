@@ -1,12 +1,9 @@
 //! The passage of a regression that shows why it matched.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use tantivy::{snippet::collapse_overlapped_ranges, tokenizer::TextAnalyzer};
+use tantivy::snippet::collapse_overlapped_ranges;
 use utoipa::ToSchema;
 
 use super::{
@@ -14,7 +11,7 @@ use super::{
     node::QueryNode,
     query::Query,
     synonyms::tags_for,
-    words::{self, compound, stems},
+    words::{Seeker, compound, stems},
 };
 use crate::{
     model::RegressionId,
@@ -47,7 +44,7 @@ pub fn snippets(query: &Query, found: &[StoredRegression], blobs: &Blobs) -> BTr
     for text in TextField::ALL {
         let mut wanted = BTreeSet::new();
         query.root.iter().for_each(|root| gather(root, text, &mut wanted));
-        let mut analyzer = words::seeking(&wanted);
+        let mut seeker = Seeker::new(&wanted);
         for stored in found {
             let id = stored.record.id;
             let most = |best: &BTreeMap<_, (usize, _)>| best.get(&id).map_or(0, |(most, _)| *most);
@@ -56,10 +53,13 @@ pub fn snippets(query: &Query, found: &[StoredRegression], blobs: &Blobs) -> BTr
                 continue;
             }
             for value in text.values(stored, blobs) {
-                if let Some((distinct, parts)) = passage(&value, &wanted, &mut analyzer)
+                if let Some((distinct, parts)) = passage(&value, &mut seeker)
                     && distinct > most(&best)
                 {
                     best.insert(id, (distinct, Snippet { field: text.name().into(), parts }));
+                    if distinct == wanted.len() {
+                        break;
+                    }
                 }
             }
         }
@@ -97,12 +97,12 @@ fn gather(node: &QueryNode, text: TextField, wanted: &mut BTreeSet<String>) {
 
 /// The passage with the most different wanted words, and their number. tantivy's own generator
 /// cuts wrongly where tokens overlap, as compounds do.
-fn passage(value: &str, wanted: &BTreeSet<String>, analyzer: &mut TextAnalyzer) -> Option<(usize, Vec<SnippetPart>)> {
+fn passage(value: &str, seeker: &mut Seeker) -> Option<(usize, Vec<SnippetPart>)> {
+    if !seeker.may_find(value) {
+        return None;
+    }
     let text = value.split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut hits: Vec<(Range<usize>, &String)> = Vec::new();
-    analyzer.token_stream(&text).process(&mut |token| {
-        hits.extend(wanted.get(&token.text).map(|stem| (token.offset_from..token.offset_to, stem)));
-    });
+    let hits = seeker.find(&text);
     let from = |first: usize| {
         let end = hits[first].0.start + LENGTH;
         hits[first..].iter().take_while(move |(range, _)| range.start < end)
@@ -135,8 +135,7 @@ mod tests {
     fn a_long_text_is_cut_between_words_around_its_densest_matches() {
         let filler = "übrigens ".repeat(40);
         let text = format!("pool {filler}closes\nthe pool {filler}");
-        let (distinct, parts) =
-            passage(&text, &["close".into(), "pool".into()].into(), &mut words::indexing()).unwrap();
+        let (distinct, parts) = passage(&text, &mut Seeker::new(&["close".into(), "pool".into()].into())).unwrap();
         let shown: String = parts.iter().map(|part| part.text.as_str()).collect();
         assert_eq!(distinct, 2);
         assert!(shown.starts_with("…übrigens ") && shown.ends_with(" übrigens…"), "{shown}");

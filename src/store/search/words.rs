@@ -9,27 +9,44 @@ use tantivy::tokenizer::{
 /// The analyzer for the index. Beside its parts, an identifier gives itself and each pair of neighbouring parts,
 /// so that "inputstream" finds `FileInputStream`.
 pub(super) fn indexing() -> TextAnalyzer {
-    analyzer(Splitter { compounds: true, initials: ANY })
+    analyzer(Splitter { compounds: true, starts: None })
 }
 
-/// As [`indexing`], but may leave out the tokens that are none of `wanted`. Stemming is slow and never changes a word's
-/// first letter, so most tokens need none.
-pub(super) fn seeking(wanted: &BTreeSet<String>) -> TextAnalyzer {
-    let initials = wanted.iter().filter_map(|stem| initial(stem)).fold(0, |all, bit| all | bit);
-    analyzer(Splitter { compounds: true, initials })
+/// Finds a few stems in texts. Stemming is slow, and changes no more than the last two letters that it leaves, so most
+/// texts and tokens need none.
+pub(super) struct Seeker<'a> {
+    stems: &'a BTreeSet<String>,
+    starts: Vec<String>,
+    analyzer: TextAnalyzer,
 }
 
-const ANY: u128 = u128::MAX;
+impl<'a> Seeker<'a> {
+    pub fn new(stems: &'a BTreeSet<String>) -> Self {
+        let start = |stem: &String| stem.chars().take(stem.chars().count().saturating_sub(2).max(1)).collect();
+        let starts: Vec<String> = stems.iter().map(start).collect();
+        Self { stems, analyzer: analyzer(Splitter { compounds: true, starts: Some(starts.clone()) }), starts }
+    }
 
-/// The bit for a word's first letter, if that is ASCII. Others may be folded into any.
-fn initial(word: &str) -> Option<u128> {
-    word.bytes().next().filter(u8::is_ascii).map(|byte| 1 << byte.to_ascii_lowercase())
+    /// If not, [`Self::find`] finds nothing. Letters outside ASCII may be folded into any.
+    pub fn may_find(&self, text: &str) -> bool {
+        let lower = text.to_ascii_lowercase();
+        !text.is_ascii() || self.starts.iter().any(|start| lower.contains(start))
+    }
+
+    /// Each place where [`indexing`] gives one of the stems, in order.
+    pub fn find(&mut self, text: &str) -> Vec<(Range<usize>, &'a String)> {
+        let mut hits = Vec::new();
+        self.analyzer.token_stream(text).process(&mut |token| {
+            hits.extend(self.stems.get(&token.text).map(|stem| (token.offset_from..token.offset_to, stem)));
+        });
+        hits
+    }
 }
 
 /// The indexed form of each part of a query's text.
 pub fn stems(text: &str) -> Vec<String> {
     let mut stems = Vec::new();
-    analyzer(Splitter { compounds: false, initials: ANY })
+    analyzer(Splitter { compounds: false, starts: None })
         .token_stream(text)
         .process(&mut |token| stems.push(token.text.clone()));
     stems
@@ -59,8 +76,15 @@ fn analyzer(splitter: Splitter) -> TextAnalyzer {
 #[derive(Clone)]
 struct Splitter {
     compounds: bool,
-    /// Tokens that start with another ASCII letter or digit are left out.
-    initials: u128,
+    /// If given, tokens of ASCII that start in another way are left out.
+    starts: Option<Vec<String>>,
+}
+
+impl Splitter {
+    fn keeps(&self, token: &str) -> bool {
+        let has = |start: &String| token.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+        self.starts.as_ref().is_none_or(|starts| starts.iter().any(has) || !token.is_ascii())
+    }
 }
 
 impl Tokenizer for Splitter {
@@ -68,21 +92,19 @@ impl Tokenizer for Splitter {
 
     fn token_stream<'a>(&'a mut self, text: &'a str) -> Tokens {
         let parts = parts(text);
-        let mut tokens = Vec::with_capacity(parts.len());
+        let mut tokens = Vec::new();
         let mut position = 0;
         for identifier in parts.chunk_by(|left, right| left.end == right.start) {
             for (at, part) in identifier.iter().enumerate() {
                 let pair = identifier.get(at + 1).filter(|_| self.compounds);
                 let whole = identifier.last().filter(|_| self.compounds && at == 0 && identifier.len() > 2);
-                let is_wanted = initial(&text[part.clone()]).is_none_or(|bit| self.initials & bit != 0);
-                tokens.extend([Some(part), pair, whole].into_iter().flatten().filter(|_| is_wanted).map(|last| {
-                    Token {
-                        offset_from: part.start,
-                        offset_to: last.end,
-                        position,
-                        text: text[part.start..last.end].replace('/', ""),
-                        position_length: 1,
-                    }
+                let spans = [Some(part), pair, whole].into_iter().flatten().map(|last| part.start..last.end);
+                tokens.extend(spans.filter(|span| self.keeps(&text[span.clone()])).map(|span| Token {
+                    offset_from: span.start,
+                    offset_to: span.end,
+                    position,
+                    text: text[span].replace('/', ""),
+                    position_length: 1,
                 }));
                 position += 1;
             }
@@ -150,17 +172,20 @@ mod tests {
     }
 
     #[test]
-    fn seeking_a_token_finds_it_wherever_indexing_does() {
-        let text = "Yields dying skies; École's ÜberReader read 8 I/O XMLStreams, 错误 ideas";
-        let tokens = |mut analyzer: TextAnalyzer| {
-            let mut tokens = Vec::new();
-            analyzer.token_stream(text).process(&mut |token| tokens.push(token.clone()));
-            tokens
-        };
-        let all = tokens(indexing());
-        for token in &all {
-            let found = tokens(seeking(&[token.text.clone()].into()));
-            assert!(found.contains(token) && found.len() < all.len(), "{token:?}");
+    fn seeking_a_stem_finds_it_wherever_indexing_does() {
+        let texts = [
+            "Yields dying skies; lying, tying, crying ties; idly gently ugly early only singly news",
+            "Capability sensitivity relational hoping hopping agreed valency utilizer I/O XMLStreams read8",
+            "École's ÜberReader naïvely reads Straße, 错误 ideas",
+        ];
+        for text in texts.into_iter().chain(texts.iter().flat_map(|text| text.split(' '))) {
+            indexing().token_stream(text).process(&mut |token| {
+                let stems = BTreeSet::from([token.text.clone()]);
+                let mut seeker = Seeker::new(&stems);
+                let place = (token.offset_from..token.offset_to, &token.text);
+                assert!(seeker.may_find(text) && seeker.find(text).contains(&place), "{token:?}");
+            });
         }
+        assert!(!Seeker::new(&["stream".into()].into()).may_find("Strings start"));
     }
 }
