@@ -49,6 +49,8 @@ pub struct Request {
     pub until: Option<Timestamp>,
     /// If there are any, only these commits are mined.
     pub fixes: Vec<String>,
+    /// Whether those get only the tests that a pass over the whole history would try.
+    pub is_sample: bool,
     pub budget: Option<Duration>,
     pub jobs: usize,
     pub ablation: Option<Ablation>,
@@ -155,9 +157,10 @@ pub struct MineOnce {
 
 impl MineOnce {
     pub fn run(self, context: &Context) -> Result<()> {
-        let Request { clone, data, since, until, fixes, budget, jobs, ablation, .. } =
+        let Request { clone, data, since, until, fixes, is_sample, budget, jobs, ablation, .. } =
             serde_json::from_str(&self.request)?;
         let mut options = Options { since, until, fixes, budget, jobs, ..Options::default() };
+        options.shortcuts.widening = !is_sample;
         match ablation {
             Some(Ablation::WithoutMigration) => options.shortcuts.migration = false,
             Some(Ablation::PlainBisection) => options.shortcuts.sweeping = false,

@@ -52,8 +52,15 @@ impl Schedules {
             let project = clone.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let fixes = synchronising_commits(clone)?;
             let budget = self.minutes.map(|minutes| Duration::from_secs(60 * minutes));
-            let usual =
-                Request { clone: clone.clone(), fixes, budget, jobs: 1, shares_plans: true, ..Request::default() };
+            let usual = Request {
+                clone: clone.clone(),
+                fixes,
+                is_sample: true,
+                budget,
+                jobs: 1,
+                shares_plans: true,
+                ..Request::default()
+            };
             let mine = |(name, ablation)| -> Result<Row> {
                 let data = folder.join(format!("{project}-{name}"));
                 let run = Request { data: Some(data.clone()), ablation, ..usual.clone() }.measure(context)?;

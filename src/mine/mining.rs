@@ -89,7 +89,7 @@ impl Mining {
         let mut candidates = Vec::new();
         for &commit in &scope {
             control.check()?;
-            candidates.extend(scanner.candidate(commit, self.has_named_fixes())?);
+            candidates.extend(scanner.candidate(commit, self.looks_closer())?);
         }
         scanner.find_twins(&mut candidates);
 
@@ -138,6 +138,10 @@ impl Mining {
         !self.options.fixes.is_empty()
     }
 
+    fn looks_closer(&self) -> bool {
+        self.has_named_fixes() && self.options.shortcuts.widening
+    }
+
     fn history(&self) -> Result<History, MineError> {
         let mut tips = self.tips.clone();
         // A named fix may have its test in a later commit.
@@ -162,8 +166,8 @@ impl Mining {
         let options = &self.options;
         // Naming a fix asks for a closer look than a pass over the whole history gave it, and so does naming its tests.
         let is_looked_into = report.named && options.expected_tests.is_empty();
-        let wants_closer_look = self.has_named_fixes() && !is_looked_into && report.drop_reason().is_some()
-            || report.quick && !options.quick;
+        let wants_closer_look =
+            self.looks_closer() && !is_looked_into && report.drop_reason().is_some() || report.quick && !options.quick;
         let may_build_now = report.lacks_build() && report.repositories != Some(engine.planner.repositories());
         let is_retried = options.again || report.drop_reason().is_some_and(|reason| options.retry.contains(&reason));
         let is_outdated = report.revision < CandidateReport::REVISION;

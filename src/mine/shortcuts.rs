@@ -10,8 +10,10 @@ pub struct Shortcuts {
     pub skipping: bool,
     /// Searching for schedules under which races show.
     pub scheduling: bool,
+    /// Trying more tests for a named fix than a pass over the whole history would.
+    pub widening: bool,
 }
 
 impl Shortcuts {
-    pub const ALL: Self = Self { migration: true, sweeping: true, skipping: true, scheduling: true };
+    pub const ALL: Self = Self { migration: true, sweeping: true, skipping: true, scheduling: true, widening: true };
 }
