@@ -28,9 +28,13 @@ impl FetchArgs {
 }
 
 fn describe(FetchReport { fetched, kept, failed }: &FetchReport) -> String {
-    let failure = |FetchFailure { ids, reason, .. }: &FetchFailure| match &ids[..] {
-        [id] => format!("Not fetched: {id}: {reason}\n"),
-        ids => format!("Not fetched: {} regressions: {reason}\n", ids.len()),
+    let failure = |FetchFailure { ids, reason, .. }: &FetchFailure| {
+        // The only reason is the command's error.
+        let reason = if failed.len() == 1 { String::new() } else { format!(": {reason}") };
+        match &ids[..] {
+            [id] => format!("Not fetched: {id}{reason}\n"),
+            ids => format!("Not fetched: {} regressions{reason}\n", ids.len()),
+        }
     };
     let failures: String = failed.iter().map(failure).collect();
     format!("{failures}Regressions: {} fetched, {} had their files already.", fetched.len(), kept.len())

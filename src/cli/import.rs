@@ -5,13 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Answer, CliError, Context, snapshot};
-use crate::{
-    model::{Digest, RegressionId},
-    service::{import, regressions},
-};
-
-/// The regression to suggest is one with a package, if there is one among so many.
-const MAX_LOOKED_AT: usize = 5000;
+use crate::{model::Digest, service::import};
 
 /// Add packages, catalogues, dumps, lists of fixes and published datasets to the store: all of them, or none
 ///
@@ -41,11 +35,7 @@ impl ImportArgs {
         };
         context.print(&imported, || {
             let counts = [imported.added.len(), imported.updated.len(), imported.kept.len()];
-            let new = imported.added.iter().chain(&imported.updated);
-            let has_package = |id: &&RegressionId| {
-                regressions::get(&context.service, **id).is_ok_and(|it| it.bundle.is_some() || it.origin.is_some())
-            };
-            let first = new.clone().take(MAX_LOOKED_AT).find(has_package).or(new.clone().next());
+            let first = imported.first_with_package.iter().chain(&imported.added).chain(&imported.updated).next();
             let next = first.map(|id| format!("\nTo replay one: regminer run {id}")).unwrap_or_default();
             let snapshots: String = imported.snapshots.iter().map(snapshot::describe).collect();
             format!(

@@ -59,7 +59,8 @@ impl ImportSource {
         let Some(url) = name.to_str().and_then(Host::url) else {
             let dir = if name.ends_with(INDEX) && name.is_file() { name.with_file_name(".") } else { name.to_owned() };
             if !dir.is_dir() {
-                return Self::file(name);
+                let mistake = |cause: &str| Err(DatasetError::File { path: name.to_owned(), cause: cause.into() });
+                return mistake_in(name).map_or_else(|| Self::file(name), mistake);
             }
             let host = Host::new(&dir.canonicalize().unwrap_or(dir).to_string_lossy(), cache)?;
             let cause =
@@ -103,5 +104,22 @@ impl ImportSource {
         })?;
         let packages = PackageSource { location: host.location(), places: None };
         Ok(Self { packages: Some(packages), ..Self::of(file, host.name_of(DUMP)) })
+    }
+}
+
+/// What was probably meant by a name that is neither a URL nor a folder, if it is no file to import.
+fn mistake_in(name: &Path) -> Option<&'static str> {
+    let is_address = |text: &str| {
+        let start = text.split_once('/').map(|(start, _)| start);
+        let has_port = start.unwrap_or(text).rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        has_port || start.is_some_and(|start| start.trim_matches('.').contains('.') && !Path::new(start).exists())
+    };
+    if name.is_file() {
+        let is_pack = name.extension().is_some_and(|ending| ending == "pack")
+            && name.file_name().is_some_and(|it| it.to_string_lossy().starts_with("contents-"));
+        is_pack.then_some("is only a part of a published dataset; import the folder that has its dataset.json")
+    } else {
+        (!name.exists() && name.to_str().is_some_and(is_address))
+            .then_some("does not exist; an address must start with http:// or https://")
     }
 }

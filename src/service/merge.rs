@@ -30,6 +30,9 @@ pub struct Imported {
     /// Regressions that it has in the same or a better form.
     pub kept: Vec<RegressionId>,
     pub snapshots: Vec<SnapshotSummary>,
+    /// The first that was added or updated, and has a package here or at its origin.
+    #[serde(skip)]
+    pub first_with_package: Option<RegressionId>,
 }
 
 /// Writes an import to `transaction`, with one regression in memory at a time.
@@ -81,6 +84,9 @@ pub(super) fn merge(
             None => imported.kept.push(id),
             Some(merged) => {
                 transaction.put_regression(&merged);
+                if merged.bundle.is_some() || merged.origin.is_some() {
+                    imported.first_with_package.get_or_insert(id);
+                }
                 if found.is_some() { &mut imported.updated } else { &mut imported.added }.push(id);
             }
         }

@@ -46,6 +46,8 @@ fn a_clone_gives_what_mining_would_and_one_missing_project_stops_no_other() {
         json!([found.fixing, found.inducing, found.summary])
     );
     assert_eq!(regminer.json(&["fetch", "shifting"])["kept"], json!([id]));
+    let again = regminer.run(&["--mirror", mirror(), "fetch"]).exits(3).says("no clone of demo/unit");
+    assert!(again.stdout.contains("Not fetched") && !again.stdout.contains("no clone"), "{}", again.stdout);
 
     let mined = calculator().copy();
     let servers = [&regminer, &mined].map(|regminer| Served::start(regminer, &[]));

@@ -76,6 +76,22 @@ fn altered_files_are_refused_and_verify_then_builds_from_the_project() {
 }
 
 #[test]
+fn an_import_says_what_was_meant_and_suggests_a_regression_that_has_a_package() {
+    let (mined, user) = (calculator().copy(), Regminer::new());
+    mined.json(&["publish", "-o", "out"]);
+    user.run(&["import", &mined.path("out/contents-1.pack")]).exits(2).says("import the folder");
+    for address in ["127.0.0.1:9", "example.org/core"] {
+        user.run(&["import", address]).exits(2).says("must start with http://");
+    }
+    user.run(&["import", "../absent.jsonl"]).exits(2).says("cannot read");
+
+    let others = (0..20).map(|number| json!(record(&format!("Other{number}"))).to_string() + "\n");
+    fs::write(user.path("others.jsonl"), String::from_iter(others)).unwrap();
+    let printed = user.run(&["import", "others.jsonl", &mined.path("out")]).exits(0).stdout;
+    assert!(calculator().records.iter().any(|it| printed.contains(&format!("regminer run {}", it.id))), "{printed}");
+}
+
+#[test]
 fn a_list_of_packages_cannot_lead_out_of_its_dataset() {
     let (mined, user) = (calculator().copy(), Regminer::new());
     mined.json(&["publish", "-o", "out"]);
