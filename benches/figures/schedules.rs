@@ -23,7 +23,7 @@ const SYNCHRONISATION: &str = r"synchronized|volatile|Atomic[A-Z]|Concurrent[A-Z
 /// A commit that changes more production files is seldom a fix.
 const MAX_FILES: usize = 3;
 
-/// Mines the commits that change synchronisation and a test, with schedules and without: both at once, with one job each
+/// Mines the commits that change synchronisation and a test, with schedules and without: both at once
 #[derive(Args)]
 pub struct Schedules {
     #[arg(required = true, value_name = "CLONE")]
@@ -31,6 +31,9 @@ pub struct Schedules {
     /// Spend at most this many minutes on each clone
     #[arg(long, value_name = "N")]
     minutes: Option<u64>,
+    /// For each of the two. Tests of threads mostly wait, so one job leaves its core idle
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    jobs: usize,
     /// Keep what is found in this folder, in a data folder for each run
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -57,7 +60,7 @@ impl Schedules {
                 fixes,
                 is_sample: true,
                 budget,
-                jobs: 1,
+                jobs: self.jobs,
                 shares_plans: true,
                 ..Request::default()
             };

@@ -29,7 +29,7 @@ const DIFF_LINES: usize = 40;
 const TAGS: [&str; 8] =
     ["concurrency", "io", "socket", "time", "encoding", "reflection", "serialisation", "arithmetic"];
 
-/// Search latency on generated records and on ten times as many, beside a scan for substrings
+/// Search latency on generated records and on ten times as many, beside a scan for substrings and beside bare records
 #[derive(Args)]
 pub struct Search {
     /// The size of the smaller set
@@ -46,6 +46,8 @@ pub struct Search {
 #[derive(Serialize)]
 struct Figures {
     records: usize,
+    /// Without summaries, methods and diffs.
+    is_bare: bool,
     mean_matches: usize,
     /// Medians and 95th percentiles, in milliseconds.
     search: [f64; 2],
@@ -58,27 +60,42 @@ struct Figures {
 
 impl Search {
     pub fn run(self, context: &Context) -> Result<()> {
-        let sets = [self.measure(self.records, context)?, self.measure(10 * self.records, context)?];
+        let measure = |times, is_bare| self.measure(times * self.records, is_bare, context);
+        let sets = [measure(1, false)?, measure(10, false)?, measure(10, true)?];
         let lines = sets.iter().map(|it| {
             let [a, b, c, d] =
                 [it.search[0], it.search[1], it.scan[1], it.prepared_scan[1]].map(|ms| format!("{ms:.1}"));
-            [it.records.to_string(), it.mean_matches.to_string(), a, b, c, d, it.peak_mib.to_string()]
+            let records = format!("{}{}", it.records, if it.is_bare { " bare" } else { "" });
+            [records, it.mean_matches.to_string(), a, b, c, d, it.peak_mib.to_string()]
         });
         support::print_table(
             ["Records", "matches", "median ms", "p95 ms", "scan p95", "prepared scan p95", "server MiB"],
             lines,
         );
         let (growth, gain) = (sets[1].search[1] / sets[0].search[1], sets[1].scan[1] / sets[1].search[1]);
-        println!("The larger set's p95 is {growth:.2} times the smaller's, and 1/{gain:.1} of the scan's.");
-        println!("It is 1/{:.1} of the prepared scan's.", sets[1].prepared_scan[1] / sets[1].search[1]);
+        let [median, p95] = [0, 1].map(|at| sets[1].search[at] / sets[2].search[at]);
+        println!("The larger set's median is {median:.2} times that of bare records, and its p95 {p95:.2} times.");
+        println!("That p95 is {growth:.2} times the smaller set's.");
+        if !self.no_scan {
+            let prepared_gain = sets[1].prepared_scan[1] / sets[1].search[1];
+            println!("It is 1/{gain:.1} of the scan's, and 1/{prepared_gain:.1} of the prepared scan's.");
+        }
         context.save("search", &sets)
     }
 
-    fn measure(&self, count: usize, context: &Context) -> Result<Figures> {
+    fn measure(&self, count: usize, is_bare: bool, context: &Context) -> Result<Figures> {
         let (dir, mut words) = (tempfile::tempdir()?, Words::new(context.seed));
         let mut texts = Vec::new();
-        fill(dir.path(), count, &mut words, |record| {
-            texts.extend((!self.no_scan).then(|| serde_json::json!(record).to_string()))
+        fill(dir.path(), count, &mut words, |stored| {
+            if is_bare {
+                let Record { summary, inducing, fixing, .. } = &mut stored.record;
+                summary.clear();
+                inducing.methods.clear();
+                fixing.methods.clear();
+                stored.fetched = None;
+            } else if !self.no_scan {
+                texts.push(serde_json::json!(stored.record).to_string());
+            }
         })?;
         let mut words = Words::new(context.seed);
         let queries: Vec<_> = (0..self.queries).map(|number| words.query(number)).collect();
@@ -100,7 +117,7 @@ impl Search {
         let [search, scan, prepared_scan] = [searches, scans, scan(&queries, &texts, |text| Cow::Borrowed(text))]
             .map(|times| [0.5, 0.95].map(|share| percentile_ms(times.clone(), share)));
         let mean_matches = matches / queries.len().max(1);
-        Ok(Figures { records: count, mean_matches, search, scan, prepared_scan, peak_mib, indexing_seconds })
+        Ok(Figures { records: count, is_bare, mean_matches, search, scan, prepared_scan, peak_mib, indexing_seconds })
     }
 }
 
@@ -121,8 +138,8 @@ pub fn percentile_ms(mut times: Vec<Duration>, share: f64) -> f64 {
     times.get((times.len() as f64 * share) as usize).map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
 }
 
-/// Stores records with two diffs each, and passes them to `each`.
-pub fn fill(data: &Path, count: usize, words: &mut Words, mut each: impl FnMut(&Record)) -> Result<()> {
+/// Stores records with two diffs each, after `each` has had them.
+pub fn fill(data: &Path, count: usize, words: &mut Words, mut each: impl FnMut(&mut StoredRegression)) -> Result<()> {
     let store = Store::open(data)?;
     let diffs = (0..DIFFS).map(|_| store.blobs().put(words.diff().as_bytes()));
     let diffs = diffs.collect::<std::result::Result<Vec<_>, _>>()?;
@@ -132,12 +149,12 @@ pub fn fill(data: &Path, count: usize, words: &mut Words, mut each: impl FnMut(&
             let fetched = Fetched { diffs: Sides { ric, rfc }, ..Fetched::default() };
             StoredRegression { fetched: Some(fetched), ..words.record().into() }
         };
-        let regressions: Vec<_> = (start..count).take(2000).map(regression).collect();
+        let mut regressions: Vec<_> = (start..count).take(2000).map(regression).collect();
+        regressions.iter_mut().for_each(&mut each);
         store.transact(|batch| {
             regressions.iter().for_each(|stored| batch.put_regression(stored));
             Ok::<_, StoreError>(())
         })?;
-        regressions.iter().for_each(|stored| each(&stored.record));
     }
     Ok(())
 }
