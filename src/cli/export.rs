@@ -15,7 +15,7 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "Examples:\n  regminer export quality:core --format harbor -o tasks\n  \
     regminer export project:jsoup --format defects4j -o defects4j\n  regminer export --format szz -o szz\n\n\
-    All formats but szz run each regression's suite, once. Exits with 1 if a match was left out.")]
+    All formats but szz run each regression's suite; the results are stored. Exits with 1 if a match was left out.")]
 pub struct ExportArgs {
     /// A query as for `search` [default: all regressions]
     query: Vec<String>,

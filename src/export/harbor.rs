@@ -5,8 +5,6 @@ use serde_json::json;
 use super::{ExportError, ExportFolder, Task};
 use crate::model::spelling;
 
-const WORKPLACE: &str = "\n## Working on it\n\nThe project is in `/testbed`. There is no network, Maven or Gradle. \
-    `run-tests pkg.Class#method` compiles the project with its tests and runs one of them, and `run-tests` runs all.\n";
 const SOLVE: &str = "#!/bin/bash\ncd /testbed && git apply --whitespace=nowarn /solution/fix.patch\n";
 
 /// Writes a task's folder, and gives its name.
@@ -19,7 +17,7 @@ pub fn write(folder: &ExportFolder, task: &Task) -> Result<String, ExportError> 
         task.verifier()?
     );
     folder.write_tree(&format!("{dir}/environment"), &task.environment()?)?;
-    folder.write(&format!("{dir}/instruction.md"), format!("{}{WORKPLACE}", task.statement))?;
+    folder.write(&format!("{dir}/instruction.md"), &task.statement)?;
     folder.write(&format!("{dir}/task.toml"), settings(task))?;
     folder.write_script(&format!("{dir}/tests/test.sh"), test)?;
     folder.write_script(&format!("{dir}/solution/solve.sh"), SOLVE)?;

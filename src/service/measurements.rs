@@ -18,7 +18,7 @@ use crate::{
 const MEASUREMENTS: Table<Digest> = Table::new("measurements", 1);
 
 /// Part of the key of every measurement. Raise it when the same bundle would be measured or stored differently.
-const MEASURING_RULES: u32 = 2;
+const MEASURING_RULES: u32 = 3;
 
 pub(super) fn suite_setup(
     service: &Service,

@@ -21,6 +21,8 @@ pub struct TaskFacts {
     /// The tests that the fix makes pass by its production code alone. A task has no build tool, so it takes no new
     /// library and generates no source again.
     pub(super) fail_to_pass: BTreeSet<TestId>,
+    /// Those of the baseline's other tests that pass with that code.
+    pub(super) pass_to_pass: BTreeSet<TestId>,
     /// The framework of each test class.
     pub(super) frameworks: BTreeMap<String, Framework>,
     /// The packages, as folders, that a library has and the project has not.
@@ -37,9 +39,8 @@ impl TaskFacts {
     ) -> Result<Self, WorkspaceError> {
         let before = buggy.suite(replay, Version::Buggy, executor, control)?;
         let version = buggy.runnable(replay, Version::Buggy);
-        let may_change = |path: &str| grading::may_change(path, &buggy.recipe);
-        let mut files = version.files.filter(|path| !may_change(path));
-        files.overlay(&replay.files(Version::Rfc).filter(may_change));
+        let files = grading::with_real_fix(replay, &version);
+        let generates_alike = version.generated.differences(&replay.runnable(Version::Rfc).generated).is_empty();
         let after = match Suite::build(executor, &RunnableVersion { files, ..version }, control) {
             Ok(after) => after,
             Err(error) => return error.into_failure().map(|_| Self::default()).map_err(Into::into),
@@ -49,6 +50,10 @@ impl TaskFacts {
             | &own_packages(&buggy.recipe, &after.prepared().layout);
         Ok(Self {
             fail_to_pass: grading::passing(&after, &baseline.fail_to_pass, baseline, executor, control)?,
+            pass_to_pass: match generates_alike {
+                true => baseline.pass_to_pass.clone(),
+                false => grading::passing(&after, &baseline.pass_to_pass, baseline, executor, control)?,
+            },
             frameworks: before.classes().into_iter().filter_map(framework).collect(),
             library_packages: &library_packages(replay, &buggy.recipe)? - &own,
         })

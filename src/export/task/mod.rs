@@ -33,6 +33,9 @@ use crate::{
     workspace::{self, SuiteSetup},
 };
 
+const WORKPLACE: &str = "\n## Working on it\n\nThe project is in `/testbed`. There is no network, Maven or Gradle. \
+    `run-tests pkg.Class#method` compiles the project with its tests and runs one of them, and `run-tests` runs all.\n";
+
 pub struct Task {
     pub(super) replay: Replay,
     pub(super) buggy: SuiteSetup,
@@ -60,7 +63,7 @@ impl Task {
             ));
         }
         let statement =
-            Statement { replay: &replay, buggy: &buggy, tests: &facts.fail_to_pass, failures }.text(kind)?;
+            Statement { replay: &replay, buggy: &buggy, tests: &facts.fail_to_pass, failures }.text(kind)? + WORKPLACE;
         Ok(Self { replay, buggy, baseline, facts, statement })
     }
 
@@ -77,7 +80,7 @@ impl Task {
     }
 
     pub(super) fn pass_to_pass(&self) -> &BTreeSet<TestId> {
-        &self.baseline.pass_to_pass
+        &self.facts.pass_to_pass
     }
 
     /// The project without the hidden tests, and with them.

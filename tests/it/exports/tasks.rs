@@ -44,6 +44,7 @@ fn the_harness_of_swe_bench_resolves_fixes_and_nothing_else() {
     ];
     assert_eq!(outcomes, expected);
     assert_eq!(instance["image"], instance["image_name"]);
+    assert!(instance["problem_statement"].as_str().unwrap().contains("`run-tests` runs all"));
 }
 
 #[test]
