@@ -46,6 +46,8 @@ fn parse(document: &Document) -> Result<Vec<Prediction>, DatasetError> {
                 && !rows.contains_key("instance_id")
                 && !rows.contains_key("model_patch") =>
         {
+            let mut rows = Vec::from_iter(rows);
+            rows.sort_by_key(|(_, row)| row.get().as_ptr());
             rows.into_iter().map(|(key, row)| of_value(Some(key), row)).collect()
         }
         Ok(row) => vec![of_value(None, row)],
@@ -106,6 +108,12 @@ mod tests {
             assert_eq!(rows(&text), [Ok("0123456789abcdef x\r\n".into())], "{text}");
         }
         assert_eq!(rows(&ROW.replace(r#""x\r\n""#, "null")), [Ok("0123456789abcdef ".into())]);
+    }
+
+    #[test]
+    fn rows_under_their_ids_keep_the_order_of_the_file() {
+        let text = r#"{"ffffffffffffffff": {"model_patch": "a"}, "0123456789abcdef": {"model_patch": "b"}}"#;
+        assert_eq!(rows(text), [Ok("ffffffffffffffff a".into()), Ok("0123456789abcdef b".into())]);
     }
 
     #[test]

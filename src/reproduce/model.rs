@@ -112,7 +112,7 @@ pub(super) struct Dialect {
 pub(super) struct Reply {
     /// Empty if the model refused, or said nothing.
     pub text: String,
-    /// Whether the limit on tokens ended it before its first test did.
+    /// Whether the limit on tokens may have ended it before its first test did.
     pub is_truncated: bool,
 }
 
@@ -298,7 +298,10 @@ impl Model {
         };
         let reply = |choice: &Value| {
             let text = text(choice).filter(|_| choice["finish_reason"] != "content_filter").unwrap_or_default();
-            Reply { is_truncated: choice["finish_reason"] == "length" && TestCandidate::extract(&text).is_err(), text }
+            // Some servers open the reasoning in the prompt, so a test before its end may be a draft.
+            let may_be_draft = self.api == Api::Chat && !text.contains("</think>");
+            let is_unfinished = may_be_draft || TestCandidate::extract(&text).is_err();
+            Reply { is_truncated: choice["finish_reason"] == "length" && is_unfinished, text }
         };
         let choices = answer["choices"].as_array().filter(|choices| !choices.is_empty())?;
         Some(choices.iter().take(count).map(reply).collect())

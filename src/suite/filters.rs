@@ -29,8 +29,11 @@ impl ProjectChanges<'_> {
         let mut last_part = None;
         for ((part, class), methods) in classes {
             let change = &self.modules[part];
-            let is_whole =
-                change.part.suite.class(class).is_some_and(|all| all.methods.iter().all(|it| methods.contains(&&**it)));
+            // A filter could not name a method that only the framework finds, as in an inherited nested class.
+            let is_whole = change.part.suite.class(class).is_some_and(|known| {
+                known.methods.iter().all(|it| methods.contains(&&**it))
+                    || methods.iter().any(|it| !known.methods.contains(*it))
+            });
             // Some frameworks put the case behind the method's name.
             let mut recorded = change.old.iter().flat_map(|module| &module.tests);
             let star = if recorded.any(|(id, test)| test.has_cases && id.class() == class) { "*" } else { "" };

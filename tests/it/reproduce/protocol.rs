@@ -78,7 +78,8 @@ fn a_reasoning_model_gets_no_temperature_and_room_to_think_and_a_refusal_is_not_
         _ if asked.body.get("temperature").is_some() => {
             Answer::Status(400, "", "Unsupported value: 'temperature'".into())
         }
-        Some(..5000) => choice(json!({ "content": "" }), "length"),
+        Some(..100) => choice(json!({ "content": "" }), "length"),
+        Some(..5000) => choice(json!({ "content": format!("A draft: {RIGHT} But wait") }), "length"),
         _ if number == 3 => choice(json!({ "content": null, "refusal": "I cannot help with that." }), "stop"),
         _ => choice(json!({ "content": RIGHT }), "stop"),
     });

@@ -229,7 +229,9 @@ fn tests_that_no_source_spells_out_are_found_by_their_framework() {
     let folder = Folder::of(project);
     assert!(folder.run(&["select", "--run"]).exits(0).stdout.ends_with("2 passed, 0 failed, 0 skipped\n"));
     folder.edit(CALC, "hello", "hi");
-    assert_eq!(folder.json(&["select"])["selected"], json!(["demo.HeirTest#greets"]));
+    let selection = folder.json(&["select"]);
+    assert_eq!(selection["selected"], json!(["demo.HeirTest#greets"]));
+    assert_eq!(selection["filters"]["maven"][0], "-Dtest=demo.HeirTest");
 }
 
 #[test]
