@@ -70,7 +70,7 @@ fn describe(record: &Record, withdrawal: Option<&str>, code: Option<&Tree>) -> S
     }
     if let Some(reproduction) = &record.reproduction {
         rows("reproduced", [spelling(&reproduction.kind)].into_iter().chain(reproduction.describe()).collect());
-        let notes = reproduction.thread_notes().into_iter().flat_map(|note| {
+        let notes = record.thread_notes().into_iter().flat_map(|note| {
             let code =
                 code.and_then(|files| files.line(note.path, note.line)).map(|code| format!("    {}", code.trim()));
             [format!("{} ({}:{})", note.text, git::split(note.path).1, note.line), code.unwrap_or_default()]

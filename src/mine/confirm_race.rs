@@ -54,7 +54,7 @@ pub(super) fn confirm_race<P: Prober>(
 
     let known = KnownRace {
         natural: natural.clone(),
-        is_frequent: 4 * failures.len() > 3 * buggy_runs.len(),
+        is_frequent: RunCounts { failures: failures.len() as u32, ..RunCounts::of(&buggy_runs) }.is_frequent(),
         exposure: test.exposure.clone(),
         expected: expected.cloned(),
     };

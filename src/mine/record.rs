@@ -71,7 +71,10 @@ impl<'a> Recorder<'a> {
         if let Some(reproduction) = &mut record.reproduction {
             let VersionResult { build, verdict, .. } = &versions.buggy;
             let explain = || race::explain(&mut context.executor, &build.migrated.prepared, verdict, context.control);
-            let known = confirmed.tests[0].known_reproduction().filter(|it| it.scheduled == reproduction.scheduled);
+            // Such a race may have hidden from the runs that were to explain it.
+            let may_lack = |it: &Reproduction| it.kind == ReproductionKind::Statistical && it.stuck.is_empty();
+            let known = confirmed.tests[0].known_reproduction();
+            let known = known.filter(|it| it.scheduled == reproduction.scheduled && !may_lack(it));
             let Explanation { interleaving, stuck } = match known.cloned() {
                 Some(Reproduction { interleaving, stuck, .. }) => Explanation { interleaving, stuck },
                 None if !confirmed.flakiness.starts_threads() => Explanation::default(),

@@ -18,7 +18,7 @@ use crate::{
     jvm::{CaseStatus, Ending},
     model::{Digest, DropReason, Obstacle, Phase, TestFate, TestReport, Verdict, Version},
     probe::{
-        BuildFailure, JvmKind, ProbeError, Run, Sample, Sampler, Suspicion, Timeouts,
+        BuildFailure, Flakiness, JvmKind, ProbeError, Run, Sample, Sampler, Suspicion, Timeouts,
         race::{self, Exposure},
     },
 };
@@ -297,7 +297,7 @@ impl<'a, P: Prober> Validator<'a, P> {
         let at_fix = if_built(self.runner.prober.build(migrator, self.candidate.commit))?.ok_or_else(passes)?;
         let timeouts = Timeouts::for_passing_time(before.first_run().time());
         let found = self.discover([at_parent, &at_fix], JvmKind::Resident, timeouts, None)?;
-        let (exposure, failing) = found.ok_or_else(passes)?;
+        let Some((exposure, failing)) = found else { return Err(self.after_pass_at_parent(source)?) };
         let first = self.runner.first_run(&at_fix, source)?;
         let mut passed = self.runner.require_pass(&at_fix, source, first)?;
         passed.test.flakiness.observe_hidden(before.counts().runs);
@@ -315,9 +315,13 @@ impl<'a, P: Prober> Validator<'a, P> {
         timeouts: Timeouts,
         natural: Option<&Verdict>,
     ) -> Result<Option<(Exposure, Run)>, ProbeError> {
+        race::discover(&mut self.schedule_runner(jvm, timeouts), builds, natural)
+    }
+
+    fn schedule_runner(&mut self, jvm: JvmKind, timeouts: Timeouts) -> ProberRunner<'_, P> {
         let changes = vec![[self.parent, self.candidate.commit]];
         let FixRunner { prober, journal, .. } = &mut self.runner;
-        race::discover(&mut ProberRunner { prober: &mut **prober, journal, changes, jvm, timeouts }, builds, natural)
+        ProberRunner { prober: &mut **prober, journal, changes, jvm, timeouts }
     }
 
     fn sample(&mut self, sampler: Sampler, build: &P::Build, test: &TriggeringTest) -> Result<Sample, ProbeError> {
@@ -350,13 +354,22 @@ impl<'a, P: Prober> Validator<'a, P> {
         let mut oldest_pass = None;
         for commit in commits.take(MAX_BRANCH_LENGTH) {
             let Some(mut build) = if_built(self.runner.prober.build(migrator, commit))? else { break };
+            let mut flakiness = test.flakiness;
             if let Some(Exposure { schedule, .. }) = &test.exposure {
                 build = self.prober().with_schedule(&build, schedule)?;
+                flakiness = Flakiness::SCHEDULED;
             }
-            let run = self.runner.run(&build, TestSelection::One(0), test.jvm, test.timeouts.search())?;
-            test.note(&history[commit], Phase::Validate, ProbeResult::probed(run.verdict.clone(), run.log()));
-            if !run.verdict.is_pass() {
-                return Ok(oldest_pass.filter(|_| run.verdict.shows_bug()));
+            let sample = self.sample(Sampler::deciding(flakiness), &build, test)?;
+            let run = sample.deciding_run();
+            let verdict = match &test.exposure {
+                Some(known) => {
+                    race::verdict_of_edited(&mut self.schedule_runner(test.jvm, test.timeouts), &build, known, run)?
+                }
+                None => run.verdict.clone(),
+            };
+            test.note(&history[commit], Phase::Validate, ProbeResult::probed(verdict.clone(), run.log()));
+            if !verdict.is_pass() {
+                return Ok(oldest_pass.filter(|_| verdict.shows_bug()));
             }
             oldest_pass = Some(commit);
         }

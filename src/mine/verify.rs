@@ -1,5 +1,5 @@
 //! Checks a catalogued regression by building its four known versions. The history is not searched. Its verdicts are
-//! confirmed by runs of our own, but the rates that it gives are kept, and not measured again.
+//! confirmed by runs of our own, and only a race without a schedule has its rates measured again.
 
 use std::{
     collections::{HashMap, HashSet},

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Schedule, Site, Verdict, Versions};
+use super::{Record, Schedule, Site, Verdict, Versions};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
 // In the API, `Reproduction` is the result of `reproduce`.
@@ -50,6 +50,11 @@ pub struct RunCounts {
 impl RunCounts {
     pub fn of(runs: &[Verdict]) -> Self {
         Self { runs: runs.len() as u32, failures: runs.iter().filter(|run| run.shows_bug()).count() as u32 }
+    }
+
+    /// Whether over three of four failed. Any schedule would then seem to work.
+    pub fn is_frequent(self) -> bool {
+        4 * self.failures > 3 * self.runs
     }
 }
 
@@ -175,11 +180,52 @@ impl Reproduction {
         lines.extend(self.date.map(|date| format!("The tests run as on {}.", date.strftime("%F"))));
         lines
     }
+}
 
-    /// The interleaving, and then the threads that are stuck.
+impl Record {
+    /// The interleaving, and then the threads that are stuck. An idle worker waits too, so one that wants no lock is
+    /// told only if the test did not end, or a signal was missed.
     pub fn thread_notes(&self) -> Vec<ThreadNote<'_>> {
-        let steps = self.interleaving.iter().map(|it| (it.to_string(), &it.site.path, it.site.line));
-        let stuck = self.stuck.iter().map(|it| (it.to_string(), &it.path, it.line));
+        let Some(Reproduction { interleaving, stuck, .. }) = &self.reproduction else { return Vec::new() };
+        let failure =
+            self.verdicts.buggy.signature().map(|it| format!("{} {}", it.exception, it.message).to_lowercase());
+        let is_about_waiting = failure
+            .is_none_or(|it| ["timeout", "timedout", "timed out"].iter().any(|word| it.contains(word)))
+            || self.tags.iter().any(|tag| tag == "missed-signal");
+        let steps = interleaving.iter().map(|it| (it.to_string(), &it.site.path, it.site.line));
+        let stuck = stuck.iter().filter(|it| is_about_waiting || matches!(it.wait, Wait::Deadlock | Wait::Lock));
+        let stuck = stuck.map(|it| (it.to_string(), &it.path, it.line));
         steps.chain(stuck).map(|(text, path, line)| ThreadNote { text, path, line }).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        dataset::catalogue,
+        model::{CommitId, Signature},
+    };
+
+    #[test]
+    fn an_idle_worker_is_no_part_of_a_wrong_result() {
+        let mut record = catalogue::listed(String::new(), String::new(), CommitId([1; 20]), None, Vec::new());
+        let waiter =
+            |wait| StuckThread { thread: "t".into(), wait, lock: None, owner: None, path: "A.java".into(), line: 1 };
+        record.reproduction = Some(Reproduction {
+            kind: ReproductionKind::Deterministic,
+            natural: Versions::from_fn(|_| RunCounts::default()),
+            scheduled: None,
+            date: None,
+            interleaving: Vec::new(),
+            stuck: [Wait::Signal, Wait::Lock, Wait::Other].map(waiter).into(),
+        });
+        let fail =
+            |name: &str| Verdict::Fail { signature: Signature { exception: name.into(), ..Signature::default() } };
+        let told = [fail("AssertionError"), fail("TestTimedOutException"), Verdict::Hang].map(|verdict| {
+            record.verdicts.buggy = verdict;
+            record.thread_notes().len()
+        });
+        assert_eq!(told, [1, 3, 3]);
     }
 }

@@ -5,8 +5,8 @@ use super::{Observation, io_kinds::WeighedChange, observe::is_wait, rules};
 use crate::{
     git::{File, GitError, Tree},
     model::{
-        Action, Clue, ClueSource, Evidence, Lines, Moment, Record, Reproduction, RunCounts, Side, Site, ThreadStep,
-        Verdict, Version, Versions, Wait,
+        Action, Clue, ClueSource, Evidence, Lines, Moment, Record, Reproduction, RunCounts, Side, Site, StuckThread,
+        ThreadStep, Verdict, Version, Versions, Wait,
     },
 };
 
@@ -105,14 +105,14 @@ fn failure_clue(what: String, path: &str, line: u32) -> Clue {
 
 /// The kinds that a failing run at buggy shows.
 fn kinds_in_run(reproduction: &Reproduction, uses: &ChangedUses) -> Vec<Evidence> {
-    let stuck = |wait| reproduction.stuck.iter().find(|thread| thread.wait == wait);
-    if let Some(thread) = stuck(Wait::Deadlock) {
+    let stuck = |wait| reproduction.stuck.iter().filter(move |thread| thread.wait == wait);
+    if let Some(thread) = stuck(Wait::Deadlock).next() {
         return vec![kind(DEADLOCK, DIAGNOSED, failure_clue("a cycle of locks".into(), &thread.path, thread.line))];
     }
     let steps = &reproduction.interleaving;
     // An idle worker waits for a signal too, so one must have come too early, or be what the change is about.
-    let came_early = steps.iter().any(|step| step.site.is_signal());
-    if let Some(thread) = stuck(Wait::Signal).filter(|_| came_early || uses.only_where_passing(&SIGNALS).is_some()) {
+    let is_about_signals = uses.only_where_passing(&SIGNALS).is_some();
+    if let Some(thread) = stuck(Wait::Signal).find(|thread| is_about_signals || is_late_for_signal(thread, steps)) {
         let clue = failure_clue("a wait that no signal ends".into(), &thread.path, thread.line);
         return vec![kind(MISSED_SIGNAL, CONCLUDED, clue)];
     }
@@ -126,6 +126,19 @@ fn kinds_in_run(reproduction: &Reproduction, uses: &ChangedUses) -> Vec<Evidence
     let clue = |ThreadStep { site, .. }: &ThreadStep| failure_clue(site.target.clone(), &site.path, site.line);
     kinds.extend(stop.map(|step| kind(THREAD_LIFECYCLE, CONCLUDED, clue(step))));
     kinds
+}
+
+/// Whether another thread gave a signal before this one went on to wait.
+fn is_late_for_signal(waiter: &StuckThread, steps: &[ThreadStep]) -> bool {
+    // A thread that a timeout has interrupted is known only by the file in which it waited.
+    let is_waiter = |step: &ThreadStep| {
+        if waiter.lock.is_some() { step.thread == waiter.thread } else { step.site.path == waiter.path }
+    };
+    let comes_later = |signal: &ThreadStep, step: &ThreadStep| {
+        matches!((signal.moment, step.moment), (Moment::Before, Moment::Meanwhile) | (Moment::Meanwhile, Moment::Pause))
+    };
+    let mut signals = steps.iter().filter(|step| step.site.is_signal());
+    signals.any(|signal| steps.iter().any(|step| is_waiter(step) && comes_later(signal, step)))
 }
 
 fn kinds_in_interleaving(steps: &[ThreadStep], uses: &ChangedUses) -> Vec<Evidence> {
@@ -265,6 +278,31 @@ mod tests {
             depends_on_timing(&record)
         };
         assert_eq!([depends(19, false), depends(19, true), depends(18, false)], [false, false, true]);
+    }
+
+    #[test]
+    fn a_signal_is_missed_only_by_a_thread_that_comes_after_it() {
+        let site = |target: &str| Site {
+            path: "A.java".into(),
+            class: "A".into(),
+            method: "run".into(),
+            line: 1,
+            action: Action::Call,
+            target: target.into(),
+        };
+        let step = |thread: &str, moment, target| ThreadStep {
+            thread: thread.into(),
+            moment,
+            site: site(target),
+            is_synchronized: true,
+        };
+        let steps = [step("one", Moment::Pause, "A.f"), step("two", Moment::Meanwhile, "java.lang.Object.notifyAll")];
+        let is_late = |thread: &str| {
+            let (lock, path) = (Some("A@1".into()), "A.java".into());
+            let waiter = StuckThread { thread: thread.into(), wait: Wait::Signal, lock, owner: None, path, line: 2 };
+            is_late_for_signal(&waiter, &steps)
+        };
+        assert_eq!(["one", "two", "idle"].map(is_late), [true, false, false]);
     }
 
     #[test]

@@ -41,6 +41,9 @@ pub struct Description {
     pub version: Version,
     pub recipe: Recipe,
     pub hints: Option<Hints>,
+    /// How many runs show that a race without a schedule is gone. Older checkouts have 0.
+    #[serde(default)]
+    pub runs_needed: u32,
     /// The day of the commit. Older checkouts lack it.
     date: Option<Timestamp>,
     /// The files as they were checked out, by which edits are told. Older checkouts lack it.
@@ -141,7 +144,10 @@ impl Checkout {
         // The exact time would name the commit.
         let date = Timestamp::from_second(date.as_second() - date.as_second().rem_euclid(SECONDS_A_DAY)).ok();
         let original = Some(files.iter().map(|(path, file)| (path.clone(), file.id)).collect());
-        let checkout = Self::at(dir, Description { format: FORMAT, version, recipe, hints, date, original })?;
+        // A race that has a schedule is not meant to be run until it shows without it.
+        let runs_needed = if replay.record.schedule().is_some() { 1 } else { replay.record.runs_needed };
+        let description = Description { format: FORMAT, version, recipe, hints, runs_needed, date, original };
+        let checkout = Self::at(dir, description)?;
         checkout.clear().map_err(at())?;
 
         let mut author = Author::init(dir)?;

@@ -13,7 +13,7 @@ use crate::{
     manual::commands,
     rerun::each,
     support::{
-        Elsewhere, Mined, Project, Regminer, Run, User, cache,
+        Elsewhere, Mined, Project, Regminer, Run, User, cache, calculator,
         concurrent::{CORRECT, RACY},
     },
 };
@@ -100,6 +100,27 @@ fn the_schedule_goes_with_the_race_into_a_checkout_and_a_reduction() {
     assert_eq!(regminer.json(&["d4j", "test", "-w", "bug", "--no-schedule", "--optimize"])["failing"], json!([]));
     let patch = regminer.json(&["critical", &id])["patch"].take();
     assert!(patch.as_str().is_some_and(|it| it.contains("+void book() {") && !it.contains("+static")), "{patch}");
+}
+
+/// A test that passes only after another stands in for a race that hides in the run of the suite.
+#[test]
+fn a_race_without_a_schedule_is_repeated_in_a_checkout() {
+    let regminer = calculator().copy();
+    regminer.json(&["checkout", &calculator().id("doubles"), "-w", "bug"]);
+    let write = |class: &str, method: &str, body: &str| {
+        let source =
+            format!("package demo; public class {class} {{ @org.junit.Test public void {method}() {{ {body} }} }}");
+        fs::write(regminer.path(&format!("bug/src/test/java/demo/{class}.java")), source).unwrap();
+    };
+    write("AheadTest", "hides", r#"System.setProperty("hidden", "true");"#);
+    write("CalcTest", "doubles", r#"org.junit.Assert.assertTrue(Boolean.getBoolean("hidden"));"#);
+    let shows = || regminer.json(&["d4j", "test", "-w", "bug"])["failing"].to_string().contains("doubles");
+    assert!(!shows());
+    let path = regminer.path("bug/.git/regminer/checkout.json");
+    let mut description: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    assert_eq!(std::mem::replace(&mut description["runs_needed"], json!(3)), 1);
+    fs::write(path, description.to_string()).unwrap();
+    assert!(shows());
 }
 
 #[test]

@@ -1,18 +1,22 @@
 //! What did the threads do when the test failed? One recorded run tells the steps around a schedule's pause, and which
 //! threads were left waiting.
 
+use std::{iter, time::Duration};
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     build::Compiled,
     java::Name,
     jvm::{Case, CoverageKind, Frame, JvmKind, Pause, RunSpec, Visit, VisitedSite, WaitingThread},
-    model::{Action, Control, Moment, Site, StuckThread, ThreadStep, Verdict, Wait},
-    probe::{Executor, Prepared, ProbeError, Timeouts, sites::ProductionSources},
+    model::{Action, Control, Moment, Site, StuckThread, ThreadStep, Verdict, Version, Wait},
+    probe::{Executor, Flakiness, Prepared, ProbeError, Timeouts, sites::ProductionSources},
 };
 
 /// Recording slows threads down, so a race may need several runs to show.
 const ATTEMPTS: [JvmKind; 3] = [JvmKind::Resident, JvmKind::Resident, JvmKind::Fresh];
+/// One without a schedule gets further runs, until all have taken this long.
+const TIME_WITHOUT_SCHEDULE: Duration = Duration::from_secs(20);
 const MAX_STEPS_MEANWHILE: usize = 4;
 const MAX_STUCK_THREADS: usize = 8;
 /// The methods of the JDK, by the ends of their names, from which a thread returns when it is signalled.
@@ -35,8 +39,14 @@ pub fn explain(
     let hangs = *expected == Verdict::Hang;
     let limit = if hangs { Timeouts::KNOWN_HANG } else { Timeouts::recorded(&prepared.recipe) };
     let mut too_slow_in = None;
-    for jvm in ATTEMPTS {
-        if too_slow_in == Some(jvm) {
+    let mut flakiness = Flakiness::NONE;
+    if prepared.recipe.conditions.schedule.is_none() {
+        flakiness.observe(expected);
+    }
+    let further = iter::repeat_n(JvmKind::Resident, flakiness.runs_allowed(Version::Buggy) as usize - 1);
+    let mut time = Duration::ZERO;
+    for (number, jvm) in ATTEMPTS.into_iter().chain(further).enumerate() {
+        if too_slow_in == Some(jvm) || number >= ATTEMPTS.len() && time >= TIME_WITHOUT_SCHEDULE {
             continue;
         }
         let spec = RunSpec::new(jvm, limit).with_coverage(CoverageKind::Sites);
@@ -52,6 +62,7 @@ pub fn explain(
             let interleaving = stories.rev().max_by_key(Vec::len).unwrap_or_default();
             return Ok(Explanation { interleaving, stuck: in_order_of_cycles(stuck) });
         }
+        time += run.report.total_time;
         too_slow_in = (run.verdict == Verdict::Hang && !hangs).then_some(jvm);
     }
     Ok(Explanation::default())
@@ -139,7 +150,7 @@ impl Code<'_> {
     }
 
     fn is_safe_field(&self, site: &Site) -> bool {
-        let mut classes = std::iter::successors(self.tests.class(Name::of(site.owner())), |class| {
+        let mut classes = iter::successors(self.tests.class(Name::of(site.owner())), |class| {
             self.tests.class(Name::of(class.info.supertypes.first()?))
         });
         let field = classes.find_map(|class| class.info.fields.iter().find(|field| *field.name == *site.member()));

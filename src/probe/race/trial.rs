@@ -5,7 +5,7 @@ use super::{
     search::{Exposure, ScheduleSearch, SearchBudget, has_fired, shows},
 };
 use crate::{
-    model::{Delay, Schedule, Verdict},
+    model::{Delay, RunCounts, Schedule, Verdict},
     probe::{Flakiness, ProbeError, Run},
 };
 
@@ -169,7 +169,12 @@ pub fn discover<R: ScheduleRunner>(
     if natural.is_none() && !candidates.change_concerns_threads {
         return Ok(None);
     }
-    let search = ScheduleSearch::new(candidates.schedules, natural.cloned(), SearchBudget::SMALL);
+    let mut search = ScheduleSearch::new(candidates.schedules, natural.cloned(), SearchBudget::SMALL);
+    if let Some(&Verdict::Flaky { failures, runs, .. }) = natural
+        && (RunCounts { runs, failures }).is_frequent()
+    {
+        search = search.without_reduction();
+    }
     first_absent_from(runner, search, [buggy, fixed], Scrutiny::of(natural))
 }
 

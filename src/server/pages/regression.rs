@@ -17,7 +17,7 @@ use super::{
 use crate::{
     model::{
         AnalysisStage, Annotation, CommitSummary, Curation, Doubt, Evidence, Finding, MaybeUnknown, Quality, Record,
-        RegressionId, Reproduction, Side, ThreadNote, Verdict, Version, spelling,
+        RegressionId, Side, ThreadNote, Verdict, Version, spelling,
     },
     package::Replay,
     server::{App, Problem, problem::render, prose::prose},
@@ -223,7 +223,7 @@ fn gather(service: &Service, id: RegressionId, view: View) -> Result<RegressionP
 }
 
 fn thread_lines(replay: &Replay) -> Vec<Vec<Span>> {
-    let notes = replay.record.reproduction.iter().flat_map(Reproduction::thread_notes);
+    let notes = replay.record.thread_notes().into_iter();
     let files = replay.tree(Version::Buggy);
     let line = |note: ThreadNote| code::colour(note.path, files.line(note.path, note.line)?.trim().as_bytes()).pop();
     notes.map(|note| line(note).unwrap_or_default()).collect()

@@ -229,8 +229,13 @@ fn run_tests(
     executor.set_options(tests.options.clone());
     let spec = RunSpec::fresh(limit).with_coverage(coverage);
     let mut runs = suite.run_to_the_end(&mut executor, &names, &spec, control)?;
-    if version.recipe.conditions.schedule.is_some() && tests.archive.is_none() && !tests.options.no_schedule {
-        expose_race(&suite, &mut executor, &RunSpec { limit: suite.method_limit(), ..spec }, &mut runs, control)?;
+    let flakiness = match version.recipe.conditions.schedule {
+        Some(_) => Flakiness::SCHEDULED,
+        None => Flakiness::needing(checkout.description.runs_needed),
+    };
+    if flakiness.is_race() && tests.archive.is_none() && !tests.options.no_schedule {
+        let spec = RunSpec { limit: suite.method_limit(), ..spec };
+        expose_race(&suite, flakiness, &mut executor, &spec, &mut runs, control)?;
     }
     // "Failing tests: 0" for a name with a slip in it would pass for a fix.
     if let (Some(test), [(_, Run { verdict: Verdict::NotRun { reason }, .. })]) = (tests.single, &runs[..]) {
@@ -239,9 +244,11 @@ fn run_tests(
     Ok((suite, runs))
 }
 
-/// Runs each of the regression's tests that has passed by itself, under its schedule. A failure replaces that pass.
+/// Runs each of the regression's tests that has passed again, by itself and under any schedule. A failure replaces
+/// that pass.
 fn expose_race(
     suite: &Suite,
+    flakiness: Flakiness,
     executor: &mut Executor,
     spec: &RunSpec,
     runs: &mut Vec<(String, Run)>,
@@ -256,7 +263,7 @@ fn expose_race(
         let mut of_class = runs.iter_mut().filter(|(name, _)| TestId::class_of(name) == test.class());
         let Some((_, passed)) = of_class.find(|(_, run)| run.report.cases.iter().any(is_its_pass)) else { continue };
         let run = || executor.run(prepared, &[test.as_str()], spec, &control.without_console());
-        let run = Sampler::deciding(Flakiness::SCHEDULED).run(run)?.into_deciding_run();
+        let run = Sampler::deciding(flakiness).run(run)?.into_deciding_run();
         if run.verdict.shows_bug() {
             passed.report.cases.retain(|case| !is_its_pass(case));
             runs.push((test.to_string(), run));

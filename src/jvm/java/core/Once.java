@@ -42,7 +42,7 @@ public final class Once {
             // A user's agent may write its results in a shutdown hook. A hook of the project's may never end.
             Thread exit = new Thread(() -> System.exit(code));
             exit.start();
-            exit.join(shutdownMillis);
+            exit.join(scaled(shutdownMillis));
         }
         Runtime.getRuntime().halt(code);
     }
@@ -87,11 +87,14 @@ public final class Once {
         }
     }
 
+    private static long scaled(long millis) {
+        return Math.max(1, Math.round(millis * Double.parseDouble(System.getProperty("regminer.timeScale", "1"))));
+    }
+
     private static int runArguments(String[] args, PrintStream out) throws IOException, InterruptedException {
         int code = PASSED;
         for (int i = 2; i < args.length; i++) {
-            double scale = Double.parseDouble(System.getProperty("regminer.timeScale", "1"));
-            TestRun run = runTest(args[i], args[0], Math.max(1, Math.round(scale * Long.parseLong(args[1]))), null);
+            TestRun run = runTest(args[i], args[0], scaled(Long.parseLong(args[1])), null);
             out.print(run.traces());
             out.println(args[i] + ": " + run.verdict());
             if (run.verdict().equals("not-run")) {
