@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = &files!(
     "commons-jexl",
     "commons-pool",
     "cron-utils",
+    "failsafe",
     "fastjson",
     "gson",
     "jackcess",
