@@ -24,7 +24,7 @@ use crate::{
     },
 };
 
-/// `grade --predictions` beside Maven or Gradle. Every other prediction is the real fix, and the rest change nothing
+/// `grade --predictions` beside Maven or Gradle. Every other instance gets the real fix, and the rest no real change
 #[derive(Args)]
 pub struct Grading {
     /// What `dump --format swe-bench` wrote. That dump has made the measurements which grading needs
@@ -34,7 +34,7 @@ pub struct Grading {
     data: PathBuf,
     #[arg(long, value_name = "N", default_value_t = 100)]
     predictions: usize,
-    /// How many of them the project's build also tests
+    /// How many instances they are of. The project's build tests one prediction of each
     #[arg(long, value_name = "N", default_value_t = 10)]
     sample: usize,
     /// As for `grade`
@@ -122,10 +122,10 @@ impl Grading {
     fn predictions(&self, context: &Context) -> Result<Vec<Prediction>> {
         let text = fs::read_to_string(&self.instances)?;
         let instances = text.lines().map(serde_json::from_str).collect::<serde_json::Result<Vec<Instance>>>()?;
-        let instances = context.sample(instances, self.predictions);
+        let instances = context.sample(instances, self.sample);
         let finds = Finds::open(std::slice::from_ref(&self.data))?;
         let mut predictions = Vec::new();
-        for (number, instance) in instances.iter().cycle().take(self.predictions).cloned().enumerate() {
+        for (number, instance) in instances.into_iter().enumerate().cycle().take(self.predictions) {
             let find = finds.regressions.iter().find(|find| find.is_called(instance.regminer_id));
             let replay = find.ok_or("the data folder lacks an instance")?.replay()?;
             let [buggy, fixed] = production_change(&replay, Side::Rfc);

@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::ProjectChanges;
-use crate::{build::plan::BuildTool, git, model::TestId};
+use crate::{
+    build::plan::BuildTool,
+    git,
+    model::{Framework, TestId},
+};
 
 /// The arguments that make Maven or Gradle run a selection. None holds white space, so that a shell's `$(...)` gives
 /// them back as they are.
@@ -29,11 +33,16 @@ impl ProjectChanges<'_> {
         let mut last_part = None;
         for ((part, class), methods) in classes {
             let change = &self.modules[part];
-            // A filter could not name a method that only the framework finds, as in an inherited nested class.
-            let is_whole = change.part.suite.class(class).is_some_and(|known| {
-                known.methods.iter().all(|it| methods.contains(&&**it))
-                    || methods.iter().any(|it| !known.methods.contains(*it))
-            });
+            let suite = &change.part.suite;
+            // Only the framework finds these, as in an inherited nested class, so a filter cannot name them exactly.
+            let is_undeclared = |method: &&&str| suite.class(class).is_some_and(|it| !it.methods.contains(**method));
+            let undeclared = Vec::from_iter(methods.iter().filter(is_undeclared).copied());
+            let is_whole = !undeclared.is_empty()
+                || suite.class(class).is_some_and(|all| all.methods.iter().all(|it| methods.contains(&&**it)));
+            if !undeclared.is_empty() && suite.class(class).is_some_and(|it| it.framework == Framework::Junit5) {
+                // Once any pattern names a method, Surefire matches each test by the class that declares it.
+                patterns.push(format!("*$*#{}", undeclared.join("+")));
+            }
             // Some frameworks put the case behind the method's name.
             let mut recorded = change.old.iter().flat_map(|module| &module.tests);
             let star = if recorded.any(|(id, test)| test.has_cases && id.class() == class) { "*" } else { "" };

@@ -1,11 +1,11 @@
 //! Tasks for Harbor and SWE-bench, run by their scripts.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
 use super::{everything_in, read, twice_as};
-use crate::support::{calculator, export_task, harness};
+use crate::support::{Run, calculator, export_task, harness};
 
 fn new_file(path: &str, line: &str) -> String {
     format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{line}\n")
@@ -88,6 +88,23 @@ fn a_task_rewards_its_solution_and_shows_the_agent_neither_that_nor_which_regres
         statement.contains(change) && !statement.contains("\nindex ") && !statement.contains("n << 1"),
         "{statement}"
     );
+}
+
+#[test]
+fn harbor_reads_a_task_as_one_without_network_or_root() {
+    // Python 3.11 lacks only this of what the parser needs.
+    const READ: &str = r#"
+import json, sys, typing
+typing.override = lambda method: method
+from harbor.models.task.task import Task
+task = Task(sys.argv[1])
+image = task.config.environment
+print(json.dumps([Task.is_valid_dir(sys.argv[1]), image.network_mode, image.workdir, task.config.agent.user]))
+"#;
+    let regminer = calculator().copy();
+    let task = regminer.path(&export_task(&regminer, &calculator().id("doubles")));
+    let read = Run::of(Command::new("python3").args(["-c", READ, &task])).exits(0).json();
+    assert_eq!(read, json!([true, "no-network", "/testbed", "agent"]));
 }
 
 #[test]

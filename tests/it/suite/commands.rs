@@ -231,7 +231,7 @@ fn tests_that_no_source_spells_out_are_found_by_their_framework() {
     folder.edit(CALC, "hello", "hi");
     let selection = folder.json(&["select"]);
     assert_eq!(selection["selected"], json!(["demo.HeirTest#greets"]));
-    assert_eq!(selection["filters"]["maven"][0], "-Dtest=demo.HeirTest");
+    assert_eq!(selection["filters"]["maven"][0], "-Dtest=*$*#greets,demo.HeirTest");
 }
 
 #[test]
