@@ -7,7 +7,6 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::may_change;
 use crate::{
     build,
     git::{self, Tree},
@@ -75,44 +74,7 @@ pub fn measure(
     fail_to_pass.extend(
         triggers.iter().zip(trigger_runs).filter(|(_, run)| run.verdict.is_pass()).map(|(test, _)| test.clone()),
     );
-    let mut baseline = Baseline { fail_to_pass, pass_to_pass, failing_fixtures, not_run, class_limit };
-    if !buggy.recipe.tests.jars().eq(replay.recipe(Version::Rfc).tests.jars()) {
-        baseline.drop_tests_of_new_libraries(replay, buggy, executor, control)?;
-    }
-    Ok(baseline)
-}
-
-/// The files of buggy with as much of the real fix as a patch may change.
-pub fn with_real_fix(replay: &Replay, buggy: &RunnableVersion) -> Tree {
-    let mut files = buggy.files.filter(|path| !may_change(path, &buggy.recipe));
-    files.overlay(&replay.files(Version::Rfc).filter(|path| may_change(path, &buggy.recipe)));
-    files
-}
-
-impl Baseline {
-    /// A patch cannot change the libraries, so it is not asked for what the real fix achieves only with other ones.
-    fn drop_tests_of_new_libraries(
-        &mut self,
-        replay: &Replay,
-        buggy: &SuiteSetup,
-        executor: &mut Executor,
-        control: &Control,
-    ) -> Result<(), WorkspaceError> {
-        let version = buggy.runnable(replay, Version::Buggy);
-        let fixed = version.with_edits(with_real_fix(replay, &version), &executor.engine, control);
-        let suite = match fixed.and_then(|fixed| Suite::build(executor, &fixed, control)) {
-            Ok(suite) => suite,
-            Err(error) => return error.into_failure().map(drop).map_err(Into::into),
-        };
-        let mut others = &self.fail_to_pass | &self.pass_to_pass;
-        others.retain(|test| !buggy.recipe.test_names.contains(test));
-        for test in &others - &passing(&suite, &others, self, executor, control)? {
-            self.fail_to_pass.remove(&test);
-            self.pass_to_pass.remove(&test);
-            self.not_run.insert(test.to_string(), "it passes after the real fix only with that fix's libraries".into());
-        }
-        Ok(())
-    }
+    Ok(Baseline { fail_to_pass, pass_to_pass, failing_fixtures, not_run, class_limit })
 }
 
 /// Those of `tests` that pass in one run of a suite: the regression's own by themselves, and the others with their classes.

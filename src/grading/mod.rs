@@ -7,4 +7,4 @@ mod patch;
 
 pub use apply::may_change;
 pub use grade::{Expectations, Grade, GradeOutcome, GradeTests, grade};
-pub use measure::{Baseline, measure, passing, with_real_fix};
+pub use measure::{Baseline, measure, passing};

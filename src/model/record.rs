@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{
     Checks, CommitId, Critical, Doubt, Evidence, FaultyLines, MaybeUnknown, Quality, RegressionId, Reproduction,
-    Schedule, Side, Sides, Status, StatusEvent, TestId, Verdict, Version, Versions, unknown,
+    Schedule, Side, Sides, Status, StatusEvent, TestId, ThreadNote, Verdict, Version, Versions, unknown,
 };
 
 /// No fix is committed this soon after its bug, unless a rewrite of the history gave both their dates.
@@ -128,6 +128,18 @@ impl Record {
     pub fn is_race(&self) -> bool {
         // Two runs are also what a test gets that was too slow to tell.
         self.runs_needed > 2 || self.marks.contains(&Mark::Flaky)
+    }
+
+    /// The interleaving, and then the threads that are stuck. An idle worker waits too, so one that wants no lock is
+    /// told only if the test did not end, or a signal was missed.
+    pub fn thread_notes(&self) -> Vec<ThreadNote<'_>> {
+        let Some(reproduction) = &self.reproduction else { return Vec::new() };
+        let failure =
+            self.verdicts.buggy.signature().map(|it| format!("{} {}", it.exception, it.message).to_lowercase());
+        let is_about_waiting = failure
+            .is_none_or(|it| ["timeout", "timedout", "timed out"].iter().any(|word| it.contains(word)))
+            || self.tags.iter().any(|tag| tag == "missed-signal");
+        reproduction.thread_notes(is_about_waiting)
     }
 
     /// The schedule under which its race shows at buggy, if it has one.
@@ -438,5 +450,36 @@ impl fmt::Display for Migration {
             Self::ThrowsAdded => f.write_str("Let the test throw checked exceptions"),
             Self::Library { artifact } => write!(f, "Added the test library {artifact}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        dataset::catalogue,
+        model::{ReproductionKind, RunCounts, Signature, StuckThread, Wait},
+    };
+
+    #[test]
+    fn an_idle_worker_is_no_part_of_a_wrong_result() {
+        let mut record = catalogue::listed(String::new(), String::new(), CommitId([1; 20]), None, Vec::new());
+        let waiter =
+            |wait| StuckThread { thread: "t".into(), wait, lock: None, owner: None, path: "A.java".into(), line: 1 };
+        record.reproduction = Some(Reproduction {
+            kind: ReproductionKind::Deterministic,
+            natural: Versions::from_fn(|_| RunCounts::default()),
+            scheduled: None,
+            date: None,
+            interleaving: Vec::new(),
+            stuck: [Wait::Signal, Wait::Lock, Wait::Other].map(waiter).into(),
+        });
+        let fail =
+            |name: &str| Verdict::Fail { signature: Signature { exception: name.into(), ..Signature::default() } };
+        let told = [fail("AssertionError"), fail("TestTimedOutException"), Verdict::Hang].map(|verdict| {
+            record.verdicts.buggy = verdict;
+            record.thread_notes().len()
+        });
+        assert_eq!(told, [1, 3, 3]);
     }
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Record, Schedule, Site, Verdict, Versions};
+use super::{Schedule, Site, Verdict, Versions};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
 // In the API, `Reproduction` is the result of `reproduce`.
@@ -180,52 +180,13 @@ impl Reproduction {
         lines.extend(self.date.map(|date| format!("The tests run as on {}.", date.strftime("%F"))));
         lines
     }
-}
 
-impl Record {
-    /// The interleaving, and then the threads that are stuck. An idle worker waits too, so one that wants no lock is
-    /// told only if the test did not end, or a signal was missed.
-    pub fn thread_notes(&self) -> Vec<ThreadNote<'_>> {
-        let Some(Reproduction { interleaving, stuck, .. }) = &self.reproduction else { return Vec::new() };
-        let failure =
-            self.verdicts.buggy.signature().map(|it| format!("{} {}", it.exception, it.message).to_lowercase());
-        let is_about_waiting = failure
-            .is_none_or(|it| ["timeout", "timedout", "timed out"].iter().any(|word| it.contains(word)))
-            || self.tags.iter().any(|tag| tag == "missed-signal");
+    /// The interleaving, and then the threads that are stuck: all, or only those that want a lock.
+    pub(super) fn thread_notes(&self, is_about_waiting: bool) -> Vec<ThreadNote<'_>> {
+        let Self { interleaving, stuck, .. } = self;
         let steps = interleaving.iter().map(|it| (it.to_string(), &it.site.path, it.site.line));
         let stuck = stuck.iter().filter(|it| is_about_waiting || matches!(it.wait, Wait::Deadlock | Wait::Lock));
         let stuck = stuck.map(|it| (it.to_string(), &it.path, it.line));
         steps.chain(stuck).map(|(text, path, line)| ThreadNote { text, path, line }).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{
-        dataset::catalogue,
-        model::{CommitId, Signature},
-    };
-
-    #[test]
-    fn an_idle_worker_is_no_part_of_a_wrong_result() {
-        let mut record = catalogue::listed(String::new(), String::new(), CommitId([1; 20]), None, Vec::new());
-        let waiter =
-            |wait| StuckThread { thread: "t".into(), wait, lock: None, owner: None, path: "A.java".into(), line: 1 };
-        record.reproduction = Some(Reproduction {
-            kind: ReproductionKind::Deterministic,
-            natural: Versions::from_fn(|_| RunCounts::default()),
-            scheduled: None,
-            date: None,
-            interleaving: Vec::new(),
-            stuck: [Wait::Signal, Wait::Lock, Wait::Other].map(waiter).into(),
-        });
-        let fail =
-            |name: &str| Verdict::Fail { signature: Signature { exception: name.into(), ..Signature::default() } };
-        let told = [fail("AssertionError"), fail("TestTimedOutException"), Verdict::Hang].map(|verdict| {
-            record.verdicts.buggy = verdict;
-            record.thread_notes().len()
-        });
-        assert_eq!(told, [1, 3, 3]);
     }
 }

@@ -128,17 +128,14 @@ fn kinds_in_run(reproduction: &Reproduction, uses: &ChangedUses) -> Vec<Evidence
     kinds
 }
 
-/// Whether another thread gave a signal before this one went on to wait.
+/// Whether the waiting thread takes part in the interleaving, and another gives a signal there.
 fn is_late_for_signal(waiter: &StuckThread, steps: &[ThreadStep]) -> bool {
     // A thread that a timeout has interrupted is known only by the file in which it waited.
-    let is_waiter = |step: &ThreadStep| {
+    let is_waiter = |step: &&ThreadStep| {
         if waiter.lock.is_some() { step.thread == waiter.thread } else { step.site.path == waiter.path }
     };
-    let comes_later = |signal: &ThreadStep, step: &ThreadStep| {
-        matches!((signal.moment, step.moment), (Moment::Before, Moment::Meanwhile) | (Moment::Meanwhile, Moment::Pause))
-    };
-    let mut signals = steps.iter().filter(|step| step.site.is_signal());
-    signals.any(|signal| steps.iter().any(|step| is_waiter(step) && comes_later(signal, step)))
+    let has_signal_for = |own: &ThreadStep| steps.iter().any(|it| it.site.is_signal() && it.thread != own.thread);
+    steps.iter().filter(is_waiter).any(has_signal_for)
 }
 
 fn kinds_in_interleaving(steps: &[ThreadStep], uses: &ChangedUses) -> Vec<Evidence> {
@@ -281,7 +278,7 @@ mod tests {
     }
 
     #[test]
-    fn a_signal_is_missed_only_by_a_thread_that_comes_after_it() {
+    fn a_signal_is_missed_only_by_another_thread_of_the_interleaving() {
         let site = |target: &str| Site {
             path: "A.java".into(),
             class: "A".into(),

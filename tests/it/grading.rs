@@ -133,19 +133,3 @@ fn junit_3_runs_a_class_that_has_only_a_suite_method() {
     let run = Regminer::new().run(&["tests", "select", "--run", "-C", project.source()]).exits(1);
     assert!(run.stdout.contains("FAILED demo.TableTest#row\n"), "{run:?}");
 }
-
-#[test]
-fn a_patch_is_not_asked_to_pass_a_test_that_needs_a_library_of_the_fix() {
-    let mut project = Project::maven(Framework::Junit4);
-    let size = "static int size(int n) { return n < 0 ? -n : n; }";
-    project.class("Calc", &format!("static int twice(int n) {{ return n * 2; }}\n    {size}")).commit("Start");
-    project.edit("Calc", "n * 2", "n * n").commit("Break twice");
-    project.edit("Calc", "n * n", "n + n").test("CalcTest", &[("doubles", "assertEquals(6, Calc.twice(3));")]);
-    project.pom(&Pom::new(Framework::Junit4).dependency("org.objenesis:objenesis:3.3", "test"));
-    project.test("LibraryTest", &[("loads", r#"Class.forName("org.objenesis.Objenesis");"#)]).commit("Fix twice");
-    let mined = Mined::of("library", &project);
-    let regminer = mined.copy();
-    fs::write(regminer.path("fix.diff"), crate::exports::twice_as("n + n")).unwrap();
-    let graded = regminer.json(&["grade", &mined.id("doubles"), "--patch", "fix.diff"]);
-    assert!(graded["not_run"]["demo.LibraryTest#loads"].as_str().unwrap().contains("libraries"), "{graded:#}");
-}

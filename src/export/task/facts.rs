@@ -39,8 +39,12 @@ impl TaskFacts {
     ) -> Result<Self, WorkspaceError> {
         let before = buggy.suite(replay, Version::Buggy, executor, control)?;
         let version = buggy.runnable(replay, Version::Buggy);
-        let files = grading::with_real_fix(replay, &version);
-        let generates_alike = version.generated.differences(&replay.runnable(Version::Rfc).generated).is_empty();
+        let may_change = |path: &str| grading::may_change(path, &buggy.recipe);
+        let mut files = version.files.filter(|path| !may_change(path));
+        files.overlay(&replay.files(Version::Rfc).filter(may_change));
+        let fixed = replay.runnable(Version::Rfc);
+        let is_built_alike = version.generated.differences(&fixed.generated).is_empty()
+            && buggy.recipe.tests.jars().eq(fixed.recipe.tests.jars());
         let after = match Suite::build(executor, &RunnableVersion { files, ..version }, control) {
             Ok(after) => after,
             Err(error) => return error.into_failure().map(|_| Self::default()).map_err(Into::into),
@@ -50,7 +54,7 @@ impl TaskFacts {
             | &own_packages(&buggy.recipe, &after.prepared().layout);
         Ok(Self {
             fail_to_pass: grading::passing(&after, &baseline.fail_to_pass, baseline, executor, control)?,
-            pass_to_pass: match generates_alike {
+            pass_to_pass: match is_built_alike {
                 true => baseline.pass_to_pass.clone(),
                 false => grading::passing(&after, &baseline.pass_to_pass, baseline, executor, control)?,
             },

@@ -14,7 +14,7 @@ fn read(regminer: &Regminer, path: &str) -> String {
 }
 
 /// A patch that gives the calculator's `twice` another expression.
-pub fn twice_as(expression: &str) -> String {
+fn twice_as(expression: &str) -> String {
     format!(
         "--- a/{CALC}\n+++ b/{CALC}\n@@ -3,3 +3,3 @@\n public class Calc {{\n-    static int twice(int n) {{ return n * n; }}\n\
          +    static int twice(int n) {{ return {expression}; }}\n     static int size(int n) {{ return n < 0 ? -n : n; }}\n"
