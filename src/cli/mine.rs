@@ -29,7 +29,7 @@ use crate::{
     service::{
         Service, ServiceError,
         analysis::{Batch, Redo},
-        campaign::{Campaign, Mined, SourceState},
+        campaign::{Campaign, Mined, OutcomeFile, SourceState},
         lists,
         sources::SAMPLE,
         target::Target,
@@ -89,6 +89,9 @@ pub struct MineArgs {
     /// Also mine the candidates that were dropped for this reason; may be repeated
     #[arg(long, value_enum, value_name = "REASON", value_delimiter = ',')]
     retry: Vec<DropReason>,
+    /// Skip the candidates that this CSV file has an outcome for, and add those that are finished; it need not exist
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["cluster", "synthesize"])]
+    outcomes: Option<PathBuf>,
     /// What compiles and runs the tests
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     engine: EngineChoice,
@@ -161,7 +164,7 @@ impl MineArgs {
         if sources.is_empty() && self.fixes.is_none() {
             sources.push(if self.sample { SAMPLE } else { "." }.into());
         }
-        let targets = match &self.fixes {
+        let mut targets = match &self.fixes {
             Some(fixes) => lists::listed_fixes(fixes, sources, &options, &mut bad_rows, control)?,
             None => sources.into_iter().map(|source| Target::new(source, options.clone())).collect(),
         };
@@ -169,9 +172,10 @@ impl MineArgs {
         if self.dispatch.cluster.is_some() {
             return self.dispatch.run(targets, bad_rows, self.critical, context);
         }
+        let outcomes = self.outcomes.map(|path| OutcomeFile::open(&path, &mut targets)).transpose()?;
         let start = Instant::now();
         let for_all_sources = budget.map(|budget| budget.saturating_mul(targets.len() as u32));
-        let mut mined = Campaign::mine(service, targets, self.total_budget, control)?;
+        let mut mined = Campaign::mine(service, targets, self.total_budget, outcomes, control)?;
         bad_rows.into_iter().for_each(|row| mined.add_bad_row(row.place, row.error.into()));
         if self.critical || !self.check.no_check {
             let allowed = self.total_budget.into_iter().chain(for_all_sources).min().filter(|_| !self.critical);

@@ -5,6 +5,7 @@
 pub mod catalogue;
 mod error;
 pub mod list;
+pub mod outcomes;
 pub mod parquet_input;
 pub mod predictions;
 pub mod publication;

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     build::plan::has_build,
     git::{Commit, CommitIndex, History, Repo},
-    model::{CandidateReport, CommitId, Control},
+    model::{CandidateReport, CommitId, Control, Outcome},
     probe::Engine,
     sandbox::thread_cpu_time,
     store::Store,
@@ -94,10 +94,15 @@ impl Mining {
         scanner.find_twins(&mut candidates);
 
         tally.funnel.commits = scope.len() as u64;
+        let is_known =
+            |commit: &CommitId, outcome: &Outcome| !earlier.contains_key(commit) && self.is_settled(outcome, false);
+        let known_outcome = |commit: CommitId| options.known.get(&commit).filter(|it| is_known(&commit, it));
+        let known: Vec<_> = scope.iter().filter_map(|commit| known_outcome(history[*commit].id)).collect();
         let is_open = |candidate: &Candidate| {
-            let report = earlier.get(&history[candidate.commit].id);
-            report.is_none_or(|report| {
-                !self.is_final(report, engine) || has_untried_test(candidate, report) && self.may_replace(report)
+            let commit = history[candidate.commit].id;
+            earlier.get(&commit).map_or(known_outcome(commit).is_none(), |report| {
+                !self.is_final(report, engine)
+                    || has_untried_test(candidate, report) && self.may_replace(&Outcome::of(report))
             })
         };
         candidates.retain(is_open);
@@ -105,9 +110,10 @@ impl Mining {
             candidates.iter().filter_map(|candidate| earlier.remove_entry(&history[candidate.commit].id)).collect();
         earlier.retain(|_, report| self.is_final(report, engine));
         tracing::info!(commits = scope.len(), candidates = candidates.len(), finished = earlier.len(), "scanned");
-        tally.funnel.candidates = (candidates.len() + earlier.len()) as u64;
+        tally.funnel.candidates = (candidates.len() + earlier.len() + known.len()) as u64;
         tally.funnel.pending = tally.funnel.candidates;
         earlier.into_values().for_each(|report| tally.count(report));
+        known.into_iter().for_each(|outcome| tally.count_known(outcome));
 
         let blame = Blame::new(history, &changes);
         let journals = Journals { store, history, blame, options, repositories: engine.planner.repositories() };
@@ -125,9 +131,9 @@ impl Mining {
         }
         tally.cpu_seconds.candidates = thread_cpu_time().saturating_sub(cpu_at_start).as_secs_f64();
         let pool = WorkerPool { engine, repo, journals, start };
-        let known = tally.regressions.len();
+        let before = tally.regressions.len();
         let result = pool.run(queue, tally, control);
-        tally.found = tally.regressions.len() - known;
+        tally.found = tally.regressions.len() - before;
         // What an earlier run found stands until its candidate is finished again.
         tally.reports.iter().for_each(|report| drop(reopened.remove(&report.commit)));
         reopened.values().for_each(|report| tally.add_regressions(report));
@@ -163,22 +169,26 @@ impl Mining {
 
     /// Whether what an earlier run stored of a candidate is all that this run could find.
     pub fn is_final(&self, report: &CandidateReport, engine: &Engine) -> bool {
+        let may_build_now = report.lacks_build() && report.repositories != Some(engine.planner.repositories());
+        self.is_settled(&Outcome::of(report), may_build_now || self.options.written.reopens(report))
+    }
+
+    /// Whether an outcome is all that this run could find. `has_new_chance` is what only a whole report can tell.
+    fn is_settled(&self, outcome: &Outcome, has_new_chance: bool) -> bool {
         let options = &self.options;
         // Naming a fix asks for a closer look than a pass over the whole history gave it, and so does naming its tests.
-        let is_looked_into = report.named && options.expected_tests.is_empty();
+        let is_looked_into = outcome.named && options.expected_tests.is_empty();
         let wants_closer_look =
-            self.looks_closer() && !is_looked_into && report.drop_reason().is_some() || report.quick && !options.quick;
-        let may_build_now = report.lacks_build() && report.repositories != Some(engine.planner.repositories());
-        let is_retried = options.again || report.drop_reason().is_some_and(|reason| options.retry.contains(&reason));
-        let is_outdated = report.revision < CandidateReport::REVISION;
-        let is_open =
-            is_retried || is_outdated || may_build_now || wants_closer_look || options.written.reopens(report);
-        !is_open || !self.may_replace(report) || options.finished.contains(&report.commit)
+            self.looks_closer() && !is_looked_into && outcome.dropped.is_some() || outcome.quick && !options.quick;
+        let is_retried = options.again || outcome.dropped.is_some_and(|reason| options.retry.contains(&reason));
+        let is_outdated = outcome.revision < CandidateReport::REVISION;
+        let is_open = is_retried || is_outdated || has_new_chance || wants_closer_look;
+        !is_open || !self.may_replace(outcome) || options.finished.contains(&outcome.commit)
     }
 
     /// Quick mining might not find again what a full search has found.
-    fn may_replace(&self, report: &CandidateReport) -> bool {
-        !self.options.quick || report.quick || report.drop_reason().is_some()
+    fn may_replace(&self, outcome: &Outcome) -> bool {
+        !self.options.quick || outcome.quick || outcome.dropped.is_some()
     }
 }
 

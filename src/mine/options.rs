@@ -1,13 +1,17 @@
 //! What a run of mining is asked to do.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 
 use super::{shortcuts::Shortcuts, written::Written};
 use crate::{
     build::plan::BuildTool,
-    model::{CommitId, DropReason, TestId},
+    model::{CommitId, DropReason, Outcome, TestId},
     probe::EngineChoice,
 };
 
@@ -33,6 +37,8 @@ pub struct Options {
     pub retry: Vec<DropReason>,
     /// The candidates that earlier slices of this campaign have finished. Nothing makes them be mined again.
     pub finished: HashSet<CommitId>,
+    /// What became of candidates in other data folders. It counts for those that the store has no report of.
+    pub known: Arc<HashMap<CommitId, Outcome>>,
     /// Leave out slow and unchanged tests, and those that pass at none of a few guessed commits.
     pub quick: bool,
     pub engine: EngineChoice,
@@ -57,6 +63,7 @@ impl Default for Options {
             again: false,
             retry: Vec::new(),
             finished: HashSet::new(),
+            known: Arc::default(),
             quick: false,
             engine: EngineChoice::Auto,
             build: BuildTool::Maven,

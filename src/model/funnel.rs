@@ -1,6 +1,6 @@
 //! What became of the commits that mining looked at.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -161,6 +161,26 @@ impl CandidateReport {
     }
 }
 
+/// As much of a [`CandidateReport`] as it takes to count the candidate, and to tell whether to mine it again.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outcome {
+    pub commit: CommitId,
+    pub dropped: Option<DropReason>,
+    pub regressions: Vec<RegressionId>,
+    pub potential: f64,
+    pub quick: bool,
+    pub named: bool,
+    pub revision: u32,
+}
+
+impl Outcome {
+    pub fn of(report: &CandidateReport) -> Self {
+        let &CandidateReport { commit, potential, quick, named, revision, .. } = report;
+        let regressions = Vec::from_iter(BTreeSet::from_iter(report.regressions()));
+        Self { commit, dropped: report.drop_reason(), regressions, potential, quick, named, revision }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct Funnel {
     pub commits: u64,
@@ -213,9 +233,8 @@ impl Funnel {
 
     /// Moves one candidate from `pending` to where it ended. Regressions are left to the caller, as two candidates may
     /// lead to the same one.
-    pub fn count(&mut self, report: &CandidateReport) {
+    pub fn count(&mut self, reason: Option<DropReason>) {
         self.pending = self.pending.saturating_sub(1);
-        let reason = report.drop_reason();
         self.real_fixes += u64::from(reason.is_none_or(DropReason::is_real_fix));
         if let Some(reason) = reason {
             *self.dropped.entry(reason).or_default() += 1;

@@ -30,7 +30,8 @@ pub use curation::{Annotation, Curation, Entry, OnChange, Remark};
 pub use doubt::{Checks, Doubt, FaultyLines, Finding, Quality, Trial};
 pub use evidence::{Clue, ClueSource, Evidence};
 pub use funnel::{
-    CandidateReport, CpuSeconds, DropReason, Funnel, MiningProgress, Obstacle, TestFate, TestReport, Unfinished,
+    CandidateReport, CpuSeconds, DropReason, Funnel, MiningProgress, Obstacle, Outcome, TestFate, TestReport,
+    Unfinished,
 };
 pub use ids::{CommitId, Digest, IdError, RegressionId, TestId};
 pub use recipe::{

@@ -43,7 +43,7 @@ impl JobHandler for MineRequest {
         let earlier = progress.map_or(0, |progress| progress.seconds_spent);
         let control = &control.heard_by(progress_recorder(store.clone(), id.clone(), earlier, start, control.clone()));
 
-        let mine = |target| Campaign::mine(service, vec![target], None, control)?.check();
+        let mine = |target| Campaign::mine(service, vec![target], None, None, control)?.check();
         let mined = spec.target().map_err(ServiceError::from).and_then(mine).map_err(ServiceError::for_request);
         update(&store, id, |project| {
             (project.state, project.message) = match &mined {

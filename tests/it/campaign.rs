@@ -77,6 +77,32 @@ fn a_clone_that_fails_is_tried_three_times_and_the_others_go_first() {
 }
 
 #[test]
+fn outcomes_spare_another_data_folder_the_finished_candidates() {
+    let first = Regminer::new();
+    let project = finished_project(&first, "Calc");
+    let file = first.path("outcomes.csv");
+    let args = ["--json", "mine", project.source(), "--budget", "0s", "--outcomes", file.to_str().unwrap()];
+    let funnel = first.run(&args).exits(0).json()["funnel"].take();
+    assert_eq!([&funnel["dropped"]["never-worked"], &funnel["pending"]], [1, 0]);
+    let rows = fs::read_to_string(&file).unwrap();
+    assert!(rows.lines().count() == 2 && rows.contains(",never-worked,,0.5,false,false,"), "{rows}");
+
+    let funnel_elsewhere = |args: &[&str]| Regminer::new().run(args).exits(0).json()["funnel"].take();
+    assert_eq!(funnel_elsewhere(&args), funnel);
+    assert_eq!(funnel_elsewhere(&args[..5])["pending"], 1);
+    assert_eq!(funnel_elsewhere(&[&args[..], &["--retry", "never-worked"]].concat())["pending"], 1);
+    assert_eq!(fs::read_to_string(&file).unwrap(), rows);
+
+    fs::write(&file, rows.replace("never-worked,", ",00000000000000e2")).unwrap();
+    let found = funnel_elsewhere(&args);
+    assert_eq!([&found["regressions"], &found["pending"]], [1, 0]);
+
+    fs::write(&file, "repository,kind\na/b,io\n").unwrap();
+    first.run(&args).exits(2).says("is not a table of outcomes");
+    assert_eq!(fs::read_to_string(&file).unwrap(), "repository,kind\na/b,io\n");
+}
+
+#[test]
 fn retry_takes_up_one_kind_of_drop() {
     let regminer = Regminer::new();
     let project = finished_project(&regminer, "Calc");

@@ -4,6 +4,7 @@
 //! Its time is given out in slices. `schedule` picks the repository for the next one, `slice` mines it, and `progress`
 //! decides whether it gets another. A `row` in the store carries that over a restart.
 
+mod outcome_file;
 mod progress;
 mod row;
 mod schedule;
@@ -18,8 +19,8 @@ use std::{
 
 use parking_lot::Mutex;
 
+pub use self::{outcome_file::OutcomeFile, row::SourceState, summary::Mined};
 use self::{progress::SourceProgress, slice::Slice};
-pub use self::{row::SourceState, summary::Mined};
 use super::{
     Service, ServiceError,
     disk::{self, DiskBudget},
@@ -44,6 +45,7 @@ pub struct Campaign<'a> {
     service: &'a Service,
     sources: Vec<SourceProgress>,
     total_budget: Option<Duration>,
+    outcomes: Option<OutcomeFile>,
     attempts: u32,
     /// `None` until a repository could be opened, so that bad input leaves no store behind.
     store: Option<Store>,
@@ -61,9 +63,10 @@ impl<'a> Campaign<'a> {
         service: &'a Service,
         targets: Vec<Target>,
         total_budget: Option<Duration>,
+        outcomes: Option<OutcomeFile>,
         control: &Control,
     ) -> Result<Mined, ServiceError> {
-        let campaign = Self { total_budget, ..Self::new(service, targets, service.existing_store()?)? };
+        let campaign = Self { total_budget, outcomes, ..Self::new(service, targets, service.existing_store()?)? };
         Mined::with_records(service, campaign.run(control)?, control)
     }
 
@@ -87,6 +90,7 @@ impl<'a> Campaign<'a> {
             service,
             sources: sources.collect::<Result<_, _>>()?,
             total_budget: None,
+            outcomes: None,
             attempts: ATTEMPTS,
             store,
             disk_bytes: disk::configured_bytes()?,
@@ -199,6 +203,7 @@ impl<'a> Campaign<'a> {
         let (error, has_advanced) = match slice {
             Ok(Slice { tally, error, log }) => {
                 source.logs.extend(log);
+                self.outcomes.iter().try_for_each(|file| file.add(&mining.repo.project, &tally.reports))?;
                 (error, source.count(&mining.repo.project, tally, elapsed))
             }
             Err(error) => (Some(error), false),
