@@ -40,6 +40,8 @@ pub(super) const QUICK_JVM: [&str; 6] = [
 const DONE: &str = "regminer: the build is over";
 /// After this many builds a resident tool is replaced, as the classes of plugins pile up in it.
 const MAX_BUILDS: u32 = 40;
+/// How many resident tools a session keeps. A search goes to and fro between commits that need different JDKs.
+const MAX_RESIDENTS: usize = 3;
 
 /// Whether a build tool's process ends after one build.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,10 +51,18 @@ pub(super) enum Lifetime {
     Resident,
 }
 
+/// What a build tool's process was started with.
+#[derive(PartialEq)]
+struct Command {
+    program: PathBuf,
+    args: Vec<OsString>,
+    working_dir: PathBuf,
+}
+
 /// A build tool's process, with its way to the gateway.
 struct ToolProcess {
-    /// The program, its arguments and its folder. The process is reused only for the same.
-    command: (PathBuf, Vec<OsString>, PathBuf),
+    /// The process is reused only for the same.
+    command: Command,
     builds: u32,
     process: Process,
     server: GatewayServer,
@@ -116,7 +126,7 @@ impl SessionPool {
                 project: self.sandbox.folder()?,
                 downloads: self.sandbox.folder()?,
                 port: None,
-                resident: None,
+                residents: Vec::new(),
                 sandbox: self.sandbox.clone(),
                 gateway: self.gateway.clone(),
             },
@@ -130,12 +140,12 @@ impl SessionPool {
     }
 }
 
-/// A work folder and a download folder for a build tool, with the tool's process if that is resident.
+/// A work folder and a download folder for a build tool, with those of its processes that are resident.
 pub(super) struct BuildToolSession {
     pub sandbox: Sandbox,
     gateway: Gateway,
-    /// Before the folders, so that it ends before they are deleted.
-    resident: Option<ToolProcess>,
+    /// The longest unused comes first. They are before the folders, so that they end before those are deleted.
+    residents: Vec<ToolProcess>,
     project: Folder,
     downloads: Folder,
     /// Gradle files its downloads under the address of their repository, so that is kept where it can be.
@@ -183,12 +193,15 @@ impl BuildToolSession {
         spec.args(request.iter().map(|(name, lines)| format!("-Dregminer.request.{name}={}", lines.join("\n"))));
         complete(&mut spec);
 
-        let command = (spec.program.clone(), spec.args.clone(), spec.working_dir.clone());
-        let is_usable = |it: &mut ToolProcess| it.command == command && it.builds < MAX_BUILDS && it.process.resume();
-        let mut running = match self.resident.take_if(is_usable) {
+        let command =
+            Command { program: spec.program.clone(), args: spec.args.clone(), working_dir: spec.working_dir.clone() };
+        // A tool's own folder may have been deleted for another's tree.
+        self.residents.retain(|it| it.command.working_dir == command.working_dir);
+        let mut same = self.residents.extract_if(.., |it| it.command == command).next();
+        let mut running = match same.take_if(|it| it.builds < MAX_BUILDS && it.process.resume()) {
             Some(running) => running,
             None => {
-                self.resident = None;
+                drop(same);
                 let sockets = tempfile::tempdir().map_err(PlanError::io("create a temporary folder"))?;
                 let mut relay = Relay::to(&sockets.path().join("gateway"))?;
                 if self.sandbox.isolation() == Isolation::Bubblewrap {
@@ -225,7 +238,8 @@ impl BuildToolSession {
         }
         running.process.check_disk()?;
         running.process.park();
-        self.resident = exit.is_none().then_some(running);
+        self.residents.extend(exit.is_none().then_some(running));
+        self.residents.drain(..self.residents.len().saturating_sub(MAX_RESIDENTS));
         let exit = exit.unwrap_or(Exit::Code(1));
 
         let log = log.replace(&root, "");
