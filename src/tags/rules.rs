@@ -51,5 +51,7 @@ mod tests {
         assert_eq!(tags("java.util.concurrent.TimeUnit.toMillis"), ["time"]);
         assert_eq!(tags("java.nio.channels.SocketChannel.read"), ["io", "socket"]);
         assert_eq!(tags("java.io.PrintStream.println"), [""; 0]);
+        assert_eq!(tags("java.io.ObjectOutput.writeFloat"), ["serialisation"]);
+        assert_eq!(tags("java.io.Externalizable"), [""; 0]);
     }
 }
