@@ -81,7 +81,7 @@ fn outcomes_spare_another_data_folder_the_finished_candidates() {
     let first = Regminer::new();
     let project = finished_project(&first, "Calc");
     let file = first.path("outcomes.csv");
-    let args = ["--json", "mine", project.source(), "--budget", "0s", "--outcomes", file.to_str().unwrap()];
+    let args = ["--json", "mine", project.source(), "--budget", "0s", "--outcomes", &file];
     let funnel = first.run(&args).exits(0).json()["funnel"].take();
     assert_eq!([&funnel["dropped"]["never-worked"], &funnel["pending"]], [1, 0]);
     let rows = fs::read_to_string(&file).unwrap();
